@@ -1,0 +1,136 @@
+"""The `ctx` that an agent function receives."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from fairtrial.core.callers import from_caller
+from fairtrial.core.durations import seconds
+from fairtrial.core.environment import Variables, revealed, variables
+from fairtrial.core.turns import ExecResult, Turn
+from fairtrial.sandboxes.base import Box
+
+T = TypeVar("T")
+
+
+class Signal:
+    """Set when the attempt is cancelled or out of time. Any thread may ask, or wait."""
+
+    def __init__(self) -> None:
+        self._set = False
+        self._waiters: list[threading.Event] = []
+
+    def is_set(self) -> bool:
+        return self._set
+
+    def set(self) -> None:
+        self._set = True
+        for waiter in self._waiters:
+            waiter.set()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Block a synchronous agent until the signal or the timeout, and say whether it is set."""
+        waiter = threading.Event()
+        self._waiters.append(waiter)
+        try:
+            return self._set or waiter.wait(timeout)
+        finally:
+            self._waiters.remove(waiter)
+
+
+class SandboxCalls:
+    """Commands and files in the attempt's sandbox.
+
+    Await these calls. In a synchronous agent function they block and return their result.
+    """
+
+    def __init__(self, box: Callable[[], Awaitable[Box]], on_exec: Callable[[ExecResult], None]) -> None:
+        self._box = box
+        self._on_exec = on_exec
+        self._loop = asyncio.get_running_loop()
+
+    def exec(
+        self,
+        command: str | Sequence[str],
+        *,
+        timeout: float | str | None = None,
+        env: Variables | None = None,
+        stdin: str | bytes | None = None,
+        background: bool = False,
+    ) -> Coroutine[Any, Any, ExecResult]:
+        """Run a shell line, or an argv without a shell, in the workspace."""
+        limit = None if timeout is None else seconds(timeout)
+        values = revealed(variables(env or {}))
+
+        async def run(box: Box) -> ExecResult:
+            result = await box.exec(command, timeout=limit, env=values, stdin=stdin, background=background)
+            self._on_exec(result)
+            return result
+
+        return self._in_box("exec", run)
+
+    def read_bytes(self, path: str | os.PathLike[str]) -> Coroutine[Any, Any, bytes | None]:
+        """A file's bytes, or None when it is missing."""
+        return self._in_box("read_bytes", lambda box: box.read_bytes(os.fspath(path)))
+
+    def read_file(self, path: str | os.PathLike[str]) -> Coroutine[Any, Any, str | None]:
+        """A file's text, or None when it is missing."""
+
+        async def read(box: Box) -> str | None:
+            data = await box.read_bytes(os.fspath(path))
+            return None if data is None else data.decode(errors="replace")
+
+        return self._in_box("read_file", read)
+
+    def write_file(self, path: str | os.PathLike[str], content: str | bytes) -> Coroutine[Any, Any, None]:
+        """Write a file, making its folders."""
+        data = content.encode() if isinstance(content, str) else bytes(memoryview(content))
+        return self._in_box("write_file", lambda box: box.write_bytes(os.fspath(path), data))
+
+    def upload(self, source: str | os.PathLike[str], dest: str | None = None) -> Coroutine[Any, Any, None]:
+        """Copy a file or folder of the host. A relative source starts at the calling file's folder."""
+        resolved: Path = from_caller(source)
+        return self._in_box("upload", lambda box: box.upload(resolved, dest or resolved.name))
+
+    def _in_box(self, name: str, call: Callable[[Box], Awaitable[T]]) -> Coroutine[Any, Any, T]:
+        async def run() -> T:
+            return await call(await self._box())
+
+        loop = asyncio._get_running_loop()
+        if loop is self._loop:
+            return run()
+        future = asyncio.run_coroutine_threadsafe(run(), self._loop)
+        if loop is None:
+            return cast(Coroutine[Any, Any, T], future.result())
+
+        async def from_other_loop() -> T:
+            return await asyncio.wrap_future(future)
+
+        return from_other_loop()
+
+
+class AgentContext(SandboxCalls):
+    """One attempt's facts, for the agent function."""
+
+    def __init__(
+        self,
+        box: Callable[[], Awaitable[Box]],
+        on_exec: Callable[[ExecResult], None],
+        case: Mapping[str, Any] | None,
+        n: int,
+        flags: Mapping[str, Any],
+    ) -> None:
+        super().__init__(box, on_exec)
+        self.case: Any = case
+        self.n = n
+        self.flags = flags
+        self.history: list[Turn] = []
+        """The earlier turns of this attempt."""
+        self.state: Any = {}
+        """Kept between turns. In a suite it is what `setup` returned."""
+        self.resume: Any = None
+        """The answer to the interrupt, on a turn that resumes one."""
+        self.signal = Signal()

@@ -1,0 +1,1 @@
+"""What eval files declare and call."""

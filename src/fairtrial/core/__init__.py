@@ -1,0 +1,1 @@
+"""Values and helpers that every other package shares. Imports nothing else of fairtrial."""

@@ -1,0 +1,51 @@
+"""Where in the user's code a call came from."""
+
+import os
+import sys
+import sysconfig
+from functools import cache
+from pathlib import Path
+from types import FrameType
+from typing import NamedTuple
+
+OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_STDLIB = sysconfig.get_path("stdlib") + os.sep
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+
+    def shown_from(self, root: Path) -> str:
+        return f"{relative(self.file, root)}:{self.line}"
+
+
+def relative(file: str, root: Path) -> str:
+    return file.removeprefix(f"{root}{os.sep}")
+
+
+@cache
+def is_installed(file: str) -> bool:
+    return "/site-packages/" in file or "/dist-packages/" in file
+
+
+@cache
+def is_users(file: str) -> bool:
+    """False for fairtrial, the standard library, installed packages and generated code."""
+    return not (file.startswith((OURS, _STDLIB, "<")) or is_installed(file))
+
+
+def caller() -> Place:
+    """The nearest frame outside fairtrial and the standard library."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        file = frame.f_code.co_filename
+        if is_users(file) or (is_installed(file) and not file.startswith(OURS)):
+            return Place(file, frame.f_lineno)
+        frame = frame.f_back
+    return Place("<unknown>", 0)
+
+
+def from_caller(path: str | os.PathLike[str]) -> Path:
+    """An absolute path: a relative one starts at the folder of the file that wrote it."""
+    return Path(os.path.abspath(Path(caller().file).parent / Path(path).expanduser()))

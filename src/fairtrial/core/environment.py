@@ -1,0 +1,181 @@
+"""What an attempt starts from: files, set-up commands, variables, rules, skills and MCP servers."""
+
+import copy
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any, Required, TypedDict, Unpack
+
+from fairtrial.core.callers import caller, from_caller
+from fairtrial.core.errors import UsageError, did_you_mean
+from fairtrial.core.secrets import Secret
+
+Variables = Mapping[str, str | Secret]
+
+
+@dataclass(frozen=True)
+class Git:
+    url: str
+    ref: str
+
+
+def git(url: str | Path, ref: str) -> Git:
+    """A checkout of a repository at a commit, tag or branch, with no later history and no remote."""
+    if not isinstance(url, str | Path) or not isinstance(ref, str) or not ref:
+        raise UsageError("git() takes a URL or path, and a commit, tag or branch.")
+    if isinstance(url, Path) or ":" not in url:
+        url = str(_existing(url, "repository"))
+    return Git(url, ref)
+
+
+class McpSettings(TypedDict, total=False):
+    command: Required[str]
+    args: Sequence[str]
+    env: Variables
+
+
+@dataclass(frozen=True)
+class McpServer:
+    """A stdio server, started inside the sandbox with the workspace as its folder."""
+
+    argv: tuple[str, ...]
+    env: Variables = field(default_factory=dict)
+
+
+FileSource = str | bytes | Path | Git
+
+
+class Parts(TypedDict, total=False):
+    files: Mapping[str, FileSource]
+    setup: Sequence[str]
+    env: Variables
+    rules: str | Path
+    skills: Sequence[Path | str]
+    mcp: Mapping[str, McpSettings | Sequence[str]]
+
+
+class Environment:
+    """The starting state of a workspace. Later `files` entries are laid over earlier ones."""
+
+    def __init__(self, name: str, **parts: Unpack[Parts]) -> None:
+        self.files: dict[str, FileSource] = {}
+        self.setup: tuple[str, ...] = ()
+        self.env: dict[str, str | Secret] = {}
+        self.rules = ""
+        self.skills: dict[str, Path] = {}
+        self.mcp: dict[str, McpServer] = {}
+        self._add(name, parts)
+
+    def extend(self, name: str, **parts: Unpack[Parts]) -> "Environment":
+        """A copy with more: `setup` and `rules` are appended, and the rest merges by name."""
+        extended = copy.copy(self)
+        extended._add(name, parts)
+        return extended
+
+    def __repr__(self) -> str:
+        return f"Environment({self.name!r})"
+
+    def _add(self, name: str, parts: Parts) -> None:
+        if not isinstance(name, str) or not name.strip():
+            raise UsageError(f"An environment needs a name, not {name!r}.")
+        for unknown in parts.keys() - Parts.__annotations__.keys():
+            raise UsageError(f"Unknown option {unknown!r}.{did_you_mean(unknown, Parts.__annotations__)}")
+        self.name = name
+        self.place = caller()
+        files = _files(parts.get("files", {}))
+        self.files = {dest: source for dest, source in self.files.items() if dest not in files} | files
+        self.setup += strings("setup", parts.get("setup", ()))
+        self.env = self.env | variables(parts.get("env", {}))
+        self.rules = "\n\n".join(filter(None, [self.rules, _rules(parts.get("rules", ""))]))
+        self.skills = self.skills | _skills(parts.get("skills", ()))
+        servers = _mapping("mcp", parts.get("mcp", {}))
+        self.mcp = self.mcp | {key: _server(key, value) for key, value in servers.items()}
+
+
+def strings(option: str, value: object) -> tuple[str, ...]:
+    """One string or several, since a bare string would otherwise be read letter by letter."""
+    if isinstance(value, str):
+        return (value,)
+    if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
+        return tuple(value)
+    raise UsageError(f"{option} must be a list of strings, not {value!r}.")
+
+
+def variables(value: object) -> dict[str, str | Secret]:
+    env = _mapping("env", value)
+    for name, item in env.items():
+        if not name or "=" in name or "\0" in name:
+            raise UsageError(f"env has {name!r}, which cannot be the name of a variable.")
+        if not isinstance(item, str | Secret):
+            raise UsageError(f"env[{name!r}] must be a string or secret(...), not {type(item).__name__}.")
+    return env
+
+
+def revealed(env: Variables) -> dict[str, str]:
+    return {name: value.reveal() if isinstance(value, Secret) else value for name, value in env.items()}
+
+
+def _mapping(option: str, value: object) -> dict[str, Any]:
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        raise UsageError(f"{option} must be a mapping with string keys, not {type(value).__name__}.")
+    return dict(value)
+
+
+def _existing(path: str | Path, what: str) -> Path:
+    resolved = from_caller(path)
+    if not resolved.exists():
+        raise UsageError(f"The {what} {path} does not exist (looked for {resolved}).")
+    return resolved
+
+
+def _files(value: object) -> dict[str, FileSource]:
+    files: dict[str, FileSource] = {}
+    for name, source in _mapping("files", value).items():
+        dest = PurePosixPath(name)
+        if dest.is_absolute() or ".." in dest.parts:
+            raise UsageError(f"files has {name!r}, which is outside the workspace. Use a relative path.")
+        if isinstance(source, os.PathLike):
+            source = _existing(Path(source), "fixture")
+        elif not isinstance(source, str | bytes | Git):
+            raise UsageError(f"files[{name!r}] must be text, bytes, a Path or git(...), not {source!r}.")
+        if not dest.parts and isinstance(source, Path) and source.is_file():
+            dest = PurePosixPath(source.name)
+        if not dest.parts and isinstance(source, str | bytes):
+            raise UsageError(f"files[{name!r}] is text, but the workspace is a folder. Write Path(...).")
+        files[str(dest)] = source
+    return files
+
+
+def _rules(value: object) -> str:
+    if isinstance(value, Path):
+        return _existing(value, "rules file").read_text(encoding="utf-8-sig")
+    if not isinstance(value, str):
+        raise UsageError(f"rules must be text or a Path, not {type(value).__name__}.")
+    return value
+
+
+def _skills(value: object) -> dict[str, Path]:
+    skills = {}
+    for item in value if isinstance(value, list | tuple) else [value]:
+        if not isinstance(item, str | Path):
+            raise UsageError(f"skills must be paths of folders that hold a SKILL.md, not {item!r}.")
+        folder = _existing(item, "skill")
+        folder = folder.parent if folder.name == "SKILL.md" else folder
+        if not (folder / "SKILL.md").is_file():
+            raise UsageError(f"The skill {item} has no SKILL.md.")
+        skills[folder.name] = folder
+    return skills
+
+
+def _server(name: str, value: object) -> McpServer:
+    if not (name.isascii() and name.replace("-", "").replace("_", "").isalnum()):
+        raise UsageError(f"The MCP server name {name!r} may hold only letters, digits, '-' and '_'.")
+    if isinstance(value, list | tuple) and value:
+        return McpServer(strings(f"mcp[{name!r}]", value))
+    if not isinstance(value, Mapping) or "command" not in value or value.keys() - {"command", "args", "env"}:
+        raise UsageError(
+            f"mcp[{name!r}] must be a list such as ['node', 'server.js'], or have command, args, env."
+        )
+    argv = strings("command", value["command"]) + strings("args", value.get("args", ()))
+    return McpServer(argv, variables(value.get("env", {})))

@@ -1,0 +1,31 @@
+"""The errors that fairtrial explains itself, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Literal
+
+Cause = Literal["sandbox", "setup", "provider", "judge", "agent", "cleanup", "worker", "replay"]
+
+
+class UsageError(Exception):
+    """Bad input, config or selection. Nothing ran, and the command exits 2.
+
+    Raised while a user's file loads, it is shown with that file and line.
+    """
+
+
+class InfraError(Exception):
+    """Something other than the agent's work broke, so the attempt is not counted."""
+
+    def __init__(self, cause: Cause, message: str, *, stops_run: bool = False) -> None:
+        super().__init__(message)
+        self.cause: Cause = cause
+        self.message = message
+        # True when every later attempt would end the same way, as with a rejected key.
+        self.stops_run = stops_run
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error, or nothing when no name is close."""
+    near = difflib.get_close_matches(word, list(dict.fromkeys(known)), n=3, cutoff=0.5)
+    return f" Did you mean {' or '.join(map(repr, near))}?" if near else ""

@@ -1,0 +1,90 @@
+"""The secret values that this process knows, and their masking."""
+
+import base64
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from fairtrial.core.errors import UsageError
+
+MASK = "[masked]"
+# Masking a shorter value would garble ordinary text and hide next to nothing.
+SHORTEST = 4
+_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.I)
+
+_spellings: list[str] = []
+# Environment files that were loaded. They are never copied into a sandbox or sent to a worker.
+env_files: set[Path] = set()
+
+
+@dataclass(frozen=True)
+class Secret:
+    variable: str
+
+    def reveal(self) -> str:
+        value = os.environ.get(self.variable)
+        if not value:
+            raise UsageError(f"{self.variable} is not set. Export it, or put it in .env.")
+        remember(value)
+        return value
+
+
+def secret(variable: str) -> Secret:
+    """The value of a host variable, read when the run starts and masked in all output."""
+    if not isinstance(variable, str) or not variable:
+        raise UsageError(f"secret() takes the name of a variable, not {type(variable).__name__}.")
+    return Secret(variable)
+
+
+def looks_secret(variable: str) -> bool:
+    return _SECRET_NAME.search(variable) is not None
+
+
+def remember(value: str) -> None:
+    """Mask this value from now on, also where it is escaped or encoded."""
+    if len(value) < SHORTEST or value in _spellings:
+        return
+    encoded = base64.b64encode(os.fsencode(value)).decode()
+    # The last base64 group depends on what follows the value, such as echo's newline.
+    spellings = {value, json.dumps(value)[1:-1], repr(value)[1:-1], quote(os.fsencode(value), safe="")}
+    spellings.update(part for part in (encoded[:-4], *value.splitlines()) if len(part) >= 12)
+    _spellings[:] = sorted(spellings.union(_spellings), key=len, reverse=True)
+
+
+def remember_environment() -> None:
+    """In-process agents read their own keys, which nobody declared to us."""
+    for name, value in os.environ.items():
+        if looks_secret(name) and len(value) >= 12 and not os.path.isabs(value):
+            remember(value)
+
+
+def longest() -> int:
+    return len(os.fsencode(_spellings[0])) if _spellings else 0
+
+
+def mask(text: str) -> str:
+    for spelling in _spellings:
+        if spelling in text:
+            text = text.replace(spelling, MASK)
+    return text
+
+
+def mask_bytes(data: bytes) -> bytes:
+    for spelling in _spellings:
+        data = data.replace(os.fsencode(spelling), MASK.encode())
+    return data
+
+
+def mask_all(value: Any) -> Any:
+    """Mask every string in JSON-like data."""
+    if isinstance(value, str):
+        return mask(value)
+    if isinstance(value, dict):
+        return {mask_all(key): mask_all(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [mask_all(item) for item in value]
+    return value

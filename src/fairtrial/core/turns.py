@@ -1,0 +1,133 @@
+"""What a turn of an agent and a command give back, in one form for every agent and sandbox."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import msgspec
+
+
+class Data(msgspec.Struct, rename="camel"):
+    """A value that is stored in records, with JSON's camelCase keys."""
+
+
+class Usage(Data):
+    """Token counts in disjoint buckets: no token is in two of them."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    usd: float | None = None
+    """None when the price of any of these tokens is unknown."""
+
+    @property
+    def total_tokens(self) -> int:
+        cached = self.cache_read_tokens + self.cache_write_tokens
+        return self.input_tokens + self.output_tokens + self.reasoning_tokens + cached
+
+    def __add__(self, other: "Usage") -> "Usage":
+        prices = [part.usd for part in (self, other) if part.total_tokens or part.usd is not None]
+        known = [price for price in prices if price is not None]
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            self.reasoning_tokens + other.reasoning_tokens,
+            sum(known) if known and len(known) == len(prices) else None,
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.total_tokens or self.usd)
+
+
+ToolKind = Literal["shell", "edit", "read", "skill", "mcp", "other"]
+
+
+class ToolCall(Data):
+    name: str
+    """The agent's own name for the tool. An MCP tool is `server.tool` for every agent."""
+    input: Any = None
+    output: str = ""
+    failed: bool = False
+    kind: ToolKind = "other"
+    command: str | None = None
+    """The command line of a shell call, without the agent's wrapping."""
+    exit_code: int | None = None
+
+
+class Message(Data):
+    role: Literal["user", "assistant", "reasoning", "tool"]
+    text: str = ""
+    tool_call: ToolCall | None = None
+
+
+class Reply(Data):
+    """What an agent returns for one turn."""
+
+    text: str = ""
+    output: Any = None
+    interrupt: Any = None
+    tool_calls: Sequence[ToolCall] = ()
+    usage: Usage | None = None
+    transcript: Sequence[Message] = ()
+    """What followed the prompt, in order. Left out, it is the tool calls and then the text."""
+
+
+class FileChange(Data):
+    path: str
+    """Relative to the workspace, with forward slashes."""
+    status: Literal["added", "modified", "deleted"]
+    kind: Literal["file", "link", "folder"] = "file"
+    """A folder is listed only when it is empty, or was."""
+    mode: int = 0o644
+    content: bytes | None = None
+    """The new bytes or link target. None for a deletion, a folder, or content past the size limit."""
+    patch: str = ""
+    """A unified diff with its header, or one line for a binary or very large file."""
+
+
+class Diff(str):
+    """A turn's changes to the workspace, as the text of a patch that also lists its files."""
+
+    changes: tuple[FileChange, ...]
+
+    def __new__(cls, changes: Sequence[FileChange] = ()) -> "Diff":
+        diff = super().__new__(cls, "".join(change.patch for change in changes))
+        diff.changes = tuple(changes)
+        return diff
+
+    @property
+    def paths(self) -> list[str]:
+        return [change.path for change in self.changes]
+
+
+class Turn(msgspec.Struct):
+    """One prompt, or one answer to an interrupt, and all that the agent did about it."""
+
+    prompt: str
+    text: str
+    output: Any
+    interrupt: Any
+    tool_calls: list[ToolCall]
+    transcript: list[Message]
+    diff: Diff
+    usage: Usage
+
+
+class ExecResult(Data):
+    command: str
+    exit_code: int | None
+    """None for a background command that is still running; 128 + N after signal N."""
+    stdout: str = ""
+    stderr: str = ""
+    timed_out: bool = False
+
+
+class EgressDecision(Data):
+    host: str
+    port: int
+    allowed: bool
+    reason: str = ""
+    count: int = 1

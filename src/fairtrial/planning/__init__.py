@@ -1,0 +1,1 @@
+"""From a project on disk to a plan. Nothing here starts an attempt."""

@@ -1,0 +1,1 @@
+"""Verdicts, statistics and remarks, computed from a record."""
