@@ -1,0 +1,33 @@
+"""The agents that an evaluation can be given to."""
+
+from fairtrial.agents._command import command
+from fairtrial.agents._function import function, noop, reference
+from fairtrial.agents._langgraph import langgraph
+from fairtrial.agents._pydantic_ai import pydantic_ai
+from fairtrial.agents.base import Agent
+from fairtrial.agents.clis.claude_code import claude_code
+from fairtrial.agents.clis.codex import codex
+from fairtrial.agents.clis.gemini_cli import gemini_cli
+from fairtrial.agents.clis.opencode import opencode
+from fairtrial.agents.clis.pi import pi
+from fairtrial.agents.context import AgentContext
+from fairtrial.core.turns import Reply, ToolCall, Usage
+
+__all__ = [
+    "Agent",
+    "AgentContext",
+    "Reply",
+    "ToolCall",
+    "Usage",
+    "claude_code",
+    "codex",
+    "command",
+    "function",
+    "gemini_cli",
+    "langgraph",
+    "noop",
+    "opencode",
+    "pi",
+    "pydantic_ai",
+    "reference",
+]

@@ -1,5 +1,6 @@
 """What every agent provides, and what it is given."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from fairtrial.agents.context import AgentContext
-from fairtrial.core.environment import Environment
 from fairtrial.core.provider import Provider
-from fairtrial.core.turns import Reply
-from fairtrial.sandboxes.base import Box, Sandbox
+from fairtrial.core.turns import Message, Reply
+from fairtrial.sandboxes.base import Sandbox
+from fairtrial.sandboxes.box import Box
 
 
 @dataclass
@@ -18,18 +19,22 @@ class Conversation:
     """One attempt, as its agent sees it."""
 
     ctx: AgentContext
-    environment: Environment
     box: Callable[[], Awaitable[Box]]
     """The attempt's sandbox, started on first use."""
     log: Callable[[str], None]
     """Show one line of progress, such as a tool call."""
-    reference: Callable[..., Any] | None = None
+    placeholder_key: str = ""
+    """What the agent gives the gateway in place of the real key."""
+    reference: "Agent | None" = None
     resuming: bool = False
     """This turn answers an interrupt, with the value in `ctx.resume`."""
     memory: dict[str, Any] = field(default_factory=dict)
     """The agent's own notes between turns, such as a session id."""
-    partial: Reply | None = None
+    partial: list[Message] = field(default_factory=list)
     """What the current turn has done so far. It is recorded if the turn times out or crashes."""
+    mounts: Sequence[Path] = ()
+    threads: list[asyncio.Future[Any]] = field(default_factory=list)
+    """Its synchronous calls, which are given a moment to see the signal before cleanup runs."""
     mcp_start_seconds: dict[str, float] = field(default_factory=dict)
 
 

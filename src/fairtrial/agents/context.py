@@ -9,9 +9,9 @@ from typing import Any, TypeVar, cast
 
 from fairtrial.core.callers import from_caller
 from fairtrial.core.durations import seconds
-from fairtrial.core.environment import Variables, revealed, variables
+from fairtrial.core.environment import Environment, Variables, revealed, variables
 from fairtrial.core.turns import ExecResult, Turn
-from fairtrial.sandboxes.base import Box
+from fairtrial.sandboxes.box import Box
 
 T = TypeVar("T")
 
@@ -122,11 +122,14 @@ class AgentContext(SandboxCalls):
         case: Mapping[str, Any] | None,
         n: int,
         flags: Mapping[str, Any],
+        environment: Environment,
     ) -> None:
         super().__init__(box, on_exec)
         self.case: Any = case
         self.n = n
         self.flags = flags
+        self.environment = environment
+        """An agent in this process reads its `rules` here."""
         self.history: list[Turn] = []
         """The earlier turns of this attempt."""
         self.state: Any = {}

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Required, TypedDict, Unpack
 
 from fairtrial.core.callers import caller, from_caller
-from fairtrial.core.errors import UsageError, did_you_mean
+from fairtrial.core.errors import UsageError, refuse_unknown
 from fairtrial.core.secrets import Secret
 
 Variables = Mapping[str, str | Secret]
@@ -79,8 +79,7 @@ class Environment:
     def _add(self, name: str, parts: Parts) -> None:
         if not isinstance(name, str) or not name.strip():
             raise UsageError(f"An environment needs a name, not {name!r}.")
-        for unknown in parts.keys() - Parts.__annotations__.keys():
-            raise UsageError(f"Unknown option {unknown!r}.{did_you_mean(unknown, Parts.__annotations__)}")
+        refuse_unknown(parts, Parts.__annotations__)
         self.name = name
         self.place = caller()
         files = _files(parts.get("files", {}))

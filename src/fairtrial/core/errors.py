@@ -1,7 +1,6 @@
 """The errors that fairtrial explains itself, without a traceback."""
 
-import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 Cause = Literal["sandbox", "setup", "provider", "judge", "agent", "cleanup", "worker", "replay"]
@@ -25,7 +24,16 @@ class InfraError(Exception):
         self.stops_run = stops_run
 
 
+def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            hint = did_you_mean(name, known) or f" The options are {', '.join(known)}."
+            raise UsageError(f"Unknown option {name!r}.{hint}")
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing when no name is close."""
+    import difflib
+
     near = difflib.get_close_matches(word, list(dict.fromkeys(known)), n=3, cutoff=0.5)
     return f" Did you mean {' or '.join(map(repr, near))}?" if near else ""

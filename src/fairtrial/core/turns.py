@@ -80,12 +80,16 @@ class FileChange(Data):
     """Relative to the workspace, with forward slashes."""
     status: Literal["added", "modified", "deleted"]
     kind: Literal["file", "link", "folder"] = "file"
-    """A folder is listed only when it is empty, or was."""
     mode: int = 0o644
     content: bytes | None = None
     """The new bytes or link target. None for a deletion, a folder, or content past the size limit."""
     patch: str = ""
     """A unified diff with its header, or one line for a binary or very large file."""
+
+    @staticmethod
+    def is_internal(path: str) -> bool:
+        """Kept for a replay, but no part of the work: git's own files and Python's byte code."""
+        return not {".git", "__pycache__"}.isdisjoint(path.split("/"))
 
 
 class Diff(str):
@@ -95,7 +99,7 @@ class Diff(str):
 
     def __new__(cls, changes: Sequence[FileChange] = ()) -> "Diff":
         diff = super().__new__(cls, "".join(change.patch for change in changes))
-        diff.changes = tuple(changes)
+        diff.changes = tuple(change for change in changes if change.patch)
         return diff
 
     @property

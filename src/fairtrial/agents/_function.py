@@ -1,0 +1,99 @@
+"""The user's own code as an agent, and the two agents that need no model."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from fairtrial.agents.base import Agent, Conversation
+from fairtrial.core.calling import accepts, call, name_of
+from fairtrial.core.errors import InfraError, UsageError
+from fairtrial.core.turns import Reply, ToolCall, Usage
+
+AgentFunction = Callable[..., Any]
+
+
+def function(fn: AgentFunction, id: str | None = None, version: str | None = None) -> Agent:
+    """`fn(prompt)` or `fn(prompt, ctx)`, sync or async, in this process. It returns text or a Reply."""
+    return Function(fn, id, version)
+
+
+def reference() -> Agent:
+    """Runs the evaluation's own `reference` function."""
+    return Reference()
+
+
+def noop() -> Agent:
+    """Does nothing, so every evaluation should fail it."""
+    return Noop()
+
+
+def _wants_context(fn: AgentFunction) -> bool:
+    try:
+        parameters = list(inspect.signature(fn).parameters.values())
+    except ValueError:
+        return False
+    # In `fn(prompt, temperature=0)` the second parameter is no place for the context.
+    has_default = len(parameters) > 1 and parameters[1].default is not inspect.Parameter.empty
+    return accepts(fn, 2) and (not has_default or parameters[1].name in ("ctx", "context"))
+
+
+def checked_function(fn: object, what: str = "An agent function") -> AgentFunction:
+    if not callable(fn) or not (accepts(fn, 1) or accepts(fn, 2)):
+        raise UsageError(f"{what} must take (prompt) or (prompt, ctx), and {fn!r} does not.")
+    return fn
+
+
+class Function(Agent):
+    def __init__(self, fn: AgentFunction, id: str | None = None, version: str | None = None) -> None:
+        self.fn = checked_function(fn)
+        self.id = id or name_of(fn)
+        self._version = version
+        self._wants_context = _wants_context(fn)
+
+    def describe(self) -> dict[str, Any]:
+        return {"agent": [self.id, name_of(self.fn)], "version": self._version}
+
+    async def turn(self, prompt: str, conversation: Conversation) -> Reply:
+        arguments = (prompt, conversation.ctx) if self._wants_context else (prompt,)
+        return _as_reply(await call(self.fn, *arguments, on_start=conversation.threads.append))
+
+
+class Reference(Agent):
+    id = "reference"
+    trusted = True
+
+    async def turn(self, prompt: str, conversation: Conversation) -> Reply:
+        assert conversation.reference
+        return await conversation.reference.turn(prompt, conversation)
+
+
+class Noop(Agent):
+    id = "noop"
+    trusted = True
+
+    async def turn(self, prompt: str, conversation: Conversation) -> Reply:
+        return Reply()
+
+
+def _as_reply(value: object) -> Reply:
+    if value is None or isinstance(value, str):
+        return Reply(value or "")
+    if not isinstance(value, Reply) or not isinstance(value.text, str):
+        found = type(value.text if isinstance(value, Reply) else value).__name__
+        raise InfraError(
+            "agent", f"An agent's answer must be text, not {found}. Put data in Reply(output=...)."
+        )
+    usage: Any = value.usage
+    calls = [_as_call(each) for each in value.tool_calls]
+    usage = Usage(**usage) if isinstance(usage, Mapping) else usage
+    return Reply(value.text, value.output, value.interrupt, calls, usage, value.transcript)
+
+
+def _as_call(value: Any) -> ToolCall:
+    if isinstance(value, Mapping):
+        names = {"args": "input", "arguments": "input", "result": "output"}
+        fields = {names.get(name, name): item for name, item in value.items()}
+        value = ToolCall(
+            **{name: item for name, item in fields.items() if name in ToolCall.__struct_fields__}
+        )
+    return value if isinstance(value, ToolCall) else ToolCall(str(value))

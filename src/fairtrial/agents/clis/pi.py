@@ -1,0 +1,78 @@
+"""pi."""
+
+import json
+from typing import Any, Unpack
+
+from fairtrial.agents.base import Agent
+from fairtrial.agents.clis.base import CliAgent, CliSettings, Wiring
+from fairtrial.agents.clis.events import Event, EventReader, text_of
+from fairtrial.sandboxes.box import Box
+
+_VERSIONS = {"anthropic": "", "openai": "/v1", "gemini": "/v1beta"}
+
+
+def pi(model: str, **settings: Unpack[CliSettings]) -> Agent:
+    """The real pi CLI. The model is `anthropic/NAME`, `openai/NAME`, `google/NAME` or `openrouter/NAME`."""
+    return Pi(model, settings)
+
+
+class _Reader(EventReader):
+    tools = (("shell", "bash"), ("edit", "write edit"), ("read", "read grep find ls"))
+    mcp_name = "mcp__{server}__"
+    _failure: str | None = None
+
+    def read(self, event: Event) -> None:
+        if event["type"] == "session":
+            self.session = event["id"]
+        elif event["type"] == "message_end" and event["message"]["role"] == "assistant":
+            message = event["message"]
+            # It exits 0 whatever happened, and may get past a failure by trying again.
+            failed = message.get("stopReason") in ("error", "aborted")
+            self._failure = message.get("errorMessage", "The model call failed.") if failed else None
+            for block in message["content"]:
+                self.say(block.get("thinking", ""), "reasoning")
+                self.say(block.get("text", ""))
+        elif event["type"] == "tool_execution_start":
+            self.call(event["toolCallId"], event["toolName"], event.get("args"))
+        elif event["type"] == "tool_execution_end":
+            result = event["result"]
+            code = (
+                (result.get("structuredContent") or {}).get("exit_code")
+                if event["toolName"] == "bash"
+                else None
+            )
+            self.result(event["toolCallId"], text_of(result.get("content")), event["isError"], code)
+        elif event["type"] == "agent_settled":
+            self.finished = True
+            self.error = self.error or self._failure
+
+
+class Pi(CliAgent):
+    name = "pi"
+    package = "@earendil-works/pi-coding-agent"
+    pinned = "1.11.0"
+    program = "@earendil-works/pi-coding-agent/dist/bundle/cli.js"
+    oldest_node = (22, 19)
+    rules_file = ".pi/agent/AGENTS.md"
+    skills_folder = ".pi/agent/skills"
+    reader = _Reader
+
+    def settings(self, wiring: Wiring) -> tuple[dict[str, str], dict[str, str]]:
+        provider: dict[str, Any] = {
+            "baseUrl": wiring.url + _VERSIONS[self.provider.wire],
+            "apiKey": wiring.key,
+        }
+        if self.provider_id == "gateway":
+            model = {"id": self.provider.model, "reasoning": bool(self.effort)}
+            provider |= {"api": "openai-completions", "models": [model]}
+        return {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}, {
+            ".pi/agent/models.json": json.dumps({"providers": {self.provider_id: provider}}),
+            ".pi/agent/mcp.json": json.dumps({"mcpServers": wiring.servers}),
+        }
+
+    def arguments(self, session: str | None, box: Box) -> list[str]:
+        return [
+            *["--mode", "json", "-a", "--provider", self.provider_id, "--model", self.provider.model, "-p"],
+            *(["--thinking", self.effort] if self.effort else []),
+            *(["--session", session] if session else []),
+        ]

@@ -1,0 +1,49 @@
+"""Runs the host's own tools, such as npm, git and a container engine."""
+
+import asyncio
+import os
+import signal
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from fairtrial.core.errors import Cause, InfraError
+from fairtrial.core.text import clip
+
+
+async def run_program(cause: Cause, *argv: str | Path, env: Mapping[str, str] | None = None) -> str:
+    """Its output. A failure is an infra error with what the program said."""
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *argv,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=env,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise InfraError(cause, f"{argv[0]} could not be started: {error.strerror}.") from None
+    try:
+        out, err = await process.communicate()
+    except asyncio.CancelledError:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        await process.wait()
+        raise
+    if process.returncode:
+        said = clip((err or out).decode(errors="replace").strip(), 2000)
+        raise InfraError(cause, f"{os.path.basename(argv[0])} exited with {process.returncode}: {said}")
+    return out.decode(errors="replace").strip()
+
+
+def ask_program(*argv: str | Path, timeout: float = 20) -> tuple[bool, str]:
+    """Put a quick question to a program. Returns whether it succeeded, and its answer or complaint."""
+    try:
+        done = subprocess.run(
+            argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=timeout
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return False, str(error)
+    return done.returncode == 0, (done.stderr if done.returncode else done.stdout).strip()

@@ -1,0 +1,81 @@
+"""Folders of the host that are copied into sandboxes, hashed or removed."""
+
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from fairtrial.core import secrets
+from fairtrial.core.turns import FileChange
+
+# A fixture may be the project itself. An agent must not get the answers, the records or the keys with it.
+_PRIVATE = (".fairtrial", "__pycache__", "fairtrial.config.py")
+
+
+class Item(NamedTuple):
+    path: str
+    """Relative to the top of the walk, which is itself "."."""
+    source: str
+    kind: Literal["file", "link", "folder"]
+    mode: int
+
+    def content(self) -> bytes:
+        if self.kind == "link":
+            return os.fsencode(os.readlink(self.source))
+        return Path(self.source).read_bytes() if self.kind == "file" else b""
+
+    def as_change(self, path: str) -> FileChange:
+        return FileChange(path, "added", self.kind, self.mode, self.content())
+
+
+def walk(top: Path) -> Iterator[Item]:
+    """A file, or a folder and all in it, parents first. Links inside are not followed."""
+    pending = [(".", str(top.resolve(strict=True)))]
+    keys = {str(file) for file in secrets.env_files}
+    while pending:
+        path, source = pending.pop()
+        mode = os.lstat(source).st_mode
+        if stat.S_ISDIR(mode):
+            yield Item(path, source, "folder", 0o755)
+            for name in sorted(os.listdir(source), reverse=True):
+                if not (name in _PRIVATE or name.endswith(".eval.py") or f"{source}/{name}" in keys):
+                    pending.append((name if path == "." else f"{path}/{name}", f"{source}/{name}"))
+        elif stat.S_ISLNK(mode):
+            yield Item(path, source, "link", 0o777)
+        elif stat.S_ISREG(mode):
+            # As in git, only the executable bit counts, so the umask of a checkout changes nothing.
+            yield Item(path, source, "file", 0o755 if mode & stat.S_IXUSR else 0o644)
+
+
+def digest(data: str | bytes) -> str:
+    raw = data.encode(errors="surrogatepass") if isinstance(data, str) else data
+    return hashlib.sha256(raw).hexdigest()[:24]
+
+
+def file_digest(path: str | Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+
+
+def tree_digest(top: Path) -> str:
+    lines = (
+        f"{item.path!r} {item.kind} {item.mode} "
+        + (file_digest(item.source) if item.kind == "file" else digest(item.content()))
+        for item in walk(top)
+    )
+    return digest("\n".join(lines))
+
+
+def remove_tree(top: Path) -> None:
+    """Also where an agent, or overlayfs, left folders that may not be entered or changed."""
+    with suppress(RecursionError):
+        shutil.rmtree(top, ignore_errors=True)
+    if os.path.lexists(top):
+        import subprocess
+
+        for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+            subprocess.run([*command, top], stderr=subprocess.DEVNULL, check=False)

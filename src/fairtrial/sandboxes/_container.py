@@ -1,0 +1,167 @@
+"""Sandboxes in Docker or Podman. Only read-only folders are mounted, so the host may be any system."""
+
+import asyncio
+import os
+import re
+import secrets
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from fairtrial.core.cache import new_scratch
+from fairtrial.core.callers import from_caller
+from fairtrial.core.errors import InfraError, UsageError, refuse_unknown
+from fairtrial.core.trees import digest, remove_tree, tree_digest
+from fairtrial.sandboxes import certificates
+from fairtrial.sandboxes.base import HOME, UID, WORKSPACE, Built, Sandbox, mount_points
+from fairtrial.sandboxes.box import Box, Launch, Layout
+from fairtrial.sandboxes.channel import GUEST_ARGUMENTS, Channel
+from fairtrial.sandboxes.engine import IMAGE_PREFIX, engine
+from fairtrial.sandboxes.folders import fresh_folder
+
+_DEFAULT_DOCKERFILE = Path(__file__).with_name("default.Dockerfile")
+_PLACES = {"workspace": WORKSPACE, "home": HOME}
+
+
+class ContainerSettings(TypedDict, total=False):
+    dockerfile: str | Path
+    """Built with its own folder as the context."""
+    memory: str
+    """Such as "512m" or "4g"."""
+    cpus: float
+    pids: int
+    id: str
+
+
+def docker(image: str | None = None, **settings: Unpack[ContainerSettings]) -> Sandbox:
+    """A container from an image or a Dockerfile, which must have python3. With neither, a default image."""
+    return Container("docker", image, settings)
+
+
+def podman(image: str | None = None, **settings: Unpack[ContainerSettings]) -> Sandbox:
+    """A container from an image or a Dockerfile, which must have python3. With neither, a default image."""
+    return Container("podman", image, settings)
+
+
+class Container:
+    isolated = True
+
+    def __init__(self, engine_name: str, image: str | None, settings: ContainerSettings) -> None:
+        _check(image, settings)
+        self.id = settings.get("id", engine_name)
+        self._engine = engine(engine_name)
+        self._image = image
+        self._dockerfile = from_caller(settings.get("dockerfile", _DEFAULT_DOCKERFILE))
+        if not self._dockerfile.is_file():
+            raise UsageError(f"The Dockerfile {self._dockerfile} does not exist.")
+        self._limits = {name: settings.get(name) for name in ("memory", "cpus")}
+        self._limits["pids"] = settings.get("pids", 2048)
+        self._image_id: str | None = None
+        self._derived: dict[Built | None, str] = {}
+        self._building = asyncio.Lock()
+
+    def describe(self) -> dict[str, Any]:
+        # A tag can be moved to other content, so the id counts too.
+        self._image_id = self._image_id or self._engine.image_id(self._tag)
+        return {"sandbox": self._engine.name, "image": self._tag, "imageId": self._image_id, **self._limits}
+
+    def problem(self) -> str | None:
+        return self._engine.problem
+
+    @cached_property
+    def _tag(self) -> str:
+        if self._image:
+            return self._image
+        context = self._dockerfile if self._dockerfile == _DEFAULT_DOCKERFILE else self._dockerfile.parent
+        return f"{IMAGE_PREFIX}image:{digest(self._dockerfile.name + tree_digest(context))}"
+
+    async def prepare(self) -> None:
+        await asyncio.to_thread(self._engine.remove_orphans)
+        if self.describe()["imageId"]:
+            return
+        if self._image:
+            await self._engine.run("pull", "--", self._image)
+        else:
+            await self._build(self._tag, self._dockerfile, self._dockerfile.parent)
+
+    async def _build(self, tag: str, dockerfile: Path, context: Path) -> None:
+        await self._engine.run(
+            "build", *self._engine.build_options(), "--tag", tag, "--file", dockerfile, context
+        )
+
+    async def _image_with(self, built: Built | None) -> str:
+        """The environment becomes a layer, so the engine's own copy-on-write serves each attempt."""
+        async with self._building:
+            if built not in self._derived:
+                content = f"{self.describe()['imageId']} {built and built.folder.name}"
+                tag = f"{IMAGE_PREFIX}environment:{digest(content)}"
+                if not await asyncio.to_thread(self._engine.image_id, tag):
+                    folder = await fresh_folder(None)
+                    copies = (f"COPY --chown={UID}:{UID} {part} {place}" for part, place in _PLACES.items())
+                    (folder / "Dockerfile").write_text("\n".join([f"FROM {self._tag}", *copies]))
+                    try:
+                        await self._build(tag, folder / "Dockerfile", built.folder if built else folder)
+                    finally:
+                        remove_tree(folder)
+                self._derived[built] = tag
+            return self._derived[built]
+
+    async def start(self, built: Built | None, launch: Launch) -> Box:
+        image = await self._image_with(built)
+        name = f"fairtrial-{secrets.token_hex(6)}"
+        bundles, certificate_variables = _certificates()
+        mounts = mount_points(launch)
+        argv = [*self._engine.command, "run", "--rm", "--interactive", "--name", name, "--log-driver", "none"]
+        argv += [*self._engine.run_options(), "--user", f"{UID}:{UID}", "--workdir", WORKSPACE]
+        argv += ["--cap-drop", "ALL", "--security-opt", "no-new-privileges", *self._limit_options()]
+        argv += ["--network", "host" if launch.network else "none"]
+        for source, inside in {**mounts, bundles: certificates.INSIDE}.items():
+            argv += ["--volume", f"{source}:{inside}:ro"]
+        argv += ["--entrypoint", "python3", image, *GUEST_ARGUMENTS]
+
+        def export(dest: Path) -> None:
+            for part, place in _PLACES.items():
+                copied, complaint = self._engine.ask("cp", f"{name}:{place}", dest / part, timeout=3600)
+                if not copied:
+                    raise InfraError("sandbox", f"The built environment could not be saved: {complaint}")
+
+        layout = Layout(
+            WORKSPACE,
+            HOME,
+            certificate_variables,
+            mounts,
+            export=export,
+            dispose=lambda cleanly: None if cleanly else self._engine.remove(name),
+            base=built.folder / "workspace" if built else None,
+        )
+        try:
+            return await Box(Channel(argv, env=os.environ, cwd=None, our_python=False), layout).open(launch)
+        except InfraError as error:
+            hint = f" The image {self._tag} must have python3." if "python3" in error.message else ""
+            raise InfraError("sandbox", error.message + hint) from None
+
+    def _limit_options(self) -> list[str]:
+        # Without the same limit on swap, a container would page instead of stopping.
+        names = {"memory": ("--memory", "--memory-swap"), "cpus": ("--cpus",), "pids": ("--pids-limit",)}
+        return [f"{flag}={value}" for name, value in self._limits.items() if value for flag in names[name]]
+
+
+@cache
+def _certificates() -> tuple[Path, dict[str, str]]:
+    folder = new_scratch() / "certificates"
+    return folder, certificates.stage_certificates(folder)
+
+
+def _check(image: object, settings: ContainerSettings) -> None:
+    refuse_unknown(settings, ContainerSettings.__annotations__)
+    if image is not None and not (isinstance(image, str) and re.fullmatch(r"\w[\w./:@-]*", image)):
+        raise UsageError(
+            f'image must be a name such as "python:3.13", not {image!r}. A file is dockerfile=...'
+        )
+    if image and "dockerfile" in settings:
+        raise UsageError("Give an image or a dockerfile, not both.")
+    if not re.fullmatch(r"\d+(\.\d+)?[kmg]i?b?", str(settings.get("memory", "1g")), re.I):
+        raise UsageError(f'memory must be a size such as "512m" or "4g", not {settings["memory"]!r}.')
+    for name, value in (("cpus", settings.get("cpus", 1)), ("pids", settings.get("pids", 1))):
+        if not isinstance(value, int | float) or value <= 0:
+            raise UsageError(f"{name} must be a number above 0, not {value!r}.")

@@ -1,0 +1,157 @@
+"""Builds each environment once per content hash, and starts sandboxes from the result."""
+
+import asyncio
+import itertools
+import json
+import os
+import shutil
+from functools import cache
+from pathlib import Path
+
+from fairtrial.core.cache import made_once, new_scratch, section
+from fairtrial.core.environment import Environment, FileSource, Git, revealed
+from fairtrial.core.errors import InfraError
+from fairtrial.core.text import clip
+from fairtrial.core.trees import digest, remove_tree, tree_digest, walk
+from fairtrial.sandboxes.base import Built, Sandbox
+from fairtrial.sandboxes.box import Box, Launch
+from fairtrial.sandboxes.checkout import check_out, commit_of
+
+# Past either of these, an overlay is quicker than a copy.
+SMALL_FILES = 100
+SMALL_BYTES = 2 * 2**20
+
+
+@cache
+def source_digest(source: FileSource) -> str:
+    if isinstance(source, Git):
+        return commit_of(source)
+    return tree_digest(source) if isinstance(source, Path) else digest(source)
+
+
+@cache
+def files_digest(environment: Environment) -> str:
+    return digest(json.dumps([(dest, source_digest(source)) for dest, source in environment.files.items()]))
+
+
+class Builder:
+    """Serves one run. A build that failed is not tried again in that run, and leaves nothing for the next."""
+
+    def __init__(self) -> None:
+        self._results: dict[tuple[Sandbox, Environment], Built | InfraError | None] = {}
+        self._locks: dict[tuple[Sandbox, Environment], asyncio.Lock] = {}
+
+    async def start(self, sandbox: Sandbox, environment: Environment, launch: Launch, setup: Launch) -> Box:
+        """`setup` wires the sandbox that runs set-up commands, which may reach more than an agent."""
+        try:
+            box = await sandbox.start(await self.build(sandbox, environment, setup), launch)
+        except OSError as error:
+            raise InfraError("sandbox", f"The sandbox could not start: {error}") from None
+        if environment.setup and not sandbox.isolated:
+            # Each host folder has another path, and installers write their path into what they install.
+            try:
+                await _run_setup(box, environment)
+                await box.mark()
+            except BaseException:
+                await box.close()
+                raise
+        return box
+
+    async def build(self, sandbox: Sandbox, environment: Environment, launch: Launch) -> Built | None:
+        key = (sandbox, environment)
+        async with self._locks.setdefault(key, asyncio.Lock()):
+            if key not in self._results:
+                try:
+                    self._results[key] = await _build(sandbox, environment, launch)
+                except InfraError as error:
+                    self._results[key] = error
+        result = self._results[key]
+        if isinstance(result, InfraError):
+            raise InfraError(result.cause, result.message)
+        return result
+
+
+async def _build(sandbox: Sandbox, environment: Environment, launch: Launch) -> Built | None:
+    files = None
+    if environment.files:
+        target = section("environments") / await asyncio.to_thread(files_digest, environment)
+        files = await made_once(target, lambda draft: _lay_out(environment, draft))
+    if not environment.setup or not sandbox.isolated:
+        return Built(files, _is_large(files)) if files else None
+
+    async def set_up(draft: Path) -> None:
+        box = await sandbox.start(Built(files, _is_large(files), overlay=False) if files else None, launch)
+        try:
+            await _run_setup(box, environment)
+            await box.export(draft)
+        finally:
+            await box.close()
+
+    # A secret's repr is its variable's name, so a rotated token builds nothing again.
+    inputs = [files_digest(environment), environment.setup, repr(environment.env), sandbox.describe()]
+    folder = await made_once(section("environments") / digest(json.dumps(inputs)), set_up)
+    return Built(folder, _is_large(folder))
+
+
+async def _run_setup(box: Box, environment: Environment) -> None:
+    for command in environment.setup:
+        result = await box.exec(command, env=revealed(environment.env))
+        if result.exit_code:
+            said = clip(f"{result.stdout}\n{result.stderr}".strip(), 2000)
+            what = f"The setup of {environment.name!r} failed: `{command}` exited with {result.exit_code}"
+            raise InfraError("setup", f"{what}\n{said}".strip())
+
+
+async def _lay_out(environment: Environment, draft: Path) -> None:
+    (draft / "home").mkdir()
+    workspace = draft / "workspace"
+    workspace.mkdir()
+    for dest, source in environment.files.items():
+        if isinstance(source, Git):
+            checkout = new_scratch()
+            try:
+                await check_out(source, checkout)
+                await asyncio.to_thread(_merge, checkout, workspace, dest)
+            finally:
+                remove_tree(checkout)
+        elif isinstance(source, Path):
+            await asyncio.to_thread(_copy, source, workspace, dest)
+        else:
+            _cleared(workspace, dest).write_bytes(source.encode() if isinstance(source, str) else source)
+
+
+def _cleared(workspace: Path, dest: str, *, folder: bool = False) -> Path:
+    """Make way for `dest`. A link on the way is replaced, since following it could write outside."""
+    path, parts = workspace, Path(dest).parts
+    for depth, part in enumerate(parts, 1):
+        path = path / part
+        wanted_folder = folder or depth < len(parts)
+        if path.is_symlink() or path.is_file():
+            path.unlink()
+        if wanted_folder:
+            path.mkdir(exist_ok=True)
+        elif path.is_dir():
+            remove_tree(path)
+    return path
+
+
+def _merge(checkout: Path, workspace: Path, dest: str) -> None:
+    """Whole, unlike a fixture: a missing file would show up in `git status`."""
+    for entry in checkout.iterdir():
+        entry.rename(_cleared(workspace, f"{dest}/{entry.name}"))
+
+
+def _copy(source: Path, workspace: Path, dest: str) -> None:
+    for item in walk(source):
+        path = _cleared(workspace, f"{dest}/{item.path}", folder=item.kind == "folder")
+        if item.kind == "link":
+            path.symlink_to(os.readlink(item.source))
+        elif item.kind == "file":
+            shutil.copy2(item.source, path)
+            path.chmod(item.mode)
+
+
+def _is_large(folder: Path) -> bool:
+    paths = (os.path.join(top, name) for top, folders, files in os.walk(folder) for name in folders + files)
+    first = list(itertools.islice(paths, SMALL_FILES + 1))
+    return len(first) > SMALL_FILES or sum(os.lstat(path).st_size for path in first) > SMALL_BYTES
