@@ -14,11 +14,7 @@ from fairtrial.core.turns import Reply
 
 def command(argv: str | Sequence[str], *, id: str | None = None, version: str | None = None) -> Agent:
     """A program in the sandbox, run once a turn: the prompt on stdin, the answer on stdout."""
-    if (
-        not argv
-        or not isinstance(argv, str | list | tuple)
-        or not all(isinstance(word, str) for word in argv)
-    ):
+    if not argv or not isinstance(argv, str | list | tuple) or not all(isinstance(word, str) for word in argv):
         raise UsageError(f"command() takes a list of strings or a shell line, not {argv!r}.")
     return Command(argv, id, version)
 
@@ -38,9 +34,7 @@ class Command(Agent):
     async def begin(self, conversation: Conversation) -> None:
         if servers := await place(conversation, ".agents/AGENTS.md", ".agents/skills"):
             box = await conversation.box()
-            await box.write_bytes(
-                f"{box.home}/.agents/mcp.json", json.dumps({"mcpServers": servers}).encode()
-            )
+            await box.write_bytes(f"{box.home}/.agents/mcp.json", json.dumps({"mcpServers": servers}).encode())
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         result = await (await conversation.box()).exec(self._argv, stdin=prompt)

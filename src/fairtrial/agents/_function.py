@@ -80,9 +80,7 @@ def _as_reply(value: object) -> Reply:
         return Reply(value or "")
     if not isinstance(value, Reply) or not isinstance(value.text, str):
         found = type(value.text if isinstance(value, Reply) else value).__name__
-        raise InfraError(
-            "agent", f"An agent's answer must be text, not {found}. Put data in Reply(output=...)."
-        )
+        raise InfraError("agent", f"An agent's answer must be text, not {found}. Put data in Reply(output=...).")
     usage: Any = value.usage
     calls = [_as_call(each) for each in value.tool_calls]
     usage = Usage(**usage) if isinstance(usage, Mapping) else usage
@@ -93,7 +91,5 @@ def _as_call(value: Any) -> ToolCall:
     if isinstance(value, Mapping):
         names = {"args": "input", "arguments": "input", "result": "output"}
         fields = {names.get(name, name): item for name, item in value.items()}
-        value = ToolCall(
-            **{name: item for name, item in fields.items() if name in ToolCall.__struct_fields__}
-        )
+        value = ToolCall(**{name: item for name, item in fields.items() if name in ToolCall.__struct_fields__})
     return value if isinstance(value, ToolCall) else ToolCall(str(value))

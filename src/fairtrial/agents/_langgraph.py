@@ -20,9 +20,7 @@ def langgraph(
 
 
 class LangGraph(Agent):
-    def __init__(
-        self, graph: Any, input: Callable[..., Any] | None, id: str | None, version: str | None
-    ) -> None:
+    def __init__(self, graph: Any, input: Callable[..., Any] | None, id: str | None, version: str | None) -> None:
         self.id = id or "langgraph"
         self._graph, self._input, self._version = graph, input, version
 
@@ -33,9 +31,7 @@ class LangGraph(Agent):
         from langgraph.checkpoint.memory import InMemorySaver
 
         # Interrupts and later turns need a checkpointer. One for each attempt is freed with the attempt.
-        graph = (
-            self._graph if self._graph.checkpointer else self._graph.copy({"checkpointer": InMemorySaver()})
-        )
+        graph = self._graph if self._graph.checkpointer else self._graph.copy({"checkpointer": InMemorySaver()})
         conversation.memory.update(graph=graph, thread=str(uuid.uuid4()), seen=set(), calls={})
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
@@ -94,13 +90,12 @@ def _usage(message: Any) -> Usage:
     return priced(usage, None, message.response_metadata.get("model_name") or "")
 
 
-def _read_messages(
-    messages: list[Any], memory: dict[str, Any], usages: dict[str, Usage]
-) -> tuple[str, list[ToolCall]]:
+def _read_messages(messages: list[Any], memory: dict[str, Any], usages: dict[str, Usage]) -> tuple[str, list[ToolCall]]:
     """The last text and the tool calls among the messages that this turn added."""
     from langchain_core.messages import AIMessage, ToolMessage, convert_to_messages
 
-    text, calls = "", {}
+    text = ""
+    calls: dict[str | None, ToolCall] = {}
     for position, message in enumerate(convert_to_messages(messages)):
         identity = message.id or f"{position} {message.content}"
         if identity in memory["seen"]:

@@ -6,6 +6,7 @@ from typing import Any
 from fairtrial.agents.base import Agent, Conversation
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.prices import from_totals, priced
+from fairtrial.core.provider import Provider
 from fairtrial.core.turns import Reply, ToolCall, Usage
 
 
@@ -19,9 +20,7 @@ def pydantic_ai(
 
 
 class PydanticAi(Agent):
-    def __init__(
-        self, agent: Any, deps: Callable[..., Any] | None, id: str | None, version: str | None
-    ) -> None:
+    def __init__(self, agent: Any, deps: Callable[..., Any] | None, id: str | None, version: str | None) -> None:
         self.id = id or agent.name or "pydantic-ai"
         self.model = getattr(agent.model, "model_name", agent.model)
         self._agent, self._deps, self._version = agent, deps, version
@@ -38,15 +37,11 @@ class PydanticAi(Agent):
             result = await self._agent.run(
                 None if conversation.resuming else prompt,
                 message_history=memory.get("messages"),
-                deferred_tool_results=_answers(memory["waiting"], ctx.resume)
-                if conversation.resuming
-                else None,
+                deferred_tool_results=_answers(memory["waiting"], ctx.resume) if conversation.resuming else None,
                 deps=self._deps(ctx) if self._deps else None,
             )
         except ModelAPIError as error:
-            raise InfraError(
-                "provider", str(error), stops_run=getattr(error, "status_code", 0) == 401
-            ) from None
+            raise InfraError("provider", str(error), stops_run=getattr(error, "status_code", 0) == 401) from None
         memory["messages"] = result.all_messages()
         text, calls = _read_messages(result.new_messages(), memory.setdefault("calls", {}))
         usage = usage_of(result.new_messages())
@@ -58,7 +53,7 @@ class PydanticAi(Agent):
         return Reply(text, result.output, None, calls, usage)
 
 
-def usage_of(messages: list[Any]) -> Usage:
+def usage_of(messages: list[Any], where: Provider | None = None) -> Usage:
     total = Usage()
     for message in messages:
         if message.kind == "response":
@@ -66,7 +61,8 @@ def usage_of(messages: list[Any]) -> Usage:
             reasoning = counts.details.get("reasoning_tokens") or counts.details.get("thoughts_tokens") or 0
             cache = counts.cache_read_tokens, counts.cache_write_tokens
             usage = from_totals(counts.input_tokens, counts.output_tokens, *cache, reasoning)
-            total += priced(usage, message.provider_name, message.model_name or "")
+            name, model = (where.name, where.model) if where else (message.provider_name, message.model_name)
+            total += priced(usage, name, model or "")
     return total
 
 
@@ -78,11 +74,7 @@ def _answers(waiting: Any, answer: Any) -> Any:
         return answer
 
     def answer_for(call: Any) -> Any:
-        keys = (
-            key
-            for key in (call.tool_call_id, call.tool_name)
-            if isinstance(answer, Mapping) and key in answer
-        )
+        keys = (key for key in (call.tool_call_id, call.tool_name) if isinstance(answer, Mapping) and key in answer)
         return next((answer[key] for key in keys), answer)
 
     results = DeferredToolResults(calls={call.tool_call_id: answer_for(call) for call in waiting.calls})
@@ -100,9 +92,7 @@ def _read_messages(messages: list[Any], asked: dict[str, ToolCall]) -> tuple[str
         if part.part_kind == "text":
             text = part.content
         elif part.part_kind == "tool-call" and not part.tool_name.startswith("final_result"):
-            calls[part.tool_call_id] = asked[part.tool_call_id] = ToolCall(
-                part.tool_name, part.args_as_dict()
-            )
+            calls[part.tool_call_id] = asked[part.tool_call_id] = ToolCall(part.tool_name, part.args_as_dict())
         elif part.part_kind in ("tool-return", "retry-prompt") and (call := asked.get(part.tool_call_id)):
             failed = part.part_kind == "retry-prompt" or part.outcome != "success"
             calls[part.tool_call_id] = ToolCall(call.name, call.input, str(part.content), failed)

@@ -26,6 +26,8 @@ class Conversation:
     placeholder_key: str = ""
     """What the agent gives the gateway in place of the real key."""
     reference: "Agent | None" = None
+    given: str = ""
+    """A digest of the files that the body has written into the sandbox so far."""
     resuming: bool = False
     """This turn answers an interrupt, with the value in `ctx.resume`."""
     memory: dict[str, Any] = field(default_factory=dict)
@@ -49,6 +51,8 @@ class Agent(ABC):
     """It runs inside the sandbox, which starts before its first turn."""
     trusted = False
     """It runs no model-written code, so it may use a plain folder on a machine with no sandbox."""
+    spends = True
+    """False when the usage in its replies was paid for in another run."""
     typical_seconds = 1.0
     """The estimate for an attempt, until earlier runs give a better one."""
 
@@ -58,6 +62,10 @@ class Agent(ABC):
 
     def problem(self, sandbox: Sandbox) -> str | None:
         """Why it cannot run here, with the fix. Keys are checked elsewhere."""
+        return None
+
+    def to_install(self, sandbox: Sandbox) -> str | None:
+        """What `prepare` would have to download."""
         return None
 
     async def prepare(self, sandbox: Sandbox) -> Sequence[Path]:

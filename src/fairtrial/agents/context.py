@@ -5,11 +5,12 @@ import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from fairtrial.core.callers import from_caller
 from fairtrial.core.durations import seconds
 from fairtrial.core.environment import Environment, Variables, revealed, variables
+from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import ExecResult, Turn
 from fairtrial.sandboxes.box import Box
 
@@ -21,9 +22,12 @@ class Signal:
 
     def __init__(self) -> None:
         self._set = False
+        self.watched = False
+        """Whether the agent has ever asked, and so may want a moment to stop by itself."""
         self._waiters: list[threading.Event] = []
 
     def is_set(self) -> bool:
+        self.watched = True
         return self._set
 
     def set(self) -> None:
@@ -36,9 +40,19 @@ class Signal:
         waiter = threading.Event()
         self._waiters.append(waiter)
         try:
-            return self._set or waiter.wait(timeout)
+            return self.is_set() or waiter.wait(timeout)
         finally:
             self._waiters.remove(waiter)
+
+
+class SandboxWatcher(Protocol):
+    """The running attempt, which owns the sandbox and takes note of what is done in it."""
+
+    async def box(self) -> Box: ...
+
+    def saw_command(self, result: ExecResult, by_agent: bool) -> None: ...
+
+    def saw_write(self, path: str, content: bytes | Path, by_agent: bool) -> None: ...
 
 
 class SandboxCalls:
@@ -47,9 +61,8 @@ class SandboxCalls:
     Await these calls. In a synchronous agent function they block and return their result.
     """
 
-    def __init__(self, box: Callable[[], Awaitable[Box]], on_exec: Callable[[ExecResult], None]) -> None:
-        self._box = box
-        self._on_exec = on_exec
+    def __init__(self, watcher: SandboxWatcher, by_agent: bool) -> None:
+        self._watcher, self._by_agent = watcher, by_agent
         self._loop = asyncio.get_running_loop()
 
     def exec(
@@ -67,14 +80,14 @@ class SandboxCalls:
 
         async def run(box: Box) -> ExecResult:
             result = await box.exec(command, timeout=limit, env=values, stdin=stdin, background=background)
-            self._on_exec(result)
+            self._watcher.saw_command(result, self._by_agent)
             return result
 
-        return self._in_box("exec", run)
+        return self._in_box(run)
 
     def read_bytes(self, path: str | os.PathLike[str]) -> Coroutine[Any, Any, bytes | None]:
         """A file's bytes, or None when it is missing."""
-        return self._in_box("read_bytes", lambda box: box.read_bytes(os.fspath(path)))
+        return self._in_box(lambda box: box.read_bytes(os.fspath(path)))
 
     def read_file(self, path: str | os.PathLike[str]) -> Coroutine[Any, Any, str | None]:
         """A file's text, or None when it is missing."""
@@ -83,21 +96,25 @@ class SandboxCalls:
             data = await box.read_bytes(os.fspath(path))
             return None if data is None else data.decode(errors="replace")
 
-        return self._in_box("read_file", read)
+        return self._in_box(read)
 
     def write_file(self, path: str | os.PathLike[str], content: str | bytes) -> Coroutine[Any, Any, None]:
         """Write a file, making its folders."""
         data = content.encode() if isinstance(content, str) else bytes(memoryview(content))
-        return self._in_box("write_file", lambda box: box.write_bytes(os.fspath(path), data))
+        self._watcher.saw_write(os.fspath(path), data, self._by_agent)
+        return self._in_box(lambda box: box.write_bytes(os.fspath(path), data))
 
     def upload(self, source: str | os.PathLike[str], dest: str | None = None) -> Coroutine[Any, Any, None]:
         """Copy a file or folder of the host. A relative source starts at the calling file's folder."""
-        resolved: Path = from_caller(source)
-        return self._in_box("upload", lambda box: box.upload(resolved, dest or resolved.name))
+        resolved = from_caller(source)
+        if not resolved.exists():
+            raise UsageError(f"There is no {source} to upload (looked for {resolved}).")
+        self._watcher.saw_write(dest or resolved.name, resolved, self._by_agent)
+        return self._in_box(lambda box: box.upload(resolved, dest or resolved.name))
 
-    def _in_box(self, name: str, call: Callable[[Box], Awaitable[T]]) -> Coroutine[Any, Any, T]:
+    def _in_box(self, call: Callable[[Box], Awaitable[T]]) -> Coroutine[Any, Any, T]:
         async def run() -> T:
-            return await call(await self._box())
+            return await call(await self._watcher.box())
 
         loop = asyncio._get_running_loop()
         if loop is self._loop:
@@ -117,14 +134,13 @@ class AgentContext(SandboxCalls):
 
     def __init__(
         self,
-        box: Callable[[], Awaitable[Box]],
-        on_exec: Callable[[ExecResult], None],
+        watcher: SandboxWatcher,
         case: Mapping[str, Any] | None,
         n: int,
         flags: Mapping[str, Any],
         environment: Environment,
     ) -> None:
-        super().__init__(box, on_exec)
+        super().__init__(watcher, by_agent=True)
         self.case: Any = case
         self.n = n
         self.flags = flags

@@ -15,9 +15,7 @@ unfinished: set[asyncio.Future[Any]] = set()
 """Synchronous calls that are still running, perhaps long after their attempt ended."""
 
 
-async def call(
-    function: Callable[..., Any], *arguments: Any, on_start: Callable[[Any], None] | None = None
-) -> Any:
+async def call(function: Callable[..., Any], *arguments: Any, on_start: Callable[[Any], None] | None = None) -> Any:
     """A synchronous function gets a thread, so that it stalls nothing else.
 
     `on_start` is given a future that is done when that thread has returned.
@@ -29,9 +27,7 @@ async def call(
         on_start(ended)
     result, error = await asyncio.shield(ended)
     if error:
-        raise (
-            RuntimeError("The function raised StopIteration.") if isinstance(error, StopIteration) else error
-        )
+        raise (RuntimeError("The function raised StopIteration.") if isinstance(error, StopIteration) else error)
     return await result if inspect.isawaitable(result) else result
 
 

@@ -16,9 +16,7 @@ def seconds(value: object, option: str = "timeout") -> float:
     elif isinstance(value, str) and not _PART.sub("", text := value.strip().lower()):
         total = sum(float(number) * _SECONDS[unit or "s"] for number, unit in _PART.findall(text))
     if not 0 < total < math.inf:
-        raise UsageError(
-            f'{option} must be seconds above 0, or text like "90s", "30m" or "2h", not {value!r}.'
-        )
+        raise UsageError(f'{option} must be seconds above 0, or text like "90s", "30m" or "2h", not {value!r}.')
     return total
 
 

@@ -19,14 +19,10 @@ def checked_egress(value: object) -> Egress:
         return value
     if not isinstance(value, list | tuple):
         hint = did_you_mean(str(value), _NAMED)
-        raise UsageError(
-            f'egress must be "proxy", "deny-all", "allow-all" or a list of hosts, not {value!r}.{hint}'
-        )
+        raise UsageError(f'egress must be "proxy", "deny-all", "allow-all" or a list of hosts, not {value!r}.{hint}')
     for host in value:
         if not isinstance(host, str) or not _HOST.fullmatch(host.lower()):
-            raise UsageError(
-                f'egress has {host!r}. Write "example.com", "*.example.com" or "example.com:8080".'
-            )
+            raise UsageError(f'egress has {host!r}. Write "example.com", "*.example.com" or "example.com:8080".')
     return tuple(host.lower() for host in value)
 
 

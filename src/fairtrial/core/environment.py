@@ -173,8 +173,6 @@ def _server(name: str, value: object) -> McpServer:
     if isinstance(value, list | tuple) and value:
         return McpServer(strings(f"mcp[{name!r}]", value))
     if not isinstance(value, Mapping) or "command" not in value or value.keys() - {"command", "args", "env"}:
-        raise UsageError(
-            f"mcp[{name!r}] must be a list such as ['node', 'server.js'], or have command, args, env."
-        )
+        raise UsageError(f"mcp[{name!r}] must be a list such as ['node', 'server.js'], or have command, args, env.")
     argv = strings("command", value["command"]) + strings("args", value.get("args", ()))
     return McpServer(argv, variables(value.get("env", {})))

@@ -13,6 +13,10 @@ class UsageError(Exception):
     """
 
 
+class RunError(Exception):
+    """The command itself could not go on, as on a full disk. It exits 3."""
+
+
 class InfraError(Exception):
     """Something other than the agent's work broke, so the attempt is not counted."""
 

@@ -31,9 +31,7 @@ def has_price(provider: str, model: str) -> bool:
     return priced(Usage(input_tokens=1), provider, model).usd is not None
 
 
-def from_totals(
-    input: int, output: int, cache_read: int = 0, cache_write: int = 0, reasoning: int = 0
-) -> Usage:
+def from_totals(input: int, output: int, cache_read: int = 0, cache_write: int = 0, reasoning: int = 0) -> Usage:
     """Disjoint buckets, from counts whose input includes the cache and whose output includes reasoning."""
     uncached = max(0, input - cache_read - cache_write)
     return Usage(uncached, max(0, output - reasoning), cache_read, cache_write, reasoning)

@@ -23,6 +23,8 @@ _KNOWN: dict[str, tuple[Wire, str, str, str]] = {
     ),
 }
 PROVIDERS = tuple(_KNOWN)
+KEY_VARIABLES = tuple(known[1] for known in _KNOWN.values())
+URL_VARIABLES = tuple(known[2] for known in _KNOWN.values())
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from fairtrial.core.errors import UsageError
@@ -77,14 +76,3 @@ def mask_bytes(data: bytes) -> bytes:
     for spelling in _spellings:
         data = data.replace(os.fsencode(spelling), MASK.encode())
     return data
-
-
-def mask_all(value: Any) -> Any:
-    """Mask every string in JSON-like data."""
-    if isinstance(value, str):
-        return mask(value)
-    if isinstance(value, dict):
-        return {mask_all(key): mask_all(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [mask_all(item) for item in value]
-    return value

@@ -10,7 +10,7 @@ class Data(msgspec.Struct, rename="camel"):
     """A value that is stored in records, with JSON's camelCase keys."""
 
 
-class Usage(Data):
+class Usage(Data, gc=False):
     """Token counts in disjoint buckets: no token is in two of them."""
 
     input_tokens: int = 0
@@ -127,6 +127,10 @@ class ExecResult(Data):
     stdout: str = ""
     stderr: str = ""
     timed_out: bool = False
+
+    def __bool__(self) -> bool:
+        """Success, so that `assert await c.exec(...)` means what it seems to."""
+        return not self.exit_code and not self.timed_out
 
 
 class EgressDecision(Data):

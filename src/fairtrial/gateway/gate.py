@@ -80,9 +80,7 @@ class Gate:
         key = (host, port, refusal is None)
         if key not in self.decisions and len(self.decisions) >= MOST_DESTINATIONS:
             key = ("(other hosts)", 0, refusal is None)
-        self.decisions.setdefault(
-            key, EgressDecision(one_line(key[0]), key[1], key[2], refusal or "", 0)
-        ).count += 1
+        self.decisions.setdefault(key, EgressDecision(one_line(key[0]), key[1], key[2], refusal or "", 0)).count += 1
 
     async def _serve(self, connection: socket.socket) -> None:
         import h11

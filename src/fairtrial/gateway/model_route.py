@@ -113,9 +113,7 @@ class _Call:
         streamed = reply.content_type == "text/event-stream"
         pending = bytearray()
         try:
-            await self._peer.begin(
-                reply.status, [("content-type", reply.headers.get("content-type", "text/plain"))]
-            )
+            await self._peer.begin(reply.status, [("content-type", reply.headers.get("content-type", "text/plain"))])
             while (chunk := await _next_chunk(reply)) and len(pending) < REQUEST_LIMIT:
                 pending += chunk
                 if streamed and b"\n" in chunk:
@@ -128,9 +126,7 @@ class _Call:
             self._note_ending(meter)
             if meter.error or not meter.complete:
                 self._gate.broken_replies += 1
-                what = (
-                    f"sent an error: {one_line(meter.error, 300)}" if meter.error else "cut its reply short."
-                )
+                what = f"sent an error: {one_line(meter.error, 300)}" if meter.error else "cut its reply short."
                 self._fail(what, fatal=self._gate.broken_replies >= MOST_BROKEN_REPLIES)
             await self._peer.send(self._without_key(bytes(pending)))
             if meter.complete or meter.error:

@@ -46,9 +46,7 @@ async def serve_proxy(peer: Peer, request: h11.Request, egress: Egress, record: 
             b"%s %s HTTP/1.1" % (request.method, path.encode()),
             b"Host: " + url.netloc.rpartition("@")[2].encode(),
         ]
-        lines += [
-            b"%s: %s" % pair for pair in request.headers.raw_items() if pair[0].lower() not in _HOP_HEADERS
-        ]
+        lines += [b"%s: %s" % pair for pair in request.headers.raw_items() if pair[0].lower() not in _HOP_HEADERS]
         writer.write(b"\r\n".join([*lines, b"Connection: close", b"", b""]))
     writer.write(peer.unread)
     outward = asyncio.create_task(_copy(peer.reader, writer))

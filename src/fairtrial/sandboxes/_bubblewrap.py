@@ -131,8 +131,6 @@ def _can_overlay() -> bool:
     for name in ("lower/folder", "upper"):
         (folder / name).mkdir(parents=True)
     mount = _overlay(folder / "lower", folder / "upper", WORKSPACE)
-    works, _ = ask_program(
-        *_command(), *mount, "/bin/sh", "-c", "cd /workspace; rmdir folder && mkdir folder"
-    )
+    works, _ = ask_program(*_command(), *mount, "/bin/sh", "-c", "cd /workspace; rmdir folder && mkdir folder")
     remove_tree(folder)
     return works

@@ -85,9 +85,7 @@ class Container:
             await self._build(self._tag, self._dockerfile, self._dockerfile.parent)
 
     async def _build(self, tag: str, dockerfile: Path, context: Path) -> None:
-        await self._engine.run(
-            "build", *self._engine.build_options(), "--tag", tag, "--file", dockerfile, context
-        )
+        await self._engine.run("build", *self._engine.build_options(), "--tag", tag, "--file", dockerfile, context)
 
     async def _image_with(self, built: Built | None) -> str:
         """The environment becomes a layer, so the engine's own copy-on-write serves each attempt."""
@@ -155,9 +153,7 @@ def _certificates() -> tuple[Path, dict[str, str]]:
 def _check(image: object, settings: ContainerSettings) -> None:
     refuse_unknown(settings, ContainerSettings.__annotations__)
     if image is not None and not (isinstance(image, str) and re.fullmatch(r"\w[\w./:@-]*", image)):
-        raise UsageError(
-            f'image must be a name such as "python:3.13", not {image!r}. A file is dockerfile=...'
-        )
+        raise UsageError(f'image must be a name such as "python:3.13", not {image!r}. A file is dockerfile=...')
     if image and "dockerfile" in settings:
         raise UsageError("Give an image or a dockerfile, not both.")
     if not re.fullmatch(r"\d+(\.\d+)?[kmg]i?b?", str(settings.get("memory", "1g")), re.I):

@@ -41,12 +41,11 @@ class Builder:
         self._results: dict[tuple[Sandbox, Environment], Built | InfraError | None] = {}
         self._locks: dict[tuple[Sandbox, Environment], asyncio.Lock] = {}
 
-    async def start(self, sandbox: Sandbox, environment: Environment, launch: Launch, setup: Launch) -> Box:
-        """`setup` wires the sandbox that runs set-up commands, which may reach more than an agent."""
-        try:
-            box = await sandbox.start(await self.build(sandbox, environment, setup), launch)
-        except OSError as error:
-            raise InfraError("sandbox", f"The sandbox could not start: {error}") from None
+    async def start(self, sandbox: Sandbox, environment: Environment, launch: Launch) -> Box:
+        """From the result of `build`."""
+        built = self._results[sandbox, environment]
+        assert not isinstance(built, InfraError)
+        box = await sandbox.start(built, launch)
         if environment.setup and not sandbox.isolated:
             # Each host folder has another path, and installers write their path into what they install.
             try:
@@ -57,7 +56,8 @@ class Builder:
                 raise
         return box
 
-    async def build(self, sandbox: Sandbox, environment: Environment, launch: Launch) -> Built | None:
+    async def build(self, sandbox: Sandbox, environment: Environment, launch: Launch) -> None:
+        """`launch` wires the sandbox that runs the set-up commands."""
         key = (sandbox, environment)
         async with self._locks.setdefault(key, asyncio.Lock()):
             if key not in self._results:
@@ -68,7 +68,6 @@ class Builder:
         result = self._results[key]
         if isinstance(result, InfraError):
             raise InfraError(result.cause, result.message)
-        return result
 
 
 async def _build(sandbox: Sandbox, environment: Environment, launch: Launch) -> Built | None:

@@ -97,9 +97,7 @@ class ChangeTracker:
         full = self._base_path(path)
         if full and not os.path.islink(full):
             for folder, folders, files in os.walk(full):
-                yield from (
-                    os.path.relpath(os.path.join(folder, name), self._base) for name in folders + files
-                )
+                yield from (os.path.relpath(os.path.join(folder, name), self._base) for name in folders + files)
 
     def _in_base(self, path: str, contents: dict[str, bytes]) -> Version | None:
         full = self._base_path(path)

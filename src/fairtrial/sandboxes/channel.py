@@ -66,9 +66,7 @@ class Channel:
         self._listening = asyncio.create_task(self._listen(reader))
         return await self._expect(0, None)
 
-    def send(
-        self, *fields: bytes, on_event: OnEvent | None = None
-    ) -> tuple[int, asyncio.Future[list[bytes]]]:
+    def send(self, *fields: bytes, on_event: OnEvent | None = None) -> tuple[int, asyncio.Future[list[bytes]]]:
         if self._broken or not self._writer:
             raise InfraError("sandbox", self._broken or "The sandbox has not started.")
         request = next(self._ids)

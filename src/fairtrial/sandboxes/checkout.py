@@ -30,9 +30,7 @@ def commit_of(source: Git) -> str:
         f"refs/heads/{source.ref}",
         source.ref,
     )
-    commit = (
-        answer if len(answer.split()) == 1 else next((refs[name] for name in names if name in refs), None)
-    )
+    commit = answer if len(answer.split()) == 1 else next((refs[name] for name in names if name in refs), None)
     if answered and commit:
         return commit
     if answered and re.fullmatch(r"[0-9a-f]{7,}", source.ref):

@@ -65,9 +65,7 @@ class Engine:
         _, listed = self.ask("ps", "--all", "--quiet", "--filter", f"label={OWNER_LABEL}")
         removed = 0
         for container in listed.split():
-            _, label = self.ask(
-                "inspect", "--format", f'{{{{index .Config.Labels "{OWNER_LABEL}"}}}}', container
-            )
+            _, label = self.ask("inspect", "--format", f'{{{{index .Config.Labels "{OWNER_LABEL}"}}}}', container)
             machine, _, owner = label.partition(":")
             if machine == socket.gethostname() and not is_alive(Path(owner)):
                 self.remove(container)

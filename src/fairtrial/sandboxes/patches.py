@@ -48,9 +48,7 @@ def _patch(path: str, old: Version | None, new: Version | None, limit: int) -> s
     lines = _lines(before), _lines(after)
     if min(map(len, lines)) > MOST_LINES_COMPARED:
         return header + "Too large to show\n"
-    diff = difflib.unified_diff(
-        *lines, f"a/{path}" if old else "/dev/null", f"b/{path}" if new else "/dev/null"
-    )
+    diff = difflib.unified_diff(*lines, f"a/{path}" if old else "/dev/null", f"b/{path}" if new else "/dev/null")
     return header + "".join(diff)
 
 

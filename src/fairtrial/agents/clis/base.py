@@ -94,11 +94,7 @@ class CliAgent(Agent):
 
     @cached_property
     def _build(self) -> str:
-        return (
-            file_digest(self._executable)
-            if isinstance(self._executable, Path)
-            else self._executable or self.version
-        )
+        return file_digest(self._executable) if isinstance(self._executable, Path) else self._executable or self.version
 
     @property
     def provider_id(self) -> str:
@@ -106,11 +102,12 @@ class CliAgent(Agent):
         imitation = self.provider.wire == "openai" and not self.provider.is_openai_itself
         return "gateway" if imitation else self.provider.name
 
-    def is_installed(self, sandbox: Sandbox) -> bool:
-        return bool(self._executable) or folder_of(self.package, self.version, sandbox).exists()
+    def to_install(self, sandbox: Sandbox) -> str | None:
+        installed = self._executable or folder_of(self.package, self.version, sandbox).exists()
+        return None if installed else f"{self.package}@{self.version}"
 
     def problem(self, sandbox: Sandbox) -> str | None:
-        if not self.is_installed(sandbox) and not shutil.which("npm"):
+        if self.to_install(sandbox) and not shutil.which("npm"):
             return f"{self.name} is installed with npm, which is not on PATH. Install Node.js."
         node = sandbox.describe().get("node") if self.oldest_node and not self._executable else None
         return self._node_problem(node, "on PATH") if node else None
@@ -169,6 +166,4 @@ def _split(model: str) -> tuple[str, str]:
     prefix, bare = [*re.split("[/:]", str(model), maxsplit=1), ""][:2]
     if prefix in PROVIDERS and bare:
         return prefix, bare
-    return "anthropic" if prefix.startswith("claude") else "google" if prefix.startswith(
-        "gemini"
-    ) else "openai", model
+    return "anthropic" if prefix.startswith("claude") else "google" if prefix.startswith("gemini") else "openai", model

@@ -32,9 +32,7 @@ class _Reader(EventReader):
                 self.error = str(event.get("result") or event.get("errors") or event.get("subtype"))
         elif event["type"] in ("assistant", "user") and isinstance(event["message"]["content"], list):
             for block in event["message"]["content"]:
-                self._read_block(
-                    block, spoken=event["type"] == "assistant" and not event.get("parent_tool_use_id")
-                )
+                self._read_block(block, spoken=event["type"] == "assistant" and not event.get("parent_tool_use_id"))
 
     def _read_block(self, block: Event, spoken: bool) -> None:
         if block["type"] == "text" and spoken:

@@ -66,9 +66,7 @@ class _Reader(EventReader):
         if item["id"] not in self.calls:
             self.call(item["id"], name, arguments)
         if done:
-            self.result(
-                item["id"], output, item.get("status") in ("failed", "declined"), item.get("exit_code")
-            )
+            self.result(item["id"], output, item.get("status") in ("failed", "declined"), item.get("exit_code"))
 
 
 def _unwrapped(command: str) -> str:
@@ -95,9 +93,7 @@ class Codex(CliAgent):
         config = _CONFIG.format(url=wiring.url, effort=effort)
         for name, server in wiring.servers.items():
             config += f"[mcp_servers.{name}]\nrequired = true\nstartup_timeout_sec = 120\n"
-            config += "".join(
-                f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in server.items()
-            )
+            config += "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in server.items())
         return {"OPENAI_API_KEY": wiring.key}, {".codex/config.toml": config}
 
     def arguments(self, session: str | None, box: Box) -> list[str]:

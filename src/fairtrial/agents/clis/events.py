@@ -54,7 +54,7 @@ class EventReader(ABC):
                 self.read(json.loads(line.decode(errors="replace")))
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 # A missed tool call could turn into a wrong verdict.
-                self.error = f"It printed an event that fairtrial cannot read: {one_line(line.decode(errors='replace'))}"
+                self.error = f"One of its events cannot be read: {one_line(line.decode(errors='replace'))}"
 
     def say(self, text: str, role: Literal["assistant", "reasoning"] = "assistant") -> None:
         if text:
@@ -63,15 +63,11 @@ class EventReader(ABC):
     def call(self, call_id: str, name: str, arguments: Any) -> None:
         kind: ToolKind = next((kind for kind, names in self.tools if name in names.split()), "other")
         for server in sorted(self.servers, key=len, reverse=True) if kind == "other" else ():
-            starts = (
-                self.mcp_name.format(server=spelling) for spelling in (server, server.replace("-", "_"))
-            )
+            starts = (self.mcp_name.format(server=spelling) for spelling in (server, server.replace("-", "_")))
             if start := next(filter(name.startswith, starts), None):
                 name, kind = f"{server}.{name.removeprefix(start)}", "mcp"
                 break
-        command = (
-            str(arguments.get("command", "")) if kind == "shell" and isinstance(arguments, dict) else None
-        )
+        command = str(arguments.get("command", "")) if kind == "shell" and isinstance(arguments, dict) else None
         call = self.calls[call_id] = ToolCall(name, arguments, kind=kind, command=command)
         self.messages.append(Message("tool", tool_call=call))
         self._log(f"{name} {one_line(clip(command or str(arguments), 1000), 120)}")

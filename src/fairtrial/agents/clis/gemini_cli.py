@@ -85,11 +85,7 @@ class GeminiCli(CliAgent):
 
     async def complete(self, reader: EventReader, box: Box) -> None:
         """Its events call every command a success. The exit codes are only in its session file."""
-        shells = {
-            call_id: call
-            for call_id, call in reader.calls.items()
-            if call.kind == "shell" and not call.failed
-        }
+        shells = {call_id: call for call_id, call in reader.calls.items() if call.kind == "shell" and not call.failed}
         if not shells:
             return
 

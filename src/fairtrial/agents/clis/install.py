@@ -29,13 +29,7 @@ async def install(package: str, version: str, sandbox: Sandbox) -> Path:
         options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", "--loglevel=error"]
         options += ["--include=optional", f"--os={system}", f"--cpu={cpu}"]
         options += ["--libc=glibc"] if system == "linux" else []
-        env = {
-            name: value
-            for name, value in os.environ.items()
-            if not looks_secret(name) or "npm" in name.lower()
-        }
-        await run_program(
-            "agent", "npm", "install", "--prefix", draft, *options, f"{package}@{version}", env=env
-        )
+        env = {name: value for name, value in os.environ.items() if not looks_secret(name) or "npm" in name.lower()}
+        await run_program("agent", "npm", "install", "--prefix", draft, *options, f"{package}@{version}", env=env)
 
     return await made_once(folder_of(package, version, sandbox), run_npm)

@@ -35,9 +35,7 @@ class _Reader(EventReader):
             self.call(call_id, part["tool"], state.get("input"))
             # A command that fails is still "completed".
             code = (state.get("metadata") or {}).get("exit")
-            self.result(
-                call_id, state.get("output") or state.get("error") or "", state["status"] == "error", code
-            )
+            self.result(call_id, state.get("output") or state.get("error") or "", state["status"] == "error", code)
         elif event["type"] == "step_finish":
             self.finished = True
         elif event["type"] == "error":

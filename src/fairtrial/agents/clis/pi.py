@@ -36,11 +36,7 @@ class _Reader(EventReader):
             self.call(event["toolCallId"], event["toolName"], event.get("args"))
         elif event["type"] == "tool_execution_end":
             result = event["result"]
-            code = (
-                (result.get("structuredContent") or {}).get("exit_code")
-                if event["toolName"] == "bash"
-                else None
-            )
+            code = (result.get("structuredContent") or {}).get("exit_code") if event["toolName"] == "bash" else None
             self.result(event["toolCallId"], text_of(result.get("content")), event["isError"], code)
         elif event["type"] == "agent_settled":
             self.finished = True

@@ -1,0 +1,3 @@
+from fairtrial.cli import main
+
+main()

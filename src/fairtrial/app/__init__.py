@@ -1,0 +1,6 @@
+"""Suites for an application's own agent, run in its own process."""
+
+from fairtrial.app.evals import Evals
+from fairtrial.authoring.suites import Case, Suite, resume, say
+
+__all__ = ["Case", "Evals", "Suite", "resume", "say"]

@@ -1,0 +1,109 @@
+"""The `c` that an evaluation's body receives."""
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Protocol
+
+from fairtrial.agents.context import AgentContext, SandboxCalls, SandboxWatcher
+from fairtrial.core.environment import strings
+from fairtrial.core.errors import UsageError
+from fairtrial.core.text import clip
+from fairtrial.core.transcripts import as_text
+from fairtrial.core.turns import Turn
+from fairtrial.core.values import plain
+from fairtrial.judging.judge import JudgeRequest, Verdict
+
+EVIDENCE_LIMIT = 100_000
+Evidence = Literal["answer", "diff", "transcript"]
+
+
+class Driver(SandboxWatcher, Protocol):
+    """The running attempt, as far as a body needs it."""
+
+    ctx: AgentContext
+
+    async def take_turn(self, given: Any, resuming: bool) -> Turn: ...
+
+    async def ask_judge(self, request: JudgeRequest) -> Verdict: ...
+
+    def observe(self, name: str, value: object) -> None: ...
+
+    def enter_phase(self, phase: str) -> None: ...
+
+    def start_step(self, name: str) -> None: ...
+
+    def finish_step(self, outcome: Literal["pass", "fail", "skipped"]) -> None: ...
+
+
+class Context(SandboxCalls):
+    """One attempt: its agent, its sandbox and its judge."""
+
+    def __init__(self, driver: Driver) -> None:
+        super().__init__(driver, by_agent=False)
+        self._driver = driver
+        self.flags: Mapping[str, Any] = driver.ctx.flags
+        self.n: int = driver.ctx.n
+
+    @property
+    def turns(self) -> list[Turn]:
+        return list(self._driver.ctx.history)
+
+    async def send(self, prompt: str) -> Turn:
+        """Give the agent its next turn."""
+        if not isinstance(prompt, str):
+            raise UsageError(f"c.send() takes text, not {type(prompt).__name__}.")
+        return await self._driver.take_turn(prompt, resuming=False)
+
+    async def resume(self, value: Any) -> Turn:
+        """Answer the interrupt that the last turn ended with."""
+        if not self.turns or self.turns[-1].interrupt is None:
+            raise UsageError("c.resume() answers an interrupt, and the last turn did not end with one.")
+        return await self._driver.take_turn(value, resuming=True)
+
+    async def judge(
+        self,
+        question: str,
+        *,
+        criteria: Sequence[str] = (),
+        show: Evidence | Sequence[Evidence] = ("answer",),
+        files: Sequence[str] = (),
+    ) -> Verdict:
+        """Ask the evaluation's judge. Assert the result with `expect(verdict).to_pass()`.
+
+        With `criteria`, the question is asked once for each, and the verdict passes if all do.
+        """
+        evidence = self._evidence(strings("show", show))
+        for path in strings("files", files):
+            text = await self.read_file(path)
+            evidence[f"file {path}"] = "(missing)" if text is None else text
+        evidence = {name: clip(text, EVIDENCE_LIMIT) for name, text in evidence.items()}
+        if not criteria:
+            return await self._driver.ask_judge(JudgeRequest(question, evidence))
+        verdicts = {
+            criterion: await self._driver.ask_judge(JudgeRequest(f"{question}\nCriterion: {criterion}", evidence))
+            for criterion in strings("criteria", criteria)
+        }
+        deciding = {criterion: each for criterion, each in verdicts.items() if not each} or verdicts
+        reason = "\n".join(f"{criterion}: {each.reason}" for criterion, each in deciding.items())
+        return dataclasses.replace(next(iter(deciding.values())), reason=reason, question=question)
+
+    def observe(self, name: str, value: object) -> None:
+        """Record a value with the attempt. It changes no verdict."""
+        self._driver.observe(name, value)
+
+    def _evidence(self, show: Sequence[str]) -> dict[str, str]:
+        for name in set(show) - {"answer", "diff", "transcript"}:
+            raise UsageError(f'show takes "answer", "diff" and "transcript", not {name!r}. Files go in files=[...].')
+        turns = self.turns
+        evidence = {"prompt": "\n\n".join(turn.prompt for turn in turns)}
+        if "answer" in show and turns:
+            evidence["answer"] = turns[-1].text
+            for name, value in (("output", turns[-1].output), ("interrupt", turns[-1].interrupt)):
+                if value is not None:
+                    evidence[name] = json.dumps(plain(value), ensure_ascii=False)
+        if "diff" in show:
+            evidence["diff"] = "".join(turn.diff for turn in turns)
+        if "transcript" in show:
+            evidence["transcript"] = "\n\n".join(as_text(turn.prompt, turn.transcript[1:]) for turn in turns)
+        return evidence

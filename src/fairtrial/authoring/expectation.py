@@ -1,0 +1,149 @@
+"""`expect`, which records assertions with the running attempt."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from typing import Any
+
+from fairtrial.authoring import matchers
+from fairtrial.authoring.context import Context
+from fairtrial.authoring.matchers import Finding, Misuse, Pattern
+from fairtrial.core.assertions import Stop, current_ledger
+from fairtrial.core.callers import Place, caller
+from fairtrial.core.errors import UsageError
+from fairtrial.core.values import described
+
+
+class Expectation:
+    """Each matcher returns whether the assertion passed."""
+
+    def __init__(self, value: object, label: str | None, required: bool, place: Place) -> None:
+        ledger = current_ledger.get()
+        if ledger is None:
+            raise UsageError("expect() works only inside an evaluation's body.")
+        self._ledger, self._value, self._label, self._required, self._place = (
+            ledger,
+            value,
+            label,
+            required,
+            place,
+        )
+        self._negated = False
+        self._token = object()
+        ledger.unfinished[self._token] = ("expect", label or "", place, "no matcher was called on it")
+
+    @property
+    def not_(self) -> "Expectation":
+        """The same matchers, with pass and fail swapped."""
+        negated = object.__new__(Expectation)
+        negated.__dict__.update(self.__dict__, _negated=not self._negated)
+        return negated
+
+    def to_equal(self, expected: object) -> bool:
+        return self._check(matchers.to_equal, expected)
+
+    def to_contain(self, item: object) -> bool:
+        """Text, a turn's answer, or a collection."""
+        return self._check(matchers.to_contain, item)
+
+    def to_match(self, pattern: Pattern) -> bool:
+        """A regular expression, found anywhere in text or in a turn's answer."""
+        return self._check(matchers.to_match, pattern)
+
+    def to_be_truthy(self) -> bool:
+        return self._check(matchers.to_be_truthy)
+
+    def to_match_schema(self, schema: object) -> bool:
+        """A type or a JSON Schema. Of a turn it checks the output, or else the answer as JSON."""
+        return self._check(matchers.to_match_schema, schema)
+
+    def to_succeed(self) -> bool:
+        """The result of `c.exec`."""
+        return self._check(matchers.to_succeed)
+
+    def to_have_changed(self, *paths: Pattern) -> bool:
+        """Files, folders or globs, in a turn or in all of `c`. Negated, none of them may have changed."""
+        if self._negated and len(paths) > 1:
+            return all([self._check(matchers.to_have_changed, [path]) for path in paths])  # noqa: C419
+        return self._check(matchers.to_have_changed, paths)
+
+    def to_have_run(self, command: Pattern) -> bool:
+        """Whole words of a shell command, in a turn or in all of `c`."""
+        return self._check(matchers.to_have_run, command)
+
+    def to_have_called(self, tool: Pattern, input: Mapping[str, Any] | None = None) -> bool:
+        """A tool by its name or its kind, with at least these arguments."""
+        return self._check(matchers.to_have_called, tool, input)
+
+    def to_pass(self) -> bool:
+        """The verdict of `c.judge`."""
+        return self._check(matchers.to_pass)
+
+    def to_have_file(self, path: str, content: Pattern | None = None) -> Awaitable[bool]:
+        """Of `c`. It must be awaited, and the attempt fails if it is not."""
+        ledger, token = self._ledger, object()
+        ledger.unfinished.pop(self._token, None)
+        ledger.unfinished[token] = ("to_have_file", self._label or path, self._place, "it was never awaited")
+
+        async def check() -> bool:
+            subject, text = self._value, None
+            try:
+                text = await subject.read_file(path) if isinstance(subject, Context) else None
+            except IsADirectoryError:
+                text = ""
+            del ledger.unfinished[token]
+
+            def to_have_file(value: object) -> Finding:
+                if not isinstance(value, Context):
+                    raise Misuse(f"expected c, got {matchers.short(value)}")
+                return matchers.to_have_file(text, path, content)
+
+            return self._check(to_have_file)
+
+        return _Later(check)
+
+    def _check(self, matcher: Callable[..., Finding], *arguments: object) -> bool:
+        ledger, name = self._ledger, "not_." * self._negated + matcher.__name__
+        ledger.unfinished.pop(self._token, None)
+        try:
+            if inspect.iscoroutine(self._value):
+                self._value.close()
+                raise Misuse("the value is a coroutine: an `await` is missing")
+            found = matcher(self._value, *arguments)
+        except Misuse as misuse:
+            passed = False
+            ledger.add(name, self._label or "", self._place, passed, str(misuse))
+        else:
+            passed = found.holds != self._negated
+            label = self._label or found.label
+            if passed:
+                ledger.add(name, label, self._place, passed, found.detail if matcher is matchers.to_pass else "")
+            else:
+                message = f"expected {found.subject} {'not ' * self._negated}to {found.claim}"
+                shown = (None if each is None else described(each) for each in (found.expected, found.actual))
+                ledger.add(name, label, self._place, passed, ", ".join(filter(None, [message, found.detail])), *shown)
+        if self._required and not passed:
+            raise Stop
+        return passed
+
+
+class _Later:
+    """Starts nothing until it is awaited, so a forgotten await draws our message and no warning."""
+
+    def __init__(self, start: Callable[[], Coroutine[Any, Any, bool]]) -> None:
+        self._start = start
+
+    def __await__(self) -> Any:
+        return self._start().__await__()
+
+
+class _Expect:
+    def __call__(self, value: object, label: str | None = None) -> Expectation:
+        """A failure is recorded, and the body goes on."""
+        return Expectation(value, label, False, caller())
+
+    def require(self, value: object, label: str | None = None) -> Expectation:
+        """A failure is recorded, and the body stops."""
+        return Expectation(value, label, True, caller())
+
+
+expect = _Expect()

@@ -1,0 +1,164 @@
+"""The options that a config, a group, an evaluation and an experiment share, and their cascade."""
+
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypedDict
+
+from fairtrial.agents._function import Function, checked_function
+from fairtrial.agents.base import Agent
+from fairtrial.core.durations import seconds
+from fairtrial.core.egress import Egress, checked_egress
+from fairtrial.core.environment import Environment, Variables, strings, variables
+from fairtrial.core.errors import UsageError, refuse_unknown
+from fairtrial.judging.judge import JudgeOption, as_judge
+from fairtrial.sandboxes.base import Sandbox
+
+MOST_ATTEMPTS = 1_000_000
+FEWEST_LOOKS = 4
+MOST_LOOKS = 100
+
+
+@dataclass(frozen=True)
+class UntilDecided:
+    max: int
+
+
+def until_decided(*, max: int) -> UntilDecided:
+    """For `runs` under `compare`: stop as soon as the comparison is decided, or at `max` attempts a side."""
+    if type(max) is not int or not FEWEST_LOOKS <= max <= MOST_LOOKS:
+        raise UsageError(f"until_decided needs a max from {FEWEST_LOOKS} to {MOST_LOOKS}, not {max!r}.")
+    return UntilDecided(max)
+
+
+class Compare:
+    """Arms that differ in their environment, or in their agent."""
+
+    def __init__(
+        self,
+        *,
+        control: Environment | Agent,
+        variants: Sequence[Environment] | Sequence[Agent],
+        min_lift: float | None = None,
+    ) -> None:
+        self.arms: list[Any] = [control, *(variants if isinstance(variants, list | tuple) else [variants])]
+        self.option = "environment" if isinstance(control, Environment) else "agent"
+        kind = Environment if self.option == "environment" else Agent
+        if len(self.arms) < 2 or not all(isinstance(arm, kind) for arm in self.arms):
+            raise UsageError("Compare needs a control and at least one variant: all environments, or all agents.")
+        if min_lift is not None and not (isinstance(min_lift, int | float) and -1 <= min_lift <= 1):
+            raise UsageError(f"min_lift is a difference of pass rates, such as 0.2, not {min_lift!r}.")
+        self.min_lift = min_lift
+
+
+class Options(TypedDict, total=False):
+    agent: Agent | Sequence[Agent]
+    environment: Environment | Sequence[Environment]
+    sandbox: Sandbox | Sequence[Sandbox]
+    runs: int | UntilDecided
+    timeout: float | str
+    gate: Literal["all", "any", False] | float
+    tags: Sequence[str]
+    judge: JudgeOption
+    egress: Egress
+    env: Variables
+    compare: Compare | None
+    cases: Iterable[Mapping[str, Any]]
+    reference: Callable[..., Any]
+    ask: str
+    """What the analysis model should answer about it. The body's docstring, if left out."""
+
+
+class Cases(list[Mapping[str, Any]]):
+    """Checked cases. `source` is the file they were loaded from, if they still are just as it had them."""
+
+    source: str | None = None
+
+
+def positive(option: str, value: object, most: int = MOST_ATTEMPTS) -> int:
+    if type(value) is not int or not 1 <= value <= most:
+        raise UsageError(f"{option} must be a whole number from 1 to {most:,}, not {value!r}.")
+    return value
+
+
+def _several(option: str, kind: type, example: str) -> Callable[[object], list[Any]]:
+    def check(value: object) -> list[Any]:
+        items = list(value) if isinstance(value, list | tuple) else [value]
+        if not items or not all(isinstance(item, kind) for item in items):
+            raise UsageError(f"{option} must be {example}, or a list of them, not {value!r}.")
+        return items
+
+    return check
+
+
+def _gate(value: object) -> object:
+    if value is False or value in ("all", "any"):
+        return value
+    if isinstance(value, int | float) and value is not True and 0 <= value <= 1:
+        return float(value)
+    raise UsageError(f'gate must be "all", "any", a pass rate such as 0.8, or False, not {value!r}.')
+
+
+def _instance(option: str, kind: Any, what: str) -> Callable[[object], object]:
+    def check(value: object) -> object:
+        if not isinstance(value, kind):
+            raise UsageError(f"{option} must be {what}, not {value!r}.")
+        return value
+
+    return check
+
+
+def _cases(value: object) -> Cases:
+    if not isinstance(value, Iterable) or isinstance(value, str | Mapping):
+        raise UsageError(
+            f"cases must be a list of mappings, not {type(value).__name__}. load_cases(path) reads a file."
+        )
+    cases, keys = Cases(itertools.islice(value, MOST_ATTEMPTS + 1)), set()
+    if not 1 <= len(cases) <= MOST_ATTEMPTS:
+        raise UsageError(f"cases must hold from 1 to {MOST_ATTEMPTS:,} cases, and has {'more' if cases else 'none'}.")
+    for position, case in enumerate(cases, 1):
+        key = case.get("key") if isinstance(case, Mapping) else None
+        if type(key) not in (str, int) or key == "":
+            raise UsageError(f'Case {position} must be a mapping with a "key" that is text or a whole number.')
+        if str(key) in keys:
+            raise UsageError(f"The case key {key!r} is repeated.")
+        keys.add(str(key))
+    cases.source = getattr(value, "source", None)
+    return cases
+
+
+_CHECKS: dict[str, Callable[[Any], Any]] = {
+    "agent": _several("agent", Agent, "an agent such as claude_code(MODEL) or function(fn)"),
+    "environment": _several("environment", Environment, "an Environment(...)"),
+    "sandbox": _several("sandbox", Sandbox, "bubblewrap(), docker(), podman() or host()"),
+    "runs": lambda value: value if isinstance(value, UntilDecided) else positive("runs", value),
+    "timeout": seconds,
+    "gate": _gate,
+    "tags": lambda value: strings("tags", value),
+    "judge": as_judge,
+    "egress": checked_egress,
+    "env": variables,
+    "compare": _instance("compare", Compare | None, "a Compare(...)"),
+    "cases": _cases,
+    "reference": lambda value: Function(checked_function(value, "reference"), "reference"),
+    "ask": _instance("ask", str, "text"),
+}
+
+
+def checked(options: Mapping[str, Any], others: Sequence[str] = ()) -> dict[str, Any]:
+    """The options in their one internal form. `others` are the caller's own names, for the hint."""
+    if not options.keys() <= _CHECKS.keys():
+        refuse_unknown(options, [*_CHECKS, *others])
+    return {name: _CHECKS[name](value) for name, value in options.items()}
+
+
+def cascade(levels: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """A later level replaces a value. Tags add up, and `env` merges by name."""
+    merged: dict[str, Any] = {"tags": (), "env": {}}
+    for level in filter(None, levels):
+        # Naming the agent again replaces the agents that an earlier level compared.
+        if (compare := merged.get("compare")) and compare.option in level:
+            del merged["compare"]
+        tags = tuple(dict.fromkeys(merged["tags"] + level.get("tags", ())))
+        merged |= {**level, "tags": tags, "env": merged["env"] | level.get("env", {})}
+    return merged

@@ -1,0 +1,61 @@
+"""The body that plays one case of a suite."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fairtrial.authoring.context import Context
+from fairtrial.authoring.expectation import Expectation
+from fairtrial.authoring.matchers import short
+from fairtrial.authoring.suites import Case, Step
+from fairtrial.core.assertions import Ledger, current_ledger
+from fairtrial.core.calling import accepts, call, name_of
+from fairtrial.core.turns import Turn
+from fairtrial.core.values import described
+
+
+def step_name(step: Step) -> str:
+    return f"{step.kind} {name_of(step.value) if callable(step.value) else short(step.value)}"
+
+
+async def play(c: Context, case: Mapping[str, Any]) -> None:
+    ledger = current_ledger.get()
+    assert ledger and isinstance(case, Case)
+    on_track = True
+    for step in case.steps:
+        failed_before = ledger.failed
+        if on_track:
+            c._driver.start_step(step_name(step))
+            on_track = await _take(c, step, ledger)
+            c._driver.finish_step("pass" if ledger.failed == failed_before else "fail")
+        else:
+            ledger.add("step", step_name(step), step.place, None, "an earlier step went another way")
+            c._driver.start_step(step_name(step))
+            c._driver.finish_step("skipped")
+
+
+async def _take(c: Context, step: Step, ledger: Ledger) -> bool:
+    """False when the conversation has left its script."""
+    turn = await (c.send(step.value) if step.kind == "say" else _respond(c, step))
+    ending = "answer" if turn.interrupt is None else "interrupt"
+    if ending != step.expect:
+        said = described(turn.text if turn.interrupt is None else turn.interrupt)
+        message = f"expected an {step.expect}, got an {ending}"
+        ledger.add(f"expect {step.expect}", step_name(step), step.place, False, message, None, said)
+        return False
+    ledger.add(f"expect {step.expect}", step_name(step), step.place, True)
+    if step.output is not None:
+        subject = turn.interrupt if ending == "interrupt" and turn.output is None else turn
+        Expectation(subject, "output", False, step.place).to_match_schema(step.output)
+    for criterion in step.criteria:
+        verdict = await c.judge(criterion, show=["answer", "transcript"])
+        Expectation(verdict, None, False, step.place).to_pass()
+    return True
+
+
+async def _respond(c: Context, step: Step) -> Turn:
+    answer = step.value
+    if callable(answer):
+        c._driver.enter_phase("interrupt response")
+        arguments = (c.turns[-1].interrupt, c._driver.ctx)
+        answer = await call(answer, *arguments[: 2 if accepts(answer, 2) else 1])
+    return await c.resume(answer)

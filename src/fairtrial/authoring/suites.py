@@ -1,0 +1,128 @@
+"""Suites of scripted conversations with an application's own agent."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypedDict, Unpack
+
+from fairtrial.agents._function import Function
+from fairtrial.agents.base import Agent
+from fairtrial.authoring.config import Budget, Profile
+from fairtrial.authoring.schemas import checker
+from fairtrial.core.callers import Place, caller
+from fairtrial.core.calling import accepts
+from fairtrial.core.environment import Variables, strings
+from fairtrial.core.errors import UsageError, refuse_unknown
+from fairtrial.judging.judge import JudgeOption
+
+Ending = Literal["answer", "interrupt"]
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: Literal["say", "resume"]
+    value: Any
+    expect: Ending
+    output: Any
+    criteria: tuple[str, ...]
+    place: Place
+
+
+def say(text: str, *, expect: Ending = "answer", output: Any = None, criteria: Sequence[str] = ()) -> Step:
+    """A message from the user. `output` is a type or a JSON Schema. `criteria` go to the judge."""
+    if not isinstance(text, str):
+        raise UsageError(f"say() takes text, not {type(text).__name__}.")
+    return _step("say", text, expect, output, criteria)
+
+
+def resume(value: Any, *, expect: Ending = "answer", output: Any = None, criteria: Sequence[str] = ()) -> Step:
+    """The answer to an interrupt: a value, or a function of the interrupt and `ctx` that gives one."""
+    if callable(value) and not (accepts(value, 2) or accepts(value, 1)):
+        raise UsageError("A responder must take (interrupt, ctx).")
+    return _step("resume", value, expect, output, criteria)
+
+
+def _step(kind: Literal["say", "resume"], value: Any, expect: Ending, output: Any, criteria: Sequence[str]) -> Step:
+    if expect not in ("answer", "interrupt"):
+        raise UsageError(f'expect must be "answer" or "interrupt", not {expect!r}.')
+    if output is not None:
+        checker(output)
+    return Step(kind, value, expect, output, strings("criteria", criteria), caller())
+
+
+def _members(owner: str, id: object, items: object, kind: type) -> list[Any]:
+    if not isinstance(id, str) or not id.strip() or not id.isprintable():
+        raise UsageError(f"A {owner} needs an id on one line, not {id!r}.")
+    if not isinstance(items, list | tuple) or not items or not all(isinstance(item, kind) for item in items):
+        raise UsageError(f"The {owner} {id!r} needs a list of at least one {kind.__name__}.")
+    seen = set()
+    for item in items if kind is not Step else ():
+        if item.id in seen:
+            raise UsageError(f"The {kind.__name__.lower()} id {item.id!r} is repeated.")
+        seen.add(item.id)
+    return list(items)
+
+
+class Case(Mapping[str, Any]):
+    """One conversation. An agent gets it as `ctx.case`, which also reads as a mapping of its params."""
+
+    def __init__(self, id: str, *, steps: Sequence[Step], params: Mapping[str, Any] | None = None) -> None:
+        self.id, self.params, self.place = id, dict(params or {}), caller()
+        self.steps: list[Step] = _members("case", id, steps, Step)
+        for before, step in zip([None, *self.steps], self.steps, strict=False):
+            if step.kind == "resume" and not (before and before.expect == "interrupt"):
+                raise UsageError(f'In the case {id!r}, resume() must follow a step with expect="interrupt".')
+
+    def __getitem__(self, name: str) -> Any:
+        return self.id if name == "key" else self.params[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({"key": self.id, **self.params})
+
+    def __len__(self) -> int:
+        return len({"key", *self.params})
+
+
+class Suite:
+    def __init__(self, id: str, *, cases: Sequence[Case], description: str = "") -> None:
+        self.id, self.description = id, description
+        self.cases: list[Case] = _members("suite", id, cases, Case)
+
+
+class SuiteOptions(TypedDict, total=False):
+    runs: int
+    timeout: float | str
+    gate: Literal["all", "any", False] | float
+    env: Variables
+
+
+class Suites:
+    """What `fairtrial.app.Evals` declares."""
+
+    def __init__(
+        self,
+        *,
+        agent: Agent | Callable[..., Any],
+        suites: Sequence[Suite],
+        setup: Callable[..., Any] | None = None,
+        cleanup: Callable[..., Any] | None = None,
+        judge: JudgeOption | None = None,
+        concurrency: int | None = None,
+        budget: Budget | None = None,
+        **options: Unpack[SuiteOptions],
+    ) -> None:
+        refuse_unknown(
+            options,
+            ["agent", "suites", "setup", "cleanup", "judge", "concurrency", "budget", *SuiteOptions.__annotations__],
+        )
+        for name, hook in (("setup", setup), ("cleanup", cleanup)):
+            if hook is not None and not (callable(hook) and accepts(hook, 1)):
+                raise UsageError(f"{name} must be a function of ctx.")
+        self.suites: list[Suite] = _members("Evals object", "evals", suites, Suite)
+        self.setup, self.cleanup = setup, cleanup
+        self.file = caller().file
+        given: dict[str, Any] = {**options, **({} if judge is None else {"judge": judge})}
+        given["agent"] = Function(agent) if callable(agent) else agent
+        self.settings = Profile(concurrency=concurrency, budget=budget, **given)
+        for case in (case for suite in self.suites for case in suite.cases if "judge" not in given):
+            if any(step.criteria for step in case.steps):
+                raise UsageError(f"The case {case.id!r} has criteria, which need a judge. Set Evals(judge=...).")

@@ -1,0 +1,52 @@
+"""`exp`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from fairtrial.cli import options
+from fairtrial.cli.options import handler
+from fairtrial.cli.run import start_or_resume
+
+if TYPE_CHECKING:
+    from fairtrial.cli.invocation import Invocation
+
+
+@click.command()
+@click.argument("selector", required=False)
+@click.argument("filters", nargs=-1, metavar="[EVAL_PREFIX]...")
+@click.option(
+    "--rerun",
+    is_flag=False,
+    flag_value="failed",
+    type=click.Choice(["failed", "all"]),
+    help="Execute the failed attempts again, or all of them.",
+)
+@click.option("--lifecycle", is_flag=True, help="With --dry, list the steps of one attempt.")
+@options.running
+@handler
+def exp(call: "Invocation") -> int:
+    """Run experiments, adopting earlier attempts whose inputs are unchanged.
+
+    SELECTOR is an experiment's id, a folder, or the start of a file's name.
+    `exp list [SELECTOR]` lists experiments.
+    """
+    from fairtrial.core.errors import UsageError
+
+    flags = call.flags
+    if flags["selector"] == "list":
+        from fairtrial.commands.experiments import list_experiments
+
+        if len(flags["filters"]) > 1:
+            raise UsageError("exp list takes at most one selector.")
+        call.require_project()
+        with call.session(track=False) as session:
+            return list_experiments(session, next(iter(flags["filters"]), None))
+    if flags["selector"] is None and flags["resume"] is None:
+        raise UsageError("Name an experiment. To see them: fairtrial exp list")
+    if flags["lifecycle"] and not flags["dry"]:
+        raise UsageError("--lifecycle goes with --dry.")
+    return start_or_resume(call, flags["rerun"], kind="exp")
+
+
+COMMANDS = [exp]

@@ -1,0 +1,114 @@
+"""What surrounds every command: the terminal, the root, environment files, errors and the exit."""
+
+import asyncio
+import atexit
+import os
+import shlex
+import signal
+import sys
+import threading
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+import click
+
+from fairtrial.core.durations import seconds
+from fairtrial.core.errors import RunError, UsageError
+from fairtrial.planning.root import find_app_root, find_root, load_env_files
+from fairtrial.records.format import Limits, Request
+from fairtrial.reporting.settings import OutputSettings, output_settings
+from fairtrial.reporting.terminal import Terminal
+
+if TYPE_CHECKING:
+    from fairtrial.commands.session import Session
+
+# How long a thread that the user's code left running may keep the process from ending.
+EXIT_GRACE = 3.0
+T = TypeVar("T")
+
+
+class Invocation:
+    def __init__(self, flags: Mapping[str, Any], is_app: bool) -> None:
+        self.flags = flags
+        self.left_running: set[asyncio.Task[Any]] = set()
+        start, top = Path.cwd(), click.get_current_context().find_root().params
+        self.project = find_root(start)
+        # Stored runs belong to an application as well as to a project of eval files.
+        nearest = find_app_root(start)
+        has_runs = (nearest / ".fairtrial").is_dir() and nearest.is_relative_to(self.project or nearest)
+        self.root = nearest if is_app or has_runs else self.project or nearest
+        env_files = [*top["env_files"], *flags.get("env_files", ())]
+        load_env_files(self.root, start, env_files)
+        words = ["fairtrial", *(["-C", top["folder"]] if top["folder"] else []), "run"]
+        self._command = shlex.join(words + [word for file in env_files for word in ("--env", file)])
+        names = ("json", "color", "verbose", "ui", "log_order", "log_prefix", "output_logs")
+        self.terminal = Terminal(output_settings(sys.stdout.isatty(), **{n: flags[n] for n in names if n in flags}))
+
+    def require_project(self) -> None:
+        if self.project is None:
+            raise UsageError("There is no evals/ folder or fairtrial.config.py here or above. To start: fairtrial init")
+        self.root = self.project
+
+    @contextmanager
+    def session(self, *, track: bool = True) -> Iterator["Session"]:
+        """For a command that loads the user's code. `track` notes what that code imports and reads."""
+        from fairtrial.commands.session import Session
+        from fairtrial.planning.tracking import tracking
+
+        with self.terminal.capturing(child_processes=True), tracking(self.root) if track else nullcontext() as tracker:
+            yield Session(self.root, self.terminal, tracker.edges if tracker else [], self._command)
+
+    def request(self, **fields: Any) -> Request:
+        flags = self.flags
+        duration = flags.get("max_duration")
+        limits = Limits(
+            flags.get("max_attempts"),
+            duration and seconds(duration, "--max-duration"),
+            flags.get("max_usd"),
+            flags.get("max_tokens"),
+        )
+        if limits.usd is not None and not 0 < limits.usd < float("inf"):
+            raise UsageError(f"--max-usd must be a number above 0, not {limits.usd}.")
+        given = {name: flags[name] for name in Request.__struct_fields__ if name in flags}
+        return Request(**given | fields, limits=limits)
+
+    def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        """Not asyncio.run, which waits for every task to accept its cancellation."""
+        loop = asyncio.new_event_loop()
+        asyncio.set_event_loop(loop)
+        try:
+            return loop.run_until_complete(work)
+        finally:
+            self.left_running = asyncio.all_tasks(loop)
+
+
+def invoke(flags: Mapping[str, Any], command: Callable[[Invocation], int]) -> NoReturn:
+    signal.signal(signal.SIGTERM, _terminated)
+    parent = click.get_current_context().parent
+    is_app, call = parent is not None and parent.command.name == "app", None
+    try:
+        code = command(call := Invocation(flags, is_app))
+    except (UsageError, RunError, OSError, MemoryError) as error:
+        code = 2 if isinstance(error, UsageError) else 3
+        terminal = call.terminal if call else Terminal(OutputSettings())
+        terminal.write([f"error: {str(error) or 'There is not enough memory.'}"], "stderr")
+    except KeyboardInterrupt as interrupt:
+        code = 143 if interrupt.args == ("SIGTERM",) else 130
+    _exit(1 if is_app and code in (2, 3) else code, at_once=bool(call and call.left_running))
+
+
+def _terminated(*_: object) -> NoReturn:
+    raise KeyboardInterrupt("SIGTERM")
+
+
+def _exit(code: int, at_once: bool) -> NoReturn:
+    if at_once:
+        # Finalising a task that ignores its cancellation could go on for ever.
+        atexit._run_exitfuncs()
+        os._exit(code)
+    timer = threading.Timer(EXIT_GRACE, os._exit, [code])
+    timer.daemon = True
+    timer.start()
+    sys.exit(code)

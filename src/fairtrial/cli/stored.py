@@ -1,0 +1,107 @@
+"""`show`, `view`, `compare`, `analyze`, `history` and `query`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from fairtrial.cli import options
+from fairtrial.cli.options import handler
+
+if TYPE_CHECKING:
+    from fairtrial.cli.invocation import Invocation
+
+
+def _markdown(call: "Invocation") -> bool:
+    from fairtrial.core.errors import UsageError
+
+    if call.flags["md"] and call.flags["json"]:
+        raise UsageError("Choose --md or --json, since both print to stdout.")
+    return bool(call.flags["md"])
+
+
+@click.command()
+@options.run_name
+@click.option("--md", is_flag=True, help="Print the run's summary.md.")
+@click.option("--html", type=click.Path(path_type=Path), metavar="FILE", help="Write the report.")
+@options.reading
+@handler
+def show(call: "Invocation") -> int:
+    """Show a run's results.
+
+    RUN is an id, a unique prefix, `latest` (the default) or `latest~N`.
+    """
+    from fairtrial.commands import stored
+
+    return stored.show(call.terminal, call.root, call.flags["run"], _markdown(call), call.flags["html"])
+
+
+@click.command()
+@options.run_name
+@options.basics
+@handler
+def view(call: "Invocation") -> int:
+    """Open a run's report in the browser."""
+    from fairtrial.commands import stored
+
+    return stored.view(call.terminal, call.root, call.flags["run"])
+
+
+@click.command()
+@click.argument("base", default="latest~1", shell_complete=options.complete_runs)
+@click.argument("head", default="latest", shell_complete=options.complete_runs)
+@click.option("--fail-on-regression", is_flag=True, help="Exit 1 if HEAD is shown to be worse.")
+@click.option("--md", is_flag=True, help="Print Markdown for a pull request.")
+@options.reading
+@handler
+def compare(call: "Invocation") -> int:
+    """Compare two runs: by default the last one against the one before."""
+    from fairtrial.commands import stored
+
+    flags = call.flags
+    return stored.compare(
+        call.terminal, call.root, flags["base"], flags["head"], _markdown(call), flags["fail_on_regression"]
+    )
+
+
+@click.command()
+@options.run_name
+@options.reading
+@handler
+def analyze(call: "Invocation") -> int:
+    """Have the config's analysis model explain a run."""
+    from fairtrial.commands import stored
+
+    with call.session(track=False):
+        return call.wait_for(stored.analyze(call.terminal, call.root, call.flags["run"]))
+
+
+@click.command()
+@click.argument("evaluation", required=False)
+@click.option(
+    "--limit", type=click.IntRange(1, 10**9), default=20, metavar="N", help="At most this many rows. Default: 20."
+)
+@options.together(options.as_json, options.basics)
+@handler
+def history(call: "Invocation") -> int:
+    """List the runs, or one evaluation's results across them."""
+    from fairtrial.commands import history
+
+    return history.history(call.terminal, call.root, call.flags["evaluation"], call.flags["limit"])
+
+
+@click.command()
+@click.argument("sql")
+@options.together(options.as_json, options.basics)
+@handler
+def query(call: "Invocation") -> int:
+    """Run read-only SQL over all runs.
+
+    Tables and views: runs, cells, attempts, samples, pass_rates, flaky, costs, failures, remarks.
+    """
+    from fairtrial.commands import history
+
+    return history.query(call.terminal, call.root, call.flags["sql"])
+
+
+COMMANDS = [show, view, compare, analyze, history, query]

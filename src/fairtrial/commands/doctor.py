@@ -1,0 +1,54 @@
+"""`doctor`: what works on this machine, and how to fix what does not."""
+
+import os
+import shutil
+from pathlib import Path
+
+from fairtrial import agents, sandboxes
+from fairtrial.core.errors import UsageError
+from fairtrial.core.provider import KEY_VARIABLES
+from fairtrial.planning.planner import plan_for
+from fairtrial.planning.readiness import check_settings, machine_problem
+from fairtrial.records.format import Request
+from fairtrial.reporting.styles import Line, Styled, heading, word
+from fairtrial.reporting.terminal import Terminal
+from fairtrial.sandboxes.default import default_sandbox, no_sandbox_advice
+
+
+def doctor(terminal: Terminal, root: Path | None) -> int:
+    """Only what the project needs, or a machine with no sandbox at all, makes it exit 1."""
+    default = default_sandbox()
+    lines: list[Line] = [[Styled("Sandboxes", "bold")]]
+    for sandbox in (sandboxes.bubblewrap(), sandboxes.docker(), sandboxes.podman()):
+        lines.append(_row(sandbox.id, sandbox.problem(), "the default" * (sandbox.id == default.id)))
+    lines += heading("Agents")
+    for make in (agents.claude_code, agents.codex, agents.opencode, agents.gemini_cli, agents.pi):
+        agent = make("model")
+        waiting = agent.to_install(default)
+        state = f"{waiting} is installed on first use, or by: fairtrial prepare" if waiting else "installed"
+        lines.append(_row(agent.id.partition(":")[0], agent.problem(default), state))
+    lines.append(_row("git", None if shutil.which("git") else "Install git, which git(...) needs.", ""))
+    lines += heading("Keys")
+    lines += [
+        _row(name, None if os.environ.get(name) else "Export it, or put it in .env.", "set") for name in KEY_VARIABLES
+    ]
+    problems = ([] if default.isolated else [no_sandbox_advice()]) + (_project_problems(root) if root else [])
+    lines += heading("This project" if root else "This machine")
+    lines += [["  ", word("problem", 9), line] for problem in problems for line in problem.splitlines()]
+    terminal.show_results(lines if problems else [*lines, ["  ", word("ok", 9), "ready to run"]])
+    return 1 if problems else 0
+
+
+def _row(name: str, problem: str | None, state: str) -> Line:
+    return ["  ", word("missing" if problem else "ok", 9), name.ljust(20), problem or state]
+
+
+def _project_problems(root: Path) -> list[str]:
+    problems: list[str] = []
+    try:
+        plan = plan_for(root, Request())
+        problems += dict.fromkeys(filter(None, map(machine_problem, plan.cells)))
+        check_settings(plan, plan.cells)
+    except UsageError as error:
+        problems.append(str(error))
+    return problems

@@ -1,0 +1,76 @@
+"""`history` and `query`."""
+
+import sqlite3
+import time
+from pathlib import Path
+from typing import Any
+
+from fairtrial.core.errors import UsageError
+from fairtrial.core.text import one_line
+from fairtrial.core.values import plain
+from fairtrial.reporting.styles import Styled, table, word
+from fairtrial.reporting.terminal import Terminal
+from fairtrial.results.index import open_index
+
+MOST_ROWS = 100_000
+QUERY_SECONDS = 60
+_READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
+_RUNS = """
+    SELECT id AS run, kind, status, passed, failed, infra_errors AS infraErrors, planned,
+           round(seconds, 1) AS seconds, tokens, round(usd, 4) AS usd
+    FROM runs ORDER BY id DESC LIMIT :limit"""
+_CELLS = """
+    SELECT run, evaluation, coalesce(experiment || ': ', '') || cell AS cell, outcome, passed, failed,
+           infra_errors AS infraErrors, executed
+    FROM cells WHERE instr(evaluation, :text) ORDER BY run DESC, id LIMIT :limit"""
+
+
+def history(terminal: Terminal, root: Path, text: str | None, limit: int) -> int:
+    with open_index(root) as index:
+        cursor = index.execute(_CELLS if text else _RUNS, {"text": text, "limit": limit})
+        rows = cursor.fetchall()
+    if text and not rows:
+        raise UsageError(f"No stored run has an evaluation whose id holds {text!r}.")
+    _show(terminal, cursor, rows, "There are no runs yet.")
+    return 0
+
+
+def query(terminal: Terminal, root: Path, sql: str) -> int:
+    def authorize(action: int, name: str | None, *_: object) -> int:
+        allowed = action in _READING or (action == sqlite3.SQLITE_PRAGMA and name in ("table_info", "table_list"))
+        return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
+
+    deadline = time.monotonic() + QUERY_SECONDS
+    with open_index(root) as index:
+        names = [name for [name] in index.execute("SELECT name FROM sqlite_master WHERE type != 'index'")]
+        index.set_authorizer(authorize)
+        index.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
+        try:
+            cursor = index.execute(sql)
+            rows = cursor.fetchmany(MOST_ROWS + 1)
+        except (sqlite3.Error, ValueError) as error:
+            hints = {
+                "authoriz": "query is read-only.",
+                "modify": "query is read-only.",
+                "no such table": f"There are: {', '.join(name for name in names if not name.endswith('_rows'))}.",
+                "interrupted": f"A query may take {QUERY_SECONDS} seconds.",
+            }
+            hint = next((text for sign, text in hints.items() if sign in str(error)), "")
+            raise UsageError(f"The query failed: {error}. {hint}".strip()) from None
+    if len(rows) > MOST_ROWS:
+        raise UsageError(f"The query gives more than {MOST_ROWS:,} rows. Add a LIMIT.")
+    _show(terminal, cursor, rows, "No rows.")
+    return 0
+
+
+def _show(terminal: Terminal, cursor: sqlite3.Cursor, rows: list[Any], when_empty: str) -> None:
+    columns = [column[0] for column in cursor.description or ()]
+    if terminal.settings.ui == "json":
+        terminal.document([dict(zip(columns, plain(row), strict=True)) for row in rows])
+        return
+
+    def cell(column: str, value: object) -> str | Styled:
+        text = "" if value is None else one_line(str(value), 200)
+        return word(text) if column in ("status", "outcome") else text
+
+    terminal.show(table(columns, (list(map(cell, columns, row)) for row in rows)) if rows else [when_empty])

@@ -1,0 +1,52 @@
+"""Ctrl-C and SIGTERM: the first stops a run in good order, and a second quits at once."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Literal
+
+from fairtrial.reporting.terminal import Terminal
+
+# A launcher such as `uv run` passes the terminal's signal on, so one press can arrive twice.
+ONE_PRESS_SECONDS = 0.25
+EXIT_CODES = {"SIGINT": 130, "SIGTERM": 143}
+
+SignalName = Literal["SIGINT", "SIGTERM"]
+
+
+class Interrupts:
+    def __init__(self, terminal: Terminal) -> None:
+        self.received: SignalName | None = None
+        self.on_first: Callable[[SignalName], object] = lambda name: None
+        self.resume_hint = ""
+        self._terminal = terminal
+        self._first_at = 0.0
+
+    @contextmanager
+    def caught(self) -> Iterator[None]:
+        """With plain signal handlers, which run even while something blocks the event loop."""
+        numbers = [signal.SIGINT, signal.SIGTERM] if threading.current_thread() is threading.main_thread() else []
+        usual = [signal.signal(number, self._handle) for number in numbers]
+        try:
+            yield
+        finally:
+            self.on_first = lambda name: None
+            for number, handler in zip(numbers, usual, strict=True):
+                signal.signal(number, handler)
+
+    def _handle(self, number: int, frame: FrameType | None) -> None:
+        name: SignalName = "SIGINT" if number == signal.SIGINT else "SIGTERM"
+        if self.received is None:
+            self.received, self._first_at = name, time.monotonic()
+            self.on_first(name)
+        elif time.monotonic() - self._first_at > ONE_PRESS_SECONDS:
+            # The journal is whole at every moment, and sandboxes end when their socket does.
+            show_cursor = "\x1b[?25h" if self._terminal.settings.ui == "live" else ""
+            try:
+                os.write(self._terminal.err.fileno(), f"{show_cursor}\nQuit. {self.resume_hint}\n".encode())
+            finally:
+                os._exit(EXIT_CODES[name])

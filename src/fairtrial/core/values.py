@@ -1,0 +1,79 @@
+"""Any Python value, as plain JSON data."""
+
+import dataclasses
+import datetime
+import enum
+import math
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from fairtrial.core.text import clip
+
+DEEPEST = 64
+MOST_ITEMS = 100_000
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+
+
+def plain(value: Any, text_limit: int = 2**20) -> Any:
+    """Masked, and bounded in depth and size, so that it always encodes and a cycle does no harm."""
+    left = MOST_ITEMS
+
+    def convert(item: Any, depth: int) -> Any:
+        nonlocal left
+        left -= 1
+        if isinstance(item, enum.Enum):
+            item = item.value
+        if item is None or isinstance(item, bool) or (type(item) is int and abs(item) < 2**63):
+            return item
+        if isinstance(item, float):
+            return float(item) if math.isfinite(item) else str(item)
+        if isinstance(item, str):
+            return clip(str.__str__(item), text_limit)
+        if depth > DEEPEST or left < 0:
+            return "[cut]"
+        opened = unpacked(item)
+        if isinstance(opened, Mapping):
+            return {clip(str(key), 1000): convert(each, depth + 1) for key, each in opened.items() if left >= 0}
+        if isinstance(opened, list | tuple):
+            return [convert(each, depth + 1) for each in opened if left >= 0]
+        return clip(described(item), text_limit) if opened is item else convert(opened, depth + 1)
+
+    return convert(value, 0)
+
+
+def unpacked(item: Any) -> Any:
+    """One level of a model, a dataclass, a set or a NumPy value. Anything else is returned as it is."""
+    if isinstance(item, type):
+        return item
+    if isinstance(item, msgspec.Struct):
+        return msgspec.structs.asdict(item)
+    if dataclasses.is_dataclass(item):
+        return {field.name: getattr(item, field.name, None) for field in dataclasses.fields(item)}
+    if hasattr(type(item), "model_dump"):
+        return item.model_dump()
+    if hasattr(type(item), "tolist"):
+        return item.tolist()
+    if isinstance(item, set | frozenset):
+        return sorted(item, key=described)
+    return str(item) if isinstance(item, os.PathLike | datetime.date) else item
+
+
+def described(value: object) -> str:
+    """A repr that cannot fail, and that is the same in the next process."""
+    try:
+        return _ADDRESS.sub("", repr(value))
+    except Exception:
+        return f"<{type(value).__name__}>"
+
+
+def fresh(value: Any) -> Any:
+    """A copy of nested dicts and lists, so that one attempt's edits never reach another."""
+    if isinstance(value, dict):
+        copy = value.copy()
+        copy.update((key, fresh(item)) for key, item in value.items() if isinstance(item, dict | list))
+        return copy
+    return [fresh(item) for item in value] if type(value) is list else value

@@ -1,0 +1,136 @@
+"""Every input of a cell that can change a result, and the plan in its stored form."""
+
+import inspect
+import json
+import time
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+import fairtrial
+from fairtrial.core.callers import relative
+from fairtrial.core.environment import Environment
+from fairtrial.core.trees import digest, tree_digest
+from fairtrial.core.values import described, unpacked
+from fairtrial.planning.bodies import names_in
+from fairtrial.planning.plan import Cell, Plan
+from fairtrial.planning.root import CONFIG
+from fairtrial.planning.tracking import Edge
+from fairtrial.records.format import FORMAT, StoredCell, StoredEvaluation, StoredPlan
+from fairtrial.sandboxes.builds import files_digest
+
+
+def value_digest(value: object, root: Path) -> str:
+    def opened(item: Any) -> object:
+        if isinstance(item, Path):
+            return relative(str(item), root)
+        if isinstance(item, Mapping):
+            return {described(key): each for key, each in item.items()}
+        return described(item) if (inside := unpacked(item)) is item else inside
+
+    try:
+        return digest(msgspec.json.encode(value, enc_hook=opened, order="sorted"))
+    except (TypeError, ValueError, RecursionError, OverflowError):
+        return digest(described(value).replace(str(root), ""))
+
+
+@cache
+def _environment_inputs(environment: Environment) -> dict[str, object]:
+    """Not its name. A secret counts by its variable's name, and never by its value."""
+    return {
+        "environment's files": files_digest(environment),
+        "environment's setup": environment.setup,
+        "environment's rules": environment.rules,
+        "environment's skills": {name: tree_digest(folder) for name, folder in environment.skills.items()},
+        "environment's MCP servers": repr(environment.mcp),
+    }
+
+
+def inputs_of(cell: Cell, root: Path) -> dict[str, str]:
+    values = {
+        **cell.agent.describe(),
+        **_environment_inputs(cell.environment),
+        "sandbox": cell.sandbox.describe(),
+        "judge": cell.judge and cell.judge.describe(),
+        "flags": cell.flags,
+        "timeout": cell.timeout,
+        "egress": cell.egress,
+        "env": {name: repr(value) for name, value in cell.env.items()},
+        "fairtrial version": fairtrial.__version__,
+    }
+    return {name: value_digest(value, root) for name, value in values.items()}
+
+
+def sources_of(cell: Cell) -> list[str]:
+    files = [cell.evaluation.file, CONFIG, *([cell.experiment.file] if cell.experiment else [])]
+    return [f"file:{file}" for file in files]
+
+
+def case_digests(cell: Cell, root: Path) -> dict[str, str] | None:
+    return {str(case["key"]): value_digest(case, root) for case in cell.cases} if cell.cases else None
+
+
+def cases_file(cell: Cell, root: Path) -> str | None:
+    """The file whose every case has its own digest, so that one edited row costs one case.
+
+    None when the body also reaches for the whole list, say for examples to put in the prompt.
+    """
+    source, body = getattr(cell.cases, "source", None), cell.evaluation.body
+    if source is None or body is None:
+        return None
+    visible = getattr(inspect.unwrap(body), "__globals__", {})
+    functions: list[Any] = [body, *(each for each in visible.values() if inspect.isfunction(each))]
+    loaded = {name for name, value in visible.items() if getattr(value, "source", None) == source}
+    if body.__closure__ or any(not loaded.isdisjoint(names_in(function)) for function in functions):
+        return None
+    return f"file:{relative(source, root)}"
+
+
+def stored_plan(plan: Plan, run_id: str, edges: list[Edge]) -> StoredPlan:
+    digests: dict[int, dict[str, str] | None] = {}
+
+    def stored(cell: Cell) -> StoredCell:
+        if id(cell.cases) not in digests:
+            digests[id(cell.cases)] = case_digests(cell, plan.root)
+        return StoredCell(
+            cell.key,
+            cell.experiment.id if cell.experiment else None,
+            cell.agent.id,
+            cell.agent.model,
+            cell.environment.name,
+            cell.environment.place.shown_from(plan.root) if cell.environment.mcp else None,
+            json.loads(json.dumps(cell.sandbox.describe())),
+            cell.egress if isinstance(cell.egress, str) else list(cell.egress),
+            cell.gate,
+            cell.runs,
+            cell.sequential,
+            digests[id(cell.cases)],
+            cell.first,
+            inputs_of(cell, plan.root),
+            sources_of(cell),
+        )
+
+    evaluations = []
+    for planned in plan.evaluations:
+        each = planned.evaluation
+        ask = planned.cells[0].options.get("ask") if planned.cells else None
+        docstring = inspect.getdoc(each.body) if each.body and plan.request.kind != "app" else None
+        evaluations.append(
+            StoredEvaluation(
+                each.id,
+                relative(each.place.file, plan.root),
+                each.place.line,
+                list(each.groups),
+                each.name,
+                list(planned.tags),
+                planned.mode,
+                ask or docstring or "",
+                list(map(stored, planned.cells)),
+                planned.comparisons,
+            )
+        )
+    created = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    return StoredPlan(FORMAT, run_id, created, fairtrial.__version__, plan.request, evaluations, edges)

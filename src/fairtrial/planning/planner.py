@@ -1,0 +1,191 @@
+"""A request and a project become a plan. `run`, `exp` and `app run` differ only here."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fairtrial import agents
+from fairtrial.authoring.config import MOST_CONCURRENT, Config, Experiment, Profile
+from fairtrial.authoring.declaring import Evaluation
+from fairtrial.authoring.options import MOST_ATTEMPTS, cascade, positive
+from fairtrial.authoring.suites import Suites
+from fairtrial.core.errors import UsageError, did_you_mean
+from fairtrial.planning import selection
+from fairtrial.planning.cells import DEFAULT_TIMEOUT, add_cells
+from fairtrial.planning.discovery import load_config, load_evaluations, load_experiments
+from fairtrial.planning.plan import Plan, Planned
+from fairtrial.planning.suites import load_suites, lowered, select_suites
+from fairtrial.records.format import Limits, Mode, Request, StoredComparison
+
+_WITH_MODEL = {
+    "claude-code": agents.claude_code,
+    "codex": agents.codex,
+    "opencode": agents.opencode,
+    "gemini-cli": agents.gemini_cli,
+    "pi": agents.pi,
+}
+_WITHOUT_MODEL = {"reference": agents.reference, "noop": agents.noop}
+
+Level = Mapping[str, Any]
+
+
+class NothingSelected(UsageError):
+    pass
+
+
+def plan_for(root: Path, request: Request) -> Plan:
+    if request.kind == "app":
+        return plan_suite(root, request, load_suites(root, str(request.entry), request.export))
+    config = load_config(root)
+    if request.kind == "exp":
+        experiments = selection.select_experiments(load_experiments(root), str(request.selector))
+        return plan_experiments(root, request, config, experiments, load_evaluations(root, config))
+    settings, flags = _settings(config, request), _flags(request)
+    before: list[Level] = [each.options for each in settings]
+    everything = _outlines(load_evaluations(root, config), before, root)
+    chosen = selection.with_tags(everything, request.tags, (tag for each in everything for tag in each.tags))
+    paths, names = selection.split_filters(everything, request.filters, root)
+    chosen = [each for each in chosen if not paths or any(path in each.evaluation.file for path in paths)]
+    failures = {}
+    for planned in everything if names else chosen:
+        try:
+            _expand(planned, [*before, *planned.evaluation.levels, flags], None, root)
+        except UsageError as error:
+            # An evaluation that cannot run matters only if it is asked for.
+            failures[planned] = error
+    chosen = selection.with_names(chosen, names, everything)
+    for planned in (planned for planned in chosen if planned in failures):
+        raise failures[planned]
+    if not chosen:
+        raise UsageError(f"No evaluation matches all of: {' '.join([*request.filters, *request.tags])}")
+    return _finished(Plan(root, request, config, chosen, _concurrency(request, settings), _limits(request, settings)))
+
+
+def plan_experiments(
+    root: Path, request: Request, config: Config, experiments: list[Experiment], evaluations: list[Evaluation]
+) -> Plan:
+    settings, flags = _settings(config, request), _flags(request)
+    before: list[Level] = [each.options for each in settings]
+    everything = _outlines(evaluations, before, root)
+    for planned in everything:
+        planned.tags = cascade([{"tags": tuple(planned.tags)}, *(each.options for each in experiments)])["tags"]
+    tagged = selection.with_tags(everything, request.tags, (tag for each in everything for tag in each.tags))
+    chosen = []
+    for planned in tagged:
+        asked = not request.filters or planned.evaluation.id.startswith(request.filters)
+        if scopes := [each for each in experiments if asked and selection.in_scope(each, planned, root)]:
+            levels = [*before, *planned.evaluation.levels]
+            sides = [_expand(planned, [*levels, each.options, flags], each, root) for each in scopes]
+            _compare_experiments(planned, sides)
+            chosen.append(planned)
+    unused = [text for text in request.filters if not any(each.evaluation.id.startswith(text) for each in chosen)]
+    if unused or not chosen:
+        hint = selection.nearest(unused[0], (each.evaluation.id for each in everything)) if unused else ""
+        scope = f" by {unused[0]!r}" if unused else ""
+        raise NothingSelected(f"No evals selected{scope}. Prefixes and tags only narrow an experiment's `evals`.{hint}")
+    concurrency = _concurrency(request, [*settings, min(experiments, key=lambda each: each.concurrency or 10**9)])
+    limits = _limits(request, settings, experiments)
+    return _finished(Plan(root, request, config, chosen, concurrency, limits, experiments))
+
+
+def plan_suite(root: Path, request: Request, suites: Suites) -> Plan:
+    [suite] = select_suites(suites, request.suite, request.cases)
+    planned = _outlines(lowered(suites, suite, request.cases, root), [suites.settings.options], root)
+    for each in planned:
+        _expand(each, [suites.settings.options, *each.evaluation.levels, _flags(request)], None, root)
+    settings = [suites.settings]
+    return _finished(
+        Plan(root, request, Config(), planned, _concurrency(request, settings), _limits(request, settings))
+    )
+
+
+def _settings(config: Config, request: Request) -> list[Config | Profile]:
+    if request.profile is None:
+        return [config]
+    if request.profile not in config.profiles:
+        hint = selection.nearest(request.profile, config.profiles) or " The config has no profiles."
+        raise UsageError(f"There is no profile {request.profile!r}.{hint}")
+    return [config, config.profiles[request.profile]]
+
+
+def _flags(request: Request) -> Level:
+    flags: dict[str, Any] = {}
+    if request.runs is not None:
+        flags["runs"] = positive("--runs", request.runs)
+    if request.agents:
+        flags["agent"] = list(map(_named_agent, dict.fromkeys(request.agents)))
+    return flags
+
+
+def _named_agent(text: str) -> agents.Agent:
+    name, _, model = text.partition(":")
+    name = name.replace("_", "-")
+    if name in _WITHOUT_MODEL and not model:
+        return _WITHOUT_MODEL[name]()
+    if name in _WITH_MODEL and model:
+        return _WITH_MODEL[name](model)
+    known = [*(f"{each}:MODEL" for each in _WITH_MODEL), *_WITHOUT_MODEL]
+    raise UsageError(f"--agent takes {', '.join(known)}, not {text!r}.{did_you_mean(name, known)}")
+
+
+def _outlines(evaluations: list[Evaluation], before: list[Level], root: Path) -> list[Planned]:
+    """Each evaluation with its mode and tags, and no cells yet."""
+    only = next((each for each in evaluations if "only" in each.marks), None)
+    if only and os.environ.get("CI", "").lower() not in ("", "0", "false"):
+        raise UsageError(f"{only.place.shown_from(root)}: `only` is refused when CI is set, as it would skip the rest.")
+    outlines = []
+    for each in evaluations:
+        skipped = "skip" in each.marks or (only and "only" not in each.marks)
+        mode: Mode = "todo" if "todo" in each.marks else "skip" if skipped else "run"
+        options = cascade([*before, *each.levels])
+        outlines.append(Planned(each, mode, options["tags"], options.get("timeout", DEFAULT_TIMEOUT)))
+    return outlines
+
+
+def _expand(planned: Planned, levels: list[Level], experiment: Experiment | None, root: Path) -> list[int]:
+    if planned.mode != "run":
+        return []
+    options = cascade(levels)
+    planned.timeout = options.get("timeout", DEFAULT_TIMEOUT)
+    try:
+        return add_cells(planned, options, experiment)
+    except UsageError as error:
+        raise UsageError(f"{planned.evaluation.place.shown_from(root)}: {error}") from None
+
+
+def _compare_experiments(planned: Planned, sides: list[list[int]]) -> None:
+    """The first experiment is the control. Cells are paired by position where their numbers agree."""
+    others = [side for side in sides[1:] if len(side) == len(sides[0])]
+    if others and not any(cell.sequential for cell in planned.cells):
+        for control, *variants in zip(sides[0], *others, strict=True):
+            planned.comparisons.append(StoredComparison(control, variants, declared=False))
+
+
+def _concurrency(request: Request, settings: Sequence[Config | Profile | Experiment]) -> int | None:
+    if request.concurrency is not None:
+        return positive("--concurrency", request.concurrency, MOST_CONCURRENT)
+    if text := os.environ.get("FAIRTRIAL_CONCURRENCY", "").strip():
+        return positive("FAIRTRIAL_CONCURRENCY", int(text) if text.isdecimal() else text, MOST_CONCURRENT)
+    return next((each.concurrency for each in reversed(settings) if each.concurrency), None)
+
+
+def _limits(request: Request, settings: Sequence[Config | Profile], experiments: Sequence[Experiment] = ()) -> Limits:
+    """Each limit cascades on its own. Among experiments that run together, the tightest holds."""
+    limits = Limits()
+    for name in Limits.__struct_fields__:
+        tightest = min(filter(None, (getattr(each.budget, name, None) for each in experiments)), default=None)
+        levels = [
+            *(getattr(each.budget, name, None) for each in settings),
+            tightest,
+            getattr(request.limits, name, None),
+        ]
+        setattr(limits, name, next(filter(None, reversed(levels)), None))
+    return limits
+
+
+def _finished(plan: Plan) -> Plan:
+    if plan.size > MOST_ATTEMPTS:
+        raise UsageError(f"The plan has {plan.size:,} attempts, and a run holds at most {MOST_ATTEMPTS:,}.")
+    plan.number_attempts()
+    return plan

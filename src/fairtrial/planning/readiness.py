@@ -1,0 +1,66 @@
+"""What must be in place before the first attempt starts."""
+
+from collections.abc import Iterable, Iterator
+
+from fairtrial.core.errors import UsageError
+from fairtrial.core.prices import has_price
+from fairtrial.core.provider import Provider
+from fairtrial.core.secrets import Secret
+from fairtrial.planning.bodies import uses_sandbox
+from fairtrial.planning.plan import Cell, Plan
+from fairtrial.sandboxes.default import no_sandbox_advice
+
+
+def needs_sandbox(cell: Cell) -> bool:
+    """As far as can be told. Any other attempt still gets one if it asks."""
+    declared = bool(cell.environment.files or cell.environment.setup) or "sandbox" in cell.options
+    return cell.agent.needs_sandbox or declared or uses_sandbox(cell.evaluation.body)
+
+
+def providers_of(cell: Cell) -> list[Provider]:
+    return [each for each in (cell.agent.provider, cell.judge and cell.judge.provider) if each]
+
+
+def secrets_of(cell: Cell, *, keys: bool = True) -> Iterator[Secret]:
+    mappings = [cell.env, cell.environment.env, *(server.env for server in cell.environment.mcp.values())]
+    yield from (value for mapping in mappings for value in mapping.values() if isinstance(value, Secret))
+    yield from (provider.key for provider in providers_of(cell) if keys)
+
+
+def check_settings(plan: Plan, cells: Iterable[Cell]) -> None:
+    """Keys, references and prices, which are the same on every machine."""
+    problems: dict[str, str] = {}
+    for cell in cells:
+        at, name = cell.evaluation.place.shown_from(plan.root), repr(cell.evaluation.name)
+        for secret in secrets_of(cell):
+            try:
+                secret.reveal()
+            except UsageError as error:
+                problems.setdefault(secret.variable, f"{error} {name} ({at}) needs it.")
+        if cell.agent.id == "reference" and cell.agent.trusted and cell.reference is None:
+            problems[at] = f"{at}: {name} has no reference= for the reference() agent to run."
+        for provider in providers_of(cell) if plan.limits.usd else ():
+            if not has_price(provider.name, provider.model):
+                what = f"No price is known for {provider.model}, so a dollar budget cannot be kept."
+                problems[provider.model] = f"{what} Use Budget(tokens=...) or --max-tokens."
+    if problems:
+        raise UsageError("\n".join(list(problems.values())[:10]))
+
+
+def machine_problem(cell: Cell) -> str | None:
+    name = repr(cell.evaluation.name)
+    if "egress" in cell.options and not cell.sandbox.isolated:
+        if "sandbox" not in cell.options:
+            return f"{name} states an egress policy, which takes a sandbox. {no_sandbox_advice()}"
+        if cell.egress != "allow-all":
+            return f"{name} states an egress policy, and host() cannot keep one. Use a real sandbox."
+    if not needs_sandbox(cell):
+        return None
+    if not cell.may_use_sandbox:
+        return f"The agent {cell.agent.id} needs a sandbox for {name}. {no_sandbox_advice()}"
+    return cell.sandbox.problem() or cell.agent.problem(cell.sandbox)
+
+
+def check_machine(cells: Iterable[Cell]) -> None:
+    if problem := next(filter(None, map(machine_problem, cells)), None):
+        raise UsageError(problem)

@@ -1,0 +1,1 @@
+"""The stored form of a run: its plan, its journal and its artifacts."""

@@ -1,0 +1,238 @@
+"""Everything that a run stores. Stored runs must keep opening: only add fields, with defaults."""
+
+from typing import Any, Literal
+
+from fairtrial.core.assertions import Assertion
+from fairtrial.core.turns import Data, EgressDecision, Message, ToolCall, Usage
+
+FORMAT = 1
+
+Outcome = Literal["pass", "fail", "infra error", "cancelled", "skipped"]
+Mode = Literal["run", "skip", "todo"]
+Gate = Literal["all", "any"] | float | bool
+StopReason = Literal["finished", "budget", "error", "SIGINT", "SIGTERM"]
+
+
+class Limits(Data, omit_defaults=True):
+    attempts: int | None = None
+    seconds: float | None = None
+    usd: float | None = None
+    tokens: int | None = None
+
+
+class Request(Data, omit_defaults=True):
+    """What the command line asked for. With the project's files, it is enough to plan the run again."""
+
+    kind: Literal["run", "exp", "app", "check", "regrade"] = "run"
+    filters: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    runs: int | None = None
+    agents: tuple[str, ...] = ()
+    profile: str | None = None
+    concurrency: int | None = None
+    limits: Limits | None = None
+    executor: str | None = None
+    selector: str | None = None
+    entry: str | None = None
+    export: str = "evals"
+    suite: str | None = None
+    cases: tuple[str, ...] = ()
+    regrades: str | None = None
+    """The id of the run that a regrade replays."""
+
+
+class StoredCell(Data):
+    key: str
+    experiment: str | None
+    agent: str
+    model: str | None
+    environment: str
+    environment_at: str | None
+    sandbox: dict[str, Any]
+    egress: str | list[str]
+    gate: Gate
+    runs: int
+    sequential: bool
+    cases: dict[str, str] | None
+    """Each case's key, and the digest of its content."""
+    first: int
+    """The number of its first attempt. The rest follow by case, and within a case by n."""
+    inputs: dict[str, str]
+    """The digest of each setting that can change a result."""
+    sources: list[str]
+    """The files that declare it. What they import and read is in the journal."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.experiment}: {self.key}" if self.experiment else self.key
+
+    @property
+    def size(self) -> int:
+        return self.runs * len(self.cases or [None])
+
+
+class StoredComparison(Data):
+    control: int
+    variants: list[int]
+    """Positions among the evaluation's cells."""
+    min_lift: float | None = None
+    declared: bool = True
+    """False between experiments, whose first is the control but is still gated."""
+
+
+class StoredEvaluation(Data):
+    id: str
+    file: str
+    line: int
+    groups: list[str]
+    name: str
+    tags: list[str]
+    mode: Mode
+    ask: str
+    cells: list[StoredCell]
+    comparisons: list[StoredComparison]
+
+
+class StoredPlan(Data):
+    format: int
+    id: str
+    created: str
+    fairtrial: str
+    request: Request
+    evaluations: list[StoredEvaluation]
+    loaded: list[tuple[str, str, str]]
+    """Who read what, and its digest, while the project loaded."""
+
+
+class TurnRecord(Data, omit_defaults=True):
+    prompt: str
+    text: str
+    output: Any
+    interrupt: Any
+    tool_calls: list[ToolCall]
+    changed: list[str]
+    usage: Usage
+    transcript: list[Message] = []
+    given: str = ""
+    """A digest of the files that the body had written into the sandbox by then."""
+    finished: bool = True
+    inexact: str = ""
+    """Why a replay would not give the body what it got the first time."""
+
+
+class Problem(Data, omit_defaults=True):
+    """Why an attempt ended early."""
+
+    cause: str
+    message: str
+    at: str | None = None
+    trace: str = ""
+
+
+class StepRecord(Data):
+    name: str
+    outcome: Outcome
+
+
+class Attempt(Data, tag="attempt", omit_defaults=True, gc=False):
+    id: str
+    """`RUN/NUMBER`. A later line with the same id replaces an earlier one."""
+    case: str | None
+    n: int
+    outcome: Outcome
+    carried_from: str | None
+    assertions: list[Assertion]
+    turns: list[TurnRecord]
+    observations: dict[str, Any]
+    usage: Usage
+    seconds: float = 0
+    ended: float = 0
+    error: Problem | None = None
+    cleanup_error: Problem | None = None
+    judge_usage: Usage | None = None
+    artifacts: str | None = None
+    """A folder, relative to the project's root."""
+    tool_calls: int = 0
+    steps: tuple[StepRecord, ...] = ()
+    egress: tuple[EgressDecision, ...] = ()
+    mcp_start_seconds: dict[str, float] | None = None
+    unreachable: str | None = None
+    """A line of output that shows a direct connection failing."""
+    runner_config: tuple[str, ...] = ()
+    """Files of a test runner's configuration that the agent changed."""
+    regraded_from: str | None = None
+
+    @property
+    def number(self) -> int:
+        return int(self.id.rpartition("/")[2])
+
+    @property
+    def counted(self) -> bool:
+        return self.outcome in ("pass", "fail")
+
+    @classmethod
+    def empty(cls, id: str, case: str | None, n: int, outcome: Outcome, error: Problem | None = None) -> "Attempt":
+        return cls(id, case, n, outcome, None, [], [], {}, Usage(), error=error)
+
+
+class Began(Data, tag="began"):
+    time: float
+    limits: Limits | None
+    """From the command line. They hold for later resumes too."""
+    concurrency: int
+
+
+class Spent(Data, tag="spent"):
+    """Written as money is spent, so that an attempt that is killed or retried still counts."""
+
+    usage: Usage
+    by: Literal["agent", "judge", "analysis"]
+
+
+class Reads(Data, tag="reads"):
+    edges: list[tuple[str, str, str]]
+    """Who read, what, and its digest at the time."""
+
+
+class Ended(Data, tag="ended"):
+    time: float
+    reason: StopReason
+    note: str = ""
+    errors: list[str] = []
+
+
+class Remark(Data):
+    rule: str
+    level: Literal["concern", "suggestion"]
+    evaluation: str
+    name: str
+    text: str
+    at: str
+    fix: str | None = None
+    attempts: list[str] = []
+    key: str = ""
+    """The same for the same concern in another run."""
+    repeated: bool = False
+
+
+class Repeated(Data, tag="repeated"):
+    """The remarks that an earlier run had already raised."""
+
+    keys: list[str]
+
+
+class Answer(Data):
+    evaluation: str
+    question: str
+    answer: str
+    attempts: list[str]
+
+
+class Analysed(Data, tag="analysed"):
+    model: str
+    answers: list[Answer]
+    remarks: list[Remark]
+    error: str | None = None
+
+
+Entry = Attempt | Began | Spent | Reads | Ended | Repeated | Analysed

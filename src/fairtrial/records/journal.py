@@ -1,0 +1,112 @@
+"""Writes a run. A line is with the kernel before anyone is told of it, so a kill loses nothing reported."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from fairtrial.core.errors import UsageError
+from fairtrial.core.locks import try_lock
+from fairtrial.core.trees import remove_tree
+from fairtrial.records.format import Attempt, Entry, StoredPlan
+
+SYNC_SECONDS = 0.5
+_ENCODER = msgspec.json.Encoder()
+
+
+def _new_id() -> str:
+    """The suffix is the fraction of the second, so that ids sort in the order of time."""
+    now = time.time()
+    return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(now))}-{int(now % 1 * 0x10000):04x}"
+
+
+class Journal:
+    """The one writer of a run. Close it to let another in."""
+
+    def __init__(self, folder: Path, lock: int | None = None) -> None:
+        lock = try_lock(folder) if lock is None else lock
+        if lock is None:
+            raise UsageError(f"The run {folder.name} is being written by another fairtrial process.")
+        self.folder, self._lock = folder, lock
+        self._file = os.open(folder / "journal.jsonl", os.O_RDWR | os.O_APPEND)
+        self._size = _whole_lines(self._file)
+        os.ftruncate(self._file, self._size)
+        self._closed = threading.Event()
+        self._syncer = threading.Thread(target=self._sync, daemon=True, name="fairtrial-journal")
+        self._syncer.start()
+
+    @classmethod
+    def create(cls, parent: Path, plan_for: Callable[[str], StoredPlan]) -> "Journal":
+        """The folder gets its name only when the plan is in it, and is locked before that."""
+        draft = parent / f".new-{os.urandom(6).hex()}"
+        draft.mkdir(parents=True)
+        try:
+            (parent.parent / ".gitignore").write_text("*\n")
+            (draft / "journal.jsonl").touch()
+            lock, plan = try_lock(draft), plan_for(_new_id())
+            while True:
+                with (draft / "plan.json").open("wb") as file:
+                    file.write(_ENCODER.encode(plan))
+                    file.flush()
+                    os.fsync(file.fileno())
+                try:
+                    return cls(draft.rename(parent / plan.id), lock)
+                except OSError:
+                    if not draft.exists() or not (parent / plan.id).exists():
+                        raise
+                    plan.id = _new_id()
+        finally:
+            remove_tree(draft)
+
+    def append(self, entry: Entry) -> None:
+        line = _ENCODER.encode(entry) + b"\n"
+        try:
+            written = 0
+            while written < len(line):
+                written += os.write(self._file, line[written:])
+        except OSError:
+            # Half a line would spoil the next one, should the disk have room again.
+            os.ftruncate(self._file, self._size)
+            raise
+        self._size += len(line)
+
+    def add_attempt(self, attempt: Attempt, artifacts: Mapping[str, bytes]) -> None:
+        """Artifacts go first, so that no line points at files that are not there."""
+        if artifacts:
+            folder = self.folder / "attempts" / str(attempt.number)
+            if folder.exists():
+                remove_tree(folder)
+            folder.mkdir(parents=True)
+            for name, content in artifacts.items():
+                (folder / name).write_bytes(content)
+            attempt.artifacts = str(folder.relative_to(self.folder.parents[2]))
+        self.append(attempt)
+
+    def close(self) -> None:
+        self._closed.set()
+        self._syncer.join()
+        os.close(self._file)
+        os.close(self._lock)
+
+    def _sync(self) -> None:
+        synced, closed = self._size, False
+        while not closed:
+            closed = self._closed.wait(SYNC_SECONDS)
+            if synced != self._size:
+                synced = self._size
+                with suppress(OSError):  # A full disk is reported by the next write.
+                    os.fsync(self._file)
+
+
+def _whole_lines(file: int) -> int:
+    end = os.fstat(file).st_size
+    while end:
+        start = max(0, end - 2**16)
+        if (newline := os.pread(file, end - start, start).rfind(b"\n")) >= 0:
+            return start + newline + 1
+        end = start
+    return 0

@@ -1,0 +1,1 @@
+"""Every output. Each renders the one verdict, and decides nothing."""

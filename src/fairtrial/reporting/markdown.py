@@ -1,0 +1,94 @@
+"""`summary.md`, the job summary, and a comparison for a pull request."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from fairtrial.core.durations import spell
+from fairtrial.core.text import one_line, plural
+from fairtrial.reporting import words
+from fairtrial.reporting.blocks import detail_lines
+from fairtrial.reporting.styles import rendered
+from fairtrial.results.shapes import UNDECIDED, Comparison, RunResult
+from fairtrial.results.two_runs import RunComparison
+
+MOST_FLIPS = 50
+
+
+def text(value: object) -> str:
+    """No markup, link, image, mention or table cell can come out of it."""
+    escaped = re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(str(value), 2000))
+    escaped = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return re.sub(r"(@|(?<=:)/|(?<=www))(?=[\w/.])", "\\1&#8203;", escaped)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    yield from ["", f"| {' | '.join(header)} |", "|" + "---|" * len(header)]
+    yield from (f"| {' | '.join(map(text, row))} |" for row in rows)
+
+
+def _fenced(body: str) -> list[str]:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+    return ["", f"{fence}text", body, fence]
+
+
+def _comparison_row(name: str, each: Comparison) -> list[str]:
+    notes = words.comparison_notes(each) + [words.metric_text(m) for m in each.metrics if m.effect != UNDECIDED]
+    sides = (words.counts_text(counts) for counts in (each.control_counts, each.variant_counts))
+    return [name, each.effect, words.lift_text(each), *sides, "; ".join(notes)]
+
+
+def summary(run: RunResult) -> str:
+    tally = " · ".join(f"{count:,} {outcome}" for count, outcome in words.tally(run))
+    facts = [plural(run.counts.total, "attempt"), spell(run.seconds), words.spend_text(run), words.stop_text(run)]
+    lines = [f"# fairtrial run {run.id}: {run.status}", "", f"**{tally}** · {text(' · '.join(filter(None, facts)))}"]
+    rows: list[list[str]] = []
+    for each in run.evaluations:
+        cells = [[cell.label, words.counts_text(cell.counts), words.rate_text(cell)] for cell in each.cells]
+        rows += [[each.outcome, each.title, *cell] for cell in cells or [["", "", ""]]]
+    lines += _table(["Outcome", "Evaluation", "Cell", "Attempts", "Pass rate"], rows)
+    compared = [(each.name, one) for each in run.evaluations for one in each.comparisons]
+    if compared := compared + [("All evaluations", one) for one in run.comparisons]:
+        rows = [_comparison_row(f"{name}: {one.variant} against {one.control}", one) for name, one in compared]
+        lines += ["", "## Comparisons", *_table(["Arms", "Effect", "Lift", "Control", "Variant", "Notes"], rows)]
+    for each in (each for each in run.evaluations if each.outcome in ("fail", "infra error")):
+        details = "\n".join(map(rendered, detail_lines(each, verbose=False)))
+        lines += ["", f"## {each.outcome}: {text(each.title)}", *_fenced(details)]
+    answers = run.analysis.answers if run.analysis else []
+    sections = {
+        "Run errors": run.errors,
+        "Analysis": [f"{each.evaluation}: {each.answer} ({', '.join(each.attempts)})" for each in answers],
+        "Remarks": [f"{each.name}: {each.text} At {each.at}. {each.fix or ''}" for each in run.remarks],
+    }
+    for title, items in sections.items():
+        lines += ["", f"## {title}", "", *(f"- {text(item)}" for item in items)] if items else []
+    return "\n".join(lines) + "\n"
+
+
+def comparison_summary(result: RunComparison) -> str:
+    verdict = "made it worse" if result.regressed else result.overall.effect
+    rows = [_comparison_row("All evaluations", result.overall)]
+    rows += [_comparison_row(f"{row.evaluation} ({row.comparison.variant})", row.comparison) for row in result.rows]
+    lines = [f"## fairtrial: {verdict}", "", f"`{result.head}` against `{result.base}`"]
+    lines += _table(["Evaluation", "Effect", "Lift", "Base", "Head", "Notes"], rows)
+    flips = [
+        [flip.direction, row.evaluation, flip.case or "", words.counts_text(flip.base), words.counts_text(flip.head)]
+        for row in result.rows
+        for flip in row.flips
+    ]
+    if flips:
+        lines += [
+            "",
+            "### Cases that flipped",
+            *_table(["", "Evaluation", "Case", "Base", "Head"], sorted(flips)[:MOST_FLIPS]),
+        ]
+        lines += ["", f"And {len(flips) - MOST_FLIPS:,} more."] if len(flips) > MOST_FLIPS else []
+    lines += [line for note in left_out(result) for line in ("", text(note))]
+    return "\n".join(lines) + "\n"
+
+
+def left_out(result: RunComparison) -> list[str]:
+    sides = (("base", result.only_in_base), ("head", result.only_in_head))
+    notes = [f"Only in {side}: {one_line(', '.join(names), 500)}" for side, names in sides if names]
+    if result.shared_attempts:
+        notes.append(f"Left out: {plural(result.shared_attempts, 'adopted attempt')} that both runs hold.")
+    return notes

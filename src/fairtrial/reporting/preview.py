@@ -1,0 +1,130 @@
+"""A plan before it runs: its line, its table, its JSON, and the steps of one attempt."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from fairtrial.core.durations import spell
+from fairtrial.core.text import plural
+from fairtrial.core.values import plain
+from fairtrial.planning.carrying import Action
+from fairtrial.planning.plan import Cell, Plan
+from fairtrial.planning.readiness import needs_sandbox
+from fairtrial.reporting.styles import Line, Styled, dim, heading, table, word
+
+_ALWAYS = Action("`run` always executes")
+
+
+def _counts(plan: Plan) -> dict[str, int]:
+    return {
+        "evals": sum(bool(each.cells) for each in plan.evaluations),
+        "cells": len(plan.cells),
+        "attempts": plan.size,
+    }
+
+
+def plan_line(plan: Plan, run: str, estimate: float, already: str = "") -> Line:
+    facts = [run, *(plural(count, name[:-1]) for name, count in _counts(plan).items()), already]
+    facts.append(f"~{spell(estimate)} serial")
+    if any(needs_sandbox(cell) and not cell.sandbox.isolated for cell in plan.cells):
+        facts.append("host (no isolation)")
+    return [Styled("plan", "bold"), "  " + " · ".join(filter(None, facts))]
+
+
+def plan_table(plan: Plan) -> list[Line]:
+    rows: list[list[str | Styled]] = []
+    for planned in plan.evaluations:
+        each = planned.evaluation
+        title, tags = " › ".join([each.file, *each.groups, each.name]), " ".join(planned.tags)
+        for cell in planned.cells:
+            attempts = f"{'up to ' * cell.sequential}{cell.size:,}"
+            rows.append([title, cell.label, attempts, spell(cell.timeout), tags])
+        if not planned.cells:
+            rows.append([title, word(planned.mode), "0", "", tags])
+    return table(["evaluation", "cell", "attempts", "timeout", "tags"], rows)
+
+
+def action_lines(plan: Plan, actions: Mapping[int, Action]) -> Iterator[Line]:
+    for experiment in plan.experiments:
+        yield from heading(f"{experiment.id}  {experiment.description}".strip())
+        for cell in (cell for cell in plan.cells if cell.experiment is experiment):
+            yield f"  {cell.evaluation.id}"
+            yield [dim("    " + " · ".join(f"{name} {value}" for name, value in _configuration(cell).items() if value))]
+            for job in cell.jobs():
+                action = actions[job.number]
+                name = " ".join(filter(None, [job.case_key, f"#{job.n}"]))
+                verb = Styled("adopt  ", "green") if action.source else Styled("execute", "yellow")
+                yield [f"    {name}  ", verb, f"  {action.reason}"]
+
+
+def _configuration(cell: Cell) -> dict[str, Any]:
+    return {
+        "cell": cell.key,
+        "model": cell.agent.model,
+        "runs": cell.runs,
+        "timeout": spell(cell.timeout),
+        "gate": cell.gate,
+        "egress": plain(cell.egress),
+        "flags": plain(cell.flags),
+    }
+
+
+def lifecycle_of(cell: Cell) -> list[str]:
+    experiment, environment, boxed = cell.experiment, cell.environment, needs_sandbox(cell)
+    placed = [name for name in ("rules", "skills", "mcp") if getattr(environment, name)]
+    steps = [
+        cell.agent.provider and f"install the agent {cell.agent.id}, unless it is cached",
+        experiment and experiment.setup and "experiment setup, once",
+        environment.files and f"lay out the files of {environment.name!r}, unless they are cached",
+        *(f"environment setup, unless it is cached: {command}" for command in environment.setup),
+        f"start a fresh {cell.sandbox.id} sandbox" + ("" if boxed else ", if it is used"),
+        placed and f"place the {', '.join(placed)}",
+        f"run the body of {cell.evaluation.id}: turns of {cell.agent.id}, and assertions",
+        cell.judge and "ask the judge, when the body does",
+        "remove the sandbox",
+        "record the attempt in the journal",
+        experiment and experiment.teardown and "experiment teardown, once",
+    ]
+    return [step for step in steps if isinstance(step, str) and step]
+
+
+def lifecycle_lines(plan: Plan) -> Iterator[Line]:
+    for experiment in plan.experiments:
+        for cell in [cell for cell in plan.cells if cell.experiment is experiment][:1]:
+            yield from heading(f"One attempt of {cell.label}")
+            yield from (f"  {number}. {step}" for number, step in enumerate(lifecycle_of(cell), 1))
+
+
+def plan_document(plan: Plan, estimate: float, actions: Mapping[int, Action], lifecycle: bool) -> dict[str, Any]:
+    def cell_document(cell: Cell) -> dict[str, Any]:
+        attempts = []
+        for job in cell.jobs():
+            reason, source = actions.get(job.number, _ALWAYS)
+            action = {"action": "adopt" if source else "execute", "reason": reason, "carriedFrom": source}
+            attempts.append({"case": job.case_key, "n": job.n, **action})
+        about = {"key": cell.key, "experiment": cell.experiment and cell.experiment.id}
+        steps = {"lifecycle": lifecycle_of(cell)} if lifecycle else {}
+        return {**about, "configuration": _configuration(cell), **steps, "attempts": attempts}
+
+    evaluations = [
+        {
+            "id": planned.evaluation.id,
+            "file": planned.evaluation.file,
+            "groups": planned.evaluation.groups,
+            "name": planned.evaluation.name,
+            "tags": planned.tags,
+            "mode": planned.mode,
+            "timeoutSeconds": _number(planned.timeout),
+            "cells": list(map(cell_document, planned.cells)),
+        }
+        for planned in plan.evaluations
+    ]
+    return {
+        "schemaVersion": 1,
+        "counts": _counts(plan),
+        "estimateSeconds": _number(estimate),
+        "evaluations": evaluations,
+    }
+
+
+def _number(value: float) -> float:
+    return int(value) if value == int(value) else round(value, 3)

@@ -1,0 +1,107 @@
+"""The one way to the real stdout and stderr while a command runs."""
+
+import os
+import re
+import select
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, TextIO
+
+import msgspec
+
+from fairtrial.reporting.settings import OutputSettings
+from fairtrial.reporting.styles import Line, rendered
+from fairtrial.running.events import Stream
+from fairtrial.running.streams import Lines, routed_prints
+
+# On GitHub Actions such a line is a command to the runner.
+_WORKFLOW_COMMAND = re.compile(r"(?m)^(\s*:)(:)|(#)(#\[)")
+
+
+class Terminal:
+    def __init__(self, settings: OutputSettings) -> None:
+        self.settings = settings
+        self.out: TextIO = sys.stdout
+        self.err: TextIO = sys.stderr
+        self.above_live_view: Callable[[str], None] | None = None
+        self._lock = threading.RLock()
+        self._on_actions = bool(os.environ.get("GITHUB_ACTIONS"))
+        self._drain: Callable[[], None] = lambda: None
+
+    def show(self, lines: Iterable[Line]) -> None:
+        """Our own output, which --json turns off."""
+        if self.settings.ui != "json":
+            self.write(lines, "stdout")
+
+    def show_results(self, lines: Iterable[Line]) -> None:
+        """After all that child processes have written so far."""
+        self._drain()
+        self.show(lines)
+
+    def write(self, lines: Iterable[Line], stream: Stream) -> None:
+        to_stdout = stream != "stderr" and self.settings.ui != "json"
+        text = "".join(rendered(line, self.settings.color and to_stdout) + "\n" for line in lines)
+        if self._on_actions:
+            text = _WORKFLOW_COMMAND.sub(r"\1\3 \2\4", text)
+        if self.above_live_view and (to_stdout or self.err.isatty()):
+            self.above_live_view(text)
+        else:
+            self.raw(text, self.out if to_stdout else self.err)
+
+    def document(self, value: Any) -> None:
+        text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
+        # JSON allows these as they are, and a terminal may obey them.
+        self.raw(re.sub("[\x7f-\x9f\u202a-\u202e]", lambda found: f"\\u{ord(found[0]):04x}", text) + "\n", self.out)
+
+    def raw(self, text: str, file: TextIO) -> None:
+        # A reader that has gone, as with `| head`, must not end a run that is being paid for.
+        with self._lock, suppress(OSError, ValueError):
+            file.write(text)
+            file.flush()
+
+    @contextmanager
+    def capturing(self, *, child_processes: bool) -> Iterator[None]:
+        """Everything that others print comes through here, masked and clear of the live view and the JSON."""
+        with ExitStack() as stack:
+            if child_processes:
+                stack.enter_context(self._descriptors_captured())
+            stack.enter_context(routed_prints(Lines(lambda stream, line: self.write([line], stream))))
+            yield
+
+    @contextmanager
+    def _descriptors_captured(self) -> Iterator[None]:
+        lines, reading = Lines(lambda stream, line: self.write([line], stream)), threading.Lock()
+        self.out, self.err = (open(os.dup(fd), "w", encoding="utf-8", errors="replace") for fd in (1, 2))  # noqa: SIM115
+        pipes: dict[int, Stream] = {}
+        streams: tuple[Stream, Stream] = ("stdout", "stderr")
+        for fd, stream in enumerate(streams, 1):
+            ours, theirs = os.pipe()
+            os.dup2(theirs, fd)
+            os.close(theirs)
+            pipes[ours] = stream
+
+        def drain() -> None:
+            with reading:
+                for pipe in select.select(list(pipes), [], [], 0)[0]:
+                    if data := os.read(pipe, 2**20):
+                        lines.add(pipes[pipe], data)
+                    else:
+                        del pipes[pipe]
+
+        def follow() -> None:
+            while pipes:
+                select.select(list(pipes), [], [])
+                drain()
+
+        self._drain = drain
+        threading.Thread(target=follow, daemon=True, name="fairtrial-output").start()
+        try:
+            yield
+        finally:
+            # Under --json, even what is printed at exit stays off stdout.
+            os.dup2((self.err if self.settings.ui == "json" else self.out).fileno(), 1)
+            os.dup2(self.err.fileno(), 2)
+            drain()
+            lines.flush()

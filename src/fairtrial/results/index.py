@@ -1,0 +1,152 @@
+"""The SQLite index of all runs. The journals are the truth, so it may be deleted at any time."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from fairtrial.core.errors import UsageError
+from fairtrial.core.trees import digest
+from fairtrial.records.format import StoredCell
+from fairtrial.records.record import Record, read_record, run_ids, runs_folder
+from fairtrial.results.shapes import CellResult, RunResult
+from fairtrial.results.verdict import verdict_of
+
+VERSION = 1
+
+
+def fingerprint(inputs: dict[str, str], sources: list[str]) -> str:
+    return digest(json.dumps([inputs, sources], sort_keys=True))
+
+
+@contextmanager
+def open_index(
+    root: Path, *, write: bool = True, newest: tuple[Record, RunResult] | None = None
+) -> Iterator[sqlite3.Connection]:
+    """Up to date with the journals. `newest` saves reading a run that the caller has just read.
+
+    Without `write`, or on a disk that takes no more, whatever is missing is added to a copy in memory.
+    """
+    path, stamps = root / ".fairtrial" / "index.sqlite", _stamps(root)
+    database = None
+    if stamps and (write or path.exists()):
+        database = _open_file(path, write)
+    if database and write:
+        with suppress(sqlite3.Error):
+            _update(database, root, stamps, newest)
+    if not database or _outdated(database, stamps):
+        copy = sqlite3.connect(":memory:")
+        if database:
+            database.backup(copy)
+            database.close()
+        else:
+            _create(copy)
+        _update(database := copy, root, stamps, newest)
+    with closing(database):
+        yield database
+
+
+def _open_file(path: Path, write: bool) -> sqlite3.Connection | None:
+    for last_try in (False, True):
+        with suppress(sqlite3.Error):
+            database = sqlite3.connect(f"{path.as_uri()}?mode={'rwc' if write else 'ro'}", uri=True, timeout=60)
+            database.execute("PRAGMA synchronous = OFF")
+            if write and not database.execute("PRAGMA user_version").fetchone()[0]:
+                _create(database)
+            if database.execute("PRAGMA user_version").fetchone()[0] == VERSION:
+                _outdated(database, {})
+                return database
+        if not write or last_try:
+            break
+        with suppress(OSError):
+            path.unlink()
+    return None
+
+
+def _create(database: sqlite3.Connection) -> None:
+    # Two runs may both find it missing.
+    schema = Path(__file__).with_name("index.sql").read_text()
+    for kind in ("TABLE", "INDEX", "VIEW"):
+        schema = schema.replace(f"CREATE {kind} ", f"CREATE {kind} IF NOT EXISTS ")
+    database.executescript(f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {VERSION}; COMMIT;")
+
+
+def _stamps(root: Path) -> dict[str, str]:
+    """A journal only grows, so its size tells whether the index has all of it."""
+    stamps, folder = {}, runs_folder(root)
+    for run in run_ids(root):
+        with suppress(OSError):
+            stamps[run] = str(os.stat(f"{folder}/{run}/journal.jsonl").st_size)
+    return stamps
+
+
+def _outdated(database: sqlite3.Connection, stamps: dict[str, str]) -> set[str]:
+    return {run for run, _ in set(database.execute("SELECT id, stamp FROM runs")) ^ stamps.items()}
+
+
+def _update(
+    database: sqlite3.Connection, root: Path, stamps: dict[str, str], newest: tuple[Record, RunResult] | None
+) -> None:
+    if not _outdated(database, stamps):
+        return
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        for run in sorted(_outdated(database, stamps)):
+            for table in ("attempt_rows", "failure_rows"):
+                database.execute(f"DELETE FROM {table} WHERE cell_id IN (SELECT id FROM cells WHERE run = ?)", [run])
+            for table, column in (("cells", "run"), ("reads", "run"), ("remarks", "run"), ("runs", "id")):
+                database.execute(f"DELETE FROM {table} WHERE {column} = ?", [run])
+            if newest and newest[1].id == run:
+                _add(database, run, stamps[run], *newest)
+            elif run in stamps:
+                try:
+                    record = read_record(runs_folder(root) / run)
+                except UsageError:
+                    # One damaged run must not hide the others. `show` says what is wrong with it.
+                    database.execute(
+                        "INSERT INTO runs (id, status, stamp) VALUES (?, 'damaged', ?)", [run, stamps[run]]
+                    )
+                else:
+                    _add(database, run, stamps[run], record, verdict_of(record))
+
+
+def _add(database: sqlite3.Connection, run: str, stamp: str, record: Record, result: RunResult) -> None:
+    counts, usage = result.counts, result.usage + result.judge_usage
+    about = (run, result.created, result.kind, result.status, result.stopped_by, result.seconds)
+    totals = (counts.passed, counts.failed, counts.infra_error, counts.total, usage.total_tokens, usage.usd)
+    database.execute("INSERT INTO runs VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", (*about, *totals, stamp))
+    database.executemany("INSERT INTO reads VALUES (?,?,?,?)", ((run, *edge) for edge in record.reads))
+    remarks = ((run, each.key, each.rule, each.evaluation, each.text) for each in result.remarks)
+    database.executemany("INSERT INTO remarks VALUES (?,?,?,?,?)", remarks)
+    for stored, evaluation in zip(record.plan.evaluations, result.evaluations, strict=True):
+        for planned, cell in zip(stored.cells, evaluation.cells, strict=True):
+            _add_cell(database, run, evaluation.id, planned, cell)
+
+
+def _add_cell(database: sqlite3.Connection, run: str, evaluation: str, planned: StoredCell, cell: CellResult) -> None:
+    times = [each.seconds for each in cell.attempts if each.counted and not (each.carried_from or each.regraded_from)]
+    about = (run, evaluation, cell.key, cell.experiment, cell.agent, cell.model, cell.environment, cell.outcome)
+    counts = (cell.counts.passed, cell.counts.failed, cell.counts.infra_error, len(times))
+    inputs = (fingerprint(planned.inputs, planned.sources), json.dumps(planned.inputs))
+    values = (*about, *counts, sum(times) / len(times) if times else None, *inputs)
+    cell_id = database.execute("INSERT INTO cells VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).lastrowid
+    digests = planned.cases or {}
+    rows = (
+        (
+            *(cell_id, number, each.case, digests.get(each.case or ""), each.n, each.outcome),
+            *(each.error and each.error.cause, each.seconds, each.usage.total_tokens, each.usage.usd, each.tool_calls),
+            *(each.carried_from, each.regraded_from, json.dumps(each.observations) if each.observations else None),
+        )
+        for number, each in enumerate(cell.attempts, planned.first)
+    )
+    database.executemany("INSERT INTO attempt_rows VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)", rows)
+    failures = (
+        (cell_id, attempt.number, each.matcher, each.label, each.at, each.message)
+        for attempt in cell.attempts
+        if attempt.outcome == "fail" and not attempt.carried_from
+        for each in attempt.assertions
+        if each.status == "failed"
+    )
+    database.executemany("INSERT INTO failure_rows VALUES (?,?,?,?,?,?)", failures)

@@ -1,0 +1,144 @@
+"""Things worth knowing about a run that change no verdict. Each rule is one function, and needs no model."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+from fairtrial.core.text import one_line, plural
+from fairtrial.core.trees import digest
+from fairtrial.records.format import Attempt, Remark, StoredEvaluation
+from fairtrial.records.record import Record
+from fairtrial.results.comparisons import was_not_needed
+from fairtrial.results.sequential import FEWEST_TO_COMPARE
+from fairtrial.results.shapes import UNDECIDED, EvaluationResult
+
+SLOW_MCP_SECONDS = 2.0
+ALWAYS_SHOWN = "slow-mcp-start"
+
+
+class Finding(NamedTuple):
+    subject: str
+    """What tells this finding from the rule's others, in any run. No counts and no line numbers."""
+    text: str
+    fix: str | None = None
+    at: str | None = None
+    attempts: tuple[Attempt, ...] = ()
+    level: Literal["concern", "suggestion"] = "concern"
+
+
+def _attempts(result: EvaluationResult) -> Iterator[Attempt]:
+    return (attempt for cell in result.cells for attempt in cell.attempts)
+
+
+def runner_config_changed(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+    if attempts := tuple(attempt for attempt in _attempts(result) if attempt.runner_config):
+        files = ", ".join(sorted({path for attempt in attempts for path in attempt.runner_config})[:5])
+        text = f"the agent changed the test runner's configuration ({files}), which can forge a pass."
+        yield Finding(files, text, "restore or remove it before the tests run", None, attempts)
+
+
+def no_assertion(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+    counted = [attempt for attempt in _attempts(result) if attempt.counted]
+    gated = any(cell.gate is not False for cell in result.cells)
+    if gated and counted and all(attempt.outcome == "pass" and not attempt.assertions for attempt in counted):
+        yield Finding("", "it asserted nothing, so it cannot fail.", "add an expect(...) or an assert")
+
+
+def identical_arms(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+    for group in stored.comparisons:
+        arms = [stored.cells[position] for position in (group.control, *group.variants)]
+        for one, other in itertools.combinations(arms, 2):
+            if one.inputs == other.inputs:
+                text = f"{one.label} and {other.label} have the same inputs, so any difference is chance."
+                yield Finding(f"{one.label} {other.label}", text, "make the variant differ from the control")
+
+
+def slow_mcp_start(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+    slowest: dict[str, tuple[float, Attempt]] = {}
+    for attempt in _attempts(result):
+        for name, seconds in (attempt.mcp_start_seconds or {}).items():
+            if seconds >= slowest.get(name, (SLOW_MCP_SECONDS,))[0]:
+                slowest[name] = seconds, attempt
+    for name, (seconds, attempt) in slowest.items():
+        text = f"the MCP server {name!r} took {seconds:.1f}s to start, and an agent may begin without its tools."
+        declared = next(each for each, cell in zip(stored.cells, result.cells, strict=True) if attempt in cell.attempts)
+        yield Finding(name, text, "install it in the environment's setup", declared.environment_at, (attempt,))
+
+
+def raw_tcp(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+    cells = [cell for planned, cell in zip(stored.cells, result.cells, strict=True) if planned.egress == "proxy"]
+    if attempts := tuple(attempt for cell in cells for attempt in cell.attempts if attempt.unreachable):
+        text = 'it tried raw TCP, and under egress "proxy" only HTTP and HTTPS leave the sandbox.'
+        yield Finding("", text, 'set egress="allow-all", or point the client at HTTPS_PROXY', None, attempts)
+
+
+def refused_host(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+    refused = [(each, attempt) for attempt in _attempts(result) for each in attempt.egress if not each.allowed]
+    if hosts := sorted({decision.host for decision, _ in refused}):
+        named = ", ".join(hosts[:3]) + (f" and {len(hosts) - 3} more" if len(hosts) > 3 else "")
+        text = f"the gateway refused {named} ({refused[0][0].reason})."
+        fix = f'if it is needed, list it: egress=["{hosts[0]}"]'
+        yield Finding(" ".join(hosts), text, fix, None, tuple(attempt for _, attempt in refused))
+
+
+def flaky_assertion(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+    flaky: dict[tuple[str, str, str], tuple[list[Attempt], int]] = {}
+    for cell in (cell for cell in result.cells if cell.counts.failed):
+        for _, same_case in itertools.groupby(cell.attempts, lambda attempt: attempt.case):
+            seen: dict[tuple[str, str, str], dict[str, tuple[Attempt, bool]]] = {}
+            for attempt in same_case:
+                for each in (each for each in attempt.assertions if each.status != "not run"):
+                    tries = seen.setdefault((each.matcher, each.label, each.at), {})
+                    tries[attempt.id] = attempt, each.status == "failed" or tries.get(attempt.id, (0, False))[1]
+            for assertion, tries in seen.items():
+                failures = [attempt for attempt, failed in tries.values() if failed]
+                if 0 < len(failures) < len(tries):
+                    flaky.setdefault(assertion, (failures, len(tries)))
+    for (matcher, label, at), (failures, total) in flaky.items():
+        name = one_line(f"{matcher} {label}", 60)
+        text = f"{name} is flaky: it failed {len(failures)} of {total} identical attempts."
+        yield Finding(name, text, None, at, tuple(failures))
+
+
+def too_few_attempts(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+    sizes = [min(each.control_counts.total, each.variant_counts.total) for each in result.comparisons]
+    if sizes and min(sizes) < FEWEST_TO_COMPARE:
+        text = f"{plural(min(sizes), 'attempt')} a side is too few: no effect is called below {FEWEST_TO_COMPARE}."
+        yield Finding("", text, f"set runs={FEWEST_TO_COMPARE} or more")
+
+
+def could_stop_early(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+    if not stored.comparisons or not stored.comparisons[0].declared or stored.cells[0].cases:
+        return
+    undecided = any(each.effect == UNDECIDED for each in result.comparisons)
+    if undecided and not stored.cells[0].sequential and not any(map(was_not_needed, _attempts(result))):
+        text = "the comparison is undecided. A sequential test would go on only as long as it must."
+        yield Finding("", text, "set runs=until_decided(max=20)", level="suggestion")
+
+
+# The most serious first, since only three are printed.
+_RULES: list[Callable[[StoredEvaluation, EvaluationResult], Iterator[Finding]]] = [
+    runner_config_changed,
+    no_assertion,
+    identical_arms,
+    slow_mcp_start,
+    raw_tcp,
+    refused_host,
+    too_few_attempts,
+    flaky_assertion,
+    could_stop_early,
+]
+
+
+def remarks_on(record: Record, results: list[EvaluationResult]) -> list[Remark]:
+    remarks = []
+    for rule in _RULES:
+        name = rule.__name__.replace("_", "-")
+        for stored, result in zip(record.plan.evaluations, results, strict=True):
+            for subject, text, fix, at, attempts, level in rule(stored, result):
+                cited = list(dict.fromkeys(attempt.id for attempt in attempts))[:5]
+                key = digest(f"{name}\n{result.id}\n{subject}")
+                remark = Remark(name, level, result.id, result.name, text, at or result.at, fix, cited, key)
+                remark.repeated = key in record.repeated and name != ALWAYS_SHOWN
+                remarks.append(remark)
+    return remarks + (record.analysis.remarks if record.analysis else [])

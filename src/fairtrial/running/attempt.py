@@ -1,0 +1,242 @@
+"""One attempt from start to end: setup, the body, cleanup, and the outcome."""
+
+import asyncio
+import contextvars
+import time
+from collections.abc import Coroutine
+from typing import Any
+
+from fairtrial.authoring.context import Context
+from fairtrial.authoring.plain_asserts import record_failed_assert
+from fairtrial.core.assertions import Stop, current_ledger
+from fairtrial.core.calling import call
+from fairtrial.core.durations import spell
+from fairtrial.core.errors import InfraError
+from fairtrial.core.text import BoundedOutput, clip
+from fairtrial.core.tracebacks import place_of, summary_of, trace_of
+from fairtrial.core.values import fresh
+from fairtrial.planning.plan import Job
+from fairtrial.planning.tracking import on_behalf_of
+from fairtrial.records.artifacts import store_turns
+from fairtrial.records.format import Attempt, Outcome, Problem
+from fairtrial.running.clock import Clock, current_clock
+from fairtrial.running.driver import Driver
+from fairtrial.running.events import Finished, Purse, Reporter, Stream
+from fairtrial.running.signs import runner_config
+from fairtrial.running.streams import Lines, current_lines
+from fairtrial.running.workbench import Workbench
+
+SIGNAL_GRACE = 2.0
+"""For an agent to see its signal and stop by itself, and again to unwind once it is cancelled."""
+CLEANUP_SECONDS = 60.0
+LOG_LIMIT = 2**20
+
+abandoned: set[asyncio.Task[None]] = set()
+"""Work that ignored its cancellation. Nothing waits for it."""
+
+
+class RunningAttempt:
+    def __init__(self, job: Job, bench: Workbench, reporter: Reporter, purse: Purse) -> None:
+        self._job, self._root, self._reporter = job, bench.root, reporter
+        self._loop = asyncio.get_running_loop()
+        self._over = self._loop.create_future()
+        self._clock = Clock(job.cell.timeout, self._time_out)
+        self._driver = Driver(job, bench, reporter, purse, self._clock, self._interrupt)
+        self._lines = Lines(self._printed)
+        self._log: BoundedOutput | None = None
+        self._cancelled = self._began = False
+        self._timed_out_in: str | None = None
+        self._error: Problem | None = None
+        self._cleanup_error: Problem | None = None
+
+    async def run(self, run_id: str) -> Finished:
+        driver = self._driver
+        try:
+            work = self._spawn(self._work(), self._clock)
+            await self._over
+            seconds = self._clock.used
+            self._clock.stop()
+            if not work.done():
+                await self._wind_down(work)
+            await driver.keep_unfinished_turn()
+            if self._began and driver.cell.evaluation.cleanup:
+                await self._clean_up()
+        finally:
+            await driver.close()
+        self._lines.flush()
+        return self._finished(f"{run_id}/{self._job.number}", seconds)
+
+    def cancel(self) -> None:
+        """Safe to call from a signal handler, even while the agent blocks the event loop."""
+        if not self._over.done():
+            self._cancelled = self._driver.ledger.sealed = True
+            self._driver.ctx.signal.set()
+            self._clock.end()
+            self._loop.call_soon_threadsafe(self._interrupt)
+
+    def _time_out(self) -> None:
+        if not self._driver.ledger.sealed:
+            self._timed_out_in = self._driver.phase
+        self._interrupt()
+
+    def _interrupt(self) -> None:
+        if not self._over.done():
+            self._driver.ledger.sealed = True
+            self._driver.ctx.signal.set()
+            self._clock.end()
+            self._over.set_result(None)
+
+    def _spawn(self, work: Coroutine[Any, Any, None], clock: Clock) -> asyncio.Task[None]:
+        context = contextvars.copy_context()
+        context.run(current_lines.set, self._lines)
+        context.run(current_clock.set, clock)
+        context.run(on_behalf_of.set, f"file:{self._job.cell.evaluation.file}")
+        return self._loop.create_task(work, context=context)
+
+    async def _work(self) -> None:
+        driver, evaluation = self._driver, self._job.cell.evaluation
+        assert evaluation.body
+        try:
+            if driver.ledger.sealed:
+                return
+            self._began = True
+            if evaluation.setup:
+                await self._set_up()
+            driver.enter_phase("checking")
+            current_ledger.set(driver.ledger)
+            case = () if self._job.case is None else (fresh(self._job.case),)
+            await evaluation.body(Context(driver), *case)
+            if driver.in_turn:
+                raise RuntimeError("The body ended in the middle of a turn. Is an `await` missing?")
+            for matcher, label, place, why in driver.ledger.unfinished.values():
+                driver.ledger.add(matcher, label, place, None, why)
+                self._error = Problem(
+                    "unchecked", f"An expectation was not checked: {why}.", place.shown_from(self._root)
+                )
+        except BaseException as error:
+            self._body_raised(error)
+        finally:
+            if self._clock.expired:
+                self._time_out()
+            if not self._over.done():
+                self._over.set_result(None)
+
+    def _body_raised(self, error: BaseException) -> None:
+        driver = self._driver
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if driver.ledger.sealed or isinstance(error, Stop) or self._clock.expired:
+            return
+        if isinstance(error, InfraError):
+            driver.note_trouble(error)
+        elif isinstance(error, AssertionError):
+            record_failed_assert(driver.ledger, error, driver.cell.evaluation.place)
+        else:
+            self._error = self._problem("raised", summary_of(error), error)
+
+    async def _set_up(self) -> None:
+        driver, setup = self._driver, self._job.cell.evaluation.setup
+        assert setup
+        driver.enter_phase("setup")
+        try:
+            state = await call(setup, driver.ctx, on_start=driver.conversation.threads.append)
+        except (Exception, SystemExit) as error:
+            raise InfraError("setup", summary_of(error)) from error
+        if state is not None:
+            driver.ctx.state = state
+
+    async def _wind_down(self, work: asyncio.Task[None]) -> None:
+        threads = self._driver.conversation.threads
+        if self._driver.ctx.signal.watched and not threads:
+            await asyncio.wait([work], timeout=SIGNAL_GRACE)
+        work.cancel()
+        await asyncio.wait([work, *threads], timeout=SIGNAL_GRACE)
+        if not work.done():
+            abandoned.add(work)
+
+    async def _clean_up(self) -> None:
+        driver, cleanup = self._driver, self._job.cell.evaluation.cleanup
+        assert cleanup
+        late = Problem("cleanup", f"It did not finish within {spell(CLEANUP_SECONDS)}.")
+
+        async def clean() -> None:
+            try:
+                await call(cleanup, driver.ctx)
+            except BaseException as error:
+                self._cleanup_error = late if clock.expired else self._problem("cleanup", summary_of(error), error)
+
+        self._reporter.phase(self._job, "cleanup")
+        expired = self._loop.create_future()
+        clock = Clock(CLEANUP_SECONDS, lambda: expired.set_result(None))
+        task = self._spawn(clean(), clock)
+        await asyncio.wait([task, expired], return_when=asyncio.FIRST_COMPLETED)
+        clock.stop()
+        if task.cancel():
+            abandoned.add(task)
+            self._cleanup_error = late
+
+    def _printed(self, stream: Stream, line: str) -> None:
+        self._log = self._log or BoundedOutput(LOG_LIMIT)
+        self._log.add(f"{line}\n".encode())
+        self._reporter.log(self._job, stream, line)
+
+    def _problem(self, cause: str, message: str, error: BaseException | None) -> Problem:
+        place = place_of(error) if error else None
+        at = place.shown_from(self._root) if place else None
+        return Problem(cause, clip(message, 8000), at, trace_of(error, self._root) if error and place else "")
+
+    def _outcome(self) -> tuple[Outcome, Problem | None]:
+        driver = self._driver
+        trouble = driver.trouble or self._trouble_behind_timeout()
+        if trouble:
+            # The ledger was sealed at the trouble, so a failure in it came first and stands.
+            problem = self._problem(trouble.cause, trouble.message, trouble.__cause__)
+            return "fail" if driver.ledger.failed else "infra error", problem
+        if self._timed_out_in is not None:
+            what = "The agent" if self._timed_out_in in ("agent", "workflow") else "The attempt"
+            at = driver.cell.evaluation.place.shown_from(self._root)
+            return "fail", Problem("timeout", f"{what} used up the timeout of {spell(driver.cell.timeout)}.", at)
+        if self._cancelled or driver.out_of_budget:
+            return "cancelled", Problem("budget", "The run's budget ran out.") if driver.out_of_budget else None
+        return "fail" if self._error or driver.ledger.failed else "pass", self._error
+
+    def _trouble_behind_timeout(self) -> InfraError | None:
+        gate, limit = self._driver.gate, spell(self._job.cell.timeout)
+        if self._timed_out_in == "setup":
+            return InfraError("setup", f"The setup used up the timeout of {limit}.")
+        if self._timed_out_in == "judging":
+            return InfraError("judge", f"The judge had not answered at the timeout of {limit}.")
+        if self._timed_out_in and gate and gate.asked and not gate.answered:
+            return InfraError("provider", f"The provider had not answered once at the timeout of {limit}.")
+        return gate.last_failure if self._timed_out_in and gate else None
+
+    def _finished(self, attempt_id: str, seconds: float) -> Finished:
+        driver, job = self._driver, self._job
+        outcome, error = self._outcome()
+        driver.finish_step(outcome)
+        turns, artifacts = store_turns(driver.turns, self._log.text() if self._log else "", always=outcome != "pass")
+        changes = (change for taken in driver.turns for change in taken.changes)
+        attempt = Attempt(
+            attempt_id,
+            job.case_key,
+            job.n,
+            outcome,
+            None,
+            driver.ledger.assertions,
+            turns,
+            driver.observations,
+            driver.usage,
+            seconds=round(max(seconds, 0), 4),
+            ended=time.time(),
+            error=error,
+            cleanup_error=self._cleanup_error,
+            judge_usage=driver.judge_usage or None,
+            tool_calls=sum(len(taken.turn.tool_calls) for taken in driver.turns),
+            steps=tuple(driver.steps),
+            egress=tuple(driver.gate.decisions.values()) if driver.gate else (),
+            mcp_start_seconds=driver.conversation.mcp_start_seconds or None,
+            unreachable=driver.unreachable if job.cell.sandbox.isolated else None,
+            regraded_from=job.cell.replays.get((job.case_key, job.n)),
+            runner_config=() if job.cell.agent.trusted else runner_config(changes),
+        )
+        return Finished(attempt, artifacts, stops_run=bool(driver.trouble and driver.trouble.stops_run))

@@ -1,0 +1,54 @@
+"""Runs attempts in this process."""
+
+import resource
+from collections.abc import Sequence
+from contextlib import suppress
+
+from fairtrial.planning.plan import Cell, Job, Plan
+from fairtrial.planning.readiness import check_machine, needs_sandbox
+from fairtrial.running.attempt import RunningAttempt
+from fairtrial.running.capacity import USUAL, sandboxes_that_fit
+from fairtrial.running.events import Finished, Purse, Reporter
+from fairtrial.running.workbench import Workbench
+
+
+def local_concurrency(plan: Plan) -> int:
+    if plan.concurrency:
+        return plan.concurrency
+    return min(USUAL, sandboxes_that_fit()) if any(map(needs_sandbox, plan.cells)) else USUAL
+
+
+class LocalExecutor:
+    def __init__(self, plan: Plan, reporter: Reporter) -> None:
+        self.capacity = local_concurrency(plan)
+        self.bench = Workbench(plan.root)
+        self._reporter = reporter
+        self._running: set[RunningAttempt] = set()
+        self._cancelled = False
+
+    async def prepare(self, cells: Sequence[Cell]) -> None:
+        check_machine(cells)
+        # Each sandbox holds a few descriptors, and a Mac starts with 256.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            wanted = max(soft, 256 + 16 * self.capacity)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
+        await self.bench.prepare(cells, self._reporter.note)
+
+    async def run(self, job: Job, run_id: str, purse: Purse) -> Finished:
+        attempt = RunningAttempt(job, self.bench, self._reporter, purse)
+        self._running.add(attempt)
+        if self._cancelled:
+            attempt.cancel()
+        try:
+            return await attempt.run(run_id)
+        finally:
+            self._running.discard(attempt)
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        for attempt in list(self._running):
+            attempt.cancel()
+
+    async def close(self) -> None:
+        await self.bench.upstream.close()

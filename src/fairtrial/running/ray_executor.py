@@ -1,0 +1,215 @@
+"""Runs attempts on a Ray cluster: one worker for each node, all reporting to the one journal."""
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from fairtrial.core.calling import call
+from fairtrial.core.errors import UsageError
+from fairtrial.core.provider import URL_VARIABLES
+from fairtrial.core.text import one_line
+from fairtrial.planning.fingerprints import stored_plan
+from fairtrial.planning.plan import Cell, Job, Plan
+from fairtrial.planning.readiness import needs_sandbox, secrets_of
+from fairtrial.planning.tracking import Edge
+from fairtrial.records.format import Attempt, Problem
+from fairtrial.running import wire
+from fairtrial.running.capacity import USUAL
+from fairtrial.running.events import Finished, Purse, Reporter
+from fairtrial.running.ray_relay import Relay
+from fairtrial.running.shipping import packed
+
+MOST_TRIES = 3
+"""An attempt that has seen this many workers die is probably what kills them."""
+WAIT_FOR_WORKERS = 60.0
+CONNECT_SECONDS = 30.0
+
+
+@dataclass(eq=False)
+class _Worker:
+    actor: Any
+    cpus: int
+    slots: int = 0
+    """Zero until it is ready."""
+    jobs: dict[int, tuple[Job, asyncio.Future[Finished | None]]] = field(default_factory=dict)
+    outbox: asyncio.Queue[wire.Message] = field(default_factory=asyncio.Queue)
+
+
+class RayExecutor:
+    def __init__(self, plan: Plan, reporter: Reporter, reads: list[Edge]) -> None:
+        self._plan, self._reporter, self._reads = plan, reporter, reads
+        self._loop = asyncio.get_running_loop()
+        self._workers: dict[str, _Worker] = {}
+        self._refusals: dict[str, str] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._changed = asyncio.Event()
+        self._cancelled = False
+        self._purse: Purse | None = None
+        self._ray: Any = None
+
+    @property
+    def capacity(self) -> int:
+        return self._plan.concurrency or sum(worker.slots for worker in self._workers.values())
+
+    async def prepare(self, cells: Sequence[Cell]) -> None:
+        keys = sorted({secret.variable for cell in cells for secret in secrets_of(cell)})
+        read = [name.removeprefix("variable:") for _, name, _ in self._reads if name.startswith("variable:")]
+        names = [*keys, *read, *URL_VARIABLES, "FAIRTRIAL_RETRIES"]
+        variables = {name: os.environ[name] for name in names if name in os.environ}
+        plan = stored_plan(self._plan, "", self._reads)
+        self._join = wire.Join(packed(self._plan), plan, [cell.first for cell in cells], variables, keys)
+        self._boxed = any(map(needs_sandbox, cells))
+        try:
+            self._ray = await asyncio.wait_for(call(_connect), CONNECT_SECONDS)
+        except TimeoutError:
+            raise UsageError(f"The Ray cluster at {_address()} does not answer. Check RAY_ADDRESS.") from None
+        await self._recruit()
+        while self._workers and not all(worker.slots for worker in self._workers.values()):
+            await self._change()
+        if not self._workers:
+            why = next(iter(self._refusals.values()), "The cluster has no node with a CPU.")
+            raise UsageError(f"No Ray worker can run this plan. {why}")
+        self._spawn(self._watch_nodes())
+
+    async def run(self, job: Job, run_id: str, purse: Purse) -> Finished:
+        self._purse = purse
+        for _ in range(MOST_TRIES):
+            if (worker := await self._free_worker()) is None:
+                break
+            done: asyncio.Future[Finished | None] = self._loop.create_future()
+            worker.jobs[job.number] = job, done
+            worker.outbox.put_nowait(wire.Start(job.number, run_id))
+            if finished := await done:
+                return finished
+        attempt = Attempt.empty(f"{run_id}/{job.number}", job.case_key, job.n, "cancelled")
+        if not self._cancelled:
+            why = f"{MOST_TRIES} workers died while they ran it." if worker else "The cluster has no worker left."
+            attempt.outcome, attempt.error = "infra error", Problem("worker", why)
+        return Finished(attempt, {}, stops_run=worker is None)
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        self._loop.call_soon_threadsafe(self._tell_all, wire.Cancel())
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        closing = (asyncio.wait_for(worker.actor.close.remote(), 15) for worker in self._workers.values())
+        await asyncio.gather(*closing, return_exceptions=True)
+        if self._ray:
+            await call(self._ray.shutdown)
+
+    def _tell_all(self, message: wire.Message) -> None:
+        for worker in self._workers.values():
+            worker.outbox.put_nowait(message)
+        self._changed.set()
+
+    async def _change(self) -> None:
+        self._changed.clear()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._changed.wait(), 1)
+
+    async def _free_worker(self) -> _Worker | None:
+        last_seen = time.monotonic()
+        while not self._cancelled and time.monotonic() - last_seen < WAIT_FOR_WORKERS:
+            ready = [worker for worker in self._workers.values() if worker.slots]
+            worker = min(ready, key=lambda each: len(each.jobs) / each.slots, default=None)
+            if worker and (self._plan.concurrency or len(worker.jobs) < worker.slots):
+                return worker
+            last_seen = time.monotonic() if self._workers else last_seen
+            await self._change()
+        return None
+
+    def _spawn(self, work: Any) -> asyncio.Task[None]:
+        task: asyncio.Task[None] = self._loop.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _watch_nodes(self) -> None:
+        while True:
+            await asyncio.sleep(2)
+            await self._recruit()
+
+    async def _recruit(self) -> None:
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        for node in await call(self._ray.nodes):
+            name, cpus = node["NodeID"], int(node["Resources"].get("CPU", 0))
+            if node["Alive"] and cpus and name not in self._workers and name not in self._refusals:
+                there = NodeAffinitySchedulingStrategy(name, soft=False)
+                actor = self._ray.remote(Relay).options(num_cpus=0, max_concurrency=3, scheduling_strategy=there)
+                self._workers[name] = _Worker(actor.remote(), cpus)
+                self._spawn(self._serve(name, self._workers[name]))
+
+    async def _serve(self, name: str, worker: _Worker) -> None:
+        async def send() -> None:
+            with suppress(self._ray.exceptions.RayError):
+                await worker.actor.send.remote(wire.framed(self._join))
+                while True:
+                    await worker.actor.send.remote(wire.framed(await worker.outbox.get()))
+
+        sending, buffer, why = self._spawn(send()), bytearray(), "Its process ended. Is fairtrial installed there?"
+        try:
+            while data := await worker.actor.receive.remote():
+                buffer += data
+                for message in wire.take_messages(buffer):
+                    self._hear(worker, message)
+        except (self._ray.exceptions.RayError, UsageError) as error:
+            why = one_line(str(error), 1000)
+        sending.cancel()
+        del self._workers[name]
+        if not worker.slots:
+            self._refusals[name] = why
+        self._reporter.note(f"lost the worker on node {name[:8]}" + ("" if worker.slots else f": {why}"))
+        for _, done in worker.jobs.values():
+            done.set_result(None)
+        self._changed.set()
+        with suppress(self._ray.exceptions.RayError):
+            await worker.actor.close.remote()
+
+    def _hear(self, worker: _Worker, message: wire.Message) -> None:
+        match message:
+            case wire.Ready(sandboxes, problem):
+                if problem:
+                    raise UsageError(problem)
+                worker.slots = min(worker.cpus, sandboxes) if self._boxed else max(USUAL, worker.cpus)
+                self._changed.set()
+            case wire.Spend(usage, by) if self._purse:
+                self._purse.spend(usage, by)
+                if not self._purse.may_spend():
+                    self._tell_all(wire.StopSpending())
+            case wire.Done(attempt, artifacts, stops_run, reads):
+                self._reads += reads
+                worker.jobs.pop(attempt.number)[1].set_result(Finished(attempt, artifacts, stops_run))
+                self._changed.set()
+            case wire.Phase(number, phase) if number in worker.jobs:
+                self._reporter.phase(worker.jobs[number][0], phase)
+            case wire.Log(number, stream, line) if number in worker.jobs:
+                self._reporter.log(worker.jobs[number][0], stream, line)
+            case wire.Step(number, step) if number in worker.jobs:
+                self._reporter.step(worker.jobs[number][0], step)
+
+
+def _address() -> str:
+    return os.environ.get("RAY_ADDRESS") or "auto"
+
+
+def _connect() -> Any:
+    """In a thread, where Ray leaves our signal handlers alone."""
+    # Under `uv run`, Ray would upload the whole folder, .env files included.
+    os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
+    try:
+        import ray
+    except ImportError:
+        raise UsageError("--executor ray needs Ray. Install fairtrial with its `ray` extra.") from None
+    try:
+        ray.init(address=_address(), log_to_driver=False, logging_level=logging.ERROR)
+    except (ConnectionError, ValueError) as error:
+        raise UsageError(f"No Ray cluster was found: {one_line(str(error), 300)} Set RAY_ADDRESS.") from None
+    return ray

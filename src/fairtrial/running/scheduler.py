@@ -1,0 +1,134 @@
+"""Starts attempts while there is room and budget, and journals each as it ends."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from fairtrial.core.tracebacks import summary_of
+from fairtrial.core.turns import Usage
+from fairtrial.planning.plan import Job, Plan
+from fairtrial.planning.tracking import Edge
+from fairtrial.records.format import Attempt, Ended, Entry, Problem, Reads, Spent, StopReason
+from fairtrial.records.journal import Journal
+from fairtrial.records.record import Record
+from fairtrial.running.budget import Totals
+from fairtrial.running.events import Executor, Finished, Reporter, Spender
+from fairtrial.running.ordering import Queue
+
+
+class Scheduler:
+    def __init__(
+        self, plan: Plan, record: Record, journal: Journal, executor: Executor, reporter: Reporter, reads: list[Edge]
+    ) -> None:
+        """`reads` is the tracker's list, which fills as the attempts import and read."""
+        self._journal, self._executor, self._reporter = journal, executor, reporter
+        self._run_id = record.plan.id
+        self._totals = Totals(plan.limits, record)
+        self._ended: dict[int, bool | None] = {
+            number: attempt.outcome == "pass" if attempt.counted else None
+            for number, attempt in record.attempts.items()
+            if attempt.counted or attempt.regraded_from
+        }
+        self._queue = Queue(plan, self._ended, self._skip)
+        self._reads = reads
+        self._loop = asyncio.get_running_loop()
+        self._active: set[asyncio.Task[None]] = set()
+        self._changed = asyncio.Event()
+        self._stop: tuple[StopReason, str] | None = None
+        self.errors: list[str] = []
+
+    async def run(self) -> None:
+        ticker = self._loop.create_task(self._tick())
+        self._start_attempts()
+        while self._active:
+            await self._changed.wait()
+            self._changed.clear()
+            self._start_attempts()
+        ticker.cancel()
+
+    async def _tick(self) -> None:
+        """Time can run out, and a cluster can grow, while every attempt is in the middle of its work."""
+        while not self._totals.out_of_time():
+            await asyncio.sleep(0.1)
+            self._changed.set()
+        self.stop("budget", self._totals.out_of_time() or "")
+
+    def stop(self, reason: StopReason, note: str = "", *, cancel: bool = True) -> None:
+        """Start nothing more. Safe to call from a signal handler."""
+        if self._stop is None or reason in ("SIGINT", "SIGTERM"):
+            self._stop = reason, note
+        if cancel:
+            self._executor.cancel()
+
+    @property
+    def is_stopped(self) -> bool:
+        return self._stop is not None
+
+    def ending(self) -> Ended:
+        reason, note = self._stop or ("finished", "")
+        return Ended(time.time(), reason, note, self.errors)
+
+    def spend(self, usage: Usage, by: Spender) -> None:
+        self._totals.usage += usage
+        self.write(Spent(usage, by))
+
+    def may_spend(self) -> bool:
+        return self._totals.out_of_money() is None
+
+    def write(self, entry: Entry) -> None:
+        self._writing(lambda: self._journal.append(entry))
+
+    def _writing(self, write: Callable[[], None]) -> bool:
+        try:
+            write()
+        except OSError as error:
+            # An attempt that cannot be recorded is money thrown away.
+            self.fail(f"The record cannot be written: {error.strerror}. Make room for {self._journal.folder}.")
+            return False
+        return True
+
+    def fail(self, message: str) -> None:
+        if message not in self.errors:
+            self.errors.append(message)
+        self.stop("error")
+
+    def _start_attempts(self) -> None:
+        while not self._stop and len(self._active) < max(1, self._executor.capacity) and (job := self._queue.next()):
+            if refusal := self._totals.refusal():
+                self.stop("budget", refusal, cancel=False)
+            else:
+                self._totals.attempts += 1
+                self._active.add(self._loop.create_task(self._attempt(job)))
+
+    async def _attempt(self, job: Job) -> None:
+        try:
+            self._record(job, await self._executor.run(job, self._run_id, self))
+        except Exception as error:
+            self.fail(f"{job.cell.evaluation.id} could not be run: {summary_of(error)}")
+        finally:
+            self._active.discard(asyncio.current_task())
+            self._changed.set()
+
+    def _record(self, job: Job, finished: Finished) -> None:
+        attempt = finished.attempt
+
+        def write() -> None:
+            # Before the attempt, or a kill could leave a result that seems to depend on less than it does.
+            if reads := self._reads[:]:
+                self._journal.append(Reads(reads))
+                del self._reads[: len(reads)]
+            self._journal.add_attempt(attempt, finished.artifacts)
+
+        if self._writing(write):
+            self._ended[job.number] = attempt.outcome == "pass" if attempt.counted else None
+            self._reporter.finished(job, attempt)
+        if attempt.outcome == "cancelled":
+            self.stop("budget", self._totals.out_of_money() or "", cancel=False)
+        elif finished.stops_run and attempt.error:
+            self.stop("error", f"No later attempt could succeed: {attempt.error.message}", cancel=False)
+
+    def _skip(self, job: Job) -> None:
+        why = Problem("decided", "The comparison was already decided.")
+        self._record(
+            job, Finished(Attempt.empty(f"{self._run_id}/{job.number}", job.case_key, job.n, "skipped", why), {})
+        )

@@ -1,0 +1,38 @@
+"""Signs in an attempt's output and changes that the remarks are later made from."""
+
+import re
+from collections.abc import Iterable
+
+from fairtrial.core.text import one_line
+from fairtrial.core.turns import FileChange
+
+_UNREACHABLE = re.compile(
+    r"Network is unreachable|ENETUNREACH|EAI_AGAIN|Temporary failure in name resolution|Could not resolve host",
+    re.IGNORECASE,
+)
+_RUNNER_FILE = re.compile(
+    r"conftest\.py|\.?pytest\.(ini|toml)|(site|user)customize\.py|(pytest|unittest)\.py|.*\.pth|\.mocharc.*|\.rspec"
+    r"|(jest|vitest|playwright|karma|ava)\.(config|conf|setup|workspace)\..*|phpunit\.xml.*"
+)
+# These hold much else, so only a change that touches the tests counts.
+_SHARED_FILES = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json")
+_RUNNER_SETTING = re.compile(
+    r'(?m)^[-+].*(\[.*pytest.*\]|addopts|testpaths|"(pre|post)?test"\s*:|"(jest|mocha)"\s*:\s*\{)'
+)
+_INSTALLED = {"node_modules", "site-packages"}
+
+
+def unreachable_line(*outputs: str) -> str | None:
+    """An error is at the end of the output. Further up it may only be quoted."""
+    found = next(filter(None, (_UNREACHABLE.search(str(output)[-2000:]) for output in outputs if output)), None)
+    return one_line(found[0]) if found else None
+
+
+def runner_config(changes: Iterable[FileChange]) -> tuple[str, ...]:
+    paths: dict[str, None] = {}
+    for change in changes:
+        *folders, name = change.path.split("/")
+        if _INSTALLED.isdisjoint(folders):
+            if _RUNNER_FILE.fullmatch(name) or (name in _SHARED_FILES and _RUNNER_SETTING.search(change.patch)):
+                paths[one_line(change.path)] = None
+    return tuple(paths)[:20]

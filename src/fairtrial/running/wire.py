@@ -1,0 +1,84 @@
+"""The messages between a run and a worker on another machine."""
+
+import msgspec
+
+from fairtrial.core.turns import Usage
+from fairtrial.records.format import Attempt, StepRecord, StoredPlan
+from fairtrial.running.events import Spender, Stream
+
+
+class _Message(msgspec.Struct, tag=True):
+    pass
+
+
+class Join(_Message):
+    project: bytes
+    plan: StoredPlan
+    pending: list[int]
+    """The first attempt's number of each cell that still has work."""
+    variables: dict[str, str]
+    secrets: list[str]
+
+
+class Start(_Message):
+    number: int
+    run_id: str
+
+
+class Cancel(_Message):
+    pass
+
+
+class StopSpending(_Message):
+    pass
+
+
+class Ready(_Message):
+    sandboxes: int
+    problem: str | None = None
+
+
+class Phase(_Message):
+    number: int
+    phase: str
+
+
+class Log(_Message):
+    number: int
+    stream: Stream
+    line: str
+
+
+class Step(_Message):
+    number: int
+    step: StepRecord
+
+
+class Spend(_Message):
+    usage: Usage
+    by: Spender
+
+
+class Done(_Message):
+    attempt: Attempt
+    artifacts: dict[str, bytes]
+    stops_run: bool
+    reads: list[tuple[str, str, str]]
+
+
+Message = Join | Start | Cancel | StopSpending | Ready | Phase | Log | Step | Spend | Done
+_DECODER = msgspec.msgpack.Decoder(Message)
+
+
+def framed(message: Message) -> bytes:
+    body = msgspec.msgpack.encode(message)
+    return len(body).to_bytes(4) + body
+
+
+def take_messages(buffer: bytearray) -> list[Message]:
+    """Removes the whole messages from the front of the buffer."""
+    messages = []
+    while len(buffer) >= 4 and len(buffer) >= (end := 4 + int.from_bytes(buffer[:4])):
+        messages.append(_DECODER.decode(bytes(buffer[4:end])))
+        del buffer[:end]
+    return messages

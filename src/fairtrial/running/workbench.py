@@ -1,0 +1,69 @@
+"""What the attempts on one machine share: installed agents, built environments and connections."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from fairtrial.agents.base import Agent
+from fairtrial.core.errors import InfraError
+from fairtrial.gateway.gate import Gate, Upstream
+from fairtrial.judging.models import load_client_library
+from fairtrial.planning.plan import Cell
+from fairtrial.planning.readiness import needs_sandbox
+from fairtrial.sandboxes.base import Sandbox
+from fairtrial.sandboxes.box import Box, Launch
+from fairtrial.sandboxes.builds import Builder
+
+
+class Workbench:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.upstream = Upstream()
+        self._builder = Builder()
+        self._mounts: dict[tuple[Agent, Sandbox], Sequence[Path]] = {}
+        self._sandboxes: dict[Sandbox, InfraError | None] = {}
+        self._failures: dict[tuple[Agent, Sandbox], InfraError] = {}
+
+    async def prepare(self, cells: Sequence[Cell], note: Callable[[str], None]) -> None:
+        """A failure is kept for the attempts that it concerns, and the others go ahead."""
+        for provider in {cell.judge.provider for cell in cells if cell.judge and cell.judge.provider}:
+            load_client_library(provider)
+        for cell in (cell for cell in cells if needs_sandbox(cell)):
+            key = (cell.agent, cell.sandbox)
+            if key not in self._mounts and key not in self._failures:
+                try:
+                    await self._prepare_sandbox(cell.sandbox, note)
+                    if waiting := cell.agent.to_install(cell.sandbox):
+                        note(f"installing {waiting}")
+                    self._mounts[key] = await cell.agent.prepare(cell.sandbox)
+                except InfraError as error:
+                    self._failures[key] = error
+
+    async def _prepare_sandbox(self, sandbox: Sandbox, note: Callable[[str], None]) -> None:
+        if sandbox not in self._sandboxes:
+            self._sandboxes[sandbox] = None
+            if not sandbox.describe().get("imageId", True):
+                note(f"getting the image {sandbox.describe()['image']}")
+            try:
+                await sandbox.prepare()
+            except InfraError as error:
+                self._sandboxes[sandbox] = error
+        if failure := self._sandboxes[sandbox]:
+            raise InfraError(failure.cause, failure.message)
+
+    def mounts(self, cell: Cell) -> Sequence[Path]:
+        if failure := self._failures.get((cell.agent, cell.sandbox)):
+            raise InfraError(failure.cause, failure.message)
+        return self._mounts.get((cell.agent, cell.sandbox), ())
+
+    async def start(self, cell: Cell, launch: Launch) -> Box:
+        await self._prepare_sandbox(cell.sandbox, lambda _: None)
+        await self.build(cell)
+        return await self._builder.start(cell.sandbox, cell.environment, launch)
+
+    async def build(self, cell: Cell) -> None:
+        # Set-up commands are the user's own code, and package mirrors are often private.
+        gate = Gate("allow-all", self.upstream.client)
+        try:
+            await self._builder.build(cell.sandbox, cell.environment, Launch(gate.connect, hidden=[self.root]))
+        finally:
+            await gate.close()

@@ -1,0 +1,136 @@
+"""The process that runs attempts on another machine. It ends when its socket does.
+
+It is apart from Ray's own process, so that neither keys nor the user's prints come near Ray's logs.
+"""
+
+import asyncio
+import os
+import socket
+import sys
+import threading
+from contextlib import suppress
+
+from fairtrial.core import secrets
+from fairtrial.core.cache import new_scratch, scratch
+from fairtrial.core.tracebacks import summary_of
+from fairtrial.core.trees import remove_tree
+from fairtrial.core.turns import Usage
+from fairtrial.planning.plan import Job
+from fairtrial.planning.planner import plan_for
+from fairtrial.planning.resuming import aligned
+from fairtrial.planning.tracking import Tracker, tracking
+from fairtrial.records.format import Attempt, StepRecord
+from fairtrial.running import wire
+from fairtrial.running.capacity import sandboxes_that_fit
+from fairtrial.running.clock import watching_for_stalls
+from fairtrial.running.events import Spender, Stream
+from fairtrial.running.local import LocalExecutor
+from fairtrial.running.shipping import unpack
+from fairtrial.running.streams import Lines, routed_prints
+
+
+class Worker:
+    """The reporter and the purse of its attempts: it passes everything on to the run."""
+
+    def __init__(self, connection: socket.socket, tracker: Tracker) -> None:
+        self._connection, self._tracker = connection, tracker
+        self._sending = threading.RLock()
+        self._may_spend = True
+        self._running: set[asyncio.Task[None]] = set()
+
+    async def serve(self) -> None:
+        buffer = bytearray()
+        # A thread of its own, since the default executor may be full of the user's work.
+        inbox: asyncio.Queue[bytes] = asyncio.Queue()
+        threading.Thread(target=self._receive, args=[asyncio.get_running_loop(), inbox], daemon=True).start()
+        with watching_for_stalls():
+            while data := await inbox.get():
+                buffer += data
+                for message in wire.take_messages(buffer):
+                    await self._obey(message)
+            if self._running:
+                self._executor.cancel()
+                await asyncio.wait(self._running)
+
+    def _receive(self, loop: asyncio.AbstractEventLoop, inbox: asyncio.Queue[bytes]) -> None:
+        with suppress(OSError):
+            while data := self._connection.recv(2**20):
+                loop.call_soon_threadsafe(inbox.put_nowait, data)
+        loop.call_soon_threadsafe(inbox.put_nowait, b"")
+
+    async def _obey(self, message: wire.Message) -> None:
+        match message:
+            case wire.Join():
+                try:
+                    await self._join(message)
+                    self._send(wire.Ready(sandboxes_that_fit()))
+                except Exception as error:
+                    self._send(wire.Ready(0, summary_of(error)))
+            case wire.Start():
+                task = asyncio.create_task(self._attempt(self._plan.job(message.number), message.run_id))
+                self._running.add(task)
+                task.add_done_callback(self._running.discard)
+            case wire.Cancel():
+                self._executor.cancel()
+            case wire.StopSpending():
+                self._may_spend = False
+
+    async def _join(self, join: wire.Join) -> None:
+        root = self._tracker.root
+        unpack(join.project, root)
+        os.chdir(root)
+        os.environ.update(join.variables)
+        secrets.remember_environment()
+        for name in join.secrets:
+            secrets.remember(os.environ[name])
+        self._plan = aligned(plan_for(root, join.plan.request), join.plan, self._tracker.edges)
+        self._executor = LocalExecutor(self._plan, self)
+        await self._executor.prepare([cell for cell in self._plan.cells if cell.first in join.pending])
+
+    async def _attempt(self, job: Job, run_id: str) -> None:
+        try:
+            finished = await self._executor.run(job, run_id, self)
+        except Exception:
+            # The run then gives this worker's attempts to another, and names the one that keeps failing.
+            os._exit(1)
+        reads = self._tracker.edges[:]
+        del self._tracker.edges[: len(reads)]
+        self._send(wire.Done(*finished, reads))
+
+    def _send(self, message: wire.Message) -> None:
+        with self._sending, suppress(OSError):
+            self._connection.sendall(wire.framed(message))
+
+    def note(self, text: str) -> None:
+        pass
+
+    def phase(self, job: Job, phase: str) -> None:
+        self._send(wire.Phase(job.number, phase))
+
+    def log(self, job: Job, stream: Stream, line: str) -> None:
+        self._send(wire.Log(job.number, stream, secrets.mask(line)))
+
+    def step(self, job: Job, step: StepRecord) -> None:
+        self._send(wire.Step(job.number, step))
+
+    def finished(self, job: Job, attempt: Attempt) -> None:
+        pass
+
+    def spend(self, usage: Usage, by: Spender) -> None:
+        self._send(wire.Spend(usage, by))
+
+    def may_spend(self) -> bool:
+        return self._may_spend
+
+
+def main() -> None:
+    connection = socket.socket(fileno=int(sys.argv[1]))
+    connection.set_inheritable(False)
+    with routed_prints(Lines(lambda stream, line: None)), tracking(new_scratch()) as tracker:
+        asyncio.new_event_loop().run_until_complete(Worker(connection, tracker).serve())
+    remove_tree(scratch())
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

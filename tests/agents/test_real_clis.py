@@ -1,0 +1,245 @@
+"""The five real CLIs, installed by fairtrial, in bubblewrap, against the scripted model."""
+
+import shutil
+
+import pytest
+from support import needs
+from support.model import KEY, Cut, Hang, Status
+
+FAILING = "echo going wrong; exit 3"
+WORD = {"word": "gleam"}
+CODE_CALL = 'text(await tools.mcp__words__lookup({"word": "gleam"}))'
+PATCH = "*** Begin Patch\n*** Update File: a.txt\n@@\n-old\n+new\n*** End Patch\n"
+FILE = "/workspace/a.txt"
+# For each agent: the calls that edit a.txt, run a command, and use the MCP server.
+TOOLS = {
+    "claude-code:claude-sonnet-5": (
+        [("Read", {"file_path": FILE}), ("Edit", {"file_path": FILE, "old_string": "old", "new_string": "new"})],
+        lambda command: ("Bash", {"command": command}),
+        ("mcp__words__lookup", WORD),
+    ),
+    "codex:gpt-6.3-astra": (
+        [("exec", f"text(await tools.apply_patch(`{PATCH}`))")],
+        lambda command: ("exec", f'text(await tools.exec_command({{"cmd": "{command}"}}))'),
+        ("exec", CODE_CALL),
+    ),
+    "opencode:anthropic/claude-sonnet-5": (
+        [("read", {"filePath": FILE}), ("edit", {"filePath": FILE, "oldString": "old", "newString": "new"})],
+        lambda command: ("bash", {"command": command}),
+        ("words_lookup", WORD),
+    ),
+    "gemini-cli:gemini-3.8-flash": (
+        [("replace", {"file_path": "a.txt", "instruction": "edit", "old_string": "old", "new_string": "new"})],
+        lambda command: ("run_shell_command", {"command": command}),
+        ("mcp_words_lookup", WORD),
+    ),
+    "pi:openai/gpt-5.5": (
+        [("edit", {"path": "a.txt", "edits": [{"oldText": "old", "newText": "new"}]})],
+        lambda command: ("bash", {"command": command}),
+        ("codemode", {"code": CODE_CALL}),
+    ),
+}
+CLAUDE, CODEX = list(TOOLS)[:2]
+each_agent = pytest.mark.parametrize("agent", TOOLS)
+
+
+@pytest.fixture
+def project(project):
+    needs.program("bwrap")
+    project.env["PATH"] = needs.path_with_new_node()
+    project.evals("""
+        @evaluate("answers")
+        async def _(c):
+            expect(await c.send("hello")).to_contain("done")
+    """)
+    return project
+
+
+def tokens(usage):
+    return usage["inputTokens"], usage["cacheReadTokens"], usage["outputTokens"] + usage["reasoningTokens"]
+
+
+@each_agent
+def test_one_evaluation_passes_unchanged_on_every_agent(project, model, agent):
+    edit, shell, mcp = TOOLS[agent]
+    model.script = [*edit, shell(FAILING), "first answer", shell("python3 -V; env"), mcp, "second answer"]
+    shutil.copy(needs.REPO / "tests/support/mcp_server.py", project.root / "evals")
+    project.write("evals/tidy-up/SKILL.md", "---\nname: tidy-up\ndescription: Tidies.\n---\nTidy things.\n")
+    project.evals("""
+        server = {"command": "python3", "args": ["server.py"], "env": {"MEANING": "to shine"}}
+        environment = Environment(
+            "full", files={"a.txt": "old\\n", "server.py": Path("mcp_server.py")},
+            rules="Always mention the heron.", skills=[Path("tidy-up")], mcp={"words": server},
+        )
+
+        @evaluate("does it all", environment=environment)
+        async def _(c):
+            first = await c.send("--edit it, and 'quote' \\"this\\"")
+            expect(first.text).to_equal("first answer")
+            expect(first.diff.paths).to_equal(["a.txt"])
+            expect(first.diff).to_contain("-old\\n+new\\n")
+            expect(first).to_have_called("edit")
+            expect(first).to_have_run("exit 3")
+            [call] = [call for call in first.tool_calls if call.kind == "shell"]
+            expect((call.command, call.failed, call.exit_code)).to_equal(("echo going wrong; exit 3", True, 3))
+            expect(call.output).to_contain("going wrong")
+            expect(first.usage.cache_read_tokens).to_be_truthy()
+
+            second = await c.send("again")
+            expect(second.text).to_equal("second answer")
+            expect(second).not_.to_have_changed()
+            expect(second).to_have_called("words.lookup", {"word": "gleam"})
+            expect((second.tool_calls[0].failed, second.tool_calls[0].exit_code)).to_equal((False, 0))
+            expect(second.tool_calls[0].output).to_contain("Python 3")
+            expect([message.role for message in second.transcript][-1]).to_equal("assistant")
+    """)
+    [attempt] = project.run("run", "--agent", agent, "--json", code=0).attempts
+
+    first, last = model.requests[0].text, model.requests[-1].text
+    assert "--edit it, and 'quote' \\\"this\\\"" in first
+    assert "Always mention the heron." in first
+    assert "tidy-up" in first
+    assert "first answer" in last
+    assert "gleam means to shine" in last
+    assert model.answered == len(model.script)
+    assert tokens(attempt["usage"]) == (80 * model.answered, 20 * model.answered, 10 * model.answered)
+    assert tokens(attempt["turns"][1]["usage"]) == (240, 60, 30)
+    assert attempt["usage"]["usd"] > 0
+    assert attempt["mcpStartSeconds"]["words"] > 0
+    assert "egress" not in attempt
+    assert KEY not in last
+    assert not project.files_holding(KEY)
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [
+        "codex:gpt-5.5",
+        "opencode:openai/some-model",
+        "opencode:google/gemini-3.8-flash",
+        "opencode:openrouter/a/b",
+        "pi:anthropic/claude-sonnet-5",
+        "pi:anthropic/not-in-its-list",
+        "pi:google/gemini-3.8-flash",
+    ],
+)
+def test_other_models_and_wires_are_metered(project, model, agent):
+    [attempt] = project.run("run", "--agent", agent, "--json", code=0).attempts
+    assert tokens(attempt["usage"]) == (80, 20, 10)
+
+
+@pytest.mark.parametrize(
+    ("agent", "sent"),
+    [
+        ("claude_code('claude-sonnet-5'", '"effort": "low"'),
+        ("codex('gpt-5.5'", '"effort": "low"'),
+        ("gemini_cli('gemini-3.8-flash'", '"thinkingLevel": "LOW"'),
+        ("pi('openai/gpt-5.5'", '"reasoning_effort": "low"'),
+        ("opencode('anthropic/claude-sonnet-5'", '"effort": "low"'),
+    ],
+)
+def test_effort_reaches_the_model(project, model, agent, sent):
+    project.source("fairtrial.config.py", f"config = Config(agent={agent}, effort='low'))")
+    project.run("run", code=0)
+    assert sent in model.requests[0].text
+
+
+@each_agent
+@pytest.mark.parametrize("status", [401, 429])
+def test_a_refusal_is_an_infra_error_whatever_the_cli_does(project, model, agent, status):
+    model.script = [Status(status)]
+    [attempt] = project.run("run", "--agent", agent, "--json", code=3, env={"FAIRTRIAL_RETRIES": "1"}).attempts
+    assert (attempt["outcome"], attempt["error"]["cause"]) == ("infra error", "provider")
+    assert str(status) in attempt["error"]["message"]
+    assert len(model.requests) == {401: 1, 429: 2}[status]
+    assert not project.files_holding(KEY)
+
+
+@pytest.mark.parametrize("agent", [CLAUDE, CODEX])
+def test_a_cut_stream_is_retried_and_is_never_a_fail(project, model, agent):
+    model.faults = [Cut]
+    project.run("run", "--agent", agent, code=0)
+    model.script = [Cut]
+    [attempt] = project.run("run", "--agent", agent, "--json", code=3).attempts
+    assert attempt["error"]["cause"] == "provider"
+
+
+def test_a_timeout_is_a_fail_and_keeps_the_transcript_and_diff(project, model):
+    model.script = [TOOLS[CLAUDE][1]("echo half > work.txt; sleep 100")]
+    project.edit("evals/a.eval.py", '"answers"', '"answers", timeout=8')
+    [attempt] = project.run("run", "--agent", CLAUDE, "--json", code=1).attempts
+    assert attempt["error"]["cause"] == "timeout"
+    assert "sleep 100" in (project.root / attempt["artifacts"] / "transcript.txt").read_text()
+    assert "+half" in (project.root / attempt["artifacts"] / "diff.patch").read_text()
+
+
+def test_a_provider_that_never_answers_is_no_fail(project, model):
+    model.script = [Hang]
+    project.edit("evals/a.eval.py", '"answers"', '"answers", timeout=8')
+    [attempt] = project.run("run", "--agent", CLAUDE, "--json", code=3).attempts
+    assert attempt["error"]["cause"] == "provider"
+
+
+def test_a_missing_key_stops_the_run_and_names_the_variable(project):
+    result = project.run("run", "--agent", CLAUDE, code=2)
+    assert "ANTHROPIC_API_KEY" in result.err
+    assert not project.runs
+
+
+def test_prepare_installs_with_no_key_and_runs_nothing(project):
+    assert "Ready." in project.run("prepare", "--agent", CODEX, code=0).out
+    assert list((needs.TEST_CACHE / "agents").glob("codex-0.177.4-*"))
+    assert not project.runs
+
+
+def test_a_version_that_does_not_exist_is_an_infra_error(project, model):
+    project.source("fairtrial.config.py", "config = Config(agent=codex('gpt-5.5', version='0.0.987'))")
+    assert "0.0.987" in project.run("run", code=3).out
+
+
+def test_a_given_executable_is_used_and_one_on_path_is_not(project, model):
+    fake = project.write("bin/claude", '#!/bin/sh\necho "I am a stand-in" >&2; exit 9\n')
+    fake.chmod(0o755)
+    project.run("run", "--agent", CLAUDE, code=0, env={"PATH": f"{fake.parent}:{project.env['PATH']}"})
+    project.source("fairtrial.config.py", "config = Config(agent=claude_code('m', executable='bin/claude'))")
+    assert "exited with 9: I am a stand-in" in project.run("run", code=3).out
+
+
+def test_an_old_node_is_named(project, model):
+    project.write("old/bin/node", "#!/bin/sh\necho v20.1.0\n").chmod(0o755)
+    path = f"{project.root / 'old/bin'}:{project.env['PATH']}"
+    result = project.run("run", "--agent", "pi:gpt-5.5", code=2, env={"PATH": path})
+    assert "needs Node 22.19 or newer" in result.err
+    assert "v20.1.0" in result.err
+
+
+def test_an_mcp_server_that_dies_is_an_infra_error(project, model):
+    project.source(
+        "fairtrial.config.py", "config = Config(environment=Environment('e', mcp={'x': ['python3', 'no.py']}))"
+    )
+    assert "The MCP server 'x' ended before it answered" in project.run("run", "--agent", CLAUDE, code=3).out
+
+
+def test_a_run_is_regraded_with_the_server_off(project, model):
+    work = "head -c 300 /dev/urandom > blob; cp blob blob2; rm -r old; ln -s blob link; echo 'echo hi' > s; chmod +x s"
+    model.script = [TOOLS[CLAUDE][1](work), "done"]
+    project.evals("""
+        @evaluate("changes files", environment=Environment("e", files={"old/gone.txt": "x", "kept.txt": "y"}))
+        async def _(c):
+            turn = await c.send("go")
+            expect(turn).to_have_run("chmod")
+            expect(await c.exec("cmp blob blob2 && test -L link && ./s && test ! -e old && test -f kept.txt")).to_succeed()
+            c.observe("seen", [(await c.read_bytes("blob")).hex(), turn.diff, turn.usage.total_tokens])
+            # stricter
+    """)
+    [original] = project.run("run", "--agent", CLAUDE, "--json", code=0).attempts
+    model.close()
+    del project.env["ANTHROPIC_API_KEY"]
+
+    project.edit("evals/a.eval.py", "# stricter", 'await expect(c).to_have_file("old/gone.txt")')
+    result = project.run("regrade", "--json", code=1)
+    [regraded] = result.attempts
+    assert [each["status"] for each in regraded["assertions"]] == ["passed", "passed", "failed"]
+    assert regraded["observations"] == original["observations"]
+    assert regraded["regradedFrom"] == original["id"]
+    assert result.json["runs"][0]["usage"]["inputTokens"] == 0
