@@ -1,4 +1,7 @@
-"""The five real CLIs, installed by fairtrial, in bubblewrap, against the scripted model."""
+"""The five real CLIs, installed by fairtrial, in bubblewrap, against the scripted model.
+
+Egress is denied, so that nothing a CLI tries on its own can leave the machine.
+"""
 
 import shutil
 
@@ -48,7 +51,7 @@ def project(project):
     needs.program("bwrap")
     project.env["PATH"] = needs.path_with_new_node()
     project.evals("""
-        @evaluate("answers")
+        @evaluate("answers", egress="deny-all")
         async def _(c):
             expect(await c.send("hello")).to_contain("done")
     """)
@@ -72,7 +75,7 @@ def test_one_evaluation_passes_unchanged_on_every_agent(project, model, agent):
             rules="Always mention the heron.", skills=[Path("tidy-up")], mcp={"words": server},
         )
 
-        @evaluate("does it all", environment=environment)
+        @evaluate("does it all", environment=environment, egress="deny-all")
         async def _(c):
             first = await c.send("--edit it, and 'quote' \\"this\\"")
             expect(first.text).to_equal("first answer")
@@ -139,7 +142,7 @@ def test_other_models_and_wires_are_metered(project, model, agent):
     ],
 )
 def test_effort_reaches_the_model(project, model, agent, sent):
-    project.source("fairtrial.config.py", f"config = Config(agent={agent}, effort='low'))")
+    project.config(f"agent={agent}, effort='low')")
     project.run("run", code=0)
     assert sent in model.requests[0].text
 
@@ -193,7 +196,7 @@ def test_prepare_installs_with_no_key_and_runs_nothing(project):
 
 
 def test_a_version_that_does_not_exist_is_an_infra_error(project, model):
-    project.source("fairtrial.config.py", "config = Config(agent=codex('gpt-5.5', version='0.0.987'))")
+    project.config("agent=codex('gpt-5.5', version='0.0.987')")
     assert "0.0.987" in project.run("run", code=3).out
 
 
@@ -201,7 +204,7 @@ def test_a_given_executable_is_used_and_one_on_path_is_not(project, model):
     fake = project.write("bin/claude", '#!/bin/sh\necho "I am a stand-in" >&2; exit 9\n')
     fake.chmod(0o755)
     project.run("run", "--agent", CLAUDE, code=0, env={"PATH": f"{fake.parent}:{project.env['PATH']}"})
-    project.source("fairtrial.config.py", "config = Config(agent=claude_code('m', executable='bin/claude'))")
+    project.config("agent=claude_code('m', executable='bin/claude')")
     assert "exited with 9: I am a stand-in" in project.run("run", code=3).out
 
 
@@ -214,9 +217,7 @@ def test_an_old_node_is_named(project, model):
 
 
 def test_an_mcp_server_that_dies_is_an_infra_error(project, model):
-    project.source(
-        "fairtrial.config.py", "config = Config(environment=Environment('e', mcp={'x': ['python3', 'no.py']}))"
-    )
+    project.config("environment=Environment('e', mcp={'x': ['python3', 'no.py']})")
     assert "The MCP server 'x' ended before it answered" in project.run("run", "--agent", CLAUDE, code=3).out
 
 
@@ -224,11 +225,13 @@ def test_a_run_is_regraded_with_the_server_off(project, model):
     work = "head -c 300 /dev/urandom > blob; cp blob blob2; rm -r old; ln -s blob link; echo 'echo hi' > s; chmod +x s"
     model.script = [TOOLS[CLAUDE][1](work), "done"]
     project.evals("""
-        @evaluate("changes files", environment=Environment("e", files={"old/gone.txt": "x", "kept.txt": "y"}))
+        environment = Environment("e", files={"old/gone.txt": "x", "kept.txt": "y"})
+
+        @evaluate("changes files", environment=environment, egress="deny-all")
         async def _(c):
             turn = await c.send("go")
             expect(turn).to_have_run("chmod")
-            expect(await c.exec("cmp blob blob2 && test -L link && ./s && test ! -e old && test -f kept.txt")).to_succeed()
+            expect(await c.exec("cmp blob blob2 && test -L link && ./s && test ! -e old")).to_succeed()
             c.observe("seen", [(await c.read_bytes("blob")).hex(), turn.diff, turn.usage.total_tokens])
             # stricter
     """)

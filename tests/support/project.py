@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -9,7 +10,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.needs import TEST_CACHE
+from support.needs import REPO, TEST_CACHE
 
 COMMAND = str(Path(sys.executable).with_name("fairtrial"))
 # Only what installers need passes through, so no key or model setting of this machine reaches a test.
@@ -29,6 +30,14 @@ from pathlib import Path
 from fairtrial import *
 from fairtrial.agents import *
 from fairtrial.sandboxes import *
+
+async def echo(prompt):
+    return prompt
+
+def note(line, name="ledger"):
+    with open(name, "a") as file:
+        print(line, file=file)
+
 """
 
 
@@ -64,14 +73,27 @@ class Result:
         evaluations = [each for run in self.json["runs"] for each in run["evaluations"]]
         return [attempt for each in evaluations for cell in each["cells"] for attempt in cell["attempts"]]
 
+    @property
+    def outcomes(self):
+        return [attempt["outcome"] for attempt in self.attempts]
+
     def __repr__(self):
-        return f"exit {self.code}\n--- stdout\n{self.out[-6000:]}\n--- stderr\n{self.err[-6000:]}"
+        out = self.out
+        if out.startswith('{\n  "schemaVersion": 1,\n  "status"') and "runs" in self.json:
+            out = "\n".join(map(_in_brief, self.attempts[:20]))
+        return f"exit {self.code}\n--- stdout\n{out[-6000:]}\n--- stderr\n{self.err[-6000:]}"
+
+
+def _in_brief(attempt):
+    failed = [each for each in attempt["assertions"] if each["status"] != "passed"]
+    return f"{attempt['outcome']} {attempt.get('error', '')} {failed}"
 
 
 class Project:
     def __init__(self, root):
         self.root = root
         self.env = {}
+        self.prefix = []
         self._processes = []
         root.mkdir(parents=True)
 
@@ -87,6 +109,9 @@ class Project:
     def source(self, name, text):
         """Write a Python file that starts with the usual imports."""
         return self.write(name, IMPORTS + textwrap.dedent(text).lstrip("\n"))
+
+    def config(self, options, before=""):
+        return self.source("fairtrial.config.py", f"{textwrap.dedent(before)}\nconfig = Config({options})\n")
 
     def evals(self, text, name="a"):
         return self.source(f"evals/{name}.eval.py", text)
@@ -105,10 +130,10 @@ class Project:
         path = self.root / name
         return path.read_text().splitlines() if path.exists() else []
 
-    def start(self, *args, env=None, cwd=".", prefix=(), **options):
+    def start(self, *args, env=None, cwd=".", **options):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         process = subprocess.Popen(
-            [*prefix, COMMAND, *map(str, args)],
+            [*self.prefix, COMMAND, *map(str, args)],
             cwd=self.root / cwd,
             env=clean_env(**self.env | (env or {})),
             text=True,
@@ -130,6 +155,14 @@ class Project:
     @property
     def runs(self):
         return sorted((self.root / ".fairtrial" / "runs").glob("2*"))
+
+    def own_cache(self):
+        """For a test that looks at the cache, or needs it empty."""
+        self.env["FAIRTRIAL_CACHE_DIR"] = str(cache := self.root.parent / "cache")
+        return cache
+
+    def copy_example(self, name):
+        shutil.copytree(REPO / "examples" / name, self.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
 
     def files_holding(self, text):
         files = (path for path in (self.root / ".fairtrial").rglob("*") if path.is_file())

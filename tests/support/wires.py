@@ -97,4 +97,4 @@ def replies_so_far(body):
     """How many times the model has spoken in this conversation."""
     if "input" in body:
         return sum(item.get("role") == "assistant" or item.get("type", "").endswith("_call") for item in body["input"])
-    return sum(message["role"] in ("assistant", "model") for message in body.get("messages") or body["contents"])
+    return sum(message["role"] in ("assistant", "model") for message in body.get("messages", body.get("contents")))

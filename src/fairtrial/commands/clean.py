@@ -23,7 +23,6 @@ def clean(terminal: Terminal, root: Path | None, agents: bool, keep_runs: int | 
         removed["image"] = sum(each.remove_images() for each in engines)
         removed["built environment"] = _empty(section("environments"))
         removed["agent"] = _empty(section("agents")) if agents else 0
-        _empty(section("locks"))
     if root:
         checks = list((root / ".fairtrial" / "checks").glob("*"))
         removed["check record"] = sum(map(_remove_unless_in_use, checks))

@@ -76,7 +76,7 @@ class Tracker:
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in _SPAWNS:
-            if (asker := _asker(sys._getframe(2))) and is_users(asker):
+            if (asker := _asker(sys._getframe(1))) and is_users(asker):
                 self._add(self.name_of(asker), WHOLE_PROJECT)
         elif isinstance(arguments[0], str | bytes | os.PathLike | None):
             path = os.path.abspath(os.fsdecode(arguments[0] or "."))
@@ -84,10 +84,13 @@ class Tracker:
             if flags & (os.O_TRUNC | os.O_EXCL):
                 self._written.add(path)
             elif not flags & os.O_WRONLY and path not in self._written:
-                self._note_read("folder" if event.startswith("os.") else "file", path, sys._getframe(2))
+                self._note_read("folder" if event.startswith("os.") else "file", path, sys._getframe(1))
 
     def _note_read(self, kind: str, path: str, frame: FrameType) -> None:
-        if frame.f_code.co_filename.startswith("<frozen importlib") or not is_users(path):
+        # What the import system reads is noted module by module.
+        if next(file for file in _files(frame) if file != __file__).startswith("<frozen importlib") or not is_users(
+            path
+        ):
             return
         asker, inside = _asker(frame), (path + os.sep).startswith(f"{self.root}{os.sep}")
         by_user = asker is not None and is_users(asker)

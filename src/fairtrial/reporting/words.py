@@ -61,7 +61,9 @@ def metric_text(metric: Metric) -> str:
     def amount(value: float) -> str:
         if metric.name == "cost":
             return dollars(value)
-        return spell(value) if metric.name == "time" else f"{value:,.{0 if value >= 100 else 1}f}"
+        if metric.name == "time":
+            return spell(value) if value >= 1 else f"{value:.2f}s"
+        return f"{value:,.{0 if value >= 100 else 1}f}"
 
     return f"{metric.name} {amount(metric.control)} → {amount(metric.variant)} an attempt: {metric.effect}"
 

@@ -133,7 +133,8 @@ class Channel:
         if kind == b"done":
             reply.set_result(fields)
         elif kind == b"error":
-            reply.set_exception(OSError(int(fields[0]), fields[1].decode(errors="replace")))
+            number, message = int(fields[0]), fields[1].decode(errors="replace")
+            reply.set_exception(OSError(number, message) if number else InfraError("sandbox", message))
         elif on_event:
             try:
                 on_event(kind, fields[0])

@@ -94,14 +94,7 @@ def feed(pipe: int, data: bytes) -> None:
         pass
 
 
-def discard(pipe: int) -> None:
-    """A server that outlives its command would die of SIGPIPE if nobody read its output."""
-    while os.read(pipe, 1 << 16):
-        pass
-    os.close(pipe)
-
-
-def do_exec(request: int, data: bytes, env: bytes, *argv: bytes) -> list[bytes]:
+def do_exec(request: int, data: bytes, env: bytes, *argv: bytes) -> None:
     pairs = (entry.partition(b"=") for entry in env.split(b"\0") if entry)
     stdin, stdout, stderr, ended = spawn(request, list(argv), {name: value for name, _, value in pairs})
     send(request, b"started", b"")
@@ -110,21 +103,21 @@ def do_exec(request: int, data: bytes, env: bytes, *argv: bytes) -> list[bytes]:
     else:
         os.close(stdin)
     streams = {stdout: b"stdout", stderr: b"stderr"}
-    ready: list[int] = []
-    while ended not in ready:
-        ready = select.select([*streams, ended], [], [])[0]
+    awaited = [ended]
+    # A server that outlives its command would die of SIGPIPE if nobody went on reading its output.
+    while awaited or streams:
+        ready = select.select([*streams, *awaited], [], [])[0]
         # After the exit, one read of a whole pipe gets all that the command itself wrote.
         for pipe in select.select(list(streams), [], [], 0)[0]:
             chunk = os.read(pipe, 1 << 20)
-            if chunk:
-                send(request, streams[pipe], chunk)
-            else:
+            if not chunk:
                 del streams[pipe]
                 os.close(pipe)
-    for pipe in streams:
-        _thread.start_new_thread(discard, (pipe,))
-    with open(ended, "rb") as code:
-        return [code.read()]
+            elif awaited:
+                send(request, streams[pipe], chunk)
+        if awaited and ended in ready:
+            with open(awaited.pop(), "rb") as code:
+                send(request, b"done", code.read())
 
 
 def family(leaders: set[int], mark: bytes) -> set[int]:
@@ -288,7 +281,10 @@ def do_hang_up(_: int, name: bytes) -> list[bytes]:
 
 def serve(request: int, fields: list[bytes]) -> None:
     try:
-        reply = [b"done", *globals()["do_" + fields[0].decode()](request, *fields[1:])]
+        answer = globals()["do_" + fields[0].decode()](request, *fields[1:])
+        if answer is None:
+            return
+        reply = [b"done", *answer]
     except OSError as error:
         reply = [b"error", b"%d" % (error.errno or 0), str(error.strerror).encode()]
     except Exception as error:
@@ -317,7 +313,15 @@ def main() -> None:
     try:
         while True:
             request = number()
-            _thread.start_new_thread(serve, (request, [incoming.read(number()) for _ in range(number())]))
+            fields = [incoming.read(number()) for _ in range(number())]
+            try:
+                _thread.start_new_thread(serve, (request, fields))
+            except RuntimeError:
+                # The agent has used up the limit of processes. Killing and looking must still work.
+                if fields[0] in (b"exec", b"accept", b"recv", b"send"):
+                    send(request, b"error", b"11", b"The sandbox's limit of processes is used up")
+                else:
+                    serve(request, fields)
     except (EOFError, ConnectionError):
         # The host closed its end, or died. The kernel ends a first process's children; we end ours.
         if os.getpid() != 1:

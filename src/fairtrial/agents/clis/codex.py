@@ -10,12 +10,17 @@ from fairtrial.agents.clis.events import Event, EventReader, text_of
 from fairtrial.sandboxes.box import Box
 
 # The built-in provider tries a WebSocket for seconds before it falls back, so we declare our own.
+# With plugins on, every start downloads that day's catalogue, which would change results in silence.
 _CONFIG = """\
 model_provider = "gateway"
 check_for_update_on_startup = false
 {effort}
 [analytics]
 enabled = false
+[features]
+plugins = false
+remote_plugin = false
+apps = false
 [model_providers.gateway]
 name = "gateway"
 base_url = "{url}/v1"

@@ -1,0 +1,95 @@
+"""`load_cases`, on files as people really save them."""
+
+import gzip
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fairtrial import load_cases
+from fairtrial.core.errors import UsageError
+
+TABLE = [
+    {"id": "007", "ask": 'Say "né", twice', "want": "0", "key": "007"},
+    {"id": "b", "ask": "x\ny", "want": "", "key": "b"},
+]
+CSV = 'id,ask,want\n007,"Say ""né"", twice",0\nb,"x\ny",\n'
+TSV = 'id\task\twant\n007\tSay "né", twice\t0\nb\t"x\ny"\t\n'
+TYPED = [{"id": "a", "zero": 0, "off": False, "empty": "", "word": "no", "key": "a"}]
+JSON = '{"id": "a", "zero": 0, "off": false, "empty": "", "word": "no"}'
+YAML = "- id: a\n  zero: 0\n  off: false\n  empty: ''\n  word: no\n"
+
+
+def load(tmp_path, name, content, **options):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_cases(tmp_path / name, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("a.csv", CSV, TABLE),
+        ("a.CSV", "\ufeff" + CSV.replace("\n", "\r\n"), TABLE),
+        ("a.csv", 'sep=;\nid;ask;want\n007;"Say ""né"", twice";0\nb;"x\ny";\n', TABLE),
+        ("a.csv", "My cases,,\n,,\n" + CSV + ",,\n\n", TABLE),
+        ("a.csv", CSV.replace("id,ask,want", "ID,Ask ,WANT"), TABLE),
+        ("a.csv", CSV.replace("0\nb", "0\nid,ask,want\nb"), TABLE),
+        ("a.csv", ',id,ask,want\n0,007,"Say ""né"", twice",0\n1,b,"x\ny",\n', TABLE),
+        ("a.tsv", TSV, TABLE),
+        ("a.txt", TSV.encode("utf-16"), TABLE),
+        ("a.csv.gz", gzip.compress(CSV.encode()), TABLE),
+        ("a.json", f"\ufeff[{JSON}]", TYPED),
+        ("a.json", f'{{"version": 1, "cases": [{JSON}]}}', TYPED),
+        ("a.jsonl", f"\n{JSON}\r\n\n", TYPED),
+        ("a.jsonl.gz", gzip.compress(JSON.encode()), TYPED),
+        ("a.yaml", YAML, TYPED),
+        ("a.yml", "a:\n  zero: 0\n  off: false\n  empty: ''\n  word: no\n", TYPED),
+    ],
+)
+def test_the_same_cases_come_from_every_form(tmp_path, name, content, expected):
+    assert load(tmp_path, name, content) == expected
+
+
+BOMB = "- id: a\n  l0: &l0 [1]\n" + "".join(f"  l{n + 1}: &l{n + 1} [{f'*l{n}, ' * 9}]\n" for n in range(12))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "id,ask\n1,a,b\n", "a.csv:2: 'b' is under no heading"),
+        ("a.csv", "id,ask\n1,a\nTotal\n", "a.csv:3: the row ends before the column 'ask'"),
+        ("a.csv", 'id,ask\n1,"open\n2,b\n', "a.csv:2: unexpected end of data"),
+        ("a.csv", "name,ask\n1,a\n", "no header has the column 'id'"),
+        ("a.csv", "id,a,A\n1,2,3\n", "two columns are headed 'a'"),
+        ("a.csv", "id,ask\n1,a\n1,b\n", "a.csv:3: the key '1' was already used on line 2"),
+        ("a.csv", "id,ask\n1,né\n".encode("cp1252"), 'a.csv:2: this is not utf-8 text.*encoding="cp1252"'),
+        ("a.jsonl", '{"id": 1}\n{"id": \n', "a.jsonl:3: this is not valid JSON"),
+        ("a.jsonl", '{"id": 1}\n{"name": 2}\n', "a.jsonl:2: 'id' must name the case"),
+        ("a.json", '[\n{"id": 1},\n3]', "a.json:3: a case must be a mapping"),
+        ("a.json", '[{"id": 1, "id": 2}]', "given twice"),
+        ("a.json", "[]", "holds no cases"),
+        ("a.json", '[{"id": 1, "x": ' + "[" * 5000 + "]" * 5000 + "}]", "nests more than 64 deep"),
+        ("a.json.gz", b"not gzip", "cannot be read"),
+        ("a.yaml", "- id: a\n- id: [\n", "a.yaml:3: this is not valid YAML"),
+        ("a.yaml", "- id: a\n  id: b\n", "a.yaml:2: .*given twice"),
+        ("a.yaml", BOMB, "more than 1,000,000 values"),
+        ("a.xlsx", "", "must end in"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_an_ambiguous_file_is_refused_with_its_line(tmp_path, name, content, message):
+    with pytest.raises(UsageError, match=message):
+        load(tmp_path, name, content)
+
+
+def test_another_key_and_encoding_can_be_named(tmp_path):
+    [case] = load(tmp_path, "a.csv", "Task,Ask\n1,né\n".encode("cp1252"), key="Task", encoding="cp1252")
+    assert (case["key"], case["Ask"], case["ask"]) == ("1", "né", "né")
+
+
+@settings(derandomize=True, max_examples=60, database=None, deadline=None)
+@given(st.lists(st.text(), min_size=1, max_size=4))
+def test_any_text_survives_json_lines(tmp_path_factory, texts):
+    content = "\n".join(json.dumps({"id": n, "text": text}, ensure_ascii=False) for n, text in enumerate(texts))
+    assert [case["text"] for case in load(tmp_path_factory.mktemp("cases"), "a.jsonl", content)] == texts

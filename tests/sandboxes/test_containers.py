@@ -1,0 +1,85 @@
+"""What only containers have: images, limits and owners."""
+
+import socket
+import subprocess
+
+import pytest
+from support.image import podman_image
+from support.processes import running, unique_seconds
+from support.project import wait_until
+
+from fairtrial.sandboxes.engine import engine
+
+
+@pytest.fixture
+def image():
+    return podman_image()
+
+
+def test_a_dockerfile_is_built_and_limits_are_kept_and_recorded(project, image):
+    project.write("evals/image/note", "from the context")
+    project.write(
+        "evals/image/Dockerfile", f"FROM {image}\nCOPY note /note\nRUN echo built > /made\nENV FROM_IMAGE=yes\n"
+    )
+    project.evals("""
+        sandbox = podman(dockerfile="image/Dockerfile", memory="100m", cpus=1, pids=64)
+
+        @evaluate("limited", agent=noop(), sandbox=sandbox)
+        async def _(c):
+            assert (await c.exec("cat /note /made; echo $FROM_IMAGE")).stdout == "from the contextbuilt\\nyes\\n"
+            assert (await c.exec("python3 -c 'b = b\\"x\\" * 300_000_000'")).exit_code == 137
+            forks = "import os, time\\nfor _ in range(100): os.fork() or (time.sleep(1), os._exit(0))"
+            assert "BlockingIOError" in (await c.exec(["python3", "-c", forks])).stderr
+    """)
+    [cell] = project.run("run", "--json", code=0).evaluations["limited"]["cells"]
+    assert cell["key"] == "noop/empty/podman"
+    assert cell["sandbox"].items() >= {"memory": "100m", "cpus": 1, "pids": 64}.items()
+    assert cell["sandbox"]["imageId"]
+
+
+def test_an_image_without_python_is_an_infra_error_that_says_so(project, image):
+    project.write("evals/image/Dockerfile", f"FROM {image}\nRUN rm /opt/python/bin/python3\n")
+    project.evals("""
+        @evaluate("no python", agent=noop(), sandbox=podman(dockerfile="image/Dockerfile"))
+        async def _(c):
+            assert await c.exec("true")
+    """)
+    result = project.run("run", "--json", code=3)
+    assert "must have python3" in result.attempts[0]["error"]["message"]
+    assert result.evaluations["no python"]["cells"][0]["passRate"] is None
+
+
+def test_a_real_agent_runs_in_a_container(project, image, model):
+    model.script = [("Bash", {"command": "echo made > made.txt"}), "done"]
+    project.evals(f"""
+        @evaluate("edits", agent=claude_code("claude-sonnet-5"), sandbox=podman({image!r}), egress="deny-all")
+        async def _(c):
+            expect(await c.send("go")).to_have_changed("made.txt")
+    """)
+    project.run("run", code=0)
+
+
+def test_the_next_run_removes_a_dead_owners_container_and_spares_a_live_ones(project, image, tmp_path):
+    marker, podman = unique_seconds(), engine("podman")
+    project.config(f"agent=noop(), sandbox=podman({image!r})")
+    project.evals(f"""
+        @evaluate("waits")
+        async def _(c):
+            assert await c.exec("sleep {marker}")
+
+        @evaluate("quick")
+        async def _(c):
+            assert await c.exec("true")
+    """)
+    alive = project.start("run", "waits")
+    wait_until(lambda: running(marker))
+    label = f"fairtrial.owner={socket.gethostname()}:{tmp_path / 'gone'}"
+    options = ["run", "--detach", "--network", "none", "--label", label, *podman.build_options(), image, "sleep", "300"]
+    orphan = subprocess.check_output([*podman.command, *options], text=True).strip()
+
+    project.run("run", "quick", code=0)
+    assert not podman.ask("container", "exists", orphan)[0]
+    assert running(marker)
+    alive.terminate()
+    project.finish(alive, code=143)
+    assert not running(marker)
