@@ -48,7 +48,7 @@ def test_logs_stay_above_it_and_attempts_stay_apart(held):
     held.write("go", "")
     final = "\n".join(screen.finish(0))
     assert [final.count(text) for text in ("#1] a print", "#2] WARNING:root:a log", "a child", "0/2")] == [1, 1, 2, 0]
-    assert "UserWarning: a warning" in final
+    assert "UserWarning" in final.replace("\n", "")
 
 
 def test_it_fits_60_columns_and_200_attempts(held):

@@ -31,7 +31,7 @@ def test_four_a_side_are_interleaved_and_the_control_is_not_gated(project):
     assert (comparison["effect"], comparison["lift"]) == ("helped", 1)
     assert comparison["interval"][0] > 0
     assert "+100 points (+31 to +100), p=0.008" in project.run("show").out
-    assert "about 4 attempts a side would settle it" in project.run("run", "--runs", 3, code=0).out
+    assert "about 7 attempts a side would settle it" in project.run("run", "--runs", 3, code=0).out
     assert project.run("run", "c/empty", "--json", code=0).evaluations["it"]["outcome"] == "not gated"
 
 

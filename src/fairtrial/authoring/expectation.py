@@ -62,9 +62,7 @@ class Expectation:
 
     def to_have_changed(self, *paths: Pattern) -> bool:
         """Files, folders or globs, in a turn or in all of `c`. Negated, none of them may have changed."""
-        if self._negated and len(paths) > 1:
-            return all([self._check(matchers.to_have_changed, [path]) for path in paths])  # noqa: C419
-        return self._check(matchers.to_have_changed, paths)
+        return self._check(matchers.to_have_changed, paths, self._negated and bool(paths))
 
     def to_have_run(self, command: Pattern) -> bool:
         """Whole words of a shell command, in a turn or in all of `c`."""

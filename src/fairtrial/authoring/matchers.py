@@ -113,7 +113,7 @@ def to_have_file(text: str | None, path: str, content: Pattern | None) -> Findin
     return Finding(_found(content, text), path, f"contain {short(content)}", text, path)
 
 
-def to_have_changed(value: object, patterns: Sequence[Pattern]) -> Finding:
+def to_have_changed(value: object, patterns: Sequence[Pattern], one_is_enough: bool) -> Finding:
     changed = list(dict.fromkeys(path for turn in _turns(value) for path in turn.diff.paths))
 
     def fits(pattern: Pattern, path: str) -> bool:
@@ -122,7 +122,8 @@ def to_have_changed(value: object, patterns: Sequence[Pattern]) -> Finding:
         name = pattern.removeprefix("./").rstrip("/")
         return f"{path}/".startswith(f"{name}/") or fnmatch.fnmatchcase(path, name.replace("**/", "*"))
 
-    holds = bool(changed) and all(any(fits(pattern, path) for path in changed) for pattern in patterns)
+    found = [any(fits(pattern, path) for path in changed) for pattern in patterns]
+    holds = any(found) if one_is_enough else bool(changed) and all(found)
     label = ", ".join(each if isinstance(each, str) else short(each) for each in patterns)
     return Finding(holds, "the agent", f"have changed {label or 'a file'}", _listed(changed), label)
 

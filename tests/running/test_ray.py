@@ -1,0 +1,104 @@
+"""`--executor ray`, on a real cluster."""
+
+import json
+import signal
+from collections import Counter
+from contextlib import closing
+
+import pytest
+from support import needs
+from support.cluster import Cluster
+from support.model import KEY
+from support.project import wait_until
+
+pytestmark = pytest.mark.xdist_group("ray")
+ON_RAY = ("run", "--executor", "ray", "--json")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    needs.program("bwrap")
+    with closing(Cluster()) as made:
+        made.start()
+        yield made
+
+
+@pytest.fixture
+def project(project, cluster):
+    project.prefix, project.env = cluster.prefix, dict(cluster.env)
+    return project
+
+
+def test_humaneval_gives_the_same_outcomes_as_locally(project):
+    project.copy_example("humaneval")
+    project.env["HUMANEVAL"] = str(needs.humaneval("HumanEval.jsonl.gz"))
+    project.edit("evals/humaneval.eval.py", '["canonical_solution"]', '["canonical_solution"] * (len(prompt) % 3 > 0)')
+    locally = project.run("run", "--json", code=1).outcomes
+    assert project.run(*ON_RAY, code=1).outcomes == locally
+    assert 50 < locally.count("pass") < 150
+
+
+def test_keys_reach_the_gateways_and_neither_rays_files_nor_the_projects_copy(project, cluster):
+    project.write(".env", f"ANTHROPIC_API_KEY={KEY}\nANTHROPIC_BASE_URL={cluster.model_url}\nUNDECLARED=1\n")
+    project.evals("""
+        @evaluate("a", agent=claude_code("claude-sonnet-5"), egress="deny-all", runs=4)
+        async def _(c):
+            print("the key is", os.environ["ANTHROPIC_API_KEY"])
+            assert sorted(os.listdir()) == ["evals"] and "UNDECLARED" not in os.environ
+            expect(await c.send("hi")).to_equal("done")
+            expect(1).to_equal(c.n != 2)
+    """)
+    stopped = project.run(*ON_RAY, "--max-tokens", 100, code=1)
+    assert stopped.outcomes.count("skipped") == 2
+    result = project.run("run", "--resume", "--max-tokens", 1000, "--json", code=1)
+    assert result.outcomes == ["pass", "fail", "pass", "pass"]
+    assert result.json["runs"][0]["usage"]["outputTokens"] == 40
+    assert "the key is [masked]" in result.err
+    assert "done" in (project.root / result.attempts[1]["artifacts"] / "transcript.txt").read_text()
+    assert not project.files_holding(KEY)
+    assert not [path for path in cluster.folder.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+
+
+def holding(project, runs):
+    project.evals(f"""
+        async def agent(prompt, ctx):
+            note(f"{{os.environ['NODE_NAME']}} {{ctx.n}}", "{project.root}/ledger")
+            await ctx.exec("true")
+            while ctx.n > 4 and not Path("{project.root}/go").exists():
+                await asyncio.sleep(0.02)
+
+        @evaluate("a", agent=function(agent), runs={runs}, environment=Environment("e", files={{"a": ""}}))
+        async def _(c):
+            assert await c.send("")
+    """)
+    process = project.start(*ON_RAY)
+    wait_until(lambda: len(project.lines("ledger")) == 6 or process.poll() is not None, 120)
+    return process
+
+
+def test_ctrl_c_cancels_and_resume_finishes(project):
+    process = holding(project, 8)
+    process.send_signal(signal.SIGINT)
+    assert project.finish(process, code=130).outcomes == ["pass"] * 4 + ["cancelled"] * 4
+    project.write("go", "")
+    assert project.run("run", "--resume", "--json", code=0).outcomes == ["pass"] * 8
+
+
+def test_a_killed_workers_attempts_run_elsewhere_and_are_recorded_once(project, cluster):
+    process = holding(project, 12)
+    lost = dict(line.split() for line in project.lines("ledger"))["two"]
+    cluster.kill(cluster.workers["two"])
+    project.write("go", "")
+    result = project.finish(process, code=0)
+    assert "lost the worker" in result.err
+    assert f"one {lost}" in project.lines("ledger")
+    lines = map(json.loads, (project.runs[0] / "journal.jsonl").read_text().splitlines())
+    assert Counter(line["n"] for line in lines if line["type"] == "attempt") == Counter(range(1, 13))
+    cluster.workers["two"] = cluster.add_worker("two")
+
+
+def test_a_plan_that_no_worker_can_load_is_refused(project):
+    project.write(".env.data", "")
+    project.evals("open('.env.data')\n@evaluate('a', agent=noop())\nasync def _(c):\n    assert True\n")
+    assert "No Ray worker can run this plan. evals/a.eval.py" in project.run(*ON_RAY, code=2).err
+    assert not project.runs
