@@ -1,7 +1,8 @@
 """A test runner for AI agents."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from fairtrial.core.exports import lazily
 
 if TYPE_CHECKING:
     from fairtrial.authoring.cases import load_cases
@@ -14,6 +15,22 @@ if TYPE_CHECKING:
     from fairtrial.core.secrets import secret
     from fairtrial.core.turns import ExecResult, Turn
     from fairtrial.judging.judge import Judge, JudgeRequest, Verdict
+else:
+    __getattr__ = lazily(
+        __name__,
+        {
+            "authoring.cases": "load_cases",
+            "authoring.config": "Analysis Budget Config Experiment Profile",
+            "authoring.context": "Context",
+            "authoring.declaring": "evaluate group",
+            "authoring.expectation": "expect",
+            "authoring.options": "Compare until_decided",
+            "core.environment": "Environment git",
+            "core.secrets": "secret",
+            "core.turns": "ExecResult Turn",
+            "judging.judge": "Judge JudgeRequest Verdict",
+        },
+    )
 
 __version__ = "0.1.0"
 __all__ = [
@@ -38,25 +55,3 @@ __all__ = [
     "secret",
     "until_decided",
 ]
-
-# Names load on first use, so that `fairtrial --help` and shell completion pay for none of them.
-_HOMES = {
-    "authoring.cases": "load_cases",
-    "authoring.config": "Analysis Budget Config Experiment Profile",
-    "authoring.context": "Context",
-    "authoring.declaring": "evaluate group",
-    "authoring.expectation": "expect",
-    "authoring.options": "Compare until_decided",
-    "core.environment": "Environment git",
-    "core.secrets": "secret",
-    "core.turns": "ExecResult Turn",
-    "judging.judge": "Judge JudgeRequest Verdict",
-}
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        for module, names in _HOMES.items():
-            if name in names.split():
-                return globals().setdefault(name, getattr(import_module(f"fairtrial.{module}"), name))
-        raise AttributeError(f"module 'fairtrial' has no attribute {name!r}")

@@ -1,17 +1,40 @@
 """The agents that an evaluation can be given to."""
 
-from fairtrial.agents._command import command
-from fairtrial.agents._function import function, noop, reference
-from fairtrial.agents._langgraph import langgraph
-from fairtrial.agents._pydantic_ai import pydantic_ai
-from fairtrial.agents.base import Agent
-from fairtrial.agents.clis.claude_code import claude_code
-from fairtrial.agents.clis.codex import codex
-from fairtrial.agents.clis.gemini_cli import gemini_cli
-from fairtrial.agents.clis.opencode import opencode
-from fairtrial.agents.clis.pi import pi
-from fairtrial.agents.context import AgentContext
-from fairtrial.core.turns import Reply, ToolCall, Usage
+from typing import TYPE_CHECKING
+
+from fairtrial.core.exports import lazily
+
+if TYPE_CHECKING:
+    from fairtrial.agents._command import command
+    from fairtrial.agents._function import function, noop, reference
+    from fairtrial.agents._langgraph import langgraph
+    from fairtrial.agents._pydantic_ai import pydantic_ai
+    from fairtrial.agents.base import Agent
+    from fairtrial.agents.clis.claude_code import claude_code
+    from fairtrial.agents.clis.codex import codex
+    from fairtrial.agents.clis.gemini_cli import gemini_cli
+    from fairtrial.agents.clis.opencode import opencode
+    from fairtrial.agents.clis.pi import pi
+    from fairtrial.agents.context import AgentContext
+    from fairtrial.core.turns import Reply, ToolCall, Usage
+else:
+    __getattr__ = lazily(
+        __name__,
+        {
+            "agents._command": "command",
+            "agents._function": "function noop reference",
+            "agents._langgraph": "langgraph",
+            "agents._pydantic_ai": "pydantic_ai",
+            "agents.base": "Agent",
+            "agents.clis.claude_code": "claude_code",
+            "agents.clis.codex": "codex",
+            "agents.clis.gemini_cli": "gemini_cli",
+            "agents.clis.opencode": "opencode",
+            "agents.clis.pi": "pi",
+            "agents.context": "AgentContext",
+            "core.turns": "Reply ToolCall Usage",
+        },
+    )
 
 __all__ = [
     "Agent",

@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import gc
 import os
 import shlex
 import signal
@@ -108,6 +109,7 @@ def _exit(code: int, at_once: bool) -> NoReturn:
         # Finalising a task that ignores its cancellation could go on for ever.
         atexit._run_exitfuncs()
         os._exit(code)
+    gc.freeze()  # Spares the interpreter a last search of all that the run made.
     timer = threading.Timer(EXIT_GRACE, os._exit, [code])
     timer.daemon = True
     timer.start()

@@ -3,7 +3,6 @@
 import asyncio
 import atexit
 import os
-import secrets
 from collections.abc import Awaitable, Callable
 from functools import cache
 from pathlib import Path
@@ -30,7 +29,7 @@ def scratch() -> Path:
     """This process's own folder. Its lock tells other runs that the owner is alive."""
     sweep()
     while True:
-        folder = section("scratch") / f"{os.getpid()}-{secrets.token_hex(4)}"
+        folder = section("scratch") / f"{os.getpid()}-{os.urandom(4).hex()}"
         folder.mkdir()
         # Another run's sweep may take a folder that is not locked yet.
         if try_lock(folder) is not None and folder.exists():
@@ -39,7 +38,7 @@ def scratch() -> Path:
 
 
 def new_scratch() -> Path:
-    folder = scratch() / secrets.token_hex(6)
+    folder = scratch() / os.urandom(6).hex()
     folder.mkdir()
     return folder
 

@@ -1,6 +1,5 @@
 """When a provider is asked again."""
 
-import email.utils
 import os
 import random
 import time
@@ -34,5 +33,7 @@ def _retry_after(value: str) -> float:
     try:
         return float(value)
     except ValueError:
+        import email.utils
+
         date = email.utils.parsedate_tz(value)
         return email.utils.mktime_tz(date) - time.time() if date else 0

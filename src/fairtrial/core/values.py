@@ -74,6 +74,8 @@ def fresh(value: Any) -> Any:
     """A copy of nested dicts and lists, so that one attempt's edits never reach another."""
     if isinstance(value, dict):
         copy = value.copy()
-        copy.update((key, fresh(item)) for key, item in value.items() if isinstance(item, dict | list))
+        for key, item in value.items():
+            if isinstance(item, (dict, list)):
+                copy[key] = fresh(item)
         return copy
     return [fresh(item) for item in value] if type(value) is list else value

@@ -18,14 +18,8 @@ from fairtrial.planning.plan import Plan, Planned
 from fairtrial.planning.suites import load_suites, lowered, select_suites
 from fairtrial.records.format import Limits, Mode, Request, StoredComparison
 
-_WITH_MODEL = {
-    "claude-code": agents.claude_code,
-    "codex": agents.codex,
-    "opencode": agents.opencode,
-    "gemini-cli": agents.gemini_cli,
-    "pi": agents.pi,
-}
-_WITHOUT_MODEL = {"reference": agents.reference, "noop": agents.noop}
+_WITH_MODEL = ("claude-code", "codex", "opencode", "gemini-cli", "pi")
+_WITHOUT_MODEL = ("reference", "noop")
 
 Level = Mapping[str, Any]
 
@@ -121,10 +115,9 @@ def _flags(request: Request) -> Level:
 def _named_agent(text: str) -> agents.Agent:
     name, _, model = text.partition(":")
     name = name.replace("_", "-")
-    if name in _WITHOUT_MODEL and not model:
-        return _WITHOUT_MODEL[name]()
-    if name in _WITH_MODEL and model:
-        return _WITH_MODEL[name](model)
+    if name in (_WITH_MODEL if model else _WITHOUT_MODEL):
+        agent: agents.Agent = getattr(agents, name.replace("-", "_"))(*[model] * bool(model))
+        return agent
     known = [*(f"{each}:MODEL" for each in _WITH_MODEL), *_WITHOUT_MODEL]
     raise UsageError(f"--agent takes {', '.join(known)}, not {text!r}.{did_you_mean(name, known)}")
 

@@ -2,7 +2,6 @@
 
 import importlib
 import importlib.util
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +15,8 @@ from fairtrial.planning.selection import nearest
 
 
 def configured_entry(root: Path) -> str:
+    import tomllib
+
     manifest = root / "pyproject.toml"
     try:
         settings = tomllib.loads(manifest.read_text(encoding="utf-8-sig")) if manifest.is_file() else {}

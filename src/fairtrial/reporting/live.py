@@ -84,7 +84,9 @@ def _frame(progress: Progress, width: int, height: int) -> RenderableType:
         line = Text.assemble(
             (spinner, "cyan"), f" {row.phase:<{phase_width}} ", (f"{spell(now - row.began):>7} ", "dim")
         )
-        line.append(_squeezed(one_line(row.name, 500), width - len(line))).append(f"  {one_line(row.doing)}", "dim")
+        line.append(_squeezed(one_line(progress.name_of(row.job), 500), width - len(line))).append(
+            f"  {one_line(row.doing)}", "dim"
+        )
         line.rstrip()
         line.truncate(width, overflow="ellipsis" if len(line) > width + 2 else "crop")
         rows.append(line)

@@ -5,7 +5,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from fairtrial.core.durations import spell
 from fairtrial.core.text import one_line
@@ -16,15 +16,17 @@ from fairtrial.reporting.terminal import Terminal
 from fairtrial.running.events import Stream
 
 MOST_HELD_LINES = 2000
+MOST_LISTED = 500
+"""In a larger run, a line for each pass would bury the failures."""
 
 
 @dataclass
 class Active:
-    name: str
+    job: Job
     began: float
     phase: str
     doing: str = ""
-    held: deque[tuple[Stream, Line]] | None = field(default=None)
+    held: deque[tuple[Stream, Line]] | None = None
     dropped: int = 0
 
 
@@ -60,7 +62,10 @@ class Progress:
     def _beat(self, done: threading.Event) -> None:
         while not done.wait(self.settings.heartbeat):
             active = list(self.active.values())
-            rows = [f"{each.name} ({each.phase}, {spell(time.monotonic() - each.began)})" for each in active[:3]]
+            rows = [
+                f"{self.name_of(each.job)} ({each.phase}, {spell(time.monotonic() - each.began)})"
+                for each in active[:3]
+            ]
             more = f" and {len(active) - 3} more" if len(active) > 3 else ""
             self.terminal.show(
                 [[dim(f"still running  {self.outcomes.total()}/{self.total} done · {', '.join(rows)}{more}")]]
@@ -77,11 +82,11 @@ class Progress:
 
     def phase(self, job: Job, phase: str) -> None:
         if job.number not in self.active:
-            self.active[job.number] = Active(self.name_of(job), time.monotonic(), phase)
+            self.active[job.number] = Active(job, time.monotonic(), phase)
         row = self.active[job.number]
         row.phase, row.doing = phase, ""
         if self.settings.ui == "plain" and (self._is_suite or self.settings.verbose) and phase != "checking":
-            self.terminal.show([[dim(f"  …  {row.name}: {phase}")]])
+            self.terminal.show([[dim(f"  …  {self.name_of(job)}: {phase}")]])
 
     def log(self, job: Job, stream: Stream, line: str) -> None:
         settings, row = self.settings, self.active.get(job.number)
@@ -89,7 +94,7 @@ class Progress:
             row.doing = line
         if settings.output_logs == "none" or (stream == "agent" and settings.ui == "live" and not settings.verbose):
             return
-        prefix = f"[{row.name if row else self.name_of(job)}] " if settings.log_prefix == "task" else ""
+        prefix = f"[{self.name_of(job)}] " if settings.log_prefix == "task" else ""
         shown: Line = [Styled(prefix, "cyan"), dim(line) if stream == "agent" else line]
         if row and (settings.log_order == "grouped" or settings.output_logs == "errors-only"):
             row.held = row.held or deque(maxlen=MOST_HELD_LINES)
@@ -106,10 +111,15 @@ class Progress:
         self.outcomes[attempt.outcome] += 1
         if row and row.held and (self.settings.output_logs == "full" or attempt.outcome != "pass"):
             if row.dropped:
-                self.terminal.write([[dim(f"[{row.name}] {row.dropped:,} earlier lines are in its log.txt")]], "stdout")
+                self.terminal.write(
+                    [[dim(f"[{self.name_of(job)}] {row.dropped:,} earlier lines are in its log.txt")]], "stdout"
+                )
             for stream, line in row.held:
                 self.terminal.write([line], stream)
         ui = None if self._is_check else self.settings.ui
-        if row and (ui == "plain" or self._is_suite or (ui == "live" and attempt.outcome in ("fail", "infra error"))):
+        lists_all = self._is_suite or (ui == "plain" and (self.total <= MOST_LISTED or self.settings.verbose))
+        if row and (lists_all or (ui in ("plain", "live") and attempt.outcome in ("fail", "infra error"))):
             place = f"[{self.outcomes.total()}/{self.total}] "
-            self.terminal.show([[dim(place), word(attempt.outcome), f"  {row.name}  ", dim(spell(attempt.seconds))]])
+            self.terminal.show(
+                [[dim(place), word(attempt.outcome), f"  {self.name_of(job)}  ", dim(spell(attempt.seconds))]]
+            )

@@ -1,7 +1,6 @@
 """Tokens, cost, time and tool calls, compared between two arms."""
 
-from collections.abc import Callable, Mapping, Sequence
-from statistics import fmean
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from fairtrial.records.format import Attempt
@@ -22,6 +21,11 @@ _MEASURES: dict[Any, Callable[[Attempt], float | None]] = {
 ByCase = Mapping[Any, Sequence[Attempt]]
 
 
+def _mean(values: Iterable[float]) -> float:
+    items = list(values)
+    return sum(items) / len(items)
+
+
 def measure(control: ByCase, variant: ByCase) -> list[Metric]:
     """Uncorrected, and with no effect called yet."""
     counted = [
@@ -34,7 +38,7 @@ def measure(control: ByCase, variant: ByCase) -> list[Metric]:
         values: list[list[list[Any]]] = [[list(map(read, side)) for side in sides] for sides in cases]
         pooled = [[value for sides in values for value in sides[side]] for side in (0, 1)]
         if None not in pooled[0] + pooled[1] and any(pooled[0] + pooled[1]):
-            means = [fmean(fmean(sides[side]) for sides in values) for side in (0, 1)]
+            means = [_mean(_mean(sides[side]) for sides in values) for side in (0, 1)]
             metrics.append(Metric(name, means[0], means[1], "can't tell yet", _p_value(values, pooled, means)))
     return metrics
 
@@ -47,7 +51,7 @@ def _p_value(values: list[list[list[float]]], pooled: list[list[float]], means: 
     # The ranks must lean the way that the means do, or the word would contradict the figures.
     direction = "greater" if means[1] > means[0] else "less"
     if len(values) >= FEWEST_CASES_TO_PAIR:
-        test = stats.wilcoxon([fmean(after) - fmean(before) for before, after in values], alternative=direction)
+        test = stats.wilcoxon([_mean(after) - _mean(before) for before, after in values], alternative=direction)
     else:
         method = stats.PermutationMethod(n_resamples=4999, random_state=0) if len(pooled[0]) <= 20 else "asymptotic"
         test = stats.mannwhitneyu(pooled[1], pooled[0], alternative=direction, method=method)

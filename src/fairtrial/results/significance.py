@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import cache
-from statistics import NormalDist
 from typing import NamedTuple
 
 from fairtrial.results.rates import wilson
@@ -87,6 +86,8 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def z_for(family: int) -> float:
+    from statistics import NormalDist
+
     return NormalDist().inv_cdf(1 - ALPHA / 2 / family)
 
 

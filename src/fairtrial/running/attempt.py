@@ -1,10 +1,7 @@
 """One attempt from start to end: setup, the body, cleanup, and the outcome."""
 
 import asyncio
-import contextvars
 import time
-from collections.abc import Coroutine
-from typing import Any
 
 from fairtrial.authoring.context import Context
 from fairtrial.authoring.plain_asserts import record_failed_assert
@@ -19,7 +16,7 @@ from fairtrial.planning.plan import Job
 from fairtrial.planning.tracking import on_behalf_of
 from fairtrial.records.artifacts import store_turns
 from fairtrial.records.format import Attempt, Outcome, Problem
-from fairtrial.running.clock import Clock, current_clock
+from fairtrial.running.clock import TICK, Clock, current_clock
 from fairtrial.running.driver import Driver
 from fairtrial.running.events import Finished, Purse, Reporter, Stream
 from fairtrial.running.signs import runner_config
@@ -40,7 +37,7 @@ class RunningAttempt:
         self._job, self._root, self._reporter = job, bench.root, reporter
         self._loop = asyncio.get_running_loop()
         self._over = self._loop.create_future()
-        self._clock = Clock(job.cell.timeout, self._time_out)
+        self._clock = Clock(job.cell.timeout)
         self._driver = Driver(job, bench, reporter, purse, self._clock, self._interrupt)
         self._lines = Lines(self._printed)
         self._log: BoundedOutput | None = None
@@ -52,10 +49,9 @@ class RunningAttempt:
     async def run(self, run_id: str) -> Finished:
         driver = self._driver
         try:
-            work = self._spawn(self._work(), self._clock)
+            work = self._loop.create_task(self._work())
             await self._over
             seconds = self._clock.used
-            self._clock.stop()
             if not work.done():
                 await self._wind_down(work)
             await driver.keep_unfinished_turn()
@@ -64,7 +60,15 @@ class RunningAttempt:
         finally:
             await driver.close()
         self._lines.flush()
-        return self._finished(f"{run_id}/{self._job.number}", seconds)
+        finished = self._finished(f"{run_id}/{self._job.number}", seconds)
+        if work.done():
+            # These refer back to us. Without them, megabytes of output are freed now and not at some later collection.
+            del self._driver, self._lines, driver.ctx, driver.conversation, driver.turns
+        return finished
+
+    def check_time(self) -> None:
+        if not self._over.done() and self._clock.expired:
+            self._time_out()
 
     def cancel(self) -> None:
         """Safe to call from a signal handler, even while the agent blocks the event loop."""
@@ -86,16 +90,16 @@ class RunningAttempt:
             self._clock.end()
             self._over.set_result(None)
 
-    def _spawn(self, work: Coroutine[Any, Any, None], clock: Clock) -> asyncio.Task[None]:
-        context = contextvars.copy_context()
-        context.run(current_lines.set, self._lines)
-        context.run(current_clock.set, clock)
-        context.run(on_behalf_of.set, f"file:{self._job.cell.evaluation.file}")
-        return self._loop.create_task(work, context=context)
+    def _claim_task(self, clock: Clock) -> None:
+        """From here on, what this task prints, reads and blocks on is this attempt's."""
+        current_lines.set(self._lines)
+        current_clock.set(clock)
+        on_behalf_of.set(f"file:{self._job.cell.evaluation.file}")
 
     async def _work(self) -> None:
         driver, evaluation = self._driver, self._job.cell.evaluation
         assert evaluation.body
+        self._claim_task(self._clock)
         try:
             if driver.ledger.sealed:
                 return
@@ -116,8 +120,7 @@ class RunningAttempt:
         except BaseException as error:
             self._body_raised(error)
         finally:
-            if self._clock.expired:
-                self._time_out()
+            self.check_time()
             if not self._over.done():
                 self._over.set_result(None)
 
@@ -160,17 +163,17 @@ class RunningAttempt:
         late = Problem("cleanup", f"It did not finish within {spell(CLEANUP_SECONDS)}.")
 
         async def clean() -> None:
+            self._claim_task(clock)
             try:
                 await call(cleanup, driver.ctx)
             except BaseException as error:
                 self._cleanup_error = late if clock.expired else self._problem("cleanup", summary_of(error), error)
 
         self._reporter.phase(self._job, "cleanup")
-        expired = self._loop.create_future()
-        clock = Clock(CLEANUP_SECONDS, lambda: expired.set_result(None))
-        task = self._spawn(clean(), clock)
-        await asyncio.wait([task, expired], return_when=asyncio.FIRST_COMPLETED)
-        clock.stop()
+        clock = Clock(CLEANUP_SECONDS)
+        task = self._loop.create_task(clean())
+        while not task.done() and not clock.expired:
+            await asyncio.wait([task], timeout=TICK)
         if task.cancel():
             abandoned.add(task)
             self._cleanup_error = late
@@ -237,6 +240,6 @@ class RunningAttempt:
             mcp_start_seconds=driver.conversation.mcp_start_seconds or None,
             unreachable=driver.unreachable if job.cell.sandbox.isolated else None,
             regraded_from=job.cell.replays.get((job.case_key, job.n)),
-            runner_config=() if job.cell.agent.trusted else runner_config(changes),
+            runner_config=runner_config(changes) if driver.gate and not job.cell.agent.trusted else (),
         )
         return Finished(attempt, artifacts, stops_run=bool(driver.trouble and driver.trouble.stops_run))

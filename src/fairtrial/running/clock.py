@@ -4,7 +4,7 @@ import asyncio
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
@@ -21,12 +21,11 @@ _stalled = 0.0
 
 
 class Clock:
-    def __init__(self, limit: float, on_expiry: Callable[[], None]) -> None:
-        self._limit, self._on_expiry = limit, on_expiry
+    def __init__(self, limit: float) -> None:
+        self._limit = limit
         self._began = time.monotonic() - _stalled
         self._paused_at: float | None = None
         self._ended_at: float | None = None
-        self._timer = asyncio.get_running_loop().call_later(limit, self._check)
 
     @property
     def used(self) -> float:
@@ -56,15 +55,6 @@ class Clock:
     def end(self) -> None:
         """The attempt's work should stop now. Safe to call from a signal handler."""
         self._ended_at = self._ended_at or time.monotonic()
-
-    def stop(self) -> None:
-        self._timer.cancel()
-
-    def _check(self) -> None:
-        if self.expired:
-            self._on_expiry()
-        else:
-            self._timer = asyncio.get_running_loop().call_later(max(self._limit - self.used, 0.01), self._check)
 
 
 @contextmanager

@@ -32,6 +32,7 @@ from fairtrial.sandboxes.default import no_sandbox_advice
 
 START_SECONDS = 600
 MOST_OBSERVATIONS = 200
+NO_DIFF = Diff()
 
 
 class Driver:
@@ -130,7 +131,7 @@ class Driver:
 
     def saw_command(self, result: ExecResult, by_agent: bool) -> None:
         self.unreachable = self.unreachable or unreachable_line(result.stdout, result.stderr)
-        if by_agent and self._prompt is not None:
+        if by_agent and self._prompt is not None and not self._closed:
             output = clip(result.stdout + result.stderr, 2**16)
             call = ToolCall(
                 "exec", {"command": result.command}, output, not result, "shell", result.command, result.exit_code
@@ -140,7 +141,7 @@ class Driver:
     def saw_write(self, path: str, content: bytes | Path, by_agent: bool) -> None:
         for tracker in tracking.active if isinstance(content, Path) else ():
             tracker.guarded(tracker.note_upload)(content)
-        if not by_agent:
+        if not by_agent and not self._closed:
             written = tree_digest(content) if isinstance(content, Path) else digest(content)
             self.conversation.given = digest(" ".join([self.conversation.given, path, written]))
 
@@ -247,9 +248,17 @@ class Driver:
             messages += [Message("assistant", reply.text)] if reply.text else []
         transcript = [Message("user", self._prompt), *messages]
         turn = Turn(
-            self._prompt, reply.text, reply.output, reply.interrupt, calls, transcript, Diff(changes), self._turn_usage
+            self._prompt,
+            reply.text,
+            reply.output,
+            reply.interrupt,
+            calls,
+            transcript,
+            Diff(changes) if changes else NO_DIFF,
+            self._turn_usage,
         )
-        self.unreachable = self.unreachable or unreachable_line(*(call.output for call in calls if call.command))
+        for call in calls:
+            self.unreachable = self.unreachable or unreachable_line(call.output if call.command else "")
         self.turns.append(TakenTurn(turn, changes, self.conversation.given, finished))
         self._prompt = None
         return turn

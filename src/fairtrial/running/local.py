@@ -1,5 +1,6 @@
 """Runs attempts in this process."""
 
+import asyncio
 import resource
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,6 +9,7 @@ from fairtrial.planning.plan import Cell, Job, Plan
 from fairtrial.planning.readiness import check_machine, needs_sandbox
 from fairtrial.running.attempt import RunningAttempt
 from fairtrial.running.capacity import USUAL, sandboxes_that_fit
+from fairtrial.running.clock import TICK
 from fairtrial.running.events import Finished, Purse, Reporter
 from fairtrial.running.workbench import Workbench
 
@@ -25,6 +27,7 @@ class LocalExecutor:
         self._reporter = reporter
         self._running: set[RunningAttempt] = set()
         self._cancelled = False
+        self._timer: asyncio.TimerHandle | None = None
 
     async def prepare(self, cells: Sequence[Cell]) -> None:
         check_machine(cells)
@@ -34,6 +37,13 @@ class LocalExecutor:
             wanted = max(soft, 256 + 16 * self.capacity)
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
         await self.bench.prepare(cells, self._reporter.note)
+        self._check_times()
+
+    def _check_times(self) -> None:
+        """One timer for all attempts costs less than one for each."""
+        for attempt in self._running:
+            attempt.check_time()
+        self._timer = asyncio.get_running_loop().call_later(TICK / 2, self._check_times)
 
     async def run(self, job: Job, run_id: str, purse: Purse) -> Finished:
         attempt = RunningAttempt(job, self.bench, self._reporter, purse)
@@ -51,4 +61,6 @@ class LocalExecutor:
             attempt.cancel()
 
     async def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
         await self.bench.upstream.close()

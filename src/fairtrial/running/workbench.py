@@ -1,10 +1,13 @@
 """What the attempts on one machine share: installed agents, built environments and connections."""
 
+import threading
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from pathlib import Path
 
 from fairtrial.agents.base import Agent
 from fairtrial.core.errors import InfraError
+from fairtrial.core.prices import has_price
 from fairtrial.gateway.gate import Gate, Upstream
 from fairtrial.judging.models import load_client_library
 from fairtrial.planning.plan import Cell
@@ -12,6 +15,12 @@ from fairtrial.planning.readiness import needs_sandbox
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.builds import Builder
+
+
+def _load_model_route() -> None:
+    """Most of a second, which can pass while the first agent starts."""
+    import_module("fairtrial.gateway.model_route")
+    has_price("anthropic", "any model loads the price list")
 
 
 class Workbench:
@@ -25,6 +34,8 @@ class Workbench:
 
     async def prepare(self, cells: Sequence[Cell], note: Callable[[str], None]) -> None:
         """A failure is kept for the attempts that it concerns, and the others go ahead."""
+        if any(cell.agent.provider for cell in cells):
+            threading.Thread(target=_load_model_route, daemon=True, name="fairtrial-imports").start()
         for provider in {cell.judge.provider for cell in cells if cell.judge and cell.judge.provider}:
             load_client_library(provider)
         for cell in (cell for cell in cells if needs_sandbox(cell)):

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import secrets
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
@@ -106,7 +105,7 @@ class Container:
 
     async def start(self, built: Built | None, launch: Launch) -> Box:
         image = await self._image_with(built)
-        name = f"fairtrial-{secrets.token_hex(6)}"
+        name = f"fairtrial-{os.urandom(6).hex()}"
         bundles, certificate_variables = _certificates()
         mounts = mount_points(launch)
         argv = [*self._engine.command, "run", "--rm", "--interactive", "--name", name, "--log-driver", "none"]

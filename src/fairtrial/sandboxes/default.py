@@ -1,17 +1,18 @@
 """The sandbox of an evaluation that names none."""
 
+from collections.abc import Iterator
 from functools import cache
 
+from fairtrial import sandboxes
 from fairtrial.sandboxes._bubblewrap import INSTALL, bubblewrap
-from fairtrial.sandboxes._container import docker, podman
-from fairtrial.sandboxes._host import host
 from fairtrial.sandboxes.base import Sandbox
 
 
 @cache
 def default_sandbox() -> Sandbox:
     """The first that works here. The host comes last, and only trusted agents may use it unasked."""
-    return next(sandbox for make in (bubblewrap, docker, podman, host) if not (sandbox := make()).problem())
+    candidates: Iterator[Sandbox] = (getattr(sandboxes, name)() for name in ("bubblewrap", "docker", "podman", "host"))
+    return next(sandbox for sandbox in candidates if not sandbox.problem())
 
 
 def no_sandbox_advice() -> str:
