@@ -113,7 +113,8 @@ def claude(scratch: Path) -> Iterator[Row]:
 
     [program] = CACHE.glob("cache/agents/claude-code-*/node_modules/@anthropic-ai/claude-code-linux-*/claude")
     turn = f"{program} -p --model claude-sonnet-5 --output-format stream-json --verbose --allowedTools Bash"
-    bare = f"for n in $(seq 20); do cd $(mktemp -d -p {scratch}); echo Write a file. | HOME=$PWD {turn} && test -e new.txt || exit 1; done"
+    once = f"cd $(mktemp -d -p {scratch}); echo Write a file. | HOME=$PWD {turn} && test -e new.txt"
+    bare = f"for n in $(seq 20); do {once} || exit 1; done"
     quiet = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": 1, "DISABLE_AUTOUPDATER": 1}
     with closing(Model()) as model:
         model.script = [("Bash", {"command": "echo hello > new.txt"}), "done"]

@@ -19,9 +19,11 @@ def test_langgraph(project):
 
         async def think(state):
             last = state["messages"][-1]
-            usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110, "input_token_details": {"cache_read": 20}}
+            usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+            usage["input_token_details"] = {"cache_read": 20}
             calls = [] if last.type == "tool" else [{"name": "refund", "args": {"amount": 5}, "id": "call"}]
-            reply = AIMessage(f"{len(state['messages'])} messages: {last.content}", tool_calls=calls, usage_metadata=usage)
+            text = f"{len(state['messages'])} messages: {last.content}"
+            reply = AIMessage(text, tool_calls=calls, usage_metadata=usage)
             return {"messages": [await GenericFakeChatModel(messages=iter([reply])).ainvoke(state["messages"])]}
 
         graph = StateGraph(MessagesState).add_node(think).add_node("tools", ToolNode([refund]))
@@ -60,7 +62,8 @@ PYDANTIC_AI = """
         expect(first).to_have_called("refund", {"amount": 5})
         second = await c.resume(True if c.n == 1 else "not today")
         assert second.output == Receipt(amount=5)
-        assert [(call.output, call.failed) for call in second.tool_calls] == [[("refunded", False), ("not today", True)][c.n - 1]]
+        [call] = second.tool_calls
+        assert (call.output, call.failed) == (("refunded", False) if c.n == 1 else ("not today", True))
 """
 
 

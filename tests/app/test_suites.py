@@ -106,7 +106,8 @@ LIFECYCLE = """
         assert ctx.state != "untidy", "the cart is locked"
 
     def suites(*names, **options):
-        made = [Suite(name, cases=[Case(each, steps=[say(each.strip("12"))]) for each in name.split()]) for name in names]
+        case = lambda name: Case(name, steps=[say(name.strip("12"))])
+        made = [Suite(name, cases=list(map(case, name.split()))) for name in names]
         return Evals(agent=agent, suites=made, setup=lambda ctx: ctx.case.id, cleanup=cleanup, **options)
 
     endings = suites("fail crash stuck", timeout=1)

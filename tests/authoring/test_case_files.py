@@ -60,6 +60,7 @@ BOMB = "- id: a\n  l0: &l0 [1]\n" + "".join(f"  l{n + 1}: &l{n + 1} [{f'*l{n}, '
         ("a.csv", "id,ask\n1,a,b\n", "a.csv:2: 'b' is under no heading"),
         ("a.csv", "id,ask\n1,a\nTotal\n", "a.csv:3: the row ends before the column 'ask'"),
         ("a.csv", 'id,ask\n1,"open\n2,b\n', "a.csv:2: unexpected end of data"),
+        ("a.csv", "id,ask,n\n1,a,2\nTotal,,2\n", "a.csv:3: 'Total' looks like a row of totals"),
         ("a.csv", "name,ask\n1,a\n", "no header has the column 'id'"),
         ("a.csv", "id,a,A\n1,2,3\n", "two columns are headed 'a'"),
         ("a.csv", "id,ask\n1,a\n1,b\n", "a.csv:3: the key '1' was already used on line 2"),

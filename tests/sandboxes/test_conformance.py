@@ -54,8 +54,9 @@ def test_bytes_arrive_as_they_left(project):
     project.write("evals/data/run.sh", "#!/bin/sh\necho ran\n").chmod(0o755)
     project.evals("""
         BLOB = bytes(range(256))
+        files = {"in": Path("data"), "raw": BLOB, "a b/é.txt": "x\\r\\n"}
 
-        @evaluate("files", environment=Environment("e", files={"in": Path("data"), "raw": BLOB, "a b/é.txt": "x\\r\\n"}))
+        @evaluate("files", environment=Environment("e", files=files))
         async def _(c):
             await c.write_file("deep/er/written", BLOB)
             await c.upload(Path("data"), "up")
@@ -80,8 +81,8 @@ def test_bytes_arrive_as_they_left(project):
 @pytest.mark.parametrize("padding", [0, 300], ids=["copied", "overlaid"])
 def test_a_diff_holds_only_its_own_turn(project, padding):
     project.evals(f"""
-        files = {{"edit.txt": "one\\ntwo\\n", "gone/a": "a", "same": "s", "redo/old": "o", "redo/kept": "k", "mode": ""}}
-        files |= {{f"padding/{{n}}": "" for n in range({padding})}}
+        files = {{"edit.txt": "one\\ntwo\\n", "gone/a": "a", "same": "s", "redo/old": "o", "redo/kept": "k"}}
+        files |= dict.fromkeys(["mode", *(f"padding/{{n}}" for n in range({padding}))], "")
 
         @evaluate("diff", environment=Environment("e", files=files), runs=2)
         async def _(c):
@@ -111,7 +112,8 @@ def test_no_descendant_survives_a_timeout_or_the_attempt(project):
     project.evals(f"""
         @evaluate("hangs")
         async def _(c):
-            script = "echo began; trap '' TERM; (setsid sleep {stubborn} &); env -i /bin/sleep {stubborn} & sleep {stubborn}"
+            script = "echo began; trap '' TERM; (setsid sleep {stubborn} &);"
+            script += "env -i /bin/sleep {stubborn} & sleep {stubborn}"
             result = await c.exec(script, timeout=1)
             assert (result.timed_out, result.stdout) == (True, "began\\n")
             assert "{stubborn}" not in (await c.exec("cat /proc/[0-9]*/cmdline")).stdout
@@ -132,7 +134,8 @@ def test_a_background_server_is_reached(project):
 
         @evaluate("serves", environment=Environment("e", files={"page": "served"}))
         async def _(c):
-            server = await c.exec(["python3", "-uc", SERVER + "; print(s.server_port); s.serve_forever()"], background=True)
+            script = SERVER + "; print(s.server_port); s.serve_forever()"
+            server = await c.exec(["python3", "-uc", script], background=True)
             while not server.stdout.endswith("\\n"):
                 await asyncio.sleep(0.05)
             assert server.exit_code is None
@@ -165,7 +168,8 @@ def test_huge_output_is_cut_and_a_secret_across_the_cut_is_masked(project):
         @evaluate("floods", env={"VALUE": secret("MY_VALUE")})
         async def _(c):
             assert (await c.exec("echo $VALUE")).stdout.strip() == os.environ["MY_VALUE"]
-            turn = await c.send("echo $VALUE > leak; python3 -c \\"import os; print(os.environ['VALUE'] * 1_000_000)\\"")
+            flood = "import os; print(os.environ['VALUE'] * 1_000_000)"
+            turn = await c.send(f'echo $VALUE > leak; python3 -c "{flood}"')
             assert "[cut: about" in turn.text and len(turn.text) < 9_000_000
             print(os.environ["MY_VALUE"])
             c.observe("seen", {os.environ["MY_VALUE"]: await c.read_file("leak")})
@@ -185,7 +189,7 @@ def test_the_home_is_fresh_and_variables_are_allow_listed(project):
     project.evals("""
         @evaluate("fresh", runs=2)
         async def _(c):
-            assert (await c.exec("ls -A ~ .; touch ~/left left")).stdout.split()[1:] in (["/home/agent:"], [(await c.exec("echo ~")).stdout.strip() + ":"])
+            assert (await c.exec("ls -A ~; ls -A; touch ~/left left && echo empty")).stdout == "empty\\n"
             variables = (await c.exec("env")).stdout
             assert "sk-made-up" not in variables and "CLAUDE_CONFIG_DIR" not in variables
     """)
@@ -261,7 +265,7 @@ def test_a_checkout_holds_nothing_later_and_no_remote(project, backend):
 @isolated
 def test_setup_runs_once_and_attempts_share_nothing(project):
     project.evals(f"""
-        setup = ["head -c 8 /dev/urandom > built", "echo tool > ~/tool", "mkdir many; cd many; touch f{{1..9}}", "# {project.root}"]
+        setup = ["head -c 8 /dev/urandom > built", "echo tool > ~/tool", "# {project.root}"]
 
         @evaluate("built", environment=Environment("e", setup=setup), runs=3)
         async def _(c):
@@ -287,7 +291,8 @@ def test_egress_policies(project, site):
         async def reaches(c):
             # The site is on the host's loopback, which the sandbox would otherwise take for its own.
             around = {{"no_proxy": "", "NO_PROXY": ""}}
-            return ["hello" in (await c.exec(["python3", "-c", each], env=around)).stdout for each in (FETCH, TUNNEL, RAW)]
+            results = [await c.exec(["python3", "-c", each], env=around) for each in (FETCH, TUNNEL, RAW)]
+            return ["hello" in result.stdout for result in results]
 
         for name, egress, expected in [
             ("listed", ["127.0.0.1:{site.port}"], [True, True, False]),

@@ -3,12 +3,14 @@
 import csv
 import io
 import itertools
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from fairtrial.core.errors import UsageError
 
 HEADER_WITHIN = 50
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|average|summe|gesamt):?", re.IGNORECASE)
 _SEPARATORS = ",;\t|"
 
 
@@ -38,10 +40,16 @@ def table_rows(text: str, name: str, key: str) -> Iterator[tuple[int, Row]]:
     usual_limit = csv.field_size_limit(len(text) + 1)
     try:
         separator, header_line, header, padded = _find_header(text, name, key)
+        last, last_line = Row(), 0
         for line, cells in _lines(text, name, separator, padded):
             if line > header_line and any(cell.strip() for cell in cells):
                 if [cell.strip().casefold() for cell in cells] != [each.casefold() for each in header]:
-                    yield line, _row(header, cells, f"{name}:{line}", separator)
+                    yield line, (last := _row(header, cells, f"{name}:{line}", separator))
+                    last_line = line
+        if "" in last.values() and _TOTAL.fullmatch(label := last.get(key, "").strip()):
+            raise UsageError(
+                f"{name}:{last_line}: {label!r} looks like a row of totals. Delete it, or rename the case."
+            )
     finally:
         csv.field_size_limit(usual_limit)
 

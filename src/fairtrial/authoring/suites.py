@@ -1,6 +1,7 @@
 """Suites of scripted conversations with an application's own agent."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict, Unpack
 
@@ -12,6 +13,7 @@ from fairtrial.core.callers import Place, caller
 from fairtrial.core.calling import accepts
 from fairtrial.core.environment import Variables, strings
 from fairtrial.core.errors import UsageError, refuse_unknown
+from fairtrial.core.values import fresh
 from fairtrial.judging.judge import JudgeOption
 
 Ending = Literal["answer", "interrupt"]
@@ -62,21 +64,22 @@ def _members(owner: str, id: object, items: object, kind: type) -> list[Any]:
     return list(items)
 
 
-class Case(Mapping[str, Any]):
+class Case(dict[str, Any]):
     """One conversation. An agent gets it as `ctx.case`, which also reads as a mapping of its params."""
 
     def __init__(self, id: str, *, steps: Sequence[Step], params: Mapping[str, Any] | None = None) -> None:
         self.id, self.params, self.place = id, dict(params or {}), caller()
+        super().__init__(self.params, key=id)
         self.steps: list[Step] = _members("case", id, steps, Step)
         for before, step in zip([None, *self.steps], self.steps, strict=False):
             if step.kind == "resume" and not (before and before.expect == "interrupt"):
                 raise UsageError(f'In the case {id!r}, resume() must follow a step with expect="interrupt".')
 
-    def __getitem__(self, name: str) -> Any:
-        return self.id if name == "key" else self.params[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter({"key": self.id, **self.params})
+    def copy(self) -> "Case":
+        """For one attempt, whose edits must reach no other."""
+        copied = copy.copy(self)
+        copied.params = fresh(self.params)
+        return copied
 
     def __len__(self) -> int:
         return len({"key", *self.params})

@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import gc
+import io
 import os
 import shlex
 import signal
@@ -59,7 +60,7 @@ class Invocation:
         from fairtrial.planning.tracking import tracking
 
         with self.terminal.capturing(child_processes=True), tracking(self.root) if track else nullcontext() as tracker:
-            yield Session(self.root, self.terminal, tracker.edges if tracker else [], self._command)
+            yield Session(self.root, self.terminal, tracker.edges if tracker else [], self._command, owns_process=True)
 
     def request(self, **fields: Any) -> Request:
         flags = self.flags
@@ -87,6 +88,9 @@ class Invocation:
 
 def invoke(flags: Mapping[str, Any], command: Callable[[Invocation], int]) -> NoReturn:
     signal.signal(signal.SIGTERM, _terminated)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
     parent = click.get_current_context().parent
     is_app, call = parent is not None and parent.command.name == "app", None
     try:

@@ -19,7 +19,9 @@ SignalName = Literal["SIGINT", "SIGTERM"]
 
 
 class Interrupts:
-    def __init__(self, terminal: Terminal) -> None:
+    def __init__(self, terminal: Terminal, lasting: bool) -> None:
+        """`lasting` keeps the handlers after a run, so that a late signal cannot cut its results short."""
+        self._lasting = lasting
         self.received: SignalName | None = None
         self.on_first: Callable[[SignalName], object] = lambda name: None
         self.resume_hint = ""
@@ -35,7 +37,7 @@ class Interrupts:
             yield
         finally:
             self.on_first = lambda name: None
-            for number, handler in zip(numbers, usual, strict=True):
+            for number, handler in zip(numbers, usual, strict=True) if not self._lasting else ():
                 signal.signal(number, handler)
 
     def _handle(self, number: int, frame: FrameType | None) -> None:

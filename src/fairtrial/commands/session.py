@@ -44,9 +44,11 @@ class Session:
     """What the user's code has imported and read, and no journal has yet."""
     command: str = "fairtrial run"
     """How to call `run` again from the same place, with the same environment files."""
+    owns_process: bool = False
+    """False under `evals.run()`, whose caller gets its own signal handlers back."""
 
     def __post_init__(self) -> None:
-        self.interrupts = Interrupts(self.terminal)
+        self.interrupts = Interrupts(self.terminal, lasting=self.owns_process)
         self.progress = Progress(self.terminal)
         self.errors: list[str] = []
         """Run errors that were found before the run began."""

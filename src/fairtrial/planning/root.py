@@ -102,4 +102,4 @@ def _load(file: Path, shell: set[str]) -> None:
             if secrets.looks_secret(name) and len(value) >= 8:
                 secrets.remember(value)
             if name not in shell:
-                os.environ[name] = value
+                os.environb[name.encode()] = value.encode(errors="surrogateescape")

@@ -10,12 +10,12 @@ from typing import Any, Literal
 from fairtrial.agents.base import Conversation
 from fairtrial.agents.context import AgentContext
 from fairtrial.core.assertions import Ledger, current_ledger
-from fairtrial.core.environment import revealed
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.text import clip
 from fairtrial.core.tracebacks import summary_of
+from fairtrial.core.transcripts import turn_of
 from fairtrial.core.trees import digest, tree_digest
-from fairtrial.core.turns import Diff, ExecResult, FileChange, Message, Reply, ToolCall, Turn, Usage
+from fairtrial.core.turns import ExecResult, FileChange, Message, Reply, ToolCall, Turn, Usage
 from fairtrial.core.values import fresh, plain
 from fairtrial.gateway.gate import Gate
 from fairtrial.judging.judge import JudgeRequest, Verdict
@@ -27,12 +27,9 @@ from fairtrial.running.clock import Clock
 from fairtrial.running.events import Purse, Reporter
 from fairtrial.running.signs import unreachable_line
 from fairtrial.running.workbench import Workbench
-from fairtrial.sandboxes.box import Box, Launch
-from fairtrial.sandboxes.default import no_sandbox_advice
+from fairtrial.sandboxes.box import Box
 
-START_SECONDS = 600
 MOST_OBSERVATIONS = 200
-NO_DIFF = Diff()
 
 
 class Driver:
@@ -101,33 +98,12 @@ class Driver:
         return task.result() if task and task.done() and not task.cancelled() and not task.exception() else None
 
     async def _start_box(self) -> Box:
-        cell, limit = self.cell, self.cell.timeout if self.cell.environment.setup else START_SECONDS
+        cell, hooks = self.cell, (self._may_spend, self._spend, self._provider_gave_up, self._provider_is_busy)
         with self._during("setup"), self._clock.paused():
-            if not cell.may_use_sandbox:
-                raise InfraError("sandbox", no_sandbox_advice())
-            self.gate = Gate(
-                cell.egress,
-                self._bench.upstream.client,
-                cell.agent.provider,
-                self._may_spend,
-                self._spend,
-                self._provider_gave_up,
-                self._provider_is_busy,
-            )
+            self.gate = Gate(cell.egress, self._bench.upstream.client, cell.agent.provider, *hooks)
             self.conversation.placeholder_key = self.gate.placeholder_key
             self.conversation.mounts = self._bench.mounts(cell)
-            network = cell.egress == "allow-all" or not cell.sandbox.isolated
-            launch = Launch(
-                self.gate.connect, revealed(cell.env), self.conversation.mounts, [self._bench.root], network
-            )
-            try:
-                async with asyncio.timeout(limit):
-                    return await self._bench.start(cell, launch)
-            except TimeoutError:
-                advice = "`fairtrial prepare` builds an environment with no limit."
-                raise InfraError("setup", f"The sandbox was not ready within {limit:g}s. {advice}") from None
-            except OSError as error:
-                raise InfraError("sandbox", f"The sandbox could not start: {error}") from None
+            return await self._bench.start(cell, self.gate)
 
     def saw_command(self, result: ExecResult, by_agent: bool) -> None:
         self.unreachable = self.unreachable or unreachable_line(result.stdout, result.stderr)
@@ -240,24 +216,8 @@ class Driver:
 
     def _keep_turn(self, reply: Reply, changes: list[FileChange], finished: bool) -> Turn:
         assert self._prompt is not None
-        seen = self.conversation.partial
-        messages, calls = list(reply.transcript), list(reply.tool_calls)
-        if not messages:
-            calls = [each.tool_call for each in seen if each.tool_call] + calls
-            messages = seen + [Message("tool", tool_call=call) for call in reply.tool_calls]
-            messages += [Message("assistant", reply.text)] if reply.text else []
-        transcript = [Message("user", self._prompt), *messages]
-        turn = Turn(
-            self._prompt,
-            reply.text,
-            reply.output,
-            reply.interrupt,
-            calls,
-            transcript,
-            Diff(changes) if changes else NO_DIFF,
-            self._turn_usage,
-        )
-        for call in calls:
+        turn = turn_of(self._prompt, reply, self.conversation.partial, changes, self._turn_usage)
+        for call in turn.tool_calls:
             self.unreachable = self.unreachable or unreachable_line(call.output if call.command else "")
         self.turns.append(TakenTurn(turn, changes, self.conversation.given, finished))
         self._prompt = None

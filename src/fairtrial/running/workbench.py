@@ -1,11 +1,13 @@
 """What the attempts on one machine share: installed agents, built environments and connections."""
 
+import asyncio
 import threading
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 
 from fairtrial.agents.base import Agent
+from fairtrial.core.environment import revealed
 from fairtrial.core.errors import InfraError
 from fairtrial.core.prices import has_price
 from fairtrial.gateway.gate import Gate, Upstream
@@ -15,6 +17,9 @@ from fairtrial.planning.readiness import needs_sandbox
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.builds import Builder
+from fairtrial.sandboxes.default import no_sandbox_advice
+
+START_SECONDS = 600
 
 
 def _load_model_route() -> None:
@@ -28,6 +33,7 @@ class Workbench:
         self.root = root
         self.upstream = Upstream()
         self._builder = Builder()
+        self._preparing = asyncio.Lock()
         self._mounts: dict[tuple[Agent, Sandbox], Sequence[Path]] = {}
         self._sandboxes: dict[Sandbox, InfraError | None] = {}
         self._failures: dict[tuple[Agent, Sandbox], InfraError] = {}
@@ -50,14 +56,15 @@ class Workbench:
                     self._failures[key] = error
 
     async def _prepare_sandbox(self, sandbox: Sandbox, note: Callable[[str], None]) -> None:
-        if sandbox not in self._sandboxes:
-            self._sandboxes[sandbox] = None
-            if not sandbox.describe().get("imageId", True):
-                note(f"getting the image {sandbox.describe()['image']}")
-            try:
-                await sandbox.prepare()
-            except InfraError as error:
-                self._sandboxes[sandbox] = error
+        async with self._preparing:
+            if sandbox not in self._sandboxes:
+                if not sandbox.describe().get("imageId", True):
+                    note(f"getting the image {sandbox.describe()['image']}")
+                try:
+                    await sandbox.prepare()
+                    self._sandboxes[sandbox] = None
+                except InfraError as error:
+                    self._sandboxes[sandbox] = error
         if failure := self._sandboxes[sandbox]:
             raise InfraError(failure.cause, failure.message)
 
@@ -66,10 +73,22 @@ class Workbench:
             raise InfraError(failure.cause, failure.message)
         return self._mounts.get((cell.agent, cell.sandbox), ())
 
-    async def start(self, cell: Cell, launch: Launch) -> Box:
-        await self._prepare_sandbox(cell.sandbox, lambda _: None)
-        await self.build(cell)
-        return await self._builder.start(cell.sandbox, cell.environment, launch)
+    async def start(self, cell: Cell, gate: Gate) -> Box:
+        if not cell.may_use_sandbox:
+            raise InfraError("sandbox", no_sandbox_advice())
+        network = cell.egress == "allow-all" or not cell.sandbox.isolated
+        launch = Launch(gate.connect, revealed(cell.env), self.mounts(cell), [self.root], network)
+        limit = cell.timeout if cell.environment.setup else START_SECONDS
+        try:
+            await self._prepare_sandbox(cell.sandbox, lambda _: None)
+            async with asyncio.timeout(limit):
+                await self.build(cell)
+                return await self._builder.start(cell.sandbox, cell.environment, launch)
+        except TimeoutError:
+            advice = "`fairtrial prepare` builds an environment with no limit."
+            raise InfraError("setup", f"The sandbox was not ready within {limit:g}s. {advice}") from None
+        except OSError as error:
+            raise InfraError("sandbox", f"The sandbox could not start: {error}") from None
 
     async def build(self, cell: Cell) -> None:
         # Set-up commands are the user's own code, and package mirrors are often private.

@@ -54,14 +54,13 @@ function drawNotes() {
   paged($("notes"), notes, ([word, text, ...more]) => el("div", { class: "card row" }, badge(word), " ", text, soft(...more)));
 }
 
-// Each bar is one run: its height is the share of counted attempts that passed.
+// Each bar is one run, split into the shares of its counted attempts that passed and failed.
 function trend(points, width, height) {
   const bars = points.map(([id, passed, failed], n) => {
-    const share = passed + failed ? passed / (passed + failed) : 0;
-    const tall = Math.max(2, share * height);
-    const kind = passed + failed ? (failed ? "bad" : "good") : "plain";
-    return svg("rect", { class: kind, x: n * width, y: height - tall, width: width - 2, height: tall, rx: 1 },
-      svg("title", {}, `${id}: ${passed} of ${passed + failed} passed`));
+    const green = passed && (height * passed) / (passed + failed);
+    const part = (kind, y, tall) => svg("rect", { class: kind, x: n * width, y, width: width - 2, height: tall });
+    const title = svg("title", {}, `${id}: ${passed} of ${passed + failed} passed`);
+    return svg("g", {}, title, part(failed ? "bad" : "plain", 0, height - green), part("good", height - green, green));
   });
   return svg("svg", { width: points.length * width, height, role: "img", "aria-label": "Pass rate by run" }, bars);
 }
@@ -118,7 +117,7 @@ function drawMatrix() {
       const found = inColumns ? cells.find(({ cell }) => cell.label === label) : cells[n];
       return el("td", {}, found && cellButton(evaluation, found.cell, found.attempts, !inColumns));
     }),
-    hasPast && el("td", {}, trend(pastResults.get(evaluation.id) ?? [], 7, 26)),
+    hasPast && el("td", {}, trend(pastResults.get(evaluation.id) ?? [], 9, 30)),
   ), card);
   $("matrix").replaceChildren(rows.length ? card : el("div", { class: "card row soft" }, "Nothing matches the filter."));
 }

@@ -31,7 +31,7 @@ const tokens = (usage) =>
 const cost = (usage) => (usage.usd !== null ? dollars(usage.usd) : tokens(usage) ? "price unknown" : "");
 
 function duration(seconds) {
-  if (seconds < 60) return `${seconds.toFixed(1)}s`;
+  if (seconds < 60) return `${seconds.toFixed(seconds < 1 ? 2 : 1)}s`;
   const minutes = Math.floor(seconds / 60);
   return minutes < 60 ? `${minutes}m ${Math.floor(seconds % 60)}s` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
 }
