@@ -23,7 +23,7 @@ def test_the_example_is_interrupted_answered_and_judged(shop):
     assert "pass         choose-blue › resume pick_blue" in out
     assert "suite product-ambiguity  passed · 1 of 1 passed" in out
 
-    result = shop.run("app", "run", "--json", code=0)
+    result = shop.run("app", "run", "--suite", "direct-orders", "--suite", "product-ambiguity", "--json", code=0)
     assert [run["suite"] for run in result.json["runs"]] == ["product-ambiguity", "direct-orders"]
     first = result.attempts[0]
     assert [each["matcher"] for each in first["assertions"]] == [

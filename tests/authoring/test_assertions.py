@@ -18,13 +18,14 @@ HOLD = [
     "expect(turn).to_contain('done')",
     "expect({'a': 1}).to_contain('a')",
     "expect(turn).to_match(r'^all\\s')",
-    "expect(1).to_be_truthy()",
+    "await expect(1).to_be_truthy()",
     "expect(turn).to_match_schema(Order)",
     "expect('{\"count\": 1}').to_match_schema({'type': 'object', 'required': ['count']})",
     "expect(await c.exec('true')).to_succeed()",
     "await expect(c).to_have_file('src/calc.js', re.compile('mul.iply'))",
     "await expect(c).to_have_file('src')",
     "expect(turn).to_have_changed('src', '**/*.js')",
+    "expect(c).to_have_changed('.')",
     "expect(c).to_have_run('mkdir  src')",
     "expect(turn).to_have_called('search', {'q': 'x'})",
     "expect(Verdict(True)).to_pass()",
@@ -109,7 +110,12 @@ def test_a_plain_assert_shows_both_sides_even_under_optimisation(project):
 
 @pytest.mark.parametrize(
     ("line", "why"),
-    [("expect(c).not_.to_have_file('x')", "never awaited"), ("expect(1 == 2)", "no matcher was called")],
+    [
+        ("expect(c).not_.to_have_file('x')", "never awaited"),
+        ("expect(1 == 2)", "no matcher was called"),
+        ("c.send('x'); expect(c).not_.to_have_run('rm')", "never awaited"),
+        ("c.write_file('a', ''); assert True", "never awaited"),
+    ],
 )
 def test_an_expectation_that_was_never_checked_fails(project, line, why):
     project.evals(f"@evaluate('a', agent=noop())\nasync def _(c):\n    {line}\n")
@@ -117,6 +123,11 @@ def test_an_expectation_that_was_never_checked_fails(project, line, why):
     assert "not run" in result.out
     assert why in result.out
     assert not result.err
+
+
+def test_an_assert_that_lacks_its_await_fails(project):
+    project.evals("@evaluate('a', agent=noop())\nasync def _(c):\n    assert c.exec('false')\n")
+    assert "an `await` is missing" in project.run("run", code=1).out
 
 
 def test_one_attempts_edits_to_its_case_reach_no_other(project):

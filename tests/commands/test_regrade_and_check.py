@@ -36,7 +36,8 @@ def test_a_mended_assertion_passes_and_a_timeout_stays_a_fail(boxed):
         ("c.send(name)", "c.send(name + '!')", "the prompt of turn 1 has changed"),
         ("assert turn.output", "assert (await c.send('more')).output", "the prompt of turn 2 has changed"),
         ('"f": "1"', '"f": "2"', "its environment's files changed"),
-        ('"given", "1"', '"given", "2"', "the files that the body writes before turn 1 have changed"),
+        ('"given", "1"', '"given", "2"', "what the body does to the sandbox before turn 1 has changed"),
+        ("turn = await", "await c.exec('rm f'); turn = await", "what the body does to the sandbox before turn 1"),
     ],
 )
 def test_a_changed_prompt_or_environment_is_refused_by_name(boxed, old, new, why):
@@ -44,6 +45,21 @@ def test_a_changed_prompt_or_environment_is_refused_by_name(boxed, old, new, why
     [original] = boxed.run("run", "first", "--json").attempts
     boxed.edit("evals/a.eval.py", old, new)
     assert f"{original['id']} cannot be replayed: {why}" in boxed.run("regrade", code=3).out
+
+
+def test_each_turn_is_recorded_as_it_was_then(project):
+    project.evals("""
+        def agent(prompt, ctx):
+            ctx.state["last"] = prompt
+            return Reply(output=ctx.state)
+
+        @evaluate("a", agent=function(agent))
+        async def _(c):
+            for prompt in "ab":
+                assert (await c.send(prompt)).output == {"last": prompt}
+    """)
+    project.run("run", code=0)
+    project.run("regrade", code=0)
 
 
 def test_an_output_that_was_not_plain_data_is_refused(boxed):

@@ -108,6 +108,24 @@ def test_a_function_judges_each_criterion(boxed, answer, code):
     boxed.run("run", code=code)
 
 
+def test_a_plain_assert_shows_the_reason(boxed):
+    judged(boxed, "lambda request: (False, 'too rude')", "assert verdict")
+    assert "too rude" in boxed.run("run", code=1).out
+
+
+def test_one_judge_that_hangs_among_several_is_no_fail(project):
+    project.evals("""
+        async def judge(request):
+            await asyncio.sleep(float(request.question))
+            return True
+
+        @evaluate("a", agent=noop(), judge=judge, timeout=1)
+        async def _(c):
+            await asyncio.gather(c.judge("0.1"), c.judge("100"))
+    """)
+    assert project.run("run", "--json", code=3).attempts[0]["error"]["cause"] == "judge"
+
+
 def analysis(request):
     failed = re.search(r"\d{8}T\w+-\w{4}/\d+", request.text)[0]
     claims = [("It forgot the greeting.", [failed, "invented/9"]), ("Made up.", ["invented/1"])]

@@ -123,14 +123,45 @@ def test_each_input_executes_again_with_its_reason(project, file, old, new, reas
     assert calls(project) == again
 
 
-def test_a_variable_that_the_agent_reads_is_an_input(project):
+@pytest.mark.parametrize("name", ["MODEL_NAME", "PROMPT_KEY"])
+def test_a_variable_that_the_agent_reads_is_an_input(project, name):
+    project.edit("the_agent.py", "MODEL_NAME", name)
     calls(project)
-    project.env["MODEL_NAME"] = "two"
-    assert reasons(project) == ["changed: the variable MODEL_NAME"] * 2
+    project.env[name] = "two"
+    assert reasons(project) == [f"changed: the variable {name}"] * 2
 
 
-def test_a_program_on_the_host_may_have_read_any_project_file(project):
-    project.edit("the_agent.py", "import late", "os.system('true')")
+@pytest.mark.parametrize(
+    ("read", "file"),
+    [
+        ("(spec := util.spec_from_file_location('m', 'odd.py')).loader.exec_module(type(os)('m'))", "odd.py"),
+        ("functools.__dict__.setdefault('once', []) or functools.once.append(dotenv.dotenv_values('v'))", "v"),
+    ],
+    ids=["a loader driven by hand", "a library that keeps what it read"],
+)
+def test_roundabout_reads_are_inputs(project, read, file):
+    project.write(file, "# 1")
+    project.edit("the_agent.py", "import late", f"import dotenv; from importlib import util; {read}")
+    calls(project)
+    project.write(file, "# 22")
+    assert reasons(project) == [f"changed: {file}"] * 2
+
+
+def test_cases_that_feed_a_prompt_and_an_applications_own_config_are_inputs(project):
+    project.edit("evals/a.eval.py", "import helper", "SHOT = load_cases('cases.jsonl')[-1]")
+    project.edit(
+        "experiments/main.py", "experiment =", "from builtins import dict as Config\nConfig(budget=1)\nexperiment ="
+    )
+    calls(project)
+    project.edit("evals/cases.jsonl", "\n", '\n{"id": "y"}')
+    assert reasons(project) == ["changed: evals/cases.jsonl"] * 2
+    project.edit("experiments/main.py", "budget=1", "budget=2")
+    assert reasons(project)[-1] == "changed: experiments/main.py"
+
+
+@pytest.mark.parametrize("how", ["os.system('true')", "return asyncio.to_thread(lambda: os.system('true') or prompt)"])
+def test_a_program_on_the_host_may_have_read_any_project_file(project, how):
+    project.edit("the_agent.py", "import late", how)
     assert calls(project) == "ab"
     assert calls(project) == ""
     project.write("anything.txt", "")
@@ -168,7 +199,7 @@ def test_only_passes_and_fails_are_adopted_and_rerun_chooses(project):
     assert reasons(project) == ["earlier attempt: infra error", "earlier attempt: skipped"]
     (project.root / "../crash-3").unlink()
     assert calls(project, code=1) == "bb"
-    assert calls(project, "--rerun", code=1) == "b"
+    assert calls(project, "--rerun", "b/", code=1) == "b"
     assert calls(project, "--rerun", "all", code=1) == "bbbb"
 
 

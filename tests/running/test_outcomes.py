@@ -77,6 +77,9 @@ def test_whatever_one_attempt_does_the_others_are_whole(project):
                 except BaseException:
                     pass
 
+        async def gathered(work):
+            await asyncio.gather(work)
+
         async def asks(c):
             expect(await c.send("x")).to_equal("x")
 
@@ -95,15 +98,26 @@ def test_whatever_one_attempt_does_the_others_are_whole(project):
             except Exception:
                 expect(1).to_equal(2)
 
+        async def exits():
+            sys.exit(0)
+
+        case("agent's own task exits", lambda prompt: gathered(exits()))(asks)
+        case("agent's reply is ill-typed", lambda prompt: Reply("x", tool_calls=[{"name": "a", "kind": "b"}]))(asks)
         case("agent exits", lambda prompt: sys.exit(1))(asks)
         case("agent cancels", cancels)(asks)
         case("agent returns data", lambda prompt: {"a": 1})(asks)
         case("agent ignores its cancellation", stubborn, timeout=0.2)(asks)
         case("thread never returns", lambda prompt: time.sleep(1000), timeout=0.2)(asks)
-        case("fine")(asks)
+
+        @case("regex never ends", timeout=0.5)
+        async def _(c):
+            await asyncio.sleep(0.3)
+            expect("a" * 60 + "!").to_match(r"^(\\w+\\s?)+$")
+
+        case("fine", lambda prompt: Reply(prompt, usage={"promptTokens": 2.5, "output_tokens": None}))(asks)
     """)
     result = project.run("run", "--json", code=1)
-    assert result.outcomes == ["fail", "fail", *["infra error"] * 4, "fail", "fail", "pass"]
+    assert result.outcomes == ["fail", "fail", *["infra error"] * 6, "fail", "fail", "fail", "pass"]
     assert result.attempts[0]["error"]["at"] == project.place("evals/a.eval.py", "missing")
     assert result.attempts[2]["error"]["message"] == "ZeroDivisionError: division by zero"
     assert "Traceback" not in result.err
@@ -167,7 +181,8 @@ def test_a_key_that_an_in_process_agent_spills_is_masked(project):
             key = os.environ["SOME_API_KEY"]
             print(key[:9], end="", flush=True)
             print(key[9:])
-            subprocess.run(["echo", key])
+            subprocess.run(f"echo {key} | grep --color=always made", shell=True)
+            __import__("atexit").register(print, key)
             raise PermissionError(f"bad key {key}")
 
         @evaluate("a", agent=function(agent))
@@ -176,6 +191,6 @@ def test_a_key_that_an_in_process_agent_spills_is_masked(project):
     """)
     result = project.run("run", "--junit", ".fairtrial/junit.xml", code=3)
     project.run("show", "--html", ".fairtrial/page.html", code=0)
-    assert result.out.count("[masked]") == 3
+    assert result.out.count("[masked]") == 4
     assert "spilled" not in result.out + result.err
     assert not project.files_holding("spilled-everywhere")

@@ -183,6 +183,14 @@ def test_a_resume_keeps_the_plan_and_refuses_a_changed_evaluation(project):
     assert project.run("run", "--resume", "--max-attempts", 9, "--json", code=0).outcomes == ["pass"] * 3
 
 
+def test_a_resume_refuses_an_agent_that_was_imported_late_and_has_changed(project):
+    project.write("late.py", "")
+    project.evals("@evaluate('a', agent=noop(), runs=2)\nasync def _(c):\n    import late\n")
+    project.run("run", "--max-attempts", 1, code=3)
+    project.write("late.py", "changed = True")
+    assert "a/a: late.py changed" in project.run("run", "--resume", code=2).err
+
+
 def test_a_finished_runs_id_retries_only_its_infra_errors(project):
     project.evals("""
         def agent(prompt, ctx):

@@ -102,6 +102,7 @@ def test_a_diff_holds_only_its_own_turn(project, padding):
             assert second.diff.paths == ["bin", "by-the-body", "gone/a"]
             assert "-2\\n" in second.diff
             assert (await c.send("true")).diff == ""
+            assert (await c.send("rm same; mkdir same")).diff.paths == ["same"]
     """)
     project.run("run", code=0)
 
@@ -199,6 +200,7 @@ def test_the_home_is_fresh_and_variables_are_allow_listed(project):
 @isolated
 def test_the_host_is_out_of_sight(project):
     project.write(".env", "OPENAI_API_KEY=sk-made-up-in-a-file")
+    project.write(".env.production", "NOT_LOADED=1")
     project.write("src/app.py", "")
     project.evals("""
         import pwd

@@ -142,13 +142,13 @@ class Project:
         self._processes.append(process)
         return process
 
-    def finish(self, process, code=None, timeout=300):
+    def finish(self, process, code=None, timeout=240):
         out, err = process.communicate(timeout=timeout)
         result = Result(process.returncode, out, err)
         assert code is None or result.code == code, repr(result)
         return result
 
-    def run(self, *args, code=None, timeout=300, **options):
+    def run(self, *args, code=None, timeout=240, **options):
         """Run the command to its end. With `code`, also assert its exit code."""
         return self.finish(self.start(*args, **options), code, timeout)
 

@@ -1,13 +1,14 @@
 """The user's own code as an agent, and the two agents that need no model."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from fairtrial.agents.base import Agent, Conversation
+from fairtrial.agents.replies import as_reply
 from fairtrial.core.calling import accepts, call, name_of
-from fairtrial.core.errors import InfraError, UsageError
-from fairtrial.core.turns import Reply, ToolCall, Usage
+from fairtrial.core.errors import UsageError
+from fairtrial.core.turns import Reply
 
 AgentFunction = Callable[..., Any]
 
@@ -55,7 +56,7 @@ class Function(Agent):
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         arguments = (prompt, conversation.ctx) if self._wants_context else (prompt,)
-        return _as_reply(await call(self.fn, *arguments, on_start=conversation.threads.append))
+        return as_reply(await call(self.fn, *arguments, on_start=conversation.threads.append))
 
 
 class Reference(Agent):
@@ -73,23 +74,3 @@ class Noop(Agent):
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         return Reply()
-
-
-def _as_reply(value: object) -> Reply:
-    if value is None or isinstance(value, str):
-        return Reply(value or "")
-    if not isinstance(value, Reply) or not isinstance(value.text, str):
-        found = type(value.text if isinstance(value, Reply) else value).__name__
-        raise InfraError("agent", f"An agent's answer must be text, not {found}. Put data in Reply(output=...).")
-    usage: Any = value.usage
-    calls = [_as_call(each) for each in value.tool_calls]
-    usage = Usage(**usage) if isinstance(usage, Mapping) else usage
-    return Reply(value.text, value.output, value.interrupt, calls, usage, value.transcript)
-
-
-def _as_call(value: Any) -> ToolCall:
-    if isinstance(value, Mapping):
-        names = {"args": "input", "arguments": "input", "result": "output"}
-        fields = {names.get(name, name): item for name, item in value.items()}
-        value = ToolCall(**{name: item for name, item in fields.items() if name in ToolCall.__struct_fields__})
-    return value if isinstance(value, ToolCall) else ToolCall(str(value))

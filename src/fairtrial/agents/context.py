@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 
+from fairtrial.core.assertions import to_be_awaited
 from fairtrial.core.callers import from_caller
 from fairtrial.core.durations import seconds
 from fairtrial.core.environment import Environment, Variables, revealed, variables
@@ -118,7 +119,7 @@ class SandboxCalls:
 
         loop = asyncio._get_running_loop()
         if loop is self._loop:
-            return run()
+            return to_be_awaited(run())
         future = asyncio.run_coroutine_threadsafe(run(), self._loop)
         if loop is None:
             return cast(Coroutine[Any, Any, T], future.result())

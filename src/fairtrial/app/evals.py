@@ -32,6 +32,6 @@ class Evals(Suites):
         secrets.remember_environment()
         root, terminal = find_app_root(Path.cwd()), Terminal(output_settings(sys.stdout.isatty()))
         entry, chosen = relative(self.file, root), strings("cases", cases)
-        request = Request("app", runs=repetitions, concurrency=concurrency, entry=entry, suite=suite, cases=chosen)
+        request = Request("app", runs=repetitions, concurrency=concurrency, entry=entry, cases=chosen)
         with terminal.capturing(child_processes=False):
-            return Results.of(await run_suites(Session(root, terminal), self, request))
+            return Results.of(await run_suites(Session(root, terminal), self, [suite] if suite else [], request))

@@ -22,10 +22,6 @@ _READERS = {
 }
 
 
-class LoadedCases(list[dict[str, Any]]):
-    source: str
-
-
 def load_cases(path: str | os.PathLike[str], key: str = "id", *, encoding: str | None = None) -> list[dict[str, Any]]:
     """Read JSON, JSON Lines, YAML, CSV or TSV, gzipped or not. The field `key` becomes each case's "key"."""
     file, name = from_caller(path), os.fspath(path)
@@ -33,10 +29,9 @@ def load_cases(path: str | os.PathLike[str], key: str = "id", *, encoding: str |
     if reader is None:
         raise UsageError(f"{name}: a cases file must end in {', '.join(_READERS)}, or in one of those and .gz.")
     text = decoded(_read(file, name), name, encoding, ', or name its encoding, as in encoding="cp1252"')
-    cases = LoadedCases(_keyed(reader(text.removeprefix("\ufeff"), name, key), name, key))
+    cases = list(_keyed(reader(text.removeprefix("\ufeff"), name, key), name, key))
     if not cases:
         raise UsageError(f"{name} holds no cases.")
-    cases.source = str(file)
     return cases
 
 

@@ -2,10 +2,11 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from typing import Any, Literal, Protocol
 
 from fairtrial.agents.context import AgentContext, SandboxCalls, SandboxWatcher
+from fairtrial.core.assertions import to_be_awaited
 from fairtrial.core.environment import strings
 from fairtrial.core.errors import UsageError
 from fairtrial.core.text import clip
@@ -49,17 +50,17 @@ class Context(SandboxCalls):
     def turns(self) -> list[Turn]:
         return list(self._driver.ctx.history)
 
-    async def send(self, prompt: str) -> Turn:
+    def send(self, prompt: str) -> Coroutine[Any, Any, Turn]:
         """Give the agent its next turn."""
         if not isinstance(prompt, str):
             raise UsageError(f"c.send() takes text, not {type(prompt).__name__}.")
-        return await self._driver.take_turn(prompt, resuming=False)
+        return to_be_awaited(self._driver.take_turn(prompt, resuming=False))
 
-    async def resume(self, value: Any) -> Turn:
+    def resume(self, value: Any) -> Coroutine[Any, Any, Turn]:
         """Answer the interrupt that the last turn ended with."""
         if not self.turns or self.turns[-1].interrupt is None:
             raise UsageError("c.resume() answers an interrupt, and the last turn did not end with one.")
-        return await self._driver.take_turn(value, resuming=True)
+        return to_be_awaited(self._driver.take_turn(value, resuming=True))
 
     async def judge(
         self,

@@ -1,16 +1,24 @@
 """`expect`, which records assertions with the running attempt."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
-from typing import Any
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping
+from typing import TYPE_CHECKING, Any
 
 from fairtrial.authoring import matchers
 from fairtrial.authoring.context import Context
 from fairtrial.authoring.matchers import Finding, Misuse, Pattern
 from fairtrial.core.assertions import Stop, current_ledger
 from fairtrial.core.callers import Place, caller
-from fairtrial.core.errors import UsageError
+from fairtrial.core.errors import UsageError, did_you_mean
 from fairtrial.core.values import described
+
+
+class Passed(int):
+    """Whether an assertion passed. Awaiting it does no harm, so nobody must recall which matchers need that."""
+
+    def __await__(self) -> Generator[Any, None, "Passed"]:
+        yield from ()
+        return self
 
 
 class Expectation:
@@ -23,13 +31,19 @@ class Expectation:
         self._ledger, self._value, self._label, self._required, self._place = (
             ledger,
             value,
-            label,
+            str(label or ""),
             required,
             place,
         )
         self._negated = False
         self._token = object()
-        ledger.unfinished[self._token] = ("expect", label or "", place, "no matcher was called on it")
+        ledger.unfinished[self._token] = ("expect", self._label, place, "no matcher was called on it")
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            matchers = [each for each in dir(Expectation) if not each.startswith("_")]
+            raise AttributeError(f"There is no matcher {name!r}.{did_you_mean(name, matchers)}")
 
     @property
     def not_(self) -> "Expectation":
@@ -38,51 +52,51 @@ class Expectation:
         negated.__dict__.update(self.__dict__, _negated=not self._negated)
         return negated
 
-    def to_equal(self, expected: object) -> bool:
+    def to_equal(self, expected: object) -> Passed:
         return self._check(matchers.to_equal, expected)
 
-    def to_contain(self, item: object) -> bool:
+    def to_contain(self, item: object) -> Passed:
         """Text, a turn's answer, or a collection."""
         return self._check(matchers.to_contain, item)
 
-    def to_match(self, pattern: Pattern) -> bool:
+    def to_match(self, pattern: Pattern) -> Passed:
         """A regular expression, found anywhere in text or in a turn's answer."""
         return self._check(matchers.to_match, pattern)
 
-    def to_be_truthy(self) -> bool:
+    def to_be_truthy(self) -> Passed:
         return self._check(matchers.to_be_truthy)
 
-    def to_match_schema(self, schema: object) -> bool:
+    def to_match_schema(self, schema: object) -> Passed:
         """A type or a JSON Schema. Of a turn it checks the output, or else the answer as JSON."""
         return self._check(matchers.to_match_schema, schema)
 
-    def to_succeed(self) -> bool:
+    def to_succeed(self) -> Passed:
         """The result of `c.exec`."""
         return self._check(matchers.to_succeed)
 
-    def to_have_changed(self, *paths: Pattern) -> bool:
+    def to_have_changed(self, *paths: Pattern) -> Passed:
         """Files, folders or globs, in a turn or in all of `c`. Negated, none of them may have changed."""
         return self._check(matchers.to_have_changed, paths, self._negated and bool(paths))
 
-    def to_have_run(self, command: Pattern) -> bool:
+    def to_have_run(self, command: Pattern) -> Passed:
         """Whole words of a shell command, in a turn or in all of `c`."""
         return self._check(matchers.to_have_run, command)
 
-    def to_have_called(self, tool: Pattern, input: Mapping[str, Any] | None = None) -> bool:
+    def to_have_called(self, tool: Pattern, input: Mapping[str, Any] | None = None) -> Passed:
         """A tool by its name or its kind, with at least these arguments."""
         return self._check(matchers.to_have_called, tool, input)
 
-    def to_pass(self) -> bool:
+    def to_pass(self) -> Passed:
         """The verdict of `c.judge`."""
         return self._check(matchers.to_pass)
 
-    def to_have_file(self, path: str, content: Pattern | None = None) -> Awaitable[bool]:
+    def to_have_file(self, path: str, content: Pattern | None = None) -> Awaitable[Passed]:
         """Of `c`. It must be awaited, and the attempt fails if it is not."""
         ledger, token = self._ledger, object()
         ledger.unfinished.pop(self._token, None)
         ledger.unfinished[token] = ("to_have_file", self._label or path, self._place, "it was never awaited")
 
-        async def check() -> bool:
+        async def check() -> Passed:
             subject, text = self._value, None
             try:
                 text = await subject.read_file(path) if isinstance(subject, Context) else None
@@ -99,7 +113,7 @@ class Expectation:
 
         return _Later(check)
 
-    def _check(self, matcher: Callable[..., Finding], *arguments: object) -> bool:
+    def _check(self, matcher: Callable[..., Finding], *arguments: object) -> Passed:
         ledger, name = self._ledger, "not_." * self._negated + matcher.__name__
         ledger.unfinished.pop(self._token, None)
         try:
@@ -109,7 +123,7 @@ class Expectation:
             found = matcher(self._value, *arguments)
         except Misuse as misuse:
             passed = False
-            ledger.add(name, self._label or "", self._place, passed, str(misuse))
+            ledger.add(name, self._label, self._place, passed, str(misuse))
         else:
             passed = found.holds != self._negated
             label = self._label or found.label
@@ -121,13 +135,13 @@ class Expectation:
                 ledger.add(name, label, self._place, passed, ", ".join(filter(None, [message, found.detail])), *shown)
         if self._required and not passed:
             raise Stop
-        return passed
+        return Passed(passed)
 
 
 class _Later:
     """Starts nothing until it is awaited, so a forgotten await draws our message and no warning."""
 
-    def __init__(self, start: Callable[[], Coroutine[Any, Any, bool]]) -> None:
+    def __init__(self, start: Callable[[], Coroutine[Any, Any, Passed]]) -> None:
         self._start = start
 
     def __await__(self) -> Any:

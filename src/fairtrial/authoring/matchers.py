@@ -1,6 +1,7 @@
 """What each matcher checks, and how it words a failure."""
 
 import fnmatch
+import os
 import re
 from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -117,10 +118,14 @@ def to_have_changed(value: object, patterns: Sequence[Pattern], one_is_enough: b
     changed = list(dict.fromkeys(path for turn in _turns(value) for path in turn.diff.paths))
 
     def fits(pattern: Pattern, path: str) -> bool:
-        if not isinstance(pattern, str):
+        if isinstance(pattern, re.Pattern):
             return _found(pattern, path)
-        name = pattern.removeprefix("./").rstrip("/")
-        return f"{path}/".startswith(f"{name}/") or fnmatch.fnmatchcase(path, name.replace("**/", "*"))
+        name = os.fspath(pattern).removeprefix("/workspace/").removeprefix("./").rstrip("/")
+        return (
+            name in ("", ".")
+            or f"{path}/".startswith(f"{name}/")
+            or fnmatch.fnmatchcase(path, name.replace("**/", "*"))
+        )
 
     found = [any(fits(pattern, path) for path in changed) for pattern in patterns]
     holds = any(found) if one_is_enough else bool(changed) and all(found)

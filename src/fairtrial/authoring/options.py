@@ -1,6 +1,7 @@
 """The options that a config, a group, an evaluation and an experiment share, and their cascade."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
@@ -11,12 +12,14 @@ from fairtrial.core.durations import seconds
 from fairtrial.core.egress import Egress, checked_egress
 from fairtrial.core.environment import Environment, Variables, strings, variables
 from fairtrial.core.errors import UsageError, refuse_unknown
+from fairtrial.core.values import described
 from fairtrial.judging.judge import JudgeOption, as_judge
 from fairtrial.sandboxes.base import Sandbox
 
 MOST_ATTEMPTS = 1_000_000
 FEWEST_LOOKS = 4
 MOST_LOOKS = 100
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -69,12 +72,6 @@ class Options(TypedDict, total=False):
     """What the analysis model should answer about it. The body's docstring, if left out."""
 
 
-class Cases(list[Mapping[str, Any]]):
-    """Checked cases. `source` is the file they were loaded from, if they still are just as it had them."""
-
-    source: str | None = None
-
-
 def positive(option: str, value: object, most: int = MOST_ATTEMPTS) -> int:
     if type(value) is not int or not 1 <= value <= most:
         raise UsageError(f"{option} must be a whole number from 1 to {most:,}, not {value!r}.")
@@ -85,7 +82,9 @@ def _several(option: str, kind: type, example: str) -> Callable[[object], list[A
     def check(value: object) -> list[Any]:
         items = list(value) if isinstance(value, list | tuple) else [value]
         if not items or not all(isinstance(item, kind) for item in items):
-            raise UsageError(f"{option} must be {example}, or a list of them, not {value!r}.")
+            is_ours = getattr(value, "__module__", "").startswith("fairtrial.") and hasattr(value, "__name__")
+            hint = f" Call it: {getattr(value, '__name__', '')}()." if is_ours else ""
+            raise UsageError(f"{option} must be {example}, or a list of them, not {described(value)}.{hint}")
         return items
 
     return check
@@ -108,22 +107,23 @@ def _instance(option: str, kind: Any, what: str) -> Callable[[object], object]:
     return check
 
 
-def _cases(value: object) -> Cases:
+def _cases(value: object) -> list[Mapping[str, Any]]:
     if not isinstance(value, Iterable) or isinstance(value, str | Mapping):
         raise UsageError(
             f"cases must be a list of mappings, not {type(value).__name__}. load_cases(path) reads a file."
         )
-    cases, keys = Cases(itertools.islice(value, MOST_ATTEMPTS + 1)), set()
+    cases, keys = list(itertools.islice(value, MOST_ATTEMPTS + 1)), set()
     if not 1 <= len(cases) <= MOST_ATTEMPTS:
         raise UsageError(f"cases must hold from 1 to {MOST_ATTEMPTS:,} cases, and has {'more' if cases else 'none'}.")
     for position, case in enumerate(cases, 1):
         key = case.get("key") if isinstance(case, Mapping) else None
         if type(key) not in (str, int) or key == "":
             raise UsageError(f'Case {position} must be a mapping with a "key" that is text or a whole number.')
+        if not str(key).isascii() and _SURROGATE.search(str(key)):
+            raise UsageError(f"The key of case {position}, {key!r}, holds half of a Unicode character.")
         if str(key) in keys:
             raise UsageError(f"The case key {key!r} is repeated.")
         keys.add(str(key))
-    cases.source = getattr(value, "source", None)
     return cases
 
 

@@ -3,14 +3,14 @@
 import ast
 import sys
 import traceback
-from types import CodeType
+from types import CodeType, CoroutineType
 
 from fairtrial.core.assertions import Ledger, current_ledger
 from fairtrial.core.callers import Place, is_users
 from fairtrial.core.values import described
 
 # No Python source can spell these names, so they clash with none.
-PASSED, _LEFT, _RIGHT = "@assert_passed", "@left", "@right"
+_PASSED, _AWAITED, _LEFT, _RIGHT = "@assert_passed", "@awaited", "@left", "@right"
 
 
 def compile_with_asserts(source: bytes, file: str, keep_sides: bool) -> CodeType:
@@ -28,11 +28,15 @@ class _Rewriter(ast.NodeTransformer):
         return node if isinstance(node, ast.expr) else super().generic_visit(node)
 
     def visit_Assert(self, node: ast.Assert) -> list[ast.AST]:
-        passed = ast.Expr(ast.Call(ast.Name(PASSED, ast.Load()), [ast.Constant(ast.unparse(node.test))], []))
+        passed = ast.Expr(ast.Call(ast.Name(_PASSED, ast.Load()), [ast.Constant(ast.unparse(node.test))], []))
         if self._keep_sides and _has_sides(node.test):
             assert isinstance(node.test, ast.Compare)
             node.test.left = ast.NamedExpr(ast.Name(_LEFT, ast.Store()), node.test.left)
             node.test.comparators = [ast.NamedExpr(ast.Name(_RIGHT, ast.Store()), node.test.comparators[0])]
+        elif isinstance(node.test, ast.Await | ast.Call | ast.Name):
+            node.test = ast.Call(ast.Name(_AWAITED, ast.Load()), [node.test], [])
+            if self._keep_sides:
+                node.test = ast.NamedExpr(ast.Name(_LEFT, ast.Store()), node.test)
         return [ast.fix_missing_locations(each) for each in (node, ast.copy_location(passed, node))]
 
 
@@ -40,10 +44,22 @@ def _has_sides(test: ast.expr) -> bool:
     return isinstance(test, ast.Compare) and len(test.ops) == 1
 
 
-def assert_passed(text: str) -> None:
+def _awaited(value: object) -> object:
+    """A coroutine is always true, so `assert c.exec(...)` would pass whatever the command did."""
+    if isinstance(value, CoroutineType) and current_ledger.get():
+        value.close()
+        raise AssertionError("the value is a coroutine: an `await` is missing")
+    return value
+
+
+def _assert_passed(text: str) -> None:
     if ledger := current_ledger.get():
         frame = sys._getframe(1)
         ledger.add("assert", text, Place(frame.f_code.co_filename, frame.f_lineno), True)
+
+
+HELPERS = {_PASSED: _assert_passed, _AWAITED: _awaited}
+"""What a rewritten module needs among its globals."""
 
 
 def record_failed_assert(ledger: Ledger, error: AssertionError, fallback: Place) -> None:
@@ -55,6 +71,10 @@ def record_failed_assert(ledger: Ledger, error: AssertionError, fallback: Place)
         actual, expected = described(values[_LEFT]), described(values[_RIGHT])
         if isinstance(test.ops[0], ast.In | ast.NotIn) or isinstance(test.left, ast.Constant):
             actual, expected = expected, actual
+    elif isinstance(test, ast.Await | ast.Call | ast.Name) and not str(error).endswith("is missing"):
+        # A failed command or verdict says why.
+        value = frames[-1][0].f_locals.get(_LEFT)
+        actual = None if value is None or value is False else described(value)
     ledger.add("assert", text, place, False, str(error) or f"expected {text or 'it'} to hold", expected, actual)
 
 

@@ -14,7 +14,7 @@ from fairtrial.core.values import described
 
 
 def step_name(step: Step) -> str:
-    return f"{step.kind} {name_of(step.value) if callable(step.value) else short(step.value)}"
+    return f"{step.kind} {name_of(step.value, 'a responder') if callable(step.value) else short(step.value)}"
 
 
 async def play(c: Context, case: Mapping[str, Any]) -> None:

@@ -34,7 +34,7 @@ entry = options.together(
         "--entry", metavar="FILE_OR_MODULE", help="Default: `entry` under [tool.fairtrial] in pyproject.toml."
     ),
     click.option("--export", default="evals", metavar="NAME", help="The name of the Evals object. Default: evals."),
-    click.option("--suite", metavar="ID", help="Only this suite."),
+    click.option("--suite", "suites", multiple=True, metavar="ID", help="Only this suite. Repeatable."),
 )
 
 
@@ -58,7 +58,7 @@ def list_(call: "Invocation") -> int:
 
     request = _request(call)
     with call.session(track=False) as session:
-        return list_suites(session, load_suites(call.root, str(request.entry), request.export), request)
+        return list_suites(session, load_suites(call.root, str(request.entry), request.export), call.flags["suites"])
 
 
 @app.command()
@@ -82,7 +82,7 @@ def run(call: "Invocation") -> int:
     outputs.check()
     with call.session() as session:
         suites = load_suites(call.root, str(request.entry), request.export)
-        code = outputs.deliver(session, call.wait_for(run_suites(session, suites, request)))
+        code = outputs.deliver(session, call.wait_for(run_suites(session, suites, flags["suites"], request)))
         return EXIT_CODES.get(session.interrupts.received or "", code)
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     "--rerun",
     is_flag=False,
     flag_value="failed",
-    type=click.Choice(["failed", "all"]),
+    metavar="[all]",
     help="Execute the failed attempts again, or all of them.",
 )
 @click.option("--lifecycle", is_flag=True, help="With --dry, list the steps of one attempt.")
@@ -34,6 +34,10 @@ def exp(call: "Invocation") -> int:
     from fairtrial.core.errors import UsageError
 
     flags = call.flags
+    if flags["rerun"] not in (None, "failed", "all"):
+        # The word after a bare --rerun is a selector or a prefix.
+        words = [*filter(None, [flags["selector"]]), flags["rerun"], *flags["filters"]]
+        flags.update(rerun="failed", selector=words[0], filters=tuple(words[1:]))
     if flags["selector"] == "list":
         from fairtrial.commands.experiments import list_experiments
 

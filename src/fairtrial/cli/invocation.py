@@ -9,8 +9,9 @@ import shlex
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Coroutine, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
@@ -33,7 +34,7 @@ T = TypeVar("T")
 
 class Invocation:
     def __init__(self, flags: Mapping[str, Any], is_app: bool) -> None:
-        self.flags = flags
+        self.flags = dict(flags)
         self.left_running: set[asyncio.Task[Any]] = set()
         start, top = Path.cwd(), click.get_current_context().find_root().params
         self.project = find_root(start)
@@ -61,6 +62,8 @@ class Invocation:
 
         with self.terminal.capturing(child_processes=True), tracking(self.root) if track else nullcontext() as tracker:
             yield Session(self.root, self.terminal, tracker.edges if tracker else [], self._command, owns_process=True)
+            # Now, so that what the user's exit hooks print is masked too.
+            atexit._run_exitfuncs()
 
     def request(self, **fields: Any) -> Request:
         flags = self.flags
@@ -80,8 +83,14 @@ class Invocation:
         """Not asyncio.run, which waits for every task to accept its cancellation."""
         loop = asyncio.new_event_loop()
         asyncio.set_event_loop(loop)
+        task = loop.create_task(work)
         try:
-            return loop.run_until_complete(work)
+            while not task.done():
+                # A sys.exit() in a task that the user's code started flies out of the loop. That is one
+                # attempt's crash, and whoever awaits that task still gets it.
+                with suppress(SystemExit):
+                    loop.run_until_complete(task)
+            return task.result()
         finally:
             self.left_running = asyncio.all_tasks(loop)
 
@@ -95,13 +104,23 @@ def invoke(flags: Mapping[str, Any], command: Callable[[Invocation], int]) -> No
     is_app, call = parent is not None and parent.command.name == "app", None
     try:
         code = command(call := Invocation(flags, is_app))
-    except (UsageError, RunError, OSError, MemoryError) as error:
+    except Exception as error:
         code = 2 if isinstance(error, UsageError) else 3
         terminal = call.terminal if call else Terminal(OutputSettings())
-        terminal.write([f"error: {str(error) or 'There is not enough memory.'}"], "stderr")
+        terminal.write([f"error: {_explained(error)}"], "stderr")
     except KeyboardInterrupt as interrupt:
         code = 143 if interrupt.args == ("SIGTERM",) else 130
     _exit(1 if is_app and code in (2, 3) else code, at_once=bool(call and call.left_running))
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, UsageError | RunError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory."
+    # Left to Python it would exit 1, which says that an evaluation failed.
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"fairtrial has a bug: {error!r} at {frame.filename}:{frame.lineno}. Attempts that ended are recorded."
 
 
 def _terminated(*_: object) -> NoReturn:

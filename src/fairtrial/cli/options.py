@@ -63,7 +63,9 @@ as_json = click.option("--json", is_flag=True, help="Print one JSON document. Ev
 verbose = click.option("-v", "--verbose", is_flag=True, help="Show every attempt, concern and suggestion.")
 reading = together(as_json, verbose, basics)
 concurrency = click.option("--concurrency", type=COUNT, metavar="N", help="Attempts at once.")
-junit = click.option("--junit", type=click.Path(path_type=Path), metavar="FILE", help="Also write JUnit XML.")
+junit = click.option(
+    "--junit", type=click.Path(path_type=Path, resolve_path=True), metavar="FILE", help="Also write JUnit XML."
+)
 runs = click.option("--runs", "--repetitions", type=COUNT, metavar="N", help="Attempts for each cell and case.")
 tags = click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only with this tag; '!TAG' for without.")
 profile = click.option("--profile", metavar="NAME", help="Apply a profile of the config.")

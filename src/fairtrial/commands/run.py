@@ -94,4 +94,4 @@ def _planned_again(session: Session, record: Record, asked: Request) -> Plan:
         concurrency=asked.concurrency or stored.concurrency,
         executor=asked.executor or stored.executor,
     )
-    return aligned(plan_for(session.root, request), record.plan, session.reads)
+    return aligned(plan_for(session.root, request), record.plan, record.reads)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,6 +62,9 @@ class Session:
         done = {*given, *(number for number, each in (record.attempts if record else {}).items() if each.counted)}
         cells = [cell for cell in plan.cells if not done.issuperset(range(cell.first, cell.first + cell.size))]
         check_settings(plan, cells)
+        if record and record.ended and record.ended.reason == "finished" and not cells:
+            # Nothing will run, so nothing mends them.
+            self.errors += record.ended.errors
         executor = self._executor(plan)
         with ExitStack() as stack:
             stack.enter_context(self.interrupts.caught())
@@ -143,19 +146,19 @@ class Session:
             for experiment in experiments:
                 if not scheduler.is_stopped:
                     begun.append(experiment)
-                    setup = self._hook(scheduler, f"The setup of {experiment.id}", experiment.setup)
+                    setup = self._hook(scheduler.fail, f"The setup of {experiment.id}", experiment.setup)
                     await self.unless_interrupted(asyncio.ensure_future(setup))
             await scheduler.run()
             for experiment in reversed(begun):
-                await self._hook(scheduler, f"The teardown of {experiment.id}", experiment.teardown)
+                await self._hook(self.errors.append, f"The teardown of {experiment.id}", experiment.teardown)
 
-    async def _hook(self, scheduler: Scheduler, name: str, hook: object) -> None:
+    async def _hook(self, on_error: Callable[[str], None], name: str, hook: object) -> None:
         try:
             if callable(hook):
                 await call(hook)
         except (Exception, SystemExit) as error:
             place = place_of(error)
-            scheduler.fail(f"{name} failed{f' at {place.shown_from(self.root)}' if place else ''}: {summary_of(error)}")
+            on_error(f"{name} failed{f' at {place.shown_from(self.root)}' if place else ''}: {summary_of(error)}")
 
     async def _conclude(self, plan: Plan, scheduler: Scheduler, folder: Path, raised: set[str]) -> RunResult:
         scheduler.errors += self.errors

@@ -83,7 +83,7 @@ def compare(terminal: Terminal, root: Path, base: str, head: str, md: bool, fail
 def _comparison_lines(result: RunComparison, verbose: bool) -> list[Line]:
     lines: list[Line] = [[Styled("compare", "bold"), f"  {result.head} against {result.base}"]]
     for row in result.rows:
-        lines += [*heading(row.name), *indented(comparison_lines(row.comparison, verbose))]
+        lines += [*heading(row.evaluation), *indented(comparison_lines(row.comparison, verbose))]
         for flip in row.flips[: None if verbose else 10]:
             change = f"{words.counts_text(flip.base)} → {words.counts_text(flip.head)}"
             lines.append(["  ", word(flip.direction, 7), f"{flip.case or row.name}  ", dim(change)])

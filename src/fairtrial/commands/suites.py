@@ -1,5 +1,7 @@
 """`app list` and `app run`."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from fairtrial.authoring.suites import Suites
@@ -14,8 +16,8 @@ from fairtrial.reporting.styles import Line, Styled, dim, word
 from fairtrial.results.shapes import RunResult
 
 
-def list_suites(session: Session, suites: Suites, request: Request) -> int:
-    chosen = select_suites(suites, request.suite, ())
+def list_suites(session: Session, suites: Suites, names: Sequence[str]) -> int:
+    chosen = select_suites(suites, names, ())
     if session.terminal.settings.ui == "json":
         entries = [
             {
@@ -34,9 +36,9 @@ def list_suites(session: Session, suites: Suites, request: Request) -> int:
     return 0
 
 
-async def run_suites(session: Session, suites: Suites, request: Request) -> list[RunResult]:
+async def run_suites(session: Session, suites: Suites, names: Sequence[str], request: Request) -> list[RunResult]:
     """One run for each suite. All are planned first, so that a mistake in the last costs nothing."""
-    chosen = select_suites(suites, request.suite, request.cases)
+    chosen = select_suites(suites, names, request.cases)
     plans = [plan_suite(session.root, replace(request, suite=suite.id), suites) for suite in chosen]
     results: list[RunResult] = []
     for plan in plans:

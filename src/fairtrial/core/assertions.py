@@ -1,13 +1,16 @@
 """What one attempt has asserted so far."""
 
+import inspect
+from collections.abc import Coroutine, Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
-from fairtrial.core.callers import Place
+from fairtrial.core.callers import Place, caller
 from fairtrial.core.text import clip
 from fairtrial.core.turns import Data
 
+T = TypeVar("T")
 MOST_KEPT = 200
 """Of passed assertions, and of failed ones. A loop over a large file could make millions."""
 
@@ -30,7 +33,17 @@ class Ledger:
         """What a body asserts after its timeout or cancellation says nothing of the agent."""
         self.unfinished: dict[object, tuple[str, str, Place, str]] = {}
         """Expectations that still lack their matcher or their await, and what to say if it never comes."""
+        self.calls: list[tuple[Coroutine[Any, Any, Any], Place]] = []
+        """The body's calls on `c`, each of which does nothing until it is awaited."""
         self._root = root
+
+    def loose_ends(self) -> Iterator[tuple[str, str, Place, str]]:
+        """What was never checked or never done. A negative assertion would pass on that."""
+        yield from self.unfinished.values()
+        for call, place in self.calls:
+            if inspect.getcoroutinestate(call) == inspect.CORO_CREATED:
+                call.close()
+                yield "await", "", place, "this call on `c` was never awaited"
 
     def add(
         self,
@@ -58,6 +71,12 @@ class Ledger:
 
 # Unset during an agent's turn, so that asserts in the application's own code count for nothing.
 current_ledger: ContextVar[Ledger | None] = ContextVar("ledger", default=None)
+
+
+def to_be_awaited(call: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
+    if ledger := current_ledger.get():
+        ledger.calls.append((call, caller()))
+    return call
 
 
 class Stop(BaseException):

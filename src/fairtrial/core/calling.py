@@ -72,6 +72,6 @@ def accepts(function: Callable[..., Any], count: int) -> bool:
     return True
 
 
-def name_of(function: Callable[..., Any]) -> str:
+def name_of(function: Callable[..., Any], unnamed: str = "function") -> str:
     name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
-    return "function" if name == "<lambda>" else str(name)
+    return unnamed if name == "<lambda>" else str(name)

@@ -13,10 +13,11 @@ from fairtrial.core.errors import UsageError
 MASK = "[masked]"
 # Masking a shorter value would garble ordinary text and hide next to nothing.
 SHORTEST = 4
+ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.I)
 
 _spellings: list[str] = []
-# Environment files that were loaded. They are never copied into a sandbox or sent to a worker.
+# The project's environment files. They are never copied into a sandbox or sent to a worker.
 env_files: set[Path] = set()
 
 
@@ -69,6 +70,9 @@ def mask(text: str) -> str:
     for spelling in _spellings:
         if spelling in text:
             text = text.replace(spelling, MASK)
+    # A highlighter such as grep's puts colour codes inside a value, and we strip those before we show it.
+    if "\x1b" in text and (bare := ESCAPES.sub("", text)) != text and any(each in bare for each in _spellings):
+        return mask(bare)
     return text
 
 

@@ -6,7 +6,6 @@ from fairtrial.core import secrets
 
 OUTPUT_LIMIT = 8 * 2**20
 
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -22,7 +21,7 @@ def clip(text: str, limit: int) -> str:
 
 def printable(text: str) -> str:
     """Without terminal escape codes, and with other control characters spelled out."""
-    text = _ESCAPES.sub("", text).replace("\r\n", "\n")
+    text = secrets.ESCAPES.sub("", text).replace("\r\n", "\n")
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 

@@ -24,7 +24,7 @@ def summary_of(error: BaseException) -> str:
     if isinstance(error, UsageError):
         return clip(str(error), 4000)
     if isinstance(error, SyntaxError):
-        return f"{type(error).__name__}: {error.msg}"
+        return clip(f"{type(error).__name__}: {error.msg}", 4000)
     if isinstance(error, BaseExceptionGroup):
         return summary_of(error.exceptions[0])
     return clip("".join(traceback.format_exception_only(error)).strip(), 4000)

@@ -35,7 +35,10 @@ def plain(value: Any, text_limit: int = 2**20) -> Any:
             return clip(str.__str__(item), text_limit)
         if depth > DEEPEST or left < 0:
             return "[cut]"
-        opened = unpacked(item)
+        try:
+            opened = unpacked(item)
+        except Exception:
+            opened = item
         if isinstance(opened, Mapping):
             return {clip(str(key), 1000): convert(each, depth + 1) for key, each in opened.items() if left >= 0}
         if isinstance(opened, list | tuple):

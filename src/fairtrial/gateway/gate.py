@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -52,8 +53,9 @@ class Gate:
     last_failure: InfraError | None = None
     """Set while the provider's latest reply is a failure, whatever the agent makes of it."""
     broken_replies: int = 0
-    asked: bool = False
     answered: bool = False
+    last_heard: dict[object, float] = field(default_factory=dict)
+    """For each model call under way, when it was sent or last got a byte."""
     decisions: dict[tuple[str, int, bool], EgressDecision] = field(default_factory=dict)
     _serving: set[asyncio.Task[None]] = field(default_factory=set)
     _model_calls: set[asyncio.Task[None]] = field(default_factory=set)
@@ -64,6 +66,10 @@ class Gate:
         task.add_done_callback(self._serving.discard)
         task.add_done_callback(self._model_calls.discard)
         task.add_done_callback(lambda _: connection.close())
+
+    def is_stalled(self, seconds: float) -> bool:
+        """Whether a call is waiting on a provider that has never answered, or has been silent this long."""
+        return any(not self.answered or time.monotonic() - heard > seconds for heard in self.last_heard.values())
 
     async def settle(self) -> None:
         """An agent can exit on a reply's last event, a moment before that reply is metered."""

@@ -37,8 +37,10 @@ class Meter:
         except msgspec.DecodeError:
             return False
         for event in decoded if isinstance(decoded, list) else [decoded]:
-            if isinstance(event, dict):
+            try:
                 self._read_event(event)
+            except (AttributeError, TypeError):
+                self.error = f"an event in no known form: {data[:200]!r}"
         return True
 
     def _read_event(self, event: dict[str, Any]) -> None:

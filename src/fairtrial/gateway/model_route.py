@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import re
+import time
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -64,7 +65,10 @@ async def serve_model(peer: Peer, request: h11.Request, gate: "Gate", provider: 
     headers = {name: value for name, value in headers.items() if name not in _NOT_FORWARDED}
     headers[_KEY_HEADERS[provider.wire]] = f"Bearer {call.key}" if provider.wire == "openai" else call.key
     # An agent may call a second model for small jobs, at that model's price.
-    await call.forward(url, headers, body, path.groupdict().get("model") or _model_in(body) or provider.model)
+    try:
+        await call.forward(url, headers, body, path.groupdict().get("model") or _model_in(body) or provider.model)
+    finally:
+        gate.last_heard.pop(call, None)
 
 
 def _model_in(body: bytes) -> str:
@@ -83,7 +87,7 @@ class _Call:
     async def forward(self, url: str, headers: dict[str, str], body: bytes, model: str) -> None:
         gate = self._gate
         for tries in itertools.count(1):
-            gate.asked = True
+            gate.last_heard[self] = time.monotonic()
             try:
                 # A redirect would carry the key to another host.
                 reply = await gate.client().post(
@@ -105,7 +109,6 @@ class _Call:
                 return await self._peer.answer(max(status, 400), self._without_key(said), "application/json")
             gate.note_wait(wait, f"{self._provider.name} {what}")
             await asyncio.sleep(wait)
-        gate.answered = True
         async with reply:
             await self._relay(reply, Meter(self._provider, model))
 
@@ -116,6 +119,7 @@ class _Call:
             await self._peer.begin(reply.status, [("content-type", reply.headers.get("content-type", "text/plain"))])
             while (chunk := await _next_chunk(reply)) and len(pending) < REQUEST_LIMIT:
                 pending += chunk
+                self._gate.answered, self._gate.last_heard[self] = True, time.monotonic()
                 if streamed and b"\n" in chunk:
                     lines, _, pending = pending.rpartition(b"\n")
                     for line in bytes(lines).split(b"\n"):

@@ -19,16 +19,16 @@ def _code_of(body: Body) -> Iterator[CodeType]:
         pending += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
 
 
-def names_in(body: Body) -> set[str]:
+def _names_in(body: Body) -> set[str]:
     return {name for code in _code_of(body) for name in code.co_names + code.co_freevars}
 
 
 def uses_sandbox(body: Body | None) -> bool:
-    return body is not None and not _SANDBOX_CALLS.isdisjoint(names_in(body))
+    return body is not None and not _SANDBOX_CALLS.isdisjoint(_names_in(body))
 
 
 def calls_judge(body: Body) -> bool:
-    if "judge" not in names_in(body):
+    if "judge" not in _names_in(body):
         return False
     context = next(_code_of(body)).co_varnames[0]
     pairs = (pair for code in _code_of(body) for pair in itertools.pairwise(dis.get_instructions(code)))

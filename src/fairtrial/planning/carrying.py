@@ -2,13 +2,13 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from fairtrial.planning.digests import MISSING, described_input, digest_now
-from fairtrial.planning.fingerprints import case_digests, cases_file, inputs_of, sources_of
+from fairtrial.planning.digests import MISSING, described_input, digest_now, loads_cases_only_to_run_them
+from fairtrial.planning.fingerprints import case_digests, inputs_of, sources_of
 from fairtrial.planning.plan import Cell, Plan
 from fairtrial.planning.tracking import reachable
 from fairtrial.results.index import fingerprint
@@ -24,18 +24,24 @@ class Action(NamedTuple):
 
 def actions_for(plan: Plan, index: sqlite3.Connection, rerun: Rerun) -> dict[int, Action]:
     today = cache(lambda name: digest_now(plan.root, name))
+    changed_reads = cache(partial(_changed_reads, index, plan.root, today))
     actions: dict[int, Action] = {}
     taken: set[str] = set()
     for cell in plan.cells:
         if rerun == "all":
             actions |= {job.number: Action("--rerun all") for job in cell.jobs()}
         else:
-            actions |= _cell_actions(cell, plan.root, index, rerun, today, taken)
+            actions |= _cell_actions(cell, plan.root, index, rerun, changed_reads, taken)
     return actions
 
 
 def _cell_actions(
-    cell: Cell, root: Path, index: sqlite3.Connection, rerun: Rerun, today: Callable[[str], str], taken: set[str]
+    cell: Cell,
+    root: Path,
+    index: sqlite3.Connection,
+    rerun: Rerun,
+    changed_reads: Callable[..., list[str]],
+    taken: set[str],
 ) -> dict[int, Action]:
     assert cell.experiment
     inputs, digests = inputs_of(cell, root), case_digests(cell, root) or {}
@@ -61,7 +67,7 @@ def _cell_actions(
         if not same_settings and usual:
             continue
         changed = _changed_settings(inputs, json.loads(old_inputs))
-        files = [name for name in _changed_reads(index, run, cell, today) if name != cases_file(cell, root)]
+        files = changed_reads(run, tuple(sources_of(cell)))
         # The experiment's file is no news when the setting that was edited in it is named.
         changed += [described_input(name) for name in files if not changed or name != f"file:{cell.experiment.file}"]
         if changed or not same_settings:
@@ -96,14 +102,20 @@ def _changed_settings(now: dict[str, str], before: dict[str, str]) -> list[str]:
     return [name for name in {**now, **before} if now.get(name) != before.get(name)]
 
 
-def _changed_reads(index: sqlite3.Connection, run: str, cell: Cell, today: Callable[[str], str]) -> Iterator[str]:
-    def reads(reader: str) -> sqlite3.Cursor:
-        return index.execute("SELECT input, digest FROM reads WHERE run = ? AND reader = ?", [run, reader])
+def _changed_reads(
+    index: sqlite3.Connection, root: Path, today: Callable[[str], str], run: str, sources: tuple[str, ...]
+) -> list[str]:
+    def reads(reader: str) -> list[tuple[str, str]]:
+        rows = index.execute("SELECT input, digest FROM reads WHERE run = ? AND reader = ?", [run, reader]).fetchall()
+        # Each case has its own digest, so one edited row should cost one case.
+        has_cases = reader == sources[0] and any(name.startswith("cases:") for name, _ in rows)
+        by_row = has_cases and loads_cases_only_to_run_them(root / reader.removeprefix("file:"))
+        return [(name, digest) for name, digest in rows if not (by_row and name.startswith("cases:"))]
 
-    found = set(reachable(sources_of(cell), reads))
+    found = set(reachable(sources, reads))
     # A source that the earlier run never loaded, such as a new config file, was missing then.
-    found |= {(name, MISSING) for name in sources_of(cell) if name not in dict(found)}
-    return iter(sorted({name for name, digest in found if today(name) != digest}))
+    found |= {(name, MISSING) for name in set(sources) - dict(found).keys()}
+    return sorted({name for name, digest in found if today(name) != digest})
 
 
 def _listed(names: list[str]) -> str:

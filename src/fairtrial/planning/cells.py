@@ -70,6 +70,8 @@ def _check(evaluation: Evaluation, options: Mapping[str, Any], axes: Mapping[str
         raise UsageError(f"{name} has no agent. Set agent= on it, on a group or in the config, or pass --agent.")
     for axis, members in axes.items():
         names = [member.name if axis == "environment" else member.id for member in members]
+        for each in (each for each in names if not isinstance(each, str) or not each.isprintable()):
+            raise UsageError(f"The {axis} of {name} is named {each!r}. That must be text on one line.")
         if len(set(names)) < len(names):
             fix = "Rename one." if axis == "environment" else "Give one of them an id=."
             raise UsageError(f"{name} has the {axis} {max(names, key=names.count)!r} twice. {fix}")

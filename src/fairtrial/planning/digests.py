@@ -4,6 +4,7 @@ import ast
 import os
 import re
 import sys
+from functools import cache
 from pathlib import Path
 
 from fairtrial.core.trees import digest, file_digest
@@ -17,7 +18,7 @@ _NOT_PROJECT = {"__pycache__", "node_modules", "venv"}
 
 
 def digest_now(root: Path, name: str) -> str:
-    """`name` is `file:PATH`, `folder:PATH`, `variable:NAME`, `package:NAME` or WHOLE_PROJECT."""
+    """`name` is `file:PATH`, `cases:PATH`, `folder:PATH`, `variable:NAME`, `package:NAME` or WHOLE_PROJECT."""
     kind, _, what = name.partition(":")
     path = root / what
     try:
@@ -40,7 +41,7 @@ def described_input(name: str) -> str:
     kind, _, what = name.partition(":")
     if kind == "project":
         return "a project file (a program that ran on the host may have read any)"
-    return {"file": what, "folder": f"the list of files in {what}"}.get(kind, f"the {kind} {what}")
+    return {"file": what, "cases": what, "folder": f"the list of files in {what}"}.get(kind, f"the {kind} {what}")
 
 
 def source_digest(path: str, source: bytes) -> str:
@@ -56,8 +57,30 @@ def source_digest(path: str, source: bytes) -> str:
 
 
 def _calls(tree: ast.AST, names: set[str]) -> list[ast.Call]:
+    """Of fairtrial's own names. An application may have a Config too."""
+    ours: set[str] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and node.module == "fairtrial":
+            ours |= names if node.names[0].name == "*" else {each.name for each in node.names if not each.asname}
+        elif isinstance(node, ast.ImportFrom):
+            ours -= {each.asname or each.name for each in node.names}
+        elif isinstance(node, ast.ClassDef | ast.FunctionDef):
+            ours.discard(node.name)
+    spellings = tuple(f"{prefix}{name}." for name in names for prefix in ["fairtrial.", *[""] * (name in ours)])
     calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
-    return [call for call in calls if not names.isdisjoint(ast.unparse(call.func).split(".")[-2:])]
+    return [call for call in calls if f"{ast.unparse(call.func)}.".startswith(spellings)]
+
+
+@cache
+def loads_cases_only_to_run_them(file: Path) -> bool:
+    """Whether all that this file gets from load_cases goes to `cases=`, and nowhere else."""
+    tree = ast.parse(file.read_bytes())
+    nodes, loads = list(ast.walk(tree)), _calls(tree, {"load_cases"})
+    passed = {node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "cases"}
+    assigned = {node.value: ast.unparse(node.targets[0]) for node in nodes if isinstance(node, ast.Assign)}
+    names = {assigned.get(call, "?") for call in loads if call not in passed}
+    uses = (node for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load))
+    return bool(loads) and all(map(str.isidentifier, names)) and all(use in passed for use in uses if use.id in names)
 
 
 def _without_settings(source: bytes) -> str:

@@ -103,4 +103,4 @@ def load_experiments(root: Path) -> list[Experiment]:
             raise UsageError(f"{name}:1: its experiment is the very one that {experiment.file} has.")
         experiment.file, experiment.id = name, name.removeprefix("experiments/").removesuffix(".py")
         experiments.append(experiment)
-    return experiments
+    return sorted(experiments, key=lambda each: each.id)

@@ -15,7 +15,6 @@ from fairtrial.core.callers import relative
 from fairtrial.core.environment import Environment
 from fairtrial.core.trees import digest, tree_digest
 from fairtrial.core.values import described, unpacked
-from fairtrial.planning.bodies import names_in
 from fairtrial.planning.plan import Cell, Plan
 from fairtrial.planning.root import CONFIG
 from fairtrial.planning.tracking import Edge
@@ -71,22 +70,6 @@ def sources_of(cell: Cell) -> list[str]:
 
 def case_digests(cell: Cell, root: Path) -> dict[str, str] | None:
     return {str(case["key"]): value_digest(case, root) for case in cell.cases} if cell.cases else None
-
-
-def cases_file(cell: Cell, root: Path) -> str | None:
-    """The file whose every case has its own digest, so that one edited row costs one case.
-
-    None when the body also reaches for the whole list, say for examples to put in the prompt.
-    """
-    source, body = getattr(cell.cases, "source", None), cell.evaluation.body
-    if source is None or body is None:
-        return None
-    visible = getattr(inspect.unwrap(body), "__globals__", {})
-    functions: list[Any] = [body, *(each for each in visible.values() if inspect.isfunction(each))]
-    loaded = {name for name, value in visible.items() if getattr(value, "source", None) == source}
-    if body.__closure__ or any(not loaded.isdisjoint(names_in(function)) for function in functions):
-        return None
-    return f"file:{relative(source, root)}"
 
 
 def stored_plan(plan: Plan, run_id: str, edges: list[Edge]) -> StoredPlan:

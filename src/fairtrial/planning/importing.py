@@ -9,7 +9,7 @@ from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFin
 from pathlib import Path
 from types import CodeType, ModuleType
 
-from fairtrial.authoring.plain_asserts import PASSED, assert_passed, compile_with_asserts
+from fairtrial.authoring.plain_asserts import HELPERS, compile_with_asserts
 from fairtrial.core.callers import is_users, relative
 from fairtrial.core.errors import UsageError
 from fairtrial.core.tracebacks import place_of, summary_of
@@ -26,7 +26,7 @@ class _Loader(SourceFileLoader):
         return compile_with_asserts(source, self.path, keep_sides="/evals/" in self.path or ".eval." in self.path)
 
     def exec_module(self, module: ModuleType) -> None:
-        module.__dict__[PASSED] = assert_passed
+        module.__dict__.update(HELPERS)
         exec(self.get_code(module.__name__), module.__dict__)
 
 

@@ -64,7 +64,10 @@ def plan_experiments(
     everything = _outlines(evaluations, before, root)
     for planned in everything:
         planned.tags = cascade([{"tags": tuple(planned.tags)}, *(each.options for each in experiments)])["tags"]
-    tagged = selection.with_tags(everything, request.tags, (tag for each in everything for tag in each.tags))
+    try:
+        tagged = selection.with_tags(everything, request.tags, (tag for each in everything for tag in each.tags))
+    except UsageError as error:
+        raise NothingSelected(f"No evals selected. {error}") from None
     chosen = []
     for planned in tagged:
         asked = not request.filters or planned.evaluation.id.startswith(request.filters)
@@ -75,7 +78,8 @@ def plan_experiments(
             chosen.append(planned)
     unused = [text for text in request.filters if not any(each.evaluation.id.startswith(text) for each in chosen)]
     if unused or not chosen:
-        hint = selection.nearest(unused[0], (each.evaluation.id for each in everything)) if unused else ""
+        scoped = (each for each in tagged if any(selection.in_scope(one, each, root) for one in experiments))
+        hint = selection.nearest(unused[0], (each.evaluation.id for each in scoped)) if unused else ""
         scope = f" by {unused[0]!r}" if unused else ""
         raise NothingSelected(f"No evals selected{scope}. Prefixes and tags only narrow an experiment's `evals`.{hint}")
     concurrency = _concurrency(request, [*settings, min(experiments, key=lambda each: each.concurrency or 10**9)])
@@ -84,7 +88,7 @@ def plan_experiments(
 
 
 def plan_suite(root: Path, request: Request, suites: Suites) -> Plan:
-    [suite] = select_suites(suites, request.suite, request.cases)
+    [suite] = select_suites(suites, [str(request.suite)], request.cases)
     planned = _outlines(lowered(suites, suite, request.cases, root), [suites.settings.options], root)
     for each in planned:
         _expand(each, [suites.settings.options, *each.evaluation.levels, _flags(request)], None, root)

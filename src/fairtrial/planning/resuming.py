@@ -1,9 +1,10 @@
 """Plans a stored run again, and makes sure that it still is that run."""
 
+from functools import cache, partial
 from pathlib import Path
 
 from fairtrial.core.errors import UsageError
-from fairtrial.planning.digests import described_input
+from fairtrial.planning.digests import described_input, digest_now
 from fairtrial.planning.fingerprints import case_digests, inputs_of
 from fairtrial.planning.plan import Cell, Plan
 from fairtrial.planning.tracking import Edge, by_reader, reachable
@@ -13,10 +14,20 @@ from fairtrial.records.format import StoredCell, StoredPlan
 _OF_THE_MACHINE = ("python", "node", "system", "imageId")
 
 
-def aligned(plan: Plan, stored: StoredPlan, loaded_now: list[Edge]) -> Plan:
-    """Today's plan, cut to the stored one's cells and numbers. A changed evaluation is refused by name."""
+def aligned(plan: Plan, stored: StoredPlan, reads: list[Edge]) -> Plan:
+    """Today's plan, cut to the stored one's cells and numbers. A changed evaluation is refused by name.
+
+    `reads` are the run's so far. Of them, what was loaded with the project counts, and all code.
+    """
     today = {planned.evaluation.id: planned for planned in plan.evaluations}
-    before, now = by_reader(stored.loaded), {name: digest for _, name, digest in loaded_now}
+    before = by_reader([*stored.loaded, *(edge for edge in reads if edge[1].endswith(".py"))])
+    now = cache(partial(digest_now, plan.root))
+
+    @cache
+    def changed_files(*sources: str) -> list[str]:
+        files = reachable(sources, lambda reader: before.get(reader, ()))
+        return [described_input(name) for name, digest in files if _is_file(name) and now(name) != digest]
+
     plan.evaluations, problems = [], []
     for evaluation in (each for each in stored.evaluations if each.cells):
         planned = today.get(evaluation.id)
@@ -30,8 +41,7 @@ def aligned(plan: Plan, stored: StoredPlan, loaded_now: list[Edge]) -> Plan:
         for cell, old in zip(planned.cells, evaluation.cells, strict=True):
             cell.runs, cell.sequential, cell.first = old.runs, old.sequential, old.first
             changed += _changed_settings(cell, old, plan.root)
-            files = reachable(old.sources, lambda reader: before.get(reader, ()))
-            changed += [described_input(name) for name, digest in files if _is_file(name) and now.get(name) != digest]
+            changed += changed_files(*old.sources)
         if changed:
             problems.append(f"{evaluation.id}: {', '.join(dict.fromkeys(changed))} changed")
     if problems:
@@ -43,7 +53,7 @@ def aligned(plan: Plan, stored: StoredPlan, loaded_now: list[Edge]) -> Plan:
 
 def _is_file(name: str) -> bool:
     """A variable or a package counts through the settings that it led to."""
-    return name.startswith("file:")
+    return name.startswith(("file:", "cases:"))
 
 
 def _changed_settings(cell: Cell, old: StoredCell, root: Path) -> list[str]:

@@ -38,6 +38,8 @@ def load_env_files(root: Path, start: Path, named: Sequence[str]) -> None:
         found = (folder / name for folder in reversed(_up_to_workspace(root)) for name in (".env", ".env.local"))
         # A folder named .env is a virtual environment.
         files = [file for file in found if file.exists() and not file.is_dir()]
+    # Loaded or not, these hold keys.
+    secrets.env_files.update(file.resolve() for up in _up_to_workspace(root) for file in up.glob(".env*"))
     shell = set(os.environ)
     for file in files:
         _load(file, shell)

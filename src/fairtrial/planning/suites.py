@@ -32,6 +32,8 @@ def configured_entry(root: Path) -> str:
 
 def load_suites(root: Path, entry: str, export: str) -> Suites:
     make_importable(root, root / "src")
+    if ":" in entry:
+        raise UsageError("--entry takes only the file or module. Name the object with --export.")
     is_file = entry.endswith(".py") or "/" in entry
     if is_file and not (root / entry).is_file():
         raise UsageError(f"The entry {entry} does not exist.")
@@ -60,15 +62,16 @@ def _load_entry_file(file: Path, root: Path) -> object:
     return load_file(file, root if top == file.parent and top.name != "src" and file.is_relative_to(root) else top)
 
 
-def select_suites(suites: Suites, name: str | None, cases: Sequence[str]) -> list[Suite]:
-    if cases and name is None:
-        raise UsageError("--case needs --suite, since case ids are unique only within a suite.")
-    chosen = [suite for suite in suites.suites if name in (None, suite.id)]
-    if not chosen:
-        raise UsageError(f"There is no suite {name!r}.{nearest(str(name), (suite.id for suite in suites.suites))}")
+def select_suites(suites: Suites, names: Sequence[str], cases: Sequence[str]) -> list[Suite]:
+    if cases and len(names) != 1:
+        raise UsageError("--case needs --suite, once, since case ids are unique only within a suite.")
+    ids = [suite.id for suite in suites.suites]
+    for name in (name for name in names if name not in ids):
+        raise UsageError(f"There is no suite {name!r}.{nearest(name, ids)}")
+    chosen = [suite for suite in suites.suites if not names or suite.id in names]
     known = [case.id for case in chosen[0].cases]
     for case in (case for case in cases if case not in known):
-        raise UsageError(f"The suite {name!r} has no case {case!r}.{nearest(case, known)}")
+        raise UsageError(f"The suite {names[0]!r} has no case {case!r}.{nearest(case, known)}")
     return chosen
 
 

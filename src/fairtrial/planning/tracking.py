@@ -8,10 +8,11 @@ import builtins
 import importlib
 import importlib.util
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from types import FrameType
@@ -25,6 +26,10 @@ EVERYONE = "*"
 """The reader of what a thread read on nobody's known behalf."""
 UNSTABLE = "changed during the run"
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/")
+# A name such as PROMPT_KEY says too little. Then it depends on whether the value is one that we mask.
+_SURELY_SECRET = re.compile(r"(API_?KEY|(ACCESS|PRIVATE)_KEY|TOKEN|SECRET(_KEY)?|PASSWORD|CREDENTIALS?)$", re.I)
+_CASE_LOADER = f"{OURS}authoring/cases.py"
+_SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh")
 _OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL")
 _SPAWNS = ("subprocess.Popen", "os.system", "os.posix_spawn")
 
@@ -70,14 +75,13 @@ class Tracker:
 
     def note_variable(self, name: str, frame: FrameType | None) -> None:
         asker = next((file for file in _files(frame) if not file.startswith("<frozen")), OURS)
-        if is_users(asker) and not secrets.looks_secret(name) and name not in _OF_THE_SHELL:
+        if is_users(asker) and not _SURELY_SECRET.search(name) and name not in _OF_THE_SHELL:
             if secrets.mask(value := os.environ.copy().get(name, "")) == value:
                 self._add(self.name_of(asker), f"variable:{name}")
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in _SPAWNS:
-            if (asker := _asker(sys._getframe(1))) and is_users(asker):
-                self._add(self.name_of(asker), WHOLE_PROJECT)
+            self._note_spawn(arguments[1] if event != "os.system" else arguments[0], sys._getframe(1))
         elif isinstance(arguments[0], str | bytes | os.PathLike | None):
             path = os.path.abspath(os.fsdecode(arguments[0] or "."))
             flags = arguments[2] if event == "open" else os.O_RDONLY
@@ -86,27 +90,44 @@ class Tracker:
             elif not flags & os.O_WRONLY and path not in self._written:
                 self._note_read("folder" if event.startswith("os.") else "file", path, sys._getframe(1))
 
+    def _note_spawn(self, command: Any, frame: FrameType) -> None:
+        asker = _asker(frame)
+        if asker and not is_users(asker):
+            # Libraries run `uname` and the like. One that is given a file of the project is another matter.
+            words = (
+                [os.fsdecode(word) for word in command] if isinstance(command, list | tuple) else str(command).split()
+            )
+            given = [os.path.abspath(word) for word in words if word.endswith(_SCRIPTS) or "/" in word]
+            ours = [path for path in given if path.startswith(f"{self.root}/") and "/bin/" not in path]
+            if asker.startswith(OURS) or not (ours or "-m" in words):
+                return
+        for reader in self._readers(frame):
+            self._add(reader, WHOLE_PROJECT)
+
     def _note_read(self, kind: str, path: str, frame: FrameType) -> None:
-        # What the import system reads is noted module by module.
-        if next(file for file in _files(frame) if file != __file__).startswith("<frozen importlib") or not is_users(
-            path
-        ):
+        if _is_importing(frame):
+            return
+        with suppress(ValueError):
+            path = importlib.util.source_from_cache(path)
+        # Keys rotate, and records are no input.
+        is_private = "/.fairtrial" in path or os.path.basename(path).startswith(".env")
+        if is_private or Path(path) in secrets.env_files or not is_users(path):
             return
         asker, inside = _asker(frame), (path + os.sep).startswith(f"{self.root}{os.sep}")
-        by_user = asker is not None and is_users(asker)
-        # Keys rotate, and our own reads are of records and of fixtures, which have their own digests.
-        is_private = (
-            "/.fairtrial" in path or os.path.basename(path).startswith(".env") or Path(path) in secrets.env_files
-        )
-        is_ours = asker is not None and asker.startswith(OURS) and not asker.endswith(_READS_FOR_THE_USER)
-        if is_private or is_ours or (not inside and path.startswith(_SYSTEM)):
-            return
-        if not (inside or by_user or (asker or "").endswith(_READS_FOR_THE_USER)):
-            return
-        name = f"{kind}:{relative(path, self.root) if path != str(self.root) else '.'}"
-        nearest = next((file for file in _files(frame) if is_users(file)), None)
-        for reader in {nearest and self.name_of(nearest), on_behalf_of.get()} - {None} or {EVERYONE}:
-            self._add(str(reader), name, path)
+        if asker == _CASE_LOADER:
+            kind, readers = "cases", self._readers(frame)
+        elif asker is None or is_users(asker):
+            readers = self._readers(frame) if inside or (asker and not path.startswith(_SYSTEM)) else set()
+        else:
+            # A library may keep what it read, as a template, and hand it to another evaluation unseen.
+            # Our own reads are of fixtures, which have their own digests.
+            readers = {EVERYONE} if inside and not asker.startswith(OURS) else set()
+        for reader in readers:
+            self._add(reader, f"{kind}:{relative(path, self.root) if path != str(self.root) else '.'}", path)
+
+    def _readers(self, frame: FrameType) -> set[str]:
+        nearest = next((self.name_of(file) for file in _files(frame) if is_users(file)), None)
+        return set(filter(None, [nearest, on_behalf_of.get()])) or {EVERYONE}
 
     def note_upload(self, source: Path) -> None:
         for folder, _, files in os.walk(source) if source.is_dir() else [("", [], [str(source)])]:
@@ -143,7 +164,6 @@ class Tracker:
         return call
 
 
-_READS_FOR_THE_USER = ("/authoring/cases.py",)
 _EVENTS = frozenset({"open", "os.listdir", "os.scandir", "sqlite3.connect", *_SPAWNS})
 _audits: list[Callable[..., None]] = []
 _hooked = False
@@ -162,6 +182,18 @@ def _files(frame: FrameType | None) -> Iterator[str]:
     while frame:
         yield frame.f_code.co_filename
         frame = frame.f_back
+
+
+def _is_importing(frame: FrameType | None) -> bool:
+    """What an import reads is noted module by module. A loader that is driven by hand is no import."""
+    while frame and not is_users(file := frame.f_code.co_filename):
+        searches = frame.f_code.co_name in ("_find_and_load", "find_spec") and file.startswith("<frozen importlib")
+        if searches or "/importlib/metadata" in file or "/importlib_metadata/" in file:
+            return True
+        if file != __file__ and (file.startswith(OURS) or is_installed(file)):
+            return False
+        frame = frame.f_back
+    return False
 
 
 def _asker(frame: FrameType | None) -> str | None:

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -19,12 +19,9 @@ BRIEF_TEXT = 2000
 BRIEF_ITEMS = 50
 
 
-@dataclass
-class TakenTurn:
-    turn: Turn
+class TakenTurn(NamedTuple):
+    record: TurnRecord
     changes: Sequence[FileChange]
-    given: str
-    finished: bool
 
 
 class _StoredChange(msgspec.Struct):
@@ -35,7 +32,7 @@ class _StoredChange(msgspec.Struct):
 
 def store_turns(taken: Sequence[TakenTurn], log: str, always: bool) -> tuple[list[TurnRecord], dict[str, bytes]]:
     """The turns for the journal, and the files that hold the rest. A short, clean pass needs no files."""
-    whole = [_whole(each) for each in taken]
+    whole = [each.record for each in taken]
     brief = [_brief(turn) for turn in whole]
     files = {"log.txt": printable(log).encode()} if log else {}
     if whole and (always or files or brief != whole or any(each.changes for each in taken)):
@@ -44,7 +41,7 @@ def store_turns(taken: Sequence[TakenTurn], log: str, always: bool) -> tuple[lis
         files["transcript.txt"] = printable(text).encode() + b"\n"
     if any(each.changes for each in taken):
         files["changes.msgpack"] = msgspec.msgpack.encode([list(map(_stored, each.changes)) for each in taken])
-    if patch := "".join(each.turn.diff for each in taken):
+    if patch := "".join(change.patch for each in taken for change in each.changes):
         files["diff.patch"] = mask_bytes(patch.encode(errors="replace"))
     return brief, files
 
@@ -75,8 +72,8 @@ def _implied(turn: TurnRecord) -> list[Message]:
     return [Message("assistant", turn.text)] if turn.text else []
 
 
-def _whole(taken: TakenTurn) -> TurnRecord:
-    turn = taken.turn
+def take_down(turn: Turn, changes: Sequence[FileChange], given: str, finished: bool) -> TakenTurn:
+    """At once, since the agent or the body may go on to change the objects in the turn."""
     record = TurnRecord(
         clip(turn.prompt, OUTPUT_LIMIT),
         clip(turn.text, OUTPUT_LIMIT),
@@ -85,8 +82,8 @@ def _whole(taken: TakenTurn) -> TurnRecord:
         [_call(call, OUTPUT_LIMIT) for call in turn.tool_calls],
         [clip(change.path, 1000) for change in turn.diff.changes],
         turn.usage,
-        given=taken.given,
-        finished=taken.finished,
+        given=given,
+        finished=finished,
     )
     after_prompt = turn.transcript[1:]
     if len(after_prompt) > bool(turn.text) or (after_prompt and after_prompt[0].text is not turn.text):
@@ -98,18 +95,17 @@ def _whole(taken: TakenTurn) -> TurnRecord:
             )
             for each in after_prompt
         ]
-    record.inexact = _why_inexact(taken, record)
-    return record
+    record.inexact = _why_inexact(turn, changes, record)
+    return TakenTurn(record, changes)
 
 
-def _why_inexact(taken: TakenTurn, record: TurnRecord) -> str:
-    turn = taken.turn
+def _why_inexact(turn: Turn, changes: Sequence[FileChange], record: TurnRecord) -> str:
     for kept, original in ((record.output, turn.output), (record.interrupt, turn.interrupt)):
         if type(kept) is not type(original) or not _same(kept, original):
             return "its output or interrupt was not plain JSON data"
     if record.text != turn.text or not _same(record.tool_calls, turn.tool_calls):
         return "its answer or a tool call was cut or masked in the record"
-    for change in taken.changes:
+    for change in changes:
         if change.status != "deleted" and change.kind != "folder":
             if change.content is None or mask_bytes(change.content) != change.content:
                 return f"{clip(change.path, 200)} was too large to record, or held a secret"

@@ -130,7 +130,7 @@ def _value(name: str, text: str | None, verbose: bool) -> Iterator[Line]:
 
 
 def comparison_lines(comparison: Comparison, verbose: bool) -> Iterator[Line]:
-    yield [word(comparison.effect), f"  {comparison.variant} against {comparison.control}"]
+    yield [word(comparison.effect), f"  {words.arms_text(comparison)}"]
     sides = f"{words.counts_text(comparison.variant_counts)}, against {words.counts_text(comparison.control_counts)}"
     yield f"  {words.lift_text(comparison)} · {sides}"
     yield from (f"  {note}" for note in words.comparison_notes(comparison))

@@ -49,7 +49,7 @@ def _comparison(name: str, each: Comparison) -> dict[str, Any]:
     notes = [sides, *words.comparison_notes(each)]
     notes += [words.metric_text(metric) for metric in each.metrics if metric.effect in ("higher", "lower")]
     shown = {"effect": each.effect, "lift": each.lift, "interval": each.interval, "text": words.lift_text(each)}
-    return {"name": name, "arms": f"{each.variant} against {each.control}", "notes": notes, **shown}
+    return {"name": name, "arms": words.arms_text(each), "notes": notes, **shown}
 
 
 def _details(record: Record, result: RunResult) -> dict[str, Any]:

@@ -48,7 +48,7 @@ def summary(run: RunResult) -> str:
     lines += _table(["Outcome", "Evaluation", "Cell", "Attempts", "Pass rate"], rows)
     compared = [(each.name, one) for each in run.evaluations for one in each.comparisons]
     if compared := compared + [("All evaluations", one) for one in run.comparisons]:
-        rows = [_comparison_row(f"{name}: {one.variant} against {one.control}", one) for name, one in compared]
+        rows = [_comparison_row(f"{name}: {words.arms_text(one)}", one) for name, one in compared]
         lines += ["", "## Comparisons", *_table(["Arms", "Effect", "Lift", "Control", "Variant", "Notes"], rows)]
     for each in (each for each in run.evaluations if each.outcome in ("fail", "infra error")):
         details = "\n".join(map(rendered, detail_lines(each, verbose=False)))

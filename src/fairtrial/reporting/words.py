@@ -43,6 +43,10 @@ def lift_text(comparison: Comparison) -> str:
     return f"{points(comparison.lift)} points ({points(low)} to {points(high)}), {p}"
 
 
+def arms_text(comparison: Comparison) -> str:
+    return " against ".join(dict.fromkeys([comparison.variant, comparison.control]))
+
+
 def comparison_notes(comparison: Comparison) -> list[str]:
     notes = [comparison.note] if comparison.note else []
     if comparison.attempts_to_settle:
@@ -79,8 +83,10 @@ def spend_text(run: RunResult) -> str:
 
 def attempt_name(attempt: Attempt, cell: CellResult) -> str:
     """Empty for a cell's only attempt."""
+    # A suite's case is its evaluation, which has been named already.
+    case = None if attempt.steps else attempt.case
     repeats = cell.attempts[-1].n > 1
-    return " ".join(filter(None, [attempt.case and one_line(attempt.case, 60), f"#{attempt.n}" if repeats else ""]))
+    return " ".join(filter(None, [case and one_line(case, 60), f"#{attempt.n}" if repeats else ""]))
 
 
 def assertion_name(assertion: Assertion) -> str:

@@ -26,6 +26,7 @@ from fairtrial.running.workbench import Workbench
 SIGNAL_GRACE = 2.0
 """For an agent to see its signal and stop by itself, and again to unwind once it is cancelled."""
 CLEANUP_SECONDS = 60.0
+STALL_SECONDS = 180.0
 LOG_LIMIT = 2**20
 
 abandoned: set[asyncio.Task[None]] = set()
@@ -79,6 +80,8 @@ class RunningAttempt:
             self._loop.call_soon_threadsafe(self._interrupt)
 
     def _time_out(self) -> None:
+        if trouble := self._trouble_behind_timeout():
+            self._driver.note_trouble(trouble)
         if not self._driver.ledger.sealed:
             self._timed_out_in = self._driver.phase
         self._interrupt()
@@ -112,11 +115,9 @@ class RunningAttempt:
             await evaluation.body(Context(driver), *case)
             if driver.in_turn:
                 raise RuntimeError("The body ended in the middle of a turn. Is an `await` missing?")
-            for matcher, label, place, why in driver.ledger.unfinished.values():
+            for matcher, label, place, why in driver.ledger.loose_ends():
                 driver.ledger.add(matcher, label, place, None, why)
-                self._error = Problem(
-                    "unchecked", f"An expectation was not checked: {why}.", place.shown_from(self._root)
-                )
+                self._error = Problem("unchecked", f"A line did not run: {why}.", place.shown_from(self._root))
         except BaseException as error:
             self._body_raised(error)
         finally:
@@ -190,7 +191,7 @@ class RunningAttempt:
 
     def _outcome(self) -> tuple[Outcome, Problem | None]:
         driver = self._driver
-        trouble = driver.trouble or self._trouble_behind_timeout()
+        trouble = driver.trouble
         if trouble:
             # The ledger was sealed at the trouble, so a failure in it came first and stands.
             problem = self._problem(trouble.cause, trouble.message, trouble.__cause__)
@@ -204,14 +205,14 @@ class RunningAttempt:
         return "fail" if self._error or driver.ledger.failed else "pass", self._error
 
     def _trouble_behind_timeout(self) -> InfraError | None:
-        gate, limit = self._driver.gate, spell(self._job.cell.timeout)
-        if self._timed_out_in == "setup":
-            return InfraError("setup", f"The setup used up the timeout of {limit}.")
-        if self._timed_out_in == "judging":
-            return InfraError("judge", f"The judge had not answered at the timeout of {limit}.")
-        if self._timed_out_in and gate and gate.asked and not gate.answered:
-            return InfraError("provider", f"The provider had not answered once at the timeout of {limit}.")
-        return gate.last_failure if self._timed_out_in and gate else None
+        driver, timeout = self._driver, self._job.cell.timeout
+        if driver.phase == "setup":
+            return InfraError("setup", f"The setup used up the timeout of {spell(timeout)}.")
+        if driver.judges_asked:
+            return InfraError("judge", f"The judge had not answered at the timeout of {spell(timeout)}.")
+        if driver.gate and driver.gate.is_stalled(min(timeout / 2, STALL_SECONDS)):
+            return InfraError("provider", f"The provider was still silent at the timeout of {spell(timeout)}.")
+        return driver.gate.last_failure if driver.gate else None
 
     def _finished(self, attempt_id: str, seconds: float) -> Finished:
         driver, job = self._driver, self._job
@@ -234,7 +235,7 @@ class RunningAttempt:
             error=error,
             cleanup_error=self._cleanup_error,
             judge_usage=driver.judge_usage or None,
-            tool_calls=sum(len(taken.turn.tool_calls) for taken in driver.turns),
+            tool_calls=sum(len(taken.record.tool_calls) for taken in driver.turns),
             steps=tuple(driver.steps),
             egress=tuple(driver.gate.decisions.values()) if driver.gate else (),
             mcp_start_seconds=driver.conversation.mcp_start_seconds or None,

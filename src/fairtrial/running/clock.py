@@ -61,41 +61,42 @@ class Clock:
 def watching_for_stalls() -> Iterator[None]:
     """An `async def` that blocks must neither time the others out, nor escape its own timeout.
 
-    A thread notices that the loop has stopped and sends a signal. Its handler runs inside the
-    blocking code, where the context says whose that code is.
+    When the loop stops beating, a signal's handler runs inside the blocking code, where the context
+    says whose that code is. A thread sends the signal. Code that holds the GIL keeps that thread from
+    running, so a timer of CPU time sends it too.
     """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
     loop, done = asyncio.get_running_loop(), threading.Event()
-    unanswered_since: float | None = None
+    counted_to = time.monotonic()
 
-    def answer() -> None:
-        nonlocal unanswered_since
-        unanswered_since = None
+    def beat() -> None:
+        nonlocal counted_to
+        counted_to = time.monotonic()
+        if not done.is_set():
+            loop.call_later(TICK / 2, beat)
 
     def watch() -> None:
-        nonlocal unanswered_since
         while not done.wait(TICK):
-            if unanswered_since is None:
-                unanswered_since = time.monotonic()
-                loop.call_soon_threadsafe(answer)
-            else:
-                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGURG)
+            if time.monotonic() - counted_to > TICK:
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGVTALRM)
 
-    def on_stall(_: int, frame: FrameType | None) -> None:
+    def on_signal(_: int, frame: FrameType | None) -> None:
         global _stalled
-        nonlocal unanswered_since
-        if unanswered_since is None:
+        nonlocal counted_to
+        if (seconds := time.monotonic() - counted_to) <= TICK:
             return
-        seconds, unanswered_since = time.monotonic() - unanswered_since, time.monotonic()
+        counted_to += seconds
         _stalled += seconds
         if (clock := current_clock.get()) and _in_users_code(frame):
             clock.give_back(-seconds)
             if clock.overdue:
                 raise asyncio.CancelledError
 
-    usual = signal.signal(signal.SIGURG, on_stall)
+    beat()
+    signal.signal(signal.SIGVTALRM, on_signal)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 2 * TICK, 2 * TICK)
     watcher = threading.Thread(target=watch, daemon=True, name="fairtrial-watchdog")
     watcher.start()
     try:
@@ -103,15 +104,20 @@ def watching_for_stalls() -> Iterator[None]:
     finally:
         done.set()
         watcher.join()
-        signal.signal(signal.SIGURG, usual)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        # By default, one that is still on its way would end the process.
+        signal.signal(signal.SIGVTALRM, signal.SIG_IGN)
 
 
 def _in_users_code(frame: FrameType | None) -> bool:
-    """The user's code, or a library that it called, and no part of fairtrial since."""
-    while frame and not frame.f_code.co_filename.startswith(OURS):
-        if is_users(frame.f_code.co_filename):
+    """The user's code, or a library or a matcher that it called. A slow regex can run for hours."""
+    while frame:
+        file = frame.f_code.co_filename
+        if is_users(file):
             return True
-        if frame.f_code.co_filename.endswith("/asyncio/events.py"):
+        # One signal can arrive inside the handler of another, so this file's own frames say nothing.
+        is_engine = file.startswith(OURS) and "/authoring/" not in file and file != __file__
+        if is_engine or file.endswith("/asyncio/events.py"):
             return False
         frame = frame.f_back
     return False

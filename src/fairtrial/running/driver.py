@@ -11,6 +11,7 @@ from fairtrial.agents.base import Conversation
 from fairtrial.agents.context import AgentContext
 from fairtrial.core.assertions import Ledger, current_ledger
 from fairtrial.core.errors import InfraError, UsageError
+from fairtrial.core.secrets import mask
 from fairtrial.core.text import clip
 from fairtrial.core.tracebacks import summary_of
 from fairtrial.core.transcripts import turn_of
@@ -21,7 +22,7 @@ from fairtrial.gateway.gate import Gate
 from fairtrial.judging.judge import JudgeRequest, Verdict
 from fairtrial.planning import tracking
 from fairtrial.planning.plan import Job
-from fairtrial.records.artifacts import TakenTurn, brief_value
+from fairtrial.records.artifacts import TakenTurn, brief_value, take_down
 from fairtrial.records.format import StepRecord
 from fairtrial.running.clock import Clock
 from fairtrial.running.events import Purse, Reporter
@@ -50,6 +51,7 @@ class Driver:
         self.gate: Gate | None = None
         self.trouble: InfraError | None = None
         """The first infra error. It stands even if the body catches it."""
+        self.judges_asked = 0
         self.out_of_budget = False
         self._closed = False
         self._starting: asyncio.Task[Box] | None = None
@@ -65,7 +67,7 @@ class Driver:
 
     @contextmanager
     def _during(self, phase: str) -> Iterator[None]:
-        before = self.phase
+        before = "checking" if self.phase == phase else self.phase
         self.enter_phase(phase)
         try:
             yield
@@ -113,6 +115,9 @@ class Driver:
                 "exec", {"command": result.command}, output, not result, "shell", result.command, result.exit_code
             )
             self.conversation.partial.append(Message("tool", tool_call=call))
+        elif not self.turns and not self._closed:
+            # Before the first turn, a command prepares the workspace as a written file does.
+            self.conversation.given = digest(f"{self.conversation.given} {mask(result.command)}")
 
     def saw_write(self, path: str, content: bytes | Path, by_agent: bool) -> None:
         for tracker in tracking.active if isinstance(content, Path) else ():
@@ -219,7 +224,7 @@ class Driver:
         turn = turn_of(self._prompt, reply, self.conversation.partial, changes, self._turn_usage)
         for call in turn.tool_calls:
             self.unreachable = self.unreachable or unreachable_line(call.output if call.command else "")
-        self.turns.append(TakenTurn(turn, changes, self.conversation.given, finished))
+        self.turns.append(take_down(turn, changes, self.conversation.given, finished))
         self._prompt = None
         return turn
 
@@ -244,12 +249,14 @@ class Driver:
                 self._purse.spend(usage, "judge")
 
         token = current_ledger.set(None)
+        self.judges_asked += 1
         try:
             with self._during("judging"):
                 if self.cell.judge is None:
                     raise InfraError("judge", "c.judge() needs a judge. Set judge= on the evaluation.")
                 return await self.cell.judge.decide(request, spend)
         finally:
+            self.judges_asked -= 1
             current_ledger.reset(token)
 
     def observe(self, name: str, value: object) -> None:

@@ -46,7 +46,7 @@ class Replay(Agent):
         if turn is None or turn.prompt != clip(prompt, OUTPUT_LIMIT):
             problem = f"the prompt of turn {number + 1} has changed"
         elif turn.given != conversation.given:
-            problem = f"the files that the body writes before turn {number + 1} have changed"
+            problem = f"what the body does to the sandbox before turn {number + 1} has changed"
         elif not turn.inexact:
             if changes:
                 await (await conversation.box()).apply(changes)

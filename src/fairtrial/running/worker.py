@@ -83,7 +83,7 @@ class Worker:
         secrets.remember_environment()
         for name in join.secrets:
             secrets.remember(os.environ[name])
-        self._plan = aligned(plan_for(root, join.plan.request), join.plan, self._tracker.edges)
+        self._plan = aligned(plan_for(root, join.plan.request), join.plan, [])
         self._executor = LocalExecutor(self._plan, self)
         await self._executor.prepare([cell for cell in self._plan.cells if cell.first in join.pending])
 

@@ -17,7 +17,7 @@ WORKSPACE = os.getcwd()
 # Commands inherit this variable, which finds them again after they leave their session.
 MARK = b"FAIRTRIAL_COMMAND"
 OWN_MARK = os.urandom(8).hex().encode()
-FILE_TYPE, FOLDER, FILE, LINK = 0o170000, 0o040000, 0o100000, 0o120000
+FILE_TYPE, FOLDER, FILE = 0o170000, 0o040000, 0o100000
 SIGINT, SIGKILL, SIGPIPE, SIGXFSZ = 2, 9, 13, 25
 
 incoming = open(os.dup(0), "rb")  # noqa: SIM115

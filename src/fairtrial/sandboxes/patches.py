@@ -23,8 +23,10 @@ def describe(pairs: list[tuple[str, Version | None, Version | None]]) -> list[Fi
         known = new or old
         assert known
         patch = ""
-        if known.kind != "folder" and not FileChange.is_internal(path):
-            patch = _patch(path, old, new, min(room, FILE_PATCH_LIMIT))
+        # To a patch, a folder is no file.
+        before, after = (None if each and each.kind == "folder" else each for each in (old, new))
+        if (before or after) and not FileChange.is_internal(path):
+            patch = _patch(path, before, after, min(room, FILE_PATCH_LIMIT))
             room -= len(patch)
         status: Literal["added", "modified", "deleted"]
         status = "deleted" if not new else "modified" if old else "added"
