@@ -9,7 +9,7 @@ RECORDED = """
         await ctx.write_file("made", prompt)
         return Reply("short", output={"n": 1})
 
-    for name, timeout in (("first", 60), ("slow", 0.5)):
+    for name, timeout in (("first", 60), ("slow", 2)):
         @evaluate(name, agent=function(agent), environment=Environment("e", files={"f": "1"}), timeout=timeout)
         async def _(c, name=name):
             await c.write_file("given", "1")

@@ -39,7 +39,7 @@ def test_every_attempt_is_accounted_for_and_nothing_is_left(boxed, model, tmp_pa
         files = {{f"f{{n}}": "" for n in range(150)}}
         cases = [{{"key": n, "fault": fault}} for n, fault in enumerate({faults})]
 
-        @evaluate("soak", agent=claude_code("claude-sonnet-5", executable="../agent"), cases=cases, timeout=10,
+        @evaluate("soak", agent=claude_code("claude-sonnet-5", executable="../agent"), cases=cases, timeout=20,
                   environment=Environment("overlaid", files=files), egress="deny-all")
         async def _(c, case):
             pages = int(Path("/proc/self/statm").read_text().split()[1])

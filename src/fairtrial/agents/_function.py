@@ -50,12 +50,15 @@ class Function(Agent):
         self.id = id or name_of(fn)
         self._version = version
         self._wants_context = _wants_context(fn)
+        self._is_async = inspect.iscoroutinefunction(fn)
 
     def describe(self) -> dict[str, Any]:
         return {"agent": [self.id, name_of(self.fn)], "version": self._version}
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         arguments = (prompt, conversation.ctx) if self._wants_context else (prompt,)
+        if self._is_async:
+            return as_reply(await self.fn(*arguments))
         return as_reply(await call(self.fn, *arguments, on_start=conversation.threads.append))
 
 

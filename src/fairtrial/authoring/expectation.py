@@ -1,7 +1,7 @@
 """`expect`, which records assertions with the running attempt."""
 
-import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping
+from types import CoroutineType
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.authoring import matchers
@@ -117,7 +117,7 @@ class Expectation:
         ledger, name = self._ledger, "not_." * self._negated + matcher.__name__
         ledger.unfinished.pop(self._token, None)
         try:
-            if inspect.iscoroutine(self._value):
+            if isinstance(self._value, CoroutineType):
                 self._value.close()
                 raise Misuse("the value is a coroutine: an `await` is missing")
             found = matcher(self._value, *arguments)

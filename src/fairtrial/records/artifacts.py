@@ -33,15 +33,16 @@ class _StoredChange(msgspec.Struct):
 def store_turns(taken: Sequence[TakenTurn], log: str, always: bool) -> tuple[list[TurnRecord], dict[str, bytes]]:
     """The turns for the journal, and the files that hold the rest. A short, clean pass needs no files."""
     whole = [each.record for each in taken]
-    brief = [_brief(turn) for turn in whole]
+    brief = list(map(_brief, whole))
+    changes = [change for each in taken for change in each.changes]
     files = {"log.txt": printable(log).encode()} if log else {}
-    if whole and (always or files or brief != whole or any(each.changes for each in taken)):
+    if whole and (always or files or brief != whole or changes):
         files["turns.json"] = msgspec.json.encode(whole)
         text = "\n\n".join(as_text(turn.prompt, turn.transcript or _implied(turn)) for turn in whole)
         files["transcript.txt"] = printable(text).encode() + b"\n"
-    if any(each.changes for each in taken):
+    if changes:
         files["changes.msgpack"] = msgspec.msgpack.encode([list(map(_stored, each.changes)) for each in taken])
-    if patch := "".join(change.patch for each in taken for change in each.changes):
+    if patch := "".join([change.patch for change in changes]):
         files["diff.patch"] = mask_bytes(patch.encode(errors="replace"))
     return brief, files
 

@@ -93,18 +93,26 @@ class Scheduler:
         self.stop("error")
 
     def _start_attempts(self) -> None:
-        while not self._stop and len(self._active) < max(1, self._executor.capacity) and (job := self._queue.next()):
-            if refusal := self._totals.refusal():
-                self.stop("budget", refusal, cancel=False)
-            else:
-                self._totals.attempts += 1
-                self._active.add(self._loop.create_task(self._attempt(job)))
+        while job := self._next_job(len(self._active)):
+            self._active.add(self._loop.create_task(self._attempts(job)))
 
-    async def _attempt(self, job: Job) -> None:
+    def _next_job(self, running: int) -> Job | None:
+        if self._stop or running >= max(1, self._executor.capacity) or (job := self._queue.next()) is None:
+            return None
+        if refusal := self._totals.refusal():
+            self.stop("budget", refusal, cancel=False)
+            return None
+        self._totals.attempts += 1
+        return job
+
+    async def _attempts(self, job: Job | None) -> None:
+        """One after another in one task, which costs less than a task for each."""
         try:
-            self._record(job, await self._executor.run(job, self._run_id, self))
+            while job:
+                self._record(job, await self._executor.run(job, self._run_id, self))
+                job = self._next_job(len(self._active) - 1)
         except Exception as error:
-            self.fail(f"{job.cell.evaluation.id} could not be run: {summary_of(error)}")
+            self.fail(f"{job and job.cell.evaluation.id} could not be run: {summary_of(error)}")
         finally:
             self._active.discard(asyncio.current_task())
             self._changed.set()
