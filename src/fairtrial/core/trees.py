@@ -57,8 +57,14 @@ def digest(data: str | bytes) -> str:
 
 
 def file_digest(path: str | Path) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+    # hashlib.file_digest takes three times as long on the small files that a repository is made of.
+    hashed, descriptor = hashlib.sha256(), os.open(path, os.O_RDONLY)
+    try:
+        while chunk := os.read(descriptor, 2**16):
+            hashed.update(chunk)
+    finally:
+        os.close(descriptor)
+    return hashed.hexdigest()[:24]
 
 
 def tree_digest(top: Path) -> str:

@@ -29,6 +29,7 @@ _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/")
 # A name such as PROMPT_KEY says too little. Then it depends on whether the value is one that we mask.
 _SURELY_SECRET = re.compile(r"(API_?KEY|(ACCESS|PRIVATE)_KEY|TOKEN|SECRET(_KEY)?|PASSWORD|CREDENTIALS?)$", re.I)
 _CASE_LOADER = f"{OURS}authoring/cases.py"
+_TREES = f"{OURS}core/trees.py"
 _SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh")
 _OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL")
 _SPAWNS = ("subprocess.Popen", "os.system", "os.posix_spawn")
@@ -170,6 +171,12 @@ _hooked = False
 active: list[Tracker] = []
 
 
+def _hook(event: str, arguments: tuple[Any, ...]) -> None:
+    # Hashing a large fixture opens every file in it.
+    if event in _EVENTS and _audits and sys._getframe(1).f_code.co_filename != _TREES:
+        _audits[-1](event, arguments)
+
+
 def _state(path: str) -> object:
     try:
         facts = os.stat(path)
@@ -243,9 +250,7 @@ def tracking(root: Path) -> Iterator[Tracker]:
 
     if not _hooked:
         # An audit hook can never be removed, so one serves every run of this process.
-        sys.addaudithook(
-            lambda event, arguments: _audits[-1](event, arguments) if event in _EVENTS and _audits else None
-        )
+        sys.addaudithook(_hook)
         _hooked = True
     builtins.__import__, bootstrap._gcd_import, environ.__getitem__ = statement, by_name, variable
     _audits.append(tracker.guarded(tracker.audit))

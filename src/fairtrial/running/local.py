@@ -63,4 +63,4 @@ class LocalExecutor:
     async def close(self) -> None:
         if self._timer:
             self._timer.cancel()
-        await self.bench.upstream.close()
+        await self.bench.close()

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.builds import Builder
 from fairtrial.sandboxes.default import no_sandbox_advice
+from fairtrial.sandboxes.spare import Spare
 
 START_SECONDS = 600
 
@@ -33,6 +35,7 @@ class Workbench:
         self.root = root
         self.upstream = Upstream()
         self._builder = Builder()
+        self._spare = Spare()
         self._preparing = asyncio.Lock()
         self._mounts: dict[tuple[Agent, Sandbox], Sequence[Path]] = {}
         self._sandboxes: dict[Sandbox, InfraError | None] = {}
@@ -68,6 +71,10 @@ class Workbench:
         if failure := self._sandboxes[sandbox]:
             raise InfraError(failure.cause, failure.message)
 
+    async def close(self) -> None:
+        await self._spare.close()
+        await self.upstream.close()
+
     def mounts(self, cell: Cell) -> Sequence[Path]:
         if failure := self._failures.get((cell.agent, cell.sandbox)):
             raise InfraError(failure.cause, failure.message)
@@ -77,13 +84,17 @@ class Workbench:
         if not cell.may_use_sandbox:
             raise InfraError("sandbox", no_sandbox_advice())
         network = cell.egress == "allow-all" or not cell.sandbox.isolated
-        launch = Launch(gate.connect, revealed(cell.env), self.mounts(cell), [self.root], network)
+        launch = Launch(revealed(cell.env), self.mounts(cell), [self.root], network)
         limit = cell.timeout if cell.environment.setup else START_SECONDS
         try:
             await self._prepare_sandbox(cell.sandbox, lambda _: None)
             async with asyncio.timeout(limit):
                 await self.build(cell)
-                return await self._builder.start(cell.sandbox, cell.environment, launch)
+                start = partial(self._builder.start, cell.sandbox, cell.environment, launch)
+                ahead = cell.agent.provider and cell.sandbox.isolated
+                box = await (self._spare.take((cell.sandbox, cell.environment, launch), start) if ahead else start())
+            box.serve(gate.connect)
+            return box
         except TimeoutError:
             advice = "`fairtrial prepare` builds an environment with no limit."
             raise InfraError("setup", f"The sandbox was not ready within {limit:g}s. {advice}") from None
@@ -94,6 +105,6 @@ class Workbench:
         # Set-up commands are the user's own code, and package mirrors are often private.
         gate = Gate("allow-all", self.upstream.client)
         try:
-            await self._builder.build(cell.sandbox, cell.environment, Launch(gate.connect, hidden=[self.root]))
+            await self._builder.build(cell.sandbox, cell.environment, Launch(hidden=[self.root]), gate.connect)
         finally:
             await gate.close()

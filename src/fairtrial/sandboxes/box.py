@@ -25,8 +25,6 @@ _BATCH_BYTES = 8 * 2**20
 class Launch:
     """How one sandbox is wired to the host."""
 
-    connect: Connect
-    """Takes over the host's end of each connection that is made to `Box.gateway_url`."""
     env: Mapping[str, str] = field(default_factory=dict)
     mounts: Sequence[Path] = ()
     """Host folders to show read-only, such as an installed agent."""
@@ -88,8 +86,11 @@ class Box:
             self.env["NODE_USE_ENV_PROXY"] = "1"
             self.env["NODE_OPTIONS"] = "--disable-warning=UNDICI-EHPA"
         self.env |= {**self._layout.env, **launch.env}
-        self._tasks.append(asyncio.create_task(serve_tunnel(self._channel, launch.connect)))
         return self
+
+    def serve(self, connect: Connect) -> None:
+        """Hand the host's end of each connection that is made to `gateway_url` to a gateway."""
+        self._tasks.append(asyncio.create_task(serve_tunnel(self._channel, connect)))
 
     async def exec(
         self,

@@ -16,6 +16,7 @@ from fairtrial.core.trees import digest, remove_tree, tree_digest, walk
 from fairtrial.sandboxes.base import Built, Sandbox
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.checkout import check_out, commit_of
+from fairtrial.sandboxes.tunnel import Connect
 
 # Past either of these, an overlay is quicker than a copy.
 SMALL_FILES = 100
@@ -56,13 +57,13 @@ class Builder:
                 raise
         return box
 
-    async def build(self, sandbox: Sandbox, environment: Environment, launch: Launch) -> None:
-        """`launch` wires the sandbox that runs the set-up commands."""
+    async def build(self, sandbox: Sandbox, environment: Environment, launch: Launch, connect: Connect) -> None:
+        """The last two wire the sandbox that runs the set-up commands."""
         key = (sandbox, environment)
         async with self._locks.setdefault(key, asyncio.Lock()):
             if key not in self._results:
                 try:
-                    self._results[key] = await _build(sandbox, environment, launch)
+                    self._results[key] = await _build(sandbox, environment, launch, connect)
                 except InfraError as error:
                     self._results[key] = error
         result = self._results[key]
@@ -70,7 +71,7 @@ class Builder:
             raise InfraError(result.cause, result.message)
 
 
-async def _build(sandbox: Sandbox, environment: Environment, launch: Launch) -> Built | None:
+async def _build(sandbox: Sandbox, environment: Environment, launch: Launch, connect: Connect) -> Built | None:
     files = None
     if environment.files:
         target = section("environments") / await asyncio.to_thread(files_digest, environment)
@@ -81,6 +82,7 @@ async def _build(sandbox: Sandbox, environment: Environment, launch: Launch) -> 
     async def set_up(draft: Path) -> None:
         box = await sandbox.start(Built(files, _is_large(files), overlay=False) if files else None, launch)
         try:
+            box.serve(connect)
             await _run_setup(box, environment)
             await box.export(draft)
         finally:

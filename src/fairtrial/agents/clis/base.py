@@ -41,7 +41,6 @@ class Wiring:
     url: str
     key: str
     servers: dict[str, dict[str, Any]]
-    box: Box
 
 
 class CliAgent(Agent):
@@ -83,7 +82,7 @@ class CliAgent(Agent):
         """Its variables, and its files by their path in the home."""
 
     @abstractmethod
-    def arguments(self, session: str | None, box: Box) -> list[str]:
+    def arguments(self, session: str | None, home: str) -> list[str]:
         """The command line of one turn. The prompt comes on stdin."""
 
     async def complete(self, reader: EventReader, box: Box) -> None:
@@ -136,7 +135,7 @@ class CliAgent(Agent):
     async def begin(self, conversation: Conversation) -> None:
         box = await conversation.box()
         servers = await place(conversation, self.rules_file, self.skills_folder)
-        env, files = self.settings(Wiring(box.gateway_url, conversation.placeholder_key, servers, box))
+        env, files = self.settings(Wiring(box.gateway_url, conversation.placeholder_key, servers))
         conversation.memory["env"] = env
         for path, text in files.items():
             await box.write_bytes(f"{box.home}/{path}", text.encode())
@@ -144,7 +143,7 @@ class CliAgent(Agent):
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         box, memory = await conversation.box(), conversation.memory
         program = next((box.mounts[mount] + self._inside[mount] for mount in conversation.mounts), None)
-        argv = [program or str(self._executable), *self.arguments(memory.get("session"), box)]
+        argv = [program or str(self._executable), *self.arguments(memory.get("session"), box.home)]
         reader = self.reader(conversation.partial, conversation.log)
         reader.servers = list(conversation.ctx.environment.mcp)
         result = await box.exec(argv, env=memory["env"], stdin=prompt, on_stdout=reader.feed)

@@ -7,7 +7,6 @@ from typing import Unpack
 from fairtrial.agents.base import Agent
 from fairtrial.agents.clis.base import CliAgent, CliSettings, Wiring
 from fairtrial.agents.clis.events import Event, EventReader, text_of
-from fairtrial.sandboxes.box import Box
 
 
 def claude_code(model: str, **settings: Unpack[CliSettings]) -> Agent:
@@ -67,9 +66,10 @@ class ClaudeCode(CliAgent):
         }
         return env, {".claude/mcp.json": json.dumps({"mcpServers": wiring.servers})}
 
-    def arguments(self, session: str | None, box: Box) -> list[str]:
+    def arguments(self, session: str | None, home: str) -> list[str]:
         return [
-            *["-p", "--mcp-config", f"{box.home}/.claude/mcp.json", "--model", self.provider.model],
+            # It waits for the servers named here, and not for those in its own settings.
+            *["-p", "--mcp-config", f"{home}/.claude/mcp.json", "--model", self.provider.model],
             *["--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"],
             *(["--effort", self.effort] if self.effort else []),
             *(["--resume", session] if session else []),

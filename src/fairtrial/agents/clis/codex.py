@@ -7,7 +7,6 @@ from typing import Unpack
 from fairtrial.agents.base import Agent
 from fairtrial.agents.clis.base import CliAgent, CliSettings, Wiring
 from fairtrial.agents.clis.events import Event, EventReader, text_of
-from fairtrial.sandboxes.box import Box
 
 # The built-in provider tries a WebSocket for seconds before it falls back, so we declare our own.
 # With plugins on, every start downloads that day's catalogue, which would change results in silence.
@@ -101,7 +100,7 @@ class Codex(CliAgent):
             config += "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in server.items())
         return {"OPENAI_API_KEY": wiring.key}, {".codex/config.toml": config}
 
-    def arguments(self, session: str | None, box: Box) -> list[str]:
+    def arguments(self, session: str | None, home: str) -> list[str]:
         unattended = ["--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"]
         return [
             "exec",

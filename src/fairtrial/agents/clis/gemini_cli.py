@@ -73,7 +73,7 @@ class GeminiCli(CliAgent):
         }
         return env, {".gemini/settings.json": json.dumps(settings)}
 
-    def arguments(self, session: str | None, box: Box) -> list[str]:
+    def arguments(self, session: str | None, home: str) -> list[str]:
         return [
             "-o",
             "stream-json",

@@ -6,7 +6,6 @@ from typing import Any, Unpack
 from fairtrial.agents.base import Agent
 from fairtrial.agents.clis.base import CliAgent, CliSettings, Wiring
 from fairtrial.agents.clis.events import Event, EventReader
-from fairtrial.sandboxes.box import Box
 
 _OFFLINE = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
 
@@ -80,7 +79,7 @@ class OpenCode(CliAgent):
         }
         return env | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}, files
 
-    def arguments(self, session: str | None, box: Box) -> list[str]:
+    def arguments(self, session: str | None, home: str) -> list[str]:
         # A given title saves the model call that would write one.
         return [
             *["run", "--format", "json", "--auto", "--title", "attempt"],

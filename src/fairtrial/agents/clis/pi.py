@@ -6,7 +6,6 @@ from typing import Any, Unpack
 from fairtrial.agents.base import Agent
 from fairtrial.agents.clis.base import CliAgent, CliSettings, Wiring
 from fairtrial.agents.clis.events import Event, EventReader, text_of
-from fairtrial.sandboxes.box import Box
 
 _VERSIONS = {"anthropic": "", "openai": "/v1", "gemini": "/v1beta"}
 
@@ -66,7 +65,7 @@ class Pi(CliAgent):
             ".pi/agent/mcp.json": json.dumps({"mcpServers": wiring.servers}),
         }
 
-    def arguments(self, session: str | None, box: Box) -> list[str]:
+    def arguments(self, session: str | None, home: str) -> list[str]:
         return [
             *["--mode", "json", "-a", "--provider", self.provider_id, "--model", self.provider.model, "-p"],
             *(["--thinking", self.effort] if self.effort else []),

@@ -1,0 +1,37 @@
+"""One sandbox that starts ahead of its attempt, while an agent is waiting on its model."""
+
+import asyncio
+import contextvars
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fairtrial.sandboxes.box import Box
+
+Start = Callable[[], Coroutine[Any, Any, Box]]
+
+
+class Spare:
+    def __init__(self) -> None:
+        self._kind: object = None
+        self._starting: asyncio.Task[Box] | None = None
+
+    async def take(self, kind: object, start: Start) -> Box:
+        """A fresh sandbox. After two of one kind in a row, the next is started at once."""
+        is_repeat, self._kind = kind == self._kind, kind
+        starting, self._starting = self._starting, None
+        if starting and not is_repeat:
+            await _discard(starting)
+        box = await (starting if starting and is_repeat else start())
+        if is_repeat and kind == self._kind and not self._starting:
+            self._starting = asyncio.create_task(start(), context=contextvars.Context())
+        return box
+
+    async def close(self) -> None:
+        if self._starting:
+            await _discard(self._starting)
+
+
+async def _discard(starting: asyncio.Task[Box]) -> None:
+    await asyncio.wait([starting])
+    if not starting.exception():
+        await starting.result().close()
