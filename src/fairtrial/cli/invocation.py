@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import click
 
+from fairtrial.core.calling import unfinished
 from fairtrial.core.durations import seconds
 from fairtrial.core.errors import RunError, UsageError
 from fairtrial.planning.root import find_app_root, find_root, load_env_files
@@ -110,7 +111,7 @@ def invoke(flags: Mapping[str, Any], command: Callable[[Invocation], int]) -> No
         terminal.write([f"error: {_explained(error)}"], "stderr")
     except KeyboardInterrupt as interrupt:
         code = 143 if interrupt.args == ("SIGTERM",) else 130
-    _exit(1 if is_app and code in (2, 3) else code, at_once=bool(call and call.left_running))
+    _exit(1 if is_app and code in (2, 3) else code, at_once=bool(unfinished or (call and call.left_running)))
 
 
 def _explained(error: Exception) -> str:
@@ -129,7 +130,7 @@ def _terminated(*_: object) -> NoReturn:
 
 def _exit(code: int, at_once: bool) -> NoReturn:
     if at_once:
-        # Finalising a task that ignores its cancellation could go on for ever.
+        # Finalising around a task or a thread that will not stop could hang, or crash.
         atexit._run_exitfuncs()
         os._exit(code)
     gc.freeze()  # Spares the interpreter a last search of all that the run made.

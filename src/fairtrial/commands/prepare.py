@@ -29,6 +29,7 @@ async def prepare(session: Session, request: Request) -> int:
 
     with session.interrupts.caught():
         await session.unless_interrupted(asyncio.ensure_future(build()))
+        await executor.close()
     if session.interrupts.received:
         raise KeyboardInterrupt(session.interrupts.received)
     if problems:

@@ -36,6 +36,7 @@ class Workbench:
         self.upstream = Upstream()
         self._builder = Builder()
         self._spare = Spare()
+        self._loading: threading.Thread | None = None
         self._preparing = asyncio.Lock()
         self._mounts: dict[tuple[Agent, Sandbox], Sequence[Path]] = {}
         self._sandboxes: dict[Sandbox, InfraError | None] = {}
@@ -44,7 +45,9 @@ class Workbench:
     async def prepare(self, cells: Sequence[Cell], note: Callable[[str], None]) -> None:
         """A failure is kept for the attempts that it concerns, and the others go ahead."""
         if any(cell.agent.provider for cell in cells):
-            threading.Thread(target=_load_model_route, daemon=True, name="fairtrial-imports").start()
+            # No daemon: the interpreter can crash if it exits while a thread is loading a C extension.
+            self._loading = threading.Thread(target=_load_model_route, name="fairtrial-imports")
+            self._loading.start()
         for provider in {cell.judge.provider for cell in cells if cell.judge and cell.judge.provider}:
             load_client_library(provider)
         for cell in (cell for cell in cells if needs_sandbox(cell)):
@@ -72,6 +75,8 @@ class Workbench:
             raise InfraError(failure.cause, failure.message)
 
     async def close(self) -> None:
+        if self._loading:
+            await asyncio.to_thread(self._loading.join)
         await self._spare.close()
         await self.upstream.close()
 
