@@ -1,6 +1,8 @@
 """Installing, the examples, and what the docs show."""
 
+import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -118,3 +120,12 @@ def test_importing_changes_nothing_and_opens_no_socket():
         print(state() == before, sockets, threading.active_count(), heavy)
     """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True [] 1 set()\n"
+
+
+def test_doctor_really_starts_a_sandbox(boxed):
+    real = shutil.which("bwrap")
+    # It passes the quick probe, and fails only when it is given the guest.
+    stand_in = f'#!/bin/sh\ncase "$*" in *marshal*) echo no guest here >&2; exit 1;; esac\nexec {real} "$@"\n'
+    boxed.write("bin/bwrap", stand_in).chmod(0o755)
+    result = boxed.run("doctor", code=1, env={"PATH": f"{boxed.root}/bin:{os.environ['PATH']}"})
+    assert "bubblewrap cannot run a command: The sandbox stopped: no guest here" in result.out

@@ -30,7 +30,7 @@ def doctor(call: "Invocation") -> int:
     from fairtrial.commands.doctor import doctor
 
     with call.session(track=False):
-        return doctor(call.terminal, call.project)
+        return call.wait_for(doctor(call.terminal, call.project))
 
 
 @click.command()

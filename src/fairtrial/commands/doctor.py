@@ -5,17 +5,21 @@ import shutil
 from pathlib import Path
 
 from fairtrial import agents, sandboxes
-from fairtrial.core.errors import UsageError
+from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.provider import KEY_VARIABLES
 from fairtrial.planning.planner import plan_for
 from fairtrial.planning.readiness import check_settings, machine_problem
 from fairtrial.records.format import Request
 from fairtrial.reporting.styles import Line, Styled, heading, word
 from fairtrial.reporting.terminal import Terminal
+from fairtrial.sandboxes.base import Sandbox
+from fairtrial.sandboxes.box import Launch
 from fairtrial.sandboxes.default import default_sandbox, no_sandbox_advice
 
+START_SECONDS = 20
 
-def doctor(terminal: Terminal, root: Path | None) -> int:
+
+async def doctor(terminal: Terminal, root: Path | None) -> int:
     """Only what the project needs, or a machine with no sandbox at all, makes it exit 1."""
     default = default_sandbox()
     lines: list[Line] = [[Styled("Sandboxes", "bold")]]
@@ -32,11 +36,35 @@ def doctor(terminal: Terminal, root: Path | None) -> int:
     lines += [
         _row(name, None if os.environ.get(name) else "Export it, or put it in .env.", "set") for name in KEY_VARIABLES
     ]
-    problems = ([] if default.isolated else [no_sandbox_advice()]) + (_project_problems(root) if root else [])
+    problems = []
+    if not default.isolated:
+        problems.append(no_sandbox_advice())
+    if problem := await _start_problem(default):
+        problems.append(problem)
+    if root:
+        problems += _project_problems(root)
     lines += heading("This project" if root else "This machine")
     lines += [["  ", word("problem", 9), line] for problem in problems for line in problem.splitlines()]
     terminal.show_results(lines if problems else [*lines, ["  ", word("ok", 9), "ready to run"]])
     return 1 if problems else 0
+
+
+async def _start_problem(sandbox: Sandbox) -> str | None:
+    """Start it, and run a command in it. An image that is not here yet is left for `prepare` to get."""
+    if not sandbox.describe().get("imageId", True):
+        return None
+    try:
+        await sandbox.prepare()
+        box = await sandbox.start(None, Launch())
+        try:
+            result = await box.exec("true", timeout=START_SECONDS)
+        finally:
+            await box.close()
+    except (InfraError, OSError) as error:
+        return f"{sandbox.id} cannot run a command: {error}"
+    if not result:
+        return f"{sandbox.id} cannot run a command: `true` exited with {result.exit_code}. {result.stderr}"
+    return None
 
 
 def _row(name: str, problem: str | None, state: str) -> Line:

@@ -14,7 +14,7 @@ import sys
 import time
 
 WORKSPACE = os.getcwd()
-# Commands inherit this variable, which finds them again after they leave their session.
+# Commands inherit this variable, which finds them again after they leave their process group.
 MARK = b"FAIRTRIAL_COMMAND"
 OWN_MARK = os.urandom(8).hex().encode()
 FILE_TYPE, FOLDER, FILE = 0o170000, 0o040000, 0o100000
@@ -26,7 +26,7 @@ sending = _thread.allocate_lock()
 spawning = _thread.allocate_lock()
 no_children = _thread.allocate_lock()
 exit_pipes: dict[int, int] = {}
-sessions: dict[int, int] = {}
+groups: dict[int, int] = {}
 connections: dict[bytes, _socket.socket] = {}
 listener = _socket.socket()
 
@@ -63,7 +63,7 @@ def reap() -> None:
 
 
 def spawn(request: int, argv: list[bytes], env: dict[bytes, bytes]) -> tuple[int, int, int, int]:
-    """Start a command in a session of its own. Returns our ends of stdin, stdout, stderr and its exit."""
+    """Start a command in a process group of its own. Returns our ends of stdin, stdout, stderr and its exit."""
     with spawning:
         stdin, stdout, stderr, ended = os.pipe(), os.pipe(), os.pipe(), os.pipe()
         theirs = (stdin[0], stdout[1], stderr[1])
@@ -74,13 +74,14 @@ def spawn(request: int, argv: list[bytes], env: dict[bytes, bytes]) -> tuple[int
                 argv,
                 {**os.environb, **env, MARK: b"%s-%d-" % (OWN_MARK, request)},
                 file_actions=[(os.POSIX_SPAWN_DUP2, fd, to) for to, fd in enumerate(theirs)],
-                setsid=True,
+                # Not setsid, which Pythons built for an old C library lack, such as conda's and uv's.
+                setpgroup=0,
                 setsigdef=(SIGINT, SIGPIPE, SIGXFSZ),
             )
         finally:
             for fd in theirs:
                 os.close(fd)
-        sessions[request], exit_pipes[pid] = pid, ended[1]
+        groups[request], exit_pipes[pid] = pid, ended[1]
         if no_children.locked():
             no_children.release()
     return stdin[1], stdout[0], stderr[0], ended[0]
@@ -121,16 +122,16 @@ def do_exec(request: int, data: bytes, env: bytes, *argv: bytes) -> None:
 
 
 def family(leaders: set[int], mark: bytes) -> set[int]:
-    """Living processes in these sessions or with this mark, and their descendants."""
+    """Living processes in these groups or with this mark, and their descendants."""
     found, parents = set(), {}
     for name in filter(str.isdigit, os.listdir("/proc")):
         try:
             with open(f"/proc/{name}/stat", "rb") as stat:
-                state, parent, _, session = stat.read().rpartition(b")")[2].split()[:4]
+                state, parent, group = stat.read().rpartition(b")")[2].split()[:3]
             if state == b"Z":
                 continue
             parents[int(name)] = int(parent)
-            if int(session) in leaders:
+            if int(group) in leaders:
                 found.add(int(name))
             with open(f"/proc/{name}/environ", "rb") as environ:
                 if MARK + b"=" + mark in environ.read():
@@ -145,10 +146,10 @@ def family(leaders: set[int], mark: bytes) -> set[int]:
 def kill(requests: list[int], mark: bytes) -> None:
     with spawning:
         # The id of a finished command may belong to a stranger by now.
-        leaders = {sessions[request] for request in requests if sessions.get(request) in exit_pipes}
+        leaders = {groups[request] for request in requests if groups.get(request) in exit_pipes}
     for _ in range(200):
         on_linux = sys.platform == "linux"
-        victims = family(leaders, mark) if on_linux else {-sessions[request] for request in requests}
+        victims = family(leaders, mark) if on_linux else {-groups[request] for request in requests}
         for pid in victims:
             try:  # noqa: SIM105
                 os.kill(pid, SIGKILL)
@@ -165,7 +166,7 @@ def do_kill(_: int, request: bytes) -> list[bytes]:
 
 
 def do_kill_all(_: int) -> list[bytes]:
-    kill(list(sessions), OWN_MARK)
+    kill(list(groups), OWN_MARK)
     return []
 
 
