@@ -11,10 +11,11 @@ if TYPE_CHECKING:
     from fairtrial.authoring.declaring import evaluate, group
     from fairtrial.authoring.expectation import expect
     from fairtrial.authoring.options import Compare, until_decided
-    from fairtrial.core.environment import Environment, git
+    from fairtrial.core.errors import InfraError
     from fairtrial.core.secrets import secret
     from fairtrial.core.turns import ExecResult, Turn
     from fairtrial.judging.judge import Judge, JudgeRequest, Verdict
+    from fairtrial.sandboxes.environment import Environment, git
 else:
     __getattr__ = lazily(
         __name__,
@@ -25,7 +26,8 @@ else:
             "authoring.declaring": "evaluate group",
             "authoring.expectation": "expect",
             "authoring.options": "Compare until_decided",
-            "core.environment": "Environment git",
+            "sandboxes.environment": "Environment git",
+            "core.errors": "InfraError",
             "core.secrets": "secret",
             "core.turns": "ExecResult Turn",
             "judging.judge": "Judge JudgeRequest Verdict",
@@ -42,6 +44,7 @@ __all__ = [
     "Environment",
     "ExecResult",
     "Experiment",
+    "InfraError",
     "Judge",
     "JudgeRequest",
     "Profile",

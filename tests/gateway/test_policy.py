@@ -5,10 +5,10 @@ import json
 import pytest
 from support import wires
 
-from fairtrial.core.egress import refusal_of_address, refusal_of_name
-from fairtrial.core.provider import provider
 from fairtrial.core.turns import Usage
+from fairtrial.gateway.egress import refusal_of_address, refusal_of_name
 from fairtrial.gateway.metering import Meter
+from fairtrial.route.provider import provider
 
 PRIVATE = "127.0.0.1 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 0.0.0.0 224.0.0.1 ::1 fe80::1%eth0"
 DISGUISED = "fd00::1 ::ffff:127.0.0.1 64:ff9b::a9fe:a9fe 2002:7f00:1::"

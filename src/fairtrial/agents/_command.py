@@ -40,6 +40,6 @@ class Command(Agent):
         result = await (await conversation.box()).exec(self._argv, stdin=prompt)
         if result.exit_code:
             said = clip((result.stderr or result.stdout).strip(), 2000)
-            raise InfraError("agent", f"{self.id} exited with {result.exit_code}. {said}".strip())
+            raise InfraError(f"{self.id} exited with {result.exit_code}. {said}".strip(), cause="agent")
         await note_mcp_starts(conversation)
         return Reply(result.stdout.removesuffix("\n"))

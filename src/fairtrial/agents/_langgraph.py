@@ -6,8 +6,8 @@ from typing import Any
 
 from fairtrial.agents.base import Agent, Conversation
 from fairtrial.core.errors import UsageError
-from fairtrial.core.prices import from_totals, priced
 from fairtrial.core.turns import Reply, ToolCall, Usage
+from fairtrial.route.prices import from_totals, priced
 
 
 def langgraph(

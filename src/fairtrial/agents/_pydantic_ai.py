@@ -5,9 +5,9 @@ from typing import Any
 
 from fairtrial.agents.base import Agent, Conversation
 from fairtrial.core.errors import InfraError, UsageError
-from fairtrial.core.prices import from_totals, priced
-from fairtrial.core.provider import Provider
 from fairtrial.core.turns import Reply, ToolCall, Usage
+from fairtrial.route.prices import from_totals, priced
+from fairtrial.route.provider import Provider
 
 
 def pydantic_ai(
@@ -41,7 +41,7 @@ class PydanticAi(Agent):
                 deps=self._deps(ctx) if self._deps else None,
             )
         except ModelAPIError as error:
-            raise InfraError("provider", str(error), stops_run=getattr(error, "status_code", 0) == 401) from None
+            raise InfraError(str(error), cause="provider", stops_run=getattr(error, "status_code", 0) == 401) from None
         memory["messages"] = result.all_messages()
         text, calls = _read_messages(result.new_messages(), memory.setdefault("calls", {}))
         usage = usage_of(result.new_messages())

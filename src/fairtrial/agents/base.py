@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from fairtrial.agents.context import AgentContext
-from fairtrial.core.provider import Provider
 from fairtrial.core.turns import Message, Reply
+from fairtrial.route.provider import Provider
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.box import Box
 

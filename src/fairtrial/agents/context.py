@@ -7,13 +7,12 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 
-from fairtrial.core.assertions import to_be_awaited
 from fairtrial.core.callers import from_caller
 from fairtrial.core.durations import seconds
-from fairtrial.core.environment import Environment, Variables, revealed, variables
 from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import ExecResult, Turn
 from fairtrial.sandboxes.box import Box
+from fairtrial.sandboxes.environment import Environment, Variables, revealed, variables
 
 T = TypeVar("T")
 
@@ -113,13 +112,16 @@ class SandboxCalls:
         self._watcher.saw_write(dest or resolved.name, resolved, self._by_agent)
         return self._in_box(lambda box: box.upload(resolved, dest or resolved.name))
 
+    def _to_be_awaited(self, call: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
+        return call
+
     def _in_box(self, call: Callable[[Box], Awaitable[T]]) -> Coroutine[Any, Any, T]:
         async def run() -> T:
             return await call(await self._watcher.box())
 
         loop = asyncio._get_running_loop()
         if loop is self._loop:
-            return to_be_awaited(run())
+            return self._to_be_awaited(run())
         future = asyncio.run_coroutine_threadsafe(run(), self._loop)
         if loop is None:
             return cast(Coroutine[Any, Any, T], future.result())

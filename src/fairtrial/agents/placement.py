@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from fairtrial.agents.base import Conversation
-from fairtrial.core.environment import revealed
 from fairtrial.core.errors import InfraError
 from fairtrial.core.text import clip
+from fairtrial.sandboxes.environment import revealed
 
 _STARTER = Path(__file__).with_name("mcp_starter.py")
 
@@ -43,4 +43,4 @@ async def note_mcp_starts(conversation: Conversation) -> None:
         elif notes:
             log = await box.read_bytes(f"{box.home}/.mcp-servers/{name}.log") or b""
             said = clip(log.decode(errors="replace").strip(), 2000)
-            raise InfraError("setup", f"The MCP server {name!r} ended before it answered. {said}".strip())
+            raise InfraError(f"The MCP server {name!r} ended before it answered. {said}".strip(), cause="setup")

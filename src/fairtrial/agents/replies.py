@@ -26,13 +26,13 @@ def as_reply(value: object) -> Reply:
         return Reply(value or "")
     if not isinstance(value, Reply) or not isinstance(value.text, str | None):
         found = type(value.text if isinstance(value, Reply) else value).__name__
-        raise InfraError("agent", f"An agent's answer must be text, not {found}. Put data in Reply(output=...).")
+        raise InfraError(f"An agent's answer must be text, not {found}. Put data in Reply(output=...).", cause="agent")
     try:
         calls = list(map(_call, value.tool_calls or ()))
         usage = None if value.usage is None else _usage(value.usage)
         transcript = list(map(_message, value.transcript or ()))
     except (TypeError, ValueError, OverflowError) as error:
-        raise InfraError("agent", f"The agent's Reply is not valid: {error}") from None
+        raise InfraError(f"The agent's Reply is not valid: {error}", cause="agent") from None
     return Reply(value.text or "", value.output, value.interrupt, calls, usage, transcript)
 
 

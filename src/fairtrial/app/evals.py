@@ -9,12 +9,12 @@ from fairtrial.commands.session import Session
 from fairtrial.commands.suites import run_suites
 from fairtrial.core import secrets
 from fairtrial.core.callers import relative
-from fairtrial.core.environment import strings
 from fairtrial.planning.root import find_app_root
 from fairtrial.records.format import Request
 from fairtrial.reporting.settings import output_settings
 from fairtrial.reporting.terminal import Terminal
 from fairtrial.results.shapes import Results
+from fairtrial.sandboxes.environment import strings
 
 
 class Evals(Suites):

@@ -9,9 +9,9 @@ from typing import Any
 
 from fairtrial.authoring.case_documents import json_rows, yaml_rows
 from fairtrial.authoring.case_tables import table_rows
+from fairtrial.authoring.decoding import decoded
 from fairtrial.authoring.options import MOST_ATTEMPTS
 from fairtrial.core.callers import from_caller
-from fairtrial.core.decoding import decoded
 from fairtrial.core.errors import UsageError
 
 FILE_LIMIT = 128 * 2**20

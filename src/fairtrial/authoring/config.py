@@ -8,10 +8,10 @@ from fairtrial.authoring.options import Options, checked, positive
 from fairtrial.core.callers import caller
 from fairtrial.core.calling import accepts
 from fairtrial.core.durations import seconds
-from fairtrial.core.environment import strings
 from fairtrial.core.errors import UsageError
 from fairtrial.core.secrets import Secret
 from fairtrial.judging.models import model_provider
+from fairtrial.sandboxes.environment import strings
 
 MOST_CONCURRENT = 10_000
 

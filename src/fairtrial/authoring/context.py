@@ -3,18 +3,19 @@
 import dataclasses
 import json
 from collections.abc import Coroutine, Mapping, Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypeVar
 
 from fairtrial.agents.context import AgentContext, SandboxCalls, SandboxWatcher
-from fairtrial.core.assertions import to_be_awaited
-from fairtrial.core.environment import strings
+from fairtrial.agents.transcripts import as_text
+from fairtrial.authoring.ledger import to_be_awaited
 from fairtrial.core.errors import UsageError
 from fairtrial.core.text import clip
-from fairtrial.core.transcripts import as_text
 from fairtrial.core.turns import Turn
 from fairtrial.core.values import plain
 from fairtrial.judging.judge import JudgeRequest, Verdict
+from fairtrial.sandboxes.environment import strings
 
+T = TypeVar("T")
 EVIDENCE_LIMIT = 100_000
 Evidence = Literal["answer", "diff", "transcript"]
 
@@ -92,6 +93,9 @@ class Context(SandboxCalls):
     def observe(self, name: str, value: object) -> None:
         """Record a value with the attempt. It changes no verdict."""
         self._driver.observe(name, value)
+
+    def _to_be_awaited(self, call: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
+        return to_be_awaited(call)
 
     def _evidence(self, show: Sequence[str]) -> dict[str, str]:
         for name in set(show) - {"answer", "diff", "transcript"}:

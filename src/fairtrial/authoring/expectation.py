@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from fairtrial.authoring import matchers
 from fairtrial.authoring.context import Context
+from fairtrial.authoring.ledger import Stop, current_ledger
 from fairtrial.authoring.matchers import Finding, Misuse, Pattern
-from fairtrial.core.assertions import Stop, current_ledger
 from fairtrial.core.callers import Place, caller
 from fairtrial.core.errors import UsageError, did_you_mean
 from fairtrial.core.values import described

@@ -9,12 +9,12 @@ from typing import Any, Literal, TypedDict
 from fairtrial.agents._function import Function, checked_function
 from fairtrial.agents.base import Agent
 from fairtrial.core.durations import seconds
-from fairtrial.core.egress import Egress, checked_egress
-from fairtrial.core.environment import Environment, Variables, strings, variables
 from fairtrial.core.errors import UsageError, refuse_unknown
 from fairtrial.core.values import described
+from fairtrial.gateway.egress import Egress, checked_egress
 from fairtrial.judging.judge import JudgeOption, as_judge
 from fairtrial.sandboxes.base import Sandbox
+from fairtrial.sandboxes.environment import Environment, Variables, strings, variables
 
 MOST_ATTEMPTS = 1_000_000
 FEWEST_LOOKS = 4

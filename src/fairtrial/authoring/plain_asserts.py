@@ -5,7 +5,7 @@ import sys
 import traceback
 from types import CodeType, CoroutineType
 
-from fairtrial.core.assertions import Ledger, current_ledger
+from fairtrial.authoring.ledger import Ledger, current_ledger
 from fairtrial.core.callers import Place, is_users
 from fairtrial.core.values import described
 

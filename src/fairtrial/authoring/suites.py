@@ -11,10 +11,10 @@ from fairtrial.authoring.config import Budget, Profile
 from fairtrial.authoring.schemas import checker
 from fairtrial.core.callers import Place, caller
 from fairtrial.core.calling import accepts
-from fairtrial.core.environment import Variables, strings
 from fairtrial.core.errors import UsageError, refuse_unknown
 from fairtrial.core.values import fresh
 from fairtrial.judging.judge import JudgeOption
+from fairtrial.sandboxes.environment import Variables, strings
 
 Ending = Literal["answer", "interrupt"]
 

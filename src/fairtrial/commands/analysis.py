@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 from fairtrial.core.errors import InfraError, UsageError
-from fairtrial.core.provider import Provider
 from fairtrial.core.text import clip
 from fairtrial.core.turns import Usage
 from fairtrial.judging.models import ask_model
@@ -14,6 +13,7 @@ from fairtrial.records.format import Analysed, Answer, Attempt, Entry, Remark, S
 from fairtrial.records.record import Record
 from fairtrial.reporting import words
 from fairtrial.results.shapes import EvaluationResult, RunResult
+from fairtrial.route.provider import Provider
 
 DIGEST_LIMIT = 100_000
 """In characters. Failures come first, and what does not fit is counted."""

@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from fairtrial.core.cache import section, sweep
 from fairtrial.core.locks import try_lock
 from fairtrial.core.text import plural
 from fairtrial.core.trees import remove_tree
 from fairtrial.records.format import Attempt
 from fairtrial.records.record import entries, run_ids, runs_folder
 from fairtrial.reporting.terminal import Terminal
+from fairtrial.sandboxes.cache import section, sweep
 from fairtrial.sandboxes.engine import engine
 
 

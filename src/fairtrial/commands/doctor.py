@@ -6,12 +6,12 @@ from pathlib import Path
 
 from fairtrial import agents, sandboxes
 from fairtrial.core.errors import InfraError, UsageError
-from fairtrial.core.provider import KEY_VARIABLES
 from fairtrial.planning.planner import plan_for
 from fairtrial.planning.readiness import check_settings, machine_problem
 from fairtrial.records.format import Request
 from fairtrial.reporting.styles import Line, Styled, heading, word
 from fairtrial.reporting.terminal import Terminal
+from fairtrial.route.provider import KEY_VARIABLES
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.box import Launch
 from fairtrial.sandboxes.default import default_sandbox, no_sandbox_advice

@@ -3,7 +3,20 @@
 from collections.abc import Collection, Iterable
 from typing import Literal
 
-Cause = Literal["sandbox", "setup", "provider", "judge", "agent", "cleanup", "worker", "replay"]
+Cause = Literal[
+    "sandbox",
+    "setup",
+    "environment",
+    "provider",
+    "connection",
+    "disk",
+    "judge",
+    "agent",
+    "evidence",
+    "worker",
+    "replay",
+    "reported",
+]
 
 
 class UsageError(Exception):
@@ -18,14 +31,18 @@ class RunError(Exception):
 
 
 class InfraError(Exception):
-    """Something other than the agent's work broke, so the attempt is not counted."""
+    """Something other than the agent's work broke, so the attempt is not counted. Your own code may raise it."""
 
-    def __init__(self, cause: Cause, message: str, *, stops_run: bool = False) -> None:
+    def __init__(self, message: str = "", *, cause: Cause = "reported", stops_run: bool = False) -> None:
         super().__init__(message)
+        self.message = str(message)
         self.cause: Cause = cause
-        self.message = message
         # True when every later attempt would end the same way, as with a rejected key.
         self.stops_run = stops_run
+
+
+class AgentError(Exception):
+    """The agent or its model could not finish a turn. That is its own failure, so the attempt is a counted fail."""
 
 
 def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:

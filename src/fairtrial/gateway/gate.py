@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from fairtrial.core.egress import Egress
 from fairtrial.core.errors import InfraError
-from fairtrial.core.provider import Provider
 from fairtrial.core.text import one_line
 from fairtrial.core.turns import EgressDecision, Usage
+from fairtrial.gateway.egress import Egress
+from fairtrial.route.provider import Provider
 
 if TYPE_CHECKING:
     import aiohttp

@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 
-from fairtrial.core.prices import from_totals, priced
-from fairtrial.core.provider import Provider
 from fairtrial.core.turns import Usage
+from fairtrial.route.prices import from_totals, priced
+from fairtrial.route.provider import Provider
 
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
 

@@ -13,12 +13,12 @@ import h11
 import msgspec
 
 from fairtrial.core.errors import InfraError
-from fairtrial.core.provider import Provider
-from fairtrial.core.retries import is_passing, rejects_account, wait_before_retry
 from fairtrial.core.secrets import MASK, SHORTEST
 from fairtrial.core.text import one_line
 from fairtrial.gateway.metering import Meter
 from fairtrial.gateway.peer import REQUEST_LIMIT, Peer
+from fairtrial.route.provider import Provider
+from fairtrial.route.retries import is_passing, rejects_account, wait_before_retry
 
 if TYPE_CHECKING:
     from fairtrial.gateway.gate import Gate
@@ -145,7 +145,7 @@ class _Call:
 
     def _fail(self, what: str, *, fatal: bool, stops_run: bool = False) -> None:
         if not self._side_request:
-            error = InfraError("provider", f"{self._provider.base_url} {what}", stops_run=stops_run)
+            error = InfraError(f"{self._provider.base_url} {what}", cause="provider", stops_run=stops_run)
             self._gate.last_failure = error
             if fatal:
                 self._gate.abort(error)

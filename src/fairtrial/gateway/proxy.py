@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import h11
 
-from fairtrial.core.egress import Egress, refusal_of_address, refusal_of_name
+from fairtrial.gateway.egress import Egress, refusal_of_address, refusal_of_name
 from fairtrial.gateway.peer import Peer
 
 CONNECT_SECONDS = 20

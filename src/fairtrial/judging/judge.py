@@ -7,13 +7,13 @@ from typing import Any, Protocol
 
 from fairtrial.core.calling import accepts, call, name_of
 from fairtrial.core.errors import InfraError, UsageError
-from fairtrial.core.provider import Provider
 from fairtrial.core.secrets import Secret
 from fairtrial.core.text import one_line
 from fairtrial.core.tracebacks import summary_of
 from fairtrial.core.turns import Usage
 from fairtrial.core.values import described
 from fairtrial.judging.models import ask_model, model_provider
+from fairtrial.route.provider import Provider
 
 _INSTRUCTIONS = """\
 You judge the work of an AI agent. The user message is one JSON object with a question and the evidence.
@@ -98,7 +98,7 @@ class FunctionJudge:
         try:
             answer = await call(self._function, request)
         except Exception as error:
-            raise InfraError("judge", f"The judge raised {summary_of(error)}") from error
+            raise InfraError(f"The judge raised {summary_of(error)}", cause="judge") from error
         match answer:
             case bool(passed):
                 return Verdict(passed, "", request.question)
@@ -107,7 +107,9 @@ class FunctionJudge:
             case {"passed": bool(passed), **rest}:
                 return Verdict(passed, str(rest.get("reason", "")), request.question)
         found = one_line(described(answer))
-        raise InfraError("judge", f"The judge must return a Verdict, a bool or (bool, reason), and returned {found}.")
+        raise InfraError(
+            f"The judge must return a Verdict, a bool or (bool, reason), and returned {found}.", cause="judge"
+        )
 
 
 JudgeOption = str | Judge | Callable[[JudgeRequest], Any]

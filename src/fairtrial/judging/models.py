@@ -5,11 +5,11 @@ from typing import Any, TypeVar
 
 from fairtrial.agents._pydantic_ai import usage_of
 from fairtrial.core.errors import InfraError, UsageError
-from fairtrial.core.provider import Provider, provider
-from fairtrial.core.retries import rejects_account
 from fairtrial.core.secrets import Secret, mask
 from fairtrial.core.text import clip
 from fairtrial.core.turns import Usage
+from fairtrial.route.provider import Provider, provider
+from fairtrial.route.retries import rejects_account
 
 T = TypeVar("T")
 INVALID_REPLY_RETRIES = 2
@@ -66,10 +66,10 @@ async def ask_model(
             rejected = rejects_account(getattr(error, "status_code", 0), str(error))
             hint = f" Check {where.key.variable}." if rejected else ""
             said = clip(str(error), 1000)
-            raise InfraError("judge", f"{where.model} did not answer: {said}{hint}", stops_run=rejected) from None
+            raise InfraError(f"{where.model} did not answer: {said}{hint}", cause="judge", stops_run=rejected) from None
         except Exception as error:
             raw = clip(_last_reply(messages) or "(empty)", 4000)
-            raise InfraError("judge", f"{where.model} gave no valid answer ({error}). Its reply: {raw}") from None
+            raise InfraError(f"{where.model} gave no valid answer ({error}). Its reply: {raw}", cause="judge") from None
         finally:
             spend(usage_of(messages, where))
 

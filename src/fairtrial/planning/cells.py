@@ -8,13 +8,13 @@ from fairtrial.authoring.config import Experiment
 from fairtrial.authoring.declaring import Evaluation
 from fairtrial.authoring.options import UntilDecided
 from fairtrial.core.calling import accepts
-from fairtrial.core.environment import Environment
 from fairtrial.core.errors import UsageError
 from fairtrial.planning.bodies import calls_judge
 from fairtrial.planning.plan import Cell, Planned
 from fairtrial.records.format import StoredComparison
 from fairtrial.results.sequential import FEWEST_TO_COMPARE
 from fairtrial.sandboxes.default import default_sandbox
+from fairtrial.sandboxes.environment import Environment
 
 DEFAULT_TIMEOUT = 900.0
 MOST_CELLS = 10_000

@@ -12,7 +12,6 @@ import msgspec
 
 import fairtrial
 from fairtrial.core.callers import relative
-from fairtrial.core.environment import Environment
 from fairtrial.core.trees import digest, tree_digest
 from fairtrial.core.values import described, unpacked
 from fairtrial.planning.plan import Cell, Plan
@@ -20,6 +19,7 @@ from fairtrial.planning.root import CONFIG
 from fairtrial.planning.tracking import Edge
 from fairtrial.records.format import FORMAT, StoredCell, StoredEvaluation, StoredPlan
 from fairtrial.sandboxes.builds import files_digest
+from fairtrial.sandboxes.environment import Environment
 
 
 def value_digest(value: object, root: Path) -> str:

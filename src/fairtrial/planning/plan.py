@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from fairtrial.agents.base import Agent
 from fairtrial.authoring.config import Config, Experiment
 from fairtrial.authoring.declaring import Evaluation
-from fairtrial.core.egress import Egress
-from fairtrial.core.environment import Environment, Variables
+from fairtrial.gateway.egress import Egress
 from fairtrial.judging.judge import Judging
 from fairtrial.records.format import Gate, Limits, Mode, Request, StoredComparison
 from fairtrial.sandboxes.base import Sandbox
+from fairtrial.sandboxes.environment import Environment, Variables
 
 
 @dataclass(eq=False)

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from fairtrial.core.errors import UsageError
-from fairtrial.core.prices import has_price
-from fairtrial.core.provider import Provider
 from fairtrial.core.secrets import Secret
 from fairtrial.planning.bodies import uses_sandbox
 from fairtrial.planning.plan import Cell, Plan
+from fairtrial.route.prices import has_price
+from fairtrial.route.provider import Provider
 from fairtrial.sandboxes.default import no_sandbox_advice
 
 

@@ -9,8 +9,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from fairtrial.authoring.decoding import decoded
 from fairtrial.core import secrets
-from fairtrial.core.decoding import decoded
 from fairtrial.core.errors import UsageError
 
 CONFIG = "fairtrial.config.py"

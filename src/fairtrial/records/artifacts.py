@@ -8,9 +8,9 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from fairtrial.agents.transcripts import as_text
 from fairtrial.core.secrets import mask_bytes
 from fairtrial.core.text import OUTPUT_LIMIT, clip, printable
-from fairtrial.core.transcripts import as_text
 from fairtrial.core.turns import FileChange, Message, ToolCall, Turn
 from fairtrial.core.values import plain
 from fairtrial.records.format import Attempt, TurnRecord

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from fairtrial.core.assertions import Assertion
+from fairtrial.authoring.ledger import Assertion
 from fairtrial.core.turns import Data, EgressDecision, Message, ToolCall, Usage
 
 FORMAT = 1

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from fairtrial.core.assertions import Assertion
+from fairtrial.authoring.ledger import Assertion
 from fairtrial.core.durations import spell
 from fairtrial.core.text import one_line, plural
 from fairtrial.core.turns import Usage

@@ -4,8 +4,8 @@ import asyncio
 import time
 
 from fairtrial.authoring.context import Context
+from fairtrial.authoring.ledger import Stop, current_ledger
 from fairtrial.authoring.plain_asserts import record_failed_assert
-from fairtrial.core.assertions import Stop, current_ledger
 from fairtrial.core.calling import call
 from fairtrial.core.durations import spell
 from fairtrial.core.errors import InfraError
@@ -145,7 +145,7 @@ class RunningAttempt:
         try:
             state = await call(setup, driver.ctx, on_start=driver.conversation.threads.append)
         except (Exception, SystemExit) as error:
-            raise InfraError("setup", summary_of(error)) from error
+            raise InfraError(summary_of(error), cause="setup") from error
         if state is not None:
             driver.ctx.state = state
 
@@ -207,11 +207,11 @@ class RunningAttempt:
     def _trouble_behind_timeout(self) -> InfraError | None:
         driver, timeout = self._driver, self._job.cell.timeout
         if driver.phase == "setup":
-            return InfraError("setup", f"The setup used up the timeout of {spell(timeout)}.")
+            return InfraError(f"The setup used up the timeout of {spell(timeout)}.", cause="setup")
         if driver.judges_asked:
-            return InfraError("judge", f"The judge had not answered at the timeout of {spell(timeout)}.")
+            return InfraError(f"The judge had not answered at the timeout of {spell(timeout)}.", cause="judge")
         if driver.gate and driver.gate.is_stalled(min(timeout / 2, STALL_SECONDS)):
-            return InfraError("provider", f"The provider was still silent at the timeout of {spell(timeout)}.")
+            return InfraError(f"The provider was still silent at the timeout of {spell(timeout)}.", cause="provider")
         return driver.gate.last_failure if driver.gate else None
 
     def _finished(self, attempt_id: str, seconds: float) -> Finished:

@@ -9,12 +9,12 @@ from typing import Any, Literal
 
 from fairtrial.agents.base import Conversation
 from fairtrial.agents.context import AgentContext
-from fairtrial.core.assertions import Ledger, current_ledger
+from fairtrial.agents.transcripts import turn_of
+from fairtrial.authoring.ledger import Ledger, current_ledger
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.secrets import mask
 from fairtrial.core.text import clip
 from fairtrial.core.tracebacks import summary_of
-from fairtrial.core.transcripts import turn_of
 from fairtrial.core.trees import digest, tree_digest
 from fairtrial.core.turns import ExecResult, FileChange, Message, Reply, ToolCall, Turn, Usage
 from fairtrial.core.values import fresh, plain
@@ -90,7 +90,7 @@ class Driver:
 
     async def box(self) -> Box:
         if self._closed:
-            raise InfraError("sandbox", "The attempt is over, and its sandbox is gone.")
+            raise InfraError("The attempt is over, and its sandbox is gone.", cause="sandbox")
         self._starting = self._starting or asyncio.create_task(self._start_box())
         return self._starting.result() if self._starting.done() else await asyncio.shield(self._starting)
 
@@ -198,11 +198,11 @@ class Driver:
             task = asyncio.current_task()
             if self.ledger.sealed or self._clock.overdue or (task and task.cancelling()):
                 raise
-            raise InfraError("agent", "The agent raised CancelledError.") from error
+            raise InfraError("The agent raised CancelledError.", cause="agent") from error
         except InfraError as error:
             raise await self._provider_failure() or error from error.__cause__
         except BaseException as error:
-            raise InfraError("agent", summary_of(error)) from error
+            raise InfraError(summary_of(error), cause="agent") from error
         finally:
             current_ledger.reset(token)
         if failure := await self._provider_failure():
@@ -253,7 +253,7 @@ class Driver:
         try:
             with self._during("judging"):
                 if self.cell.judge is None:
-                    raise InfraError("judge", "c.judge() needs a judge. Set judge= on the evaluation.")
+                    raise InfraError("c.judge() needs a judge. Set judge= on the evaluation.", cause="judge")
                 return await self.cell.judge.decide(request, spend)
         finally:
             self.judges_asked -= 1

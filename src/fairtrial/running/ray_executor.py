@@ -11,13 +11,13 @@ from typing import Any
 
 from fairtrial.core.calling import call
 from fairtrial.core.errors import UsageError
-from fairtrial.core.provider import URL_VARIABLES
 from fairtrial.core.text import one_line
 from fairtrial.planning.fingerprints import stored_plan
 from fairtrial.planning.plan import Cell, Job, Plan
 from fairtrial.planning.readiness import needs_sandbox, secrets_of
 from fairtrial.planning.tracking import Edge
 from fairtrial.records.format import Attempt, Problem
+from fairtrial.route.provider import URL_VARIABLES
 from fairtrial.running import wire
 from fairtrial.running.capacity import USUAL
 from fairtrial.running.events import Finished, Purse, Reporter

@@ -37,7 +37,7 @@ class Replay(Agent):
             turns = await asyncio.to_thread(load_turns, self._root, attempt)
             conversation.memory["turns"] = list(zip(turns, load_changes(self._root, attempt), strict=True))
         except OSError as error:
-            raise InfraError("replay", f"{attempt.id} cannot be replayed: {error.filename} is gone.") from None
+            raise InfraError(f"{attempt.id} cannot be replayed: {error.filename} is gone.", cause="replay") from None
         conversation.memory["id"] = attempt.id
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
@@ -53,7 +53,7 @@ class Replay(Agent):
             return Reply(turn.text, turn.output, turn.interrupt, turn.tool_calls, turn.usage, turn.transcript)
         else:
             problem = turn.inexact
-        raise InfraError("replay", f"{conversation.memory['id']} cannot be replayed: {problem}.")
+        raise InfraError(f"{conversation.memory['id']} cannot be replayed: {problem}.", cause="replay")
 
 
 class WithoutFile(Agent):

@@ -6,9 +6,9 @@ import tarfile
 from pathlib import Path
 
 from fairtrial.core import secrets
-from fairtrial.core.environment import Git
 from fairtrial.core.errors import UsageError
 from fairtrial.planning.plan import Plan
+from fairtrial.sandboxes.environment import Git
 
 PROJECT_LIMIT = 512 * 2**20
 _NEVER = (".fairtrial", "__pycache__")

@@ -8,17 +8,17 @@ from importlib import import_module
 from pathlib import Path
 
 from fairtrial.agents.base import Agent
-from fairtrial.core.environment import revealed
 from fairtrial.core.errors import InfraError
-from fairtrial.core.prices import has_price
 from fairtrial.gateway.gate import Gate, Upstream
 from fairtrial.judging.models import load_client_library
 from fairtrial.planning.plan import Cell
 from fairtrial.planning.readiness import needs_sandbox
+from fairtrial.route.prices import has_price
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.builds import Builder
 from fairtrial.sandboxes.default import no_sandbox_advice
+from fairtrial.sandboxes.environment import revealed
 from fairtrial.sandboxes.spare import Spare
 
 START_SECONDS = 600
@@ -72,7 +72,7 @@ class Workbench:
                 except InfraError as error:
                     self._sandboxes[sandbox] = error
         if failure := self._sandboxes[sandbox]:
-            raise InfraError(failure.cause, failure.message)
+            raise InfraError(failure.message, cause=failure.cause)
 
     async def close(self) -> None:
         if self._loading:
@@ -82,12 +82,12 @@ class Workbench:
 
     def mounts(self, cell: Cell) -> Sequence[Path]:
         if failure := self._failures.get((cell.agent, cell.sandbox)):
-            raise InfraError(failure.cause, failure.message)
+            raise InfraError(failure.message, cause=failure.cause)
         return self._mounts.get((cell.agent, cell.sandbox), ())
 
     async def start(self, cell: Cell, gate: Gate) -> Box:
         if not cell.may_use_sandbox:
-            raise InfraError("sandbox", no_sandbox_advice())
+            raise InfraError(no_sandbox_advice(), cause="sandbox")
         network = cell.egress == "allow-all" or not cell.sandbox.isolated
         launch = Launch(revealed(cell.env), self.mounts(cell), [self.root], network)
         limit = cell.timeout if cell.environment.setup else START_SECONDS
@@ -102,9 +102,9 @@ class Workbench:
             return box
         except TimeoutError:
             advice = "`fairtrial prepare` builds an environment with no limit."
-            raise InfraError("setup", f"The sandbox was not ready within {limit:g}s. {advice}") from None
+            raise InfraError(f"The sandbox was not ready within {limit:g}s. {advice}", cause="setup") from None
         except OSError as error:
-            raise InfraError("sandbox", f"The sandbox could not start: {error}") from None
+            raise InfraError(f"The sandbox could not start: {error}", cause="sandbox") from None
 
     async def build(self, cell: Cell) -> None:
         # Set-up commands are the user's own code, and package mirrors are often private.

@@ -11,7 +11,6 @@ import threading
 from contextlib import suppress
 
 from fairtrial.core import secrets
-from fairtrial.core.cache import new_scratch, scratch
 from fairtrial.core.tracebacks import summary_of
 from fairtrial.core.trees import remove_tree
 from fairtrial.core.turns import Usage
@@ -27,6 +26,7 @@ from fairtrial.running.events import Spender, Stream
 from fairtrial.running.local import LocalExecutor
 from fairtrial.running.shipping import unpack
 from fairtrial.running.streams import Lines, routed_prints
+from fairtrial.sandboxes.cache import new_scratch, scratch
 
 
 class Worker:

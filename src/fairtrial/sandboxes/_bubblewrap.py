@@ -8,16 +8,16 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from fairtrial.core.cache import cache_folder, new_scratch
 from fairtrial.core.callers import from_caller
 from fairtrial.core.errors import UsageError
-from fairtrial.core.programs import ask_program
 from fairtrial.core.trees import remove_tree
 from fairtrial.sandboxes import system_view
 from fairtrial.sandboxes.base import HOME, UID, WORKSPACE, Built, Sandbox, mount_points
 from fairtrial.sandboxes.box import Box, Launch, Layout
+from fairtrial.sandboxes.cache import cache_folder, new_scratch
 from fairtrial.sandboxes.channel import GUEST_ARGUMENTS, Channel
 from fairtrial.sandboxes.folders import fresh_folder, move_parts
+from fairtrial.sandboxes.programs import ask_program
 
 INSTALL = "sudo apt-get install bubblewrap (or: sudo dnf install bubblewrap)"
 _UPPER = "/run/fairtrial/changed"

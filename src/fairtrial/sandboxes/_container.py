@@ -7,13 +7,13 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from fairtrial.core.cache import new_scratch
 from fairtrial.core.callers import from_caller
 from fairtrial.core.errors import InfraError, UsageError, refuse_unknown
 from fairtrial.core.trees import digest, remove_tree, tree_digest
 from fairtrial.sandboxes import certificates
 from fairtrial.sandboxes.base import HOME, UID, WORKSPACE, Built, Sandbox, mount_points
 from fairtrial.sandboxes.box import Box, Launch, Layout
+from fairtrial.sandboxes.cache import new_scratch
 from fairtrial.sandboxes.channel import GUEST_ARGUMENTS, Channel
 from fairtrial.sandboxes.engine import IMAGE_PREFIX, engine
 from fairtrial.sandboxes.folders import fresh_folder
@@ -120,7 +120,7 @@ class Container:
             for part, place in _PLACES.items():
                 copied, complaint = self._engine.ask("cp", f"{name}:{place}", dest / part, timeout=3600)
                 if not copied:
-                    raise InfraError("sandbox", f"The built environment could not be saved: {complaint}")
+                    raise InfraError(f"The built environment could not be saved: {complaint}", cause="sandbox")
 
         layout = Layout(
             WORKSPACE,
@@ -135,7 +135,7 @@ class Container:
             return await Box(Channel(argv, env=os.environ, cwd=None, our_python=False), layout).open(launch)
         except InfraError as error:
             hint = f" The image {self._tag} must have python3." if "python3" in error.message else ""
-            raise InfraError("sandbox", error.message + hint) from None
+            raise InfraError(error.message + hint, cause="sandbox") from None
 
     def _limit_options(self) -> list[str]:
         # Without the same limit on swap, a container would page instead of stopping.

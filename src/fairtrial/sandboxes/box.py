@@ -170,7 +170,7 @@ class Box:
             return await self._channel.ask(verb, os.fsencode(path), argument)
         except OSError as error:
             if error.errno == errno.ENOSPC:
-                raise InfraError("sandbox", f"The disk is full, so {path} could not be written.") from None
+                raise InfraError(f"The disk is full, so {path} could not be written.", cause="sandbox") from None
             error.filename = path
             raise
 

@@ -8,14 +8,14 @@ import shutil
 from functools import cache
 from pathlib import Path
 
-from fairtrial.core.cache import made_once, new_scratch, section
-from fairtrial.core.environment import Environment, FileSource, Git, revealed
 from fairtrial.core.errors import InfraError
 from fairtrial.core.text import clip
 from fairtrial.core.trees import digest, remove_tree, tree_digest, walk
 from fairtrial.sandboxes.base import Built, Sandbox
 from fairtrial.sandboxes.box import Box, Launch
+from fairtrial.sandboxes.cache import made_once, new_scratch, section
 from fairtrial.sandboxes.checkout import check_out, commit_of
+from fairtrial.sandboxes.environment import Environment, FileSource, Git, revealed
 from fairtrial.sandboxes.tunnel import Connect
 
 # Past either of these, an overlay is quicker than a copy.
@@ -68,7 +68,7 @@ class Builder:
                     self._results[key] = error
         result = self._results[key]
         if isinstance(result, InfraError):
-            raise InfraError(result.cause, result.message)
+            raise InfraError(result.message, cause=result.cause)
 
 
 async def _build(sandbox: Sandbox, environment: Environment, launch: Launch, connect: Connect) -> Built | None:
@@ -100,7 +100,7 @@ async def _run_setup(box: Box, environment: Environment) -> None:
         if result.exit_code:
             said = clip(f"{result.stdout}\n{result.stderr}".strip(), 2000)
             what = f"The setup of {environment.name!r} failed: `{command}` exited with {result.exit_code}"
-            raise InfraError("setup", f"{what}\n{said}".strip())
+            raise InfraError(f"{what}\n{said}".strip(), cause="setup")
 
 
 async def _lay_out(environment: Environment, draft: Path) -> None:

@@ -68,7 +68,7 @@ class Channel:
 
     def send(self, *fields: bytes, on_event: OnEvent | None = None) -> tuple[int, asyncio.Future[list[bytes]]]:
         if self._broken or not self._writer:
-            raise InfraError("sandbox", self._broken or "The sandbox has not started.")
+            raise InfraError(self._broken or "The sandbox has not started.", cause="sandbox")
         request = next(self._ids)
         parts = [request.to_bytes(4), len(fields).to_bytes(4)]
         for field in fields:
@@ -122,7 +122,7 @@ class Channel:
             self._broken = f"The sandbox stopped: {self._last_words() or error}"
             for reply, _ in self._waiting.values():
                 if not reply.done():
-                    reply.set_exception(InfraError("sandbox", self._broken))
+                    reply.set_exception(InfraError(self._broken, cause="sandbox"))
 
     def _deliver(self, request: int, kind: bytes, fields: list[bytes]) -> None:
         reply, on_event = self._waiting[request]
@@ -134,7 +134,7 @@ class Channel:
             reply.set_result(fields)
         elif kind == b"error":
             number, message = int(fields[0]), fields[1].decode(errors="replace")
-            reply.set_exception(OSError(number, message) if number else InfraError("sandbox", message))
+            reply.set_exception(OSError(number, message) if number else InfraError(message, cause="sandbox"))
         elif on_event:
             try:
                 on_event(kind, fields[0])

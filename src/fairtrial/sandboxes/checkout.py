@@ -5,11 +5,11 @@ import re
 from functools import cache
 from pathlib import Path
 
-from fairtrial.core.environment import Git
 from fairtrial.core.errors import InfraError, UsageError
-from fairtrial.core.programs import ask_program, run_program
 from fairtrial.core.secrets import mask
 from fairtrial.core.trees import remove_tree
+from fairtrial.sandboxes.environment import Git
+from fairtrial.sandboxes.programs import ask_program, run_program
 
 
 @cache

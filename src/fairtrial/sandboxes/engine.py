@@ -8,9 +8,9 @@ import sys
 from functools import cache, cached_property
 from pathlib import Path
 
-from fairtrial.core.cache import is_alive, scratch
-from fairtrial.core.programs import ask_program, run_program
 from fairtrial.core.text import one_line
+from fairtrial.sandboxes.cache import is_alive, scratch
+from fairtrial.sandboxes.programs import ask_program, run_program
 
 OWNER_LABEL = "fairtrial.owner"
 IMAGE_PREFIX = "localhost/fairtrial-"

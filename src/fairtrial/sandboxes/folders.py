@@ -4,10 +4,10 @@ import asyncio
 import shutil
 from pathlib import Path
 
-from fairtrial.core.cache import new_scratch
-from fairtrial.core.programs import run_program
 from fairtrial.core.trees import remove_tree
 from fairtrial.sandboxes.base import Built
+from fairtrial.sandboxes.cache import new_scratch
+from fairtrial.sandboxes.programs import run_program
 
 PARTS = ("workspace", "home")
 

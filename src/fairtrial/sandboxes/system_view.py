@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from fairtrial.core.cache import new_scratch
 from fairtrial.sandboxes.base import HOME, UID
+from fairtrial.sandboxes.cache import new_scratch
 from fairtrial.sandboxes.certificates import stage_certificates
 
 PYTHON = os.path.realpath(sys.executable)

@@ -10,17 +10,16 @@ from pathlib import Path
 from typing import Any, ClassVar, TypedDict
 
 from fairtrial.agents.base import Agent, Conversation
-from fairtrial.agents.clis.events import EventReader
 from fairtrial.agents.clis.install import folder_of, install, target_of
-from fairtrial.agents.placement import note_mcp_starts, place
+from fairtrial.agents.clis.readers.base import EventReader
+from fairtrial.agents.clis.turn import run_turn
+from fairtrial.agents.placement import place
 from fairtrial.core.callers import from_caller
 from fairtrial.core.errors import InfraError, UsageError, refuse_unknown
-from fairtrial.core.provider import PROVIDERS, Provider, provider
-from fairtrial.core.text import clip
 from fairtrial.core.trees import file_digest
 from fairtrial.core.turns import Reply
+from fairtrial.route.provider import PROVIDERS, Provider, provider
 from fairtrial.sandboxes.base import Sandbox
-from fairtrial.sandboxes.box import Box
 
 
 class CliSettings(TypedDict, total=False):
@@ -85,9 +84,6 @@ class CliAgent(Agent):
     def arguments(self, session: str | None, home: str) -> list[str]:
         """The command line of one turn. The prompt comes on stdin."""
 
-    async def complete(self, reader: EventReader, box: Box) -> None:
-        """Add what its event stream leaves out."""
-
     def describe(self) -> dict[str, Any]:
         return {"agent": self.name, "version": self._build, "effort": self.effort, **self.provider.describe()}
 
@@ -128,7 +124,7 @@ class CliAgent(Agent):
             system, cpu = target_of(sandbox)
             program = next(mount.glob(self.program.format(system=system, cpu=cpu)), None)
             if program is None:
-                raise InfraError("agent", f"{self.package}@{self.version} has no program for {system}-{cpu}.")
+                raise InfraError(f"{self.package}@{self.version} has no program for {system}-{cpu}.", cause="agent")
         self._inside[mount] = "" if program == mount else f"/{program.relative_to(mount)}"
         return [mount]
 
@@ -144,21 +140,14 @@ class CliAgent(Agent):
         box, memory = await conversation.box(), conversation.memory
         program = next((box.mounts[mount] + self._inside[mount] for mount in conversation.mounts), None)
         argv = [program or str(self._executable), *self.arguments(memory.get("session"), box.home)]
-        reader = self.reader(conversation.partial, conversation.log)
-        reader.servers = list(conversation.ctx.environment.mcp)
-        result = await box.exec(argv, env=memory["env"], stdin=prompt, on_stdout=reader.feed)
-        reply = reader.reply()
-        if result.exit_code or reader.error or not reader.finished:
+        try:
+            return await run_turn(self.name, argv, prompt, self.reader, conversation)
+        except InfraError:
             if self.oldest_node:
                 found = (await box.exec("node --version")).stdout.strip() or "none"
                 if problem := self._node_problem(found, "in the sandbox"):
-                    raise InfraError("agent", problem, stops_run=True)
-            said = clip(reader.error or result.stderr.strip() or "It gave no result.", 2000)
-            raise InfraError("agent", f"{self.name} exited with {result.exit_code}: {said}")
-        memory["session"] = reader.session
-        await self.complete(reader, box)
-        await note_mcp_starts(conversation)
-        return reply
+                    raise InfraError(problem, cause="agent", stops_run=True) from None
+            raise
 
 
 def _split(model: str) -> tuple[str, str]:

@@ -5,10 +5,10 @@ import platform
 import sys
 from pathlib import Path
 
-from fairtrial.core.cache import made_once, section
-from fairtrial.core.programs import run_program
 from fairtrial.core.secrets import looks_secret
 from fairtrial.sandboxes.base import Sandbox
+from fairtrial.sandboxes.cache import made_once, section
+from fairtrial.sandboxes.programs import run_program
 
 
 def target_of(sandbox: Sandbox) -> tuple[str, str]:

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from fairtrial.agents.base import Agent
 from fairtrial.agents.clis.base import CliAgent, CliSettings, Wiring
-from fairtrial.agents.clis.events import Event, EventReader
+from fairtrial.agents.clis.readers.opencode import OpenCodeReader
 
 _OFFLINE = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
 
@@ -15,32 +15,6 @@ def opencode(model: str, **settings: Unpack[CliSettings]) -> Agent:
     return OpenCode(model, settings)
 
 
-class _Reader(EventReader):
-    tools = (
-        ("shell", "bash"),
-        ("edit", "write edit apply_patch"),
-        ("read", "read glob grep"),
-        ("skill", "skill"),
-    )
-    mcp_name = "{server}_"
-
-    def read(self, event: Event) -> None:
-        self.session = self.session or event.get("sessionID")
-        part = event.get("part", {})
-        if event["type"] in ("text", "reasoning"):
-            self.say(part["text"], "reasoning" if event["type"] == "reasoning" else "assistant")
-        elif event["type"] == "tool_use":
-            state, call_id = part["state"], part["id"]
-            self.call(call_id, part["tool"], state.get("input"))
-            # A command that fails is still "completed".
-            code = (state.get("metadata") or {}).get("exit")
-            self.result(call_id, state.get("output") or state.get("error") or "", state["status"] == "error", code)
-        elif event["type"] == "step_finish":
-            self.finished = True
-        elif event["type"] == "error":
-            self.error = json.dumps(event["error"])
-
-
 class OpenCode(CliAgent):
     name = "opencode"
     package = "opencode-ai"
@@ -48,7 +22,7 @@ class OpenCode(CliAgent):
     program = "opencode-{system}-{cpu}/bin/opencode"
     rules_file = ".config/opencode/AGENTS.md"
     skills_folder = ".config/opencode/skills"
-    reader = _Reader
+    reader = OpenCodeReader
 
     def settings(self, wiring: Wiring) -> tuple[dict[str, str], dict[str, str]]:
         version = "v1beta" if self.provider.wire == "gemini" else "v1"

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from fairtrial.agents.base import Agent
 from fairtrial.agents.clis.base import CliAgent, CliSettings, Wiring
-from fairtrial.agents.clis.events import Event, EventReader, text_of
+from fairtrial.agents.clis.readers.pi import PiReader
 
 _VERSIONS = {"anthropic": "", "openai": "/v1", "gemini": "/v1beta"}
 
@@ -13,33 +13,6 @@ _VERSIONS = {"anthropic": "", "openai": "/v1", "gemini": "/v1beta"}
 def pi(model: str, **settings: Unpack[CliSettings]) -> Agent:
     """The real pi CLI. The model is `anthropic/NAME`, `openai/NAME`, `google/NAME` or `openrouter/NAME`."""
     return Pi(model, settings)
-
-
-class _Reader(EventReader):
-    tools = (("shell", "bash"), ("edit", "write edit"), ("read", "read grep find ls"))
-    mcp_name = "mcp__{server}__"
-    _failure: str | None = None
-
-    def read(self, event: Event) -> None:
-        if event["type"] == "session":
-            self.session = event["id"]
-        elif event["type"] == "message_end" and event["message"]["role"] == "assistant":
-            message = event["message"]
-            # It exits 0 whatever happened, and may get past a failure by trying again.
-            failed = message.get("stopReason") in ("error", "aborted")
-            self._failure = message.get("errorMessage", "The model call failed.") if failed else None
-            for block in message["content"]:
-                self.say(block.get("thinking", ""), "reasoning")
-                self.say(block.get("text", ""))
-        elif event["type"] == "tool_execution_start":
-            self.call(event["toolCallId"], event["toolName"], event.get("args"))
-        elif event["type"] == "tool_execution_end":
-            result = event["result"]
-            code = (result.get("structuredContent") or {}).get("exit_code") if event["toolName"] == "bash" else None
-            self.result(event["toolCallId"], text_of(result.get("content")), event["isError"], code)
-        elif event["type"] == "agent_settled":
-            self.finished = True
-            self.error = self.error or self._failure
 
 
 class Pi(CliAgent):
@@ -50,7 +23,7 @@ class Pi(CliAgent):
     oldest_node = (22, 19)
     rules_file = ".pi/agent/AGENTS.md"
     skills_folder = ".pi/agent/skills"
-    reader = _Reader
+    reader = PiReader
 
     def settings(self, wiring: Wiring) -> tuple[dict[str, str], dict[str, str]]:
         provider: dict[str, Any] = {

@@ -24,7 +24,7 @@ async def run_program(cause: Cause, *argv: str | Path, env: Mapping[str, str] | 
             start_new_session=True,
         )
     except OSError as error:
-        raise InfraError(cause, f"{argv[0]} could not be started: {error.strerror}.") from None
+        raise InfraError(f"{argv[0]} could not be started: {error.strerror}.", cause=cause) from None
     try:
         out, err = await process.communicate()
     except asyncio.CancelledError:
@@ -34,7 +34,7 @@ async def run_program(cause: Cause, *argv: str | Path, env: Mapping[str, str] | 
         raise
     if process.returncode:
         said = clip((err or out).decode(errors="replace").strip(), 2000)
-        raise InfraError(cause, f"{os.path.basename(argv[0])} exited with {process.returncode}: {said}")
+        raise InfraError(f"{os.path.basename(argv[0])} exited with {process.returncode}: {said}", cause=cause)
     return out.decode(errors="replace").strip()
 
 

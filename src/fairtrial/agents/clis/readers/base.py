@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 
 from fairtrial.core.text import clip, one_line
 from fairtrial.core.turns import Message, Reply, ToolCall, ToolKind
+from fairtrial.sandboxes.box import Box
 
 LINE_LIMIT = 32 * 2**20
 TEXT_LIMIT = 2**20
@@ -35,6 +36,9 @@ class EventReader(ABC):
 
     @abstractmethod
     def read(self, event: Event) -> None: ...
+
+    async def complete(self, box: Box) -> None:  # noqa: B027
+        """Add what its event stream leaves out."""
 
     def feed(self, chunk: bytes) -> None:
         *ends, rest = chunk.split(b"\n")

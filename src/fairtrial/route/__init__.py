@@ -1,0 +1,1 @@
+"""The one road to models: providers, their wire formats, pacing, retries, metering and prices."""
