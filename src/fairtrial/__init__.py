@@ -1,8 +1,9 @@
 """A test runner for AI agents."""
 
-from typing import TYPE_CHECKING
-
 from fairtrial.core.exports import lazily
+
+# Not from `typing`, whose import would be most of the time in which Ctrl-C still prints a traceback.
+TYPE_CHECKING = False
 
 if TYPE_CHECKING:
     from fairtrial.authoring.cases import load_cases

@@ -38,6 +38,17 @@ def test_humaneval_gives_the_same_outcomes_as_locally(project):
     assert 50 < locally.count("pass") < 150
 
 
+def test_workers_run_the_same_selection_of_cases(project):
+    project.evals("""
+        @evaluate("a", agent=function(echo), cases=[{"key": n, "odd": n % 2 == 1} for n in range(6)])
+        async def _(c, case):
+            assert case["key"] < 2
+    """)
+    assert project.run(*ON_RAY, "--where", "odd=true", code=1).outcomes == ["pass", "fail", "fail"]
+    again = project.run(*ON_RAY, "--failed", code=1)
+    assert [(each["case"], each["outcome"]) for each in again.attempts] == [("3", "fail"), ("5", "fail")]
+
+
 def test_keys_reach_the_gateways_and_neither_rays_files_nor_the_projects_copy(project, cluster):
     project.write(".env", f"ANTHROPIC_API_KEY={KEY}\nANTHROPIC_BASE_URL={cluster.model_url}\nUNDECLARED=1\n")
     project.evals("""

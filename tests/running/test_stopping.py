@@ -34,7 +34,7 @@ def waiting(project, *arguments):
     return process
 
 
-@pytest.mark.parametrize(("how", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(("how", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129)])
 def test_a_signal_stops_in_good_order_and_the_printed_command_resumes(project, how, code):
     process = waiting(project, "--junit", "junit.xml")
     process.send_signal(how)

@@ -57,6 +57,10 @@ class Screen:
     def type(self, text):
         os.write(self._master, text.encode())
 
+    def hang_up(self):
+        """As when the window is closed: the kernel sends SIGHUP, and every later write fails."""
+        os.close(self._master)
+
     def finish(self, code):
         while self._read():
             pass

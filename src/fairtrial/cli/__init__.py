@@ -1,23 +1,28 @@
 """The command line. These modules only parse, and import the rest when a command runs."""
 
-import os
-
-import click
-
-import fairtrial
-from fairtrial.cli import app, exp, machine, run, stored
+import sys
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(fairtrial.__version__, prog_name="fairtrial")
-@click.option("-C", "folder", type=click.Path(exists=True, file_okay=False), help="Start from this folder.")
-@click.option("--env", "env_files", multiple=True, hidden=True)
-def main(folder: str | None, env_files: tuple[str, ...]) -> None:
-    """A test runner for AI agents: does the agent do the job, and did my change help?"""
-    if folder:
-        os.chdir(folder)
+def main() -> None:
+    # Before any other import, since Python's answer to Ctrl-C is a traceback and click's is exit 1.
+    try:
+        import signal
 
+        from fairtrial.core.signals import quit_at_once, stop_signals
 
-for _module in (run, exp, app, stored, machine):
-    for _command in _module.COMMANDS:
-        main.add_command(_command)
+        for number in stop_signals():
+            signal.signal(number, quit_at_once)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+    from fairtrial.cli.group import group
+    from fairtrial.core.outlets import replace_standard_streams, report_lost_output
+
+    replace_standard_streams()
+    try:
+        group()
+    except SystemExit as ending:
+        # For what click prints itself, such as --help and a completion script.
+        if not ending.code and report_lost_output():
+            sys.exit(3)
+        raise

@@ -69,10 +69,10 @@ def list_(call: "Invocation") -> int:
 @handler
 def run(call: "Invocation") -> int:
     """Run the suites, in the order of their definition."""
-    from fairtrial.commands.interrupts import EXIT_CODES
     from fairtrial.commands.outputs import Outputs
     from fairtrial.commands.suites import run_suites
     from fairtrial.core.errors import UsageError
+    from fairtrial.core.signals import EXIT_CODES
     from fairtrial.planning.suites import load_suites
 
     flags, outputs = call.flags, Outputs(call.flags["junit"])

@@ -1,12 +1,14 @@
 """`exp`."""
 
-from typing import TYPE_CHECKING
+import sys
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fairtrial.cli import options
 from fairtrial.cli.options import handler
-from fairtrial.cli.run import start_or_resume
+from fairtrial.cli.run import start_or_resume, word_after_failed
 
 if TYPE_CHECKING:
     from fairtrial.cli.invocation import Invocation
@@ -36,8 +38,10 @@ def exp(call: "Invocation") -> int:
     flags = call.flags
     if flags["rerun"] not in (None, "failed", "all"):
         # The word after a bare --rerun is a selector or a prefix.
-        words = [*filter(None, [flags["selector"]]), flags["rerun"], *flags["filters"]]
-        flags.update(rerun="failed", selector=words[0], filters=tuple(words[1:]))
+        _put_back(flags, "--rerun", flags["rerun"])
+        flags["rerun"] = "failed"
+    if word := word_after_failed(call):
+        _put_back(flags, "--failed", word)
     if flags["selector"] == "list":
         from fairtrial.commands.experiments import list_experiments
 
@@ -46,11 +50,23 @@ def exp(call: "Invocation") -> int:
         call.require_project()
         with call.session(track=False) as session:
             return list_experiments(session, next(iter(flags["filters"]), None))
-    if flags["selector"] is None and flags["resume"] is None:
+    if flags["selector"] is None and flags["resume"] is None and flags["failed_in"] is None:
         raise UsageError("Name an experiment. To see them: fairtrial exp list")
     if flags["lifecycle"] and not flags["dry"]:
         raise UsageError("--lifecycle goes with --dry.")
     return start_or_resume(call, flags["rerun"], kind="exp")
+
+
+def _put_back(flags: dict[str, Any], flag: str, word: str) -> None:
+    """Makes the word after a bare flag an argument again. Click forgets the order, and the first is the selector."""
+    before_flag = list(takewhile(lambda each: each != flag, sys.argv[sys.argv.index("exp") + 1 :]))
+    selector = flags["selector"]
+    if selector in before_flag:
+        flags["filters"] = (word, *flags["filters"])
+        return
+    flags["selector"] = word
+    if selector is not None:
+        flags["filters"] = (selector, *flags["filters"])
 
 
 COMMANDS = [exp]

@@ -3,10 +3,8 @@
 import asyncio
 import atexit
 import gc
-import io
 import os
 import shlex
-import signal
 import sys
 import threading
 import traceback
@@ -17,9 +15,12 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import click
 
+from fairtrial.cli.early_signals import signals_interrupt
 from fairtrial.core.calling import unfinished
 from fairtrial.core.durations import seconds
 from fairtrial.core.errors import RunError, UsageError
+from fairtrial.core.outlets import report_lost_output
+from fairtrial.core.signals import EXIT_CODES
 from fairtrial.planning.root import find_app_root, find_root, load_env_files
 from fairtrial.records.format import Limits, Request
 from fairtrial.reporting.settings import OutputSettings, output_settings
@@ -45,8 +46,13 @@ class Invocation:
         self.root = nearest if is_app or has_runs else self.project or nearest
         env_files = [*top["env_files"], *flags.get("env_files", ())]
         load_env_files(self.root, start, env_files)
-        words = ["fairtrial", *(["-C", top["folder"]] if top["folder"] else []), "run"]
-        self._command = shlex.join(words + [word for file in env_files for word in ("--env", file)])
+        words = ["fairtrial"]
+        if top["folder"]:
+            words += ["-C", top["folder"]]
+        words.append("run")
+        for file in env_files:
+            words += ["--env", file]
+        self._command = shlex.join(words)
         names = ("json", "color", "verbose", "ui", "log_order", "log_prefix", "output_logs")
         self.terminal = Terminal(output_settings(sys.stdout.isatty(), **{n: flags[n] for n in names if n in flags}))
 
@@ -70,10 +76,10 @@ class Invocation:
         flags = self.flags
         duration = flags.get("max_duration")
         limits = Limits(
-            flags.get("max_attempts"),
-            duration and seconds(duration, "--max-duration"),
-            flags.get("max_usd"),
-            flags.get("max_tokens"),
+            attempts=flags.get("max_attempts"),
+            seconds=seconds(duration, "--max-duration") if duration else None,
+            usd=flags.get("max_usd"),
+            tokens=flags.get("max_tokens"),
         )
         if limits.usd is not None and not 0 < limits.usd < float("inf"):
             raise UsageError(f"--max-usd must be a number above 0, not {limits.usd}.")
@@ -97,21 +103,26 @@ class Invocation:
 
 
 def invoke(flags: Mapping[str, Any], command: Callable[[Invocation], int]) -> NoReturn:
-    signal.signal(signal.SIGTERM, _terminated)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
     parent = click.get_current_context().parent
-    is_app, call = parent is not None and parent.command.name == "app", None
+    is_app = parent is not None and parent.command.name == "app"
+    call = None
     try:
-        code = command(call := Invocation(flags, is_app))
+        if sys.__stdout__ is None:
+            raise UsageError("Stdout is closed, so the results would be lost. To discard them, use >/dev/null.")
+        with signals_interrupt():
+            call = Invocation(flags, is_app)
+            code = command(call)
     except Exception as error:
         code = 2 if isinstance(error, UsageError) else 3
         terminal = call.terminal if call else Terminal(OutputSettings())
         terminal.write([f"error: {_explained(error)}"], "stderr")
     except KeyboardInterrupt as interrupt:
-        code = 143 if interrupt.args == ("SIGTERM",) else 130
-    _exit(1 if is_app and code in (2, 3) else code, at_once=bool(unfinished or (call and call.left_running)))
+        code = EXIT_CODES.get(str(interrupt), EXIT_CODES["SIGINT"])
+    if report_lost_output() and code == 0:
+        code = 3
+    if is_app and code in (2, 3):
+        code = 1
+    _exit(code, at_once=bool(unfinished or (call and call.left_running)))
 
 
 def _explained(error: Exception) -> str:
@@ -122,10 +133,6 @@ def _explained(error: Exception) -> str:
     # Left to Python it would exit 1, which says that an evaluation failed.
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"fairtrial has a bug: {error!r} at {frame.filename}:{frame.lineno}. Attempts that ended are recorded."
-
-
-def _terminated(*_: object) -> NoReturn:
-    raise KeyboardInterrupt("SIGTERM")
 
 
 def _exit(code: int, at_once: bool) -> NoReturn:

@@ -85,8 +85,22 @@ budget = together(
     click.option("--max-tokens", type=COUNT, metavar="N", help="... or tokens."),
     click.option("--max-duration", metavar="TIME", help="... or this long, such as 30m."),
 )
+cases = together(
+    click.option("--case", "cases", multiple=True, metavar="KEY", help="Only this case. Repeatable."),
+    click.option("--where", multiple=True, metavar="FIELD=VALUE", help="Only cases with this value. Repeatable."),
+    click.option(
+        "--failed",
+        "failed_in",
+        is_flag=False,
+        flag_value="latest",
+        metavar="[RUN]",
+        shell_complete=complete_runs,
+        help="Only what had a fail or an infra error in RUN. Default: latest.",
+    ),
+)
 running = together(
     tags,
+    cases,
     click.option("--dry-run", "--dry", "dry", is_flag=True, help="Show the plan, and run nothing."),
     runs,
     concurrency,

@@ -23,25 +23,51 @@ def run(call: "Invocation") -> int:
 
     A FILTER is part of a file's path, or else of an evaluation's name or a cell's key.
     """
+    if word := word_after_failed(call):
+        call.flags["filters"] += (word,)
     return start_or_resume(call, kind="run")
+
+
+def word_after_failed(call: "Invocation") -> str | None:
+    """Takes back the word that a bare --failed swallowed, if it names no run."""
+    word: str | None = call.flags["failed_in"]
+    if word is None:
+        return None
+    from fairtrial.planning.failures import names_a_run
+
+    if names_a_run(call.root, word):
+        return None
+    call.flags["failed_in"] = "latest"
+    call.terminal.write([f"note: {word!r} names no run, so it narrows what failed in the latest one."], "stderr")
+    return word
 
 
 def start_or_resume(call: "Invocation", rerun: Any = None, **fields: Any) -> int:
     from fairtrial.commands import run
     from fairtrial.commands.outputs import Outputs
     from fairtrial.core.errors import UsageError
+    from fairtrial.planning.failures import request_for_failures
+    from fairtrial.records.record import find_run, read_record
 
     flags, request, outputs = call.flags, call.request(**fields), Outputs(call.flags["junit"])
-    if flags["resume"] is None:
+    source = None
+    if flags["resume"] is not None:
+        if flags["dry"] or rerun:
+            raise UsageError("--resume goes with neither --dry-run nor --rerun. `fairtrial show` tells what is left.")
+    elif flags["failed_in"] is not None:
+        source = read_record(find_run(call.root, flags["failed_in"]))
+        request = request_for_failures(request, source)
+    else:
         call.require_project()
-    elif flags["dry"] or rerun:
-        raise UsageError("--resume goes with neither --dry-run nor --rerun. `fairtrial show` tells what is left.")
+    if not flags["dry"]:
+        outputs.check()
     with call.session(track=not flags["dry"]) as session:
+        if source and request.failed and not request.failed.cells:
+            return run.nothing_failed(session, request, source, outputs, flags["dry"])
         if flags["dry"]:
             return run.dry_run(session, request, rerun, flags.get("lifecycle", False))
-        outputs.check()
         if flags["resume"] is not None:
-            return call.wait_for(run.resume(session, flags["resume"], request, outputs))
+            return call.wait_for(run.resume(session, flags["resume"], request, outputs, flags["failed_in"]))
         return call.wait_for(run.start(session, request, outputs, rerun))
 
 

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM: the first stops a run in good order, and a second quits at once."""
+"""Ctrl-C, SIGTERM and SIGHUP: the first stops a run in good order, and a second quits at once."""
 
 import os
 import signal
@@ -7,15 +7,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
-from typing import Literal
+from typing import Literal, cast
 
+from fairtrial.core.signals import EXIT_CODES, stop_signals
 from fairtrial.reporting.terminal import Terminal
 
 # A launcher such as `uv run` passes the terminal's signal on, so one press can arrive twice.
 ONE_PRESS_SECONDS = 0.25
-EXIT_CODES = {"SIGINT": 130, "SIGTERM": 143}
 
-SignalName = Literal["SIGINT", "SIGTERM"]
+SignalName = Literal["SIGINT", "SIGTERM", "SIGHUP"]
 
 
 class Interrupts:
@@ -31,20 +31,26 @@ class Interrupts:
     @contextmanager
     def caught(self) -> Iterator[None]:
         """With plain signal handlers, which run even while something blocks the event loop."""
-        numbers = [signal.SIGINT, signal.SIGTERM] if threading.current_thread() is threading.main_thread() else []
-        usual = [signal.signal(number, self._handle) for number in numbers]
+        usual = {}
+        if threading.current_thread() is threading.main_thread():
+            for number in stop_signals():
+                usual[number] = signal.signal(number, self._handle)
         try:
             yield
         finally:
             self.on_first = lambda name: None
-            for number, handler in zip(numbers, usual, strict=True) if not self._lasting else ():
-                signal.signal(number, handler)
+            if not self._lasting:
+                for number, handler in usual.items():
+                    signal.signal(number, handler)
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
-        name: SignalName = "SIGINT" if number == signal.SIGINT else "SIGTERM"
+        name = cast(SignalName, signal.Signals(number).name)
         if self.received is None:
             self.received, self._first_at = name, time.monotonic()
             self.on_first(name)
+        elif name == "SIGHUP":
+            # A terminal that closes can send several, and none of them is a wish to cut the cleanup short.
+            return
         elif time.monotonic() - self._first_at > ONE_PRESS_SECONDS:
             # The journal is whole at every moment, and sandboxes end when their socket does.
             show_cursor = "\x1b[?25h" if self._terminal.settings.ui == "live" else ""

@@ -22,7 +22,11 @@ async def regrade(session: Session, name: str, concurrency: int | None, outputs:
     while source := record.plan.request.regrades:
         record = read_record(runs_folder(session.root) / source)
     plan = plan_for(session.root, replace(record.plan.request, concurrency=concurrency, limits=None, executor=None))
-    plan.request = Request("regrade", regrades=record.plan.id)
+    # The selection stays on record, since a regrade of a --failed run is as biased as that run.
+    asked = plan.request
+    plan.request = Request(
+        "regrade", regrades=record.plan.id, cases=asked.cases, where=asked.where, failed=asked.failed
+    )
     pairs = _pair_cells(session, plan, record)
     given: dict[int, Attempt] = {}
     for cell, stored in pairs:

@@ -37,6 +37,8 @@ def show(terminal: Terminal, root: Path, name: str, md: bool, html: Path | None)
 
 def _show_blocks(terminal: Terminal, result: RunResult) -> None:
     facts = f" · {plural(result.counts.total, 'attempt')} · {spell(result.seconds)}"
+    if result.selection:
+        facts += f" · {words.selection_text(result.selection)}"
     terminal.show([[Styled("run", "bold"), f"  {result.id} · ", word(result.status), facts]])
     terminal.show(result_lines(result, terminal.settings.verbose))
     if result.stopped_by != "finished" and result.kind != "regrade":
@@ -64,7 +66,11 @@ def view(terminal: Terminal, root: Path, name: str) -> int:
 
 
 def compare(terminal: Terminal, root: Path, base: str, head: str, md: bool, fail_on_regression: bool) -> int:
-    result = compare_runs(_open(root, base)[1], _open(root, head)[1])
+    runs = [_open(root, name)[1] for name in (base, head)]
+    for run in runs:
+        if fail_on_regression and run.failed_in:
+            raise UsageError(f"{run.id} ran only what had failed, so it cannot show a regression. Name two full runs.")
+    result = compare_runs(*runs)
     if md:
         terminal.raw(markdown.comparison_summary(result), terminal.out)
     elif terminal.settings.ui == "json":

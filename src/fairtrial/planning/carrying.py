@@ -28,7 +28,9 @@ def actions_for(plan: Plan, index: sqlite3.Connection, rerun: Rerun) -> dict[int
     actions: dict[int, Action] = {}
     taken: set[str] = set()
     for cell in plan.cells:
-        if rerun == "all":
+        if plan.request.failed:
+            actions |= {job.number: Action(f"--failed in {plan.request.failed.run}") for job in cell.jobs()}
+        elif rerun == "all":
             actions |= {job.number: Action("--rerun all") for job in cell.jobs()}
         else:
             actions |= _cell_actions(cell, plan.root, index, rerun, changed_reads, taken)
@@ -49,9 +51,11 @@ def _cell_actions(
     actions: dict[int, Action] = {}
     excuses: dict[int, str] = {}
     usual = None
+    # A --failed run gave only failures a second try, so adopting from it would raise the pass rate.
     earlier = index.execute(
         """SELECT id, run, fingerprint = :now, inputs FROM cells
            WHERE evaluation = :evaluation AND executed AND experiment = :experiment AND (cell = :cell OR :alone)
+             AND run NOT IN (SELECT id FROM runs WHERE failed_in IS NOT NULL)
            ORDER BY run DESC""",
         {
             "now": fingerprint(inputs, sources_of(cell)),

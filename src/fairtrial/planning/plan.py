@@ -102,6 +102,8 @@ class Plan:
     """What the user set, if anything."""
     limits: Limits
     experiments: Sequence[Experiment] = ()
+    lost_failures: Sequence[str] = ()
+    """What `--failed` would run, and the project no longer has."""
 
     @property
     def cells(self) -> list[Cell]:

@@ -1,5 +1,6 @@
 """A request and a project become a plan. `run`, `exp` and `app run` differ only here."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,8 +13,10 @@ from fairtrial.authoring.options import MOST_ATTEMPTS, cascade, positive
 from fairtrial.authoring.suites import Suites
 from fairtrial.core.errors import UsageError, did_you_mean
 from fairtrial.planning import selection
+from fairtrial.planning.case_selection import with_cases
 from fairtrial.planning.cells import DEFAULT_TIMEOUT, add_cells
 from fairtrial.planning.discovery import load_config, load_evaluations, load_experiments
+from fairtrial.planning.failures import lost_failures, with_failures
 from fairtrial.planning.plan import Plan, Planned
 from fairtrial.planning.suites import load_suites, lowered, select_suites
 from fairtrial.records.format import Limits, Mode, Request, StoredComparison
@@ -35,25 +38,38 @@ def plan_for(root: Path, request: Request) -> Plan:
     if request.kind == "exp":
         experiments = selection.select_experiments(load_experiments(root), str(request.selector))
         return plan_experiments(root, request, config, experiments, load_evaluations(root, config))
+    return _plan_run(root, request, config, load_evaluations(root, config))
+
+
+def _plan_run(root: Path, request: Request, config: Config, evaluations: list[Evaluation]) -> Plan:
     settings, flags = _settings(config, request), _flags(request)
     before: list[Level] = [each.options for each in settings]
-    everything = _outlines(load_evaluations(root, config), before, root)
+    everything = _outlines(evaluations, before, root)
     chosen = selection.with_tags(everything, request.tags, (tag for each in everything for tag in each.tags))
     paths, names = selection.split_filters(everything, request.filters, root)
     chosen = [each for each in chosen if not paths or any(path in each.evaluation.file for path in paths)]
-    failures = {}
+    broken = {}
     for planned in everything if names else chosen:
         try:
             _expand(planned, [*before, *planned.evaluation.levels, flags], None, root)
         except UsageError as error:
-            # An evaluation that cannot run matters only if it is asked for.
-            failures[planned] = error
+            broken[planned] = error
+    lost = lost_failures(everything, request.failed)
     chosen = selection.with_names(chosen, names, everything)
-    for planned in (planned for planned in chosen if planned in failures):
-        raise failures[planned]
-    if not chosen:
-        raise UsageError(f"No evaluation matches all of: {' '.join([*request.filters, *request.tags])}")
-    return _finished(Plan(root, request, config, chosen, _concurrency(request, settings), _limits(request, settings)))
+    chosen = with_cases(chosen, request.cases, request.where)
+    chosen = with_failures(chosen, request.failed)
+    _check_chosen(chosen, broken, request, lost)
+    return _finished(
+        Plan(
+            root=root,
+            request=request,
+            config=config,
+            evaluations=chosen,
+            concurrency=_concurrency(request, settings),
+            limits=_limits(request, settings),
+            lost_failures=lost,
+        )
+    )
 
 
 def plan_experiments(
@@ -68,33 +84,91 @@ def plan_experiments(
         tagged = selection.with_tags(everything, request.tags, (tag for each in everything for tag in each.tags))
     except UsageError as error:
         raise NothingSelected(f"No evals selected. {error}") from None
-    chosen = []
+    chosen, broken = [], {}
     for planned in tagged:
         asked = not request.filters or planned.evaluation.id.startswith(request.filters)
         if scopes := [each for each in experiments if asked and selection.in_scope(each, planned, root)]:
             levels = [*before, *planned.evaluation.levels]
-            sides = [_expand(planned, [*levels, each.options, flags], each, root) for each in scopes]
-            _compare_experiments(planned, sides)
             chosen.append(planned)
+            try:
+                sides = [_expand(planned, [*levels, each.options, flags], each, root) for each in scopes]
+            except UsageError as error:
+                broken[planned] = error
+                planned.cells = []
+            else:
+                _compare_experiments(planned, sides)
     unused = [text for text in request.filters if not any(each.evaluation.id.startswith(text) for each in chosen)]
     if unused or not chosen:
         scoped = (each for each in tagged if any(selection.in_scope(one, each, root) for one in experiments))
         hint = selection.nearest(unused[0], (each.evaluation.id for each in scoped)) if unused else ""
         scope = f" by {unused[0]!r}" if unused else ""
         raise NothingSelected(f"No evals selected{scope}. Prefixes and tags only narrow an experiment's `evals`.{hint}")
-    concurrency = _concurrency(request, [*settings, min(experiments, key=lambda each: each.concurrency or 10**9)])
-    limits = _limits(request, settings, experiments)
-    return _finished(Plan(root, request, config, chosen, concurrency, limits, experiments))
+    lost = lost_failures(everything, request.failed)
+    chosen = with_cases(chosen, request.cases, request.where)
+    chosen = with_failures(chosen, request.failed)
+    _check_chosen(chosen, broken, request, lost)
+    narrowest = min(experiments, key=lambda each: each.concurrency or math.inf)
+    return _finished(
+        Plan(
+            root=root,
+            request=request,
+            config=config,
+            evaluations=chosen,
+            concurrency=_concurrency(request, [*settings, narrowest]),
+            limits=_limits(request, settings, experiments),
+            experiments=experiments,
+            lost_failures=lost,
+        )
+    )
 
 
 def plan_suite(root: Path, request: Request, suites: Suites) -> Plan:
     [suite] = select_suites(suites, [str(request.suite)], request.cases)
-    planned = _outlines(lowered(suites, suite, request.cases, root), [suites.settings.options], root)
-    for each in planned:
+    everything = _outlines(lowered(suites, suite, request.cases, root), [suites.settings.options], root)
+    for each in everything:
         _expand(each, [suites.settings.options, *each.evaluation.levels, _flags(request)], None, root)
-    settings = [suites.settings]
+    lost = []
+    if not request.cases:
+        lost = lost_failures(everything, request.failed)
+    chosen = with_failures(everything, request.failed)
+    _check_chosen(chosen, {}, request, lost)
     return _finished(
-        Plan(root, request, Config(), planned, _concurrency(request, settings), _limits(request, settings))
+        Plan(
+            root=root,
+            request=request,
+            config=Config(),
+            evaluations=chosen,
+            concurrency=_concurrency(request, [suites.settings]),
+            limits=_limits(request, [suites.settings]),
+            lost_failures=lost,
+        )
+    )
+
+
+def _check_chosen(
+    chosen: list[Planned], broken: Mapping[Planned, UsageError], request: Request, lost: list[str]
+) -> None:
+    # An evaluation that cannot run matters only if it is asked for.
+    for planned in chosen:
+        if planned in broken:
+            raise broken[planned]
+    if chosen:
+        return
+    asked = [*request.filters, *request.tags]
+    asked += [f"--case {key}" for key in request.cases]
+    asked += [f"--where {text}" for text in request.where]
+    if not request.failed:
+        raise UsageError(f"No evaluation matches all of: {' '.join(asked)}")
+    run = request.failed.run
+    if lost:
+        raise UsageError(
+            f"Nothing is left to run of what failed in {run}. The project no longer has: {selection.listed(lost)}"
+        )
+    if request.failed.other_cells:
+        asked += [*request.agents, *filter(None, [request.profile, request.selector])]
+    raise UsageError(
+        f"Nothing that failed in {run} matches all of: {' '.join(asked)}\n"
+        f"Its failures are in: {selection.listed(list(request.failed.cells))}"
     )
 
 

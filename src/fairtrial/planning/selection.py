@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from fairtrial.authoring.config import EvaluationInfo, Experiment
 from fairtrial.authoring.declaring import Evaluation
 from fairtrial.core.errors import UsageError, did_you_mean
@@ -16,6 +18,12 @@ def nearest(word: str, names: Iterable[str]) -> str:
     names = list(dict.fromkeys(names))
     more = ", …" if len(names) > 5 else ""
     return did_you_mean(word, names) or (f" There are: {', '.join(map(repr, names[:5]))}{more}." if names else "")
+
+
+def listed(names: Sequence[str], most: int = 10) -> str:
+    if len(names) > most:
+        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+    return ", ".join(names)
 
 
 def with_tags(evaluations: list[Planned], wanted: Sequence[str], known: Iterable[str]) -> list[Planned]:
@@ -68,16 +76,18 @@ def keep_cells(planned: Planned, positions: list[int]) -> None:
     for group in planned.comparisons:
         variants = [positions.index(each) for each in group.variants if each in positions]
         if group.control in positions and variants:
-            comparisons.append(
-                StoredComparison(positions.index(group.control), variants, group.min_lift, group.declared)
-            )
-            continue
-        # What is left of a comparison has nothing to wait for, and its control is still not gated.
-        for position in (group.control, *group.variants) if group.declared else ():
-            planned.cells[position].sequential = False
-        if group.declared:
-            planned.cells[group.control].gate = False
+            comparisons.append(replace(group, control=positions.index(group.control), variants=variants))
+        else:
+            drop_comparison(planned, group)
     planned.cells, planned.comparisons = [planned.cells[each] for each in positions], comparisons
+
+
+def drop_comparison(planned: Planned, group: StoredComparison) -> None:
+    """What is left of a comparison has nothing to wait for, and its control is still not gated."""
+    if group.declared:
+        for position in (group.control, *group.variants):
+            planned.cells[position].sequential = False
+        planned.cells[group.control].gate = False
 
 
 def select_experiments(experiments: list[Experiment], selector: str) -> list[Experiment]:

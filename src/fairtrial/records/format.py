@@ -10,7 +10,7 @@ FORMAT = 1
 Outcome = Literal["pass", "fail", "infra error", "cancelled", "skipped"]
 Mode = Literal["run", "skip", "todo"]
 Gate = Literal["all", "any"] | float | bool
-StopReason = Literal["finished", "budget", "error", "SIGINT", "SIGTERM"]
+StopReason = Literal["finished", "budget", "error", "SIGINT", "SIGTERM", "SIGHUP"]
 
 
 class Limits(Data, omit_defaults=True):
@@ -18,6 +18,23 @@ class Limits(Data, omit_defaults=True):
     seconds: float | None = None
     usd: float | None = None
     tokens: int | None = None
+
+
+class FailedCell(Data):
+    label: str
+    environment: str
+    cases: list[str | None]
+    """The keys with a fail or an infra error. None stands for an evaluation that has no cases."""
+
+
+class Failures(Data, omit_defaults=True):
+    """What `--failed` found in an earlier run."""
+
+    run: str
+    cells: dict[str, list[FailedCell]]
+    """By id, each evaluation that had a failure, with all its cells."""
+    other_cells: bool = False
+    """Another agent, profile or experiment was asked for, so cells that the run did not have try the failures too."""
 
 
 class Request(Data, omit_defaults=True):
@@ -39,6 +56,20 @@ class Request(Data, omit_defaults=True):
     cases: tuple[str, ...] = ()
     regrades: str | None = None
     """The id of the run that a regrade replays."""
+    where: tuple[str, ...] = ()
+    failed: Failures | None = None
+
+    @property
+    def selection(self) -> str | None:
+        """In words, which part of the evaluations' cases is run. None for all of them."""
+        parts = []
+        if self.failed:
+            parts.append(f"what failed in {self.failed.run}")
+        # A suite's cases are whole evaluations.
+        if self.cases and self.kind != "app":
+            parts.append("--case " + ", ".join(self.cases))
+        parts += [f"--where {text}" for text in self.where]
+        return " and ".join(parts) or None
 
 
 class StoredCell(Data):

@@ -40,6 +40,7 @@ def _comparison_row(name: str, each: Comparison) -> list[str]:
 def summary(run: RunResult) -> str:
     tally = " · ".join(f"{count:,} {outcome}" for count, outcome in words.tally(run))
     facts = [plural(run.counts.total, "attempt"), spell(run.seconds), words.spend_text(run), words.stop_text(run)]
+    facts.append(words.selection_text(run.selection))
     lines = [f"# fairtrial run {run.id}: {run.status}", "", f"**{tally}** · {text(' · '.join(filter(None, facts)))}"]
     rows: list[list[str]] = []
     for each in run.evaluations:

@@ -10,6 +10,7 @@ from fairtrial.planning.carrying import Action
 from fairtrial.planning.plan import Cell, Plan
 from fairtrial.planning.readiness import needs_sandbox
 from fairtrial.reporting.styles import Line, Styled, dim, heading, table, word
+from fairtrial.reporting.words import selection_text
 
 _ALWAYS = Action("`run` always executes")
 
@@ -24,6 +25,7 @@ def _counts(plan: Plan) -> dict[str, int]:
 
 def plan_line(plan: Plan, run: str, estimate: float, already: str = "") -> Line:
     facts = [run, *(plural(count, name[:-1]) for name, count in _counts(plan).items()), already]
+    facts.append(selection_text(plan.request.selection))
     facts.append(f"~{spell(estimate)} serial")
     if any(needs_sandbox(cell) and not cell.sandbox.isolated for cell in plan.cells):
         facts.append("host (no isolation)")

@@ -11,6 +11,7 @@ from typing import Any, TextIO
 
 import msgspec
 
+from fairtrial.core.outlets import open_outlet
 from fairtrial.reporting.settings import OutputSettings
 from fairtrial.reporting.styles import Line, rendered
 from fairtrial.running.events import Stream
@@ -56,7 +57,7 @@ class Terminal:
         self.raw(re.sub("[\x7f-\x9f\u202a-\u202e]", lambda found: f"\\u{ord(found[0]):04x}", text) + "\n", self.out)
 
     def raw(self, text: str, file: TextIO) -> None:
-        # A reader that has gone, as with `| head`, must not end a run that is being paid for.
+        # A command's streams never raise. Under `evals.run()` they are the caller's, and must not end the run either.
         with self._lock, suppress(OSError, ValueError):
             file.write(text)
             file.flush()
@@ -73,7 +74,8 @@ class Terminal:
     @contextmanager
     def _descriptors_captured(self) -> Iterator[None]:
         lines, reading = Lines(lambda stream, line: self.write([line], stream)), threading.Lock()
-        self.out, self.err = (open(os.dup(fd), "w", encoding="utf-8", errors="replace") for fd in (1, 2))  # noqa: SIM115
+        self.out = open_outlet(os.dup(1), holds_results=True)
+        self.err = open_outlet(os.dup(2), holds_results=False)
         pipes: dict[int, Stream] = {}
         streams: tuple[Stream, Stream] = ("stdout", "stderr")
         for fd, stream in enumerate(streams, 1):

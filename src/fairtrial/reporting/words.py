@@ -106,5 +106,12 @@ def transcript_of(attempt: Attempt) -> str | None:
 
 
 def stop_text(run: RunResult) -> str:
-    plain = {"SIGINT": "Cancelled.", "SIGTERM": "Cancelled.", "unfinished": "This run has not finished."}
-    return run.note or plain.get(run.stopped_by, "")
+    if run.note:
+        return run.note
+    if run.status == "cancelled":
+        return "Cancelled."
+    return "This run has not finished." if run.stopped_by == "unfinished" else ""
+
+
+def selection_text(selection: str | None) -> str:
+    return f"selection: {one_line(selection, 200)}" if selection else ""

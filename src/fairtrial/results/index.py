@@ -14,7 +14,7 @@ from fairtrial.records.record import Record, read_record, run_ids, runs_folder
 from fairtrial.results.shapes import CellResult, RunResult
 from fairtrial.results.verdict import verdict_of
 
-VERSION = 1
+VERSION = 2
 
 
 def fingerprint(inputs: dict[str, str], sources: list[str]) -> str:
@@ -116,7 +116,9 @@ def _add(database: sqlite3.Connection, run: str, stamp: str, record: Record, res
     counts, usage = result.counts, result.usage + result.judge_usage
     about = (run, result.created, result.kind, result.status, result.stopped_by, result.seconds)
     totals = (counts.passed, counts.failed, counts.infra_error, counts.total, usage.total_tokens, usage.usd)
-    database.execute("INSERT INTO runs VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", (*about, *totals, stamp))
+    database.execute(
+        "INSERT INTO runs VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)", (*about, *totals, stamp, result.failed_in)
+    )
     database.executemany("INSERT INTO reads VALUES (?,?,?,?)", ((run, *edge) for edge in record.reads))
     remarks = ((run, each.key, each.rule, each.evaluation, each.text) for each in result.remarks)
     database.executemany("INSERT INTO remarks VALUES (?,?,?,?,?)", remarks)

@@ -1,7 +1,8 @@
 -- Made from the journals, and made again whenever it is missing or its version differs.
 CREATE TABLE runs (
     id TEXT PRIMARY KEY, created TEXT, kind TEXT, status TEXT, stopped_by TEXT, seconds REAL,
-    passed INTEGER, failed INTEGER, infra_errors INTEGER, planned INTEGER, tokens INTEGER, usd REAL, stamp TEXT
+    passed INTEGER, failed INTEGER, infra_errors INTEGER, planned INTEGER, tokens INTEGER, usd REAL, stamp TEXT,
+    failed_in TEXT
 );
 CREATE TABLE cells (
     id INTEGER PRIMARY KEY, run TEXT, evaluation TEXT, cell TEXT, experiment TEXT, agent TEXT, model TEXT,

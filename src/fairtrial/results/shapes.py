@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from fairtrial.core.signals import EXIT_CODES
 from fairtrial.core.turns import Data, Usage
 from fairtrial.records.format import Analysed, Attempt, Gate, Remark, StopReason
 
@@ -127,11 +128,15 @@ class RunResult(Data):
     comparisons: list[Comparison]
     """Between experiments, over all the evaluations that they share."""
     evaluations: list[EvaluationResult]
+    selection: str | None = None
+    """In words, what --case, --where and --failed narrowed the run to."""
+    failed_in: str | None = None
+    """The run whose failures this one ran again."""
 
     @property
     def exit_code(self) -> int:
         if self.status == "cancelled":
-            return 143 if self.stopped_by == "SIGTERM" else 130
+            return EXIT_CODES[self.stopped_by]
         return {"passed": 0, "failed": 1}.get(self.status, 3)
 
 

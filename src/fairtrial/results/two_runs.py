@@ -6,7 +6,7 @@ from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import Data
 from fairtrial.records.format import Attempt
 from fairtrial.results.comparisons import Arm, compare_pairs, pooled
-from fairtrial.results.shapes import CellResult, Comparison, Counts, EvaluationResult, RunResult
+from fairtrial.results.shapes import UNDECIDED, CellResult, Comparison, Counts, EvaluationResult, RunResult
 
 
 class Flip(Data):
@@ -65,6 +65,9 @@ def compare_runs(base: RunResult, head: RunResult) -> RunComparison:
     [overall] = compare_pairs(
         [(pooled(base.id, [old for old, _ in pairs]), pooled(head.id, [new for _, new in pairs]))]
     )
+    if base.failed_in or head.failed_in:
+        for comparison in (overall, *(row.comparison for row in rows)):
+            _withhold_effect(comparison)
     # Each of the two families errs in this one direction at most 2.5% of the time.
     regressed = any(each.effect == "made it worse" for each in (overall, *(row.comparison for row in rows)))
     compared = {id(cell) for _, old, new in matched for cell in (old, new)}
@@ -73,6 +76,17 @@ def compare_runs(base: RunResult, head: RunResult) -> RunComparison:
         for run in (base, head)
     )
     return RunComparison(1, base.id, head.id, regressed, overall, rows, next(unmatched), next(unmatched), shared)
+
+
+def _withhold_effect(comparison: Comparison) -> None:
+    """What is picked for having failed does better the next time by chance alone. The counts and flips still hold."""
+    comparison.effect = UNDECIDED
+    comparison.lift = None
+    comparison.interval = (-1, 1)
+    comparison.p = 1.0
+    comparison.metrics = []
+    comparison.attempts_to_settle = None
+    comparison.note = "a --failed run holds only what had failed, so no effect is called. Compare two full runs"
 
 
 def _sample(attempt: Attempt) -> str:

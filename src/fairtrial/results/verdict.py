@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from fairtrial.core.signals import EXIT_CODES
 from fairtrial.core.turns import Usage
 from fairtrial.records.format import Attempt, Gate, StoredCell, StoredComparison, StoredEvaluation
 from fairtrial.records.record import Record
@@ -50,13 +51,15 @@ def verdict_of(record: Record) -> RunResult:
         record.analysis,
         _across_experiments(plan.evaluations, evaluations),
         evaluations,
+        selection=plan.request.selection,
+        failed_in=plan.request.failed.run if plan.request.failed else None,
     )
 
 
 def _status(record: Record, evaluations: list[EvaluationResult], errors: list[str]) -> Status:
     reason = record.ended.reason if record.ended else None
     outcomes = {evaluation.outcome for evaluation in evaluations}
-    if reason in ("SIGINT", "SIGTERM"):
+    if reason in EXIT_CODES:
         return "cancelled"
     if "fail" in outcomes:
         return "failed"
@@ -69,7 +72,7 @@ def _status(record: Record, evaluations: list[EvaluationResult], errors: list[st
 
 def attempts_of(record: Record, cell: StoredCell) -> list[Attempt]:
     """Every planned attempt. One with no line in the journal never ended."""
-    interrupted = record.ended is not None and record.ended.reason in ("SIGINT", "SIGTERM")
+    interrupted = record.ended is not None and record.ended.reason in EXIT_CODES
     planned = ((case, n) for case in cell.cases or [None] for n in range(1, cell.runs + 1))
     return [
         record.attempts.get(number)
