@@ -10,16 +10,23 @@ from pathlib import Path
 from typing import Any, ClassVar, TypedDict
 
 from fairtrial.agents.base import Agent, Conversation
-from fairtrial.agents.clis.install import folder_of, install, target_of
+from fairtrial.agents.clis.efforts import check_effort
+from fairtrial.agents.clis.install import RIPGREP, Package
 from fairtrial.agents.clis.readers.base import EventReader
 from fairtrial.agents.clis.turn import run_turn
 from fairtrial.agents.placement import place
 from fairtrial.core.callers import from_caller
 from fairtrial.core.errors import InfraError, UsageError, refuse_unknown
 from fairtrial.core.trees import file_digest
-from fairtrial.core.turns import Reply
+from fairtrial.core.turns import FileChange, Reply
 from fairtrial.route.provider import PROVIDERS, Provider, provider
 from fairtrial.sandboxes.base import Sandbox
+
+# The gateway may hold a call for ten minutes, and the model may then think for as long. An agent that
+# gave up sooner would send the call again. The attempt's own timeout still ends a call that hangs.
+MODEL_WAIT_MS = 30 * 60 * 1000
+# For a stream that breaks in the middle. The gateway retries all that fails before then.
+STREAM_RETRIES = 2
 
 
 class CliSettings(TypedDict, total=False):
@@ -53,6 +60,8 @@ class CliAgent(Agent):
     oldest_node: ClassVar[tuple[int, ...]] = ()
     rules_file: ClassVar[str]
     skills_folder: ClassVar[str]
+    ripgrep_file: ClassVar[str | None] = None
+    """Where in the home it would download ripgrep to, which it cannot do with no network."""
     reader: ClassVar[type[EventReader]]
 
     needs_sandbox = True
@@ -61,20 +70,32 @@ class CliAgent(Agent):
 
     def __init__(self, model: str, settings: CliSettings) -> None:
         refuse_unknown(settings, CliSettings.__annotations__)
-        name, bare = (self.provider_name, model) if self.provider_name else _split(model)
+        if self.provider_name:
+            name, bare = self.provider_name, model
+        else:
+            name, bare = _split(model)
         self.provider = provider(name, bare, settings.get("base_url"))
         self.model = model
+
         self.effort = settings.get("effort")
+        check_effort(self.effort, self.efforts(), self.name, model)
+
         self.version = settings.get("version", self.pinned)
-        self.id = settings.get("id", ":".join(filter(None, [self.name, model, self.effort])))
         if not re.fullmatch(r"\d+\.\d+\.\d+(-[\w.-]+)?", str(self.version)):
             raise UsageError(f'version must be exact, such as "{self.pinned}", not {self.version!r}.')
-        self._executable = settings.get("executable")
-        if isinstance(self._executable, Path) or "/" in (self._executable or ""):
-            self._executable = from_caller(self._executable or "").resolve()
-            if not self._executable.is_file():
-                raise UsageError(f"The executable {self._executable} does not exist.")
+
+        usual_id = f"{self.name}:{model}"
+        if self.effort:
+            usual_id += f":{self.effort}"
+        self.id = settings.get("id", usual_id)
+
+        self._executable = _resolve(settings.get("executable"))
         self._inside: dict[Path, str] = {}
+        """For each mount, the rest of the path to its program."""
+
+    @abstractmethod
+    def efforts(self) -> Sequence[str]:
+        """The efforts that it can send to this model."""
 
     @abstractmethod
     def settings(self, wiring: Wiring) -> tuple[dict[str, str], dict[str, str]]:
@@ -89,23 +110,36 @@ class CliAgent(Agent):
 
     @cached_property
     def _build(self) -> str:
-        return file_digest(self._executable) if isinstance(self._executable, Path) else self._executable or self.version
+        if isinstance(self._executable, Path):
+            return file_digest(self._executable)
+        return self._executable or self.version
 
     @property
     def provider_id(self) -> str:
-        """An agent's built-in provider knows each model's limits. Any other server gets Chat Completions."""
-        imitation = self.provider.wire == "openai" and not self.provider.is_openai_itself
-        return "gateway" if imitation else self.provider.name
+        """An agent's built-in provider knows each model's limits. An imitation of OpenAI gets Chat Completions."""
+        if self.provider.name == "openai" and not self.provider.is_openai_itself:
+            return "gateway"
+        return self.provider.name
+
+    def _packages(self) -> list[Package]:
+        """What it needs from npm. The agent itself is first."""
+        if self._executable:
+            return []
+        packages = [Package(self.package, self.version, self.program)]
+        if self.ripgrep_file:
+            packages.append(RIPGREP)
+        return packages
 
     def to_install(self, sandbox: Sandbox) -> str | None:
-        installed = self._executable or folder_of(self.package, self.version, sandbox).exists()
-        return None if installed else f"{self.package}@{self.version}"
+        missing = [str(package) for package in self._packages() if not package.folder(sandbox).exists()]
+        return " and ".join(missing) or None
 
     def problem(self, sandbox: Sandbox) -> str | None:
         if self.to_install(sandbox) and not shutil.which("npm"):
             return f"{self.name} is installed with npm, which is not on PATH. Install Node.js."
-        node = sandbox.describe().get("node") if self.oldest_node and not self._executable else None
-        return self._node_problem(node, "on PATH") if node else None
+        if self.oldest_node and not self._executable and (node := sandbox.describe().get("node")):
+            return self._node_problem(node, "on PATH")
+        return None
 
     def _node_problem(self, found: str, where: str) -> str | None:
         if tuple(map(int, re.findall(r"\d+", found)[:3])) >= self.oldest_node:
@@ -114,19 +148,17 @@ class CliAgent(Agent):
         return f"{self.name} needs Node {oldest} or newer, and the Node {where} is: {found}. Install a newer one."
 
     async def prepare(self, sandbox: Sandbox) -> Sequence[Path]:
-        if isinstance(self._executable, str):
-            return ()
-        if program := self._executable:
-            # A script from npm needs the packages around it.
-            mount = next((up for up in reversed(program.parents) if up.name == "node_modules"), program)
-        else:
-            mount = await install(self.package, self.version, sandbox) / "node_modules"
-            system, cpu = target_of(sandbox)
-            program = next(mount.glob(self.program.format(system=system, cpu=cpu)), None)
-            if program is None:
-                raise InfraError(f"{self.package}@{self.version} has no program for {system}-{cpu}.", cause="agent")
-        self._inside[mount] = "" if program == mount else f"/{program.relative_to(mount)}"
-        return [mount]
+        if isinstance(self._executable, Path):
+            return [self._mount(_folder_around(self._executable), self._executable)]
+        mounts = []
+        for package in self._packages():
+            modules, program = await package.install(sandbox)
+            mounts.append(self._mount(modules, program))
+        return mounts
+
+    def _mount(self, mount: Path, program: Path) -> Path:
+        self._inside[mount] = str(program).removeprefix(str(mount))
+        return mount
 
     async def begin(self, conversation: Conversation) -> None:
         box = await conversation.box()
@@ -135,6 +167,11 @@ class CliAgent(Agent):
         conversation.memory["env"] = env
         for path, text in files.items():
             await box.write_bytes(f"{box.home}/{path}", text.encode())
+        if RIPGREP in self._packages():
+            mount = conversation.mounts[-1]
+            target = box.mounts[mount] + self._inside[mount]
+            link = f"{box.home}/{self.ripgrep_file}"
+            await box.apply([FileChange(link, "added", kind="link", content=target.encode())])
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         box, memory = await conversation.box(), conversation.memory
@@ -151,7 +188,31 @@ class CliAgent(Agent):
 
 
 def _split(model: str) -> tuple[str, str]:
-    prefix, bare = [*re.split("[/:]", str(model), maxsplit=1), ""][:2]
-    if prefix in PROVIDERS and bare:
-        return prefix, bare
-    return "anthropic" if prefix.startswith("claude") else "google" if prefix.startswith("gemini") else "openai", model
+    """The provider, and the model's name there."""
+    parts = re.split("[/:]", str(model), maxsplit=1)
+    prefix = parts[0]
+    if prefix in PROVIDERS and len(parts) == 2:
+        return prefix, parts[1]
+    if prefix.startswith("claude"):
+        return "anthropic", model
+    if prefix.startswith("gemini"):
+        return "google", model
+    return "openai", model
+
+
+def _resolve(executable: str | Path | None) -> str | Path | None:
+    """A path is a file of the host. A bare name stays text, and is found inside the sandbox."""
+    if executable is None or (isinstance(executable, str) and "/" not in executable):
+        return executable
+    path = from_caller(executable).resolve()
+    if not path.is_file():
+        raise UsageError(f"The executable {path} does not exist.")
+    return path
+
+
+def _folder_around(program: Path) -> Path:
+    """A script from npm needs the packages around it. Any other program is mounted alone."""
+    for parent in reversed(program.parents):
+        if parent.name == "node_modules":
+            return parent
+    return program

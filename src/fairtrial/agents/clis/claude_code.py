@@ -1,10 +1,12 @@
 """Claude Code."""
 
 import json
+from collections.abc import Sequence
 from typing import Unpack
 
 from fairtrial.agents.base import Agent
-from fairtrial.agents.clis.base import CliAgent, CliSettings, Wiring
+from fairtrial.agents.clis.base import MODEL_WAIT_MS, STREAM_RETRIES, CliAgent, CliSettings, Wiring
+from fairtrial.agents.clis.efforts import claude_levels
 from fairtrial.agents.clis.readers.claude_code import ClaudeCodeReader
 
 
@@ -23,21 +25,31 @@ class ClaudeCode(CliAgent):
     skills_folder = ".claude/skills"
     reader = ClaudeCodeReader
 
+    def efforts(self) -> Sequence[str]:
+        return claude_levels(self.provider.model)
+
     def settings(self, wiring: Wiring) -> tuple[dict[str, str], dict[str, str]]:
         env = {
             "ANTHROPIC_BASE_URL": wiring.url,
             "ANTHROPIC_API_KEY": wiring.key,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "CLAUDE_CODE_MAX_RETRIES": "2",
             "DISABLE_AUTOUPDATER": "1",
+            "CLAUDE_CODE_MAX_RETRIES": str(STREAM_RETRIES),
+            # The gateway can keep a waiting call alive only if it is a stream.
+            "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
+            "API_TIMEOUT_MS": str(MODEL_WAIT_MS),
+            "CLAUDE_STREAM_IDLE_TIMEOUT_MS": str(MODEL_WAIT_MS),
+            "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS": str(MODEL_WAIT_MS),
         }
         return env, {".claude/mcp.json": json.dumps({"mcpServers": wiring.servers})}
 
     def arguments(self, session: str | None, home: str) -> list[str]:
-        return [
-            # It waits for the servers named here, and not for those in its own settings.
-            *["-p", "--mcp-config", f"{home}/.claude/mcp.json", "--model", self.provider.model],
-            *["--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"],
-            *(["--effort", self.effort] if self.effort else []),
-            *(["--resume", session] if session else []),
-        ]
+        arguments = ["-p", "--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"]
+        # It waits for the servers named here, and not for those in its own settings.
+        arguments += ["--mcp-config", f"{home}/.claude/mcp.json"]
+        arguments += ["--model", self.provider.model]
+        if self.effort:
+            arguments += ["--effort", self.effort]
+        if session:
+            arguments += ["--resume", session]
+        return arguments

@@ -1,31 +1,41 @@
 """Codex."""
 
 import json
+from collections.abc import Sequence
 from typing import Unpack
 
 from fairtrial.agents.base import Agent
-from fairtrial.agents.clis.base import CliAgent, CliSettings, Wiring
+from fairtrial.agents.clis.base import MODEL_WAIT_MS, STREAM_RETRIES, CliAgent, CliSettings, Wiring
+from fairtrial.agents.clis.efforts import OPENAI_EFFORTS
 from fairtrial.agents.clis.readers.codex import CodexReader
 
-# The built-in provider tries a WebSocket for seconds before it falls back, so we declare our own.
-# With plugins on, every start downloads that day's catalogue, which would change results in silence.
 _CONFIG = """\
 model_provider = "gateway"
 check_for_update_on_startup = false
-{effort}
+
 [analytics]
 enabled = false
+
 [features]
+# With plugins on, every start downloads that day's catalogue, which would change results in silence.
 plugins = false
 remote_plugin = false
 apps = false
+# The gateway reads each request.
+enable_request_compression = false
+
+# A copy of the built-in provider, which tries a WebSocket first and whose timeouts cannot be set.
 [model_providers.gateway]
-name = "gateway"
+# Codex goes by this name when it decides what the server can do, such as compaction.
+name = "OpenAI"
 base_url = "{url}/v1"
 env_key = "OPENAI_API_KEY"
 wire_api = "responses"
+supports_standalone_web_search = true
+http_headers = {{ version = "{version}" }}
 request_max_retries = 0
-stream_max_retries = 2
+stream_max_retries = {retries}
+stream_idle_timeout_ms = {wait}
 """
 
 
@@ -44,22 +54,25 @@ class Codex(CliAgent):
     skills_folder = ".agents/skills"
     reader = CodexReader
 
+    def efforts(self) -> Sequence[str]:
+        # Not "ultra" or "persistent": they are modes of Codex, and the model is sent another word.
+        return OPENAI_EFFORTS
+
     def settings(self, wiring: Wiring) -> tuple[dict[str, str], dict[str, str]]:
-        effort = f"model_reasoning_effort = {json.dumps(self.effort)}" if self.effort else ""
-        config = _CONFIG.format(url=wiring.url, effort=effort)
+        lines = []
+        if self.effort:
+            lines.append(f'model_reasoning_effort = "{self.effort}"')
+        lines.append(_CONFIG.format(url=wiring.url, version=self.version, retries=STREAM_RETRIES, wait=MODEL_WAIT_MS))
         for name, server in wiring.servers.items():
-            config += f"[mcp_servers.{name}]\nrequired = true\nstartup_timeout_sec = 120\n"
-            config += "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in server.items())
-        return {"OPENAI_API_KEY": wiring.key}, {".codex/config.toml": config}
+            lines += [f"[mcp_servers.{name}]", "required = true", "startup_timeout_sec = 120"]
+            for key, value in server.items():
+                lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}")
+        return {"OPENAI_API_KEY": wiring.key}, {".codex/config.toml": "\n".join(lines)}
 
     def arguments(self, session: str | None, home: str) -> list[str]:
-        unattended = ["--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"]
-        return [
-            "exec",
-            "--json",
-            *unattended,
-            "-m",
-            self.provider.model,
-            *(["resume", session] if session else []),
-            "-",
-        ]
+        arguments = ["exec", "--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"]
+        arguments += ["-m", self.provider.model]
+        if session:
+            arguments += ["resume", session]
+        arguments.append("-")
+        return arguments

@@ -1,11 +1,16 @@
 """Gemini CLI."""
 
 import json
+from collections.abc import Sequence
 from typing import Unpack
 
 from fairtrial.agents.base import Agent
-from fairtrial.agents.clis.base import CliAgent, CliSettings, Wiring
+from fairtrial.agents.clis.base import STREAM_RETRIES, CliAgent, CliSettings, Wiring
+from fairtrial.agents.clis.efforts import GEMINI_LEVELS, takes_budget
 from fairtrial.agents.clis.readers.gemini_cli import GeminiCliReader
+
+# Gemini CLI has no effort of its own. Every Gemini 2.5 model accepts each of these.
+_BUDGETS = {"minimal": 512, "low": 1024, "medium": 8192, "high": 24576}
 
 
 def gemini_cli(model: str, **settings: Unpack[CliSettings]) -> Agent:
@@ -24,18 +29,23 @@ class GeminiCli(CliAgent):
     skills_folder = ".gemini/skills"
     reader = GeminiCliReader
 
+    def efforts(self) -> Sequence[str]:
+        return GEMINI_LEVELS
+
     def settings(self, wiring: Wiring) -> tuple[dict[str, str], dict[str, str]]:
         settings: dict[str, object] = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
             "telemetry": {"enabled": False},
-            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 3},
+            "general": {
+                "enableAutoUpdate": False,
+                "enableAutoUpdateNotification": False,
+                "maxAttempts": 1 + STREAM_RETRIES,
+            },
             "mcpServers": wiring.servers,
         }
         if self.effort:
-            thinking = {"generateContentConfig": {"thinkingConfig": {"thinkingLevel": self.effort.upper()}}}
-            override = {"match": {"model": self.provider.model}, "modelConfig": thinking}
-            settings["modelConfigs"] = {"customOverrides": [override]}
+            settings["modelConfigs"] = self._model_configs(self.effort)
         env = {
             "GOOGLE_GEMINI_BASE_URL": wiring.url,
             "GEMINI_API_KEY": wiring.key,
@@ -44,12 +54,24 @@ class GeminiCli(CliAgent):
         }
         return env, {".gemini/settings.json": json.dumps(settings)}
 
+    def _model_configs(self, effort: str) -> dict[str, object]:
+        """Set by family, since a name such as "flash" stands for another, and the API refuses a budget with a level."""
+        thinking_by_family = {
+            "chat-base-2.5": {"thinkingBudget": _BUDGETS[effort]},
+            "chat-base-3": {"thinkingLevel": effort.upper()},
+        }
+        overrides = []
+        for family, thinking in thinking_by_family.items():
+            config = {"generateContentConfig": {"thinkingConfig": thinking}}
+            overrides.append({"match": {"model": family}, "modelConfig": config})
+        # A model that it does not list would be in neither family.
+        model = self.provider.model
+        family = "chat-base-2.5" if takes_budget(model) else "chat-base-3"
+        alias = {"extends": family, "modelConfig": {"model": model}}
+        return {"customAliases": {model: alias}, "customOverrides": overrides}
+
     def arguments(self, session: str | None, home: str) -> list[str]:
-        return [
-            "-o",
-            "stream-json",
-            "--yolo",
-            "-m",
-            self.provider.model,
-            *(["-r", session] if session else []),
-        ]
+        arguments = ["-o", "stream-json", "--yolo", "-m", self.provider.model]
+        if session:
+            arguments += ["-r", session]
+        return arguments

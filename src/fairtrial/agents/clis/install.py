@@ -1,35 +1,59 @@
-"""Installs an agent from npm, at an exact version, into the user's cache."""
+"""Installs a program from npm, at an exact version, into the user's cache."""
 
 import os
 import platform
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
+from fairtrial.core.errors import InfraError
 from fairtrial.core.secrets import looks_secret
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.cache import made_once, section
 from fairtrial.sandboxes.programs import run_program
 
 
-def target_of(sandbox: Sandbox) -> tuple[str, str]:
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str
+    program: str
+    """A pattern under node_modules, with {system} and {cpu} in it."""
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.version}"
+
+    def folder(self, sandbox: Sandbox) -> Path:
+        system, cpu = _target_of(sandbox)
+        short_name = self.name.rpartition("/")[2]
+        return section("agents") / f"{short_name}-{self.version}-{system}-{cpu}"
+
+    async def install(self, sandbox: Sandbox) -> tuple[Path, Path]:
+        """Returns the folder to mount, and the program in it."""
+        system, cpu = _target_of(sandbox)
+
+        async def run_npm(draft: Path) -> None:
+            # Install scripts would run on the host, and would pick the host's build.
+            options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", "--loglevel=error"]
+            options += ["--include=optional", f"--os={system}", f"--cpu={cpu}"]
+            if system == "linux":
+                options.append("--libc=glibc")
+            env = {name: value for name, value in os.environ.items() if not looks_secret(name) or "npm" in name.lower()}
+            await run_program("agent", "npm", "install", "--prefix", draft, *options, str(self), env=env)
+
+        modules = await made_once(self.folder(sandbox), run_npm) / "node_modules"
+        program = next(modules.glob(self.program.format(system=system, cpu=cpu)), None)
+        if program is None:
+            raise InfraError(f"{self} has no program for {system}-{cpu}.", cause="agent")
+        return modules, program
+
+
+# The build that Microsoft ships with VS Code. ripgrep's author publishes none on npm.
+RIPGREP = Package("@vscode/ripgrep", "1.18.0", "@vscode/ripgrep-{system}-{cpu}/bin/rg")
+
+
+def _target_of(sandbox: Sandbox) -> tuple[str, str]:
     """The system and processor inside the sandbox, in npm's words. A Mac's containers run Linux."""
+    system = "linux" if sandbox.isolated else sys.platform
     cpu = "arm64" if platform.machine() in ("arm64", "aarch64") else "x64"
-    return "linux" if sandbox.isolated else sys.platform, cpu
-
-
-def folder_of(package: str, version: str, sandbox: Sandbox) -> Path:
-    return section("agents") / "-".join([package.rpartition("/")[2], version, *target_of(sandbox)])
-
-
-async def install(package: str, version: str, sandbox: Sandbox) -> Path:
-    system, cpu = target_of(sandbox)
-
-    async def run_npm(draft: Path) -> None:
-        # Install scripts would run on the host, and would pick the host's build.
-        options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", "--loglevel=error"]
-        options += ["--include=optional", f"--os={system}", f"--cpu={cpu}"]
-        options += ["--libc=glibc"] if system == "linux" else []
-        env = {name: value for name, value in os.environ.items() if not looks_secret(name) or "npm" in name.lower()}
-        await run_program("agent", "npm", "install", "--prefix", draft, *options, f"{package}@{version}", env=env)
-
-    return await made_once(folder_of(package, version, sandbox), run_npm)
+    return system, cpu

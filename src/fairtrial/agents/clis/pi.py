@@ -1,13 +1,23 @@
 """pi."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, Unpack
 
 from fairtrial.agents.base import Agent
-from fairtrial.agents.clis.base import CliAgent, CliSettings, Wiring
+from fairtrial.agents.clis.base import MODEL_WAIT_MS, CliAgent, CliSettings, Wiring
+from fairtrial.agents.clis.efforts import GEMINI_LEVELS, claude_levels, takes_budget
 from fairtrial.agents.clis.readers.pi import PiReader
 
-_VERSIONS = {"anthropic": "", "openai": "/v1", "gemini": "/v1beta"}
+_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
+_LEVELS_WITH_A_BUDGET = ("off", "minimal", "low", "medium", "high")
+# For a model that it does not list, pi copies the entry of the provider's default model.
+_DEFAULT_MODELS = {
+    "anthropic": "claude-opus-5-5",
+    "openai": "gpt-6.2-sol",
+    "google": "gemini-4-argon",
+    "openrouter": "moonshotai/kimi-k2.7-code",
+}
 
 
 def pi(model: str, **settings: Unpack[CliSettings]) -> Agent:
@@ -23,24 +33,56 @@ class Pi(CliAgent):
     oldest_node = (22, 19)
     rules_file = ".pi/agent/AGENTS.md"
     skills_folder = ".pi/agent/skills"
+    ripgrep_file = ".pi/agent/bin/rg"
     reader = PiReader
 
+    def efforts(self) -> Sequence[str]:
+        model = self.provider.model
+        if self._is_claude_on_openrouter() or self.provider.name == "anthropic":
+            return _LEVELS_WITH_A_BUDGET if takes_budget(model) else ("off", *claude_levels(model))
+        if self.provider.name == "google":
+            return _LEVELS_WITH_A_BUDGET if takes_budget(model) else GEMINI_LEVELS
+        return _LEVELS
+
+    def _is_claude_on_openrouter(self) -> bool:
+        """pi speaks Anthropic's Messages to OpenRouter for these."""
+        return self.provider.name == "openrouter" and self.provider.model.startswith(("anthropic/", "~anthropic/"))
+
     def settings(self, wiring: Wiring) -> tuple[dict[str, str], dict[str, str]]:
-        provider: dict[str, Any] = {
-            "baseUrl": wiring.url + _VERSIONS[self.provider.wire],
-            "apiKey": wiring.key,
-        }
-        if self.provider_id == "gateway":
-            model = {"id": self.provider.model, "reasoning": bool(self.effort)}
-            provider |= {"api": "openai-completions", "models": [model]}
-        return {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}, {
-            ".pi/agent/models.json": json.dumps({"providers": {self.provider_id: provider}}),
+        providers = {self.provider_id: self._provider_settings(wiring)}
+        files = {
+            ".pi/agent/models.json": json.dumps({"providers": providers}),
             ".pi/agent/mcp.json": json.dumps({"mcpServers": wiring.servers}),
+            ".pi/agent/settings.json": json.dumps({"httpIdleTimeoutMs": MODEL_WAIT_MS}),
         }
+        return {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}, files
+
+    def _provider_settings(self, wiring: Wiring) -> dict[str, Any]:
+        settings: dict[str, Any] = {"baseUrl": wiring.url + self._api_prefix(), "apiKey": wiring.key}
+        thinking: dict[str, Any] = {}
+        if self.effort:
+            # pi moves a level that the model's entry lacks to the nearest one that it has.
+            sent = "none" if self.effort == "off" else self.effort
+            thinking = {"reasoning": True, "thinkingLevelMap": {self.effort: sent}}
+        if self.provider_id == "gateway":
+            settings["api"] = "openai-completions"
+            settings["models"] = [{"id": self.provider.model, **thinking}]
+        elif thinking:
+            settings["modelOverrides"] = {self.provider.model: thinking, _DEFAULT_MODELS[self.provider_id]: thinking}
+        return settings
+
+    def _api_prefix(self) -> str:
+        if self._is_claude_on_openrouter() or self.provider.name == "anthropic":
+            # Anthropic's SDK adds the version itself.
+            return ""
+        if self.provider.name == "google":
+            return "/v1beta"
+        return "/v1"
 
     def arguments(self, session: str | None, home: str) -> list[str]:
-        return [
-            *["--mode", "json", "-a", "--provider", self.provider_id, "--model", self.provider.model, "-p"],
-            *(["--thinking", self.effort] if self.effort else []),
-            *(["--session", session] if session else []),
-        ]
+        arguments = ["--mode", "json", "-a", "--provider", self.provider_id, "--model", self.provider.model, "-p"]
+        if self.effort:
+            arguments += ["--thinking", self.effort]
+        if session:
+            arguments += ["--session", session]
+        return arguments
