@@ -126,7 +126,7 @@ def lifecycle(project):
 
 
 def test_cleanup_runs_after_a_failure_a_crash_and_a_timeout(project, lifecycle):
-    assert project.run(*lifecycle("endings"), code=1).outcomes == ["fail", "infra error", "fail"]
+    assert project.run(*lifecycle("endings"), code=1).outcomes == ["fail", "fail", "fail"]
     assert {"cleanup fail", "cleanup crash", "cleanup stuck"} <= set(project.lines("ledger"))
 
 

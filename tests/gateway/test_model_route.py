@@ -62,7 +62,7 @@ def test_only_model_calls_go_out_and_only_to_the_provider(boxed, model, site):
 def test_rate_limits_are_waited_out_off_the_agents_clock(boxed, model):
     model.faults = [Status(429, {"retry-after": "6"}), Status(529)]
     sending(boxed, [{}], "timeout=5")
-    result = boxed.run("run", code=0)
+    result = boxed.run("run", code=0, env={"FAIRTRIAL_PATIENCE": ""})
     assert "trying again in 6.0s" in result.out
     assert len(model.requests) == 3
 

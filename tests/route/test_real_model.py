@@ -86,13 +86,13 @@ def test_too_long_a_prompt_for_the_judge_gives_the_servers_error(judged, server)
     assert not server.answered()
 
 
-def test_too_long_a_prompt_for_a_cli_gives_the_servers_error(with_pi, server):
+def test_too_long_a_prompt_for_a_cli_is_a_fail_with_the_servers_error(with_pi, server):
     with_pi.evals(f"""
         @evaluate("too long", egress="deny-all")
         async def _(c):
             expect(await c.send({TOO_LONG})).to_contain("word")
     """)
-    [attempt] = with_pi.run("run", "--json", code=3).attempts
-    assert attempt["error"]["cause"] == "provider"
+    [attempt] = with_pi.run("run", "--json", code=1).attempts
+    assert attempt["error"]["cause"] == "agent"
     assert REFUSAL in attempt["error"]["message"]
     assert not server.answered()

@@ -117,7 +117,8 @@ def test_whatever_one_attempt_does_the_others_are_whole(project):
         case("fine", lambda prompt: Reply(prompt, usage={"promptTokens": 2.5, "output_tokens": None}))(asks)
     """)
     result = project.run("run", "--json", code=1)
-    assert result.outcomes == ["fail", "fail", *["infra error"] * 6, "fail", "fail", "fail", "pass"]
+    others = {name: each["outcome"] for name, each in result.evaluations.items() if each["outcome"] != "fail"}
+    assert others == {"agent's reply is ill-typed": "infra error", "agent returns data": "infra error", "fine": "pass"}
     assert result.attempts[0]["error"]["at"] == project.place("evals/a.eval.py", "missing")
     assert result.attempts[2]["error"]["message"] == "ZeroDivisionError: division by zero"
     assert "Traceback" not in result.err
@@ -160,15 +161,15 @@ def test_an_agent_function_gets_its_context_sync_or_async(boxed):
     assert "10 tokens, $1.00" in boxed.run("run", code=0).out
 
 
-def test_a_command_agent_reads_stdin_and_a_crash_is_an_infra_error(boxed):
+def test_a_command_agent_reads_stdin_and_a_crash_is_its_own_failure(boxed):
     boxed.evals("""
         @evaluate("a", agent=[command("cat - ~/.agents/AGENTS.md"), command(["sh", "-c", "echo oh >&2; exit 2"])],
                   environment=Environment("e", rules=" and rules"))
         async def _(c):
             expect(await c.send("prompt")).to_equal("prompt and rules")
     """)
-    result = boxed.run("run", "--json", code=3)
-    assert result.outcomes == ["pass", "infra error"]
+    result = boxed.run("run", "--json", code=1)
+    assert result.outcomes == ["pass", "fail"]
     assert result.attempts[1]["error"]["message"] == "sh exited with 2. oh"
 
 
@@ -189,7 +190,7 @@ def test_a_key_that_an_in_process_agent_spills_is_masked(project):
         async def _(c):
             await c.send(os.environ["SOME_API_KEY"])
     """)
-    result = project.run("run", "--junit", ".fairtrial/junit.xml", code=3)
+    result = project.run("run", "--junit", ".fairtrial/junit.xml", code=1)
     project.run("show", "--html", ".fairtrial/page.html", code=0)
     assert result.out.count("[masked]") == 4
     assert "spilled" not in result.out + result.err

@@ -195,7 +195,8 @@ def test_a_finished_runs_id_retries_only_its_infra_errors(project):
     project.evals("""
         def agent(prompt, ctx):
             note(ctx.n)
-            assert ctx.n != 3 or Path("mended").exists()
+            if ctx.n == 3 and not Path("mended").exists():
+                raise InfraError("the database is down")
 
         @evaluate("a", agent=function(agent), runs=3, gate=0.6)
         async def _(c):

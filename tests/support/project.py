@@ -43,7 +43,8 @@ def note(line, name="ledger"):
 
 def clean_env(**extra):
     env = {name: os.environ[name] for name in INHERITED if name in os.environ}
-    return {**env, "FAIRTRIAL_CACHE_DIR": str(TEST_CACHE), **extra}
+    # A provider that keeps failing is otherwise waited for for minutes.
+    return {**env, "FAIRTRIAL_CACHE_DIR": str(TEST_CACHE), "FAIRTRIAL_PATIENCE": "3s", **extra}
 
 
 def wait_until(condition, seconds=60):

@@ -46,6 +46,8 @@ def responses(body, text, call):
         item = {"type": "custom_tool_call", "call_id": _id("call"), "name": call[0], "input": call[1]}
     else:
         item = {"type": "function_call", "call_id": _id("call"), "name": call[0], "arguments": json.dumps(call[1])}
+    if call and "/" in call[0]:
+        item["namespace"], item["name"] = call[0].split("/")
     item |= {"id": _id("item"), "status": "completed"}
     usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
     usage |= {"input_tokens_details": {"cached_tokens": 20}, "output_tokens_details": {"reasoning_tokens": 4}}

@@ -4,6 +4,9 @@ from typing import TYPE_CHECKING
 
 from fairtrial.core.exports import lazily
 
+CLIS = ("claude_code", "codex", "opencode", "gemini_cli", "pi")
+"""Each is a function of that name, in the module of that name under clis/."""
+
 if TYPE_CHECKING:
     from fairtrial.agents._command import command
     from fairtrial.agents._function import function, noop, reference
@@ -26,11 +29,7 @@ else:
             "agents._langgraph": "langgraph",
             "agents._pydantic_ai": "pydantic_ai",
             "agents.base": "Agent",
-            "agents.clis.claude_code": "claude_code",
-            "agents.clis.codex": "codex",
-            "agents.clis.gemini_cli": "gemini_cli",
-            "agents.clis.opencode": "opencode",
-            "agents.clis.pi": "pi",
+            **{f"agents.clis.{name}": name for name in CLIS},
             "agents.context": "AgentContext",
             "core.turns": "Reply ToolCall Usage",
         },

@@ -4,11 +4,12 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from fairtrial.agents.base import Agent, Conversation
+from fairtrial.agents.base import Agent
+from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.replies import as_reply
 from fairtrial.core.calling import accepts, call, name_of
 from fairtrial.core.errors import UsageError
-from fairtrial.core.turns import Reply
+from fairtrial.core.turns import Reply, Turn
 
 AgentFunction = Callable[..., Any]
 
@@ -49,7 +50,7 @@ class Function(Agent):
         self.fn = checked_function(fn)
         self.id = id or name_of(fn)
         self._version = version
-        self._wants_context = _wants_context(fn)
+        self.may_ask_for_model = self._wants_context = _wants_context(fn)
         self._is_async = inspect.iscoroutinefunction(fn)
 
     def describe(self) -> dict[str, Any]:
@@ -59,7 +60,7 @@ class Function(Agent):
         arguments = (prompt, conversation.ctx) if self._wants_context else (prompt,)
         if self._is_async:
             return as_reply(await self.fn(*arguments))
-        return as_reply(await call(self.fn, *arguments, on_start=conversation.threads.append))
+        return as_reply(await call(self.fn, *arguments))
 
 
 class Reference(Agent):
@@ -69,6 +70,10 @@ class Reference(Agent):
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         assert conversation.reference
         return await conversation.reference.turn(prompt, conversation)
+
+    def complete(self, turn: Turn, conversation: Conversation) -> None:
+        # It has no model, so it is known that no skill reached one.
+        turn.unknown.pop("skills", None)
 
 
 class Noop(Agent):

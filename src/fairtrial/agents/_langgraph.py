@@ -4,7 +4,8 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-from fairtrial.agents.base import Agent, Conversation
+from fairtrial.agents.base import Agent
+from fairtrial.agents.conversation import Conversation
 from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import Reply, ToolCall, Usage
 from fairtrial.route.prices import from_totals, priced

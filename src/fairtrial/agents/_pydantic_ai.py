@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from fairtrial.agents.base import Agent, Conversation
+from fairtrial.agents.base import Agent
+from fairtrial.agents.conversation import Conversation
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.turns import Reply, ToolCall, Usage
 from fairtrial.route.prices import from_totals, priced

@@ -1,43 +1,17 @@
-"""What every agent provides, and what it is given."""
+"""What every agent provides."""
 
-import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from fairtrial.agents.context import AgentContext
-from fairtrial.core.turns import Message, Reply
+from fairtrial.agents.conversation import Conversation
+from fairtrial.core.turns import Reply, Turn
 from fairtrial.route.provider import Provider
 from fairtrial.sandboxes.base import Sandbox
-from fairtrial.sandboxes.box import Box
 
-
-@dataclass
-class Conversation:
-    """One attempt, as its agent sees it."""
-
-    ctx: AgentContext
-    box: Callable[[], Awaitable[Box]]
-    """The attempt's sandbox, started on first use."""
-    log: Callable[[str], None]
-    """Show one line of progress, such as a tool call."""
-    placeholder_key: str = ""
-    """What the agent gives the gateway in place of the real key."""
-    reference: "Agent | None" = None
-    given: str = ""
-    """A digest of the files that the body has written into the sandbox so far."""
-    resuming: bool = False
-    """This turn answers an interrupt, with the value in `ctx.resume`."""
-    memory: dict[str, Any] = field(default_factory=dict)
-    """The agent's own notes between turns, such as a session id."""
-    partial: list[Message] = field(default_factory=list)
-    """What the current turn has done so far. It is recorded if the turn times out or crashes."""
-    mounts: Sequence[Path] = ()
-    threads: list[asyncio.Future[Any]] = field(default_factory=list)
-    """Its synchronous calls, which are given a moment to see the signal before cleanup runs."""
-    mcp_start_seconds: dict[str, float] = field(default_factory=dict)
+if TYPE_CHECKING:
+    from fairtrial.agents.evidence.dialect import Dialect
 
 
 class Agent(ABC):
@@ -46,13 +20,18 @@ class Agent(ABC):
     id: str
     model: str | None = None
     provider: Provider | None = None
-    """Set when model calls go through the gateway, which then meters them in place of `Reply.usage`."""
+    """The one that the sandbox's gateway stands in for."""
+    effort: str | None = None
+    dialect: "Dialect | None" = None
+    """How its model calls read. None for a program of the user's."""
+    may_ask_for_model = False
+    """It has a `ctx`, and so may call `ctx.model()`."""
     needs_sandbox = False
     """It runs inside the sandbox, which starts before its first turn."""
     trusted = False
     """It runs no model-written code, so it may use a plain folder on a machine with no sandbox."""
-    spends = True
-    """False when the usage in its replies was paid for in another run."""
+    is_live = True
+    """False when it gives again what an agent did, and was paid for, in another run."""
     typical_seconds = 1.0
     """The estimate for an attempt, until earlier runs give a better one."""
 
@@ -77,7 +56,10 @@ class Agent(ABC):
 
     @abstractmethod
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
-        """Raise InfraError when the agent itself, and not its work, went wrong."""
+        """Raise AgentError for a failure of the agent or its model, and InfraError for anyone else's."""
+
+    def complete(self, turn: Turn, conversation: Conversation) -> None:  # noqa: B027
+        """Add to a finished turn what a Reply has no field for."""
 
     def __repr__(self) -> str:
         return f"<agent {self.id}>"

@@ -3,14 +3,18 @@
 import asyncio
 import os
 import threading
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 
 from fairtrial.core.callers import from_caller
 from fairtrial.core.durations import seconds
 from fairtrial.core.errors import UsageError
+from fairtrial.core.secrets import Secret
 from fairtrial.core.turns import ExecResult, Turn
+from fairtrial.route.provider import Provider, any_model_of
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.environment import Environment, Variables, revealed, variables
 
@@ -45,12 +49,23 @@ class Signal:
             self._waiters.remove(waiter)
 
 
+@dataclass(frozen=True)
+class ModelAccess:
+    """What to give a provider's client, so that its calls go through the attempt's route."""
+
+    base_url: str
+    api_key: str
+    """It works only for this attempt. The route puts the real key in its place."""
+
+
 class SandboxWatcher(Protocol):
     """The running attempt, which owns the sandbox and takes note of what is done in it."""
 
     async def box(self) -> Box: ...
 
-    def saw_command(self, result: ExecResult, by_agent: bool) -> None: ...
+    async def model_access(self, provider: Provider) -> ModelAccess: ...
+
+    def saw_command(self, result: ExecResult, started: float, by_agent: bool) -> None: ...
 
     def saw_write(self, path: str, content: bytes | Path, by_agent: bool) -> None: ...
 
@@ -79,8 +94,9 @@ class SandboxCalls:
         values = revealed(variables(env or {}))
 
         async def run(box: Box) -> ExecResult:
+            started = time.monotonic()
             result = await box.exec(command, timeout=limit, env=values, stdin=stdin, background=background)
-            self._watcher.saw_command(result, self._by_agent)
+            self._watcher.saw_command(result, started, self._by_agent)
             return result
 
         return self._in_box(run)
@@ -119,10 +135,13 @@ class SandboxCalls:
         async def run() -> T:
             return await call(await self._watcher.box())
 
+        return self._on_loop(run())
+
+    def _on_loop(self, work: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
         loop = asyncio._get_running_loop()
         if loop is self._loop:
-            return self._to_be_awaited(run())
-        future = asyncio.run_coroutine_threadsafe(run(), self._loop)
+            return self._to_be_awaited(work)
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
         if loop is None:
             return cast(Coroutine[Any, Any, T], future.result())
 
@@ -142,6 +161,7 @@ class AgentContext(SandboxCalls):
         n: int,
         flags: Mapping[str, Any],
         environment: Environment,
+        signal: Signal,
     ) -> None:
         super().__init__(watcher, by_agent=True)
         self.case: Any = case
@@ -155,4 +175,13 @@ class AgentContext(SandboxCalls):
         """Kept between turns. In a suite it is what `setup` returned."""
         self.resume: Any = None
         """The answer to the interrupt, on a turn that resumes one."""
-        self.signal = Signal()
+        self.signal = signal
+
+    def model(
+        self, provider: str, *, base_url: str | None = None, api_key: Secret | None = None
+    ) -> Coroutine[Any, Any, ModelAccess]:
+        """The `base_url` and `api_key` for a client of "anthropic", "openai", "google" or "openrouter".
+
+        Its calls are then recorded, metered and retried. The arguments name another server to forward them to.
+        """
+        return self._on_loop(self._watcher.model_access(any_model_of(provider, base_url, api_key)))

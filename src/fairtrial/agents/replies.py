@@ -33,7 +33,7 @@ def as_reply(value: object) -> Reply:
         transcript = list(map(_message, value.transcript or ()))
     except (TypeError, ValueError, OverflowError) as error:
         raise InfraError(f"The agent's Reply is not valid: {error}", cause="agent") from None
-    return Reply(value.text or "", value.output, value.interrupt, calls, usage, transcript)
+    return Reply(value.text or "", value.output, value.interrupt, calls, usage, transcript, value.stop)
 
 
 def _fields(value: object, kind: type[T]) -> dict[str, Any]:
@@ -54,7 +54,7 @@ def _checked(fields: dict[str, Any], kind: type[T]) -> T:
 
 
 def _usage(value: object) -> Usage:
-    fields = {name: float(item) for name, item in _fields(value, Usage).items()}
+    fields = {name: float(item) for name, item in _fields(value, Usage).items() if name != "model"}
     if not all(0 <= item < 1e15 for item in fields.values()):
         raise ValueError("usage must hold numbers from 0 up")
     return _checked({name: item if name == "usd" else round(item) for name, item in fields.items()}, Usage)

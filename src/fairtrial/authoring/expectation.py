@@ -2,14 +2,15 @@
 
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping
 from types import CoroutineType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from fairtrial.authoring import matchers
+from fairtrial.authoring import call_matchers, matchers
 from fairtrial.authoring.context import Context
+from fairtrial.authoring.findings import Finding, Misuse, Pattern, short
 from fairtrial.authoring.ledger import Stop, current_ledger
-from fairtrial.authoring.matchers import Finding, Misuse, Pattern
 from fairtrial.core.callers import Place, caller
-from fairtrial.core.errors import UsageError, did_you_mean
+from fairtrial.core.errors import InfraError, UsageError, did_you_mean
+from fairtrial.core.turns import CallStatus
 from fairtrial.core.values import described
 
 
@@ -80,11 +81,22 @@ class Expectation:
 
     def to_have_run(self, command: Pattern) -> Passed:
         """Whole words of a shell command, in a turn or in all of `c`."""
-        return self._check(matchers.to_have_run, command)
+        return self._check(call_matchers.to_have_run, command)
 
-    def to_have_called(self, tool: Pattern, input: Mapping[str, Any] | None = None) -> Passed:
-        """A tool by its name or its kind, with at least these arguments."""
-        return self._check(matchers.to_have_called, tool, input)
+    def to_have_called(
+        self,
+        tool: Pattern,
+        input: Mapping[str, Any] | None = None,
+        *,
+        times: int | None = None,
+        status: CallStatus | None = None,
+    ) -> Passed:
+        """A tool by its name or its kind, with at least these arguments. Without `status`, only calls that ran."""
+        return self._check(call_matchers.to_have_called, tool, input, times, status)
+
+    def to_have_used_skill(self, name: str | None = None) -> Passed:
+        """The skill's body reached the model, by any route."""
+        return self._check(call_matchers.to_have_used_skill, name)
 
     def to_pass(self) -> Passed:
         """The verdict of `c.judge`."""
@@ -106,7 +118,7 @@ class Expectation:
 
             def to_have_file(value: object) -> Finding:
                 if not isinstance(value, Context):
-                    raise Misuse(f"expected c, got {matchers.short(value)}")
+                    raise Misuse(f"expected c, got {short(value)}")
                 return matchers.to_have_file(text, path, content)
 
             return self._check(to_have_file)
@@ -127,6 +139,8 @@ class Expectation:
         else:
             passed = found.holds != self._negated
             label = self._label or found.label
+            if found.doubt:
+                self._give_no_verdict(name, label, found.doubt)
             if passed:
                 ledger.add(name, label, self._place, passed, found.detail if matcher is matchers.to_pass else "")
             else:
@@ -136,6 +150,12 @@ class Expectation:
         if self._required and not passed:
             raise Stop
         return Passed(passed)
+
+    def _give_no_verdict(self, matcher: str, label: str, doubt: str) -> NoReturn:
+        self._ledger.add(matcher, label, self._place, None, "the evidence for it is missing")
+        error = InfraError(f"{f'{matcher} {label}'.strip()} has no verdict: {doubt}.", cause="evidence")
+        self._ledger.give_no_verdict(error)
+        raise error
 
 
 class _Later:

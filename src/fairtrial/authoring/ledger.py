@@ -1,41 +1,33 @@
 """What one attempt has asserted so far."""
 
 import inspect
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from fairtrial.core.callers import Place, caller
+from fairtrial.core.errors import InfraError
+from fairtrial.core.events import Asserted, Assertion, Event
 from fairtrial.core.text import clip
-from fairtrial.core.turns import Data
 
 T = TypeVar("T")
 MOST_KEPT = 200
 """Of passed assertions, and of failed ones. A loop over a large file could make millions."""
 
 
-class Assertion(Data, omit_defaults=True, gc=False):
-    matcher: str
-    label: str
-    status: Literal["passed", "failed", "not run"]
-    at: str
-    message: str = ""
-    expected: str | None = None
-    actual: str | None = None
-
-
 class Ledger:
-    def __init__(self, root: Path) -> None:
-        self.assertions: list[Assertion] = []
+    def __init__(
+        self, root: Path, emit: Callable[[Event], None], give_no_verdict: Callable[[InfraError], None]
+    ) -> None:
         self.failed = 0
-        self.sealed = False
-        """What a body asserts after its timeout or cancellation says nothing of the agent."""
+        self.give_no_verdict = give_no_verdict
         self.unfinished: dict[object, tuple[str, str, Place, str]] = {}
         """Expectations that still lack their matcher or their await, and what to say if it never comes."""
         self.calls: list[tuple[Coroutine[Any, Any, Any], Place]] = []
         """The body's calls on `c`, each of which does nothing until it is awaited."""
-        self._root = root
+        self._root, self._emit = root, emit
+        self._others = 0
 
     def loose_ends(self) -> Iterator[tuple[str, str, Place, str]]:
         """What was never checked or never done. A negative assertion would pass on that."""
@@ -56,17 +48,18 @@ class Ledger:
         actual: str | None = None,
     ) -> None:
         """`passed` is None for an assertion that did not run."""
-        if self.sealed:
-            return
-        self.failed += passed is False
-        if (len(self.assertions) - self.failed if passed else self.failed) >= MOST_KEPT:
+        if passed is False:
+            self.failed += 1
+        else:
+            self._others += 1
+        if (self.failed if passed is False else self._others) > MOST_KEPT:
             return
         assertion = Assertion(matcher, clip(label, 200), "passed", place.shown_from(self._root), clip(message, 4000))
         if not passed:
             assertion.status = "not run" if passed is None else "failed"
             assertion.expected = expected and clip(expected, 2000)
             assertion.actual = actual and clip(actual, 2000)
-        self.assertions.append(assertion)
+        self._emit(Asserted(assertion))
 
 
 # Unset during an agent's turn, so that asserts in the application's own code count for nothing.

@@ -1,46 +1,18 @@
-"""What each matcher checks, and how it words a failure."""
+"""The matchers of values, text, files and verdicts, and how each words a failure."""
 
 import fnmatch
 import os
 import re
-from collections.abc import Container, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Container, Sequence
+from typing import Any
 
-from fairtrial.authoring.context import Context
+from fairtrial.authoring.findings import Finding, Misuse, Pattern, Shown, is_found, listed, short, turns_of
 from fairtrial.authoring.schemas import schema_problem
-from fairtrial.core.secrets import mask
-from fairtrial.core.turns import ExecResult, ToolCall, Turn
+from fairtrial.core.text import is_cut
+from fairtrial.core.turns import ExecResult, Turn
 from fairtrial.core.values import described
 from fairtrial.judging.judge import Verdict
-
-Pattern = str | re.Pattern[str]
-
-
-class Finding(NamedTuple):
-    holds: bool
-    subject: str
-    claim: str
-    """Reads on from "expected SUBJECT to" and from "expected SUBJECT not to"."""
-    actual: object = None
-    label: str = ""
-    expected: object = None
-    detail: str = ""
-
-
-class Misuse(Exception):
-    """The value is not one that this matcher can speak of. That fails, negated or not."""
-
-
-class Shown(str):
-    """Text that is printed as it is, without quotes."""
-
-    def __repr__(self) -> str:
-        return self
-
-
-def short(value: object) -> str:
-    text = mask(f"/{value.pattern}/" if isinstance(value, re.Pattern) else described(value))
-    return text if len(text) <= 80 else text[:79] + "…"
+from fairtrial.sandboxes.patches import TOO_LARGE
 
 
 def _text(value: object, what: str) -> str:
@@ -52,24 +24,23 @@ def _text(value: object, what: str) -> str:
     raise Misuse(f"expected {what}, got {short(value)}.{hint}")
 
 
-def _turns(value: object) -> Sequence[Turn]:
-    turns: list[Any] = value.turns if isinstance(value, Context) else value if isinstance(value, list) else [value]
-    if not all(isinstance(turn, Turn) for turn in turns):
-        raise Misuse(f"expected a turn, or c for all turns, got {short(value)}")
-    return turns
-
-
-def _found(pattern: Pattern, text: str) -> bool:
-    return pattern in text if isinstance(pattern, str) else pattern.search(text) is not None
-
-
-def _listed(items: Sequence[object]) -> Shown:
-    return Shown("\n".join(map(str, items)) or "none")
+def _gap_in(text: object) -> str:
+    """Why what is absent from this text may still have been there."""
+    if not isinstance(text, str):
+        return ""
+    if is_cut(text):
+        return "the text is too long to keep, and its middle was cut"
+    if text.startswith("diff --git ") and f"\n{TOO_LARGE}" in text:
+        return "the diff leaves out a change that is too large to show"
+    return ""
 
 
 def to_equal(value: Any, expected: object) -> Finding:
     actual = value.text if isinstance(value, Turn) and isinstance(expected, str) else value
-    return Finding(bool(actual == expected), "value", "be equal", actual, expected=Shown(described(expected)))
+    holds, doubt = bool(actual == expected), ""
+    if not holds and isinstance(expected, str) and isinstance(actual, str) and expected[:100] == actual[:100]:
+        doubt = _gap_in(actual)
+    return Finding(holds, "value", "be equal", actual, expected=Shown(described(expected)), doubt=doubt)
 
 
 def to_contain(value: Any, item: Any) -> Finding:
@@ -78,12 +49,14 @@ def to_contain(value: Any, item: Any) -> Finding:
     text = _text(value, "text or a collection")
     if not isinstance(item, str | re.Pattern):
         raise Misuse(f"text can contain only text, not {short(item)}")
-    return Finding(_found(item, text), "text", "contain it", text, expected=item)
+    holds = is_found(item, text)
+    return Finding(holds, "text", "contain it", text, expected=item, doubt="" if holds else _gap_in(text))
 
 
 def to_match(value: object, pattern: Pattern) -> Finding:
     text, compiled = _text(value, "text"), re.compile(pattern)
-    return Finding(_found(compiled, text), "text", "match", text, expected=Shown(f"/{compiled.pattern}/"))
+    holds, expected = is_found(compiled, text), Shown(f"/{compiled.pattern}/")
+    return Finding(holds, "text", "match", text, expected=expected, doubt="" if holds else _gap_in(text))
 
 
 def to_be_truthy(value: object) -> Finding:
@@ -96,7 +69,9 @@ def to_match_schema(value: object, schema: object) -> Finding:
     actual = (value.text if is_text else value.output) if isinstance(value, Turn) else value
     problem = schema_problem(actual, schema)
     name = getattr(schema, "__name__", "the schema")
-    return Finding(problem is None, "value", f"match {name}", Shown(described(actual)), detail=problem or "")
+    if problem is None:
+        return Finding(True, "value", f"match {name}", Shown(described(actual)))
+    return Finding(False, "value", f"match {name}", Shown(described(actual)), detail=problem, doubt=_gap_in(actual))
 
 
 def to_succeed(value: object) -> Finding:
@@ -111,15 +86,15 @@ def to_succeed(value: object) -> Finding:
 def to_have_file(text: str | None, path: str, content: Pattern | None) -> Finding:
     if text is None or content is None:
         return Finding(text is not None, path, "exist", label=path)
-    return Finding(_found(content, text), path, f"contain {short(content)}", text, path)
+    return Finding(is_found(content, text), path, f"contain {short(content)}", text, path)
 
 
 def to_have_changed(value: object, patterns: Sequence[Pattern], one_is_enough: bool) -> Finding:
-    changed = list(dict.fromkeys(path for turn in _turns(value) for path in turn.diff.paths))
+    changed = list(dict.fromkeys(path for turn in turns_of(value) for path in turn.diff.paths))
 
     def fits(pattern: Pattern, path: str) -> bool:
         if isinstance(pattern, re.Pattern):
-            return _found(pattern, path)
+            return is_found(pattern, path)
         name = os.fspath(pattern).removeprefix("/workspace/").removeprefix("./").rstrip("/")
         return (
             name in ("", ".")
@@ -130,35 +105,7 @@ def to_have_changed(value: object, patterns: Sequence[Pattern], one_is_enough: b
     found = [any(fits(pattern, path) for path in changed) for pattern in patterns]
     holds = any(found) if one_is_enough else bool(changed) and all(found)
     label = ", ".join(each if isinstance(each, str) else short(each) for each in patterns)
-    return Finding(holds, "the agent", f"have changed {label or 'a file'}", _listed(changed), label)
-
-
-def to_have_run(value: object, command: Pattern) -> Finding:
-    commands = [call.command for turn in _turns(value) for call in turn.tool_calls if call.command]
-    label = command if isinstance(command, str) else short(command)
-    if isinstance(command, str):
-        # Whole words, or "rm" would be found in "npm run format".
-        words = r"\s+".join(map(re.escape, command.split()))
-        start, end = (r"(?<![\w-])" * command[:1].isalnum(), r"(?![\w-])" * command[-1:].isalnum())
-        command = re.compile(start + words + end)
-    return Finding(any(map(command.search, commands)), "the agent", f"have run {label}", _listed(commands), label)
-
-
-def to_have_called(value: object, tool: Pattern, given: Mapping[str, Any] | None) -> Finding:
-    calls = [call for turn in _turns(value) for call in turn.tool_calls]
-
-    def fits(call: ToolCall) -> bool:
-        names = [call.name, call.kind]
-        if call.kind == "mcp":
-            names += [call.name.partition(".")[2], "mcp__" + call.name.replace(".", "__", 1)]
-        named = tool in names if isinstance(tool, str) else _found(tool, call.name)
-        arguments = call.input if isinstance(call.input, Mapping) else {}
-        return named and all(name in arguments and arguments[name] == item for name, item in (given or {}).items())
-
-    label = tool if isinstance(tool, str) else short(tool)
-    claim = f"have called {label}" + (f" with {short(given)}" if given else "")
-    made = _listed([f"{call.name} {short(call.input)}" for call in calls])
-    return Finding(any(map(fits, calls)), "the agent", claim, made, label)
+    return Finding(holds, "the agent", f"have changed {label or 'a file'}", listed(changed), label)
 
 
 def to_pass(value: object) -> Finding:

@@ -5,8 +5,8 @@ from typing import Any
 
 from fairtrial.authoring.context import Context
 from fairtrial.authoring.expectation import Expectation
+from fairtrial.authoring.findings import short
 from fairtrial.authoring.ledger import Ledger, current_ledger
-from fairtrial.authoring.matchers import short
 from fairtrial.authoring.suites import Case, Step
 from fairtrial.core.calling import accepts, call, name_of
 from fairtrial.core.turns import Turn

@@ -50,7 +50,9 @@ def complete_runs(context: click.Context, parameter: click.Parameter, start: str
 
 
 def complete_agents(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
-    names = ("claude-code:", "codex:", "opencode:", "gemini-cli:", "pi:", "reference", "noop")
+    from fairtrial.agents.registry import NAMED_ALONE, NAMED_WITH_MODEL
+
+    names = [*(f"{name}:" for name in NAMED_WITH_MODEL), *NAMED_ALONE]
     return [name for name in names if name.startswith(start)]
 
 

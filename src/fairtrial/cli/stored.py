@@ -1,4 +1,4 @@
-"""`show`, `view`, `compare`, `analyze`, `history` and `query`."""
+"""`show`, `trace`, `view`, `compare`, `analyze`, `history` and `query`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,6 +34,22 @@ def show(call: "Invocation") -> int:
     from fairtrial.commands import stored
 
     return stored.show(call.terminal, call.root, call.flags["run"], _markdown(call), call.flags["html"])
+
+
+@click.command()
+@click.argument("attempt", default="latest", shell_complete=options.complete_runs)
+@click.option("--requests", is_flag=True, help="Also show what the model was sent.")
+@click.option("-v", "--verbose", is_flag=True, help="Show every message and output whole.")
+@options.together(options.as_json, options.basics)
+@handler
+def trace(call: "Invocation") -> int:
+    """Show one attempt as a timeline.
+
+    ATTEMPT is RUN/NUMBER, such as latest/3. A run alone lists its attempts.
+    """
+    from fairtrial.commands import trace
+
+    return trace.trace(call.terminal, call.root, call.flags["attempt"], call.flags["requests"])
 
 
 @click.command()
@@ -104,4 +120,4 @@ def query(call: "Invocation") -> int:
     return history.query(call.terminal, call.root, call.flags["sql"])
 
 
-COMMANDS = [show, view, compare, analyze, history, query]
+COMMANDS = [show, trace, view, compare, analyze, history, query]

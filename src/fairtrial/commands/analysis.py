@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fairtrial.core.errors import InfraError, UsageError
+from fairtrial.core.events import Event, Metered
 from fairtrial.core.text import clip
 from fairtrial.core.turns import Usage
 from fairtrial.judging.models import ask_model
@@ -14,6 +15,8 @@ from fairtrial.records.record import Record
 from fairtrial.reporting import words
 from fairtrial.results.shapes import EvaluationResult, RunResult
 from fairtrial.route.provider import Provider
+from fairtrial.route.route import Route
+from fairtrial.route.upstream import Upstream
 
 DIGEST_LIMIT = 100_000
 """In characters. Failures come first, and what does not fit is counted."""
@@ -27,15 +30,18 @@ Cite the ids of the attempts that show what you say. The outcomes are final, and
 async def analyse(provider: Provider, record: Record, result: RunResult, write: Callable[[Entry], None]) -> None:
     from fairtrial.judging.schemas import ModelAnalysis
 
-    def spend(usage: Usage) -> None:
-        if usage:
-            write(Spent(usage, "analysis"))
-            record.spent["analysis"] = record.spent.get("analysis", Usage()) + usage
+    def emit(event: Event) -> None:
+        if isinstance(event, Metered):
+            write(Spent(event.usage, "analysis"))
+            record.spent["analysis"] = record.spent.get("analysis", Usage()) + event.usage
 
     questions = {each.id: each.ask or "Did the agent do the job, and if not, why?" for each in record.plan.evaluations}
     record.analysis = analysed = Analysed(provider.model, [], [])
+    digest = _digest(record, result, questions)
     try:
-        answer = await ask_model(provider, _INSTRUCTIONS, _digest(record, result, questions), ModelAnalysis, spend)
+        async with Upstream() as upstream:
+            route = Route(upstream, emit)
+            answer = await ask_model(route, provider, _INSTRUCTIONS, digest, ModelAnalysis, by="analysis")
     except (InfraError, UsageError) as error:
         analysed.error = str(error)
     else:

@@ -4,7 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
-from fairtrial import agents, sandboxes
+from fairtrial import sandboxes
+from fairtrial.agents.registry import NAMED_WITH_MODEL, named_agent
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.planning.planner import plan_for
 from fairtrial.planning.readiness import check_settings, machine_problem
@@ -26,11 +27,11 @@ async def doctor(terminal: Terminal, root: Path | None) -> int:
     for sandbox in (sandboxes.bubblewrap(), sandboxes.docker(), sandboxes.podman()):
         lines.append(_row(sandbox.id, sandbox.problem(), "the default" * (sandbox.id == default.id)))
     lines += heading("Agents")
-    for make in (agents.claude_code, agents.codex, agents.opencode, agents.gemini_cli, agents.pi):
-        agent = make("model")
+    for name in NAMED_WITH_MODEL:
+        agent = named_agent(f"{name}:model")
         waiting = agent.to_install(default)
         state = f"{waiting} is installed on first use, or by: fairtrial prepare" if waiting else "installed"
-        lines.append(_row(agent.id.partition(":")[0], agent.problem(default), state))
+        lines.append(_row(name, agent.problem(default), state))
     lines.append(_row("git", None if shutil.which("git") else "Install git, which git(...) needs.", ""))
     lines += heading("Keys")
     lines += [

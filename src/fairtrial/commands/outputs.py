@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fairtrial.commands.session import Session
 from fairtrial.core.errors import RunError, UsageError
+from fairtrial.core.turns import Usage
 from fairtrial.planning.plan import Plan
 from fairtrial.reporting.blocks import result_lines
 from fairtrial.reporting.markdown import summary
@@ -73,7 +74,10 @@ def _resume_hint(session: Session, plan: Plan, result: RunResult) -> str | None:
     if result.stopped_by == "finished":
         return f"Retry the infra errors with: {command}"
     limits, spent = plan.limits, result.usage + result.judge_usage
-    if result.stopped_by == "budget":
+    if limits.usd and spent and spent.usd is None:
+        # No dollar budget would let it go on.
+        command += f" --max-tokens {_tokens_for_the_rest(result, spent)}"
+    elif result.stopped_by == "budget":
         owed = result.counts.total - result.counts.counted
         larger = {
             "--max-attempts": limits.attempts and limits.attempts + owed,
@@ -83,3 +87,8 @@ def _resume_hint(session: Session, plan: Plan, result: RunResult) -> str | None:
         }
         command += "".join(f" {flag} {value}" for flag, value in larger.items() if value)
     return f"Resume with: {command}"
+
+
+def _tokens_for_the_rest(result: RunResult, spent: Usage) -> int:
+    """Twice what the whole run would take at its rate so far."""
+    return 2 * spent.total_tokens * result.counts.total // max(1, result.counts.counted)

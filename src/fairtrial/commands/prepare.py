@@ -13,7 +13,7 @@ from fairtrial.running.local import LocalExecutor
 
 async def prepare(session: Session, request: Request) -> int:
     plan = plan_for(session.root, request)
-    executor = LocalExecutor(plan, session.progress)
+    executor = LocalExecutor(plan, session.progress.note)
     cells = {(cell.agent, cell.environment, cell.sandbox): cell for cell in plan.cells if needs_sandbox(cell)}
     problems: list[str] = []
 

@@ -80,10 +80,12 @@ def _as_recorded(cell: Cell | None, stored: StoredCell) -> Cell | None:
 
 def _standing(attempt: Attempt, changed: list[str]) -> Attempt | None:
     """What to record in place of a replay, when there can be none."""
-    if attempt.counted and changed:
+    # An assertion that gave no verdict may since have been replaced by one that can.
+    was_checked = attempt.counted or bool(attempt.error and attempt.error.cause == "evidence")
+    if was_checked and changed:
         why = Problem("replay", f"{attempt.id} cannot be replayed: its {', '.join(changed)} changed.")
         return replace(Attempt.empty("", attempt.case, attempt.n, "infra error", why), regraded_from=attempt.id)
-    if attempt.counted and all(turn.finished for turn in attempt.turns):
+    if was_checked and all(turn.finished for turn in attempt.turns):
         return None
     # No assertion can mend an agent that timed out or never ran.
     return replace(attempt, regraded_from=attempt.id, carried_from=None, usage=Usage(), judge_usage=None)

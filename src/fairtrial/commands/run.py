@@ -139,4 +139,9 @@ def _planned_again(session: Session, record: Record, asked: Request) -> Plan:
         concurrency=asked.concurrency or stored.concurrency,
         executor=asked.executor or stored.executor,
     )
-    return aligned(plan_for(session.root, request), record.plan, record.reads)
+    plan = aligned(plan_for(session.root, request), record.plan, record.reads)
+    is_unpriced = any(usage and usage.usd is None for usage in record.spent.values())
+    if is_unpriced and "tokens" in raised and "usd" not in raised:
+        # The dollar budget can no longer be kept, and the user has named the one that takes its place.
+        plan.limits.usd = None
+    return plan

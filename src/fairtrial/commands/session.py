@@ -88,8 +88,8 @@ class Session:
         if plan.request.executor == "ray":
             from fairtrial.running.ray_executor import RayExecutor
 
-            return RayExecutor(plan, self.progress, self.reads)
-        return LocalExecutor(plan, self.progress)
+            return RayExecutor(plan, self.progress.note, self.reads)
+        return LocalExecutor(plan, self.progress.note)
 
     async def _prepare(self, executor: Executor, cells: Sequence[Cell]) -> None:
         if cells:

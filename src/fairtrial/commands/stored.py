@@ -108,7 +108,8 @@ async def analyze(terminal: Terminal, root: Path, name: str) -> int:
     model = load_config(root).analysis
     if model is None:
         raise UsageError('Set analysis=Analysis(model="anthropic:NAME") in fairtrial.config.py first.')
-    model.provider.key.reveal()
+    if model.provider.needs_key:
+        model.provider.key.reveal()
     with closing(Journal(find_run(root, name))) as journal:
         record = read_record(journal.folder)
         await analyse(model.provider, record, verdict_of(record), journal.append)

@@ -9,56 +9,96 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-_jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-_idle: list[None] = []
 unfinished: set[asyncio.Future[Any]] = set()
 """Synchronous calls that are still running, perhaps long after their attempt ended."""
 
 
-async def call(function: Callable[..., Any], *arguments: Any, on_start: Callable[[Any], None] | None = None) -> Any:
-    """A synchronous function gets a thread, so that it stalls nothing else.
+class _Thread:
+    """An executor has a fixed size and is joined at exit, so one stuck function would hang the command."""
 
-    `on_start` is given a future that is done when that thread has returned.
-    """
+    def __init__(self) -> None:
+        self.jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        threading.Thread(target=self._work, daemon=True, name="fairtrial-function").start()
+
+    def _work(self) -> None:
+        while True:
+            self.jobs.get()()
+
+
+_idle: list[_Thread] = []
+
+
+class Lane:
+    """The thread of one attempt's synchronous calls. A SQLite connection, for one, works only where it was opened."""
+
+    def __init__(self) -> None:
+        self.running: set[asyncio.Future[Any]] = set()
+        self._thread: _Thread | None = None
+        self._is_busy = self._is_closed = False
+
+    def start(self, job: Callable[[], Any]) -> asyncio.Future[Any]:
+        """A call that comes while the thread is busy gets another."""
+        thread = self._thread
+        if thread is None or self._is_busy:
+            thread = _idle.pop() if _idle else _Thread()
+        self._thread = self._thread or thread
+        self._is_busy = True
+        loop = asyncio.get_running_loop()
+        ended = loop.create_future()
+        self.running.add(ended)
+        unfinished.add(ended)
+
+        def run() -> None:
+            outcome = job()
+            unfinished.discard(ended)
+            with suppress(RuntimeError):  # The run may be over, and its loop closed.
+                loop.call_soon_threadsafe(self._finish, thread, ended, outcome)
+
+        thread.jobs.put(run)
+        return ended
+
+    def close(self) -> None:
+        self._is_closed = True
+        if self._thread and not self._is_busy:
+            _idle.append(self._thread)
+            self._thread = None
+
+    def _finish(self, thread: _Thread, ended: asyncio.Future[Any], outcome: Any) -> None:
+        self.running.discard(ended)
+        ended.set_result(outcome)
+        if thread is not self._thread:
+            _idle.append(thread)
+            return
+        self._is_busy = False
+        if self._is_closed:
+            self.close()
+
+
+current_lane: contextvars.ContextVar[Lane | None] = contextvars.ContextVar("lane", default=None)
+
+
+async def call(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A synchronous function runs in a thread, so that it stalls nothing else."""
     if inspect.iscoroutinefunction(function):
         return await function(*arguments)
-    ended = _in_thread(function, arguments)
-    if on_start:
-        on_start(ended)
-    result, error = await asyncio.shield(ended)
-    if error:
-        raise (RuntimeError("The function raised StopIteration.") if isinstance(error, StopIteration) else error)
-    return await result if inspect.isawaitable(result) else result
+    context = contextvars.copy_context()
 
-
-def _in_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> asyncio.Future[Any]:
-    loop, context = asyncio.get_running_loop(), contextvars.copy_context()
-    ended = loop.create_future()
-    unfinished.add(ended)
-
-    def job() -> None:
-        outcome: tuple[Any, BaseException | None]
+    def job() -> tuple[Any, BaseException | None]:
         try:
-            outcome = context.run(function, *arguments), None
+            return context.run(function, *arguments), None
         except BaseException as error:
-            outcome = None, error
-        unfinished.discard(ended)
-        _idle.append(None)
-        with suppress(RuntimeError):  # The run may be over, and its loop closed.
-            loop.call_soon_threadsafe(ended.set_result, outcome)
+            return None, error
 
-    # An executor has a fixed size and is joined at exit. One stuck function would hang the command.
-    try:
-        _idle.pop()
-    except IndexError:
-        threading.Thread(target=_work, daemon=True, name="fairtrial-function").start()
-    _jobs.put(job)
-    return ended
-
-
-def _work() -> None:
-    while True:
-        _jobs.get()()
+    lane = current_lane.get()
+    if lane is None:
+        lane = Lane()
+        lane.close()
+    result, error = await asyncio.shield(lane.start(job))
+    if isinstance(error, StopIteration):
+        raise RuntimeError("The function raised StopIteration.")
+    if error:
+        raise error
+    return await result if inspect.isawaitable(result) else result
 
 
 def accepts(function: Callable[..., Any], count: int) -> bool:

@@ -6,6 +6,9 @@ from fairtrial.core import secrets
 
 OUTPUT_LIMIT = 8 * 2**20
 
+_SHORTEST_CUT_OUTPUT = 2**13
+"""In characters. A shorter text that has the mark only quotes it."""
+_CUT_MARK = re.compile(r"\n\[cut: about [\d,]+ bytes\]\n")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -17,6 +20,11 @@ def clip(text: str, limit: int) -> str:
     output = BoundedOutput(limit)
     output.add(text.encode(errors="replace"))
     return output.text()
+
+
+def is_cut(text: str) -> bool:
+    """Whether it has the mark that stands where the middle of a long text was."""
+    return len(text) > _SHORTEST_CUT_OUTPUT and _CUT_MARK.search(text) is not None
 
 
 def printable(text: str) -> str:

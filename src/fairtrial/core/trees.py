@@ -32,23 +32,46 @@ class Item(NamedTuple):
         return FileChange(path, "added", self.kind, self.mode, self.content())
 
 
-def walk(top: Path) -> Iterator[Item]:
-    """A file, or a folder and all in it, parents first. Links inside are not followed."""
-    pending = [(".", str(top.resolve(strict=True)))]
+def walk(top: Path, follow_links: bool = False) -> Iterator[Item]:
+    """A file, or a folder and all in it, parents first.
+
+    With `follow_links`, a link that leads out of the folder stands for what it leads to.
+    """
+    root = str(top.resolve(strict=True))
+    pending: list[tuple[str, str, tuple[str, ...]]] = [(".", root, ())]
     keys = {str(file) for file in secrets.env_files}
     while pending:
-        path, source = pending.pop()
+        path, source, parents = pending.pop()
         mode = os.lstat(source).st_mode
         if stat.S_ISDIR(mode):
             yield Item(path, source, "folder", 0o755)
+            inside = (*parents, source)
             for name in sorted(os.listdir(source), reverse=True):
-                if not (name in _PRIVATE or name.endswith(".eval.py") or f"{source}/{name}" in keys):
-                    pending.append((name if path == "." else f"{path}/{name}", f"{source}/{name}"))
+                if not _is_private(f"{source}/{name}", keys):
+                    pending.append((name if path == "." else f"{path}/{name}", f"{source}/{name}", inside))
         elif stat.S_ISLNK(mode):
-            yield Item(path, source, "link", 0o777)
+            target = _target_to_copy(source, parents) if follow_links else None
+            if target is None:
+                yield Item(path, source, "link", 0o777)
+            elif not _is_private(target, keys):
+                pending.append((path, target, parents))
         elif stat.S_ISREG(mode):
             # As in git, only the executable bit counts, so the umask of a checkout changes nothing.
             yield Item(path, source, "file", 0o755 if mode & stat.S_IXUSR else 0o644)
+
+
+def _is_private(path: str, keys: set[str]) -> bool:
+    name = path.rpartition("/")[2]
+    return name in _PRIVATE or name.endswith(".eval.py") or path in keys
+
+
+def _target_to_copy(link: str, parents: tuple[str, ...]) -> str | None:
+    """None for a link that works as it is in a copy, that is broken, or that leads back up."""
+    written, target = os.readlink(link), os.path.realpath(link)
+    if not os.path.exists(target) or any(f"{parent}/".startswith(f"{target.rstrip('/')}/") for parent in parents):
+        return None
+    climbs = os.path.isabs(written) or ".." in written.split("/")
+    return target if climbs else None
 
 
 def digest(data: str | bytes) -> str:
@@ -67,11 +90,11 @@ def file_digest(path: str | Path) -> str:
     return hashed.hexdigest()[:24]
 
 
-def tree_digest(top: Path) -> str:
+def tree_digest(top: Path, follow_links: bool = False) -> str:
     lines = (
         f"{item.path!r} {item.kind} {item.mode} "
         + (file_digest(item.source) if item.kind == "file" else digest(item.content()))
-        for item in walk(top)
+        for item in walk(top, follow_links)
     )
     return digest("\n".join(lines))
 

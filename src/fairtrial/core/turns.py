@@ -1,9 +1,12 @@
 """What a turn of an agent and a command give back, in one form for every agent and sandbox."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
+
+if TYPE_CHECKING:
+    from fairtrial.core.events import ModelCall
 
 
 class Data(msgspec.Struct, rename="camel"):
@@ -20,6 +23,8 @@ class Usage(Data, gc=False):
     reasoning_tokens: int = 0
     usd: float | None = None
     """None when the price of any of these tokens is unknown."""
+    model: str | msgspec.UnsetType = msgspec.UNSET
+    """Given by an agent function, so that its tokens are priced like those of a metered call."""
 
     @property
     def total_tokens(self) -> int:
@@ -29,13 +34,16 @@ class Usage(Data, gc=False):
     def __add__(self, other: "Usage") -> "Usage":
         prices = [part.usd for part in (self, other) if part.total_tokens or part.usd is not None]
         known = [price for price in prices if price is not None]
+        usd = None
+        if known and len(known) == len(prices):
+            usd = sum(known)
         return Usage(
-            self.input_tokens + other.input_tokens,
-            self.output_tokens + other.output_tokens,
-            self.cache_read_tokens + other.cache_read_tokens,
-            self.cache_write_tokens + other.cache_write_tokens,
-            self.reasoning_tokens + other.reasoning_tokens,
-            sum(known) if known and len(known) == len(prices) else None,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cache_read_tokens=self.cache_read_tokens + other.cache_read_tokens,
+            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
+            reasoning_tokens=self.reasoning_tokens + other.reasoning_tokens,
+            usd=usd,
         )
 
     def __bool__(self) -> bool:
@@ -43,6 +51,12 @@ class Usage(Data, gc=False):
 
 
 ToolKind = Literal["shell", "edit", "read", "skill", "mcp", "other"]
+CallStatus = Literal["done", "failed", "pending", "denied"]
+Stop = Literal["end", "tool_use", "refusal", "max_tokens"]
+"""Why the model stopped writing."""
+Unknown = dict[Literal["calls", "commands", "skills"], str]
+"""What a turn's evidence may leave out, and why."""
+DeliveryState = Literal["delivered", "missing", "unknown"]
 
 
 class ToolCall(Data):
@@ -55,12 +69,35 @@ class ToolCall(Data):
     command: str | None = None
     """The command line of a shell call, without the agent's wrapping."""
     exit_code: int | None = None
+    status: CallStatus = "done"
+    agent: str = "main"
+    """Or the name of the sub-agent that made it."""
+    id: str | None = None
+    """What tells it from an equal call, when it awaits approval in one turn and is answered in the next."""
+    unconfirmed: bool = False
+    """The model asked for it and was never given a result, so it may or may not have run."""
+
+    def __post_init__(self) -> None:
+        if self.failed and self.status == "done":
+            self.status = "failed"
+        self.failed = self.status in ("failed", "denied")
+
+    def end(self, status: CallStatus) -> None:
+        self.status, self.failed, self.unconfirmed = status, status in ("failed", "denied"), False
+
+    def is_same(self, other: "ToolCall") -> bool:
+        """Whether the two are one call, seen twice."""
+        if self.id and self.id == other.id:
+            return self.name == other.name
+        return not (self.id and other.id) and self.name == other.name and self.input == other.input
 
 
-class Message(Data):
+class Message(Data, omit_defaults=True):
     role: Literal["user", "assistant", "reasoning", "tool"]
     text: str = ""
     tool_call: ToolCall | None = None
+    at: float = 0
+    """A reading of the monotonic clock, where it is known when this happened."""
 
 
 class Reply(Data):
@@ -73,6 +110,7 @@ class Reply(Data):
     usage: Usage | None = None
     transcript: Sequence[Message] = ()
     """What followed the prompt, in order. Left out, it is the tool calls and then the text."""
+    stop: Stop | None = None
 
 
 class FileChange(Data):
@@ -118,6 +156,12 @@ class Turn(msgspec.Struct):
     transcript: list[Message]
     diff: Diff
     usage: Usage
+    stop: Stop
+    seconds: float
+    model_calls: "Sequence[ModelCall]"
+    skills: Sequence[str]
+    """The skills whose body reached the model in this turn."""
+    unknown: Unknown
 
 
 class ExecResult(Data):

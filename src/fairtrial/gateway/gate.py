@@ -1,113 +1,98 @@
-"""One attempt's share of the gateway. The HTTP code loads only when a sandbox first connects."""
+"""One attempt's share of the gateway. It serves on the route's thread, and loads its HTTP code on first use."""
 
 import asyncio
-import os
 import socket
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from fairtrial.core.errors import InfraError
+from fairtrial.core.events import Connected, Event
 from fairtrial.core.text import one_line
-from fairtrial.core.turns import EgressDecision, Usage
 from fairtrial.gateway.egress import Egress
-from fairtrial.route.provider import Provider
+from fairtrial.route.upstream import Upstream
 
 if TYPE_CHECKING:
-    import aiohttp
-
-MOST_DESTINATIONS = 200
+    from fairtrial.gateway.model_endpoint import ModelEndpoint
 
 
-class Upstream:
-    """The connections to providers that all attempts of a run share."""
-
-    def __init__(self) -> None:
-        self._client: aiohttp.ClientSession | None = None
-
-    def client(self) -> "aiohttp.ClientSession":
-        if self._client is None:
-            from fairtrial.gateway.model_route import new_client
-
-            self._client = new_client()
-        return self._client
-
-    async def close(self) -> None:
-        if self._client:
-            await self._client.close()
-
-
-@dataclass
 class Gate:
-    egress: Egress
-    client: Callable[[], "aiohttp.ClientSession"]
-    provider: Provider | None = None
-    may_spend: Callable[[], bool] = lambda: True
-    spend: Callable[[Usage], None] = lambda usage: None
-    abort: Callable[[InfraError], None] = lambda error: None
-    """Told of a failure that the agent cannot get past, so that its own retries are not waited for."""
-    note_wait: Callable[[float, str], None] = lambda seconds, why: None
-    placeholder_key: str = field(default_factory=lambda: f"placeholder-{os.urandom(12).hex()}")
-    last_failure: InfraError | None = None
-    """Set while the provider's latest reply is a failure, whatever the agent makes of it."""
-    broken_replies: int = 0
-    answered: bool = False
-    last_heard: dict[object, float] = field(default_factory=dict)
-    """For each model call under way, when it was sent or last got a byte."""
-    decisions: dict[tuple[str, int, bool], EgressDecision] = field(default_factory=dict)
-    _serving: set[asyncio.Task[None]] = field(default_factory=set)
-    _model_calls: set[asyncio.Task[None]] = field(default_factory=set)
+    def __init__(self, egress: Egress, upstream: Upstream, emit: Callable[[Event], None]) -> None:
+        self.model: ModelEndpoint | None = None
+        """The one that the sandbox reaches."""
+        self._egress, self._upstream, self._emit = egress, upstream, emit
+        self._serving: set[asyncio.Task[None]] = set()
+        self._listeners: list[asyncio.Server] = []
+        self._is_used = False
 
     def connect(self, connection: socket.socket) -> None:
-        task = asyncio.create_task(self._serve(connection))
-        self._serving.add(task)
-        task.add_done_callback(self._serving.discard)
-        task.add_done_callback(self._model_calls.discard)
-        task.add_done_callback(lambda _: connection.close())
+        """Serve a connection from the sandbox."""
 
-    def is_stalled(self, seconds: float) -> bool:
-        """Whether a call is waiting on a provider that has never answered, or has been silent this long."""
-        return any(not self.answered or time.monotonic() - heard > seconds for heard in self.last_heard.values())
+        async def serve() -> None:
+            reader, writer = await asyncio.open_connection(sock=connection)
+            await self._serve(reader, writer, self.model, self._egress)
 
-    async def settle(self) -> None:
-        """An agent can exit on a reply's last event, a moment before that reply is metered."""
-        if self._model_calls:
-            await asyncio.wait(self._model_calls, timeout=2)
+        self._is_used = True
+        self._upstream.submit(serve())
+
+    async def listen(self, model: "ModelEndpoint") -> str:
+        """Serve this endpoint, and no proxy, on a port of the host's loopback. Returns its address."""
+
+        async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            with suppress(asyncio.CancelledError):  # asyncio would log a cancelled handler as an error.
+                await self._serve(reader, writer, model, None)
+
+        async def start() -> str:
+            self._listeners.append(await asyncio.start_server(serve, "127.0.0.1", 0))
+            return f"http://127.0.0.1:{self._listeners[-1].sockets[0].getsockname()[1]}"
+
+        self._is_used = True
+        return await self._upstream.run(start())
 
     async def close(self) -> None:
+        if self._is_used:
+            await self._upstream.run(self._stop_serving())
+
+    async def _stop_serving(self) -> None:
+        for listener in self._listeners:
+            listener.close()
         for task in self._serving:
             task.cancel()
         if self._serving:
             await asyncio.wait(self._serving)
 
     def _record(self, host: str, port: int, refusal: str | None) -> None:
-        key = (host, port, refusal is None)
-        if key not in self.decisions and len(self.decisions) >= MOST_DESTINATIONS:
-            key = ("(other hosts)", 0, refusal is None)
-        self.decisions.setdefault(key, EgressDecision(one_line(key[0]), key[1], key[2], refusal or "", 0)).count += 1
+        self._emit(Connected(one_line(host), port, refusal is None, refusal or ""))
 
-    async def _serve(self, connection: socket.socket) -> None:
+    async def _serve(
+        self,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        model: "ModelEndpoint | None",
+        egress: Egress | None,
+    ) -> None:
         import h11
 
-        from fairtrial.gateway.peer import Peer
+        from fairtrial.gateway.peer import Peer, TooLarge
         from fairtrial.gateway.proxy import serve_proxy
 
-        peer = Peer(*await asyncio.open_connection(sock=connection))
+        task = asyncio.current_task()
+        assert task
+        self._serving.add(task)
+        peer = Peer(reader, writer)
         try:
             with suppress(OSError, ValueError, h11.ProtocolError):
                 request = await peer.request()
-                if not request.target.startswith(b"/"):
-                    await serve_proxy(peer, request, self.egress, self._record)
-                elif self.provider:
-                    from fairtrial.gateway.model_route import serve_model
-
-                    self._model_calls.add(asyncio.current_task())  # type: ignore[arg-type]
-                    await serve_model(peer, request, self, self.provider)
+                if egress is not None and not request.target.startswith(b"/"):
+                    await serve_proxy(peer, request, egress, self._record)
+                elif model is None:
+                    await peer.answer(404, "this agent has no model route. Give command() a provider=.")
                 else:
-                    await peer.answer(404, "this agent has no model route.")
-                peer.writer.close()
-                await peer.writer.wait_closed()
+                    try:
+                        await model.serve(peer, request)
+                    except TooLarge as error:
+                        await peer.answer(413, str(error))
+                writer.close()
+                await writer.wait_closed()
         finally:
-            peer.writer.transport.abort()
+            self._serving.discard(task)
+            writer.transport.abort()

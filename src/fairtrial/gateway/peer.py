@@ -9,6 +9,10 @@ REQUEST_LIMIT = 64 * 2**20
 Headers = Sequence[tuple[str, str]]
 
 
+class TooLarge(Exception):
+    pass
+
+
 class Peer:
     """Serves a single request, so that every request meets the policy on its own."""
 
@@ -34,8 +38,12 @@ class Peer:
         while isinstance(event := await self._next(), h11.Data):
             body += event.data
             if len(body) > REQUEST_LIMIT:
-                raise h11.RemoteProtocolError("The request is larger than 64 MiB.", 413)
+                raise TooLarge(f"the request is larger than {REQUEST_LIMIT >> 20} MiB.")
         return bytes(body)
+
+    @property
+    def has_left(self) -> bool:
+        return self.reader.at_eof() or self.writer.is_closing()
 
     @property
     def unread(self) -> bytes:

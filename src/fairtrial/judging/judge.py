@@ -10,10 +10,10 @@ from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.secrets import Secret
 from fairtrial.core.text import one_line
 from fairtrial.core.tracebacks import summary_of
-from fairtrial.core.turns import Usage
 from fairtrial.core.values import described
 from fairtrial.judging.models import ask_model, model_provider
 from fairtrial.route.provider import Provider
+from fairtrial.route.route import Route
 
 _INSTRUCTIONS = """\
 You judge the work of an AI agent. The user message is one JSON object with a question and the evidence.
@@ -43,21 +43,18 @@ class Verdict:
         return self.passed
 
 
-Spend = Callable[[Usage], None]
-
-
 class Judging(Protocol):
     @property
     def provider(self) -> Provider | None: ...
 
     def describe(self) -> dict[str, Any]: ...
 
-    async def decide(self, request: JudgeRequest, spend: Spend) -> Verdict:
+    async def decide(self, request: JudgeRequest, route: Callable[[], Route]) -> Verdict:
         """Raises InfraError when there is no valid verdict."""
 
 
 class Judge:
-    """A model as the judge: `anthropic:NAME`, `openai:NAME` or `openrouter:NAME`.
+    """A model as the judge: `anthropic:NAME`, `openai:NAME`, `google:NAME` or `openrouter:NAME`.
 
     With `base_url`, any server that speaks that provider's API.
     """
@@ -76,12 +73,12 @@ class Judge:
     def describe(self) -> dict[str, Any]:
         return {**self.provider.describe(), "instructions": self._instructions}
 
-    async def decide(self, request: JudgeRequest, spend: Spend) -> Verdict:
+    async def decide(self, request: JudgeRequest, route: Callable[[], Route]) -> Verdict:
         from fairtrial.judging.schemas import ModelVerdict
 
         message = json.dumps({"question": request.question, "evidence": request.evidence}, ensure_ascii=False)
         instructions = f"{_INSTRUCTIONS}\n\n{self._instructions}".strip()
-        answer = await ask_model(self.provider, instructions, message, ModelVerdict, spend)
+        answer = await ask_model(route(), self.provider, instructions, message, ModelVerdict, by="judge")
         return Verdict(answer.passed, answer.reason, request.question)
 
 
@@ -94,9 +91,11 @@ class FunctionJudge:
     def describe(self) -> dict[str, Any]:
         return {"function": name_of(self._function)}
 
-    async def decide(self, request: JudgeRequest, spend: Spend) -> Verdict:
+    async def decide(self, request: JudgeRequest, route: Callable[[], Route]) -> Verdict:
         try:
             answer = await call(self._function, request)
+        except InfraError:
+            raise
         except Exception as error:
             raise InfraError(f"The judge raised {summary_of(error)}", cause="judge") from error
         match answer:

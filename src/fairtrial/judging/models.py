@@ -1,79 +1,92 @@
-"""One structured answer from a model, through pydantic-ai, which loads on first use."""
+"""One structured answer from a model, through the model route."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+import json
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from fairtrial.agents._pydantic_ai import usage_of
+import msgspec
+
 from fairtrial.core.errors import InfraError, UsageError
+from fairtrial.core.events import Spender
 from fairtrial.core.secrets import Secret, mask
 from fairtrial.core.text import clip
-from fairtrial.core.turns import Usage
-from fairtrial.route.provider import Provider, provider
-from fairtrial.route.retries import rejects_account
+from fairtrial.route.exchange import Exchange
+from fairtrial.route.provider import PROVIDERS, Provider, provider
+from fairtrial.route.route import Route
+
+if TYPE_CHECKING:
+    from fairtrial.route.wires.base import Question
 
 T = TypeVar("T")
-INVALID_REPLY_RETRIES = 2
+TRIES = 3
+TOOL = "final_result"
 
 
 def model_provider(model: object, base_url: str | None, api_key: Secret | None) -> Provider:
     name, _, bare = str(model).partition(":")
-    if name not in ("anthropic", "openai", "openrouter") or not bare:
-        raise UsageError(f'The model must be "anthropic:NAME", "openai:NAME" or "openrouter:NAME", not {model!r}.')
-    if api_key is not None and not isinstance(api_key, Secret):
-        raise UsageError('api_key must be secret("VARIABLE"), so that the key stays out of your files.')
+    if name not in PROVIDERS or not bare:
+        forms = ", ".join(f'"{each}:NAME"' for each in PROVIDERS)
+        raise UsageError(f"The model must be one of {forms}, not {model!r}.")
     return provider(name, bare, base_url, api_key)
 
 
-def load_client_library(where: Provider) -> None:
-    """It takes a second or more, which no attempt's clock should pay for."""
-    _model(where)
-
-
-def _model(where: Provider) -> Any:
-    key = where.key.reveal().strip()
-    if where.wire == "anthropic":
-        from pydantic_ai.models.anthropic import AnthropicModel
-        from pydantic_ai.providers.anthropic import AnthropicProvider
-
-        return AnthropicModel(where.model, provider=AnthropicProvider(api_key=key, base_url=where.base_url))
-    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
-    from pydantic_ai.providers.openai import OpenAIProvider
-
-    kind = OpenAIResponsesModel if where.is_openai_itself else OpenAIChatModel
-    return kind(where.model, provider=OpenAIProvider(api_key=key, base_url=where.base_url))
-
-
-async def ask_model(
-    where: Provider,
-    instructions: str,
-    message: str,
-    schema: type[T],
-    spend: Callable[[Usage], None],
-) -> T:
+async def ask_model(route: Route, where: Provider, instructions: str, message: str, schema: type[T], by: Spender) -> T:
     """An answer that does not fit the schema is asked for again."""
-    import pydantic_ai
+    from fairtrial.judging.schemas import json_schema
+    from fairtrial.route.wires.base import Question
 
-    output = pydantic_ai.ToolOutput(schema)
-    agent = pydantic_ai.Agent(
-        _model(where), instructions=instructions, output_type=output, retries=INVALID_REPLY_RETRIES
-    )
-
-    with pydantic_ai.capture_run_messages() as messages:
+    question = Question(instructions, [("user", mask(message))], TOOL, "Give your answer.", json_schema(schema))
+    problem = reply = ""
+    for tried in range(TRIES):
         try:
-            async with agent:
-                return (await agent.run(mask(message))).output
-        except pydantic_ai.ModelAPIError as error:
-            rejected = rejects_account(getattr(error, "status_code", 0), str(error))
-            hint = f" Check {where.key.variable}." if rejected else ""
-            said = clip(str(error), 1000)
-            raise InfraError(f"{where.model} did not answer: {said}{hint}", cause="judge", stops_run=rejected) from None
-        except Exception as error:
-            raw = clip(_last_reply(messages) or "(empty)", 4000)
-            raise InfraError(f"{where.model} gave no valid answer ({error}). Its reply: {raw}", cause="judge") from None
-        finally:
-            spend(usage_of(messages, where))
+            exchange = await _ask(route, where, question, by, insist=tried > 0)
+        except InfraError as error:
+            said = f"{where.model} did not answer: {error.message}"
+            raise InfraError(said, cause="judge", stops_run=error.stops_run) from None
+        try:
+            return _answer_in(exchange, schema)
+        except ValueError as error:
+            problem, reply = str(error), _reply_text(exchange)
+        correction = f"That is no valid answer: {problem}. Call the tool {TOOL} once, with every field."
+        question.messages.extend([("assistant", reply), ("user", correction)])
+    raise InfraError(f"{where.model} gave no valid answer ({problem}). Its reply: {reply}", cause="judge")
 
 
-def _last_reply(messages: list[Any]) -> str:
-    parts: list[Any] = next((message.parts for message in reversed(messages) if message.kind == "response"), [])
-    return " ".join(str(getattr(part, "content", None) or getattr(part, "args", None) or "") for part in parts)
+async def _ask(route: Route, where: Provider, question: "Question", by: Spender, insist: bool) -> Exchange:
+    from fairtrial.route.wires import usual_wire
+
+    wire = usual_wire(where)
+    path, fields = wire.question(where.model, question)
+    headers = {"content-type": "application/json", **wire.own_headers}
+
+    async def send(fields: dict[str, Any]) -> Exchange:
+        return await route.upstream.run(route.call(where, wire, path, headers, json.dumps(fields).encode(), by=by))
+
+    # A small local model may never call a tool unless its server makes it. Some models reject being made to.
+    if insist and where.name == "openai" and not where.is_openai_itself:
+        exchange = await send(fields | {"tool_choice": "required"})
+        if exchange.failure is None:
+            return exchange
+    exchange = await send(fields)
+    if exchange.failure:
+        raise exchange.as_error()
+    return exchange
+
+
+def _answer_in(exchange: Exchange, schema: type[T]) -> T:
+    calls = [call for call in exchange.answer.calls if call.name == TOOL] if exchange.answer else []
+    if not calls:
+        raise ValueError("the tool was not called")
+    if any(call.input != calls[0].input for call in calls):
+        raise ValueError("the tool was called with different answers")
+    try:
+        return msgspec.convert(calls[0].input, schema)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None
+
+
+def _reply_text(exchange: Exchange) -> str:
+    answer = exchange.answer
+    if answer is None:
+        return clip(json.dumps(exchange.event.response), 4000)
+    pieces = [answer.text, *(json.dumps(call.input, ensure_ascii=False) for call in answer.calls)]
+    return clip(" ".join(pieces).strip() or "(empty)", 4000)

@@ -43,7 +43,9 @@ def _environment_inputs(environment: Environment) -> dict[str, object]:
         "environment's files": files_digest(environment),
         "environment's setup": environment.setup,
         "environment's rules": environment.rules,
-        "environment's skills": {name: tree_digest(folder) for name, folder in environment.skills.items()},
+        "environment's skills": {
+            name: tree_digest(folder, follow_links=True) for name, folder in environment.skills.items()
+        },
         "environment's MCP servers": repr(environment.mcp),
     }
 

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fairtrial import agents
+from fairtrial.agents.registry import named_agent
 from fairtrial.authoring.config import MOST_CONCURRENT, Config, Experiment, Profile
 from fairtrial.authoring.declaring import Evaluation
 from fairtrial.authoring.options import MOST_ATTEMPTS, cascade, positive
 from fairtrial.authoring.suites import Suites
-from fairtrial.core.errors import UsageError, did_you_mean
+from fairtrial.core.errors import UsageError
 from fairtrial.planning import selection
 from fairtrial.planning.case_selection import with_cases
 from fairtrial.planning.cells import DEFAULT_TIMEOUT, add_cells
@@ -20,9 +20,6 @@ from fairtrial.planning.failures import lost_failures, with_failures
 from fairtrial.planning.plan import Plan, Planned
 from fairtrial.planning.suites import load_suites, lowered, select_suites
 from fairtrial.records.format import Limits, Mode, Request, StoredComparison
-
-_WITH_MODEL = ("claude-code", "codex", "opencode", "gemini-cli", "pi")
-_WITHOUT_MODEL = ("reference", "noop")
 
 Level = Mapping[str, Any]
 
@@ -186,18 +183,8 @@ def _flags(request: Request) -> Level:
     if request.runs is not None:
         flags["runs"] = positive("--runs", request.runs)
     if request.agents:
-        flags["agent"] = list(map(_named_agent, dict.fromkeys(request.agents)))
+        flags["agent"] = list(map(named_agent, dict.fromkeys(request.agents)))
     return flags
-
-
-def _named_agent(text: str) -> agents.Agent:
-    name, _, model = text.partition(":")
-    name = name.replace("_", "-")
-    if name in (_WITH_MODEL if model else _WITHOUT_MODEL):
-        agent: agents.Agent = getattr(agents, name.replace("-", "_"))(*[model] * bool(model))
-        return agent
-    known = [*(f"{each}:MODEL" for each in _WITH_MODEL), *_WITHOUT_MODEL]
-    raise UsageError(f"--agent takes {', '.join(known)}, not {text!r}.{did_you_mean(name, known)}")
 
 
 def _outlines(evaluations: list[Evaluation], before: list[Level], root: Path) -> list[Planned]:

@@ -1,7 +1,9 @@
 """What must be in place before the first attempt starts."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
+from fairtrial.core.callers import relative
 from fairtrial.core.errors import UsageError
 from fairtrial.core.secrets import Secret
 from fairtrial.planning.bodies import uses_sandbox
@@ -21,14 +23,14 @@ def providers_of(cell: Cell) -> list[Provider]:
     return [each for each in (cell.agent.provider, cell.judge and cell.judge.provider) if each]
 
 
-def secrets_of(cell: Cell, *, keys: bool = True) -> Iterator[Secret]:
-    mappings = [cell.env, cell.environment.env, *(server.env for server in cell.environment.mcp.values())]
-    yield from (value for mapping in mappings for value in mapping.values() if isinstance(value, Secret))
-    yield from (provider.key for provider in providers_of(cell) if keys)
+def secrets_of(cell: Cell) -> Iterator[Secret]:
+    for mapping in (cell.env, cell.environment.env, *(server.env for server in cell.environment.mcp.values())):
+        yield from (value for value in mapping.values() if isinstance(value, Secret))
+    yield from (provider.key for provider in providers_of(cell) if provider.needs_key)
 
 
 def check_settings(plan: Plan, cells: Iterable[Cell]) -> None:
-    """Keys, references and prices, which are the same on every machine."""
+    """Keys, references, skills and prices, which are the same on every machine."""
     problems: dict[str, str] = {}
     for cell in cells:
         at, name = cell.evaluation.place.shown_from(plan.root), repr(cell.evaluation.name)
@@ -39,12 +41,26 @@ def check_settings(plan: Plan, cells: Iterable[Cell]) -> None:
                 problems.setdefault(secret.variable, f"{error} {name} ({at}) needs it.")
         if cell.agent.id == "reference" and cell.agent.trusted and cell.reference is None:
             problems[at] = f"{at}: {name} has no reference= for the reference() agent to run."
+        for folder in _skills_passed_over(cell):
+            file = relative(str(folder / "SKILL.md"), plan.root)
+            problems[file] = (
+                f"{file} has no description in its front matter, so {cell.agent.id} would never tell its model of it. "
+                f"Begin the file with these four lines: ---, name: {folder.name}, description: WHEN TO USE IT, ---"
+            )
         for provider in providers_of(cell) if plan.limits.usd else ():
-            if not has_price(provider.name, provider.model):
+            if provider.model and not has_price(provider.name, provider.model):
                 what = f"No price is known for {provider.model}, so a dollar budget cannot be kept."
                 problems[provider.model] = f"{what} Use Budget(tokens=...) or --max-tokens."
     if problems:
         raise UsageError("\n".join(list(problems.values())[:10]))
+
+
+def _skills_passed_over(cell: Cell) -> list[Path]:
+    if not (cell.agent.dialect and cell.agent.dialect.needs_front_matter):
+        return []
+    from fairtrial.agents.evidence.skills import read_skill
+
+    return [folder for folder in cell.environment.skills.values() if read_skill(folder).description is None]
 
 
 def machine_problem(cell: Cell) -> str | None:

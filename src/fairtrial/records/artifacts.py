@@ -1,6 +1,7 @@
 """An attempt's turns as they are stored: briefly in the journal, and whole in files beside it."""
 
 import os
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from fairtrial.agents.transcripts import as_text
+from fairtrial.agents.approvals import pending_in, without_answered
+from fairtrial.agents.transcripts import as_text, calls_in
 from fairtrial.core.secrets import mask_bytes
 from fairtrial.core.text import OUTPUT_LIMIT, clip, printable
 from fairtrial.core.turns import FileChange, Message, ToolCall, Turn
@@ -17,6 +19,8 @@ from fairtrial.records.format import Attempt, TurnRecord
 
 BRIEF_TEXT = 2000
 BRIEF_ITEMS = 50
+READ_TOOL_TEXT = 1000
+"""Of each tool call in transcript.txt, which is for reading. turns.json has them whole."""
 
 
 class TakenTurn(NamedTuple):
@@ -30,21 +34,37 @@ class _StoredChange(msgspec.Struct):
     change: FileChange
 
 
-def store_turns(taken: Sequence[TakenTurn], log: str, always: bool) -> tuple[list[TurnRecord], dict[str, bytes]]:
-    """The turns for the journal, and the files that hold the rest. A short, clean pass needs no files."""
+def store_turns(taken: Sequence[TakenTurn], log: str, files: dict[str, bytes], always: bool) -> list[TurnRecord]:
+    """Returns the turns for the journal, and adds the files that hold the rest. A short, clean pass needs none."""
     whole = [each.record for each in taken]
     brief = list(map(_brief, whole))
     changes = [change for each in taken for change in each.changes]
-    files = {"log.txt": printable(log).encode()} if log else {}
+    if log:
+        files["log.txt"] = printable(log).encode()
     if whole and (always or files or brief != whole or changes):
-        files["turns.json"] = msgspec.json.encode(whole)
-        text = "\n\n".join(as_text(turn.prompt, turn.transcript or _implied(turn)) for turn in whole)
+        files["turns.json"] = msgspec.json.encode(list(map(_without_repeated_calls, whole)))
+        text = "\n\n".join(as_text(turn.prompt, turn.transcript or _implied(turn), READ_TOOL_TEXT) for turn in whole)
         files["transcript.txt"] = printable(text).encode() + b"\n"
     if changes:
         files["changes.msgpack"] = msgspec.msgpack.encode([list(map(_stored, each.changes)) for each in taken])
-    if patch := "".join([change.patch for change in changes]):
-        files["diff.patch"] = mask_bytes(patch.encode(errors="replace"))
-    return brief, files
+        if patch := "".join([change.patch for change in changes]):
+            files["diff.patch"] = mask_bytes(patch.encode(errors="replace"))
+    return brief
+
+
+def each_call_once(taken: list[TakenTurn]) -> list[TakenTurn]:
+    """A call that awaited approval stays only in the last turn that has it."""
+    for position, (record, _) in enumerate(taken[:-1]):
+        if pending_in(record.transcript):
+            later = [call for each in taken[position + 1 :] for call in each.record.tool_calls]
+            record.transcript, record.awaiting = without_answered(record.transcript, later)
+            record.tool_calls = calls_in(record.transcript)
+    return taken
+
+
+def _without_repeated_calls(turn: TurnRecord) -> TurnRecord:
+    """Its tool messages stand for its `tool_calls`, in order."""
+    return replace(turn, transcript=[replace(message, tool_call=None) for message in turn.transcript])
 
 
 def load_turns(root: Path, attempt: Attempt) -> list[TurnRecord]:
@@ -52,6 +72,12 @@ def load_turns(root: Path, attempt: Attempt) -> list[TurnRecord]:
     turns = attempt.turns
     if attempt.artifacts and turns:
         turns = msgspec.json.decode((root / attempt.artifacts / "turns.json").read_bytes(), type=list[TurnRecord])
+    for turn in turns:
+        # In format 1 each message has its own copy.
+        if turn.seconds is not None:
+            places = [message for message in turn.transcript if message.role == "tool" and not message.text]
+            for message, call in zip(places, turn.tool_calls, strict=False):
+                message.tool_call = call
     return [replace(turn, transcript=turn.transcript or _implied(turn)) for turn in turns]
 
 
@@ -73,29 +99,39 @@ def _implied(turn: TurnRecord) -> list[Message]:
     return [Message("assistant", turn.text)] if turn.text else []
 
 
-def take_down(turn: Turn, changes: Sequence[FileChange], given: str, finished: bool) -> TakenTurn:
-    """At once, since the agent or the body may go on to change the objects in the turn."""
+def record_of(
+    turn: Turn, changes: Sequence[FileChange], given: str, finished: bool, origin: float, started: float
+) -> TakenTurn:
+    """Made at once, since the agent or the body may go on to change the objects in the turn.
+
+    `origin` and `started` are readings of the monotonic clock, from the start of the attempt and of the turn.
+    """
+    now = time.monotonic()
     record = TurnRecord(
-        clip(turn.prompt, OUTPUT_LIMIT),
-        clip(turn.text, OUTPUT_LIMIT),
-        None if turn.output is None else plain(turn.output),
-        None if turn.interrupt is None else plain(turn.interrupt),
-        [_call(call, OUTPUT_LIMIT) for call in turn.tool_calls],
-        [clip(change.path, 1000) for change in turn.diff.changes],
-        turn.usage,
+        prompt=clip(turn.prompt, OUTPUT_LIMIT),
+        text=clip(turn.text, OUTPUT_LIMIT),
+        output=None if turn.output is None else plain(turn.output),
+        interrupt=None if turn.interrupt is None else plain(turn.interrupt),
+        tool_calls=[],
+        changed=[clip(change.path, 1000) for change in turn.diff.changes],
+        usage=turn.usage,
         given=given,
         finished=finished,
+        at=round(started - origin, 4),
+        ended_at=round(now - origin, 4),
+        seconds=turn.seconds,
+        stop=turn.stop,
+        skills=[clip(name, 200) for name in turn.skills],
+        unknown=turn.unknown,
     )
     after_prompt = turn.transcript[1:]
-    if len(after_prompt) > bool(turn.text) or (after_prompt and after_prompt[0].text is not turn.text):
-        record.transcript = [
-            Message(
-                each.role,
-                clip(each.text, OUTPUT_LIMIT),
-                each.tool_call and _call(each.tool_call, OUTPUT_LIMIT),
-            )
-            for each in after_prompt
-        ]
+    is_only_the_answer = len(after_prompt) == 1 and after_prompt[0].text is turn.text and turn.text
+    if not is_only_the_answer:
+        for message in after_prompt:
+            call = message.tool_call and _call(message.tool_call, OUTPUT_LIMIT)
+            at = round(message.at - origin, 4) if started <= message.at <= now else 0
+            record.transcript.append(Message(message.role, clip(message.text, OUTPUT_LIMIT), call, at))
+        record.tool_calls = calls_in(record.transcript)
     record.inexact = _why_inexact(turn, changes, record)
     return TakenTurn(record, changes)
 
@@ -121,13 +157,19 @@ def _same(kept: object, original: object) -> bool:
 
 
 def _call(call: ToolCall, limit: int) -> ToolCall:
-    command = call.command and clip(call.command, limit)
-    given, output = plain(call.input, limit), clip(str(call.output), limit)
-    return ToolCall(clip(call.name, 200), given, output, call.failed, call.kind, command, call.exit_code)
+    return replace(
+        call,
+        name=clip(call.name, 200),
+        input=plain(call.input, limit),
+        output=clip(str(call.output), limit),
+        command=call.command and clip(call.command, limit),
+        agent=clip(call.agent, 200),
+        id=call.id and clip(call.id, 200),
+    )
 
 
 def _brief(turn: TurnRecord) -> TurnRecord:
-    if not (turn.tool_calls or turn.transcript or turn.changed or turn.output or turn.interrupt):
+    if not (turn.tool_calls or turn.transcript or turn.changed or turn.output or turn.interrupt or turn.awaiting):
         if len(turn.prompt) + len(turn.text) <= BRIEF_TEXT:
             return turn
     calls = [_call(replace(call, input=brief_value(call.input, 200)), 200) for call in turn.tool_calls[:BRIEF_ITEMS]]
@@ -140,6 +182,7 @@ def _brief(turn: TurnRecord) -> TurnRecord:
         tool_calls=calls,
         changed=turn.changed[:BRIEF_ITEMS],
         transcript=[],
+        awaiting=[],
     )
 
 

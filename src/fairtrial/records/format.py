@@ -2,10 +2,10 @@
 
 from typing import Any, Literal
 
-from fairtrial.authoring.ledger import Assertion
-from fairtrial.core.turns import Data, EgressDecision, Message, ToolCall, Usage
+from fairtrial.core.events import Assertion
+from fairtrial.core.turns import Data, DeliveryState, EgressDecision, Message, Stop, ToolCall, Unknown, Usage
 
-FORMAT = 1
+FORMAT = 2
 
 Outcome = Literal["pass", "fail", "infra error", "cancelled", "skipped"]
 Mode = Literal["run", "skip", "todo"]
@@ -149,6 +149,16 @@ class TurnRecord(Data, omit_defaults=True):
     finished: bool = True
     inexact: str = ""
     """Why a replay would not give the body what it got the first time."""
+    at: float = 0
+    """When it began, in seconds since the attempt did. So is each message's `at`, where that is known."""
+    ended_at: float = 0
+    seconds: float | None = None
+    """Without the waits for the provider and the sandbox. None in format 1."""
+    stop: Stop = "end"
+    skills: list[str] = []
+    unknown: Unknown = {}
+    awaiting: list[ToolCall] = []
+    """The calls that awaited approval when it ended. They are listed in the turn that answered them."""
 
 
 class Problem(Data, omit_defaults=True):
@@ -192,6 +202,8 @@ class Attempt(Data, tag="attempt", omit_defaults=True, gc=False):
     runner_config: tuple[str, ...] = ()
     """Files of a test runner's configuration that the agent changed."""
     regraded_from: str | None = None
+    delivery: dict[str, DeliveryState] | None = None
+    """For each part of the environment, whether it reached the model."""
 
     @property
     def number(self) -> int:

@@ -35,6 +35,7 @@ class Journal:
         self._file = os.open(folder / "journal.jsonl", os.O_RDWR | os.O_APPEND)
         self._size = _whole_lines(self._file)
         os.ftruncate(self._file, self._size)
+        self._writing = threading.Lock()
         self._closed = threading.Event()
         self._syncer = threading.Thread(target=self._sync, daemon=True, name="fairtrial-journal")
         self._syncer.start()
@@ -63,18 +64,22 @@ class Journal:
             remove_tree(draft)
 
     def append(self, entry: Entry) -> None:
-        line = _ENCODER.encode(entry) + b"\n"
-        try:
-            written = 0
-            while written < len(line):
-                written += os.write(self._file, line[written:])
-        except OSError:
-            # Half a line would spoil the next one, should the disk have room again.
-            os.ftruncate(self._file, self._size)
-            raise
-        self._size += len(line)
+        """From any thread."""
+        self._write(_ENCODER.encode(entry) + b"\n")
 
-    def add_attempt(self, attempt: Attempt, artifacts: Mapping[str, bytes]) -> None:
+    def _write(self, line: bytes) -> None:
+        with self._writing:
+            try:
+                written = 0
+                while written < len(line):
+                    written += os.write(self._file, line[written:])
+            except OSError:
+                # Half a line would spoil the next one, should the disk have room again.
+                os.ftruncate(self._file, self._size)
+                raise
+            self._size += len(line)
+
+    def add_attempt(self, attempt: Attempt, artifacts: Mapping[str, bytes], short_trace: bytes) -> None:
         """Artifacts go first, so that no line points at files that are not there."""
         if artifacts:
             folder = self.folder / "attempts" / str(attempt.number)
@@ -84,7 +89,11 @@ class Journal:
             for name, content in artifacts.items():
                 (folder / name).write_bytes(content)
             attempt.artifacts = str(folder.relative_to(self.folder.parents[2]))
-        self.append(attempt)
+        line = _ENCODER.encode(attempt)
+        if short_trace:
+            # No field of an Attempt, so that those who read a whole run pass over it.
+            line = b'%b,"events":%b}' % (line[:-1], short_trace)
+        self._write(line + b"\n")
 
     def close(self) -> None:
         self._closed.set()

@@ -108,7 +108,7 @@ def attempt_lines(attempt: Attempt, verbose: bool) -> Iterator[Line]:
     if not verbose and len(problems) > MOST_ASSERTIONS:
         yield [dim(f"+{len(problems) - MOST_ASSERTIONS} more failed (-v)")]
     if (error := attempt.error) and error.cause != "unchecked":
-        is_fail = error.cause in ("timeout", "raised")
+        is_fail = error.cause in ("timeout", "raised") or (error.cause == "agent" and attempt.outcome == "fail")
         yield [error.cause if is_fail else f"cause {error.cause}", "  ", word("failed" if is_fail else "infra error")]
         yield from _value("", error.message, verbose)
         yield from _value("", error.trace, verbose) if verbose else ()
@@ -117,6 +117,8 @@ def attempt_lines(attempt: Attempt, verbose: bool) -> Iterator[Line]:
         yield [dim(f"+{passed} more passed")]
     if transcript := words.transcript_of(attempt):
         yield [dim(f"transcript  {transcript}")]
+    if attempt.turns:
+        yield [dim(f"timeline    fairtrial trace {attempt.id}")]
 
 
 def _value(name: str, text: str | None, verbose: bool) -> Iterator[Line]:

@@ -8,12 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from fairtrial.core.durations import spell
+from fairtrial.core.events import Doing, Logged, Phase, Stream
 from fairtrial.core.text import one_line
 from fairtrial.planning.plan import Job
 from fairtrial.records.format import Attempt, StepRecord
 from fairtrial.reporting.styles import Line, Styled, dim, word
 from fairtrial.reporting.terminal import Terminal
-from fairtrial.running.events import Stream
+from fairtrial.running.events import LiveEvent, Stepped
 
 MOST_HELD_LINES = 2000
 MOST_LISTED = 500
@@ -80,7 +81,19 @@ class Progress:
     def note(self, text: str) -> None:
         self.terminal.write([[dim(text)]], "stdout")
 
-    def phase(self, job: Job, phase: str) -> None:
+    def show_event(self, job: Job, event: LiveEvent) -> None:
+        """From any thread."""
+        match event:
+            case Phase():
+                self._phase(job, event.phase)
+            case Logged():
+                self._log(job, event.stream, event.text)
+            case Doing():
+                self._log(job, "agent", event.text)
+            case Stepped():
+                self._step(job, event.step)
+
+    def _phase(self, job: Job, phase: str) -> None:
         if job.number not in self.active:
             self.active[job.number] = Active(job, time.monotonic(), phase)
         row = self.active[job.number]
@@ -88,7 +101,7 @@ class Progress:
         if self.settings.ui == "plain" and (self._is_suite or self.settings.verbose) and phase != "checking":
             self.terminal.show([[dim(f"  …  {self.name_of(job)}: {phase}")]])
 
-    def log(self, job: Job, stream: Stream, line: str) -> None:
+    def _log(self, job: Job, stream: Stream, line: str) -> None:
         settings, row = self.settings, self.active.get(job.number)
         if stream == "agent" and row:
             row.doing = line
@@ -103,7 +116,7 @@ class Progress:
         elif settings.output_logs == "full":
             self.terminal.write([shown], stream)
 
-    def step(self, job: Job, step: StepRecord) -> None:
+    def _step(self, job: Job, step: StepRecord) -> None:
         self.terminal.show([["  ", word(step.outcome, 13), dim(f"{self.name_of(job)} › "), step.name]])
 
     def finished(self, job: Job, attempt: Attempt) -> None:

@@ -5,16 +5,16 @@ import re
 import select
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TextIO
 
 import msgspec
 
+from fairtrial.core.events import Stream
 from fairtrial.core.outlets import open_outlet
 from fairtrial.reporting.settings import OutputSettings
 from fairtrial.reporting.styles import Line, rendered
-from fairtrial.running.events import Stream
 from fairtrial.running.streams import Lines, routed_prints
 
 # On GitHub Actions such a line is a command to the runner.
@@ -52,9 +52,20 @@ class Terminal:
             self.raw(text, self.out if to_stdout else self.err)
 
     def document(self, value: Any) -> None:
-        text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
+        self._json(msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n")
+
+    def long_document(self, head: Mapping[str, Any], name: str, items: Iterable[Any]) -> None:
+        """An object whose last field is a list that may not fit in memory. Each item is on one line."""
+        opening = msgspec.json.format(msgspec.json.encode({**head, name: []}), indent=0)
+        self._json(opening.removesuffix(b"]}"))
+        for position, item in enumerate(items):
+            self._json((b",\n" if position else b"\n") + msgspec.json.encode(item))
+        self._json(b"\n]}\n")
+
+    def _json(self, encoded: bytes) -> None:
         # JSON allows these as they are, and a terminal may obey them.
-        self.raw(re.sub("[\x7f-\x9f\u202a-\u202e]", lambda found: f"\\u{ord(found[0]):04x}", text) + "\n", self.out)
+        text = re.sub("[\x7f-\x9f\u202a-\u202e]", lambda found: f"\\u{ord(found[0]):04x}", encoded.decode())
+        self.raw(text, self.out)
 
     def raw(self, text: str, file: TextIO) -> None:
         # A command's streams never raise. Under `evals.run()` they are the caller's, and must not end the run either.

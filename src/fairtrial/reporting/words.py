@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from fairtrial.authoring.ledger import Assertion
 from fairtrial.core.durations import spell
+from fairtrial.core.events import Assertion
 from fairtrial.core.text import one_line, plural
 from fairtrial.core.turns import Usage
 from fairtrial.records.format import Attempt

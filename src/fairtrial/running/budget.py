@@ -1,5 +1,6 @@
 """A run's totals against its limits. Both cover the whole run: earlier sittings and retries too."""
 
+import threading
 import time
 
 from fairtrial.core.durations import spell
@@ -15,11 +16,19 @@ class Totals:
         self.attempts = so_far.executed
         self.usage = sum(so_far.spent.values(), Usage())
         self._began = time.monotonic() - so_far.seconds
+        self._adding = threading.Lock()
+
+    def add(self, usage: Usage) -> None:
+        with self._adding:
+            self.usage += usage
 
     def out_of_money(self) -> str | None:
         usd, tokens = self.limits.usd, self.limits.tokens
         if usd and self.usage and self.usage.usd is None:
-            return "The dollar budget cannot be kept, since some tokens have no known price."
+            return (
+                "The dollar budget cannot be kept, since the agent reported tokens that have no known price. "
+                "Have it return Usage(..., model=NAME) or Usage(..., usd=COST), or use --max-tokens."
+            )
         if usd and (self.usage.usd or 0) >= usd - 1e-12:
             return f"The budget of ${usd:g} is reached: ${self.usage.usd:.4g} is spent."
         if tokens and self.usage.total_tokens >= tokens:

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from types import FrameType
 
 from fairtrial.core.callers import OURS, is_users
+from fairtrial.route.waits import Waits
 
 TICK = 0.1
 # How long code that blocks the event loop may go on after its time is up.
@@ -22,14 +23,22 @@ _stalled = 0.0
 
 class Clock:
     def __init__(self, limit: float) -> None:
+        self.waits: Waits | None = None
+        """The time that the attempt's provider has cost it."""
         self._limit = limit
         self._began = time.monotonic() - _stalled
+        self._pauses = 0
         self._paused_at: float | None = None
         self._ended_at: float | None = None
 
     @property
     def used(self) -> float:
-        return (self._paused_at or time.monotonic() - _stalled) - self._began
+        used = (self._paused_at or time.monotonic() - _stalled) - self._began
+        return used - self.waits.seconds() if self.waits else used
+
+    @property
+    def overrun(self) -> float:
+        return self.used - self._limit
 
     @property
     def expired(self) -> bool:
@@ -38,19 +47,22 @@ class Clock:
     @property
     def overdue(self) -> bool:
         cut_off = self._ended_at is not None and time.monotonic() - self._ended_at > BLOCKING_GRACE
-        return cut_off or self.used > self._limit + BLOCKING_GRACE
+        return cut_off or self.overrun > BLOCKING_GRACE
 
     def give_back(self, seconds: float) -> None:
         self._began += seconds
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        self._paused_at = time.monotonic() - _stalled
+        self._pauses += 1
+        paused_at = self._paused_at = self._paused_at or time.monotonic() - _stalled
         try:
             yield
         finally:
-            self.give_back(time.monotonic() - _stalled - self._paused_at)
-            self._paused_at = None
+            self._pauses -= 1
+            if not self._pauses:
+                self.give_back(time.monotonic() - _stalled - paused_at)
+                self._paused_at = None
 
     def end(self) -> None:
         """The attempt's work should stop now. Safe to call from a signal handler."""

@@ -1,41 +1,72 @@
-"""What a running attempt tells, and what runs it."""
+"""What a running attempt tells besides its trace, who listens, and what runs it."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from fairtrial.core.turns import Usage
+from fairtrial.core.events import Doing, Event, Logged, Metered, Phase
+from fairtrial.core.turns import DeliveryState
 from fairtrial.planning.plan import Cell, Job
-from fairtrial.records.format import Attempt, StepRecord
+from fairtrial.records.artifacts import TakenTurn
+from fairtrial.records.format import Attempt, Outcome, Problem, StepRecord
 
-Stream = Literal["stdout", "stderr", "agent"]
-Spender = Literal["agent", "judge", "analysis"]
+
+class TurnEnded(Event, tag="turn"):
+    turn: TakenTurn
+
+
+class Stepped(Event, tag="step"):
+    step: StepRecord
+
+
+class Observed(Event, tag="observation"):
+    name: str
+    value: Any
+
+
+class Delivered(Event, tag="delivery"):
+    parts: dict[str, DeliveryState]
+    mcp_start_seconds: dict[str, float]
+
+
+class Settled(Event, tag="settled"):
+    """How the attempt ends. What is asserted after it says nothing of the agent."""
+
+    outcome: Outcome
+    problem: Problem | None = None
+    stops_run: bool = False
+
+
+class CleanupFailed(Event, tag="cleanup"):
+    problem: Problem
+
+
+LiveEvent = Phase | Logged | Doing | Metered | Stepped
+"""Those that matter to the run before the attempt is over."""
+
+
+class Sink(Protocol):
+    """The run, as its attempts see it. Both methods may be called from any thread."""
+
+    def emit(self, job: Job, event: LiveEvent) -> None:
+        """The first phase of an attempt is its start."""
+
+    def may_spend(self) -> bool: ...
 
 
 class Reporter(Protocol):
-    """Shows progress. `log` may be called from any thread."""
+    """Shows progress."""
 
-    def note(self, text: str) -> None: ...
-
-    def phase(self, job: Job, phase: str) -> None:
-        """The first phase of an attempt is its start."""
-
-    def log(self, job: Job, stream: Stream, line: str) -> None: ...
-
-    def step(self, job: Job, step: StepRecord) -> None: ...
+    def show_event(self, job: Job, event: LiveEvent) -> None: ...
 
     def finished(self, job: Job, attempt: Attempt) -> None:
         """Called only once the attempt is in the journal."""
 
 
-class Purse(Protocol):
-    def spend(self, usage: Usage, by: Spender) -> None: ...
-
-    def may_spend(self) -> bool: ...
-
-
 class Finished(NamedTuple):
     attempt: Attempt
     artifacts: dict[str, bytes]
+    short_trace: bytes = b""
+    """The JSON of a trace that is too short for a file of its own."""
     stops_run: bool = False
 
 
@@ -49,7 +80,7 @@ class Executor(Protocol):
     async def prepare(self, cells: Sequence[Cell]) -> None:
         """Raises UsageError when these cells cannot run there."""
 
-    async def run(self, job: Job, run_id: str, purse: Purse) -> Finished: ...
+    async def run(self, job: Job, run_id: str, sink: Sink) -> Finished: ...
 
     def cancel(self) -> None:
         """Signal every running attempt. Safe to call from a signal handler."""

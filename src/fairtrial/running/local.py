@@ -2,7 +2,7 @@
 
 import asyncio
 import resource
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from fairtrial.planning.plan import Cell, Job, Plan
@@ -10,7 +10,7 @@ from fairtrial.planning.readiness import check_machine, needs_sandbox
 from fairtrial.running.attempt import RunningAttempt
 from fairtrial.running.capacity import USUAL, sandboxes_that_fit
 from fairtrial.running.clock import TICK
-from fairtrial.running.events import Finished, Purse, Reporter
+from fairtrial.running.events import Finished, Sink
 from fairtrial.running.workbench import Workbench
 
 
@@ -21,10 +21,10 @@ def local_concurrency(plan: Plan) -> int:
 
 
 class LocalExecutor:
-    def __init__(self, plan: Plan, reporter: Reporter) -> None:
+    def __init__(self, plan: Plan, note: Callable[[str], None]) -> None:
         self.capacity = local_concurrency(plan)
         self.bench = Workbench(plan.root)
-        self._reporter = reporter
+        self._note = note
         self._running: set[RunningAttempt] = set()
         self._cancelled = False
         self._timer: asyncio.TimerHandle | None = None
@@ -36,7 +36,7 @@ class LocalExecutor:
         with suppress(ValueError, OSError):
             wanted = max(soft, 256 + 16 * self.capacity)
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
-        await self.bench.prepare(cells, self._reporter.note)
+        await self.bench.prepare(cells, self._note)
         self._check_times()
 
     def _check_times(self) -> None:
@@ -45,8 +45,8 @@ class LocalExecutor:
             attempt.check_time()
         self._timer = asyncio.get_running_loop().call_later(TICK / 2, self._check_times)
 
-    async def run(self, job: Job, run_id: str, purse: Purse) -> Finished:
-        attempt = RunningAttempt(job, self.bench, self._reporter, purse)
+    async def run(self, job: Job, run_id: str, sink: Sink) -> Finished:
+        attempt = RunningAttempt(job, self.bench, sink)
         self._running.add(attempt)
         if self._cancelled:
             attempt.cancel()

@@ -4,23 +4,24 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from fairtrial.core.calling import call
 from fairtrial.core.errors import UsageError
+from fairtrial.core.events import Metered
 from fairtrial.core.text import one_line
 from fairtrial.planning.fingerprints import stored_plan
 from fairtrial.planning.plan import Cell, Job, Plan
 from fairtrial.planning.readiness import needs_sandbox, secrets_of
 from fairtrial.planning.tracking import Edge
 from fairtrial.records.format import Attempt, Problem
-from fairtrial.route.provider import URL_VARIABLES
+from fairtrial.route.provider import KEY_VARIABLES, URL_VARIABLES
 from fairtrial.running import wire
 from fairtrial.running.capacity import USUAL
-from fairtrial.running.events import Finished, Purse, Reporter
+from fairtrial.running.events import Finished, Sink
 from fairtrial.running.ray_relay import Relay
 from fairtrial.running.shipping import packed
 
@@ -41,15 +42,15 @@ class _Worker:
 
 
 class RayExecutor:
-    def __init__(self, plan: Plan, reporter: Reporter, reads: list[Edge]) -> None:
-        self._plan, self._reporter, self._reads = plan, reporter, reads
+    def __init__(self, plan: Plan, note: Callable[[str], None], reads: list[Edge]) -> None:
+        self._plan, self._note, self._reads = plan, note, reads
         self._loop = asyncio.get_running_loop()
         self._workers: dict[str, _Worker] = {}
         self._refusals: dict[str, str] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
         self._cancelled = False
-        self._purse: Purse | None = None
+        self._sink: Sink | None = None
         self._ray: Any = None
 
     @property
@@ -58,8 +59,10 @@ class RayExecutor:
 
     async def prepare(self, cells: Sequence[Cell]) -> None:
         keys = sorted({secret.variable for cell in cells for secret in secrets_of(cell)})
+        if any(cell.agent.may_ask_for_model for cell in cells):
+            keys += [name for name in KEY_VARIABLES if os.environ.get(name) and name not in keys]
         read = [name.removeprefix("variable:") for _, name, _ in self._reads if name.startswith("variable:")]
-        names = [*keys, *read, *URL_VARIABLES, "FAIRTRIAL_RETRIES"]
+        names = [*keys, *read, *URL_VARIABLES, "FAIRTRIAL_PATIENCE", "FAIRTRIAL_RETRIES"]
         variables = {name: os.environ[name] for name in names if name in os.environ}
         plan = stored_plan(self._plan, "", self._reads)
         self._join = wire.Join(packed(self._plan), plan, [cell.first for cell in cells], variables, keys)
@@ -76,8 +79,8 @@ class RayExecutor:
             raise UsageError(f"No Ray worker can run this plan. {why}")
         self._spawn(self._watch_nodes())
 
-    async def run(self, job: Job, run_id: str, purse: Purse) -> Finished:
-        self._purse = purse
+    async def run(self, job: Job, run_id: str, sink: Sink) -> Finished:
+        self._sink = sink
         for _ in range(MOST_TRIES):
             if (worker := await self._free_worker()) is None:
                 break
@@ -166,7 +169,7 @@ class RayExecutor:
         del self._workers[name]
         if not worker.slots:
             self._refusals[name] = why
-        self._reporter.note(f"lost the worker on node {name[:8]}" + ("" if worker.slots else f": {why}"))
+        self._note(f"lost the worker on node {name[:8]}" + ("" if worker.slots else f": {why}"))
         for _, done in worker.jobs.values():
             done.set_result(None)
         self._changed.set()
@@ -180,20 +183,16 @@ class RayExecutor:
                     raise UsageError(problem)
                 worker.slots = min(worker.cpus, sandboxes) if self._boxed else max(USUAL, worker.cpus)
                 self._changed.set()
-            case wire.Spend(usage, by) if self._purse:
-                self._purse.spend(usage, by)
-                if not self._purse.may_spend():
+            case wire.Emitted(number, event) if self._sink:
+                # A call may be metered after its attempt is done.
+                job = worker.jobs[number][0] if number in worker.jobs else self._plan.job(number)
+                self._sink.emit(job, event)
+                if isinstance(event, Metered) and not self._sink.may_spend():
                     self._tell_all(wire.StopSpending())
-            case wire.Done(attempt, artifacts, stops_run, reads):
+            case wire.Done(finished, reads):
                 self._reads += reads
-                worker.jobs.pop(attempt.number)[1].set_result(Finished(attempt, artifacts, stops_run))
+                worker.jobs.pop(finished.attempt.number)[1].set_result(finished)
                 self._changed.set()
-            case wire.Phase(number, phase) if number in worker.jobs:
-                self._reporter.phase(worker.jobs[number][0], phase)
-            case wire.Log(number, stream, line) if number in worker.jobs:
-                self._reporter.log(worker.jobs[number][0], stream, line)
-            case wire.Step(number, step) if number in worker.jobs:
-                self._reporter.step(worker.jobs[number][0], step)
 
 
 def _address() -> str:

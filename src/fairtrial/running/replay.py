@@ -3,16 +3,25 @@
 import asyncio
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from fairtrial.agents.base import Agent, Conversation
+from fairtrial.agents.base import Agent
+from fairtrial.agents.conversation import Conversation
 from fairtrial.core.errors import InfraError
+from fairtrial.core.events import ModelCall
 from fairtrial.core.text import OUTPUT_LIMIT, clip
-from fairtrial.core.turns import FileChange, Reply
+from fairtrial.core.turns import FileChange, Reply, Turn, Unknown
 from fairtrial.records.artifacts import load_changes, load_turns
-from fairtrial.records.format import Attempt
+from fairtrial.records.format import Attempt, TurnRecord
+from fairtrial.records.traces import load_trace_file, model_calls_by_turn
 
 Recorded = Mapping[tuple[str | None, int], Attempt]
+
+
+class _RecordedTurn(NamedTuple):
+    record: TurnRecord
+    changes: list[FileChange]
+    model_calls: list[ModelCall]
 
 
 def _case_of(conversation: Conversation) -> str | None:
@@ -22,7 +31,7 @@ def _case_of(conversation: Conversation) -> str | None:
 class Replay(Agent):
     """Gives the recorded answers and makes the recorded changes. It calls no model."""
 
-    spends = False
+    is_live = False
 
     def __init__(self, original: Agent, recorded: Recorded, root: Path) -> None:
         self.id, self.model, self.trusted = original.id, original.model, original.trusted
@@ -34,26 +43,60 @@ class Replay(Agent):
     async def begin(self, conversation: Conversation) -> None:
         attempt = self._recorded[_case_of(conversation), conversation.ctx.n]
         try:
-            turns = await asyncio.to_thread(load_turns, self._root, attempt)
-            conversation.memory["turns"] = list(zip(turns, load_changes(self._root, attempt), strict=True))
+            conversation.memory["turns"] = await asyncio.to_thread(self._load, attempt)
         except OSError as error:
             raise InfraError(f"{attempt.id} cannot be replayed: {error.filename} is gone.", cause="replay") from None
         conversation.memory["id"] = attempt.id
 
+    def _load(self, attempt: Attempt) -> list[_RecordedTurn]:
+        records = load_turns(self._root, attempt)
+        changes = load_changes(self._root, attempt)
+        model_calls = model_calls_by_turn(records, load_trace_file(self._root, attempt) or [])
+        return [_RecordedTurn(*parts) for parts in zip(records, changes, model_calls, strict=True)]
+
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         number, turns = len(conversation.ctx.history), conversation.memory["turns"]
-        turn, changes = turns[number] if number < len(turns) else (None, [])
-        if turn is None or turn.prompt != clip(prompt, OUTPUT_LIMIT):
-            problem = f"the prompt of turn {number + 1} has changed"
-        elif turn.given != conversation.given:
-            problem = f"what the body does to the sandbox before turn {number + 1} has changed"
-        elif not turn.inexact:
-            if changes:
-                await (await conversation.box()).apply(changes)
-            return Reply(turn.text, turn.output, turn.interrupt, turn.tool_calls, turn.usage, turn.transcript)
+        if problem := _why_not(turns, number, prompt, conversation.given):
+            raise InfraError(f"{conversation.memory['id']} cannot be replayed: {problem}.", cause="replay")
+        record, changes, _ = turns[number]
+        if changes:
+            await (await conversation.box()).apply(changes)
+        return Reply(
+            text=record.text,
+            output=record.output,
+            interrupt=record.interrupt,
+            tool_calls=[*record.tool_calls, *record.awaiting],
+            usage=record.usage,
+            transcript=record.transcript,
+            stop=record.stop,
+        )
+
+    def complete(self, turn: Turn, conversation: Conversation) -> None:
+        number, turns = len(conversation.ctx.history), conversation.memory.get("turns", ())
+        if number >= len(turns):
+            return
+        record, _, turn.model_calls = turns[number]
+        if record.seconds is None:
+            turn.unknown = self._unknown_without_a_trace(record)
         else:
-            problem = turn.inexact
-        raise InfraError(f"{conversation.memory['id']} cannot be replayed: {problem}.", cause="replay")
+            turn.seconds, turn.skills, turn.unknown = record.seconds, record.skills, dict(record.unknown)
+
+    def _unknown_without_a_trace(self, record: TurnRecord) -> Unknown:
+        """A run in format 1 has only what the agent chose to print."""
+        why, dialect = "the attempt was stored without a trace", self._original.dialect
+        if not self._original.needs_sandbox:
+            return {}
+        if dialect is None or any(call.name in dialect.delegations for call in record.tool_calls):
+            return {"calls": why, "skills": why}
+        return {"skills": why}
+
+
+def _why_not(turns: list[_RecordedTurn], number: int, prompt: str, given: str) -> str:
+    if number >= len(turns) or turns[number].record.prompt != clip(prompt, OUTPUT_LIMIT):
+        return f"the prompt of turn {number + 1} has changed"
+    if turns[number].record.given != given:
+        return f"what the body does to the sandbox before turn {number + 1} has changed"
+    return turns[number].record.inexact
 
 
 class WithoutFile(Agent):

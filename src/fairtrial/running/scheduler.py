@@ -4,15 +4,16 @@ import asyncio
 import time
 from collections.abc import Callable
 
+from fairtrial.core.events import Metered
+from fairtrial.core.signals import EXIT_CODES
 from fairtrial.core.tracebacks import summary_of
-from fairtrial.core.turns import Usage
 from fairtrial.planning.plan import Job, Plan
 from fairtrial.planning.tracking import Edge
 from fairtrial.records.format import Attempt, Ended, Entry, Problem, Reads, Spent, StopReason
 from fairtrial.records.journal import Journal
 from fairtrial.records.record import Record
 from fairtrial.running.budget import Totals
-from fairtrial.running.events import Executor, Finished, Reporter, Spender
+from fairtrial.running.events import Executor, Finished, LiveEvent, Reporter
 from fairtrial.running.ordering import Queue
 
 
@@ -55,7 +56,7 @@ class Scheduler:
 
     def stop(self, reason: StopReason, note: str = "", *, cancel: bool = True) -> None:
         """Start nothing more. Safe to call from a signal handler."""
-        if self._stop is None or reason in ("SIGINT", "SIGTERM"):
+        if self._stop is None or reason in EXIT_CODES:
             self._stop = reason, note
         if cancel:
             self._executor.cancel()
@@ -68,9 +69,12 @@ class Scheduler:
         reason, note = self._stop or ("finished", "")
         return Ended(time.time(), reason, note, self.errors)
 
-    def spend(self, usage: Usage, by: Spender) -> None:
-        self._totals.usage += usage
-        self.write(Spent(usage, by))
+    def emit(self, job: Job, event: LiveEvent) -> None:
+        if isinstance(event, Metered):
+            self._totals.add(event.usage)
+            self.write(Spent(event.usage, event.by))
+        else:
+            self._reporter.show_event(job, event)
 
     def may_spend(self) -> bool:
         return self._totals.out_of_money() is None
@@ -125,7 +129,7 @@ class Scheduler:
             if reads := self._reads[:]:
                 self._journal.append(Reads(reads))
                 del self._reads[: len(reads)]
-            self._journal.add_attempt(attempt, finished.artifacts)
+            self._journal.add_attempt(attempt, finished.artifacts, finished.short_trace)
 
         if self._writing(write):
             self._ended[job.number] = attempt.outcome == "pass" if attempt.counted else None

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from fairtrial.core.events import Stream
 from fairtrial.core.secrets import mask
 from fairtrial.core.text import BoundedOutput
-from fairtrial.running.events import Stream
 
 LINE_LIMIT = 2**14
 

@@ -2,9 +2,8 @@
 
 import msgspec
 
-from fairtrial.core.turns import Usage
-from fairtrial.records.format import Attempt, StepRecord, StoredPlan
-from fairtrial.running.events import Spender, Stream
+from fairtrial.records.format import StoredPlan
+from fairtrial.running.events import Finished, LiveEvent
 
 
 class _Message(msgspec.Struct, tag=True):
@@ -38,35 +37,17 @@ class Ready(_Message):
     problem: str | None = None
 
 
-class Phase(_Message):
+class Emitted(_Message):
     number: int
-    phase: str
-
-
-class Log(_Message):
-    number: int
-    stream: Stream
-    line: str
-
-
-class Step(_Message):
-    number: int
-    step: StepRecord
-
-
-class Spend(_Message):
-    usage: Usage
-    by: Spender
+    event: LiveEvent
 
 
 class Done(_Message):
-    attempt: Attempt
-    artifacts: dict[str, bytes]
-    stops_run: bool
+    finished: Finished
     reads: list[tuple[str, str, str]]
 
 
-Message = Join | Start | Cancel | StopSpending | Ready | Phase | Log | Step | Spend | Done
+Message = Join | Start | Cancel | StopSpending | Ready | Emitted | Done
 _DECODER = msgspec.msgpack.Decoder(Message)
 
 

@@ -1,19 +1,16 @@
 """What the attempts on one machine share: installed agents, built environments and connections."""
 
 import asyncio
-import threading
 from collections.abc import Callable, Sequence
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 from fairtrial.agents.base import Agent
 from fairtrial.core.errors import InfraError
-from fairtrial.gateway.gate import Gate, Upstream
-from fairtrial.judging.models import load_client_library
+from fairtrial.gateway.gate import Gate
 from fairtrial.planning.plan import Cell
 from fairtrial.planning.readiness import needs_sandbox
-from fairtrial.route.prices import has_price
+from fairtrial.route.upstream import Upstream
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.builds import Builder
@@ -24,19 +21,12 @@ from fairtrial.sandboxes.spare import Spare
 START_SECONDS = 600
 
 
-def _load_model_route() -> None:
-    """Most of a second, which can pass while the first agent starts."""
-    import_module("fairtrial.gateway.model_route")
-    has_price("anthropic", "any model loads the price list")
-
-
 class Workbench:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.upstream = Upstream()
         self._builder = Builder()
         self._spare = Spare()
-        self._loading: threading.Thread | None = None
         self._preparing = asyncio.Lock()
         self._mounts: dict[tuple[Agent, Sandbox], Sequence[Path]] = {}
         self._sandboxes: dict[Sandbox, InfraError | None] = {}
@@ -44,12 +34,11 @@ class Workbench:
 
     async def prepare(self, cells: Sequence[Cell], note: Callable[[str], None]) -> None:
         """A failure is kept for the attempts that it concerns, and the others go ahead."""
-        if any(cell.agent.provider for cell in cells):
-            # No daemon: the interpreter can crash if it exits while a thread is loading a C extension.
-            self._loading = threading.Thread(target=_load_model_route, name="fairtrial-imports")
-            self._loading.start()
-        for provider in {cell.judge.provider for cell in cells if cell.judge and cell.judge.provider}:
-            load_client_library(provider)
+        if any(cell.judge and cell.judge.provider for cell in cells):
+            # A judge may be asked at once, and no attempt's clock should pay for the loading.
+            await self.upstream.warmed_up()
+        elif any(cell.agent.provider for cell in cells):
+            self.upstream.warm_up()
         for cell in (cell for cell in cells if needs_sandbox(cell)):
             key = (cell.agent, cell.sandbox)
             if key not in self._mounts and key not in self._failures:
@@ -75,8 +64,6 @@ class Workbench:
             raise InfraError(failure.message, cause=failure.cause)
 
     async def close(self) -> None:
-        if self._loading:
-            await asyncio.to_thread(self._loading.join)
         await self._spare.close()
         await self.upstream.close()
 
@@ -108,7 +95,7 @@ class Workbench:
 
     async def build(self, cell: Cell) -> None:
         # Set-up commands are the user's own code, and package mirrors are often private.
-        gate = Gate("allow-all", self.upstream.client)
+        gate = Gate("allow-all", self.upstream, emit=lambda event: None)
         try:
             await self._builder.build(cell.sandbox, cell.environment, Launch(hidden=[self.root]), gate.connect)
         finally:

@@ -13,16 +13,14 @@ from contextlib import suppress
 from fairtrial.core import secrets
 from fairtrial.core.tracebacks import summary_of
 from fairtrial.core.trees import remove_tree
-from fairtrial.core.turns import Usage
 from fairtrial.planning.plan import Job
 from fairtrial.planning.planner import plan_for
 from fairtrial.planning.resuming import aligned
 from fairtrial.planning.tracking import Tracker, tracking
-from fairtrial.records.format import Attempt, StepRecord
 from fairtrial.running import wire
 from fairtrial.running.capacity import sandboxes_that_fit
 from fairtrial.running.clock import watching_for_stalls
-from fairtrial.running.events import Spender, Stream
+from fairtrial.running.events import LiveEvent
 from fairtrial.running.local import LocalExecutor
 from fairtrial.running.shipping import unpack
 from fairtrial.running.streams import Lines, routed_prints
@@ -30,7 +28,7 @@ from fairtrial.sandboxes.cache import new_scratch, scratch
 
 
 class Worker:
-    """The reporter and the purse of its attempts: it passes everything on to the run."""
+    """The sink of its attempts: it passes their events on to the run."""
 
     def __init__(self, connection: socket.socket, tracker: Tracker) -> None:
         self._connection, self._tracker = connection, tracker
@@ -84,7 +82,7 @@ class Worker:
         for name in join.secrets:
             secrets.remember(os.environ[name])
         self._plan = aligned(plan_for(root, join.plan.request), join.plan, [])
-        self._executor = LocalExecutor(self._plan, self)
+        self._executor = LocalExecutor(self._plan, note=lambda text: None)
         await self._executor.prepare([cell for cell in self._plan.cells if cell.first in join.pending])
 
     async def _attempt(self, job: Job, run_id: str) -> None:
@@ -95,29 +93,14 @@ class Worker:
             os._exit(1)
         reads = self._tracker.edges[:]
         del self._tracker.edges[: len(reads)]
-        self._send(wire.Done(*finished, reads))
+        self._send(wire.Done(finished, reads))
 
     def _send(self, message: wire.Message) -> None:
         with self._sending, suppress(OSError):
             self._connection.sendall(wire.framed(message))
 
-    def note(self, text: str) -> None:
-        pass
-
-    def phase(self, job: Job, phase: str) -> None:
-        self._send(wire.Phase(job.number, phase))
-
-    def log(self, job: Job, stream: Stream, line: str) -> None:
-        self._send(wire.Log(job.number, stream, secrets.mask(line)))
-
-    def step(self, job: Job, step: StepRecord) -> None:
-        self._send(wire.Step(job.number, step))
-
-    def finished(self, job: Job, attempt: Attempt) -> None:
-        pass
-
-    def spend(self, usage: Usage, by: Spender) -> None:
-        self._send(wire.Spend(usage, by))
+    def emit(self, job: Job, event: LiveEvent) -> None:
+        self._send(wire.Emitted(job.number, event))
 
     def may_spend(self) -> bool:
         return self._may_spend

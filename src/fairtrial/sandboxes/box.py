@@ -170,12 +170,13 @@ class Box:
             return await self._channel.ask(verb, os.fsencode(path), argument)
         except OSError as error:
             if error.errno == errno.ENOSPC:
-                raise InfraError(f"The disk is full, so {path} could not be written.", cause="sandbox") from None
+                raise InfraError(f"The disk is full, so {path} could not be written.", cause="disk") from None
             error.filename = path
             raise
 
-    async def upload(self, source: Path, dest: str) -> None:
-        await self._put(item.as_change(os.path.normpath(f"{dest}/{item.path}")) for item in walk(source))
+    async def upload(self, source: Path, dest: str, follow_links: bool = False) -> None:
+        items = walk(source, follow_links)
+        await self._put(item.as_change(os.path.normpath(f"{dest}/{item.path}")) for item in items)
 
     async def mark(self) -> None:
         """Make the workspace as it is now the base of the next `changes`. A new box starts marked."""

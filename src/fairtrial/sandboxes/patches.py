@@ -9,6 +9,7 @@ from fairtrial.core.turns import FileChange
 MOST_LINES_COMPARED = 10_000
 FILE_PATCH_LIMIT = 2**20
 PATCH_LIMIT = 8 * 2**20
+TOO_LARGE = "Too large to show\n"
 
 
 class Version(NamedTuple):
@@ -44,12 +45,12 @@ def _patch(path: str, old: Version | None, new: Version | None, limit: int) -> s
         header += f"deleted file mode {_mode(old)}\n"
     before, after = old.content if old else b"", new.content if new else b""
     if before is None or after is None or max(len(before), len(after)) > limit:
-        return header + "Too large to show\n"
+        return header + TOO_LARGE
     if b"\0" in before or b"\0" in after:
         return header + f"Binary file, {len(after):,} bytes\n"
     lines = _lines(before), _lines(after)
     if min(map(len, lines)) > MOST_LINES_COMPARED:
-        return header + "Too large to show\n"
+        return header + TOO_LARGE
     diff = difflib.unified_diff(*lines, f"a/{path}" if old else "/dev/null", f"b/{path}" if new else "/dev/null")
     return header + "".join(diff)
 

@@ -9,11 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypedDict
 
-from fairtrial.agents.base import Agent, Conversation
+from fairtrial.agents.base import Agent
 from fairtrial.agents.clis.efforts import check_effort
 from fairtrial.agents.clis.install import RIPGREP, Package
 from fairtrial.agents.clis.readers.base import EventReader
 from fairtrial.agents.clis.turn import run_turn
+from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.placement import place
 from fairtrial.core.callers import from_caller
 from fairtrial.core.errors import InfraError, UsageError, refuse_unknown
@@ -76,6 +77,7 @@ class CliAgent(Agent):
             name, bare = _split(model)
         self.provider = provider(name, bare, settings.get("base_url"))
         self.model = model
+        self.dialect = self.reader.dialect
 
         self.effort = settings.get("effort")
         check_effort(self.effort, self.efforts(), self.name, model)
@@ -163,19 +165,19 @@ class CliAgent(Agent):
     async def begin(self, conversation: Conversation) -> None:
         box = await conversation.box()
         servers = await place(conversation, self.rules_file, self.skills_folder)
-        env, files = self.settings(Wiring(box.gateway_url, conversation.placeholder_key, servers))
+        env, files = self.settings(Wiring(box.gateway_url, conversation.resources.placeholder_key, servers))
         conversation.memory["env"] = env
         for path, text in files.items():
             await box.write_bytes(f"{box.home}/{path}", text.encode())
         if RIPGREP in self._packages():
-            mount = conversation.mounts[-1]
+            mount = conversation.resources.mounts[-1]
             target = box.mounts[mount] + self._inside[mount]
             link = f"{box.home}/{self.ripgrep_file}"
             await box.apply([FileChange(link, "added", kind="link", content=target.encode())])
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         box, memory = await conversation.box(), conversation.memory
-        program = next((box.mounts[mount] + self._inside[mount] for mount in conversation.mounts), None)
+        program = next((box.mounts[mount] + self._inside[mount] for mount in conversation.resources.mounts), None)
         argv = [program or str(self._executable), *self.arguments(memory.get("session"), box.home)]
         try:
             return await run_turn(self.name, argv, prompt, self.reader, conversation)

@@ -1,25 +1,62 @@
-"""One turn of a command-line agent."""
+"""One turn of a command-line agent: run it, and decide from its model calls how the turn ended."""
 
-from fairtrial.agents.base import Conversation
 from fairtrial.agents.clis.readers.base import EventReader
-from fairtrial.agents.placement import note_mcp_starts
-from fairtrial.core.errors import InfraError
-from fairtrial.core.text import clip
+from fairtrial.agents.conversation import Conversation
+from fairtrial.agents.evidence.traffic import Traffic
+from fairtrial.core.errors import AgentError, InfraError
+from fairtrial.core.text import clip, one_line
 from fairtrial.core.turns import Reply
+
+_THROUGH_A_FILE = 'out=$(mktemp); exec 3<"$out" 4>"$out"; rm "$out"; "$@" >&4 3<&- 4>&-; code=$?; cat <&3; exit $code'
+_SIGNALS = range(129, 160)
 
 
 async def run_turn(
     name: str, argv: list[str], prompt: str, reader_type: type[EventReader], conversation: Conversation
 ) -> Reply:
-    box, memory = await conversation.box(), conversation.memory
-    reader = reader_type(conversation.partial, conversation.log)
-    reader.servers = list(conversation.ctx.environment.mcp)
-    result = await box.exec(argv, env=memory["env"], stdin=prompt, on_stdout=reader.feed)
-    reply = reader.reply()
-    if result.exit_code or reader.error or not reader.finished:
+    box, memory, reader = await conversation.box(), conversation.memory, reader_type()
+    if reader.writes_to_file:
+        argv = ["sh", "-c", _THROUGH_A_FILE, "sh", *argv]
+    result = await box.exec(argv, env=memory["env"], stdin=prompt, on_stdout=reader.lines.feed)
+    reader.lines.flush()
+    memory["session"] = reader.session or memory.get("session")
+
+    traffic = conversation.evidence.traffic
+    turn = traffic.read()
+    if calls := turn.calls:
+        await reader.read_files(box, calls)
+    reader.complete(turn)
+    conversation.notes.unknown |= reader.unknown
+
+    if turn.stop in ("refusal", "max_tokens"):
+        # Some CLIs exit with an error on these, and some print a notice. The body gets the model's own words.
+        return Reply(turn.text, stop=turn.stop)
+    if result.exit_code or reader.error:
         said = clip(reader.error or result.stderr.strip() or "It gave no result.", 2000)
-        raise InfraError(f"{name} exited with {result.exit_code}: {said}", cause="agent")
-    memory["session"] = reader.session
-    await reader.complete(box)
-    await note_mcp_starts(conversation)
-    return reply
+        raise _failure(f"{name} exited with {result.exit_code}: {said}", result.exit_code, traffic)
+    if traffic.main not in turn.last:
+        advice = ""
+        if prompt.lstrip().startswith("/"):
+            advice = " It took the prompt for one of its own commands. Begin the prompt with a word."
+        raise InfraError(f"{name} ended without sending {one_line(prompt, 60)!r} to the model.{advice}", cause="agent")
+    if overflow := _overflow(traffic):
+        raise overflow
+    return Reply(turn.text if reader.answer is None else reader.answer)
+
+
+def _failure(message: str, exit_code: int | None, traffic: Traffic) -> Exception:
+    """A CLI that gives up on what its model wrote has failed. One that never got going, or was killed, has not."""
+    if overflow := _overflow(traffic):
+        return overflow
+    if "ENOSPC" in message or "No space left on device" in message:
+        return InfraError(message, cause="disk")
+    if traffic.main not in traffic.turn.last or exit_code in _SIGNALS:
+        return InfraError(message, cause="agent")
+    return AgentError(message)
+
+
+def _overflow(traffic: Traffic) -> AgentError | None:
+    last = traffic.turn.last.get(traffic.main)
+    if last and last.failure and last.failure.kind == "overflow":
+        return AgentError(f"The conversation outgrew the model's context. The provider {last.failure.what}")
+    return None

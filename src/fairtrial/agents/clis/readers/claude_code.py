@@ -1,37 +1,63 @@
-"""Reads the events of claude_code."""
+"""Claude Code's tools and events."""
 
 import re
 
-from fairtrial.agents.clis.readers.base import Event, EventReader, text_of
+from fairtrial.agents.clis.readers.base import Event, EventReader, Outcome, outcome_of
+from fairtrial.agents.evidence.dialect import Delegation, Dialect
+from fairtrial.core.turns import ToolCall
+from fairtrial.route.requests import Request
+from fairtrial.route.wires.base import text_of
+
+
+class ClaudeCodeDialect(Dialect):
+    is_known = True
+    kinds = {
+        "Bash": "shell",
+        "Monitor": "shell",
+        "Write": "edit",
+        "Edit": "edit",
+        "NotebookEdit": "edit",
+        "Read": "read",
+        "Glob": "read",
+        "Grep": "read",
+        "Skill": "skill",
+    }
+    delegations = dict.fromkeys(["Agent", "Task"], Delegation("prompt", ("subagent_type",)))
+
+    def sub_agent(self, request: Request) -> str | None:
+        return request.headers.get("x-claude-code-agent-id")
+
+    def answered(self, call: ToolCall) -> None:
+        if call.kind == "shell":
+            call.exit_code = _exit_code(call.output, call.failed)
 
 
 class ClaudeCodeReader(EventReader):
-    tools = (
-        ("shell", "Bash"),
-        ("edit", "Write Edit NotebookEdit"),
-        ("read", "Read Glob Grep"),
-        ("skill", "Skill"),
-    )
-    mcp_name = "mcp__{server}__"
+    dialect = ClaudeCodeDialect()
 
     def read(self, event: Event) -> None:
         self.session = self.session or event.get("session_id")
         if event["type"] == "result":
-            self.finished = True
             if event.get("is_error"):
                 self.error = str(event.get("result") or event.get("errors") or event.get("subtype"))
-        elif event["type"] in ("assistant", "user") and isinstance(event["message"]["content"], list):
+            for denial in event.get("permission_denials") or []:
+                self.outcomes[denial["tool_use_id"]] = Outcome("denied")
+        elif event["type"] == "assistant":
+            self._read_reply(event)
+        elif event["type"] == "user" and isinstance(event["message"]["content"], list):
             for block in event["message"]["content"]:
-                self._read_block(block, spoken=event["type"] == "assistant" and not event.get("parent_tool_use_id"))
+                if block["type"] == "tool_result":
+                    outcome = outcome_of(bool(block.get("is_error")), output=text_of(block.get("content")))
+                    self.outcomes[block["tool_use_id"]] = outcome
 
-    def _read_block(self, block: Event, spoken: bool) -> None:
-        if block["type"] == "text" and spoken:
-            self.say(block["text"])
-        elif block["type"] == "thinking":
-            self.say(block["thinking"], "reasoning")
-        elif block["type"] == "tool_use":
-            self.call(block["id"], block["name"], block["input"])
-        elif block["type"] == "tool_result":
-            output, failed = text_of(block.get("content")), bool(block.get("is_error"))
-            code = re.match(r"Exit code (\d+)", output) if failed else None
-            self.result(block["tool_use_id"], output, failed, int(code[1]) if code else None)
+    def _read_reply(self, event: Event) -> None:
+        # The CLI words its own notices as replies of a model named <synthetic>.
+        if not event.get("parent_tool_use_id") and event["message"].get("model") != "<synthetic>":
+            self.answer = text_of(event["message"]["content"]) or self.answer
+
+
+def _exit_code(output: str, failed: bool) -> int | None:
+    if not failed:
+        return 0
+    found = re.match(r"Exit code (\d+)", output)
+    return int(found[1]) if found else None

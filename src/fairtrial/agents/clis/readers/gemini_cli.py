@@ -1,54 +1,65 @@
-"""Reads the events of gemini_cli."""
+"""Gemini CLI's tools and events."""
 
 import json
 import re
 
 from fairtrial.agents.clis.readers.base import Event, EventReader
-from fairtrial.core.errors import InfraError
-from fairtrial.sandboxes.box import Box
+from fairtrial.agents.evidence.dialect import Delegation, Dialect, exited
+from fairtrial.core.turns import ToolCall
+from fairtrial.route.requests import Request
+
+_LAST_TOOL = "complete_task"
+"""Only a sub-agent is offered it."""
+_WRAPPED = re.compile(r"\A<untrusted_context>\n(.*)\n</untrusted_context>\Z", re.DOTALL)
+_ENDING = re.compile(r"(?:\n(?:Exit Code: (-?\d+)|(?:Signal|Background PIDs|Process Group PGID): [^\n]*))+\Z")
+
+
+class GeminiCliDialect(Dialect):
+    is_known = True
+    needs_front_matter = True
+    kinds = {
+        "run_shell_command": "shell",
+        "write_file": "edit",
+        "replace": "edit",
+        "read_file": "read",
+        "read_many_files": "read",
+        "glob": "read",
+        "grep_search": "read",
+        "list_directory": "read",
+        "activate_skill": "skill",
+    }
+    delegations = {"invoke_agent": Delegation("prompt", ("agent_name",))}
+
+    def sub_agent(self, request: Request) -> str | None:
+        assert request.fields
+        if any(tool["name"] == _LAST_TOOL for tool in request.wire.tools(request.fields)):
+            return json.dumps(request.fields["contents"][0])
+        return None
+
+    def asked(self, call: ToolCall) -> None:
+        super().asked(call)
+        if call.name == _LAST_TOOL:
+            call.end("done")
+
+    def answered(self, call: ToolCall) -> None:
+        call.output = _WRAPPED.sub(r"\1", call.output)
+        if call.failed and "denied by policy" in call.output:
+            call.end("denied")
+        elif call.kind == "shell" and not call.failed:
+            # The last lines are the CLI's own, and name an exit code only when it is not 0.
+            ending = _ENDING.search(call.output[-500:])
+            call.output = call.output.removesuffix(ending[0] if ending else "").removeprefix("Output: ")
+            exited(call, int(ending[1]) if ending and ending[1] else 0)
 
 
 class GeminiCliReader(EventReader):
-    tools = (
-        ("shell", "run_shell_command"),
-        ("edit", "write_file replace"),
-        ("read", "read_file read_many_files glob grep_search list_directory"),
-        ("skill", "activate_skill"),
-    )
-    mcp_name = "mcp_{server}_"
+    dialect = GeminiCliDialect()
+    writes_to_file = True
 
     def read(self, event: Event) -> None:
         if event["type"] == "init":
             self.session = event["session_id"]
-        elif event["type"] == "message" and event["role"] == "assistant":
-            continues = self.messages and self.messages[-1].role == "assistant"
-            self.say((self.messages.pop().text if continues else "") + event["content"])
-        elif event["type"] == "tool_use":
-            self.call(event["tool_id"], event["tool_name"], event.get("parameters"))
-        elif event["type"] == "tool_result":
-            output = event.get("output") or (event.get("error") or {}).get("message", "")
-            self.result(event["tool_id"], output, event["status"] != "success")
-        elif event["type"] == "result":
-            self.finished = True
-            if event["status"] != "success":
-                self.error = json.dumps(event.get("error"))
-
-    async def complete(self, box: Box) -> None:
-        """Its events call every command a success. The exit codes are only in its session file."""
-        shells = {call_id: call for call_id, call in self.calls.items() if call.kind == "shell" and not call.failed}
-        if not shells:
-            return
-
-        class Session(EventReader):
-            def read(self, event: Event) -> None:
-                for call in event.get("toolCalls") or []:
-                    if shell := shells.get(call["id"]):
-                        seen.add(call["id"])
-                        codes = re.findall(r"\\nExit Code: (\d+)(?=\\n[A-Z<]|\")", json.dumps(call["result"]))
-                        shell.exit_code = int(codes[-1]) if codes else 0
-                        shell.failed = bool(shell.exit_code)
-
-        seen: set[str] = set()
-        await box.exec("cat ~/.gemini/tmp/*/chats/*.jsonl", on_stdout=Session([], print).feed)
-        if shells.keys() - seen:
-            raise InfraError("gemini-cli's session file does not say how its commands ended.", cause="agent")
+        elif event["type"] == "error" and re.search("Loop detected|Maximum session turns", event["message"]):
+            self.error = event["message"]
+        elif event["type"] == "result" and event["status"] != "success":
+            self.error = json.dumps(event.get("error"))

@@ -1,30 +1,69 @@
-"""Reads the events of pi."""
+"""pi's tools and events."""
 
-from fairtrial.agents.clis.readers.base import Event, EventReader, text_of
+import re
+
+from fairtrial.agents.clis.readers.base import Event, EventReader, outcome_of
+from fairtrial.agents.evidence.dialect import Dialect, exited
+from fairtrial.core.turns import ToolCall
+from fairtrial.route.wires.base import text_of
+
+
+class PiDialect(Dialect):
+    is_known = True
+    needs_front_matter = True
+    waits_for_mcp = False
+    kinds = {
+        "bash": "shell",
+        "write": "edit",
+        "edit": "edit",
+        "read": "read",
+        "grep": "read",
+        "find": "read",
+        "ls": "read",
+    }
+
+    def answered(self, call: ToolCall) -> None:
+        if call.kind == "shell":
+            found = re.search(r"Command exited with code (\d+)\Z", call.output)
+            exited(call, int(found[1]) if found else 0)
 
 
 class PiReader(EventReader):
-    tools = (("shell", "bash"), ("edit", "write edit"), ("read", "read grep find ls"))
-    mcp_name = "mcp__{server}__"
-    _failure: str | None = None
+    dialect = PiDialect()
+    script_tool = "codemode"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._inner: dict[str, ToolCall] = {}
 
     def read(self, event: Event) -> None:
         if event["type"] == "session":
             self.session = event["id"]
         elif event["type"] == "message_end" and event["message"]["role"] == "assistant":
-            message = event["message"]
             # It exits 0 whatever happened, and may get past a failure by trying again.
-            failed = message.get("stopReason") in ("error", "aborted")
-            self._failure = message.get("errorMessage", "The model call failed.") if failed else None
-            for block in message["content"]:
-                self.say(block.get("thinking", ""), "reasoning")
-                self.say(block.get("text", ""))
-        elif event["type"] == "tool_execution_start":
-            self.call(event["toolCallId"], event["toolName"], event.get("args"))
+            message, self.error = event["message"], None
+            if message.get("stopReason") in ("error", "aborted"):
+                self.error = message.get("errorMessage", "The model call failed.")
+        elif event["type"] == "tool_execution_start" and event.get("parentToolCallId"):
+            call = ToolCall(event["toolName"], event.get("args"), status="pending", unconfirmed=True)
+            self.dialect.asked(call)
+            self._inner[event["toolCallId"]] = call
+            self.inner_calls.setdefault(_models_id(event["parentToolCallId"]), []).append(call)
         elif event["type"] == "tool_execution_end":
-            result = event["result"]
-            code = (result.get("structuredContent") or {}).get("exit_code") if event["toolName"] == "bash" else None
-            self.result(event["toolCallId"], text_of(result.get("content")), event["isError"], code)
-        elif event["type"] == "agent_settled":
-            self.finished = True
-            self.error = self.error or self._failure
+            self._read_result(event)
+
+    def _read_result(self, event: Event) -> None:
+        result, code = event["result"], None
+        if event["toolName"] == "bash":
+            code = (result.get("structuredContent") or {}).get("exit_code")
+        outcome = outcome_of(event["isError"], code, text_of(result.get("content")))
+        if call := self._inner.get(event["toolCallId"]):
+            call.output, call.exit_code = outcome.output, code
+            call.end(outcome.status)
+        else:
+            self.outcomes[_models_id(event["toolCallId"])] = outcome
+
+
+def _models_id(call_id: str) -> str:
+    """Over the Responses API, pi joins the id of the call and the id of its item."""
+    return call_id.partition("|")[0]

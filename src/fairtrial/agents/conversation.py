@@ -1,0 +1,91 @@
+"""One attempt, as its agent sees it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from fairtrial.agents.context import AgentContext
+from fairtrial.core.events import Event, Metered, ModelCall
+from fairtrial.core.turns import Message, Unknown
+from fairtrial.route.route import Route
+from fairtrial.sandboxes.box import Box
+
+if TYPE_CHECKING:
+    from fairtrial.agents.base import Agent
+    from fairtrial.agents.evidence.evidence import Evidence
+
+
+class Resources(Protocol):
+    """What the attempt has borrowed for its agent. Each part starts on first use."""
+
+    placeholder_key: str
+    """What a program in the sandbox gives the gateway in place of the real key."""
+    mounts: Sequence[Path]
+    started_route: Route | None
+
+    async def box(self) -> Box: ...
+
+    def route(self) -> Route: ...
+
+    def may_spend(self) -> bool:
+        """Ask before each model call that does not go through the route. A no ends the attempt."""
+
+
+@dataclass(slots=True)
+class TurnNotes:
+    """What is known of a turn besides its reply and its model calls. It is kept if the turn times out or crashes."""
+
+    seen: list[Message] = field(default_factory=list)
+    """What the agent has done so far."""
+    unknown: Unknown = field(default_factory=dict)
+
+
+class Conversation:
+    def __init__(
+        self,
+        agent: "Agent",
+        ctx: AgentContext,
+        resources: Resources,
+        emit: Callable[[Event], None],
+        reference: "Agent | None",
+    ) -> None:
+        self.ctx, self.resources, self.emit, self.reference = ctx, resources, emit, reference
+        self.given = ""
+        """A digest of the files that the body has written into the sandbox so far."""
+        self.resuming = False
+        """This turn answers an interrupt, with the value in `ctx.resume`."""
+        self.memory: dict[str, Any] = {}
+        """The agent's own notes between turns, such as a session id."""
+        self.notes = TurnNotes()
+        self._agent = agent
+        self._evidence: Evidence | None = None
+
+    async def box(self) -> Box:
+        return await self.resources.box()
+
+    @property
+    def has_evidence(self) -> bool:
+        """Most agent functions make no call that we see, and pay nothing for what reads such calls."""
+        route = self.resources.started_route
+        return self._evidence is not None or bool(route and route.exchanges)
+
+    @property
+    def evidence(self) -> "Evidence":
+        if self._evidence is None:
+            from fairtrial.agents.evidence.evidence import Evidence
+
+            self._evidence = Evidence(self._agent.dialect, self.ctx.environment, self.resources.route().exchanges)
+        return self._evidence
+
+    def start_turn(self, resuming: bool, answer: Any) -> None:
+        self.resuming, self.ctx.resume, self.notes = resuming, answer, TurnNotes()
+        if self.has_evidence:
+            self.evidence.traffic.start_turn()
+
+    def report_model_call(self, call: ModelCall, response_id: str | None) -> None:
+        """For an adapter, whose framework tells it of each call. One that the route has seen is not counted again."""
+        if self.evidence.add_reported(call, response_id):
+            self.emit(call)
+            if call.usage:
+                self.emit(Metered(call.usage, "agent"))

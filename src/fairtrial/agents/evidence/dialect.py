@@ -1,0 +1,68 @@
+"""What is particular to one agent in its model calls: the names of its tools, and how their results read."""
+
+from collections.abc import Mapping
+from typing import ClassVar, NamedTuple
+
+from fairtrial.core.turns import ToolCall, ToolKind
+from fairtrial.route.requests import Request
+
+_SHELLS = (
+    "bash",
+    "shell",
+    "sh",
+    "terminal",
+    "exec",
+    "exec_command",
+    "execute_bash",
+    "execute_command",
+    "run_command",
+    "run_shell_command",
+)
+
+
+class Delegation(NamedTuple):
+    """The arguments of a tool that starts a sub-agent."""
+
+    prompt: str
+    names: tuple[str, ...]
+
+
+class Dialect:
+    """This one is for a program of the user's, of which nothing is known."""
+
+    is_known: ClassVar[bool] = False
+    """It is an agent that tells its model of every part of the environment in its first turn."""
+    kinds: ClassVar[Mapping[str, ToolKind]] = {}
+    delegations: ClassVar[Mapping[str, Delegation]] = {}
+    waits_for_mcp: ClassVar[bool] = True
+    """False when it starts on a prompt while its MCP servers are still starting."""
+    needs_front_matter: ClassVar[bool] = False
+    """It passes over a skill whose SKILL.md has no description."""
+
+    def kind_of(self, tool: str) -> ToolKind:
+        if self.is_known:
+            return self.kinds.get(tool, "other")
+        return "shell" if tool.lower() in _SHELLS else "other"
+
+    def sub_agent(self, request: Request) -> str | None:
+        """What tells this sub-agent from the others. None for a request of the main agent."""
+        return None
+
+    def asked(self, call: ToolCall) -> None:
+        """Fill in what follows from a call's name and arguments."""
+        call.kind = self.kind_of(call.name)
+        if call.kind == "shell" and isinstance(call.input, dict):
+            command = call.input.get("command") or call.input.get("cmd")
+            if isinstance(command, list):
+                command = " ".join(map(str, command))
+            call.command = command if isinstance(command, str) else None
+        elif call.kind == "shell":
+            call.command = str(call.input)
+
+    def answered(self, call: ToolCall) -> None:
+        """Fill in what its output says of how it ended."""
+
+
+def exited(call: ToolCall, code: int) -> None:
+    call.exit_code = code
+    call.end("failed" if code else "done")

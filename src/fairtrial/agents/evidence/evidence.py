@@ -1,0 +1,107 @@
+"""All that an attempt's model calls and MCP servers show, turn by turn."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from fairtrial.agents.evidence.delivery import Delivery, DeliveryCheck
+from fairtrial.agents.evidence.dialect import Dialect
+from fairtrial.agents.evidence.mcp import ServerNotes, name_mcp_calls, probe, take_notes
+from fairtrial.agents.evidence.skills import SkillUse, loaded_by
+from fairtrial.agents.evidence.traffic import Traffic
+from fairtrial.core.errors import InfraError
+from fairtrial.core.events import ModelCall
+from fairtrial.core.turns import Reply, Turn
+from fairtrial.route.exchange import Exchange
+from fairtrial.sandboxes.box import Box
+from fairtrial.sandboxes.environment import Environment
+
+
+class Evidence:
+    def __init__(self, dialect: Dialect | None, environment: Environment, exchanges: Sequence[Exchange]) -> None:
+        dialect = dialect or Dialect()
+        self.traffic = Traffic(dialect, exchanges)
+        self.servers: dict[str, ServerNotes] = {}
+        """As of the latest turn."""
+        self.start_seconds: dict[str, float] = {}
+        self._dialect, self._environment = dialect, environment
+        self._skills = SkillUse(environment.skills, environment.rules)
+        self._reported_texts: set[str] = set()
+        self._was_called = self._was_unreadable = False
+
+    def add_reported(self, call: ModelCall, response_id: str | None) -> bool:
+        """A call that a framework told its adapter of. False when the route has it already."""
+        for exchange in reversed(self.traffic.exchanges):
+            response = exchange.event.response
+            if response_id and isinstance(response, dict):
+                if response_id in (response.get("id"), response.get("responseId")):
+                    return False
+        self.traffic.turn.model_calls.append(call)
+        for text in _texts_in(call.request):
+            if text not in self._reported_texts:
+                self._reported_texts.add(text)
+                self.traffic.tell(text)
+        return True
+
+    def provider_error(self) -> InfraError | None:
+        """A failure that the agent, or a sub-agent, never got past, whatever it then printed."""
+        for thread, exchange in self.traffic.read().last.items():
+            failure = exchange.failure
+            if failure is None or not failure.is_providers:
+                continue
+            # A request that the user's own program wrote wrongly is that program's failure.
+            if failure.kind == "rejected" and not self._dialect.is_known:
+                continue
+            error = exchange.as_error()
+            # The model chooses a sub-agent's model, so the next attempt may well choose another.
+            error.stops_run &= thread is self.traffic.main
+            return error
+        return None
+
+    async def end_turn(self, box: Box | None) -> None:
+        turn = self.traffic.read()
+        self._was_called |= bool(turn.model_calls)
+        self._was_unreadable |= bool(turn.unreadable)
+        if box:
+            await self._read_servers(box)
+        name_mcp_calls(turn.calls, self.servers, bare_names=not self._dialect.is_known)
+
+    async def _read_servers(self, box: Box) -> None:
+        for name in self._environment.mcp:
+            notes = await take_notes(box, name)
+            if notes.is_unfinished and not self._dialect.waits_for_mcp:
+                notes = await probe(box, name)
+            if notes.started or name not in self.servers:
+                self.servers[name] = notes
+            if notes.start_seconds is not None:
+                self.start_seconds[name] = max(notes.start_seconds, self.start_seconds.get(name, 0))
+
+    def complete(self, turn: Turn, reply: Reply) -> None:
+        """Add to a turn what its model calls show besides its messages."""
+        traffic = self.traffic.turn
+        turn.model_calls = traffic.model_calls
+        turn.stop = reply.stop or traffic.stop or "end"
+        if traffic.model_calls:
+            turn.skills = self._skills.used(turn.prompt, traffic.told, turn.tool_calls)
+        else:
+            turn.skills = loaded_by(turn.tool_calls)
+            if self._environment.skills:
+                turn.unknown.setdefault("skills", "none of the agent's model calls was seen. Use ctx.model()")
+        if why := traffic.unreadable:
+            turn.unknown |= {"calls": why, "skills": why}
+
+    def offered_a_shell(self) -> bool:
+        return any(self._dialect.kind_of(name) == "shell" for name in self.traffic.offered)
+
+    def deliveries(self, prompts: list[str], effort: str | None, has_had_its_chance: bool) -> list[Delivery]:
+        """Until the agent `has_had_its_chance`, a part that is absent may only be late."""
+        is_whole = has_had_its_chance and self._was_called and not self._was_unreadable
+        check = DeliveryCheck(self.traffic, prompts, is_whole=is_whole, is_cli=self._dialect.is_known)
+        return list(check.parts(self._environment, effort, self.servers))
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(item)

@@ -1,0 +1,121 @@
+"""What passed between an agent and its MCP servers, from the notes that mcp_starter.py keeps in the sandbox."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from fairtrial.agents.placement import mcp_command, mcp_settings_file
+from fairtrial.core.text import clip
+from fairtrial.core.turns import ToolCall
+from fairtrial.sandboxes.box import Box
+
+PROBE_SECONDS = 30
+
+
+@dataclass
+class ServerNotes:
+    """Of one server in one turn."""
+
+    started: bool = False
+    start_seconds: float | None = None
+    offers_more: bool = False
+    """It has resources or prompts."""
+    asked_for_tools: bool = False
+    tools: list[str] | None = None
+    calls: list[tuple[str, Any]] = field(default_factory=list)
+    ended: bool = False
+    stderr: str = ""
+
+    @property
+    def is_unfinished(self) -> bool:
+        """It was asked something, and has neither answered nor ended."""
+        return self.problem is not None and not self.ended and self.tools is None
+
+    @property
+    def problem(self) -> str | None:
+        if not self.started or self.tools or self.offers_more:
+            return None
+        if self.start_seconds is None:
+            return "ended before it answered" if self.ended else "never answered"
+        if self.tools is not None:
+            return "offers no tools"
+        if self.asked_for_tools:
+            return "ended before it listed its tools" if self.ended else "never listed its tools"
+        return None
+
+
+async def take_notes(box: Box, name: str) -> ServerNotes:
+    """Those made since they were last taken."""
+    file = mcp_settings_file(box, name)
+    written = await box.read_bytes(f"{file}.notes") or b""
+    notes = ServerNotes()
+    for line in written.splitlines():
+        with suppress(ValueError, LookupError, TypeError):
+            _read_note(notes, json.loads(line))
+    if written:
+        await box.write_bytes(f"{file}.notes", b"")
+    if notes.problem:
+        notes.stderr = clip((await box.read_bytes(f"{file}.log") or b"").decode(errors="replace").strip(), 2000)
+    return notes
+
+
+async def probe(box: Box, name: str) -> ServerNotes:
+    """Start a server ourselves and ask for its tools, to tell a slow one from a broken one."""
+    await box.exec([*mcp_command(box, name), "--probe"], timeout=PROBE_SECONDS)
+    return await take_notes(box, name)
+
+
+def _read_note(notes: ServerNotes, note: dict[str, Any]) -> None:
+    kind = note["note"]
+    if kind == "started":
+        notes.started = True
+    elif kind == "answered":
+        notes.start_seconds = round(max(notes.start_seconds or 0, note["seconds"]), 3)
+    elif kind == "capabilities":
+        notes.offers_more = "tools" not in note["names"] and bool({"resources", "prompts"} & set(note["names"]))
+    elif kind == "asked":
+        notes.asked_for_tools = True
+    elif kind == "tools":
+        notes.tools = (notes.tools or []) + [str(name) for name in note["names"]]
+    elif kind == "call":
+        notes.calls.append((str(note["name"]), note["arguments"]))
+    elif kind == "ended":
+        notes.ended = True
+
+
+def squashed(name: str) -> str:
+    """Each agent bends a tool's name to its provider's rules in its own way. This is what they all keep."""
+    return re.sub(r"[^a-z0-9]", "", name.lower())
+
+
+def name_mcp_calls(calls: Iterable[ToolCall], servers: Mapping[str, ServerNotes], bare_names: bool) -> None:
+    """Give each call of an MCP tool the server's own name for it. `bare_names` when an agent may add no prefix."""
+    listed = [(server, tool) for server, notes in servers.items() for tool in dict.fromkeys(notes.tools or ())]
+    received = [(server, tool, given) for server, notes in servers.items() for tool, given in notes.calls]
+    for call in calls:
+        if call.kind != "other":
+            continue
+        name = squashed(call.name)
+        fitting = [pair for pair in listed if name in _spellings(*pair, bare_names)]
+        # Two names may be bent into one, and a long one is cut. The server knows which tool got these arguments.
+        arrived = [
+            each
+            for each in received
+            if each[2] == (call.input or {})
+            and (each[:2] in fitting if fitting else name.removeprefix("mcp").startswith(squashed(each[0])[:16]))
+        ]
+        if arrived:
+            received.remove(arrived[0])
+            fitting = [arrived[0][:2]]
+        if fitting:
+            call.name, call.kind = ".".join(fitting[0]), "mcp"
+
+
+def _spellings(server: str, tool: str, bare_names: bool) -> list[str]:
+    spellings = [squashed(f"mcp {server} {tool}"), squashed(f"{server} {tool}")]
+    if bare_names:
+        spellings.append(squashed(tool))
+    return spellings

@@ -1,0 +1,60 @@
+"""What a matcher gives back, and what all matchers share."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from fairtrial.authoring.context import Context
+from fairtrial.core.secrets import mask
+from fairtrial.core.turns import Turn
+from fairtrial.core.values import described
+
+Pattern = str | re.Pattern[str]
+
+
+class Finding(NamedTuple):
+    holds: bool
+    subject: str
+    claim: str
+    """Reads on from "expected SUBJECT to" and from "expected SUBJECT not to"."""
+    actual: object = None
+    label: str = ""
+    expected: object = None
+    detail: str = ""
+    doubt: str = ""
+    """What is cut, unreadable or unseen, when `holds` depends on it. There is then no verdict."""
+
+
+class Misuse(Exception):
+    """The value is not one that this matcher can speak of. That fails, negated or not."""
+
+
+class Shown(str):
+    """Text that is printed as it is, without quotes."""
+
+    def __repr__(self) -> str:
+        return self
+
+
+def short(value: object) -> str:
+    text = mask(f"/{value.pattern}/" if isinstance(value, re.Pattern) else described(value))
+    return text if len(text) <= 80 else text[:79] + "…"
+
+
+def turns_of(value: object) -> Sequence[Turn]:
+    turns: list[Any] = [value]
+    if isinstance(value, Context):
+        turns = value.turns
+    elif isinstance(value, list):
+        turns = value
+    if not all(isinstance(turn, Turn) for turn in turns):
+        raise Misuse(f"expected a turn, or c for all turns, got {short(value)}")
+    return turns
+
+
+def is_found(pattern: Pattern, text: str) -> bool:
+    return pattern in text if isinstance(pattern, str) else pattern.search(text) is not None
+
+
+def listed(items: Sequence[object]) -> Shown:
+    return Shown("\n".join(map(str, items)) or "none")

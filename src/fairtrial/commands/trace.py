@@ -1,0 +1,85 @@
+"""`trace`: one attempt as a timeline."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from fairtrial.core.durations import spell
+from fairtrial.core.errors import UsageError
+from fairtrial.core.text import one_line, printable
+from fairtrial.records.format import Attempt
+from fairtrial.records.record import Record, find_run, read_record
+from fairtrial.records.timelines import load_timeline
+from fairtrial.reporting import words
+from fairtrial.reporting.styles import Line, Styled, dim, word
+from fairtrial.reporting.terminal import Terminal
+from fairtrial.reporting.trace import event_document, timeline_lines
+
+MOST_SUGGESTED = 10
+
+
+def trace(terminal: Terminal, root: Path, name: str, requests: bool) -> int:
+    record, attempt = _find_attempt(root, name)
+    timeline = load_timeline(root, attempt)
+    if terminal.settings.ui == "json":
+        head = {"schemaVersion": 1, "attempt": attempt.id, "outcome": attempt.outcome, "error": attempt.error}
+        head |= {"delivery": attempt.delivery or {}, "hasTrace": timeline.has_trace, "note": timeline.note}
+        terminal.long_document(head, "events", map(event_document, timeline.events))
+        return 0
+    terminal.show([*_heading(record, attempt), ""])
+    for line in timeline_lines(timeline, terminal.settings.verbose, requests):
+        terminal.show([line])
+    terminal.show(["", *_ending(attempt)])
+    if timeline.note:
+        terminal.show([[dim(timeline.note)]])
+    return 0
+
+
+def _find_attempt(root: Path, name: str) -> tuple[Record, Attempt]:
+    run, _, number = name.partition("/")
+    record = read_record(find_run(root, run))
+    if not number and len(record.attempts) == 1:
+        return record, next(iter(record.attempts.values()))
+    if number.isdecimal() and len(number) < 10 and int(number) in record.attempts:
+        return record, record.attempts[int(number)]
+    if not record.attempts:
+        raise UsageError(f"The run {record.plan.id} has no finished attempt.")
+    problem = f"The run {record.plan.id} has no attempt {number!r}." if number else "Name one attempt of the run."
+    lines = [f"{problem} Its attempts, failures first:"]
+    for attempt in sorted(record.attempts.values(), key=lambda each: (each.outcome == "pass", each.number)):
+        if len(lines) > MOST_SUGGESTED:
+            lines.append(f"  and {len(record.attempts) - MOST_SUGGESTED:,} more")
+            break
+        lines.append(f"  {run}/{attempt.number}  {attempt.outcome}  {_title(record, attempt)}")
+    raise UsageError("\n".join(lines))
+
+
+def _title(record: Record, attempt: Attempt) -> str:
+    for evaluation in record.plan.evaluations:
+        for cell in evaluation.cells:
+            if cell.first <= attempt.number < cell.first + cell.size:
+                title = evaluation.name
+                if attempt.case is not None and not attempt.steps:
+                    title += f" › {attempt.case}"
+                if cell.runs > 1:
+                    title += f" #{attempt.n}"
+                return one_line(f"{title} ({cell.label})")
+    return ""
+
+
+def _heading(record: Record, attempt: Attempt) -> Iterator[Line]:
+    yield [Styled("attempt", "bold"), f"  {attempt.id} · {_title(record, attempt)}"]
+    if attempt.carried_from:
+        yield [dim(f"adopted from {attempt.carried_from}")]
+    if attempt.delivery:
+        yield [dim(" · ".join(f"{one_line(part)}: {state}" for part, state in attempt.delivery.items()))]
+
+
+def _ending(attempt: Attempt) -> Iterator[Line]:
+    facts = [spell(attempt.seconds)]
+    if attempt.usage:
+        facts.append(words.usage_text(attempt.usage))
+    yield [word(attempt.outcome), dim(f"  {' · '.join(facts)}")]
+    for problem in (attempt.error, attempt.cleanup_error):
+        if problem:
+            text = f"{problem.cause}: {problem.message}\n{problem.trace}"
+            yield from (f"  {line}" for line in printable(text).splitlines())

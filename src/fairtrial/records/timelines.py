@@ -1,0 +1,88 @@
+"""Everything that a stored attempt did, as one list of events in the order of time."""
+
+import zlib
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from fairtrial.core.events import Asserted, Connected, Logged, Phase, Said, ToolUsed, TraceEvent
+from fairtrial.core.turns import Message
+from fairtrial.records.artifacts import load_text, load_turns
+from fairtrial.records.format import Attempt, TurnRecord
+from fairtrial.records.traces import load_short_trace, load_trace_file
+
+LOG_LIMIT = 2**20
+
+
+class StoredTimeline(NamedTuple):
+    events: list[TraceEvent]
+    has_trace: bool
+    note: str
+    """What it lacks, and why."""
+
+
+def load_timeline(root: Path, attempt: Attempt) -> StoredTimeline:
+    try:
+        turns = load_turns(root, attempt)
+        traced = _traced_events(root, attempt)
+        note = "This attempt was stored without a trace, so it has no times and no model calls."
+    except (OSError, EOFError, zlib.error, msgspec.DecodeError):
+        turns, traced = attempt.turns, None
+        note = f"The files in {attempt.artifacts} are gone or damaged. This is the brief form that the journal has."
+    events = [event for turn in turns for event in _events_of(turn)]
+    if traced is None:
+        return StoredTimeline([*events, *_untimed_events(root, attempt)], False, note)
+    note = ""
+    if attempt.regraded_from:
+        note = f"This is a regrade. The agent's model calls are in the trace of {attempt.regraded_from}."
+    return StoredTimeline(_in_order(traced, events), True, note)
+
+
+def _traced_events(root: Path, attempt: Attempt) -> list[TraceEvent] | None:
+    events = load_trace_file(root, attempt)
+    # An attempt that is adopted, or that a regrade leaves as it was, is copied without its short trace.
+    for source in (attempt.id, attempt.carried_from, attempt.regraded_from):
+        if events is None and source:
+            events = load_short_trace(root, source)
+    return events
+
+
+def _in_order(traced: list[TraceEvent], of_turns: list[TraceEvent]) -> list[TraceEvent]:
+    """Times are rounded, so ties are common. A turn's events then go after its phase, and before its checks."""
+    events: list[TraceEvent] = []
+    waiting = deque(of_turns)
+    is_in_turn = False
+    for event in sorted(traced, key=lambda each: each.at):
+        while waiting and (waiting[0].at < event.at or (is_in_turn and waiting[0].at == event.at)):
+            events.append(waiting.popleft())
+        if isinstance(event, Phase):
+            is_in_turn = event.phase in ("agent", "workflow")
+        events.append(event)
+    return [*events, *waiting]
+
+
+def _events_of(turn: TurnRecord) -> Iterator[TraceEvent]:
+    yield Said("user", turn.prompt, at=turn.at)
+    # A message whose time is not known happened by the time of the next one.
+    at = turn.ended_at
+    events: list[TraceEvent] = []
+    transcript = turn.transcript or [Message("tool", tool_call=call) for call in turn.tool_calls]
+    for message in reversed(transcript):
+        at = min(message.at or at, at)
+        if message.tool_call:
+            events.append(ToolUsed(message.tool_call, at=at))
+        else:
+            events.append(Said(message.role, message.text, at=at))
+    yield from reversed(events)
+
+
+def _untimed_events(root: Path, attempt: Attempt) -> Iterator[TraceEvent]:
+    for decision in attempt.egress:
+        yield Connected(decision.host, decision.port, decision.allowed, decision.reason, at=0)
+    for line in load_text(root, attempt, "log.txt", LOG_LIMIT).splitlines():
+        yield Logged("stdout", line, at=0)
+    for assertion in attempt.assertions:
+        yield Asserted(assertion, at=0)

@@ -1,0 +1,146 @@
+"""An attempt's trace as it is stored. Its messages and tool calls are not in it, since its turns have them.
+
+A short trace is in the attempt's line of the journal. Any other is in a file that holds each value once.
+"""
+
+import gzip
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from fairtrial.core.events import ModelCall, TraceEvent
+from fairtrial.core.text import OUTPUT_LIMIT, clip
+from fairtrial.records.format import Attempt, TurnRecord
+from fairtrial.records.record import runs_folder
+
+TRACE_FILE = "trace.json.gz"
+SHORT_TRACE = 4000
+TRACE_LIMIT = 256 * 2**20
+"""Of the distinct content of an attempt's model calls. Past it, each further text is cut to SHARED_TEXT."""
+SHARED_TEXT = 200
+DEEPEST = 200
+_ENCODER = msgspec.json.Encoder()
+
+
+class _TraceFile(msgspec.Struct):
+    values: list[Any]
+    """Each list, object and long text of the model calls. Wherever one stood, there is `[its position here]`."""
+    events: list[TraceEvent]
+
+
+class _Line(msgspec.Struct):
+    id: str = ""
+    events: list[TraceEvent] | None = None
+
+
+def short_form(events: Sequence[TraceEvent]) -> bytes:
+    """Empty when the trace needs a file."""
+    for event in events:
+        if type(event) is ModelCall:
+            return b""
+    encoded = _ENCODER.encode(events)
+    return encoded if len(encoded) <= SHORT_TRACE else b""
+
+
+def packed(events: Sequence[TraceEvent]) -> bytes:
+    values = _Values()
+    stored = []
+    for event in events:
+        if isinstance(event, ModelCall):
+            event = msgspec.structs.replace(
+                event,
+                model=clip(event.model, SHARED_TEXT),
+                agent=clip(event.agent, SHARED_TEXT),
+                request=values.add(event.request),
+                response=values.add(event.response),
+            )
+        stored.append(event)
+    file = _TraceFile(list(map(msgspec.Raw, values.positions)), stored)
+    return gzip.compress(_ENCODER.encode(file), compresslevel=3)
+
+
+class _Values:
+    """Masks JSON values, and gives equal ones the same position."""
+
+    def __init__(self) -> None:
+        self.positions: dict[bytes, int] = {}
+        self._by_identity: dict[int, list[int]] = {}
+        """A request shares the objects of the messages that it repeats, so most are walked only once."""
+        self._room = TRACE_LIMIT
+
+    def add(self, value: Any, depth: int = 0) -> Any:
+        if isinstance(value, str):
+            if len(value) <= SHARED_TEXT:
+                return clip(value, OUTPUT_LIMIT)
+        elif not isinstance(value, (dict, list)):
+            return value
+        if depth > DEEPEST:
+            return "[cut]"
+        if id(value) not in self._by_identity:
+            self._by_identity[id(value)] = [self._position(self._opened(value, depth + 1))]
+        return self._by_identity[id(value)]
+
+    def _opened(self, value: str | dict[str, Any] | list[Any], depth: int) -> Any:
+        if isinstance(value, str):
+            return clip(value, OUTPUT_LIMIT if self._room > 0 else SHARED_TEXT)
+        if isinstance(value, dict):
+            return {clip(name, OUTPUT_LIMIT): self.add(item, depth) for name, item in value.items()}
+        return [self.add(item, depth) for item in value]
+
+    def _position(self, value: Any) -> int:
+        encoded = _ENCODER.encode(value)
+        if encoded not in self.positions:
+            self.positions[encoded] = len(self.positions)
+            self._room -= len(encoded)
+        return self.positions[encoded]
+
+
+def load_trace_file(root: Path, attempt: Attempt) -> list[TraceEvent] | None:
+    """None when the attempt has no such file."""
+    path = root / (attempt.artifacts or "") / TRACE_FILE
+    if not attempt.artifacts or not path.exists():
+        return None
+    file = msgspec.json.decode(gzip.decompress(path.read_bytes()), type=_TraceFile)
+    values = file.values
+
+    def whole(item: Any) -> Any:
+        return values[item[0]] if isinstance(item, list) else item
+
+    # A value refers only to earlier ones.
+    for position, value in enumerate(values):
+        if isinstance(value, dict):
+            values[position] = {name: whole(item) for name, item in value.items()}
+        elif isinstance(value, list):
+            values[position] = list(map(whole, value))
+    for event in file.events:
+        if isinstance(event, ModelCall):
+            event.request, event.response = whole(event.request), whole(event.response)
+    return file.events
+
+
+def load_short_trace(root: Path, attempt_id: str) -> list[TraceEvent] | None:
+    """None when the attempt's line has none, or its run is gone."""
+    path = runs_folder(root) / attempt_id.partition("/")[0] / "journal.jsonl"
+    if not path.exists():
+        return None
+    events, sign = None, b'"id":' + _ENCODER.encode(attempt_id)
+    with path.open("rb") as journal:
+        for text in journal:
+            if sign in text and text.endswith(b"\n"):
+                line = msgspec.json.decode(text, type=_Line)
+                if line.id == attempt_id:
+                    events = line.events
+    return events
+
+
+def model_calls_by_turn(turns: Sequence[TurnRecord], events: Sequence[TraceEvent]) -> list[list[ModelCall]]:
+    """The agent's calls that were answered."""
+    calls = [each for each in events if isinstance(each, ModelCall) and each.agent != "judge" and not each.error]
+    by_turn = []
+    for turn in turns:
+        end = turn.ended_at or math.inf
+        by_turn.append([call for call in calls if turn.at <= call.at <= end])
+    return by_turn

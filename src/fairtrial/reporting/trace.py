@@ -1,0 +1,155 @@
+"""An attempt's timeline, for the terminal and as JSON."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from fairtrial.agents.transcripts import arguments_text, ending_of
+from fairtrial.core.events import (
+    Asserted,
+    Connected,
+    Executed,
+    Judged,
+    Logged,
+    ModelCall,
+    Phase,
+    Said,
+    ToolUsed,
+    TraceEvent,
+)
+from fairtrial.core.text import one_line, plural, printable
+from fairtrial.records.timelines import StoredTimeline
+from fairtrial.reporting import words
+from fairtrial.reporting.styles import Line, Styled, dim, word
+
+MOST_LINES = 6
+LINE_WIDTH = 200
+_INDENT = " " * 21
+
+
+def event_document(event: TraceEvent) -> dict[str, Any]:
+    """A tool call's fields, and an assertion's, stand in the event itself."""
+    document = {"type": event.__struct_config__.tag, "at": event.at}
+    if isinstance(event, ToolUsed):
+        return document | dict(msgspec.to_builtins(event.call))
+    if isinstance(event, Asserted):
+        fields = msgspec.to_builtins(event.assertion)
+        return document | {"place": fields.pop("at"), **fields}
+    # Not to_builtins, which would copy every request.
+    return document | dict(zip(event.__struct_encode_fields__, msgspec.structs.astuple(event), strict=True))
+
+
+def timeline_lines(timeline: StoredTimeline, whole: bool, requests: bool) -> Iterator[Line]:
+    shown = _ShownRequests()
+    for event in timeline.events:
+        kind, heading, body = _described(event)
+        time = f"{event.at:8.2f}s" if timeline.has_trace else " " * 9
+        yield [dim(time), "  ", Styled(kind.ljust(10), "dim" if kind == "phase" else "bold"), *heading]
+        yield from _body_lines(body, whole)
+        if requests and isinstance(event, ModelCall):
+            yield from _body_lines(shown.what_is_new_in(event.request), whole=True)
+
+
+def _described(event: TraceEvent) -> tuple[str, list[str | Styled], str]:
+    """The word in the margin, the rest of its line, and the text below."""
+    heading: list[str | Styled]
+    match event:
+        case Phase():
+            return "phase", [dim(event.phase)], ""
+        case Said() if "\n" not in event.text and len(event.text) <= LINE_WIDTH:
+            return event.role, [event.text], ""
+        case Said():
+            return event.role, [], event.text
+        case ModelCall():
+            return "model", _model_heading(event), ""
+        case ToolUsed(call):
+            by = "" if call.agent == "main" else f"  by {one_line(call.agent)}"
+            heading = [one_line(call.name), dim(by), "  ", Styled(ending_of(call), "yellow")]
+            return "tool", heading, f"{arguments_text(call)}\n{call.output}"
+        case Executed():
+            ending = "still running" if event.exit_code is None else f"exit code {event.exit_code}"
+            if event.timed_out:
+                ending = "timed out"
+            return "exec", [one_line(event.command), "  ", dim(ending)], event.output
+        case Connected():
+            refusal = "" if event.allowed else f"refused: {event.reason}"
+            return "egress", [f"{event.host}:{event.port}  ", Styled(refusal, "yellow")], ""
+        case Asserted(assertion):
+            heading = [word(assertion.status), f"  {words.assertion_name(assertion)}  ", dim(assertion.at)]
+            values = {"": assertion.message, "expected: ": assertion.expected, "actual:   ": assertion.actual}
+            return "assertion", heading, "\n".join(name + text for name, text in values.items() if text)
+        case Judged():
+            return "judge", [word("pass" if event.passed else "fail"), f"  {one_line(event.question)}"], event.reason
+        case Logged():
+            return "log", [one_line(event.text, 1000)], ""
+
+
+def _model_heading(call: ModelCall) -> list[str | Styled]:
+    heading: list[str | Styled] = [one_line(call.model)]
+    if call.agent != "main":
+        heading.append(dim(f"  by {one_line(call.agent)}"))
+    facts = [f"{call.seconds:.1f}s"]
+    if call.usage:
+        facts.append(words.usage_text(call.usage))
+    heading.append(dim(f"  {' · '.join(facts)}"))
+    if call.error:
+        heading.append(Styled(f"  {one_line(call.error)}", "yellow"))
+    elif call.stop in ("refusal", "max_tokens"):
+        heading.append(Styled(f"  {call.stop}", "yellow"))
+    return heading
+
+
+def _body_lines(text: str, whole: bool) -> Iterator[Line]:
+    lines = printable(text).strip("\n").splitlines()
+    if not whole and len(lines) > MOST_LINES:
+        half = MOST_LINES // 2
+        lines = [*lines[:half], f"… {plural(len(lines) - MOST_LINES, 'line')} (-v)", *lines[-half:]]
+    for line in lines:
+        if not whole and len(line) > LINE_WIDTH:
+            line = f"{line[:LINE_WIDTH]} … (-v)"
+        yield _INDENT + line
+
+
+class _ShownRequests:
+    """Each request repeats the one before it, so only what no earlier one had is printed."""
+
+    def __init__(self) -> None:
+        self._seen: set[object] = set()
+
+    def what_is_new_in(self, request: Any) -> str:
+        if not isinstance(request, dict):
+            return str(request)
+        lines = []
+        for name, value in request.items():
+            if not isinstance(value, list):
+                if self._is_new(name, value):
+                    lines += _outline(name, value)
+                continue
+            new = {position: item for position, item in enumerate(value) if self._is_new(f"{name}[{position}]", item)}
+            if new and len(new) < len(value):
+                lines.append(f"{name}: {len(value) - len(new):,} of {len(value):,} as before")
+            for position, item in new.items():
+                lines += _outline(f"{name}[{position}]", item)
+        return "\n".join(lines) or "(the same request as before)"
+
+    def _is_new(self, name: str, value: Any) -> bool:
+        # In a stored trace, equal lists and objects are one object.
+        key = (name, id(value) if isinstance(value, dict | list) else value)
+        is_new = key not in self._seen
+        self._seen.add(key)
+        return is_new
+
+
+def _outline(name: str, value: Any) -> list[str]:
+    """JSON with its text laid out as text, which is how a prompt is best read."""
+    if isinstance(value, str) and "\n" in value:
+        return [f"{name}:", *(f"  | {line}" for line in value.splitlines())]
+    written = json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, dict | list) or (len(written) <= 100 and "\\n" not in written):
+        return [f"{name}: {written}"]
+    items = (
+        value.items() if isinstance(value, dict) else ((f"[{position}]", each) for position, each in enumerate(value))
+    )
+    return [f"{name}:", *(f"  {line}" for key, item in items for line in _outline(key, item))]

@@ -1,0 +1,36 @@
+"""One try of a model call, with what was read from it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from fairtrial.core.errors import InfraError
+from fairtrial.core.events import ModelCall
+
+if TYPE_CHECKING:
+    from fairtrial.route.failures import Failure
+    from fairtrial.route.requests import Request
+    from fairtrial.route.wires.base import Answer
+
+
+@dataclass(eq=False)
+class Exchange:
+    request: "Request"
+    event: ModelCall
+    failure: "Failure | None" = None
+    answer: "Answer | None" = None
+    """None when there was none, or when it cannot be read."""
+    ended_at: float = 0
+    """A reading of the monotonic clock."""
+    broke_off: bool = False
+    abandoned: bool = False
+    """The client stopped reading in the middle of the reply."""
+
+    def as_error(self, more: str = "", *, stops_run: bool = False) -> InfraError:
+        assert self.failure
+        provider = self.request.provider
+        if self.failure.kind == "account":
+            more = f"Check {provider.key.variable}, and its account's credit and limits."
+        elif self.failure.kind == "no such model":
+            more = f"Check the model's name, {self.request.model}, the address, and what the key may use."
+        message = f"{provider.base_url} {self.failure.what} {more}".strip()
+        return InfraError(message, cause="provider", stops_run=stops_run or self.failure.stops_run)

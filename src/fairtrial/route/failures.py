@@ -1,0 +1,86 @@
+"""What a provider's error means. Providers and their gateways borrow each other's codes, so all share this file."""
+
+import re
+import time
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+Kind = Literal["rate limit", "outage", "account", "no such model", "overflow", "refusal", "rejected"]
+
+_ACCOUNT = re.compile(
+    r"API_KEY_INVALID|insufficient_quota|billing_hard_limit|billing_error|credit balance is too low"
+    r"|spend_limit_reached|reached your specified .{0,30}usage limits|authentication_error|invalid_api_key",
+    re.IGNORECASE,
+)
+_OVERFLOW = re.compile(
+    r"prompt is too long|input is too long|context_length_exceeded|exceed_context_size|maximum context length"
+    r"|exceeds? .{0,30}context (window|size|limit|length)|input token count .{0,30}exceeds|request_too_large",
+    re.IGNORECASE,
+)
+_REFUSAL = re.compile(
+    r"content_policy|content_filter|cyber_policy|usage policy|flagged|content filtering policy", re.IGNORECASE
+)
+_RATE_LIMIT = re.compile(r"rate_limit|RESOURCE_EXHAUSTED|too_many_requests|slow_down", re.IGNORECASE)
+_CODE = re.compile(r'"code": ?"?([45]\d\d)\b')
+_ASKED_WAIT = re.compile(r'(?:"retryDelay": ?"|try again in |retry in )(?:(\d+)m(?=\d))?(\d+(?:\.\d+)?)(ms|s)\b', re.I)
+
+
+class Failure(NamedTuple):
+    kind: Kind
+    what: str
+    """Reads on from the provider's address."""
+    asked_wait: float = 0
+
+    @property
+    def is_passing(self) -> bool:
+        """Whether the same request may well succeed later."""
+        return self.kind in ("rate limit", "outage")
+
+    @property
+    def is_providers(self) -> bool:
+        """An overflowed context and a refusal come of what the agent sent."""
+        return self.kind not in ("overflow", "refusal")
+
+    @property
+    def stops_run(self) -> bool:
+        return self.kind in ("account", "no such model")
+
+
+def kind_of(status: int | None, body: str) -> Kind:
+    """`status` is None for an error that came inside a reply with status 200."""
+    if status is None and (code := _CODE.search(body)):
+        status = int(code[1])
+    # OpenRouter answers 402 while the calls under way might use up the credit.
+    if "in_flight_budget" in body:
+        return "rate limit"
+    if status in (401, 402) or _ACCOUNT.search(body):
+        return "account"
+    if status == 429 or _RATE_LIMIT.search(body):
+        return "rate limit"
+    if status == 413 or _OVERFLOW.search(body):
+        return "overflow"
+    if status in (None, 400, 403) and _REFUSAL.search(body):
+        return "refusal"
+    if status in (403, 404) or "model_not_found" in body:
+        return "no such model"
+    if status is None:
+        return "rejected" if "invalid_request" in body else "outage"
+    return "outage" if status in (408, 409) or status >= 500 else "rejected"
+
+
+def asked_wait(headers: Mapping[str, str], body: str) -> float:
+    """The seconds that the provider asks for, in a header or in its message."""
+    after = headers.get("retry-after", "")
+    if re.fullmatch(r"\d+(\.\d+)?", milliseconds := headers.get("retry-after-ms", "")):
+        return float(milliseconds) / 1000
+    if re.fullmatch(r"\d+(\.\d+)?", after):
+        return float(after)
+    if after:
+        import email.utils
+
+        if date := email.utils.parsedate_tz(after):
+            return max(0, email.utils.mktime_tz(date) - time.time())
+    if found := _ASKED_WAIT.search(body):
+        minutes, number, unit = found.groups()
+        return 60 * int(minutes or 0) + float(number) / (1000 if unit == "ms" else 1)
+    return 0

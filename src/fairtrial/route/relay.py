@@ -1,0 +1,102 @@
+"""Gives a reply to the client that asked for it, and keeps that client waiting for as long as it takes."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Protocol
+
+from fairtrial.core.secrets import MASK, SHORTEST
+
+FIRST_SIGN_SECONDS = 20.0
+"""Clients give up on a server that says nothing: Gemini CLI after a minute, and many programs sooner."""
+SIGN_SECONDS = 5.0
+
+
+class Client(Protocol):
+    @property
+    def has_left(self) -> bool: ...
+
+    async def begin(self, status: int, headers: Sequence[tuple[str, str]]) -> None: ...
+
+    async def send(self, data: bytes) -> None: ...
+
+    async def end(self) -> None: ...
+
+
+class Relay:
+    """Holds what the provider sends until it is released. While nothing is, the call can be tried again unseen."""
+
+    def __init__(self, client: Client | None, key: str, streams: bool) -> None:
+        self.has_released = False
+        self.has_begun = False
+        """The status has been sent, so no other can be."""
+        self._client, self._key, self._streams = client, key, streams
+        self._status, self._content_type = 200, ""
+        self._held = bytearray()
+        self._signs: asyncio.Task[None] | None = None
+        self._is_lost = False
+
+    @property
+    def client_has_left(self) -> bool:
+        return self._is_lost or (self._client is not None and self._client.has_left)
+
+    def start_reply(self, status: int, content_type: str) -> None:
+        self._status, self._content_type = status, content_type
+        self._held.clear()
+
+    def hold(self, chunk: bytes) -> None:
+        self._held += chunk
+
+    def keep_alive(self, start: float) -> None:
+        """Give signs of life from this time on, until something is released."""
+        if self._client and not self.has_begun:
+            self.stop_signs()
+            self._signs = asyncio.create_task(self._give_signs(self._client, start))
+
+    def stop_signs(self) -> None:
+        if self._signs:
+            self._signs.cancel()
+            self._signs = None
+
+    async def release_lines(self) -> None:
+        """Only whole lines, so that a key is never in two pieces."""
+        if self._client:
+            await self._release(self._client, self._held.rfind(b"\n") + 1)
+
+    async def release_all(self, end: bool) -> None:
+        """Without `end`, the client sees a reply that breaks off."""
+        if self._client:
+            await self._release(self._client, len(self._held))
+            if end:
+                with suppress(OSError):
+                    await self._client.end()
+
+    async def _release(self, client: Client, size: int) -> None:
+        self.stop_signs()
+        self.has_released = True
+        data = bytes(self._held[:size])
+        del self._held[:size]
+        # Providers quote a rejected key back. A short made-up key could also be an ordinary word.
+        if len(self._key) >= 3 * SHORTEST:
+            data = data.replace(self._key.encode(), MASK.encode())
+        await self._send(client, self._status, self._content_type, data)
+
+    async def _give_signs(self, client: Client, start: float) -> None:
+        """A comment means nothing in a stream, nor does a blank before JSON."""
+        await asyncio.sleep(start - time.monotonic())
+        while True:
+            if self._streams:
+                await self._send(client, 200, "text/event-stream", b": waiting\n\n")
+            else:
+                await self._send(client, 200, "application/json", b" ")
+            await asyncio.sleep(SIGN_SECONDS)
+
+    async def _send(self, client: Client, status: int, content_type: str, data: bytes) -> None:
+        try:
+            if not self.has_begun:
+                self.has_begun = True
+                await client.begin(status, [("content-type", content_type)])
+            await client.send(data)
+        except OSError:
+            self._is_lost = True

@@ -1,0 +1,24 @@
+"""One file for each wire format. Each reads its requests, replies, usage and endings."""
+
+from fairtrial.route.provider import Provider
+from fairtrial.route.wires.anthropic import Anthropic
+from fairtrial.route.wires.base import Wire
+from fairtrial.route.wires.chat import Chat
+from fairtrial.route.wires.gemini import Gemini
+from fairtrial.route.wires.responses import Responses
+
+_WIRES: dict[str, list[Wire]] = {"anthropic": [Anthropic()], "openai": [Chat(), Responses()], "gemini": [Gemini()]}
+
+
+def wire_at(provider: Provider, path: str) -> Wire | None:
+    """None for a path that is no model call. The key can also list files and start batches."""
+    for wire in _WIRES[provider.wire]:
+        if wire.paths.fullmatch(path):
+            return wire
+    return None
+
+
+def usual_wire(provider: Provider) -> Wire:
+    """The one in which fairtrial asks its own questions."""
+    wires = _WIRES[provider.wire]
+    return wires[-1] if provider.is_openai_itself else wires[0]

@@ -1,0 +1,135 @@
+"""OpenAI's Chat Completions API, which most other servers imitate. Embeddings are metered in the same form."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from fairtrial.core.turns import Stop
+from fairtrial.route.prices import from_totals
+from fairtrial.route.wires.base import (
+    Answer,
+    Json,
+    Part,
+    Question,
+    Result,
+    Text,
+    Tokens,
+    Wire,
+    arguments_of,
+    count,
+    text_of,
+)
+
+_STOPS: dict[str, Stop] = {"tool_calls": "tool_use", "content_filter": "refusal", "length": "max_tokens"}
+_GROWING_FIELDS = ("content", "refusal", "reasoning", "reasoning_content")
+
+
+class Chat(Wire):
+    paths = re.compile(r"/v1/(chat/completions|embeddings)")
+    key_header = "authorization"
+    key_prefix = "Bearer "
+
+    def history(self, request: Json) -> list[Any]:
+        if "input" in request:
+            return []
+        return list(request["messages"])
+
+    def parts(self, item: Any) -> Iterator[Part]:
+        if item["role"] == "tool":
+            yield Result(text_of(item.get("content")), item.get("tool_call_id"), item.get("name"))
+        elif item["role"] != "assistant":
+            yield Text(text_of(item.get("content")))
+
+    def tools(self, request: Json) -> list[Json]:
+        return [tool[tool["type"]] for tool in request.get("tools") or [] if tool.get("type") in tool]
+
+    def question(self, model: str, question: Question) -> tuple[str, Json]:
+        messages = [("system", question.instructions), *question.messages]
+        function = {"name": question.tool, "description": question.description, "parameters": question.schema}
+        return "/v1/chat/completions", {
+            "model": model,
+            "messages": [{"role": role, "content": text} for role, text in messages],
+            "tools": [{"type": "function", "function": function}],
+        }
+
+    def has_content(self, event: Json) -> bool:
+        for choice in event.get("choices") or []:
+            delta = choice.get("delta") or {}
+            if choice.get("finish_reason") or any(value for name, value in delta.items() if name != "role"):
+                return True
+        return False
+
+    def assemble(self, events: list[Json]) -> Json:
+        response: Json = {}
+        choices: dict[int, list[Json]] = defaultdict(list)
+        for event in events:
+            response |= {name: value for name, value in event.items() if value is not None}
+            for choice in event.get("choices") or []:
+                choices[choice.get("index", 0)].append(choice)
+        return response | {"choices": [_choice(index, chunks) for index, chunks in choices.items()]}
+
+    def error(self, event: Json) -> Any:
+        errors = [event.get("error"), *(choice.get("error") for choice in event.get("choices") or [])]
+        return next(filter(None, errors), None)
+
+    def is_complete(self, response: Json) -> bool:
+        return any(choice.get("finish_reason") for choice in response["choices"])
+
+    def answer(self, response: Json) -> Answer:
+        if "data" in response:
+            return Answer()
+        choice = response["choices"][0]
+        message = choice["message"]
+        answer = Answer(stop=_STOPS.get(choice.get("finish_reason"), "end"))
+        answer.think(message.get("reasoning") or message.get("reasoning_content"))
+        answer.say(text_of(message.get("content")))
+        if message.get("refusal"):
+            answer.say(message["refusal"])
+            answer.stop = "refusal"
+        for call in message.get("tool_calls") or []:
+            if "custom" in call:
+                answer.call(call["custom"]["name"], call["custom"]["input"], call.get("id"))
+            else:
+                answer.call(call["function"]["name"], arguments_of(call["function"].get("arguments")), call.get("id"))
+        return answer
+
+    def tokens(self, response: Json) -> list[Tokens]:
+        counts = response.get("usage")
+        usage = from_totals(
+            input=count(counts, "prompt_tokens"),
+            output=count(counts, "completion_tokens"),
+            cache_read=count(counts, "prompt_tokens_details.cached_tokens"),
+            cache_write=count(counts, "prompt_tokens_details.cache_write_tokens"),
+            reasoning=count(counts, "completion_tokens_details.reasoning_tokens"),
+        )
+        return [Tokens(usage)]
+
+
+def _choice(index: int, chunks: list[Json]) -> Json:
+    deltas = [chunk.get("delta") or {} for chunk in chunks]
+    message: Json = {"role": "assistant"}
+    for name in _GROWING_FIELDS:
+        if text := "".join(text_of(delta.get(name)) for delta in deltas):
+            message[name] = text
+    if calls := _calls([piece for delta in deltas for piece in delta.get("tool_calls") or []]):
+        message["tool_calls"] = calls
+    endings = [chunk["finish_reason"] for chunk in chunks if chunk.get("finish_reason")]
+    return {"index": index, "message": message, "finish_reason": endings[-1] if endings else None}
+
+
+def _calls(pieces: list[Json]) -> list[Json]:
+    calls: list[Json] = []
+    latest: dict[int | None, Json] = {}
+    for piece in pieces:
+        index = piece.get("index")
+        # Some servers give every call the same index, and then only a new id starts the next one.
+        if index not in latest or (piece.get("id") and piece["id"] != latest[index]["id"]):
+            latest[index] = {"id": piece.get("id"), "type": "function", "function": {"name": "", "arguments": []}}
+            calls.append(latest[index])
+        function, more = latest[index]["function"], piece.get("function") or {}
+        function["name"] = function["name"] or more.get("name") or ""
+        function["arguments"].append(more.get("arguments") or "")
+    for call in calls:
+        call["function"]["arguments"] = "".join(call["function"]["arguments"])
+    return calls

@@ -1,0 +1,76 @@
+"""How an attempt ends. The first cause to arrive stands, even if the body catches it."""
+
+import asyncio
+from pathlib import Path
+
+from fairtrial.agents.context import Signal
+from fairtrial.core.errors import AgentError, InfraError
+from fairtrial.core.text import clip
+from fairtrial.core.tracebacks import place_of, trace_of
+from fairtrial.records.format import Outcome, Problem
+from fairtrial.running.clock import Clock
+from fairtrial.running.events import Settled
+from fairtrial.running.timeline import Timeline
+
+
+class Ending:
+    """Any thread may settle or interrupt it, and so may a signal handler."""
+
+    def __init__(self, root: Path, timeline: Timeline, clock: Clock) -> None:
+        self.settled: Settled | None = None
+        self.signal = Signal()
+        self._loop = asyncio.get_running_loop()
+        self.interrupted: asyncio.Future[None] = self._loop.create_future()
+        """Done when the body has ended, or is no longer waited for."""
+        self._root, self._timeline, self._clock = root, timeline, clock
+        self._error: InfraError | AgentError | None = None
+
+    def settle(self, outcome: Outcome, problem: Problem | None = None, stops_run: bool = False) -> None:
+        if self.settled is None:
+            self.settled = Settled(outcome, problem, stops_run)
+            self._timeline.emit(self.settled)
+
+    def settle_on(self, error: InfraError | AgentError) -> None:
+        if self.settled:
+            return
+        self._error = error
+        if isinstance(error, AgentError):
+            self.settle("fail", self.problem("agent", str(error), error.__cause__))
+        else:
+            source = error if error.cause == "reported" else error.__cause__
+            self.settle("infra error", self.problem(error.cause, error.message, source), error.stops_run)
+
+    def void(self, error: InfraError) -> None:
+        """For what shows only afterwards that the agent had no fair attempt."""
+        settled = self.settled
+        if settled and (settled.outcome in ("pass", "fail") or (settled.problem and settled.problem.cause == "agent")):
+            self.settled = None
+        self.settle_on(error)
+
+    def give_up(self, error: InfraError) -> None:
+        self.settle_on(error)
+        self.interrupt()
+
+    def interrupt(self) -> None:
+        """Stop waiting for the body, and tell the agent to stop."""
+        self.signal.set()
+        self._clock.end()
+        self._loop.call_soon_threadsafe(self.stop_waiting)
+
+    def stop_waiting(self) -> None:
+        if not self.interrupted.done():
+            self.interrupted.set_result(None)
+
+    def refuse_more_work(self) -> None:
+        if self.settled:
+            raise self._error or asyncio.CancelledError
+
+    def problem(self, cause: str, message: str, error: BaseException | None) -> Problem:
+        problem = Problem(cause, clip(message, 8000))
+        if error and (place := place_of(error)):
+            problem.at, problem.trace = place.shown_from(self._root), trace_of(error, self._root)
+        return problem
+
+    def forget_error(self) -> None:
+        """Its traceback holds every frame of the attempt."""
+        self._error = None

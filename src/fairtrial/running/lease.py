@@ -1,0 +1,125 @@
+"""What one attempt borrows from its machine: a sandbox, a gateway and a model route. Each starts on first use."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fairtrial.agents.context import ModelAccess
+from fairtrial.core.errors import InfraError, UsageError
+from fairtrial.gateway.gate import Gate
+from fairtrial.planning.plan import Cell
+from fairtrial.records.format import Problem
+from fairtrial.route.provider import Provider
+from fairtrial.route.route import Route
+from fairtrial.running.clock import Clock
+from fairtrial.running.ending import Ending
+from fairtrial.running.timeline import Timeline
+from fairtrial.running.workbench import Workbench
+from fairtrial.sandboxes.box import Box
+
+if TYPE_CHECKING:
+    from fairtrial.gateway.model_endpoint import ModelEndpoint
+
+
+class Lease:
+    def __init__(
+        self,
+        cell: Cell,
+        bench: Workbench,
+        timeline: Timeline,
+        clock: Clock,
+        ending: Ending,
+        has_budget: Callable[[], bool],
+    ) -> None:
+        self.placeholder_key = ""
+        self.mounts: Sequence[Path] = ()
+        self.started_box: Box | None = None
+        self.started_route: Route | None = None
+        self._cell, self._bench, self._has_budget = cell, bench, has_budget
+        self._timeline, self._clock, self._ending = timeline, clock, ending
+        self._starting: asyncio.Task[Box] | None = None
+        self._gate: Gate | None = None
+        self._accesses: dict[Provider, ModelAccess] = {}
+        self._is_closed = False
+
+    @property
+    def has_box(self) -> bool:
+        """It may still be starting."""
+        return self._starting is not None
+
+    async def box(self) -> Box:
+        if self._is_closed:
+            raise InfraError("The attempt is over, and its sandbox is gone.", cause="sandbox")
+        self._starting = self._starting or asyncio.create_task(self._start_box())
+        return self.started_box or await asyncio.shield(self._starting)
+
+    async def _start_box(self) -> Box:
+        gate, provider, phase = self._open_gate(), self._cell.agent.provider, self._timeline.phase
+        self._timeline.enter("setup")
+        try:
+            with self._clock.paused():
+                if provider:
+                    gate.model = self._endpoint(provider)
+                    self.placeholder_key = gate.model.placeholder_key
+                self.mounts = self._bench.mounts(self._cell)
+                self.started_box = await self._bench.start(self._cell, gate)
+        except InfraError as error:
+            self._ending.settle_on(error)
+            raise
+        self._timeline.enter(phase)
+        return self.started_box
+
+    def route(self) -> Route:
+        if self.started_route is None:
+            self.started_route = Route(self._bench.upstream, self._timeline.emit)
+            self._clock.waits = self.started_route.waits
+        return self.started_route
+
+    async def model_access(self, provider: Provider) -> ModelAccess:
+        if self._is_closed:
+            raise InfraError("The attempt is over, and its model route is gone.", cause="provider")
+        if provider not in self._accesses:
+            self._check_key(provider)
+            endpoint = self._endpoint(provider)
+            with self._clock.paused():
+                await self._bench.upstream.warmed_up()
+            url = await self._open_gate().listen(endpoint)
+            self._accesses[provider] = ModelAccess(provider.client_url(url), endpoint.placeholder_key)
+        return self._accesses[provider]
+
+    def _check_key(self, provider: Provider) -> None:
+        try:
+            if provider.needs_key:
+                provider.key.reveal()
+        except UsageError as missing:
+            error = InfraError(f"{missing} ctx.model() needs it.", cause="provider", stops_run=True)
+            self._ending.settle_on(error)
+            raise error from None
+
+    def may_spend(self) -> bool:
+        if self._has_budget():
+            return True
+        self._ending.settle("cancelled", Problem("budget", "The run's budget ran out."))
+        self._ending.interrupt()
+        return False
+
+    def _endpoint(self, provider: Provider) -> "ModelEndpoint":
+        from fairtrial.gateway.model_endpoint import ModelEndpoint
+
+        return ModelEndpoint(provider, self.route(), self.may_spend, self._ending.give_up)
+
+    def _open_gate(self) -> Gate:
+        self._gate = self._gate or Gate(self._cell.egress, self._bench.upstream, self._timeline.emit)
+        return self._gate
+
+    async def close(self) -> None:
+        self._is_closed = True
+        if self._starting:
+            self._starting.cancel()
+            await asyncio.wait([self._starting])
+        if self.started_box:
+            await self.started_box.close()
+        if self._gate:
+            await self._gate.close()
+            self._gate.model = None

@@ -1,0 +1,191 @@
+"""Gives the agent its turns, and makes each from all that tells of it."""
+
+import asyncio
+import json
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from fairtrial.agents import approvals
+from fairtrial.agents.base import Agent
+from fairtrial.agents.conversation import Conversation
+from fairtrial.agents.transcripts import calls_in, merged
+from fairtrial.authoring.ledger import current_ledger
+from fairtrial.core.errors import AgentError, InfraError, UsageError
+from fairtrial.core.events import Metered
+from fairtrial.core.turns import Diff, FileChange, Message, Reply, Turn
+from fairtrial.core.values import plain
+from fairtrial.records.artifacts import record_of
+from fairtrial.running.clock import Clock
+from fairtrial.running.delivery import check_delivery, has_parts_to_deliver
+from fairtrial.running.ending import Ending
+from fairtrial.running.events import TurnEnded
+from fairtrial.running.lease import Lease
+from fairtrial.running.timeline import Timeline
+
+LAST_LOOK_SECONDS = 10
+"""For reading a sandbox whose agent has timed out or crashed."""
+_NO_DIFF = Diff()
+
+
+class _Start(NamedTuple):
+    prompt: str
+    at: float
+    seconds_used: float
+    metered: int
+
+
+class Turns:
+    def __init__(
+        self, agent: Agent, conversation: Conversation, lease: Lease, timeline: Timeline, clock: Clock, ending: Ending
+    ) -> None:
+        self.under_way: _Start | None = None
+        self._agent, self._conversation, self._lease = agent, conversation, lease
+        self._timeline, self._clock, self._ending = timeline, clock, ending
+        self._history = conversation.ctx.history
+        self._checks_delivery = has_parts_to_deliver(agent, conversation)
+        self._prompts: list[str] = []
+        self._has_pending_calls = False
+
+    async def take(self, given: Any, resuming: bool, phase: str) -> Turn:
+        self._ending.refuse_more_work()
+        if self.under_way:
+            raise UsageError("The agent is still on its last turn. Await one c.send() before the next.")
+        prompt = given if isinstance(given, str) else json.dumps(plain(given), ensure_ascii=False)
+        self._prompts.append(prompt)
+        self._timeline.enter(phase)
+        self._conversation.start_turn(resuming, given if resuming else None)
+        self.under_way = _Start(prompt, time.monotonic(), self._clock.used, len(self._timeline.fold.metered))
+        try:
+            reply = await self._reply(prompt)
+            box = self._lease.started_box
+            changes = await box.changes() if box else []
+            await self._read_evidence()
+            turn = self._end_turn(reply, changes, finished=True)
+            if missing := self._undelivered(is_done=False):
+                raise missing
+        except (AgentError, InfraError) as error:
+            self._ending.settle_on(error)
+            raise
+        self._history.append(turn)
+        self._timeline.enter("checking")
+        return turn
+
+    async def finish(self, body_ended: bool) -> None:
+        """What an agent did before it timed out or crashed is the best clue to why, so that turn is kept too."""
+        if self.under_way:
+            changes: list[FileChange] = []
+            with suppress(InfraError, OSError):
+                async with asyncio.timeout(LAST_LOOK_SECONDS):
+                    await self._read_evidence()
+                    if box := self._lease.started_box:
+                        changes = await box.changes()
+            if self.under_way:
+                self._end_turn(Reply(), changes, finished=False)
+        if self._prompts and (missing := self._undelivered(is_done=body_ended)):
+            self._ending.void(missing)
+
+    def provider_error(self) -> InfraError | None:
+        """A failure of the provider that the agent has not got past in the turn under way."""
+        if self.under_way and self._conversation.has_evidence:
+            return self._conversation.evidence.provider_error()
+        return None
+
+    async def _reply(self, prompt: str) -> Reply:
+        agent, token = self._agent, current_ledger.set(None)
+        try:
+            if self._lease.has_box:
+                await (await self._lease.box()).mark()
+            elif agent.needs_sandbox:
+                await self._lease.box()
+            if not self._history:
+                await agent.begin(self._conversation)
+            reply = await agent.turn(prompt, self._conversation)
+        except asyncio.CancelledError as error:
+            task = asyncio.current_task()
+            if self._ending.settled or self._clock.overdue or (task and task.cancelling()):
+                raise
+            raise AgentError("The agent raised CancelledError.") from error
+        except BaseException as error:
+            from fairtrial.agents.failures import blame
+
+            failure = self.provider_error() or blame(error)
+        else:
+            if not (unanswered := self.provider_error()):
+                return reply
+            failure = unanswered
+        finally:
+            current_ledger.reset(token)
+        raise failure
+
+    async def _read_evidence(self) -> None:
+        if self._checks_delivery or self._conversation.has_evidence:
+            await self._conversation.evidence.end_turn(self._lease.started_box if self._agent.needs_sandbox else None)
+
+    def _undelivered(self, is_done: bool) -> InfraError | None:
+        if not self._checks_delivery:
+            return None
+        return check_delivery(self._agent, self._conversation, self._prompts, is_done)
+
+    def _end_turn(self, reply: Reply, changes: list[FileChange], finished: bool) -> Turn:
+        start, conversation, fold = self.under_way, self._conversation, self._timeline.fold
+        assert start
+        self.under_way = None
+        usage = fold.usage("agent", start.metered)
+        if reply.usage and not usage:
+            usage = reply.usage
+            if self._agent.is_live:
+                self._timeline.emit(Metered(usage, "agent"))
+        messages = self._messages(reply)
+        turn = Turn(
+            prompt=start.prompt,
+            text=reply.text,
+            output=reply.output,
+            interrupt=reply.interrupt,
+            tool_calls=calls_in(messages),
+            transcript=[Message("user", start.prompt), *messages],
+            diff=Diff(changes) if changes else _NO_DIFF,
+            usage=usage,
+            stop=reply.stop or "end",
+            seconds=round(max(self._clock.used - start.seconds_used, 0), 4),
+            model_calls=(),
+            skills=(),
+            unknown=conversation.notes.unknown,
+        )
+        if turn.tool_calls or conversation.has_evidence:
+            conversation.evidence.complete(turn, reply)
+        self._agent.complete(turn, conversation)
+        self._forget_answered_calls(turn)
+        taken = record_of(turn, changes, conversation.given, finished, self._timeline.began, start.at)
+        self._timeline.emit(TurnEnded(taken))
+        return turn
+
+    def _messages(self, reply: Reply) -> list[Message]:
+        conversation, answer = self._conversation, self._conversation.ctx.resume
+        observed: Sequence[Message] = conversation.notes.seen
+        if conversation.has_evidence:
+            observed = sorted([*observed, *conversation.evidence.traffic.turn.messages], key=lambda each: each.at)
+        waiting = []
+        if conversation.resuming and self._agent.is_live:
+            waiting = approvals.pending_in(self._history[-1].transcript)
+        if answer is False:
+            approvals.note_denial(waiting, observed)
+        messages = merged(reply, observed)
+        if reply.interrupt is not None:
+            approvals.note_interrupt(messages)
+        if waiting:
+            approvals.note_answer(waiting, messages, answer, asks_again=reply.interrupt is not None)
+        return messages
+
+    def _forget_answered_calls(self, turn: Turn) -> None:
+        """A call is listed once, in the last turn that has it. A turn that the body holds stays as it was."""
+        if self._has_pending_calls and turn.tool_calls:
+            for position, earlier in enumerate(self._history):
+                messages, moved = approvals.without_answered(earlier.transcript, turn.tool_calls)
+                if moved:
+                    self._history[position] = replace(earlier, transcript=messages, tool_calls=calls_in(messages))
+        for call in turn.tool_calls:
+            self._has_pending_calls |= call.status == "pending"
