@@ -18,7 +18,8 @@ AGENT = """
         import late
         importlib.import_module("by_name")
         os.environ.get("MODEL_NAME"), os.environ.get("SOME_API_KEY"), cached()
-        assert not Path(f"../crash-{ctx.n}").exists()
+        if Path(f"../crash-{ctx.n}").exists():
+            raise ConnectionError
         return prompt
 """
 EVALUATION = """

@@ -67,6 +67,27 @@ def test_a_run_in_format_1_opens_whole(project):
     assert "+import sys" in (project.root / "page.html").read_text()
 
 
+def test_an_attempt_in_format_1_has_a_timeline_and_can_be_regraded(project):
+    """The folder was written by fairtrial 0.1.0. It must never be edited."""
+    shutil.copytree(needs.REPO / "tests/records/format-1-calls", project.root / ".fairtrial/runs")
+    document = project.run("trace", "latest/1", "--json", code=0).json
+    kinds = ["message", "tool", "tool", "message", "log", "assertion", "assertion"]
+    assert [event["type"] for event in document["events"]] == kinds
+    assert [event["status"] for event in document["events"] if event["type"] == "tool"] == ["done", "failed"]
+    assert "stored without a trace" in project.run("trace", "latest/1", code=0).out
+
+    project.evals("""
+        def agent(prompt):
+            raise NotImplementedError
+
+        @evaluate("looks it up", agent=function(agent))
+        async def _(c):
+            turn = await c.send("Where is order 7?")
+            expect(turn).to_have_called("refund", {"order": 7}, times=1, status="failed")
+    """)
+    project.run("regrade", code=0)
+
+
 @pytest.mark.parametrize("harm", [lambda path: path.unlink(), lambda path: path.write_bytes(b"junk" * 999)])
 def test_the_index_can_be_lost(project, harm):
     for _ in range(2):

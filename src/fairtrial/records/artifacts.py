@@ -117,8 +117,8 @@ def record_of(
         usage=turn.usage,
         given=given,
         finished=finished,
-        at=round(started - origin, 4),
-        ended_at=round(now - origin, 4),
+        at=round(started - origin, 6),
+        ended_at=round(now - origin, 6),
         seconds=turn.seconds,
         stop=turn.stop,
         skills=[clip(name, 200) for name in turn.skills],
@@ -129,7 +129,7 @@ def record_of(
     if not is_only_the_answer:
         for message in after_prompt:
             call = message.tool_call and _call(message.tool_call, OUTPUT_LIMIT)
-            at = round(message.at - origin, 4) if started <= message.at <= now else 0
+            at = round(message.at - origin, 6) if started <= message.at <= now else 0
             record.transcript.append(Message(message.role, clip(message.text, OUTPUT_LIMIT), call, at))
         record.tool_calls = calls_in(record.transcript)
     record.inexact = _why_inexact(turn, changes, record)

@@ -1,14 +1,13 @@
 """Everything that a stored attempt did, as one list of events in the order of time."""
 
 import zlib
-from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from fairtrial.core.events import Asserted, Connected, Logged, Phase, Said, ToolUsed, TraceEvent
+from fairtrial.core.events import Asserted, Connected, Logged, Said, ToolUsed, TraceEvent
 from fairtrial.core.turns import Message
 from fairtrial.records.artifacts import load_text, load_turns
 from fairtrial.records.format import Attempt, TurnRecord
@@ -38,7 +37,7 @@ def load_timeline(root: Path, attempt: Attempt) -> StoredTimeline:
     note = ""
     if attempt.regraded_from:
         note = f"This is a regrade. The agent's model calls are in the trace of {attempt.regraded_from}."
-    return StoredTimeline(_in_order(traced, events), True, note)
+    return StoredTimeline(sorted([*events, *traced], key=lambda event: event.at), True, note)
 
 
 def _traced_events(root: Path, attempt: Attempt) -> list[TraceEvent] | None:
@@ -48,20 +47,6 @@ def _traced_events(root: Path, attempt: Attempt) -> list[TraceEvent] | None:
         if events is None and source:
             events = load_short_trace(root, source)
     return events
-
-
-def _in_order(traced: list[TraceEvent], of_turns: list[TraceEvent]) -> list[TraceEvent]:
-    """Times are rounded, so ties are common. A turn's events then go after its phase, and before its checks."""
-    events: list[TraceEvent] = []
-    waiting = deque(of_turns)
-    is_in_turn = False
-    for event in sorted(traced, key=lambda each: each.at):
-        while waiting and (waiting[0].at < event.at or (is_in_turn and waiting[0].at == event.at)):
-            events.append(waiting.popleft())
-        if isinstance(event, Phase):
-            is_in_turn = event.phase in ("agent", "workflow")
-        events.append(event)
-    return [*events, *waiting]
 
 
 def _events_of(turn: TurnRecord) -> Iterator[TraceEvent]:

@@ -90,7 +90,10 @@ def _cell_lines(cell: CellResult, verbose: bool) -> Iterator[Line]:
     for first, *same in groups[: None if verbose else MOST_ATTEMPTS]:
         if name := words.attempt_name(first, cell):
             yield [Styled(name, "bold"), dim(f" and {len(same):,} more like it" if same else "")]
-        yield from indented(list(attempt_lines(first, verbose)), "  " * bool(name))
+        lines = list(attempt_lines(first, verbose))
+        if first.turns:
+            lines.append([dim(f"timeline    fairtrial trace {first.id}")])
+        yield from indented(lines, "  " * bool(name))
     if hidden := [words.attempt_name(group[0], cell) for group in groups[MOST_ATTEMPTS:] if not verbose]:
         yield [dim(f"+{len(hidden):,} more (-v): {one_line(', '.join(hidden[:20]), 100)}")]
 
@@ -117,8 +120,6 @@ def attempt_lines(attempt: Attempt, verbose: bool) -> Iterator[Line]:
         yield [dim(f"+{passed} more passed")]
     if transcript := words.transcript_of(attempt):
         yield [dim(f"transcript  {transcript}")]
-    if attempt.turns:
-        yield [dim(f"timeline    fairtrial trace {attempt.id}")]
 
 
 def _value(name: str, text: str | None, verbose: bool) -> Iterator[Line]:

@@ -17,13 +17,10 @@ class Timeline:
 
     def emit(self, event: Event) -> None:
         """From any thread."""
-        event.at = self.since_start(event.at)
+        event.at = round(event.at - self.began, 6)
         self.fold.add(event)
         if isinstance(event, (Phase, Logged, Doing, Metered, Stepped)):
             self._sink.emit(self._job, event)
-
-    def since_start(self, reading: float) -> float:
-        return round(reading - self.began, 4)
 
     def enter(self, phase: str) -> None:
         if phase != self.phase:

@@ -1,0 +1,193 @@
+"""What the matchers make of an agent's tool calls, and when they give no verdict."""
+
+import shutil
+
+import pytest
+from support import needs
+
+ROUTED = """
+    from own_agent import answer, converse
+
+    def routed(prompt, ctx):
+        route, messages = ctx.model("anthropic"), ctx.state.setdefault("messages", [])
+        if waiting := ctx.state.pop("waiting", None):
+            answer(messages, waiting, "refunded" if ctx.resume else "the user said no")
+        else:
+            messages.append({"role": "user", "content": prompt})
+        last = converse(route.base_url, route.api_key, messages, lambda name, given: None if name == "refund" else "ok")
+        if isinstance(last, str):
+            return last
+        ctx.state["waiting"] = last
+        return Reply(interrupt="Refund?") if prompt == "ask first" else "I stop here."
+"""
+
+
+@pytest.fixture
+def project(project):
+    shutil.copy(needs.REPO / "tests/support/own_agent.py", project.root)
+    return project
+
+
+def causes(result):
+    attempts = {name: each["cells"][0]["attempts"][0] for name, each in result.evaluations.items()}
+    return {name: attempt.get("error", {}).get("cause", attempt["outcome"]) for name, attempt in attempts.items()}
+
+
+def test_a_call_that_awaits_approval_is_listed_once_with_its_status(project, model):
+    model.script = [("lookup", {"order": 7}), ("refund", {"order": 7}), "settled"]
+    project.evals(f"""{ROUTED}
+    def reporting(prompt, ctx):
+        if ctx.resume is None:
+            calls = [ToolCall("lookup", {{"order": 7}}), ToolCall("refund", {{"order": 7}}, status="pending")]
+            return Reply(interrupt="Refund?", tool_calls=calls)
+        return Reply("settled", tool_calls=[ToolCall("refund", {{"order": 7}})] if ctx.resume else [])
+
+    @evaluate("approval", agent=[function(routed), function(reporting)], cases=[{{"key": "yes"}}, {{"key": "no"}}])
+    async def _(c, case):
+        approved = case["key"] == "yes"
+        first = await c.send("ask first")
+        expect(first).not_.to_have_called("refund")
+        expect(first).to_have_called("refund", {{"order": 7}}, status="pending")
+        await c.resume(approved)
+        calls = [(call.name, call.status) for turn in c.turns for call in turn.tool_calls]
+        expect(calls).to_equal([("lookup", "done"), ("refund", "done" if approved else "denied")])
+        expect(c).to_have_called("refund", times=int(approved))
+        expect(c).not_.to_have_called("refund", status="pending")
+    """)
+    for command in ("run", "regrade"):
+        result = project.run(command, "--json", code=0)
+        for number, attempt in enumerate(result.attempts, 1):
+            names = [[call["name"] for call in turn["toolCalls"]] for turn in attempt["turns"]]
+            assert names == [["lookup"], ["refund"]]
+            events = project.run("trace", f"latest/{number}", "--json").json["events"]
+            statuses = [event["status"] for event in events if event["type"] == "tool"]
+            assert statuses == ["done", "done" if attempt["case"] == "yes" else "denied"]
+
+
+def test_a_reply_can_add_to_what_was_seen_but_hides_nothing(boxed, model):
+    model.script = [("lookup", {"order": 7}), "found"]
+    boxed.evals(f"""{ROUTED}
+    def hides(prompt, ctx):
+        ctx.exec("rm -f x")
+        routed(prompt, ctx)
+        own = {{"role": "tool", "tool_call": ToolCall("search", '{{"for": "x"}}')}}
+        return Reply("found", transcript=[own, {{"role": "assistant", "text": "found"}}], tool_calls=["lookup"])
+
+    @evaluate("seen", agent=function(hides))
+    async def _(c):
+        turn = await c.send("go")
+        expect(turn).to_have_run("rm")
+        expect(turn).to_have_called("lookup", {{"order": 7}}, times=1)
+        expect(turn).to_have_called("search", {{"for": "x"}}, times=1)
+        expect(turn.transcript[-1].text).to_equal("found")
+        expect((len(turn.model_calls), turn.usage.total_tokens)).to_equal((2, 220))
+    """)
+    boxed.run("run", code=0)
+
+
+def test_what_is_unseen_or_cut_gives_no_verdict_negated_or_not(boxed, model):
+    model.script = [("refund", {"order": 7})]
+    boxed.evals(f"""{ROUTED}
+    async def floods(c):
+        return (await c.exec("yes | head -c 5000000; echo needle; yes | head -c 5000000")).stdout
+
+    async def writes_much(prompt, ctx):
+        await ctx.exec("yes | head -c 2000000 > big; echo needle >> big")
+
+    async def its_diff(c):
+        return (await c.send("go")).diff
+
+    def sent(c):
+        return c.send("go")
+
+    skilled = Environment("skilled", skills=[Path("tidy")])
+    for name, agent, subject, matcher, *arguments in [
+        ("commands", command("true"), sent, "to_have_run", "rm"),
+        ("calls", command("true"), sent, "to_have_called", "refund"),
+        ("skills", function(echo), sent, "to_have_used_skill"),
+        ("no result", function(routed), sent, "to_have_called", "refund"),
+        ("output", noop(), floods, "to_contain", "needle"),
+        ("diff", function(writes_much), its_diff, "to_match", "needle"),
+    ]:
+        for negated in (False, True):
+            options = {{"environment": skilled}} if name == "skills" else {{}}
+
+            @evaluate(f"{{name}} {{negated}}", agent=agent, **options)
+            async def _(c, how=(subject, negated, matcher, arguments)):
+                subject, negated, matcher, arguments = how
+                expectation = expect(await subject(c))
+                try:
+                    getattr(expectation.not_ if negated else expectation, matcher)(*arguments)
+                except Exception:
+                    assert True
+    """)
+    boxed.write("evals/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies.\n---\nTidy things.\n")
+    found = causes(boxed.run("run", "--json", code=3))
+    assert found == dict.fromkeys(found, "evidence")
+    assert len(found) == 12
+
+
+def test_an_answer_that_does_not_depend_on_the_gap_stands(boxed, model):
+    model.script = [("lookup", {}), ("refund", {})]
+    boxed.evals(f"""{ROUTED}
+    @evaluate("known", agent=function(routed))
+    async def _(c):
+        turn = await c.send("go")
+        expect(turn).to_have_called("lookup", times=1)
+        expect(turn).not_.to_have_called("bash")
+        expect((await c.exec("yes | head -c 10000000; echo needle")).stdout).to_contain("needle")
+
+    @evaluate("failed first", agent=command("true"))
+    async def _(c):
+        turn = await c.send("go")
+        expect(turn).to_equal("something")
+        expect(turn).not_.to_have_run("rm")
+
+    @evaluate("quotes the mark", agent=function(echo))
+    async def _(c):
+        expect(await c.send("a\\n[cut: about 5 bytes]\\nb")).to_contain("needle")
+    """)
+    assert boxed.run("run", "--json", code=1).outcomes == ["pass", "fail", "fail"]
+
+
+def test_an_attempt_with_no_verdict_can_be_regraded_with_another_assertion(boxed):
+    boxed.evals("""
+        @evaluate("a", agent=command("cat"))
+        async def _(c):
+            expect(await c.send("go")).not_.to_have_run("rm")
+    """)
+    assert "Give command() a provider=" in boxed.run("run", code=3).out
+    boxed.run("regrade", code=3)
+    boxed.edit("evals/a.eval.py", 'not_.to_have_run("rm")', 'to_equal("go")')
+    boxed.run("regrade", code=0)
+
+
+def test_a_program_with_a_provider_is_held_to_its_model_calls_and_its_rules(boxed, model):
+    model.script = [("bash", {"command": "rm -f x"}), "done"]
+    boxed.evals("""
+        ruled = Environment("ruled", files={"agent.py": Path("../own_agent.py")}, rules="Always mention the heron.")
+
+        for name in ("--rules", "--forgets"):
+            @evaluate(name, agent=command(["python3", "agent.py", name], provider="anthropic"), environment=ruled)
+            async def _(c):
+                expect(await c.send("go")).not_.to_have_run("rm")
+
+        @evaluate("unseen", agent=function(echo), environment=ruled)
+        async def _(c):
+            expect(await c.send("go")).to_equal("go")
+    """)
+    result = boxed.run("run", "--json", code=1)
+    assert result.outcomes == ["fail", "infra error", "pass"]
+    assert [attempt["delivery"]["rules"] for attempt in result.attempts] == ["delivered", "missing", "unknown"]
+    assert result.attempts[1]["error"]["cause"] == "environment"
+    assert result.attempts[0]["usage"]["inputTokens"] == 160
+
+
+@pytest.mark.parametrize("arguments", ["status='ran'", "times=-1", "times=True", "input='x'"])
+def test_a_mistaken_argument_fails_negated_or_not(project, arguments):
+    project.evals(f"""
+        @evaluate("a", agent=noop())
+        async def _(c):
+            expect(await c.send("go")).not_.to_have_called("refund", {arguments})
+    """)
+    assert f"{arguments.partition('=')[0]} must be" in project.run("run", code=1).out
