@@ -61,6 +61,8 @@ class ModelAccess:
 class SandboxWatcher(Protocol):
     """The running attempt, which owns the sandbox and takes note of what is done in it."""
 
+    loop: asyncio.AbstractEventLoop
+
     async def box(self) -> Box: ...
 
     async def model_access(self, provider: Provider) -> ModelAccess: ...
@@ -78,7 +80,6 @@ class SandboxCalls:
 
     def __init__(self, watcher: SandboxWatcher, by_agent: bool) -> None:
         self._watcher, self._by_agent = watcher, by_agent
-        self._loop = asyncio.get_running_loop()
 
     def exec(
         self,
@@ -139,9 +140,9 @@ class SandboxCalls:
 
     def _on_loop(self, work: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
         loop = asyncio._get_running_loop()
-        if loop is self._loop:
+        if loop is self._watcher.loop:
             return self._to_be_awaited(work)
-        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        future = asyncio.run_coroutine_threadsafe(work, self._watcher.loop)
         if loop is None:
             return cast(Coroutine[Any, Any, T], future.result())
 

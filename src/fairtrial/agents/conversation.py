@@ -1,9 +1,10 @@
 """One attempt, as its agent sees it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
+
+import msgspec
 
 from fairtrial.agents.context import AgentContext
 from fairtrial.core.events import Event, Metered, ModelCall
@@ -32,13 +33,12 @@ class Resources(Protocol):
         """Ask before each model call that does not go through the route. A no ends the attempt."""
 
 
-@dataclass(slots=True)
-class TurnNotes:
+class TurnNotes(msgspec.Struct):
     """What is known of a turn besides its reply and its model calls. It is kept if the turn times out or crashes."""
 
-    seen: list[Message] = field(default_factory=list)
+    seen: list[Message] = []
     """What the agent has done so far."""
-    unknown: Unknown = field(default_factory=dict)
+    unknown: Unknown = {}
 
 
 class Conversation:

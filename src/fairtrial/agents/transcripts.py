@@ -19,6 +19,8 @@ def merged(reply: Reply, observed: Sequence[Message]) -> list[Message]:
     if reply.transcript:
         messages = _with_calls(_one_thing_each(reply.transcript), _as_messages(reply.tool_calls), keep_own=False)
         return _with_calls(messages, observed, keep_own=True)
+    if not observed and not reply.tool_calls:
+        return [Message("assistant", reply.text)] if reply.text else []
     messages = list(observed)
     if reply.tool_calls:
         messages = _with_calls(messages, _as_messages(reply.tool_calls), keep_own=False)

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, get_args
 
+from msgspec.structs import replace
+
 from fairtrial.authoring.findings import Finding, Misuse, Pattern, is_found, listed, short, turns_of
 from fairtrial.core.text import plural
 from fairtrial.core.turns import CallStatus, ToolCall, Turn
@@ -85,7 +87,7 @@ def _counted(finding: Finding, count: int, times: int | None) -> Finding:
     if times is None:
         return finding
     claim = f"{finding.claim} {plural(times, 'time')}"
-    return finding._replace(holds=count == times, claim=claim, detail=f"and it did {plural(count, 'time')}")
+    return replace(finding, holds=count == times, claim=claim, detail=f"and it did {plural(count, 'time')}")
 
 
 def _is_named(call: ToolCall, tool: Pattern) -> bool:

@@ -29,13 +29,9 @@ class Expectation:
         ledger = current_ledger.get()
         if ledger is None:
             raise UsageError("expect() works only inside an evaluation's body.")
-        self._ledger, self._value, self._label, self._required, self._place = (
-            ledger,
-            value,
-            str(label or ""),
-            required,
-            place,
-        )
+        self._ledger, self._value, self._place = ledger, value, place
+        self._label = str(label) if label else ""
+        self._required = required
         self._negated = False
         self._token = object()
         ledger.unfinished[self._token] = ("expect", self._label, place, "no matcher was called on it")
@@ -126,7 +122,9 @@ class Expectation:
         return _Later(check)
 
     def _check(self, matcher: Callable[..., Finding], *arguments: object) -> Passed:
-        ledger, name = self._ledger, "not_." * self._negated + matcher.__name__
+        ledger, name = self._ledger, matcher.__name__
+        if self._negated:
+            name = f"not_.{name}"
         ledger.unfinished.pop(self._token, None)
         try:
             if isinstance(self._value, CoroutineType):

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from fairtrial.authoring.context import Context
 from fairtrial.core.secrets import mask
@@ -12,7 +14,7 @@ from fairtrial.core.values import described
 Pattern = str | re.Pattern[str]
 
 
-class Finding(NamedTuple):
+class Finding(msgspec.Struct):
     holds: bool
     subject: str
     claim: str

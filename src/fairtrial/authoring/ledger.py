@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Coroutine, Iterator
 from contextvars import ContextVar
-from pathlib import Path
 from typing import Any, TypeVar
 
 from fairtrial.core.callers import Place, caller
@@ -17,9 +16,7 @@ MOST_KEPT = 200
 
 
 class Ledger:
-    def __init__(
-        self, root: Path, emit: Callable[[Event], None], give_no_verdict: Callable[[InfraError], None]
-    ) -> None:
+    def __init__(self, root: str, emit: Callable[[Event], None], give_no_verdict: Callable[[InfraError], None]) -> None:
         self.failed = 0
         self.give_no_verdict = give_no_verdict
         self.unfinished: dict[object, tuple[str, str, Place, str]] = {}
@@ -33,7 +30,7 @@ class Ledger:
         """What was never checked or never done. A negative assertion would pass on that."""
         yield from self.unfinished.values()
         for call, place in self.calls:
-            if inspect.getcoroutinestate(call) == inspect.CORO_CREATED:
+            if _has_not_started(call):
                 call.close()
                 yield "await", "", place, "this call on `c` was never awaited"
 
@@ -62,13 +59,17 @@ class Ledger:
         self._emit(Asserted(assertion))
 
 
+def _has_not_started(call: Any) -> bool:
+    return call.cr_frame is not None and inspect.getcoroutinestate(call) == inspect.CORO_CREATED
+
+
 # Unset during an agent's turn, so that asserts in the application's own code count for nothing.
 current_ledger: ContextVar[Ledger | None] = ContextVar("ledger", default=None)
 
 
 def to_be_awaited(call: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
     if ledger := current_ledger.get():
-        ledger.calls.append((call, caller()))
+        ledger.calls.append((call, caller(ours=2)))
     return call
 
 

@@ -44,10 +44,10 @@ def to_equal(value: Any, expected: object) -> Finding:
 
 
 def to_contain(value: Any, item: Any) -> Finding:
-    if isinstance(value, Container) and not isinstance(value, str):
+    if not isinstance(value, (Turn, str)) and isinstance(value, Container):
         return Finding(item in value, "value", "contain the item", value, expected=item)
     text = _text(value, "text or a collection")
-    if not isinstance(item, str | re.Pattern):
+    if not isinstance(item, (str, re.Pattern)):
         raise Misuse(f"text can contain only text, not {short(item)}")
     holds = is_found(item, text)
     return Finding(holds, "text", "contain it", text, expected=item, doubt="" if holds else _gap_in(text))

@@ -6,21 +6,22 @@ import sysconfig
 from functools import cache
 from pathlib import Path
 from types import FrameType
-from typing import NamedTuple
+
+import msgspec
 
 OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STDLIB = sysconfig.get_path("stdlib") + os.sep
 
 
-class Place(NamedTuple):
+class Place(msgspec.Struct, frozen=True, gc=False):
     file: str
     line: int
 
-    def shown_from(self, root: Path) -> str:
+    def shown_from(self, root: Path | str) -> str:
         return f"{relative(self.file, root)}:{self.line}"
 
 
-def relative(file: str, root: Path) -> str:
+def relative(file: str, root: Path | str) -> str:
     return file.removeprefix(f"{root}{os.sep}")
 
 
@@ -35,9 +36,9 @@ def is_users(file: str) -> bool:
     return not (file.startswith((OURS, _STDLIB, "<")) or is_installed(file))
 
 
-def caller() -> Place:
-    """The nearest frame outside fairtrial and the standard library."""
-    frame: FrameType | None = sys._getframe(1)
+def caller(ours: int = 1) -> Place:
+    """The nearest frame outside fairtrial and the standard library. The nearest `ours` frames are known to be ours."""
+    frame: FrameType | None = sys._getframe(ours + 1)
     while frame is not None:
         file = frame.f_code.co_filename
         if is_users(file) or (is_installed(file) and not file.startswith(OURS)):

@@ -2,6 +2,7 @@
 
 import math
 import re
+from math import floor
 
 from fairtrial.core.errors import UsageError
 
@@ -27,3 +28,8 @@ def spell(duration: float) -> str:
     if minutes < 60:
         return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
     return f"{minutes // 60}h {minutes % 60:02}m"
+
+
+def rounded(seconds: float) -> float:
+    """To microseconds. round() with digits goes through a decimal string, and takes four times as long."""
+    return floor(seconds * 1e6) / 1e6

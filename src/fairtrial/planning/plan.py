@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from fairtrial.agents.base import Agent
 from fairtrial.authoring.config import Config, Experiment
@@ -69,7 +71,7 @@ class Cell:
         return (self.job(case, n) for case in range(self.case_count) for n in range(1, self.runs + 1))
 
 
-class Job(NamedTuple):
+class Job(msgspec.Struct, frozen=True, gc=False):
     """One attempt to make. Its number alone names it to a worker that has the same plan."""
 
     number: int

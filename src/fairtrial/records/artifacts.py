@@ -4,13 +4,13 @@ import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from fairtrial.agents.approvals import pending_in, without_answered
 from fairtrial.agents.transcripts import as_text, calls_in
+from fairtrial.core.durations import rounded
 from fairtrial.core.secrets import mask_bytes
 from fairtrial.core.text import OUTPUT_LIMIT, clip, printable
 from fairtrial.core.turns import FileChange, Message, ToolCall, Turn
@@ -23,7 +23,7 @@ READ_TOOL_TEXT = 1000
 """Of each tool call in transcript.txt, which is for reading. turns.json has them whole."""
 
 
-class TakenTurn(NamedTuple):
+class TakenTurn(msgspec.Struct):
     record: TurnRecord
     changes: Sequence[FileChange]
 
@@ -36,9 +36,15 @@ class _StoredChange(msgspec.Struct):
 
 def store_turns(taken: Sequence[TakenTurn], log: str, files: dict[str, bytes], always: bool) -> list[TurnRecord]:
     """Returns the turns for the journal, and adds the files that hold the rest. A short, clean pass needs none."""
-    whole = [each.record for each in taken]
-    brief = list(map(_brief, whole))
-    changes = [change for each in taken for change in each.changes]
+    if len(taken) > 1:
+        _list_each_call_once(taken)
+    whole: list[TurnRecord] = []
+    brief: list[TurnRecord] = []
+    changes: list[FileChange] = []
+    for each in taken:
+        whole.append(each.record)
+        brief.append(_brief(each.record))
+        changes += each.changes
     if log:
         files["log.txt"] = printable(log).encode()
     if whole and (always or files or brief != whole or changes):
@@ -52,14 +58,14 @@ def store_turns(taken: Sequence[TakenTurn], log: str, files: dict[str, bytes], a
     return brief
 
 
-def each_call_once(taken: list[TakenTurn]) -> list[TakenTurn]:
+def _list_each_call_once(taken: Sequence[TakenTurn]) -> None:
     """A call that awaited approval stays only in the last turn that has it."""
-    for position, (record, _) in enumerate(taken[:-1]):
+    for position, turn in enumerate(taken):
+        record = turn.record
         if pending_in(record.transcript):
             later = [call for each in taken[position + 1 :] for call in each.record.tool_calls]
             record.transcript, record.awaiting = without_answered(record.transcript, later)
             record.tool_calls = calls_in(record.transcript)
-    return taken
 
 
 def _without_repeated_calls(turn: TurnRecord) -> TurnRecord:
@@ -113,23 +119,25 @@ def record_of(
         output=None if turn.output is None else plain(turn.output),
         interrupt=None if turn.interrupt is None else plain(turn.interrupt),
         tool_calls=[],
-        changed=[clip(change.path, 1000) for change in turn.diff.changes],
+        changed=[],
         usage=turn.usage,
         given=given,
         finished=finished,
-        at=round(started - origin, 6),
-        ended_at=round(now - origin, 6),
+        at=rounded(started - origin),
+        ended_at=rounded(now - origin),
         seconds=turn.seconds,
         stop=turn.stop,
-        skills=[clip(name, 200) for name in turn.skills],
         unknown=turn.unknown,
     )
-    after_prompt = turn.transcript[1:]
-    is_only_the_answer = len(after_prompt) == 1 and after_prompt[0].text is turn.text and turn.text
+    for change in turn.diff.changes:
+        record.changed.append(clip(change.path, 1000))
+    for name in turn.skills:
+        record.skills.append(clip(name, 200))
+    is_only_the_answer = len(turn.transcript) == 2 and turn.text and turn.transcript[1].text is turn.text
     if not is_only_the_answer:
-        for message in after_prompt:
+        for message in turn.transcript[1:]:
             call = message.tool_call and _call(message.tool_call, OUTPUT_LIMIT)
-            at = round(message.at - origin, 6) if started <= message.at <= now else 0
+            at = rounded(message.at - origin) if started <= message.at <= now else 0
             record.transcript.append(Message(message.role, clip(message.text, OUTPUT_LIMIT), call, at))
         record.tool_calls = calls_in(record.transcript)
     record.inexact = _why_inexact(turn, changes, record)
@@ -137,10 +145,10 @@ def record_of(
 
 
 def _why_inexact(turn: Turn, changes: Sequence[FileChange], record: TurnRecord) -> str:
-    for kept, original in ((record.output, turn.output), (record.interrupt, turn.interrupt)):
-        if type(kept) is not type(original) or not _same(kept, original):
+    if turn.output is not None or turn.interrupt is not None:
+        if not (_same(record.output, turn.output) and _same(record.interrupt, turn.interrupt)):
             return "its output or interrupt was not plain JSON data"
-    if record.text != turn.text or not _same(record.tool_calls, turn.tool_calls):
+    if record.text != turn.text or (turn.tool_calls and not _same(record.tool_calls, turn.tool_calls)):
         return "its answer or a tool call was cut or masked in the record"
     for change in changes:
         if change.status != "deleted" and change.kind != "folder":
@@ -151,7 +159,7 @@ def _why_inexact(turn: Turn, changes: Sequence[FileChange], record: TurnRecord) 
 
 def _same(kept: object, original: object) -> bool:
     try:
-        return bool(kept == original)
+        return type(kept) is type(original) and bool(kept == original)
     except Exception:  # An array, for one, has no single answer.
         return False
 

@@ -70,7 +70,7 @@ class Journal:
     def _write(self, line: bytes) -> None:
         with self._writing:
             try:
-                written = 0
+                written = os.write(self._file, line)
                 while written < len(line):
                     written += os.write(self._file, line[written:])
             except OSError:

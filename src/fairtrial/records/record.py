@@ -110,8 +110,9 @@ def read_record(folder: Path) -> Record:
 
     def advance(time: float) -> None:
         nonlocal clock
-        record.seconds += max(0, time - clock)
-        clock = max(clock, time)
+        if time > clock:
+            record.seconds += time - clock
+            clock = time
 
     for entry in entries(folder):
         match entry:

@@ -38,9 +38,6 @@ class _Line(msgspec.Struct):
 
 def short_form(events: Sequence[TraceEvent]) -> bytes:
     """Empty when the trace needs a file."""
-    for event in events:
-        if type(event) is ModelCall:
-            return b""
     encoded = _ENCODER.encode(events)
     return encoded if len(encoded) <= SHORT_TRACE else b""
 

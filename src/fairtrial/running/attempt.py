@@ -37,7 +37,7 @@ class RunningAttempt:
         self._job, self._evaluation, self._root = job, job.cell.evaluation, bench.root
         timeline = self._timeline = Timeline(job, sink)
         self._clock = Clock(job.cell.timeout)
-        self._ending = Ending(bench.root, timeline, self._clock)
+        self._ending = Ending(bench.root, bench.loop, timeline, self._clock)
         self._lease = Lease(job.cell, bench, timeline, self._clock, self._ending, sink.may_spend)
         self._driver = Driver(job, self._lease, timeline, self._clock, self._ending)
         self._lane = Lane()
@@ -51,7 +51,7 @@ class RunningAttempt:
     async def run(self, run_id: str) -> Finished:
         driver, fold = self._driver, self._timeline.fold
         try:
-            work = asyncio.create_task(self._work())
+            work = asyncio.Task(self._work(), loop=self._ending.loop, name="attempt")
             await self._ending.interrupted
             seconds = self._clock.used
             if not work.done():
@@ -63,11 +63,12 @@ class RunningAttempt:
             self._lane.close()
             await self._lease.close()
         self._lines.flush()
-        driver.finish_step(fold.outcome())
+        outcome = fold.outcome()
+        driver.finish_step(outcome)
         if work.done():
             driver.let_go()
             self._ending.forget_error()
-        return fold.finished(f"{run_id}/{self._job.number}", seconds)
+        return fold.finished(f"{run_id}/{self._job.number}", outcome, seconds)
 
     def cancel(self) -> None:
         """Safe to call from a signal handler, even while the agent blocks the event loop."""
@@ -85,7 +86,7 @@ class RunningAttempt:
         on_behalf_of.set(f"file:{self._evaluation.file}")
 
     async def _work(self) -> None:
-        ledger, problem = Ledger(self._root, self._timeline.emit, self._ending.settle_on), None
+        ledger, problem = Ledger(str(self._root), self._timeline.emit, self._ending.settle_on), None
         self._claim_task(self._clock)
         try:
             if self._ending.settled is None:

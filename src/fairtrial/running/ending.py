@@ -16,11 +16,11 @@ from fairtrial.running.timeline import Timeline
 class Ending:
     """Any thread may settle or interrupt it, and so may a signal handler."""
 
-    def __init__(self, root: Path, timeline: Timeline, clock: Clock) -> None:
+    def __init__(self, root: Path, loop: asyncio.AbstractEventLoop, timeline: Timeline, clock: Clock) -> None:
         self.settled: Settled | None = None
         self.signal = Signal()
-        self._loop = asyncio.get_running_loop()
-        self.interrupted: asyncio.Future[None] = self._loop.create_future()
+        self.loop = loop
+        self.interrupted: asyncio.Future[None] = asyncio.Future(loop=loop)
         """Done when the body has ended, or is no longer waited for."""
         self._root, self._timeline, self._clock = root, timeline, clock
         self._error: InfraError | AgentError | None = None
@@ -55,7 +55,7 @@ class Ending:
         """Stop waiting for the body, and tell the agent to stop."""
         self.signal.set()
         self._clock.end()
-        self._loop.call_soon_threadsafe(self.stop_waiting)
+        self.loop.call_soon_threadsafe(self.stop_waiting)
 
     def stop_waiting(self) -> None:
         if not self.interrupted.done():

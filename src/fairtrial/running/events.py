@@ -1,7 +1,9 @@
 """What a running attempt tells besides its trace, who listens, and what runs it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
+
+import msgspec
 
 from fairtrial.core.events import Doing, Event, Logged, Metered, Phase
 from fairtrial.core.turns import DeliveryState
@@ -62,7 +64,7 @@ class Reporter(Protocol):
         """Called only once the attempt is in the journal."""
 
 
-class Finished(NamedTuple):
+class Finished(msgspec.Struct):
     attempt: Attempt
     artifacts: dict[str, bytes]
     short_trace: bytes = b""

@@ -2,12 +2,15 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
+from fairtrial.core.durations import rounded
 from fairtrial.core.events import (
     Asserted,
     Assertion,
     Connected,
+    Doing,
     Event,
     Executed,
     Judged,
@@ -21,7 +24,7 @@ from fairtrial.core.events import (
 from fairtrial.core.text import BoundedOutput
 from fairtrial.core.turns import EgressDecision, Usage
 from fairtrial.planning.plan import Job
-from fairtrial.records.artifacts import TakenTurn, each_call_once, store_turns
+from fairtrial.records.artifacts import TakenTurn, store_turns
 from fairtrial.records.format import Attempt, Outcome, Problem, StepRecord
 from fairtrial.records.traces import TRACE_FILE, packed, short_form
 from fairtrial.running.events import CleanupFailed, Delivered, Finished, Observed, Settled, Stepped, TurnEnded
@@ -43,7 +46,8 @@ class Fold:
         self._trace: list[TraceEvent] = []
         self._assertions: list[Assertion] = []
         self._turns: list[TakenTurn] = []
-        self._steps: list[StepRecord] = []
+        self._steps: tuple[StepRecord, ...] = ()
+        self._has_failed = self._has_model_calls = False
         self._settled: Settled | None = None
         self._cleanup_error: Problem | None = None
         self._delivered: Delivered | None = None
@@ -52,34 +56,43 @@ class Fold:
         self._unreachable: str | None = None
         self._counts: Counter[type[Event]] | None = None
 
-    def add(self, event: Event) -> None:
-        match event:
-            case Phase() | ModelCall() | Judged():
-                self._trace.append(event)
-            case Asserted() if self._settled is None:
-                self._assertions.append(event.assertion)
-                self._trace.append(event)
-            case TurnEnded():
-                self._turns.append(event.turn)
-            case Settled():
-                self._settled = event
-            case Metered():
-                self.metered.append(event)
-            case Logged():
-                self._add_line(event)
-            case Executed():
-                self._unreachable = self._unreachable or unreachable_line(event.output)
-                self._add_within_limit(event)
-            case Connected():
-                self._add_connection(event)
-            case Observed():
-                self.observations[event.name] = event.value
-            case Stepped():
-                self._steps.append(event.step)
-            case Delivered():
-                self._delivered = event
-            case CleanupFailed():
-                self._cleanup_error = event.problem
+    def _add_to_trace(self, event: TraceEvent) -> None:
+        self._trace.append(event)
+
+    def _add_model_call(self, event: ModelCall) -> None:
+        self._has_model_calls = True
+        self._trace.append(event)
+
+    def _add_assertion(self, event: Asserted) -> None:
+        if self._settled is None:
+            self._has_failed |= event.assertion.status == "failed"
+            self._assertions.append(event.assertion)
+            self._trace.append(event)
+
+    def _add_turn(self, event: TurnEnded) -> None:
+        self._turns.append(event.turn)
+
+    def _add_ending(self, event: Settled) -> None:
+        self._settled = event
+
+    def _add_usage(self, event: Metered) -> None:
+        self.metered.append(event)
+
+    def _add_observation(self, event: Observed) -> None:
+        self.observations[event.name] = event.value
+
+    def _add_step(self, event: Stepped) -> None:
+        self._steps += (event.step,)
+
+    def _add_delivery(self, event: Delivered) -> None:
+        self._delivered = event
+
+    def _add_cleanup_error(self, event: CleanupFailed) -> None:
+        self._cleanup_error = event.problem
+
+    def _add_command(self, event: Executed) -> None:
+        self._unreachable = self._unreachable or unreachable_line(event.output)
+        self._add_within_limit(event)
 
     def _add_line(self, event: Logged) -> None:
         if event.stream != "agent":
@@ -119,54 +132,75 @@ class Fold:
         if outcome == "cancelled" or (problem and problem.cause in VOIDING_CAUSES):
             return outcome
         # It failed before whatever ended the attempt, so that the failure is the agent's in any case.
-        for assertion in self._assertions:
-            if assertion.status == "failed":
-                return "fail"
-        return outcome
+        return "fail" if self._has_failed else outcome
 
-    def finished(self, attempt_id: str, seconds: float) -> Finished:
+    def finished(self, attempt_id: str, outcome: Outcome, seconds: float) -> Finished:
         """Call it once. It lets go of the output and the model calls, which may be megabytes."""
         assert self._settled
-        job, outcome = self._job, self.outcome()
-        trace, taken, log = self._trace, each_call_once(self._turns), self._log
+        job, case = self._job, self._job.case_key
+        trace, taken, log = self._trace, self._turns, self._log
         self._trace, self._turns, self._log = [], [], None
 
         files = {}
-        short_trace = short_form(trace)
+        short_trace = b"" if self._has_model_calls else short_form(trace)
         if not short_trace:
             files[TRACE_FILE] = packed(trace)
-        turns = store_turns(taken, log.text() if log else "", files, always=outcome != "pass")
         attempt = Attempt(
             id=attempt_id,
-            case=job.case_key,
+            case=case,
             n=job.n,
             outcome=outcome,
             carried_from=None,
             assertions=self._assertions,
-            turns=turns,
+            turns=store_turns(taken, log.text() if log else "", files, always=outcome != "pass"),
             observations=self.observations,
-            usage=self.usage("agent"),
-            seconds=round(max(seconds, 0), 4),
+            usage=Usage(),
+            seconds=rounded(seconds) if seconds > 0 else 0,
             ended=time.time(),
             error=self._settled.problem,
             cleanup_error=self._cleanup_error,
-            judge_usage=self.usage("judge") or None,
-            tool_calls=sum([len(each.record.tool_calls) for each in taken]),
-            steps=tuple(self._steps),
-            egress=tuple(self._egress.values()),
-            regraded_from=job.cell.replays.get((job.case_key, job.n)),
+            steps=self._steps,
         )
+        if self.metered:
+            attempt.usage, attempt.judge_usage = self.usage("agent"), self.usage("judge") or None
+        if self._egress:
+            attempt.egress = tuple(self._egress.values())
         if self._delivered:
             attempt.delivery = self._delivered.parts or None
             attempt.mcp_start_seconds = self._delivered.mcp_start_seconds or None
-        self._add_signs(attempt, taken)
+        if job.cell.replays:
+            attempt.regraded_from = job.cell.replays.get((case, job.n))
+        # Only an attempt that has files has more than words.
+        if files or self._unreachable:
+            self._add_signs(attempt, taken)
+        for turn in taken:
+            attempt.tool_calls += len(turn.record.tool_calls)
         return Finished(attempt, files, short_trace, self._settled.stops_run)
 
     def _add_signs(self, attempt: Attempt, taken: list[TakenTurn]) -> None:
         cell = self._job.cell
-        outputs = [call.output for turn in taken for call in turn.record.tool_calls if call.command]
-        if (self._unreachable or outputs) and cell.sandbox.isolated:
+        if cell.sandbox.isolated:
+            outputs = [call.output for turn in taken for call in turn.record.tool_calls if call.command]
             attempt.unreachable = self._unreachable or unreachable_line(*outputs)
-        changes = [change for turn in taken for change in turn.changes]
-        if changes and not cell.agent.trusted:
-            attempt.runner_config = runner_config(changes)
+        if not cell.agent.trusted:
+            attempt.runner_config = runner_config(change for turn in taken for change in turn.changes)
+
+
+FOLDS: dict[type[Event], Callable[[Fold, Any], None]] = {
+    Phase: Fold._add_to_trace,
+    Judged: Fold._add_to_trace,
+    ModelCall: Fold._add_model_call,
+    Asserted: Fold._add_assertion,
+    Logged: Fold._add_line,
+    Executed: Fold._add_command,
+    Connected: Fold._add_connection,
+    Metered: Fold._add_usage,
+    Doing: lambda fold, event: None,
+    TurnEnded: Fold._add_turn,
+    Stepped: Fold._add_step,
+    Observed: Fold._add_observation,
+    Delivered: Fold._add_delivery,
+    Settled: Fold._add_ending,
+    CleanupFailed: Fold._add_cleanup_error,
+}
+"""What each type of event adds."""

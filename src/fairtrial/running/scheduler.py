@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 
 from fairtrial.core.events import Metered
 from fairtrial.core.signals import EXIT_CODES
@@ -70,7 +69,7 @@ class Scheduler:
         return Ended(time.time(), reason, note, self.errors)
 
     def emit(self, job: Job, event: LiveEvent) -> None:
-        if isinstance(event, Metered):
+        if type(event) is Metered:
             self._totals.add(event.usage)
             self.write(Spent(event.usage, event.by))
         else:
@@ -80,16 +79,14 @@ class Scheduler:
         return self._totals.out_of_money() is None
 
     def write(self, entry: Entry) -> None:
-        self._writing(lambda: self._journal.append(entry))
-
-    def _writing(self, write: Callable[[], None]) -> bool:
         try:
-            write()
+            self._journal.append(entry)
         except OSError as error:
-            # An attempt that cannot be recorded is money thrown away.
-            self.fail(f"The record cannot be written: {error.strerror}. Make room for {self._journal.folder}.")
-            return False
-        return True
+            self._cannot_write(error)
+
+    def _cannot_write(self, error: OSError) -> None:
+        # An attempt that cannot be recorded is money thrown away.
+        self.fail(f"The record cannot be written: {error.strerror}. Make room for {self._journal.folder}.")
 
     def fail(self, message: str) -> None:
         if message not in self.errors:
@@ -101,7 +98,7 @@ class Scheduler:
             self._active.add(self._loop.create_task(self._attempts(job)))
 
     def _next_job(self, running: int) -> Job | None:
-        if self._stop or running >= max(1, self._executor.capacity) or (job := self._queue.next()) is None:
+        if self._stop or running >= (self._executor.capacity or 1) or (job := self._queue.next()) is None:
             return None
         if refusal := self._totals.refusal():
             self.stop("budget", refusal, cancel=False)
@@ -123,15 +120,16 @@ class Scheduler:
 
     def _record(self, job: Job, finished: Finished) -> None:
         attempt = finished.attempt
-
-        def write() -> None:
+        try:
             # Before the attempt, or a kill could leave a result that seems to depend on less than it does.
-            if reads := self._reads[:]:
+            if self._reads:
+                reads = self._reads[:]
                 self._journal.append(Reads(reads))
                 del self._reads[: len(reads)]
             self._journal.add_attempt(attempt, finished.artifacts, finished.short_trace)
-
-        if self._writing(write):
+        except OSError as error:
+            self._cannot_write(error)
+        else:
             self._ended[job.number] = attempt.outcome == "pass" if attempt.counted else None
             self._reporter.finished(job, attempt)
         if attempt.outcome == "cancelled":

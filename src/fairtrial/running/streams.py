@@ -31,8 +31,8 @@ class Lines:
             self._open.setdefault(stream, BoundedOutput(LINE_LIMIT)).add(rest)
 
     def flush(self) -> None:
-        for stream in list(self._open):
-            self.add(stream, b"\n")
+        while self._open:
+            self.add(next(iter(self._open)), b"\n")
 
 
 current_lines: ContextVar[Lines | None] = ContextVar("lines", default=None)

@@ -1,11 +1,15 @@
 """The one place to which every part of an attempt sends its events."""
 
 import time
+from typing import Any, get_args
 
-from fairtrial.core.events import Doing, Event, Logged, Metered, Phase
+from fairtrial.core.durations import rounded
+from fairtrial.core.events import Phase
 from fairtrial.planning.plan import Job
-from fairtrial.running.events import Sink, Stepped
-from fairtrial.running.fold import Fold
+from fairtrial.running.events import LiveEvent, Sink
+from fairtrial.running.fold import FOLDS, Fold
+
+_LIVE = frozenset(get_args(LiveEvent))
 
 
 class Timeline:
@@ -15,11 +19,11 @@ class Timeline:
         self.fold = Fold(job)
         self._job, self._sink = job, sink
 
-    def emit(self, event: Event) -> None:
+    def emit(self, event: Any) -> None:
         """From any thread."""
-        event.at = round(event.at - self.began, 6)
-        self.fold.add(event)
-        if isinstance(event, (Phase, Logged, Doing, Metered, Stepped)):
+        event.at = rounded(event.at - self.began)
+        FOLDS[type(event)](self.fold, event)
+        if type(event) in _LIVE:
             self._sink.emit(self._job, event)
 
     def enter(self, phase: str) -> None:

@@ -5,8 +5,9 @@ import json
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from fairtrial.agents import approvals
@@ -14,9 +15,10 @@ from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.transcripts import calls_in, merged
 from fairtrial.authoring.ledger import current_ledger
+from fairtrial.core.durations import rounded
 from fairtrial.core.errors import AgentError, InfraError, UsageError
 from fairtrial.core.events import Metered
-from fairtrial.core.turns import Diff, FileChange, Message, Reply, Turn
+from fairtrial.core.turns import Diff, FileChange, Message, Reply, Turn, Usage
 from fairtrial.core.values import plain
 from fairtrial.records.artifacts import record_of
 from fairtrial.running.clock import Clock
@@ -31,7 +33,7 @@ LAST_LOOK_SECONDS = 10
 _NO_DIFF = Diff()
 
 
-class _Start(NamedTuple):
+class _Start(msgspec.Struct):
     prompt: str
     at: float
     seconds_used: float
@@ -134,12 +136,12 @@ class Turns:
         start, conversation, fold = self.under_way, self._conversation, self._timeline.fold
         assert start
         self.under_way = None
-        usage = fold.usage("agent", start.metered)
+        usage = fold.usage("agent", start.metered) if fold.metered else Usage()
         if reply.usage and not usage:
             usage = reply.usage
             if self._agent.is_live:
                 self._timeline.emit(Metered(usage, "agent"))
-        messages = self._messages(reply)
+        messages, seconds = self._messages(reply), self._clock.used - start.seconds_used
         turn = Turn(
             prompt=start.prompt,
             text=reply.text,
@@ -150,7 +152,7 @@ class Turns:
             diff=Diff(changes) if changes else _NO_DIFF,
             usage=usage,
             stop=reply.stop or "end",
-            seconds=round(max(self._clock.used - start.seconds_used, 0), 4),
+            seconds=rounded(seconds) if seconds > 0 else 0,
             model_calls=(),
             skills=(),
             unknown=conversation.notes.unknown,
@@ -158,7 +160,8 @@ class Turns:
         if turn.tool_calls or conversation.has_evidence:
             conversation.evidence.complete(turn, reply)
         self._agent.complete(turn, conversation)
-        self._forget_answered_calls(turn)
+        if turn.tool_calls:
+            self._forget_answered_calls(turn)
         taken = record_of(turn, changes, conversation.given, finished, self._timeline.began, start.at)
         self._timeline.emit(TurnEnded(taken))
         return turn
@@ -182,7 +185,7 @@ class Turns:
 
     def _forget_answered_calls(self, turn: Turn) -> None:
         """A call is listed once, in the last turn that has it. A turn that the body holds stays as it was."""
-        if self._has_pending_calls and turn.tool_calls:
+        if self._has_pending_calls:
             for position, earlier in enumerate(self._history):
                 messages, moved = approvals.without_answered(earlier.transcript, turn.tool_calls)
                 if moved:

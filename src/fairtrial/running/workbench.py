@@ -24,6 +24,7 @@ START_SECONDS = 600
 class Workbench:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.loop = asyncio.get_running_loop()
         self.upstream = Upstream()
         self._builder = Builder()
         self._spare = Spare()
