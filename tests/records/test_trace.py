@@ -106,7 +106,7 @@ def test_a_short_attempt_needs_no_file_and_keeps_its_trace_when_adopted(project)
         assert not (project.runs[-1] / "attempts").exists()
         for number in (2, 20):
             turn = ["agent", "message", "message", "checking", "assertion"]
-            assert kinds(project.run("trace", f"latest/{number}", "--json").json) == ["checking", *turn, *turn]
+            assert kinds(project.run("trace", f"latest/{number}", "--json").json) == [*turn, *turn]
 
 
 def test_a_flood_of_events_is_cut_with_a_mark(project):

@@ -116,7 +116,7 @@ def _cases(value: object) -> list[Mapping[str, Any]]:
     if not 1 <= len(cases) <= MOST_ATTEMPTS:
         raise UsageError(f"cases must hold from 1 to {MOST_ATTEMPTS:,} cases, and has {'more' if cases else 'none'}.")
     for position, case in enumerate(cases, 1):
-        key = case.get("key") if isinstance(case, Mapping) else None
+        key = case.get("key") if isinstance(case, (dict, Mapping)) else None
         if type(key) not in (str, int) or key == "":
             raise UsageError(f'Case {position} must be a mapping with a "key" that is text or a whole number.')
         if not str(key).isascii() and _SURROGATE.search(str(key)):

@@ -7,7 +7,6 @@ from typing import Any
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.events import Event, Metered
 from fairtrial.core.text import clip
-from fairtrial.core.turns import Usage
 from fairtrial.judging.models import ask_model
 from fairtrial.records.artifacts import load_text
 from fairtrial.records.format import Analysed, Answer, Attempt, Entry, Remark, Spent
@@ -28,12 +27,12 @@ Cite the ids of the attempts that show what you say. The outcomes are final, and
 
 
 async def analyse(provider: Provider, record: Record, result: RunResult, write: Callable[[Entry], None]) -> None:
+    """`write` adds an entry to the journal, and to `record`."""
     from fairtrial.judging.schemas import ModelAnalysis
 
     def emit(event: Event) -> None:
         if isinstance(event, Metered):
             write(Spent(event.usage, "analysis"))
-            record.spent["analysis"] = record.spent.get("analysis", Usage()) + event.usage
 
     questions = {each.id: each.ask or "Did the agent do the job, and if not, why?" for each in record.plan.evaluations}
     record.analysis = analysed = Analysed(provider.model, [], [])

@@ -82,7 +82,7 @@ class Session:
                 await self._run(plan, scheduler, cells, plan.size - len(done))
             finally:
                 await executor.close()
-            return await self._conclude(plan, scheduler, journal.folder, raised)
+            return await self._conclude(plan, scheduler, raised)
 
     def _executor(self, plan: Plan) -> Executor:
         if plan.request.executor == "ray":
@@ -160,10 +160,10 @@ class Session:
             place = place_of(error)
             on_error(f"{name} failed{f' at {place.shown_from(self.root)}' if place else ''}: {summary_of(error)}")
 
-    async def _conclude(self, plan: Plan, scheduler: Scheduler, folder: Path, raised: set[str]) -> RunResult:
+    async def _conclude(self, plan: Plan, scheduler: Scheduler, raised: set[str]) -> RunResult:
         scheduler.errors += self.errors
         scheduler.write(scheduler.ending())
-        record = read_record(folder)
+        record = scheduler.record
         # On a full disk the ending is in no journal, and it is still to be told.
         record.ended = scheduler.ending()
         result = verdict_of(record)

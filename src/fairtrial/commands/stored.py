@@ -6,6 +6,7 @@ from pathlib import Path
 from fairtrial.core.durations import spell
 from fairtrial.core.errors import RunError, UsageError
 from fairtrial.core.text import plural
+from fairtrial.records.format import Entry
 from fairtrial.records.record import Record, find_run, read_record
 from fairtrial.reporting import markdown, words
 from fairtrial.reporting.blocks import comparison_lines, indented, result_lines
@@ -112,7 +113,12 @@ async def analyze(terminal: Terminal, root: Path, name: str) -> int:
         model.provider.key.reveal()
     with closing(Journal(find_run(root, name))) as journal:
         record = read_record(journal.folder)
-        await analyse(model.provider, record, verdict_of(record), journal.append)
+
+        def write(entry: Entry) -> None:
+            journal.append(entry)
+            record.add(entry)
+
+        await analyse(model.provider, record, verdict_of(record), write)
         keep_summary(record, result := verdict_of(record))
     if result.analysis and result.analysis.error:
         raise RunError(f"The analysis failed: {result.analysis.error}")

@@ -22,7 +22,7 @@ from fairtrial.sandboxes.builds import files_digest
 from fairtrial.sandboxes.environment import Environment
 
 
-def value_digest(value: object, root: Path) -> str:
+def value_digests(values: Mapping[str, object], root: Path) -> dict[str, str]:
     def opened(item: Any) -> object:
         if isinstance(item, Path):
             return relative(str(item), root)
@@ -30,10 +30,13 @@ def value_digest(value: object, root: Path) -> str:
             return {described(key): each for key, each in item.items()}
         return described(item) if (inside := unpacked(item)) is item else inside
 
-    try:
-        return digest(msgspec.json.encode(value, enc_hook=opened, order="sorted"))
-    except (TypeError, ValueError, RecursionError, OverflowError):
-        return digest(described(value).replace(str(root), ""))
+    encoder, digests = msgspec.json.Encoder(enc_hook=opened, order="sorted"), {}
+    for name, value in values.items():
+        try:
+            digests[name] = digest(encoder.encode(value))
+        except (TypeError, ValueError, RecursionError, OverflowError):
+            digests[name] = digest(described(value).replace(str(root), ""))
+    return digests
 
 
 @cache
@@ -62,7 +65,7 @@ def inputs_of(cell: Cell, root: Path) -> dict[str, str]:
         "env": {name: repr(value) for name, value in cell.env.items()},
         "fairtrial version": fairtrial.__version__,
     }
-    return {name: value_digest(value, root) for name, value in values.items()}
+    return value_digests(values, root)
 
 
 def sources_of(cell: Cell) -> list[str]:
@@ -71,7 +74,7 @@ def sources_of(cell: Cell) -> list[str]:
 
 
 def case_digests(cell: Cell, root: Path) -> dict[str, str] | None:
-    return {str(case["key"]): value_digest(case, root) for case in cell.cases} if cell.cases else None
+    return value_digests({str(case["key"]): case for case in cell.cases}, root) if cell.cases else None
 
 
 def stored_plan(plan: Plan, run_id: str, edges: list[Edge]) -> StoredPlan:

@@ -64,8 +64,8 @@ def _list_each_call_once(taken: Sequence[TakenTurn]) -> None:
         record = turn.record
         if pending_in(record.transcript):
             later = [call for each in taken[position + 1 :] for call in each.record.tool_calls]
-            record.transcript, record.awaiting = without_answered(record.transcript, later)
-            record.tool_calls = calls_in(record.transcript)
+            record.transcript, moved = without_answered(record.transcript, later)
+            record.tool_calls, record.awaiting = calls_in(record.transcript), tuple(moved)
 
 
 def _without_repeated_calls(turn: TurnRecord) -> TurnRecord:
@@ -127,12 +127,12 @@ def record_of(
         ended_at=rounded(now - origin),
         seconds=turn.seconds,
         stop=turn.stop,
-        unknown=turn.unknown,
+        unknown=turn.unknown or None,
     )
     for change in turn.diff.changes:
         record.changed.append(clip(change.path, 1000))
     for name in turn.skills:
-        record.skills.append(clip(name, 200))
+        record.skills += (clip(name, 200),)
     is_only_the_answer = len(turn.transcript) == 2 and turn.text and turn.transcript[1].text is turn.text
     if not is_only_the_answer:
         for message in turn.transcript[1:]:
@@ -190,7 +190,7 @@ def _brief(turn: TurnRecord) -> TurnRecord:
         tool_calls=calls,
         changed=turn.changed[:BRIEF_ITEMS],
         transcript=[],
-        awaiting=[],
+        awaiting=(),
     )
 
 

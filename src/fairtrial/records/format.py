@@ -135,7 +135,7 @@ class StoredPlan(Data):
     """Who read what, and its digest, while the project loaded."""
 
 
-class TurnRecord(Data, omit_defaults=True):
+class TurnRecord(Data, omit_defaults=True, gc=False):
     prompt: str
     text: str
     output: Any
@@ -155,9 +155,9 @@ class TurnRecord(Data, omit_defaults=True):
     seconds: float | None = None
     """Without the waits for the provider and the sandbox. None in format 1."""
     stop: Stop = "end"
-    skills: list[str] = []
-    unknown: Unknown = {}
-    awaiting: list[ToolCall] = []
+    skills: tuple[str, ...] = ()
+    unknown: Unknown | None = None
+    awaiting: tuple[ToolCall, ...] = ()
     """The calls that awaited approval when it ended. They are listed in the turn that answered them."""
 
 

@@ -41,6 +41,8 @@ class Record:
     spent: dict[str, Usage] = field(default_factory=dict)
     reads: list[tuple[str, str, str]] = field(default_factory=list)
     seconds: float = 0
+    counted_to: float = 0
+    """The time up to which `seconds` has been counted."""
     limits: Limits | None = None
     concurrency: int = 0
     ended: Ended | None = None
@@ -51,6 +53,37 @@ class Record:
     @property
     def root(self) -> Path:
         return self.folder.parents[2]
+
+    def add(self, entry: Entry) -> None:
+        """The journal's next line."""
+        match entry:
+            case Attempt():
+                self.add_attempt(entry.number, entry)
+            case Spent():
+                self.spent[entry.by] = self.spent.get(entry.by, Usage()) + entry.usage
+            case Reads():
+                self.reads += entry.edges
+            case Began():
+                self.counted_to, self.limits, self.concurrency = entry.time, entry.limits, entry.concurrency
+                self.ended = self.analysis = None
+            case Ended():
+                self.ended = entry
+                self._count_time(entry.time)
+            case Repeated():
+                self.repeated = entry.keys
+            case Analysed():
+                self.analysis = entry
+
+    def add_attempt(self, number: int, attempt: Attempt) -> None:
+        self.attempts[number] = attempt
+        if attempt.carried_from is None and attempt.ended:
+            self.executed += attempt.outcome != "cancelled"
+            self._count_time(attempt.ended)
+
+    def _count_time(self, time: float) -> None:
+        if time > self.counted_to:
+            self.seconds += time - self.counted_to
+            self.counted_to = time
 
 
 def runs_folder(root: Path) -> Path:
@@ -106,33 +139,6 @@ def entries(folder: Path) -> Iterator[Entry]:
 def read_record(folder: Path) -> Record:
     record = Record(folder, read_plan(folder))
     record.reads += record.plan.loaded
-    clock = 0.0
-
-    def advance(time: float) -> None:
-        nonlocal clock
-        if time > clock:
-            record.seconds += time - clock
-            clock = time
-
     for entry in entries(folder):
-        match entry:
-            case Attempt():
-                record.attempts[entry.number] = entry
-                if entry.carried_from is None and entry.ended:
-                    record.executed += entry.outcome != "cancelled"
-                    advance(entry.ended)
-            case Spent():
-                record.spent[entry.by] = record.spent.get(entry.by, Usage()) + entry.usage
-            case Reads():
-                record.reads += entry.edges
-            case Began():
-                clock, record.limits, record.concurrency = entry.time, entry.limits, entry.concurrency
-                record.ended = record.analysis = None
-            case Ended():
-                record.ended = entry
-                advance(entry.time)
-            case Repeated():
-                record.repeated = entry.keys
-            case Analysed():
-                record.analysis = entry
+        record.add(entry)
     return record

@@ -5,7 +5,8 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+
+import msgspec
 
 from fairtrial.core.durations import spell
 from fairtrial.core.events import Doing, Logged, Phase, Stream
@@ -21,8 +22,7 @@ MOST_LISTED = 500
 """In a larger run, a line for each pass would bury the failures."""
 
 
-@dataclass
-class Active:
+class Active(msgspec.Struct):
     job: Job
     began: float
     phase: str
@@ -38,13 +38,14 @@ class Progress:
         self.outcomes: Counter[str] = Counter()
         self.total = 0
         self.began = time.monotonic()
-        self._name_cells = self._is_suite = self._is_check = False
+        self._name_cells = self._is_suite = self._is_check = self._shows_phases = False
 
     @contextmanager
     def showing(self, total: int, name_cells: bool, kind: str) -> Iterator[None]:
         self.total, self._name_cells, self._is_suite = total, name_cells, kind == "app"
         # In a check a fail is often what is wanted, so its lines would mislead.
         self._is_check = kind == "check"
+        self._shows_phases = self.settings.ui == "plain" and (self._is_suite or self.settings.verbose)
         self.outcomes, self.began = Counter(), time.monotonic()
         if self.settings.ui == "live" and total:
             from fairtrial.reporting.live import live_view
@@ -81,25 +82,22 @@ class Progress:
     def note(self, text: str) -> None:
         self.terminal.write([[dim(text)]], "stdout")
 
+    def started(self, job: Job) -> None:
+        self.active[job.number] = Active(job, time.monotonic(), "checking")
+
     def show_event(self, job: Job, event: LiveEvent) -> None:
         """From any thread."""
-        match event:
-            case Phase():
-                self._phase(job, event.phase)
-            case Logged():
-                self._log(job, event.stream, event.text)
-            case Doing():
-                self._log(job, "agent", event.text)
-            case Stepped():
-                self._step(job, event.step)
-
-    def _phase(self, job: Job, phase: str) -> None:
-        if job.number not in self.active:
-            self.active[job.number] = Active(job, time.monotonic(), phase)
-        row = self.active[job.number]
-        row.phase, row.doing = phase, ""
-        if self.settings.ui == "plain" and (self._is_suite or self.settings.verbose) and phase != "checking":
-            self.terminal.show([[dim(f"  …  {self.name_of(job)}: {phase}")]])
+        if type(event) is Phase:
+            if row := self.active.get(job.number):
+                row.phase, row.doing = event.phase, ""
+            if self._shows_phases and event.phase != "checking":
+                self.terminal.show([[dim(f"  …  {self.name_of(job)}: {event.phase}")]])
+        elif isinstance(event, Logged):
+            self._log(job, event.stream, event.text)
+        elif isinstance(event, Doing):
+            self._log(job, "agent", event.text)
+        elif isinstance(event, Stepped):
+            self._step(job, event.step)
 
     def _log(self, job: Job, stream: Stream, line: str) -> None:
         settings, row = self.settings, self.active.get(job.number)

@@ -14,7 +14,7 @@ from fairtrial.records.record import Record, read_record, run_ids, runs_folder
 from fairtrial.results.shapes import CellResult, RunResult
 from fairtrial.results.verdict import verdict_of
 
-VERSION = 2
+VERSION = 3
 
 
 def fingerprint(inputs: dict[str, str], sources: list[str]) -> str:
@@ -134,16 +134,12 @@ def _add_cell(database: sqlite3.Connection, run: str, evaluation: str, planned: 
     inputs = (fingerprint(planned.inputs, planned.sources), json.dumps(planned.inputs))
     values = (*about, *counts, sum(times) / len(times) if times else None, *inputs)
     cell_id = database.execute("INSERT INTO cells VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).lastrowid
-    digests = planned.cases or {}
-    rows = (
-        (
-            *(cell_id, number, each.case, digests.get(each.case or ""), each.n, each.outcome),
-            *(each.error and each.error.cause, each.seconds, each.usage.total_tokens, each.usage.usd, each.tool_calls),
-            *(each.carried_from, each.regraded_from, json.dumps(each.observations) if each.observations else None),
-        )
-        for number, each in enumerate(cell.attempts, planned.first)
+    # sqlite3 takes several times as long over None as over any other value, so '' stands for it.
+    database.executemany(
+        """INSERT INTO attempt_rows VALUES (?, ?, nullif(?, ''), nullif(?, ''), ?, ?, nullif(?, ''), ?, ?,
+               nullif(?, ''), ?, nullif(?, ''), nullif(?, ''), nullif(?, ''))""",
+        _attempt_rows(cell_id, planned, cell),
     )
-    database.executemany("INSERT INTO attempt_rows VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)", rows)
     failures = (
         (cell_id, attempt.number, each.matcher, each.label, each.at, each.message)
         for attempt in cell.attempts
@@ -152,3 +148,25 @@ def _add_cell(database: sqlite3.Connection, run: str, evaluation: str, planned: 
         if each.status == "failed"
     )
     database.executemany("INSERT INTO failure_rows VALUES (?,?,?,?,?,?)", failures)
+
+
+def _attempt_rows(cell_id: int | None, planned: StoredCell, cell: CellResult) -> Iterator[tuple[object, ...]]:
+    digests = planned.cases or {}
+    for number, attempt in enumerate(cell.attempts, planned.first):
+        case, usage = attempt.case or "", attempt.usage
+        yield (
+            cell_id,
+            number,
+            case,
+            digests.get(case, ""),
+            attempt.n,
+            attempt.outcome,
+            attempt.error.cause if attempt.error else "",
+            attempt.seconds,
+            usage.total_tokens,
+            "" if usage.usd is None else usage.usd,
+            attempt.tool_calls,
+            attempt.carried_from or "",
+            attempt.regraded_from or "",
+            json.dumps(attempt.observations) if attempt.observations else "",
+        )

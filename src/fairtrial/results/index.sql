@@ -35,11 +35,13 @@ CREATE VIEW samples AS
 SELECT * FROM attempts
 WHERE carried_from IS NULL AND regraded_from IS NULL AND outcome IN ('pass', 'fail', 'infra error');
 
+-- A --failed run gives only failures a second try, which would skew the rate.
 CREATE VIEW pass_rates AS
 SELECT evaluation, cell, experiment, sum(outcome = 'pass') AS passed, sum(outcome = 'fail') AS failed,
        sum(outcome = 'infra error') AS infra_errors,
        round(1.0 * sum(outcome = 'pass') / sum(outcome != 'infra error'), 3) AS pass_rate
-FROM samples GROUP BY evaluation, cell, experiment;
+FROM samples WHERE run NOT IN (SELECT id FROM runs WHERE failed_in IS NOT NULL)
+GROUP BY evaluation, cell, experiment;
 
 CREATE VIEW flaky AS
 SELECT run, evaluation, cell, experiment, case_key, sum(outcome = 'pass') AS passed, sum(outcome = 'fail') AS failed

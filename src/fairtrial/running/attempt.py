@@ -106,7 +106,7 @@ class RunningAttempt:
         assert body
         if self._evaluation.setup:
             await self._set_up()
-        self._timeline.enter("checking")
+            self._timeline.enter("checking")
         current_ledger.set(ledger)
         if self._job.case is None:
             await body(Context(self._driver))

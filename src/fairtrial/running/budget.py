@@ -1,6 +1,5 @@
 """A run's totals against its limits. Both cover the whole run: earlier sittings and retries too."""
 
-import threading
 import time
 
 from fairtrial.core.durations import spell
@@ -16,11 +15,6 @@ class Totals:
         self.attempts = so_far.executed
         self.usage = sum(so_far.spent.values(), Usage())
         self._began = time.monotonic() - so_far.seconds
-        self._adding = threading.Lock()
-
-    def add(self, usage: Usage) -> None:
-        with self._adding:
-            self.usage += usage
 
     def out_of_money(self) -> str | None:
         usd, tokens = self.limits.usd, self.limits.tokens

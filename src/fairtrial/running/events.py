@@ -49,14 +49,15 @@ LiveEvent = Phase | Logged | Doing | Metered | Stepped
 class Sink(Protocol):
     """The run, as its attempts see it. Both methods may be called from any thread."""
 
-    def emit(self, job: Job, event: LiveEvent) -> None:
-        """The first phase of an attempt is its start."""
+    def emit(self, job: Job, event: LiveEvent) -> None: ...
 
     def may_spend(self) -> bool: ...
 
 
 class Reporter(Protocol):
     """Shows progress."""
+
+    def started(self, job: Job) -> None: ...
 
     def show_event(self, job: Job, event: LiveEvent) -> None: ...
 

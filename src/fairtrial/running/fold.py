@@ -153,7 +153,7 @@ class Fold:
             carried_from=None,
             assertions=self._assertions,
             turns=store_turns(taken, log.text() if log else "", files, always=outcome != "pass"),
-            observations=self.observations,
+            observations=self.observations.copy(),
             usage=Usage(),
             seconds=rounded(seconds) if seconds > 0 else 0,
             ended=time.time(),

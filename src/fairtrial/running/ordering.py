@@ -41,11 +41,13 @@ def _sources(planned: Planned, ended: Passes, not_needed: Callable[[Job], None])
 
 def _round(cells: Sequence[Cell], n: int) -> Iterator[Job]:
     """The cells take turns, and take turns to go first, so that a slow hour falls on all of them alike."""
-    for case in range(max(cell.case_count for cell in cells)):
-        first = (n - 1 + case) % len(cells)
-        for cell in (*cells[first:], *cells[:first]):
-            if n <= cell.runs and case < cell.case_count:
+    sizes = deque((cell, cell.case_count if n <= cell.runs else 0) for cell in cells)
+    sizes.rotate(1 - n)
+    for case in range(max(size for _, size in sizes)):
+        for cell, size in sizes:
+            if case < size:
                 yield cell.job(case, n)
+        sizes.rotate(-1)
 
 
 def _until_decided(

@@ -79,7 +79,7 @@ class Replay(Agent):
         if record.seconds is None:
             turn.unknown = self._unknown_without_a_trace(record)
         else:
-            turn.seconds, turn.skills, turn.unknown = record.seconds, record.skills, dict(record.unknown)
+            turn.seconds, turn.skills, turn.unknown = record.seconds, record.skills, dict(record.unknown or {})
 
     def _unknown_without_a_trace(self, record: TurnRecord) -> Unknown:
         """A run in format 1 has only what the agent chose to print."""

@@ -1,6 +1,7 @@
 """Starts attempts while there is room and budget, and journals each as it ends."""
 
 import asyncio
+import threading
 import time
 
 from fairtrial.core.events import Metered
@@ -22,7 +23,10 @@ class Scheduler:
     ) -> None:
         """`reads` is the tracker's list, which fills as the attempts import and read."""
         self._journal, self._executor, self._reporter = journal, executor, reporter
+        self.record = record
+        """Kept in step with the journal, which a large run would take long to read again."""
         self._run_id = record.plan.id
+        self._writing = threading.RLock()
         self._totals = Totals(plan.limits, record)
         self._ended: dict[int, bool | None] = {
             number: attempt.outcome == "pass" if attempt.counted else None
@@ -70,8 +74,9 @@ class Scheduler:
 
     def emit(self, job: Job, event: LiveEvent) -> None:
         if type(event) is Metered:
-            self._totals.add(event.usage)
-            self.write(Spent(event.usage, event.by))
+            with self._writing:
+                self._totals.usage += event.usage
+                self.write(Spent(event.usage, event.by))
         else:
             self._reporter.show_event(job, event)
 
@@ -81,6 +86,7 @@ class Scheduler:
     def write(self, entry: Entry) -> None:
         try:
             self._journal.append(entry)
+            self.record.add(entry)
         except OSError as error:
             self._cannot_write(error)
 
@@ -110,6 +116,7 @@ class Scheduler:
         """One after another in one task, which costs less than a task for each."""
         try:
             while job:
+                self._reporter.started(job)
                 self._record(job, await self._executor.run(job, self._run_id, self))
                 job = self._next_job(len(self._active) - 1)
         except Exception as error:
@@ -125,11 +132,13 @@ class Scheduler:
             if self._reads:
                 reads = self._reads[:]
                 self._journal.append(Reads(reads))
+                self.record.reads += reads
                 del self._reads[: len(reads)]
             self._journal.add_attempt(attempt, finished.artifacts, finished.short_trace)
         except OSError as error:
             self._cannot_write(error)
         else:
+            self.record.add_attempt(job.number, attempt)
             self._ended[job.number] = attempt.outcome == "pass" if attempt.counted else None
             self._reporter.finished(job, attempt)
         if attempt.outcome == "cancelled":

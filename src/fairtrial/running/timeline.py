@@ -15,7 +15,8 @@ _LIVE = frozenset(get_args(LiveEvent))
 class Timeline:
     def __init__(self, job: Job, sink: Sink) -> None:
         self.began = time.monotonic()
-        self.phase = ""
+        self.phase = "checking"
+        """What the body is waiting for. Its own code runs in this first one."""
         self.fold = Fold(job)
         self._job, self._sink = job, sink
 
