@@ -30,7 +30,11 @@ def merged(reply: Reply, observed: Sequence[Message]) -> list[Message]:
 
 
 def calls_in(messages: Iterable[Message]) -> list[ToolCall]:
-    return [message.tool_call for message in messages if message.tool_call]
+    calls = []
+    for message in messages:
+        if message.tool_call:
+            calls.append(message.tool_call)
+    return calls
 
 
 def _as_messages(calls: Iterable[ToolCall]) -> list[Message]:

@@ -1,7 +1,7 @@
 """What one attempt has asserted so far."""
 
 import inspect
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -21,18 +21,20 @@ class Ledger:
         self.give_no_verdict = give_no_verdict
         self.unfinished: dict[object, tuple[str, str, Place, str]] = {}
         """Expectations that still lack their matcher or their await, and what to say if it never comes."""
-        self.calls: list[tuple[Coroutine[Any, Any, Any], Place]] = []
+        self.calls: list[tuple[Any, Place]] = []
         """The body's calls on `c`, each of which does nothing until it is awaited."""
         self._root, self._emit = root, emit
         self._others = 0
 
-    def loose_ends(self) -> Iterator[tuple[str, str, Place, str]]:
+    def loose_ends(self) -> list[tuple[str, str, Place, str]]:
         """What was never checked or never done. A negative assertion would pass on that."""
-        yield from self.unfinished.values()
+        ends = list(self.unfinished.values())
         for call, place in self.calls:
-            if _has_not_started(call):
+            # Only a finished call has no frame.
+            if call.cr_frame and inspect.getcoroutinestate(call) == inspect.CORO_CREATED:
                 call.close()
-                yield "await", "", place, "this call on `c` was never awaited"
+                ends.append(("await", "", place, "this call on `c` was never awaited"))
+        return ends
 
     def add(
         self,
@@ -57,10 +59,6 @@ class Ledger:
             assertion.expected = expected and clip(expected, 2000)
             assertion.actual = actual and clip(actual, 2000)
         self._emit(Asserted(assertion))
-
-
-def _has_not_started(call: Any) -> bool:
-    return call.cr_frame is not None and inspect.getcoroutinestate(call) == inspect.CORO_CREATED
 
 
 # Unset during an agent's turn, so that asserts in the application's own code count for nothing.

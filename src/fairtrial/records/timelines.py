@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from fairtrial.core.durations import rounded
 from fairtrial.core.events import Asserted, Connected, Logged, Said, ToolUsed, TraceEvent
 from fairtrial.core.turns import Message
 from fairtrial.records.artifacts import load_text, load_turns
@@ -34,6 +35,8 @@ def load_timeline(root: Path, attempt: Attempt) -> StoredTimeline:
     events = [event for turn in turns for event in _events_of(turn)]
     if traced is None:
         return StoredTimeline([*events, *_untimed_events(root, attempt)], False, note)
+    for event in traced:
+        event.at = rounded(event.at)
     note = ""
     if attempt.regraded_from:
         note = f"This is a regrade. The agent's model calls are in the trace of {attempt.regraded_from}."

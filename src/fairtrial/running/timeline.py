@@ -3,7 +3,6 @@
 import time
 from typing import Any, get_args
 
-from fairtrial.core.durations import rounded
 from fairtrial.core.events import Phase
 from fairtrial.planning.plan import Job
 from fairtrial.running.events import LiveEvent, Sink
@@ -22,7 +21,7 @@ class Timeline:
 
     def emit(self, event: Any) -> None:
         """From any thread."""
-        event.at = rounded(event.at - self.began)
+        event.at -= self.began
         FOLDS[type(event)](self.fold, event)
         if type(event) in _LIVE:
             self._sink.emit(self._job, event)

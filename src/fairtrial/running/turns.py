@@ -65,9 +65,10 @@ class Turns:
             reply = await self._reply(prompt)
             box = self._lease.started_box
             changes = await box.changes() if box else []
-            await self._read_evidence()
+            if self._checks_delivery or self._conversation.has_evidence:
+                await self._read_evidence()
             turn = self._end_turn(reply, changes, finished=True)
-            if missing := self._undelivered(is_done=False):
+            if self._checks_delivery and (missing := self._undelivered(is_done=False)):
                 raise missing
         except (AgentError, InfraError) as error:
             self._ending.settle_on(error)
@@ -87,7 +88,7 @@ class Turns:
                         changes = await box.changes()
             if self.under_way:
                 self._end_turn(Reply(), changes, finished=False)
-        if self._prompts and (missing := self._undelivered(is_done=body_ended)):
+        if self._checks_delivery and self._prompts and (missing := self._undelivered(is_done=body_ended)):
             self._ending.void(missing)
 
     def provider_error(self) -> InfraError | None:
@@ -124,12 +125,9 @@ class Turns:
         raise failure
 
     async def _read_evidence(self) -> None:
-        if self._checks_delivery or self._conversation.has_evidence:
-            await self._conversation.evidence.end_turn(self._lease.started_box if self._agent.needs_sandbox else None)
+        await self._conversation.evidence.end_turn(self._lease.started_box if self._agent.needs_sandbox else None)
 
     def _undelivered(self, is_done: bool) -> InfraError | None:
-        if not self._checks_delivery:
-            return None
         return check_delivery(self._agent, self._conversation, self._prompts, is_done)
 
     def _end_turn(self, reply: Reply, changes: list[FileChange], finished: bool) -> Turn:
