@@ -39,6 +39,8 @@ class TurnNotes:
     seen: list[Message] = field(default_factory=list)
     """What the agent has done so far."""
     unknown: Unknown = field(default_factory=dict)
+    silent_since: dict[int, float] = field(default_factory=dict)
+    """When each of an adapter's model calls began that the provider has not begun to answer."""
 
 
 class Conversation:
@@ -83,9 +85,11 @@ class Conversation:
         if self.has_evidence:
             self.evidence.traffic.start_turn()
 
-    def report_model_call(self, call: ModelCall, response_id: str | None) -> None:
-        """For an adapter, whose framework tells it of each call. One that the route has seen is not counted again."""
-        if self.evidence.add_reported(call, response_id):
-            self.emit(call)
-            if call.usage:
-                self.emit(Metered(call.usage, "agent"))
+    def report_model_call(self, call: ModelCall, response_id: str | None) -> bool:
+        """For an adapter, whose framework tells it of each call. False for one that the route has counted already."""
+        if not self.evidence.add_reported(call, response_id):
+            return False
+        self.emit(call)
+        if call.usage:
+            self.emit(Metered(call.usage, "agent"))
+        return True

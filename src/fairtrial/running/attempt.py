@@ -156,7 +156,7 @@ class RunningAttempt:
 
     def _silence(self) -> float:
         route = self._lease.started_route
-        return route.silent_for() if route else 0
+        return max(route.silent_for(), self._driver.turns.silent_for()) if route else 0
 
     def _longest_silence(self) -> float:
         return min(self._job.cell.timeout / 2, STALL_SECONDS)

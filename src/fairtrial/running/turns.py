@@ -94,6 +94,14 @@ class Turns:
             return self._conversation.evidence.provider_error()
         return None
 
+    def silent_for(self) -> float:
+        """The longest wait for a provider among the calls of an adapter's own client."""
+        starts, route = list(self._conversation.notes.silent_since.values()), self._lease.route()
+        # Of a call that goes through the route, only the route knows how long it was held back.
+        if not starts or not self.under_way or route.exchanges or route.keeps_waiting():
+            return 0
+        return time.monotonic() - min(starts)
+
     async def _reply(self, prompt: str) -> Reply:
         agent, token = self._agent, current_ledger.set(None)
         try:
@@ -166,13 +174,18 @@ class Turns:
     def _messages(self, reply: Reply) -> list[Message]:
         conversation, answer = self._conversation, self._conversation.ctx.resume
         observed: Sequence[Message] = conversation.notes.seen
+        routed: list[Message] = []
         if conversation.has_evidence:
-            observed = sorted([*observed, *conversation.evidence.traffic.turn.messages], key=lambda each: each.at)
+            # An adapter saw its calls run, and so knows better how they ended.
+            own = {call.id for call in calls_in(observed) if call.id}
+            routed = conversation.evidence.traffic.turn.messages
+            routed = [each for each in routed if not (each.tool_call and each.tool_call.id in own)]
+            observed = sorted([*observed, *routed], key=lambda each: each.at)
         waiting = []
         if conversation.resuming and self._agent.is_live:
             waiting = approvals.pending_in(self._history[-1].transcript)
         if answer is False:
-            approvals.note_denial(waiting, observed)
+            approvals.note_denial(waiting, routed)
         messages = merged(reply, observed)
         if reply.interrupt is not None:
             approvals.note_interrupt(messages)

@@ -26,6 +26,7 @@ class Evidence:
         self._dialect, self._environment = dialect, environment
         self._skills = SkillUse(environment.skills, environment.rules)
         self._reported_texts: set[str] = set()
+        self._reported_messages: set[int] = set()
         self._was_called = self._was_unreadable = False
 
     def add_reported(self, call: ModelCall, response_id: str | None) -> bool:
@@ -36,7 +37,11 @@ class Evidence:
                 if response_id in (response.get("id"), response.get("responseId")):
                     return False
         self.traffic.turn.model_calls.append(call)
-        for text in _texts_in(call.request):
+        self.traffic.offered |= {tool["name"]: tool for tool in call.request["tools"] if "name" in tool}
+        # Requests share the objects of the messages that they repeat.
+        news = [each for each in call.request["messages"] if id(each) not in self._reported_messages]
+        self._reported_messages.update(map(id, news))
+        for text in _texts_in([each["content"] for each in news if each["role"] != "assistant"]):
             if text not in self._reported_texts:
                 self._reported_texts.add(text)
                 self.traffic.tell(text)
