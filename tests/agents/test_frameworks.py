@@ -1,79 +1,80 @@
-"""LangGraph and Pydantic AI, with the real libraries and a human's approval in each."""
+"""LangGraph and Pydantic AI, with the real libraries and their own clients. The evaluations are in frameworks/."""
 
-from support.model import Status
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from support.prompted_model import PromptedModel
+
+SOURCES = Path(__file__).with_name("frameworks")
 
 
-def test_langgraph(project):
+@pytest.fixture
+def shop(project):
+    project.write("shop.py", (SOURCES / "shop.py.txt").read_text())
+    with closing(PromptedModel()) as server:
+        project.env |= server.env
+        yield server
+
+
+def endings(evaluation):
+    """The outcome, the cause and the tokens of its attempts, by agent."""
+    found = []
+    for cell in evaluation["cells"]:
+        [attempt] = cell["attempts"]
+        tokens = sum(count for name, count in attempt["usage"].items() if name.endswith("Tokens"))
+        found.append((attempt["outcome"], attempt["error"]["cause"], tokens))
+    return found
+
+
+def test_calls_usage_and_endings_read_the_same_in_both(project, shop):
+    for name in ("both", "graphs", "pydantic"):
+        project.write(f"evals/{name}.eval.py", (SOURCES / f"{name}.eval.py.txt").read_text())
+    result = project.run("run", "--json", "--concurrency", 4)
+    assert result.code in (1, 3), result
+    evaluations = {name.rpartition("› ")[2]: each for name, each in result.evaluations.items()}
+
+    expected = {
+        "crashes": ("fail", "agent", 220),
+        "overflows": ("fail", "agent", 110),
+        "asks wrongly": ("fail", "agent", 110),
+        "sleeps": ("fail", "timeout", 220),
+        "meets an outage": ("infra error", "provider", 110),
+        "hides an outage": ("infra error", "provider", 330),
+        "meets silence": ("infra error", "provider", 110),
+        "rules that do not": ("infra error", "environment", 110),
+    }
+    found = {name: endings(evaluations.pop(name)) for name in expected}
+    loops = endings(evaluations.pop("loops"))
+
+    attempts = [(name, one) for name, each in evaluations.items() for cell in each["cells"] for one in cell["attempts"]]
+    wrong = [
+        f"{name}: {one.get('error')} {one['assertions'][-1:]}" for name, one in attempts if one["outcome"] != "pass"
+    ]
+    assert not wrong, "\n".join(wrong)
+    assert len(attempts) > 50
+    assert found == {name: [ending] * 2 for name, ending in expected.items()}
+    # Each framework has its own limit: 50 requests, and the graph's 30 steps.
+    assert loops == [("fail", "agent", 5500), ("fail", "agent", 1100)]
+
+
+def test_a_budget_stops_a_loop_in_mid_turn_and_a_rejected_key_stops_the_run(project, shop):
     project.evals("""
-        from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
-        from langchain_core.messages import AIMessage
-        from langchain_core.tools import tool
-        from langgraph.graph import START, MessagesState, StateGraph
-        from langgraph.prebuilt import ToolNode, tools_condition
-        from langgraph.types import interrupt
+        from shop import BOTH, script
 
-        @tool
-        def refund(amount: int) -> str:
-            "Refund an order."
-            return "refunded" if interrupt({"approve": amount}) else "refused"
-
-        async def think(state):
-            last = state["messages"][-1]
-            usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
-            usage["input_token_details"] = {"cache_read": 20}
-            calls = [] if last.type == "tool" else [{"name": "refund", "args": {"amount": 5}, "id": "call"}]
-            text = f"{len(state['messages'])} messages: {last.content}"
-            reply = AIMessage(text, tool_calls=calls, usage_metadata=usage)
-            return {"messages": [await GenericFakeChatModel(messages=iter([reply])).ainvoke(state["messages"])]}
-
-        graph = StateGraph(MessagesState).add_node(think).add_node("tools", ToolNode([refund]))
-        graph.add_edge(START, "think").add_conditional_edges("think", tools_condition).add_edge("tools", "think")
-
-        @evaluate("approval", agent=langgraph(graph.compile()), runs=2)
+        @evaluate("loops", agent=BOTH)
         async def _(c):
-            first = await c.send("refund me")
-            assert first.interrupt == {"approve": 5}
-            expect(first).to_have_called("refund", {"amount": 5})
-            second = await c.resume(c.n == 1)
-            assert second.text == ("3 messages: refunded" if c.n == 1 else "3 messages: refused")
-            assert second.interrupt is None and second.tool_calls[0].output.startswith("refu")
+            assert (await c.send(script([["lookup", {"order": "A1"}]]))).text
+
+        @evaluate("locked out", agent=BOTH[1], runs=9)
+        async def _(c):
+            assert (await c.send(script({"status": 401}))).text
     """)
-    usage = project.run("run", "--json", code=0).attempts[0]["usage"]
-    assert (usage["inputTokens"], usage["cacheReadTokens"], usage["outputTokens"]) == (160, 40, 20)
+    result = project.run("run", "loops", "--json", "--max-tokens", 1000, "--concurrency", 2, code=3)
+    [run] = result.json["runs"]
+    assert (run["stoppedBy"], result.outcomes) == ("budget", ["cancelled"] * 2)
+    assert 10 <= len(shop.requests) <= 11
 
-
-PYDANTIC_AI = """
-    import pydantic, pydantic_ai as library
-
-    class Receipt(pydantic.BaseModel):
-        amount: int
-
-    agent = library.Agent("anthropic:claude-sonnet-4-5", output_type=[Receipt, library.DeferredToolRequests])
-
-    @agent.tool(requires_approval=True)
-    def refund(run: library.RunContext, amount: int) -> str:
-        note(f"refunded {amount} on attempt {run.deps}")
-        return "refunded"
-
-    @evaluate("approval", agent=pydantic_ai(agent, deps=lambda ctx: ctx.n), runs=2)
-    async def _(c):
-        first = await c.send("refund me")
-        assert first.interrupt.approvals[0].tool_name == "refund"
-        expect(first).to_have_called("refund", {"amount": 5})
-        second = await c.resume(True if c.n == 1 else "not today")
-        assert second.output == Receipt(amount=5)
-        [call] = second.tool_calls
-        assert (call.output, call.failed) == (("refunded", False) if c.n == 1 else ("not today", True))
-"""
-
-
-def test_pydantic_ai(project, model):
-    project.evals(PYDANTIC_AI)
-    model.script = [("refund", {"amount": 5}), ("final_result", {"amount": 5})]
-    usage = project.run("run", "--json", code=0).attempts[0]["usage"]
-    assert project.lines("ledger") == ["refunded 5 on attempt 1"]
-    assert (usage["inputTokens"], usage["cacheReadTokens"], usage["outputTokens"]) == (160, 40, 20)
-    assert usage["usd"] > 0
-
-    model.script = [Status(400)]
-    assert project.run("run", "--json", code=3).attempts[0]["error"]["cause"] == "provider"
+    shop.requests.clear()
+    project.run("run", "locked", "--concurrency", 1, code=3)
+    assert len(shop.requests) == 1

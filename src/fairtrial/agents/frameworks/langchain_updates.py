@@ -1,0 +1,88 @@
+"""Reads what a graph's nodes return. A node may call a model or a tool by other means, and leave only messages."""
+
+from collections.abc import Callable
+from typing import Any
+
+from langchain_core.messages import AIMessage, ToolMessage
+
+from fairtrial.agents.frameworks.langchain_messages import answered, messages_in, status_of
+from fairtrial.agents.frameworks.watch import Watch
+from fairtrial.core.turns import ToolCall
+
+
+class Updates:
+    def __init__(self, watch: Watch) -> None:
+        self._watch, self._calls = watch, watch.calls
+        self._message_ids: set[str] = set()
+        self._call_ids: set[str | None] = set()
+        self._answers: set[object] = set()
+        """Those of the models that we saw at work."""
+        self._paid_for: dict[int, AIMessage] = {}
+        """By identity, since a new message has no id until it is in the state."""
+
+    def note_answer(self, message: AIMessage) -> None:
+        self._answers.add(_gist(message))
+        self._note(message)
+
+    def read_state(self, state: Any) -> None:
+        """What a node is given is not its doing, even if it hands that back."""
+        for message in messages_in(state):
+            if isinstance(message, AIMessage):
+                self._note(message)
+
+    def read_update(self, update: Any, agent: str, is_denied: Callable[[ToolCall], bool]) -> None:
+        for message in messages_in(update):
+            if isinstance(message, AIMessage):
+                self._read_answer(message, agent)
+            elif isinstance(message, ToolMessage):
+                self.read_result(message, is_denied, update)
+
+    def read_result(self, message: ToolMessage, is_denied: Callable[[ToolCall], bool], update: Any = None) -> None:
+        # Some servers use one id for many calls, so an old result must not end a new call.
+        if message.id in self._message_ids:
+            return
+        if message.id:
+            self._message_ids.add(message.id)
+        call = self._calls.awaiting(message.tool_call_id)
+        if call is None:
+            return
+        if is_denied(call):
+            self._calls.end(call, "denied", str(message.text))
+        elif _is_receipt(message, update):
+            self._calls.forget(call)
+        else:
+            self._calls.end(call, status_of(message), str(message.text))
+
+    def _read_answer(self, message: AIMessage, agent: str) -> None:
+        if message.id in self._message_ids or id(message) in self._paid_for:
+            return
+        if message.usage_metadata and _gist(message) not in self._answers:
+            self._watch.meter(answered(message, {}, None, "").usage)
+        for call in message.tool_calls:
+            if call["id"] not in self._call_ids:
+                self._calls.ask(call["name"], call["args"], call["id"], agent)
+        self._note(message)
+
+    def _note(self, message: AIMessage) -> None:
+        if message.id in self._message_ids:
+            return
+        if message.id:
+            self._message_ids.add(message.id)
+        elif message.usage_metadata:
+            self._paid_for[id(message)] = message
+        self._call_ids.update(call["id"] for call in message.tool_calls)
+
+
+def _gist(message: AIMessage) -> object:
+    """The same for a copy, to which a node may give another id, name or text."""
+    counts: Any = message.usage_metadata or {}
+    return counts.get("input_tokens"), counts.get("output_tokens")
+
+
+def _is_receipt(message: ToolMessage, update: Any) -> bool:
+    """For the call by which the model gave its structured answer, and for which no tool ran."""
+    for each in update if isinstance(update, list) else [update]:
+        fields = each if isinstance(each, dict) else getattr(each, "update", None)
+        if isinstance(fields, dict) and (answer := fields.get("structured_response")) is not None:
+            return message.name == type(answer).__name__ or message.text.startswith("Returning structured response")
+    return False

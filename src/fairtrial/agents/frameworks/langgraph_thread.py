@@ -1,0 +1,89 @@
+"""One attempt's thread of a graph."""
+
+import asyncio
+from typing import Any
+
+from langchain_core.messages import AIMessage, convert_to_messages
+from langgraph.types import Command
+
+from fairtrial.agents.conversation import Conversation
+from fairtrial.agents.frameworks.answers import denies
+from fairtrial.agents.frameworks.langchain_messages import text_of
+from fairtrial.agents.frameworks.langchain_runs import ChainWatcher
+from fairtrial.agents.frameworks.langgraph_answers import Resumption
+from fairtrial.agents.frameworks.watch import Watch
+from fairtrial.core.turns import Reply
+
+
+class GraphThread:
+    def __init__(self, graph: Any, thread_id: str, conversation: Conversation) -> None:
+        self._graph, self._watch = graph, Watch(conversation)
+        self._watcher = ChainWatcher(self._watch)
+        self._config = {"configurable": {"thread_id": thread_id}, "callbacks": [self._watcher]}
+        self._interrupts: list[Any] = []
+        self._earlier_messages: set[str] = set()
+
+    async def send(self, given: Any) -> Reply:
+        self._watcher.is_denied = lambda call: False
+        return await self._run(given)
+
+    async def resume(self, answer: Any) -> Reply:
+        if self._interrupts:
+            resumption = Resumption(self._interrupts, answer, self._watch.calls.unanswered(), self._watcher.interrupts)
+            self._watcher.is_denied = resumption.denies
+            return await self._run(Command(resume=resumption.answers))
+        # A breakpoint takes no answer. To say no is to leave the graph where it is.
+        if not denies(answer):
+            return await self.send(None)
+        self._watcher.is_denied = lambda call: True
+        with self._watch.turn():
+            self._end_denied_calls()
+        return self._watch.reply("")
+
+    async def _run(self, given: Any) -> Reply:
+        with self._watch.turn(), self._watcher.turn():
+            try:
+                state = await self._graph.ainvoke(given, self._config)
+                await self._let_tools_finish(state)
+            except Exception as error:
+                if reply := self._watch.reply_despite(error):
+                    return reply
+                raise
+            finally:
+                self._end_denied_calls()
+        state = dict(state if isinstance(state, dict) else {"structured_response": state})
+        self._interrupts = list(state.pop("__interrupt__", []))
+        text = self._last_words(state.pop("messages")) if "messages" in state else ""
+        return self._watch.reply(text, state.get("structured_response", state or None), await self._interrupt())
+
+    async def _let_tools_finish(self, state: Any) -> None:
+        """A graph returns at an interrupt, while the other tools of that node go on."""
+        while isinstance(state, dict) and "__interrupt__" in state and self._watcher.has_running_tools:
+            await asyncio.sleep(0.005)
+
+    def _end_denied_calls(self) -> None:
+        """A graph that is told no may end without a word about the call."""
+        asking_again = [call for call, _ in self._watcher.interrupts]
+        for call in self._watch.calls.unanswered():
+            if self._watcher.is_denied(call) and not any(call is each for each in asking_again):
+                self._watch.calls.end(call, "denied")
+
+    async def _interrupt(self) -> Any:
+        if len(self._interrupts) == 1:
+            return self._interrupts[0].value
+        if self._interrupts:
+            return {each.id: each.value for each in self._interrupts}
+        if self._graph.interrupt_before_nodes or self._graph.interrupt_after_nodes:
+            if nodes := (await self._graph.aget_state(self._config)).next:
+                return {"next": list(nodes)}
+        return None
+
+    def _last_words(self, messages: Any) -> str:
+        """Among the messages that this turn added."""
+        text = ""
+        for position, message in enumerate(convert_to_messages(messages)):
+            identity = message.id or f"{position} {message.content}"
+            if identity not in self._earlier_messages and isinstance(message, AIMessage):
+                text = text_of(message) or text
+            self._earlier_messages.add(identity)
+        return text

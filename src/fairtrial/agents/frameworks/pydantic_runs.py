@@ -1,0 +1,145 @@
+"""Watches every run of a Pydantic AI agent that starts within a turn, however deeply it is nested."""
+
+import functools
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from typing import Any, Self
+
+from pydantic_ai import Agent, ApprovalRequired, CallDeferred, ToolReturn
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.models.wrapper import WrapperModel
+
+from fairtrial.agents.frameworks import pydantic_messages
+from fairtrial.agents.frameworks.watch import MAIN, SUB_AGENT, Asked, Watch, current_watch
+from fairtrial.core.turns import CallStatus
+
+_STATUSES: dict[str, CallStatus] = {"success": "done", "denied": "denied", "skipped": "denied"}
+_running_tool: ContextVar[str | None] = ContextVar("running tool", default=None)
+
+
+@functools.cache
+def watch_every_run() -> None:
+    """Pydantic AI has no hook for the agents that a tool makes or calls, but each run begins in `Agent.iter`."""
+    begin = Agent.iter
+
+    @functools.wraps(begin)
+    def iter(self: Any, *arguments: Any, **options: Any) -> Any:
+        watch, capabilities = current_watch.get(), options.get("capabilities") or ()
+        if watch and not any(isinstance(each, RunWatcher) for each in capabilities):
+            options["capabilities"] = [*capabilities, RunWatcher(watch)]
+        return begin(self, *arguments, **options)
+
+    Agent.iter = iter  # type: ignore[method-assign]
+
+
+class RunWatcher(AbstractCapability[Any]):
+    def __init__(self, watch: Watch, agent: str = "") -> None:
+        self.watch, self.agent = watch, agent
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost")
+
+    def get_wrapper_model(self, model: Any) -> Any:
+        return _WatchedModel(model, self)
+
+    async def wrap_run(self, ctx: Any, *, handler: Any) -> Any:
+        if not self.agent:
+            name = ctx.agent.name or _running_tool.get()
+            self.agent = name if name and name != MAIN else SUB_AGENT
+        result = await handler()
+        self.read_results(result.all_messages())
+        return result
+
+    async def wrap_tool_execute(self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any) -> Any:
+        calls = self.watch.calls
+        running = calls.start(call.tool_name, pydantic_messages.arguments(call), call.tool_call_id, self.agent)
+        token = _running_tool.set(call.tool_name)
+        try:
+            result = await handler(args)
+        except (ApprovalRequired, CallDeferred):
+            calls.suspend(running)
+            raise
+        except BaseException as error:
+            calls.end(running, "failed", str(error))
+            raise
+        finally:
+            _running_tool.reset(token)
+        calls.end(running, "done", str(result.return_value if isinstance(result, ToolReturn) else result))
+        return result
+
+    def read_results(self, messages: Sequence[Any]) -> None:
+        """Of calls for which no tool ran here: those denied, answered from outside, or with bad arguments."""
+        for message in reversed(messages):
+            if message.kind == "response":
+                break
+            for part in message.parts:
+                if part.part_kind in ("tool-return", "retry-prompt"):
+                    self._read_result(part)
+
+    def read_response(self, response: Any, parameters: Any) -> None:
+        output_tools = [tool.name for tool in parameters.output_tools]
+        for part in response.parts:
+            if part.part_kind in ("tool-call", "builtin-tool-call") and part.tool_name not in output_tools:
+                given = pydantic_messages.arguments(part)
+                call = self.watch.calls.ask(part.tool_name, given, part.tool_call_id, self.agent)
+                # Ours are seen to start. The provider runs its own within the reply.
+                call.unconfirmed = part.part_kind == "builtin-tool-call"
+            elif part.part_kind == "builtin-tool-return":
+                self._read_result(part)
+
+    def _read_result(self, part: Any) -> None:
+        if call := self.watch.calls.awaiting(part.tool_call_id):
+            self.watch.calls.end(call, _STATUSES.get(getattr(part, "outcome", ""), "failed"), str(part.content))
+
+
+class _WatchedModel(WrapperModel):
+    def __init__(self, model: Any, watcher: RunWatcher) -> None:
+        super().__init__(model)
+        self._watcher = watcher
+
+    async def __aenter__(self) -> Self:
+        """Leaving the wrapped model would close a client that other attempts use."""
+        return self
+
+    async def __aexit__(self, *_: Any, **__: Any) -> None:
+        pass
+
+    async def request(self, messages: Any, model_settings: Any, model_request_parameters: Any) -> Any:
+        asked = self._ask(messages, model_request_parameters)
+        try:
+            response = await self.wrapped.request(messages, model_settings, model_request_parameters)
+        except BaseException as error:
+            self._watcher.watch.fail(asked, error)
+            raise
+        self._answer(asked, response, model_request_parameters)
+        return response
+
+    @asynccontextmanager
+    async def request_stream(
+        self, messages: Any, model_settings: Any, model_request_parameters: Any, run_context: Any = None
+    ) -> AsyncIterator[Any]:
+        asked, stream = self._ask(messages, model_request_parameters), None
+        try:
+            try:
+                opened = self.wrapped.request_stream(messages, model_settings, model_request_parameters, run_context)
+                async with opened as stream:
+                    self._watcher.watch.hear(asked)
+                    yield stream
+            finally:
+                # A stream that breaks off is paid for as far as it went.
+                if stream is not None:
+                    self._answer(asked, stream.get(), model_request_parameters)
+        except Exception as error:
+            self._watcher.watch.fail(asked, error)
+            raise
+
+    def _ask(self, messages: Any, parameters: Any) -> Asked:
+        watcher = self._watcher
+        watcher.read_results(messages)
+        sent = pydantic_messages.request_messages(messages, parameters)
+        return watcher.watch.ask(self.model_name, watcher.agent, sent, pydantic_messages.offered_tools(parameters))
+
+    def _answer(self, asked: Asked, response: Any, parameters: Any) -> None:
+        self._watcher.watch.answer(asked, pydantic_messages.answered(response, self.model_name))
+        self._watcher.read_response(response, parameters)

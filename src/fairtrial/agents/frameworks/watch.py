@@ -1,0 +1,179 @@
+"""What both frameworks tell of an attempt, put into its trace as it happens."""
+
+import asyncio
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from fairtrial.agents.conversation import Conversation
+from fairtrial.agents.failures import others_failure, status_of
+from fairtrial.agents.frameworks.calls import Calls
+from fairtrial.agents.frameworks.stops import CUT_SHORT, stop_behind
+from fairtrial.core.errors import InfraError
+from fairtrial.core.events import Metered, ModelCall
+from fairtrial.core.tracebacks import summary_of
+from fairtrial.core.turns import Message, Reply, Stop, Usage
+from fairtrial.core.values import plain
+
+Json = dict[str, Any]
+MAIN = "main"
+SUB_AGENT = "sub-agent"
+"""For one that has no name."""
+
+current_watch: ContextVar["Watch | None"] = ContextVar("watch", default=None)
+"""Attempts share an agent object, so its calls are told apart by their context."""
+
+
+def can_watch_pydantic_ai() -> bool:
+    """Whether the program has imported it, in a version that has the hooks that we need."""
+    base = getattr(sys.modules.get("pydantic_ai.capabilities"), "AbstractCapability", None)
+    return hasattr(base, "get_wrapper_model")
+
+
+@dataclass
+class Asked:
+    """A model call that is under way."""
+
+    model: str
+    agent: str
+    request: Json
+    at: float
+
+
+@dataclass
+class Answered:
+    message: Json
+    """Its "content" is its text, and it may have "reasoning"."""
+    usage: Usage
+    stop: Stop
+    model: str | None = None
+    id: str | None = None
+
+
+class Watch:
+    def __init__(self, conversation: Conversation) -> None:
+        self.calls = Calls()
+        self.text = ""
+        """The main agent's last words in this turn."""
+        self._conversation = conversation
+        self._stop: Stop | None = None
+        self._failures: dict[str, InfraError] = {}
+        """By agent, those that no later model call has got past."""
+        self._shared: dict[str, Any] = {}
+        self._is_cancelled = False
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        conversation = self._conversation
+        self.text, self._stop, self._failures = "", None, {}
+        self.calls.start_turn(conversation.notes.seen, conversation.resuming)
+        # Made now, or two threads might each make one.
+        _ = conversation.evidence
+        # An agent of one framework may call on the other.
+        if can_watch_pydantic_ai():
+            from fairtrial.agents.frameworks.pydantic_runs import watch_every_run
+
+            watch_every_run()
+        token = current_watch.set(self)
+        try:
+            yield
+        except asyncio.CancelledError:
+            self._is_cancelled = True
+            raise
+        finally:
+            current_watch.reset(token)
+
+    def ask(self, model: str, agent: str, messages: Iterable[Json], tools: list[Json]) -> Asked:
+        # Cancelling a turn does not stop its threads.
+        if self._is_cancelled or not self._conversation.resources.may_spend():
+            raise asyncio.CancelledError
+        request = {"model": model, "messages": list(map(self._share, messages)), "tools": self._share(tools)}
+        asked = Asked(model=model, agent=agent, request=request, at=time.monotonic())
+        self._conversation.notes.silent_since[id(asked)] = asked.at
+        return asked
+
+    def hear(self, asked: Asked) -> None:
+        """The provider has begun to answer."""
+        self._conversation.notes.silent_since.pop(id(asked), None)
+
+    def answer(self, asked: Asked, answered: Answered) -> None:
+        self.hear(asked)
+        call = self._event(asked)
+        call.model, call.usage, call.stop = answered.model or asked.model, answered.usage, answered.stop
+        call.response = {"id": answered.id, "message": self._share(answered.message)}
+        self._stop = answered.stop
+        self._failures.pop(asked.agent, None)
+        is_new = self._conversation.report_model_call(call, answered.id)
+        if asked.agent != MAIN:
+            return
+        self.text = answered.message["content"] or self.text
+        if is_new:
+            seen, now = self._conversation.notes.seen, time.monotonic()
+            if reasoning := answered.message.get("reasoning"):
+                seen.append(Message("reasoning", reasoning, at=now))
+            if text := answered.message["content"]:
+                seen.append(Message("assistant", text, at=now))
+
+    def fail(self, asked: Asked, error: BaseException) -> None:
+        self.hear(asked)
+        if isinstance(error, Exception) and (failure := others_failure(error)):
+            self._failures[asked.agent] = failure
+        route = self._conversation.resources.started_route
+        if not (route and route.exchanges and route.exchanges[-1].ended_at >= asked.at):
+            call = self._event(asked)
+            call.status, call.error = status_of(error), summary_of(error)
+            self._conversation.emit(call)
+
+    def meter(self, usage: Usage) -> None:
+        """Tokens of which there is no whole call to show."""
+        route = self._conversation.resources.started_route
+        if not (route and route.exchanges):
+            self._conversation.emit(Metered(usage, "agent"))
+
+    def miss(self, why: str) -> None:
+        self._conversation.notes.unknown |= {"calls": why, "skills": why}
+
+    def reply(self, text: str, output: Any = None, interrupt: Any = None) -> Reply:
+        self._raise_caught_failure()
+        stop: Stop = "end"
+        if self._stop in CUT_SHORT or (interrupt is not None and self._stop == "tool_use"):
+            stop = self._stop
+        return Reply(text=text, output=output, interrupt=interrupt, stop=stop)
+
+    def reply_despite(self, error: Exception) -> Reply | None:
+        """The turn, when the framework raised only because the model refused or ran out of tokens."""
+        if others_failure(error):
+            return None
+        self._raise_caught_failure()
+        stop = stop_behind(error, self._stop)
+        if stop is None:
+            return None
+        return Reply(text=self.text, stop=stop)
+
+    def _raise_caught_failure(self) -> None:
+        """An agent that catches an outage has had no fair attempt, whether it then apologises or crashes."""
+        for agent, failure in self._failures.items():
+            failure.stops_run &= agent == MAIN
+            raise failure
+
+    def _event(self, asked: Asked) -> ModelCall:
+        return ModelCall(
+            at=asked.at,
+            model=asked.model,
+            request=asked.request,
+            response=None,
+            usage=Usage(),
+            seconds=round(time.monotonic() - asked.at, 4),
+            agent=asked.agent,
+        )
+
+    def _share(self, value: Any) -> Any:
+        """As JSON data. Each request repeats the messages before it, and all hold the same object for each."""
+        key = repr(value)
+        if key not in self._shared:
+            self._shared[key] = plain(value)
+        return self._shared[key]
