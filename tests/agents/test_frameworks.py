@@ -58,23 +58,43 @@ def test_calls_usage_and_endings_read_the_same_in_both(project, shop):
     assert loops == [("fail", "agent", 5500), ("fail", "agent", 1100)]
 
 
-def test_a_budget_stops_a_loop_in_mid_turn_and_a_rejected_key_stops_the_run(project, shop):
+def test_a_budget_stops_a_loop_in_mid_turn(project, shop):
     project.evals("""
         from shop import BOTH, script
 
         @evaluate("loops", agent=BOTH)
         async def _(c):
             assert (await c.send(script([["lookup", {"order": "A1"}]]))).text
-
-        @evaluate("locked out", agent=BOTH[1], runs=9)
-        async def _(c):
-            assert (await c.send(script({"status": 401}))).text
     """)
-    result = project.run("run", "loops", "--json", "--max-tokens", 1000, "--concurrency", 2, code=3)
+    result = project.run("run", "--json", "--max-tokens", 1000, "--concurrency", 2, code=3)
     [run] = result.json["runs"]
     assert (run["stoppedBy"], result.outcomes) == ("budget", ["cancelled"] * 2)
     assert 10 <= len(shop.requests) <= 11
 
-    shop.requests.clear()
-    project.run("run", "locked", "--concurrency", 1, code=3)
-    assert len(shop.requests) == 1
+
+def test_a_thread_without_context_leaves_calls_unknown_and_a_rejected_key_stops_the_run(project, shop):
+    project.evals("""
+        from concurrent.futures import ThreadPoolExecutor
+        from langgraph.graph import START, MessagesState, StateGraph
+        from shop import BOTH, MODEL, llm, pai, script
+
+        def in_a_thread(name, work):
+            def node(state, config):
+                ThreadPoolExecutor().submit(work, state["messages"][-1].text, config).result()
+
+            @evaluate(name, agent=langgraph(StateGraph(MessagesState).add_node(node).add_edge(START, "node")))
+            async def _(c):
+                expect(await c.send(script("done"))).not_.to_have_called("refund")
+
+        in_a_thread("1 with the config", llm.invoke)
+        in_a_thread("2 without", lambda prompt, config: llm.invoke(prompt))
+        in_a_thread("3 Pydantic AI", lambda prompt, config: pai.Agent(MODEL).run_sync(prompt))
+
+        @evaluate("4 locked out", agent=BOTH[1], runs=9)
+        async def _(c):
+            assert (await c.send(script({"status": 401}))).text
+    """)
+    result = project.run("run", "--json", "--concurrency", 1, code=3)
+    causes = [(each.get("error") or {}).get("cause") for each in result.attempts[:4]]
+    assert causes == [None, "evidence", "evidence", "provider"]
+    assert len(shop.requests) == 4

@@ -1,5 +1,6 @@
 """Watches every LangChain model, tool and graph that runs within a turn, however deeply it is nested."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,12 +16,29 @@ from fairtrial.agents.frameworks import langchain_messages
 from fairtrial.agents.frameworks.langchain_messages import messages_in, status_of
 from fairtrial.agents.frameworks.langchain_updates import Updates
 from fairtrial.agents.frameworks.stops import stop_behind
-from fairtrial.agents.frameworks.watch import MAIN, SUB_AGENT, Answered, Asked, Json, Watch
+from fairtrial.agents.frameworks.watch import MAIN, SUB_AGENT, Answered, Asked, Json, Watch, note_stray_call
 from fairtrial.agents.usages import read_usage
 from fairtrial.core.turns import CallStatus, ToolCall
 
 UNNAMED_GRAPH = "LangGraph"
-_current: ContextVar[BaseCallbackHandler | None] = ContextVar("langchain watcher", default=None)
+_latest = threading.local()
+
+
+class _StrayWatcher(BaseCallbackHandler):
+    """The handler wherever no turn has set its own."""
+
+    run_inline = True
+
+    def on_chat_model_start(self, *_: Any, **details: Any) -> None:
+        # A thread that was handed its node's config has just told the turn's own handler.
+        if details["run_id"] != getattr(_latest, "run_id", None):
+            note_stray_call()
+
+    on_llm_start = on_tool_start = on_chat_model_start
+
+
+_STRAY = _StrayWatcher()
+_current: ContextVar[BaseCallbackHandler | None] = ContextVar("langchain watcher", default=_STRAY)
 # A handler in the config is lost wherever a node passes callbacks of its own.
 register_configure_hook(_current, inheritable=True)
 
@@ -40,6 +58,11 @@ class _Run:
     wants_structure: bool = False
     """The model is to answer with a tool call, which nothing will run."""
     passes_on_interrupt: bool = False
+
+    @property
+    def is_node(self) -> bool:
+        """What is deeper and starts right below a node is one of its tasks, and no graph."""
+        return self.parent is not None and self.depth > self.parent.depth
 
 
 class ChainWatcher(BaseCallbackHandler):
@@ -93,7 +116,7 @@ class ChainWatcher(BaseCallbackHandler):
         run = _Run(name=name, agent=self._outermost, depth=len(nodes), host=SUB_AGENT, parent=parent)
         if nodes:
             run.host = nodes[-1]
-        if parent and run.depth > parent.depth > 0:
+        if parent and run.depth > parent.depth > 0 and not parent.is_node:
             run.agent = parent.host if parent.name == UNNAMED_GRAPH else parent.name
         elif parent:
             run.agent = parent.agent
@@ -102,6 +125,7 @@ class ChainWatcher(BaseCallbackHandler):
         elif run.depth > 1:
             run.agent = metadata.get("lc_agent_name") or nodes[-2]
         self._runs[details["run_id"]] = run
+        _latest.run_id = details["run_id"]
         return run
 
     def _fail(self, error: BaseException, details: Json) -> _Run | None:

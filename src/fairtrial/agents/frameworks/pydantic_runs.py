@@ -11,7 +11,7 @@ from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.models.wrapper import WrapperModel
 
 from fairtrial.agents.frameworks import pydantic_messages
-from fairtrial.agents.frameworks.watch import MAIN, SUB_AGENT, Asked, Watch, current_watch
+from fairtrial.agents.frameworks.watch import MAIN, SUB_AGENT, Asked, Watch, current_watch, note_stray_call
 from fairtrial.core.turns import CallStatus
 
 _STATUSES: dict[str, CallStatus] = {"success": "done", "denied": "denied", "skipped": "denied"}
@@ -26,7 +26,9 @@ def watch_every_run() -> None:
     @functools.wraps(begin)
     def iter(self: Any, *arguments: Any, **options: Any) -> Any:
         watch, capabilities = current_watch.get(), options.get("capabilities") or ()
-        if watch and not any(isinstance(each, RunWatcher) for each in capabilities):
+        if watch is None:
+            note_stray_call()
+        elif not any(isinstance(each, RunWatcher) for each in capabilities):
             options["capabilities"] = [*capabilities, RunWatcher(watch)]
         return begin(self, *arguments, **options)
 

@@ -13,6 +13,7 @@ from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.failures import others_failure, status_of
 from fairtrial.agents.frameworks.calls import Calls
 from fairtrial.agents.frameworks.stops import CUT_SHORT, stop_behind
+from fairtrial.core.calling import current_lane
 from fairtrial.core.errors import InfraError
 from fairtrial.core.events import Metered, ModelCall
 from fairtrial.core.tracebacks import summary_of
@@ -26,6 +27,14 @@ SUB_AGENT = "sub-agent"
 
 current_watch: ContextVar["Watch | None"] = ContextVar("watch", default=None)
 """Attempts share an agent object, so its calls are told apart by their context."""
+_under_way: set["Watch"] = set()
+
+
+def note_stray_call() -> None:
+    """A thread that was started without its context may work for any of the turns under way."""
+    if current_lane.get() is None:
+        for watch in _under_way.copy():
+            watch.miss("a model or a tool was called in a thread that has no context. Use asyncio.to_thread()")
 
 
 def can_watch_pydantic_ai() -> bool:
@@ -79,12 +88,14 @@ class Watch:
 
             watch_every_run()
         token = current_watch.set(self)
+        _under_way.add(self)
         try:
             yield
         except asyncio.CancelledError:
             self._is_cancelled = True
             raise
         finally:
+            _under_way.discard(self)
             current_watch.reset(token)
 
     def ask(self, model: str, agent: str, messages: Iterable[Json], tools: list[Json]) -> Asked:
