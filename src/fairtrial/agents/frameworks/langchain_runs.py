@@ -164,6 +164,7 @@ class ChainWatcher(BaseCallbackHandler):
         elif _is(error, "ParentCommand"):
             self._end_call(run.call, "done", "")
         else:
+            self._watch.tool_raised(error)
             self._end_call(run.call, "failed", str(error))
 
     def _end_call(self, call: ToolCall, status: CallStatus, output: str) -> None:

@@ -63,6 +63,7 @@ class RunWatcher(AbstractCapability[Any]):
             calls.suspend(running)
             raise
         except BaseException as error:
+            self.watch.tool_raised(error)
             calls.end(running, "failed", str(error))
             raise
         finally:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fairtrial.agents.conversation import Conversation
-from fairtrial.agents.failures import others_failure, status_of
+from fairtrial.agents.failures import chain_of, others_failure, status_of
 from fairtrial.agents.frameworks.calls import Calls
 from fairtrial.agents.frameworks.stops import CUT_SHORT, stop_behind
 from fairtrial.core.calling import current_lane
@@ -72,6 +72,7 @@ class Watch:
         self._stop: Stop | None = None
         self._failures: dict[str, InfraError] = {}
         """By agent, those that no later model call has got past."""
+        self._reported: InfraError | None = None
         self._shared: dict[str, Any] = {}
         self._is_cancelled = False
 
@@ -139,6 +140,12 @@ class Watch:
             call.status, call.error = status_of(error), summary_of(error)
             self._conversation.emit(call)
 
+    def tool_raised(self, error: BaseException) -> None:
+        """A framework may hand a tool's InfraError to the model as its result."""
+        for each in chain_of(error):
+            if isinstance(each, InfraError) and each.cause == "reported":
+                self._reported = each
+
     def meter(self, usage: Usage) -> None:
         """Tokens of which there is no whole call to show."""
         route = self._conversation.resources.started_route
@@ -167,6 +174,8 @@ class Watch:
 
     def _raise_caught_failure(self) -> None:
         """An agent that catches an outage has had no fair attempt, whether it then apologises or crashes."""
+        if self._reported:
+            raise self._reported
         for agent, failure in self._failures.items():
             failure.stops_run &= agent == MAIN
             raise failure
