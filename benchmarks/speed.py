@@ -14,6 +14,7 @@ from pathlib import Path
 
 from measuring import BIN, CACHE, HERE, Command, install_peers, medians, peer_bin, project
 
+sys.path.insert(0, str(HERE.parent / "tests"))
 FAIRTRIAL = BIN / "fairtrial"
 # What was measured, the figures, their ratio, and the most that the ratio may be.
 Row = tuple[str, str, float, float]
@@ -32,7 +33,7 @@ def trivial(scratch: Path) -> Iterator[Row]:
         "10,000 trivial attempts",
         f"{ours.wall:.2f} s; pydantic-evals {theirs.wall:.2f} s",
         ours.wall / theirs.wall,
-        1 / 3,
+        0.2,
     )
     yield (
         "  their memory, of 120 MiB",
@@ -108,7 +109,6 @@ def workspace(scratch: Path) -> Iterator[Row]:
 
 
 def claude(scratch: Path) -> Iterator[Row]:
-    sys.path.insert(0, str(HERE.parent / "tests"))
     from support.model import Model
 
     [program] = CACHE.glob("cache/agents/claude-code-*/node_modules/@anthropic-ai/claude-code-linux-*/claude")
@@ -124,8 +124,24 @@ def claude(scratch: Path) -> Iterator[Row]:
         "20 Claude Code attempts",
         f"{ours.wall:.2f} s; the bare CLI {theirs.wall:.2f} s",
         ours.wall / theirs.wall,
-        1.25,
+        1.15,
     )
+
+
+def record(scratch: Path) -> Iterator[Row]:
+    from support.model import Model
+
+    folder = project(scratch, "record")
+    with closing(Model()) as model:
+        # Real source code, a new piece in each call, so that compression gains no more than it would in real use.
+        pieces = [("Bash", {"command": f"tail -c +{2000 * n + 1} source.txt | head -c 2000"}) for n in range(99)]
+        model.script = [*pieces, "done"]
+        Command([FAIRTRIAL, "run"], folder, model.env).run()
+        assert model.answered == 100
+        last = int(model.requests[-1].headers["content-length"])
+    stored = sum(file.stat().st_size for file in (folder / ".fairtrial/runs").rglob("*") if file.is_file())
+    figures = f"{stored / 1000:.0f} kB; its last request {last / 1000:.0f} kB"
+    yield "the record of a 100-call Claude Code attempt", figures, stored / last, 2
 
 
 def stored(scratch: Path) -> Iterator[Row]:
@@ -150,7 +166,7 @@ def stored(scratch: Path) -> Iterator[Row]:
         )
 
 
-BENCHMARKS = {each.__name__: each for each in (trivial, sandboxed, concurrent, startup, workspace, claude, stored)}
+BENCHMARKS = {each.__name__: each for each in (trivial, sandboxed, concurrent, startup, workspace, claude, record, stored)}
 
 
 def main(names: list[str]) -> int:
