@@ -6,6 +6,7 @@ import pytest
 from support import wires
 
 from fairtrial.core.turns import Usage
+from fairtrial.route.failures import asked_wait, kind_of
 from fairtrial.route.provider import provider
 from fairtrial.route.replies import ReplyReader
 from fairtrial.route.requests import Request
@@ -42,6 +43,61 @@ def test_buckets_are_disjoint_and_running_totals_are_not_added(name, model, path
 def test_an_error_inside_a_stream_is_seen():
     reader = read("anthropic", "m", "/v1/messages", [{"type": "error", "error": {"type": "overloaded_error"}}])
     assert reader.failure.kind == "outage"
+
+
+@pytest.mark.parametrize(
+    ("steps", "input_tokens"),
+    [
+        ([("compaction", 1000), ("message", 80)], 1080),
+        ([("message", 30), ("advisor_message", 500), ("message", 50)], 580),
+        ([("message", 70), ("fallback_message", 80)], 150),
+    ],
+)
+def test_each_of_anthropics_iterations_is_metered_once(steps, input_tokens):
+    events = wires.anthropic({"model": "claude-sonnet-5", "stream": True}, "hi", None)
+    events[-2]["usage"]["iterations"] = [{"type": kind, "input_tokens": count} for kind, count in steps]
+    assert read("anthropic", "claude-sonnet-5", "/v1/messages", events).usage.input_tokens == input_tokens
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "kind"),
+    [
+        (400, "You have reached your specified API usage limits.", "account"),
+        (429, '{"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}', "account"),
+        (429, '{"code": "insufficient_quota"}', "account"),
+        (None, '{"code": "insufficient_quota"}', "account"),
+        (402, "Insufficient credits", "account"),
+        (403, "Key limit exceeded", "account"),
+        (402, '{"limit_source": "openrouter_in_flight_budget"}', "rate limit"),
+        (429, "You exceeded your current quota, please check your plan and billing details.", "rate limit"),
+        (None, '{"code": "rate_limit_exceeded"}', "rate limit"),
+        (None, '{"code": 503}', "outage"),
+        (403, '{"message": "Input was flagged", "flagged_input": "fix insufficient_quota"}', "refusal"),
+        (403, "Request blocked: prompt injection patterns detected", "refusal"),
+        (400, "tools.0: the schema of rate_limit is invalid", "rejected"),
+        (404, "Previous response with id 'resp_1' not found.", "rejected"),
+        (404, '{"type": "not_found_error", "message": "model: claude-sonet-5"}', "no such model"),
+        (308, "", "no such model"),
+    ],
+)
+def test_what_an_error_means(status, body, kind):
+    assert kind_of(status, body) == kind
+
+
+@pytest.mark.parametrize(
+    ("headers", "body", "seconds"),
+    [
+        ({"retry-after": "7"}, "", 7),
+        ({"retry-after": "7", "retry-after-ms": "6500"}, "", 6.5),
+        ({"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"}, "", 0),
+        ({"retry-after": "soon"}, "", 0),
+        ({}, '{"retryDelay": "20s"}', 20),
+        ({}, "Please try again in 1m4.5s.", 64.5),
+        ({}, "Please try again in 250ms.", 0.25),
+    ],
+)
+def test_the_wait_that_is_asked_for(headers, body, seconds):
+    assert asked_wait(headers, body) == seconds
 
 
 def test_one_unknown_price_makes_the_total_unknown():

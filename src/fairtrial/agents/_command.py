@@ -59,21 +59,21 @@ class Command(Agent):
         if self.provider:
             env = self.provider.client_variables(box.gateway_url, conversation.resources.placeholder_key)
         result = await box.exec(self._argv, env=env, stdin=prompt)
+        route = conversation.resources.started_route
+        if route and (unanswered := route.unanswered()):
+            raise unanswered
         if result.exit_code:
-            raise self._failure(result, conversation)
+            raise self._failure(result)
         self._note_what_is_unseen(conversation)
         return Reply(result.stdout.removesuffix("\n"))
 
-    def _failure(self, result: ExecResult, conversation: Conversation) -> Exception:
+    def _failure(self, result: ExecResult) -> Exception:
         said = clip((result.stderr or result.stdout).strip(), 2000)
         message = f"{self.id} exited with {result.exit_code}. {said}".strip()
-        route = conversation.resources.started_route
         if result.exit_code in _COULD_NOT_START:
             return InfraError(message, cause="agent")
         if "No space left on device" in said:
             return InfraError(message, cause="disk")
-        if route and route.keeps_waiting():
-            return InfraError(f"The provider had not answered when {message}", cause="provider")
         return AgentError(message)
 
     def _note_what_is_unseen(self, conversation: Conversation) -> None:

@@ -23,10 +23,10 @@ _HOP_HEADERS = ("host", "connection", "content-length", "transfer-encoding", "ac
 class ModelEndpoint:
     provider: Provider
     route: Route
-    may_spend: Callable[[], bool]
     give_up: Callable[[InfraError], None]
     """Told of a failure that the agent cannot get past, so that its own retries are not waited for."""
     placeholder_key: str = field(default_factory=lambda: f"placeholder-{os.urandom(12).hex()}")
+    _given_up_on: InfraError | None = None
 
     async def serve(self, peer: "Peer", request: "h11.Request") -> None:
         path, _, query = request.target.decode().partition("?")
@@ -40,12 +40,16 @@ class ModelEndpoint:
         keys = [query, *(headers.get(name, "") for name in _KEY_HEADERS)]
         if not any(self.placeholder_key in key for key in keys):
             return await peer.answer(401, "this is not the attempt's placeholder key.")
-        if not self.may_spend():
+        if not self.route.may_spend():
             return await peer.answer(402, "the run's budget is used up.")
+        if self._given_up_on:
+            # With a status that no client tries again.
+            return await peer.answer(400, self._given_up_on.message)
         if parameters:
             path += "?" + "&".join(parameters)
         forwarded = {name: value for name, value in headers.items() if name not in _KEY_HEADERS + _HOP_HEADERS}
         try:
             await self.route.call(self.provider, wire, path, forwarded, body, by="agent", client=peer)
         except InfraError as error:
+            self._given_up_on = error
             self.give_up(error)

@@ -9,7 +9,8 @@ Kind = Literal["rate limit", "outage", "account", "no such model", "overflow", "
 
 _ACCOUNT = re.compile(
     r"API_KEY_INVALID|insufficient_quota|billing_hard_limit|billing_error|credit balance is too low"
-    r"|spend_limit_reached|reached your specified .{0,30}usage limits|authentication_error|invalid_api_key",
+    r"|spend_limit_reached|reached your specified .{0,30}usage limits|authentication_error|invalid_api_key"
+    r"|budget_exceeded|(key|budget) limit exceeded|API usage limits",
     re.IGNORECASE,
 )
 _OVERFLOW = re.compile(
@@ -20,6 +21,12 @@ _OVERFLOW = re.compile(
 _REFUSAL = re.compile(
     r"content_policy|content_filter|cyber_policy|usage policy|flagged|content filtering policy", re.IGNORECASE
 )
+_BLOCKED_PROMPT = re.compile(r"flagged|moderation|request blocked|prompt injection", re.IGNORECASE)
+_MISSING_ITEM = re.compile(
+    r"previous.response|(item|file|container|conversation) with id|endpoints found that support", re.IGNORECASE
+)
+"""A 404 for something that one request names or needs, and not for the model."""
+_WRONG_ADDRESS = (301, 302, 303, 307, 308, 403, 404, 405)
 _RATE_LIMIT = re.compile(r"rate_limit|RESOURCE_EXHAUSTED|too_many_requests|slow_down", re.IGNORECASE)
 _CODE = re.compile(r'"code": ?"?([45]\d\d)\b')
 _ASKED_WAIT = re.compile(r'(?:"retryDelay": ?"|try again in |retry in )(?:(\d+)m(?=\d))?(\d+(?:\.\d+)?)(ms|s)\b', re.I)
@@ -53,15 +60,20 @@ def kind_of(status: int | None, body: str) -> Kind:
     # OpenRouter answers 402 while the calls under way might use up the credit.
     if "in_flight_budget" in body:
         return "rate limit"
+    # This one comes first, since it quotes the prompt, in which any other sign may be.
+    if status == 403 and _BLOCKED_PROMPT.search(body):
+        return "refusal"
     if status in (401, 402) or _ACCOUNT.search(body):
         return "account"
-    if status == 429 or _RATE_LIMIT.search(body):
+    if status == 429 or (status in (None, 403) and _RATE_LIMIT.search(body)):
         return "rate limit"
     if status == 413 or _OVERFLOW.search(body):
         return "overflow"
     if status in (None, 400, 403) and _REFUSAL.search(body):
         return "refusal"
-    if status in (403, 404) or "model_not_found" in body:
+    if status == 404 and _MISSING_ITEM.search(body):
+        return "rejected"
+    if status in _WRONG_ADDRESS or "model_not_found" in body or (status is None and "not_found_error" in body):
         return "no such model"
     if status is None:
         return "rejected" if "invalid_request" in body else "outage"

@@ -3,7 +3,7 @@
 import asyncio
 import bisect
 import time
-from collections import deque
+from collections import Counter, deque
 from contextlib import suppress
 
 from fairtrial.route.failures import Failure
@@ -11,13 +11,24 @@ from fairtrial.route.failures import Failure
 SLOWEST_RATE = 0.05
 FASTEST_RATE = 1000.0
 """In calls a second. Past this there is no pacing."""
-SLOWDOWN = 0.8
+FIRST_RATE = 10.0
+"""The least that pacing starts from, so that a few slow attempts are not held back for long by one refusal."""
+SLOWDOWN = 0.85
+DEEPEST_SLOWDOWN = 0.5
+"""For one run of refusals. A long one means that a window is closed, and says little of the rate once it opens."""
 SPEEDUP = 0.01
-"""Times the number of calls accepted in a row. With SLOWDOWN, about one call in eight is refused at the limit."""
+"""Times the number of calls accepted in a row. With SLOWDOWN, about one call in four is refused at the limit."""
+GAP_AFTER_REFUSAL = 0.25
+"""Of the usual gap. A refused call has used none of the allowance, so the next need not wait a whole turn."""
+QUICK_RETRIES = 2
 OUTAGE_SECONDS = 1.0
 LONGEST_PROBE_GAP = 10.0
 SHORT_WAIT = 2.0
 """A wait up to this long is for the refused call alone. Stopping all for it would waste what the provider allows."""
+TRIES_IN_PLACE = 4
+"""After these a call goes to the back of the queue. One that can never succeed would take every turn."""
+TIMES_PASSED_BY = {"outage": 2, "rate limit": 8}
+"""A call that goes on failing while others succeed is at fault itself, and its failures say nothing of the provider."""
 BROKEN_STREAM_MEMORY = 120.0
 
 
@@ -25,16 +36,20 @@ class Pace:
     """The policy alone. It is told the time, and never waits."""
 
     def __init__(self) -> None:
-        self.has_answered = False
+        self.was_reached = False
         self.last_failure: Failure | None = None
         self._rate: float | None = None
+        self._lowest_rate: float | None = None
+        """That the present run of refusals may lead to."""
         self._in_a_row = 0
-        self._slowed_at = self._held_until = self._last_sent = -float("inf")
+        self._slowed_at = self._held_until = self._last_sent = self._last_refused = -float("inf")
         self._recent_sends: deque[float] = deque()
         self._recent_accepts: deque[float] = deque()
         self._failing: set[int] = set()
         """The calls that have failed since one was last accepted."""
-        self._first_failed_at = self._last_failed_at = 0.0
+        self._passed_by: Counter[int] = Counter()
+        self._first_failed_at = self._last_failed_at = self._lowest_since = 0.0
+        self._refused_in_a_row = 0
 
     @property
     def is_down(self) -> bool:
@@ -46,22 +61,29 @@ class Pace:
 
     def next_send(self) -> float:
         gap = 1 / self._rate if self._rate else 0
+        if self._last_refused == self._last_sent and self._refused_in_a_row <= QUICK_RETRIES:
+            gap *= GAP_AFTER_REFUSAL
         if self.is_down:
             # One call at a time finds out whether the provider is back.
             gap = max(gap, min(LONGEST_PROBE_GAP, (self._last_failed_at - self._first_failed_at) / 10))
         return max(self._held_until, self._last_sent + gap)
 
     def sent(self, now: float) -> None:
+        if self._last_refused != self._last_sent:
+            self._refused_in_a_row = 0
         self._last_sent = now
         self._recent_sends.append(now)
         _within_a_second(self._recent_sends, now)
 
     def accepted(self, sent_at: float, now: float) -> None:
-        self.has_answered = True
         self._recent_accepts.append(now)
         _within_a_second(self._recent_accepts, now)
-        # A call from before the failures began says nothing of how things are now.
-        if sent_at >= self._first_failed_at:
+        if sent_at >= self._lowest_since:
+            self._lowest_rate = None
+        # A call from before the failures began says nothing of an outage, but a limit is still letting calls through.
+        is_limited = self.last_failure is not None and self.last_failure.kind == "rate limit"
+        if is_limited or sent_at >= self._first_failed_at:
+            self._passed_by.update(self._failing)
             self._failing.clear()
         if self._rate and sent_at >= self._slowed_at:
             self._in_a_row += 1
@@ -70,6 +92,11 @@ class Pace:
                 self._rate = None
 
     def failed(self, call: int, failure: Failure, sent_at: float, now: float) -> None:
+        if failure.kind == "rate limit":
+            self._last_refused = sent_at
+            self._refused_in_a_row += 1
+        if self._passed_by[call] >= TIMES_PASSED_BY[failure.kind]:
+            return
         if not self._failing:
             self._first_failed_at = now
         self._failing.add(call)
@@ -79,11 +106,16 @@ class Pace:
         if failure.asked_wait > SHORT_WAIT:
             self._held_until = max(self._held_until, now + failure.asked_wait)
         # The calls that were sent at the old rate are one piece of news, however many are refused.
-        if sent_at >= self._slowed_at and not self.is_down:
-            rate = self._rate or max(2, _within_a_second(self._recent_sends, now))
-            proven = min(rate, _within_a_second(self._recent_accepts, now))
-            self._rate = max(rate * SLOWDOWN, proven, SLOWEST_RATE)
-            self._slowed_at, self._in_a_row = now, 0
+        if sent_at >= self._slowed_at:
+            self._slow_down(now)
+
+    def _slow_down(self, now: float) -> None:
+        rate = self._rate or max(FIRST_RATE, _within_a_second(self._recent_sends, now))
+        if self._lowest_rate is None:
+            self._lowest_rate, self._lowest_since = max(rate * DEEPEST_SLOWDOWN, SLOWEST_RATE), now
+        proven = min(rate, _within_a_second(self._recent_accepts, now))
+        self._rate = max(rate * SLOWDOWN, proven, self._lowest_rate)
+        self._slowed_at, self._in_a_row = now, 0
 
 
 def _within_a_second(times: deque[float], now: float) -> int:

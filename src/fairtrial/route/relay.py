@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Protocol
 
@@ -31,6 +31,8 @@ class Relay:
         self.has_released = False
         self.has_begun = False
         """The status has been sent, so no other can be."""
+        self.leave_out: Callable[[bytes], bool] | None = None
+        """Chooses lines of a stream that the client is not given."""
         self._client, self._key, self._streams = client, key, streams
         self._status, self._content_type = 200, ""
         self._held = bytearray()
@@ -77,19 +79,19 @@ class Relay:
         self.has_released = True
         data = bytes(self._held[:size])
         del self._held[:size]
+        if self.leave_out and self._status == 200 and data.lstrip()[:1] != b"{":
+            data = b"".join(line for line in data.splitlines(keepends=True) if not self.leave_out(line))
         # Providers quote a rejected key back. A short made-up key could also be an ordinary word.
         if len(self._key) >= 3 * SHORTEST:
             data = data.replace(self._key.encode(), MASK.encode())
         await self._send(client, self._status, self._content_type, data)
 
     async def _give_signs(self, client: Client, start: float) -> None:
-        """A comment means nothing in a stream, nor does a blank before JSON."""
+        """An empty line means nothing in a stream, nor before JSON. Not every client can read a stream's comment."""
+        content_type = "text/event-stream" if self._streams else "application/json"
         await asyncio.sleep(start - time.monotonic())
         while True:
-            if self._streams:
-                await self._send(client, 200, "text/event-stream", b": waiting\n\n")
-            else:
-                await self._send(client, 200, "application/json", b" ")
+            await self._send(client, 200, content_type, b"\n")
             await asyncio.sleep(SIGN_SECONDS)
 
     async def _send(self, client: Client, status: int, content_type: str, data: bytes) -> None:

@@ -30,6 +30,13 @@ class ReplyReader:
         self._events: list[Json] = []
         self._said_done = self._has_strange_event = False
 
+    @property
+    def model(self) -> str:
+        """A request that cannot be read names none, but its reply does."""
+        if self._request.model or not isinstance(self.response, dict):
+            return self._request.model
+        return str(self.response.get("model") or "")
+
     def add(self, chunk: bytes) -> bool:
         """Returns whether the model has written more. A ping is no sign of that."""
         self._body += chunk
@@ -71,7 +78,7 @@ class ReplyReader:
         try:
             self.response = json.loads(self._body)
         except (ValueError, RecursionError):
-            said = one_line(self._body[:300].decode(errors="replace"))
+            said = one_line(self._body[: 2**16].decode(errors="replace"))
             self.failure = self.failure or Failure("outage", f"sent a reply that is no JSON: {said}")
             return
         # Gemini streams a list of replies to a client that does not ask for events.
@@ -117,5 +124,5 @@ class ReplyReader:
         total = Usage()
         for usage, model, extras in self._wire.tokens(self.response):
             if usage:
-                total += priced(usage, self._request.provider.name, model or self._request.model, **extras)
+                total += priced(usage, self._request.provider.name, model or self.model, **extras)
         return total

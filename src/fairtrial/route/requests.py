@@ -25,6 +25,10 @@ class Request:
         return self.wire.model(self.path, self.fields or {}) or self.provider.model
 
     @property
+    def streams(self) -> bool:
+        return self.wire.streams(self.path, self.fields or {})
+
+    @property
     def is_aside(self) -> bool:
         """It only counts tokens, and no model runs."""
         found = self.wire.paths.fullmatch(self.path.partition("?")[0])

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from fairtrial.core.errors import InfraError
 from fairtrial.core.events import Doing, Event, Metered, Spender
 from fairtrial.core.text import clip, one_line
 from fairtrial.route.exchange import Exchange
@@ -16,19 +17,24 @@ if TYPE_CHECKING:
     from fairtrial.route.relay import Client
     from fairtrial.route.wires.base import Wire
 
-LONG_SILENCE = 30.0
+LONG_SILENCE = 3.0
+"""A client that stops waiting sooner than this did not want the reply any more."""
 
 
 class Route:
-    def __init__(self, upstream: Upstream, emit: Callable[[Event], None]) -> None:
-        """`emit` is called on the upstream's thread."""
+    def __init__(
+        self, upstream: Upstream, emit: Callable[[Event], None], may_spend: Callable[[], bool] = lambda: True
+    ) -> None:
+        """`emit` and `may_spend` are called on the upstream's thread."""
         from fairtrial.route.requests import RequestParser
 
-        self.upstream, self.emit = upstream, emit
+        self.upstream, self.emit, self.may_spend = upstream, emit, may_spend
         self.waits = Waits()
         self.parser = RequestParser()
         self.exchanges: list[Exchange] = []
         """The agent's, in the order in which they ended."""
+        self.newest: Call | None = None
+        """The agent's latest call, while it is under way."""
         self._under_way: set[Call] = set()
 
     async def call(
@@ -47,11 +53,24 @@ class Route:
         from fairtrial.route.requests import Request
 
         call = Call(self, Request(provider, wire, path, headers, self.parser.parse(body)), body, client, by)
+        if by == "agent" and not call.request.is_aside:
+            self._write_off_calls_given_up()
+            self.newest = call
         self._under_way.add(call)
         try:
             return await call.make()
         finally:
             self._under_way.discard(call)
+            if self.newest is call:
+                self.newest = None
+
+    def _write_off_calls_given_up(self) -> None:
+        """A client with a timeout of its own asks again. The provider cost it that time, and no more from now on."""
+        for call in self._under_way:
+            if call.heard_at and call.relay.client_has_left:
+                if time.monotonic() - call.heard_at > LONG_SILENCE:
+                    self.waits.add(since=call.heard_at)
+                call.heard_at = None
 
     def silent_for(self) -> float:
         """The longest that a call under way has gone without a word from the model."""
@@ -59,9 +78,16 @@ class Route:
         now = time.monotonic()
         return max((now - at for at in heard if at is not None), default=0)
 
-    def keeps_waiting(self) -> bool:
-        """Whether a client may have given up on a call that is still under way."""
-        return self.silent_for() > LONG_SILENCE or any(call.was_held for call in self._under_way.copy())
+    def unanswered(self) -> InfraError | None:
+        """For an agent that has ended its turn: the provider still owes it a reply, which it gave up on."""
+        call = self.newest
+        if call is None or call.relay.has_released:
+            return None
+        heard_at = call.heard_at
+        if call.was_held or (heard_at and time.monotonic() - heard_at > LONG_SILENCE):
+            address = call.request.provider.base_url
+            return InfraError(f"{address} had not answered when the agent stopped waiting.", cause="provider")
+        return None
 
     def record(self, exchange: Exchange, by: Spender) -> None:
         event = exchange.event
@@ -75,7 +101,7 @@ class Route:
         self.emit(event)
         if event.usage:
             self.emit(Metered(event.usage, by))
-        if by != "agent":
+        if by != "agent" or exchange.is_superseded:
             return
         if exchange.answer and not exchange.failure:
             for call in exchange.answer.calls:

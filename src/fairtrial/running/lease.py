@@ -72,7 +72,7 @@ class Lease:
 
     def route(self) -> Route:
         if self.started_route is None:
-            self.started_route = Route(self._bench.upstream, self._timeline.emit)
+            self.started_route = Route(self._bench.upstream, self._timeline.emit, self.may_spend)
             self._clock.waits = self.started_route.waits
         return self.started_route
 
@@ -107,7 +107,7 @@ class Lease:
     def _endpoint(self, provider: Provider) -> "ModelEndpoint":
         from fairtrial.gateway.model_endpoint import ModelEndpoint
 
-        return ModelEndpoint(provider, self.route(), self.may_spend, self._ending.give_up)
+        return ModelEndpoint(provider, self.route(), self._ending.give_up)
 
     def _open_gate(self) -> Gate:
         self._gate = self._gate or Gate(self._cell.egress, self._bench.upstream, self._timeline.emit)

@@ -128,12 +128,13 @@ class Anthropic(Wire):
 
     def tokens(self, response: Json) -> list[Tokens]:
         counts = response.get("usage") or {}
-        tokens = [_tokens(counts)]
+        steps = counts.get("iterations") or []
+        if any(step.get("type") == "fallback_message" for step in steps):
+            # Several models had a go, each at its own price. Only the totals have the web searches.
+            steps = [steps[0] | {"server_tool_use": counts.get("server_tool_use")}, *steps[1:]]
+            return [_tokens(step) for step in steps]
         # The totals cover the steps that wrote the message, and leave out others, such as a compaction.
-        for step in counts.get("iterations") or []:
-            if step.get("type") not in ("message", "fallback_message"):
-                tokens.append(_tokens(step))
-        return tokens
+        return [_tokens(counts), *(_tokens(step) for step in steps if step.get("type") != "message")]
 
 
 def _tokens(counts: Json) -> Tokens:

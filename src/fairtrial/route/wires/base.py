@@ -96,6 +96,10 @@ class Wire(ABC):
     def streams(self, path: str, request: Json) -> bool:
         return bool(request.get("stream"))
 
+    def asking_for_usage(self, request: Json) -> Json | None:
+        """The request to send in its place, where the reply to this one would have no usage."""
+        return None
+
     @abstractmethod
     def history(self, request: Json) -> list[Any]:
         """The instructions and the messages, each as the request has it."""
@@ -120,6 +124,10 @@ class Wire(ABC):
 
     def is_last(self, event: Json) -> bool:
         """Whether nothing that matters can follow."""
+        return False
+
+    def is_only_usage(self, line: bytes) -> bool:
+        """Whether this line of a stream came of `asking_for_usage`, so that the client does not expect it."""
         return False
 
     @abstractmethod

@@ -23,6 +23,8 @@ from fairtrial.route.wires.base import (
 
 _STOPS: dict[str, Stop] = {"tool_calls": "tool_use", "content_filter": "refusal", "length": "max_tokens"}
 _GROWING_FIELDS = ("content", "refusal", "reasoning", "reasoning_content")
+_NO_CHOICES = re.compile(rb'"choices": ?\[\]')
+_USAGE = re.compile(rb'"usage": ?\{')
 
 
 class Chat(Wire):
@@ -30,8 +32,17 @@ class Chat(Wire):
     key_header = "authorization"
     key_prefix = "Bearer "
 
+    def asking_for_usage(self, request: Json) -> Json | None:
+        options = request.get("stream_options") or {}
+        if request.get("stream") and isinstance(options, dict) and not options.get("include_usage"):
+            return request | {"stream_options": options | {"include_usage": True}}
+        return None
+
+    def is_only_usage(self, line: bytes) -> bool:
+        return bool(_NO_CHOICES.search(line) and _USAGE.search(line)) and b'"error"' not in line
+
     def history(self, request: Json) -> list[Any]:
-        if "input" in request:
+        if "input" in request and "messages" not in request:
             return []
         return list(request["messages"])
 

@@ -1,0 +1,146 @@
+"""A provider's passing trouble is waited out, off the clock, whatever makes the call."""
+
+import signal
+
+import pytest
+from support.model import KEY
+from support.project import wait_until
+from support.trouble import (
+    OVERLOADED,
+    TOO_FAST,
+    InStream,
+    Late,
+    Pings,
+    Refuse,
+    Say,
+    attempts_by_name,
+    endings,
+    evaluations,
+    holds_key,
+)
+
+GEMINI_LIMIT = {"code": 429, "status": "RESOURCE_EXHAUSTED", "details": [{"retryDelay": "3s"}]}
+IN_FLIGHT = {"code": 402, "metadata": {"limit_source": "openrouter_in_flight_budget"}}
+
+
+def at_first(step, tries=1):
+    return lambda seen: step if seen.number < tries else Say(f"finished {KEY}")
+
+
+def test_every_kind_of_caller_gets_past_an_overload_and_a_limit_inside_a_stream(boxed, troubled):
+    def script(seen):
+        return [InStream(TOO_FAST), OVERLOADED, Say(f"finished {KEY}")][seen.number]
+
+    troubled.scripts["rough"] = troubled.scripts["accountant"] = script
+    evaluations(
+        boxed,
+        """
+        import anthropic, openai
+
+        for stream in (False, True):
+            for wire in WIRES:
+                asks(f"accountant.{wire}-{stream}", program(wire, stream))
+            for wire in ("messages", "chat", "responses"):
+                for manner in ("sync", "awaiting", "blocking"):
+                    asks(f"rough.{wire}-{stream}-{manner}", with_sdk(wire, stream, manner))
+        """,
+    )
+    result = boxed.run("run", "--json", "--concurrency", 26, code=0)
+    assert result.outcomes == ["pass"] * 26
+    assert {attempt["usage"]["cacheReadTokens"] for attempt in result.attempts} <= {20, 40}
+    assert len(troubled.requests) == 3 * 26
+    assert not holds_key(boxed, result)
+
+
+def test_waits_are_off_the_clock_and_only_the_agents_own_time_fails_it(boxed, troubled):
+    troubled.scripts = {
+        "storm": lambda seen: Refuse(429, TOO_FAST) if seen.age < 9 else Say(),
+        "overload": lambda seen: OVERLOADED if seen.age < 9 else Say(),
+        "delay": at_first(Refuse(429, GEMINI_LIMIT)),
+        "budget": at_first(Refuse(402, IN_FLIGHT, {"retry-after": "1"})),
+        "hang": lambda seen: Late(6, Refuse(503, {})) if seen.number == 0 else Late(3, Say()),
+        "pings": lambda seen: Pings,
+        "slow": lambda seen: Late(0.3, Say()),
+        "silent": lambda seen: Late(60, Say()),
+        "lost": at_first(Late(60, Say())),
+        "judge": lambda seen: (
+            OVERLOADED if seen.age < 9 else Say(call=("final_result", {"reason": "r", "passed": True}))
+        ),
+    }
+    evaluations(
+        boxed,
+        """
+        def busy(prompt, ctx):
+            while not ctx.signal.is_set():
+                plain("chat", False)("SCRIPT:slow", ctx)
+
+        def gives_up(prompt, ctx):
+            try:
+                return plain("chat", False, timeout=4)(prompt, ctx)
+            except TimeoutError:
+                return "Sorry."
+
+        def asks_again(prompt, ctx):
+            gives_up(prompt, ctx)
+            return busy(prompt, ctx)
+
+        asks("storm", plain("chat", True), timeout=8, runs=50)
+        asks("overload", program("messages", True), timeout=8)
+        asks("delay", plain("gemini", True), timeout=8)
+        asks("budget", plain("chat", False), timeout=8)
+        asks("hang", plain("responses", True), timeout=8)
+        asks("pings", plain("messages", True), timeout=6)
+        asks("slow", busy, timeout=3)
+        asks("silent.function", gives_up)
+        asks("silent.program", program("chat", False, timeout=4))
+        asks("lost", asks_again, timeout=6)
+
+        @evaluate("judge", agent=function(echo), judge="google:gemini-3.8-flash", timeout=8)
+        async def _(c):
+            await c.send("go")
+            assert await c.judge("SCRIPT:judge")
+        """,
+    )
+    result = boxed.run("run", "--json", "--concurrency", 60)
+    assert endings(result) == {
+        **dict.fromkeys(["storm", "overload", "delay", "budget", "hang", "judge"], "pass"),
+        **dict.fromkeys(["pings", "silent.function", "silent.program"], "infra error provider"),
+        **dict.fromkeys(["slow", "lost"], "fail timeout"),
+    }, result
+    assert result.outcomes.count("pass") == 55
+    # Fifty calls that each kept trying by themselves would have made several times as many.
+    assert len(troubled.seen("storm")) < 250
+    assert troubled.seen("delay")[1].age >= 3
+    judged = boxed.run("trace", attempts_by_name(result)["judge"]["id"], "--json", code=0).json["events"]
+    assert {event["agent"] for event in judged if event["type"] == "model"} == {"judge"}
+
+
+WAITING = """
+    import anthropic, openai
+
+    asks("down.a", with_sdk("chat", True, "awaiting"))
+    asks("down.b", with_sdk("messages", False, "sync"))
+    asks("down.c", with_sdk("chat", False, "blocking"))
+"""
+
+
+@pytest.mark.parametrize("how", ["ctrl-c", "max-duration"])
+def test_a_stop_ends_a_wait_even_in_an_agent_that_blocks_the_loop(project, troubled, how):
+    troubled.scripts["down"] = lambda seen: Refuse(429, TOO_FAST, {"retry-after": "200"})
+    evaluations(project, WAITING)
+    process = project.start("run", "--json", *(["--max-duration", "4s"] if how == "max-duration" else []))
+    if how == "ctrl-c":
+        wait_until(lambda: troubled.requests)
+        process.send_signal(signal.SIGINT)
+    result = project.finish(process, code=130 if how == "ctrl-c" else 3, timeout=60)
+    assert result.outcomes == ["cancelled"] * 3
+
+
+def test_a_provider_that_is_down_for_good_stops_the_run_resumably(project, troubled):
+    troubled.scripts["down"] = lambda seen: OVERLOADED
+    evaluations(project, 'asks("down", plain("chat", False), runs=20)')
+    result = project.run("run", "--json", "--concurrency", 4, code=3, env={"FAIRTRIAL_PATIENCE": "2s"})
+    assert result.outcomes.count("skipped") >= 12
+    assert "It was tried for 2s" in result.err
+    troubled.scripts.clear()
+    assert project.run("run", "--resume", "--json", code=0).outcomes == ["pass"] * 20
