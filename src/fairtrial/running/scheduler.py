@@ -77,7 +77,8 @@ class Scheduler:
             self._reporter.show_event(job, event)
 
     def may_spend(self) -> bool:
-        return self._totals.out_of_money() is None
+        # The time too, since an agent that waits for its model may be blocking the loop on which we tick.
+        return not (self._totals.out_of_money() or self._totals.out_of_time())
 
     def write(self, entry: Entry) -> None:
         self._writing(lambda: self._journal.append(entry))
@@ -135,7 +136,7 @@ class Scheduler:
             self._ended[job.number] = attempt.outcome == "pass" if attempt.counted else None
             self._reporter.finished(job, attempt)
         if attempt.outcome == "cancelled":
-            self.stop("budget", self._totals.out_of_money() or "", cancel=False)
+            self.stop("budget", self._totals.out_of_money() or self._totals.out_of_time() or "", cancel=False)
         elif finished.stops_run and attempt.error:
             self.stop("error", f"No later attempt could succeed: {attempt.error.message}", cancel=False)
 

@@ -90,6 +90,9 @@ class Turns:
 
     def provider_error(self) -> InfraError | None:
         """A failure of the provider that the agent has not got past in the turn under way."""
+        route = self._lease.started_route
+        if self.under_way and route and not self._agent.needs_sandbox and (unanswered := route.unanswered()):
+            return unanswered
         if self.under_way and self._conversation.has_evidence:
             return self._conversation.evidence.provider_error()
         return None
