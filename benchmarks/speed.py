@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from limited import limited
 from measuring import BIN, CACHE, HERE, Command, install_peers, medians, peer_bin, project
 
 FAIRTRIAL = BIN / "fairtrial"
@@ -151,6 +152,7 @@ def stored(scratch: Path) -> Iterator[Row]:
 
 
 BENCHMARKS = {each.__name__: each for each in (trivial, sandboxed, concurrent, startup, workspace, claude, stored)}
+BENCHMARKS["limited"] = limited
 
 
 def main(names: list[str]) -> int:
