@@ -27,7 +27,13 @@ For each evaluation, answer its question in a few sentences. Add a remark only w
 Cite the ids of the attempts that show what you say. The outcomes are final, and you cannot change them."""
 
 
-async def analyse(provider: Provider, record: Record, result: RunResult, write: Callable[[Entry], None]) -> None:
+async def analyse(
+    provider: Provider,
+    record: Record,
+    result: RunResult,
+    write: Callable[[Entry], None],
+    may_spend: Callable[[], bool] = lambda: True,
+) -> None:
     from fairtrial.judging.schemas import ModelAnalysis
 
     def emit(event: Event) -> None:
@@ -40,7 +46,7 @@ async def analyse(provider: Provider, record: Record, result: RunResult, write: 
     digest = _digest(record, result, questions)
     try:
         async with Upstream() as upstream:
-            route = Route(upstream, emit)
+            route = Route(upstream, emit, may_spend)
             answer = await ask_model(route, provider, _INSTRUCTIONS, digest, ModelAnalysis, by="analysis")
     except (InfraError, UsageError) as error:
         analysed.error = str(error)

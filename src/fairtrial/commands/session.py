@@ -173,7 +173,7 @@ class Session:
             result = verdict_of(record)
         model = plan.config.analysis
         if model and plan.request.kind != "check" and result.stopped_by == "finished" and scheduler.may_spend():
-            analysing = analyse(model.provider, record, result, scheduler.write)
+            analysing = analyse(model.provider, record, result, scheduler.write, scheduler.may_spend)
             await self.unless_interrupted(asyncio.ensure_future(analysing))
             result = verdict_of(record)
         keep_summary(record, result)
