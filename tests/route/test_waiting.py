@@ -8,6 +8,7 @@ from support.project import wait_until
 from support.trouble import (
     OVERLOADED,
     TOO_FAST,
+    TOO_LONG,
     InStream,
     Late,
     Pings,
@@ -19,6 +20,7 @@ from support.trouble import (
     holds_key,
 )
 
+TOO_MUCH = Refuse(400, TOO_LONG["chat"])
 GEMINI_LIMIT = {"code": 429, "status": "RESOURCE_EXHAUSTED", "details": [{"retryDelay": "3s"}]}
 IN_FLIGHT = {"code": 402, "metadata": {"limit_source": "openrouter_in_flight_budget"}}
 
@@ -62,6 +64,7 @@ def test_waits_are_off_the_clock_and_only_the_agents_own_time_fails_it(boxed, tr
         "pings": lambda seen: Pings,
         "slow": lambda seen: Late(0.3, Say()),
         "silent": lambda seen: Late(60, Say()),
+        "hidden": lambda seen: Refuse(429, TOO_FAST, {"retry-after": "6"}) if seen.number == 0 else TOO_MUCH,
         "lost": at_first(Late(60, Say())),
         "judge": lambda seen: (
             OVERLOADED if seen.age < 9 else Say(call=("final_result", {"reason": "r", "passed": True}))
@@ -84,6 +87,17 @@ def test_waits_are_off_the_clock_and_only_the_agents_own_time_fails_it(boxed, tr
             gives_up(prompt, ctx)
             return busy(prompt, ctx)
 
+        def deals_with_it(prompt, ctx):
+            for _ in range(2):
+                try:
+                    plain("chat", False)(prompt, ctx)
+                except Exception as error:
+                    if getattr(error, "code", None) == 400:
+                        return "finished"
+
+        asks("hidden.again", deals_with_it)
+        asks("hidden.once", plain("chat", False))
+        asks("overload.impatient", plain("chat", False, timeout=7))
         asks("storm", plain("chat", True), timeout=8, runs=50)
         asks("overload", program("messages", True), timeout=8)
         asks("delay", plain("gemini", True), timeout=8)
@@ -101,13 +115,14 @@ def test_waits_are_off_the_clock_and_only_the_agents_own_time_fails_it(boxed, tr
             assert await c.judge("SCRIPT:judge")
         """,
     )
-    result = boxed.run("run", "--json", "--concurrency", 60)
+    result = boxed.run("run", "--json", "--concurrency", 64)
     assert endings(result) == {
         **dict.fromkeys(["storm", "overload", "delay", "budget", "hang", "judge"], "pass"),
-        **dict.fromkeys(["pings", "silent.function", "silent.program"], "infra error provider"),
+        **dict.fromkeys(["hidden.again", "overload.impatient"], "pass"),
+        **dict.fromkeys(["pings", "hidden.once", "silent.function", "silent.program"], "infra error provider"),
         **dict.fromkeys(["slow", "lost"], "fail timeout"),
     }, result
-    assert result.outcomes.count("pass") == 55
+    assert result.outcomes.count("pass") == 57
     # Fifty calls that each kept trying by themselves would have made several times as many.
     assert len(troubled.seen("storm")) < 250
     assert troubled.seen("delay")[1].age >= 3
@@ -144,3 +159,38 @@ def test_a_provider_that_is_down_for_good_stops_the_run_resumably(project, troub
     assert "It was tried for 2s" in result.err
     troubled.scripts.clear()
     assert project.run("run", "--resume", "--json", code=0).outcomes == ["pass"] * 20
+
+
+def test_an_agent_that_keeps_asking_again_still_runs_out_of_patience(project, troubled):
+    troubled.scripts["down"] = lambda seen: OVERLOADED
+    evaluations(
+        project,
+        """
+        def insists(prompt, ctx):
+            while not ctx.signal.is_set():
+                try:
+                    return plain("chat", False, timeout=0.3)(prompt, ctx)
+                except OSError:
+                    time.sleep(0.05)
+
+        asks("down", insists)
+        """,
+    )
+    result = project.run("run", "--json", code=3, env={"FAIRTRIAL_PATIENCE": "2s"}, timeout=60)
+    assert endings(result) == {"down": "infra error provider"}
+
+
+def test_the_analysis_waits_too_but_not_past_the_duration(project, troubled):
+    answer = Say(call=("final_result", {"answers": [], "remarks": []}))
+    troubled.scripts[""] = lambda seen: OVERLOADED if seen.number < 2 else answer
+    project.config("analysis=Analysis(model='google:gemini-3.8-flash')")
+    project.evals("""
+        @evaluate("a", agent=function(echo))
+        async def _(c):
+            expect(await c.send("go")).to_contain("go")
+    """)
+    assert "The analysis failed" not in project.run("run", code=0).out
+    assert len(troubled.requests) == 3
+
+    troubled.scripts[""] = lambda seen: Refuse(429, TOO_FAST, {"retry-after": "200"})
+    assert "The analysis failed" in project.run("run", "--max-duration", "3s", code=0, timeout=60).out

@@ -41,7 +41,7 @@ class ModelEndpoint:
         if not any(self.placeholder_key in key for key in keys):
             return await peer.answer(401, "this is not the attempt's placeholder key.")
         if not self.route.may_spend():
-            return await peer.answer(402, "the run's budget is used up.")
+            return await peer.answer(402, "the run is stopping, or its budget is used up.")
         if self._given_up_on:
             # With a status that no client tries again.
             return await peer.answer(400, self._given_up_on.message)

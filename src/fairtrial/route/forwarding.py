@@ -20,7 +20,7 @@ from fairtrial.route.failures import Failure, asked_wait, kind_of
 from fairtrial.route.pacing import TRIES_IN_PLACE
 from fairtrial.route.patience import Patience
 from fairtrial.route.prices import priced
-from fairtrial.route.relay import FIRST_SIGN_SECONDS, Client, Relay
+from fairtrial.route.relay import LATEST_FIRST_SIGN, Client, Relay, first_sign_after
 from fairtrial.route.replies import ReplyReader
 from fairtrial.route.requests import Request
 from fairtrial.route.upstream import SILENCE_SECONDS
@@ -28,8 +28,6 @@ from fairtrial.route.upstream import SILENCE_SECONDS
 if TYPE_CHECKING:
     from fairtrial.route.route import Route
 
-SLOW_REPLY_SECONDS = 45.0
-"""A call that has met no trouble gets signs of life only this late, since they take the place of its status."""
 LOOK_SECONDS = 0.5
 """How often a waiting call looks whether it is still wanted."""
 ERROR_LIMIT = 2**16
@@ -49,6 +47,11 @@ class Call:
         self.relay = Relay(client, self._key, request.streams)
         self._began = time.monotonic()
         self._patience = Patience(self._pacer.pace, self._began)
+        self._first_sign_after = first_sign_after(request.headers)
+        if route.owes_a_status and by == "agent":
+            # It is most likely the same request again, which has waited its turn already.
+            self._place, self._first_sign_after = -self._number, LATEST_FIRST_SIGN
+            route.owes_a_status = False
         self._metered_body: bytes | None = None
         """Sent in place of a body that asks for no usage."""
         if request.fields and (fields := request.wire.asking_for_usage(request.fields)):
@@ -57,7 +60,7 @@ class Call:
 
     async def make(self) -> Exchange:
         """Returns its last try. Raises InfraError when no further call of this attempt is worth making."""
-        self.relay.keep_alive(start=self._began + SLOW_REPLY_SECONDS)
+        self.relay.keep_alive(start=self._began + LATEST_FIRST_SIGN)
         try:
             if not self._pacer.is_free:
                 await self._wait(since=self._began, at_least=0)
@@ -91,8 +94,13 @@ class Call:
             self.relay.stop_signs()
 
     async def _hand_over(self, exchange: Exchange) -> None:
-        if exchange.failure and self.relay.has_begun and not self.relay.has_released and exchange.event.status != 200:
+        failure = exchange.failure
+        if failure and self.relay.has_begun and not self.relay.has_released and exchange.event.status != 200:
             # The client was promised a reply. When this one breaks off it asks again, and then gets the status.
+            # Should it not ask again, it never had the chance to deal with this error.
+            self._route.owes_a_status = True
+            if not failure.stops_run:
+                exchange.failure = Failure("outage", f"kept the call waiting, and then {failure.what}")
             return
         await self.relay.release_all(end=not exchange.broke_off)
 
@@ -118,7 +126,7 @@ class Call:
 
     async def _wait(self, since: float, at_least: float) -> None:
         """Off the attempt's clock, which also gets back the time since `since`."""
-        self.relay.keep_alive(start=self._began + FIRST_SIGN_SECONDS)
+        self.relay.keep_alive(start=self._began + self._first_sign_after)
         not_before = time.monotonic() + at_least
         with self._route.waits.waiting(since):
             self.heard_at, self.was_held = None, True
@@ -136,7 +144,7 @@ class Call:
             self._record(self._exchange(time.monotonic(), Failure("outage", "kept the call waiting too long.")))
             raise ConnectionResetError
         if not self._route.may_spend():
-            raise InfraError("The run's budget ran out.", cause="provider")
+            raise InfraError("The run stopped while the call was waiting.", cause="provider")
 
     # One try
 

@@ -5,6 +5,7 @@ import random
 from typing import NamedTuple
 
 from fairtrial.core.durations import seconds, spell
+from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.route.failures import Failure
 from fairtrial.route.pacing import Pace
 
@@ -17,6 +18,13 @@ _CHANCE = random.SystemRandom()
 """Apart from the module's own, which the user's code may have seeded."""
 
 
+def patience_seconds() -> float:
+    try:
+        return seconds(os.environ.get("FAIRTRIAL_PATIENCE") or PATIENCE, "FAIRTRIAL_PATIENCE")
+    except UsageError as error:
+        raise InfraError(str(error), cause="provider", stops_run=True) from None
+
+
 class GivingUp(NamedTuple):
     why: str
     stops_run: bool
@@ -26,7 +34,7 @@ class Patience:
     def __init__(self, pace: Pace, began: float, chance: random.Random = _CHANCE) -> None:
         self.failures = 0
         self._pace, self._began, self._chance = pace, began, chance
-        self._limit = seconds(os.environ.get("FAIRTRIAL_PATIENCE") or PATIENCE, "FAIRTRIAL_PATIENCE")
+        self._limit = patience_seconds()
         self._first_failed_at = 0.0
         self._tried_for = 0.0
         """In tries and the pauses between them. Time in the queue behind other calls says nothing of this one."""

@@ -1,16 +1,26 @@
 """Gives a reply to the client that asked for it, and keeps that client waiting for as long as it takes."""
 
 import asyncio
+import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Protocol
 
 from fairtrial.core.secrets import MASK, SHORTEST
 
-FIRST_SIGN_SECONDS = 20.0
-"""Clients give up on a server that says nothing: Gemini CLI after a minute, and many programs sooner."""
-SIGN_SECONDS = 5.0
+FIRST_SIGN_SECONDS = 4.0
+"""Clients give up on a server that says nothing: Gemini CLI after a minute, and httpx after five seconds."""
+LATEST_FIRST_SIGN = 45.0
+SIGN_SECONDS = 2.0
+
+
+def first_sign_after(headers: Mapping[str, str]) -> float:
+    """As late as the client allows, since signs take the place of the status. The providers' SDKs say how late."""
+    timeout = headers.get("x-stainless-read-timeout") or headers.get("x-stainless-timeout", "")
+    if re.fullmatch(r"\d+(\.\d+)?", timeout):
+        return min(float(timeout) / 2, LATEST_FIRST_SIGN)
+    return FIRST_SIGN_SECONDS
 
 
 class Client(Protocol):

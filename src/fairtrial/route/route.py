@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from fairtrial.core.durations import spell
 from fairtrial.core.errors import InfraError
 from fairtrial.core.events import Doing, Event, Metered, Spender
 from fairtrial.core.text import clip, one_line
@@ -35,6 +36,9 @@ class Route:
         """The agent's, in the order in which they ended."""
         self.newest: Call | None = None
         """The agent's latest call, while it is under way."""
+        self.owes_a_status = False
+        """An error could not be passed on, since its client had been given signs of life."""
+        self._waited_when_answered = 0.0
         self._under_way: set[Call] = set()
 
     async def call(
@@ -55,6 +59,7 @@ class Route:
         call = Call(self, Request(provider, wire, path, headers, self.parser.parse(body)), body, client, by)
         if by == "agent" and not call.request.is_aside:
             self._write_off_calls_given_up()
+            self._check_patience(provider)
             self.newest = call
         self._under_way.add(call)
         try:
@@ -71,6 +76,15 @@ class Route:
                 if time.monotonic() - call.heard_at > LONG_SILENCE:
                     self.waits.add(since=call.heard_at)
                 call.heard_at = None
+
+    def _check_patience(self, provider: Provider) -> None:
+        """An agent that keeps giving up and asking again would otherwise never run out of time."""
+        from fairtrial.route.patience import patience_seconds
+
+        limit = patience_seconds()
+        is_waiting = any(not call.relay.client_has_left for call in self._under_way)
+        if not is_waiting and self.waits.seconds() - self._waited_when_answered > limit:
+            raise InfraError(f"{provider.base_url} has answered no call for {spell(limit)}.", cause="provider")
 
     def silent_for(self) -> float:
         """The longest that a call under way has gone without a word from the model."""
@@ -92,6 +106,8 @@ class Route:
     def record(self, exchange: Exchange, by: Spender) -> None:
         event = exchange.event
         exchange.ended_at = time.monotonic()
+        if not (exchange.failure and exchange.failure.is_passing):
+            self._waited_when_answered = self.waits.seconds()
         if exchange.failure:
             event.error = exchange.failure.what
             if exchange.failure.kind == "refusal":

@@ -98,6 +98,8 @@ class Lease:
             raise error from None
 
     def may_spend(self) -> bool:
+        if self._ending.settled and self._ending.settled.outcome == "cancelled":
+            return False
         if self._has_budget():
             return True
         self._ending.settle("cancelled", Problem("budget", "The run's budget ran out."))
