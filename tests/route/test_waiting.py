@@ -3,12 +3,14 @@
 import signal
 
 import pytest
+from support import needs
 from support.model import KEY
 from support.project import wait_until
 from support.trouble import (
     OVERLOADED,
     TOO_FAST,
     TOO_LONG,
+    Halfway,
     InStream,
     Late,
     Pings,
@@ -128,6 +130,40 @@ def test_waits_are_off_the_clock_and_only_the_agents_own_time_fails_it(boxed, tr
     assert troubled.seen("delay")[1].age >= 3
     judged = boxed.run("trace", attempts_by_name(result)["judge"]["id"], "--json", code=0).json["events"]
     assert {event["agent"] for event in judged if event["type"] == "model"} == {"judge"}
+
+
+def test_a_stream_that_breaks_is_tried_again_unseen_and_one_that_goes_on_is_passed_on_as_it_comes(boxed, troubled):
+    boxed.env["PATH"] = needs.path_with_new_node()
+    troubled.scripts = {
+        "early": at_first(Halfway(0, TOO_FAST)),
+        "late": at_first(Halfway(3, TOO_FAST)),
+        "endless": lambda seen: Halfway(600),
+    }
+    evaluations(
+        boxed,
+        """
+        import json, urllib.request
+        from callers import arguments
+
+        def reads_one_line(prompt, ctx):
+            access = ctx.model("openai")
+            body = json.dumps(arguments("chat", prompt, True)).encode()
+            request = urllib.request.Request(f"{access.base_url}/chat/completions", body, {"x-api-key": access.api_key})
+            with urllib.request.urlopen(request) as reply:
+                return reply.readline().decode()
+
+        for wire in WIRES:
+            asks(f"early.{wire}", plain(wire, True))
+        asks("late.cli", claude_code("claude-sonnet-5"))
+        asks("late.function", plain("chat", True))
+        asks("endless", reads_one_line, timeout=60)
+        """,
+    )
+    result = boxed.run("run", "--json", "--concurrency", 7)
+    found = endings(result)
+    assert found.pop("late.function") == "infra error provider"
+    assert set(found.values()) == {"pass"}, result
+    assert attempts_by_name(result)["endless"]["usage"]["outputTokens"] > 0
 
 
 WAITING = """

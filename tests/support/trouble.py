@@ -83,6 +83,14 @@ class Late:
     then: object
 
 
+@dataclass
+class Halfway:
+    """A stream that has begun to say something, and after a pause either ends or sends an error."""
+
+    pause: float
+    error: dict | None = None
+
+
 class Pings:
     """A stream that never says anything else."""
 
@@ -141,6 +149,8 @@ class _Handler(Handler):
             step = step.then
         if step is Pings:
             self._ping()
+        elif isinstance(step, Halfway):
+            self._pause_halfway(seen, step)
         elif isinstance(step, Refuse):
             self.answer(step.status, json.dumps({"type": "error", "error": step.error}).encode(), step.headers)
         elif isinstance(step, InStream):
@@ -156,10 +166,24 @@ class _Handler(Handler):
         else:
             self.answer(200, json.dumps(reply[-1].get("response", reply[-1])).encode())
 
-    def _ping(self):
+    def _begin_stream(self):
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
+
+    def _pause_halfway(self, seen, step):
+        events = _saying(seen, Say())
+        if seen.wire == "gemini":
+            events.insert(0, {"candidates": [{"content": {"role": "model", "parts": [{"text": "So, "}]}}]})
+        half = 3 if seen.wire in ("anthropic", "responses") else 1
+        rest = _failing(seen, step.error)[-1:] if step.error else events[half:]
+        self._begin_stream()
+        self.wfile.write("".join(map(_event, events[:half])).encode())
+        self.server.closed.wait(step.pause)
+        self.wfile.write("".join(map(_event, rest)).encode())
+
+    def _ping(self):
+        self._begin_stream()
         while not self.server.closed.wait(0.2):
             self.wfile.write(_event({"type": "ping"}).encode())
 

@@ -30,6 +30,9 @@ if TYPE_CHECKING:
 
 LOOK_SECONDS = 0.5
 """How often a waiting call looks whether it is still wanted."""
+HOLD_SECONDS = 0.5
+CLI_HOLD_SECONDS = 30.0
+"""Claude Code does not ask again for a reply that breaks off in the middle."""
 ERROR_LIMIT = 2**16
 _numbers = itertools.count()
 
@@ -47,6 +50,7 @@ class Call:
         self.relay = Relay(client, self._key, request.streams)
         self._began = time.monotonic()
         self._patience = Patience(self._pacer.pace, self._began)
+        self._accepted_at = 0.0
         self._first_sign_after = first_sign_after(request.headers)
         if route.owes_a_status and by == "agent":
             # It is most likely the same request again, which has waited its turn already.
@@ -78,7 +82,7 @@ class Call:
                     continue
                 if not failure.is_passing:
                     # It is at work, even if it does not like this request.
-                    self._pacer.accepted(sent_at)
+                    self._accept(sent_at)
                     break
                 self._note_failure(exchange, failure, sent_at)
                 if self.relay.has_released or self.relay.client_has_left:
@@ -201,25 +205,10 @@ class Call:
         may_be_stream = self.request.streams and reply.content_type != "application/json"
         reader = ReplyReader(self.request, streamed=may_be_stream or reply.content_type == "text/event-stream")
         self.relay.start_reply(reply.status, reply.headers.get("content-type", "text/plain"))
-        # Where streams have been breaking, this one is held until it is whole, so that it can be tried again.
-        holds_whole = self._pacer.breaks_streams
-        cut, accepted = True, False
+        cut = True
         try:
-            while not reader.is_over and (chunk := await reply.content.readany()):
-                self.relay.hold(chunk)
-                if reader.add(chunk):
-                    self.heard_at = time.monotonic()
-                elif time.monotonic() - (self.heard_at or sent_at) > SILENCE_SECONDS:
-                    return
-                if reader.has_content and not (reader.is_over or reader.failure or holds_whole):
-                    if not accepted:
-                        self._pacer.accepted(sent_at)
-                        accepted = True
-                    await self._release_lines()
-                    if self.relay.client_has_left:
-                        exchange.abandoned = True
-                        return
-            cut = False
+            await self._pass_on(reply, reader, exchange, sent_at)
+            cut = exchange.abandoned
         except (aiohttp.ClientError, TimeoutError):
             pass
         finally:
@@ -230,7 +219,46 @@ class Call:
             if not exchange.abandoned:
                 exchange.failure = reader.failure
                 exchange.broke_off = cut and reader.failure is not None
-        if not accepted and not reader.failure:
+        if not exchange.failure:
+            self._accept(sent_at)
+
+    async def _pass_on(
+        self, reply: aiohttp.ClientResponse, reader: ReplyReader, exchange: Exchange, sent_at: float
+    ) -> None:
+        """Read to the reply's end. A stream is held at first, so that one that breaks can be tried again unseen."""
+        holds_whole = self._pacer.breaks_streams
+        release_at: float | None = None
+        while not reader.is_over:
+            chunk = await _next_chunk(reply, None if self.relay.has_released or reader.failure else release_at)
+            if chunk == b"":
+                return
+            if chunk:
+                self._take(chunk, reader)
+            if not reader.has_content or reader.is_over or reader.failure or holds_whole:
+                continue
+            if release_at is None:
+                self._accept(sent_at)
+                release_at = time.monotonic() + self._hold_seconds()
+            if chunk is None or time.monotonic() >= release_at:
+                await self._release_lines()
+            if self.relay.client_has_left:
+                exchange.abandoned = True
+                return
+
+    def _take(self, chunk: bytes, reader: ReplyReader) -> None:
+        self.relay.hold(chunk)
+        if reader.add(chunk):
+            self.heard_at = time.monotonic()
+        elif self.heard_at and time.monotonic() - self.heard_at > SILENCE_SECONDS:
+            raise TimeoutError
+
+    def _hold_seconds(self) -> float:
+        """Only a CLI's provider names a model. Nobody watches a CLI write, but the user's own code may."""
+        return CLI_HOLD_SECONDS if self.request.provider.model else HOLD_SECONDS
+
+    def _accept(self, sent_at: float) -> None:
+        if self._accepted_at != sent_at:
+            self._accepted_at = sent_at
             self._pacer.accepted(sent_at)
 
     async def _release_lines(self) -> None:
@@ -264,6 +292,19 @@ class Call:
         exchange.is_superseded = self.relay.client_has_left and self._route.newest is not self
         if not self.request.is_aside:
             self._route.record(exchange, self._by)
+
+
+async def _next_chunk(reply: aiohttp.ClientResponse, until: float | None) -> bytes | None:
+    """None when that time comes first."""
+    if until is None:
+        return await reply.content.readany()
+    try:
+        async with asyncio.timeout(until - time.monotonic()) as limit:
+            return await reply.content.readany()
+    except TimeoutError:
+        if limit.expired():
+            return None
+        raise
 
 
 def _host_proxy(url: str) -> str | None:
