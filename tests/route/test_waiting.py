@@ -62,7 +62,8 @@ def test_waits_are_off_the_clock_and_only_the_agents_own_time_fails_it(boxed, tr
         "overload": lambda seen: OVERLOADED if seen.age < 9 else Say(),
         "delay": at_first(Refuse(429, GEMINI_LIMIT)),
         "budget": at_first(Refuse(402, IN_FLIGHT, {"retry-after": "1"})),
-        "hang": lambda seen: Late(6, Refuse(503, {})) if seen.number == 0 else Late(3, Say()),
+        "hang": lambda seen: Late(6, Refuse(503, {})) if seen.number == 0 else Say(),
+        "stall": lambda seen: Late(7, Say()),
         "pings": lambda seen: Pings,
         "slow": lambda seen: Late(0.3, Say()),
         "silent": lambda seen: Late(60, Say()),
@@ -85,6 +86,10 @@ def test_waits_are_off_the_clock_and_only_the_agents_own_time_fails_it(boxed, tr
             except TimeoutError:
                 return "Sorry."
 
+        def dawdles(prompt, ctx):
+            time.sleep(3)
+            return plain("chat", False)(prompt, ctx)
+
         def asks_again(prompt, ctx):
             gives_up(prompt, ctx)
             return busy(prompt, ctx)
@@ -104,9 +109,10 @@ def test_waits_are_off_the_clock_and_only_the_agents_own_time_fails_it(boxed, tr
         asks("overload", program("messages", True), timeout=8)
         asks("delay", plain("gemini", True), timeout=8)
         asks("budget", plain("chat", False), timeout=8)
-        asks("hang", plain("responses", True), timeout=8)
+        asks("hang", dawdles, timeout=8)
+        asks("stall", dawdles, timeout=8)
         asks("pings", plain("messages", True), timeout=6)
-        asks("slow", busy, timeout=3)
+        asks("slow", busy, timeout=6)
         asks("silent.function", gives_up)
         asks("silent.program", program("chat", False, timeout=4))
         asks("lost", asks_again, timeout=6)
@@ -117,11 +123,11 @@ def test_waits_are_off_the_clock_and_only_the_agents_own_time_fails_it(boxed, tr
             assert await c.judge("SCRIPT:judge")
         """,
     )
-    result = boxed.run("run", "--json", "--concurrency", 64)
+    result = boxed.run("run", "--json", "--concurrency", 70)
     assert endings(result) == {
         **dict.fromkeys(["storm", "overload", "delay", "budget", "hang", "judge"], "pass"),
         **dict.fromkeys(["hidden.again", "overload.impatient"], "pass"),
-        **dict.fromkeys(["pings", "hidden.once", "silent.function", "silent.program"], "infra error provider"),
+        **dict.fromkeys(["pings", "stall", "hidden.once", "silent.function", "silent.program"], "infra error provider"),
         **dict.fromkeys(["slow", "lost"], "fail timeout"),
     }, result
     assert result.outcomes.count("pass") == 57

@@ -1,66 +1,44 @@
-"""One model call: it waits its turn, goes out with the real key, and is tried again until it is answered."""
+"""One model call: it waits its turn, and is tried again until it is answered."""
 
 import asyncio
 import itertools
-import json
 import time
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
-
-import aiohttp
 
 from fairtrial.core.errors import InfraError
-from fairtrial.core.events import Logged, ModelCall, Spender
-from fairtrial.core.text import one_line
-from fairtrial.core.turns import Usage
-from fairtrial.route.estimates import estimated
+from fairtrial.core.events import Logged, Spender
 from fairtrial.route.exchange import Exchange
-from fairtrial.route.failures import Failure, asked_wait, kind_of
+from fairtrial.route.failures import Failure
 from fairtrial.route.pacing import TRIES_IN_PLACE
 from fairtrial.route.patience import Patience
-from fairtrial.route.prices import priced
-from fairtrial.route.relay import LATEST_FIRST_SIGN, Client, Relay, first_sign_after
-from fairtrial.route.replies import ReplyReader
+from fairtrial.route.relay import LATEST_FIRST_SIGN, Client, first_sign_after
 from fairtrial.route.requests import Request
-from fairtrial.route.upstream import SILENCE_SECONDS
+from fairtrial.route.sending import Sender
 
 if TYPE_CHECKING:
     from fairtrial.route.route import Route
 
 LOOK_SECONDS = 0.5
 """How often a waiting call looks whether it is still wanted."""
-HOLD_SECONDS = 0.5
-CLI_HOLD_SECONDS = 30.0
-"""Claude Code does not ask again for a reply that breaks off in the middle."""
-ERROR_LIMIT = 2**16
 _numbers = itertools.count()
 
 
 class Call:
     def __init__(self, route: "Route", request: Request, body: bytes, client: Client | None, by: Spender) -> None:
-        self.heard_at: float | None = None
-        """While a try is under way: when it was sent, or when the model last wrote something."""
-        self.was_held = False
         self.request = request
-        self._route, self._body, self._by = route, body, by
+        self.sender = Sender(route, request, body, client, by, self._record)
+        self.relay = self.sender.relay
+        self.was_held = False
+        self._route, self._by = route, by
         self._number = self._place = next(_numbers)
         self._pacer = route.upstream.pacer(request.provider, request.model)
-        self._key = request.provider.key.reveal().strip() if request.provider.needs_key else ""
-        self.relay = Relay(client, self._key, request.streams)
         self._began = time.monotonic()
         self._patience = Patience(self._pacer.pace, self._began)
-        self._accepted_at = 0.0
         self._first_sign_after = first_sign_after(request.headers)
         if route.owes_a_status and by == "agent":
             # It is most likely the same request again, which has waited its turn already.
             self._place, self._first_sign_after = -self._number, LATEST_FIRST_SIGN
             route.owes_a_status = False
-        self._metered_body: bytes | None = None
-        """Sent in place of a body that asks for no usage."""
-        if request.fields and (fields := request.wire.asking_for_usage(request.fields)):
-            self._metered_body = json.dumps(fields).encode()
-            self.relay.leave_out = request.wire.is_only_usage
 
     async def make(self) -> Exchange:
         """Returns its last try. Raises InfraError when no further call of this attempt is worth making."""
@@ -70,19 +48,19 @@ class Call:
                 await self._wait(since=self._began, at_least=0)
             while True:
                 sent_at = time.monotonic()
-                exchange = await self._try(sent_at)
+                exchange = await self.sender.send(sent_at)
                 failure = exchange.failure
                 if failure is None or self.request.is_aside:
                     break
                 if failure.kind == "account":
                     raise exchange.as_error()
-                if self._metered_body and failure.kind == "rejected" and "stream_options" in failure.what:
+                if self.sender.metered_body and failure.kind == "rejected" and "stream_options" in failure.what:
                     # Not every server that imitates OpenAI takes it.
-                    self._metered_body = None
+                    self.sender.metered_body = None
                     continue
                 if not failure.is_passing:
                     # It is at work, even if it does not like this request.
-                    self._accept(sent_at)
+                    self.sender.accept(sent_at)
                     break
                 self._note_failure(exchange, failure, sent_at)
                 if self.relay.has_released or self.relay.client_has_left:
@@ -91,7 +69,7 @@ class Call:
                         self._route.waits.add(since=sent_at)
                     break
                 await self._wait(since=sent_at, at_least=self._pause(failure))
-            self.heard_at = None
+            self.sender.heard_at = None
             await self._hand_over(exchange)
             return exchange
         finally:
@@ -133,7 +111,7 @@ class Call:
         self.relay.keep_alive(start=self._began + self._first_sign_after)
         not_before = time.monotonic() + at_least
         with self._route.waits.waiting(since):
-            self.heard_at, self.was_held = None, True
+            self.sender.heard_at, self.was_held = None, True
             while (left := not_before - time.monotonic()) > 0:
                 await asyncio.sleep(min(left, LOOK_SECONDS))
                 self._check_it_is_wanted()
@@ -141,175 +119,16 @@ class Call:
                 self._check_it_is_wanted()
                 failure = self._pacer.pace.last_failure
                 if failure and (giving_up := self._patience.on_provider(time.monotonic())):
-                    raise self._exchange(since, failure).as_error(giving_up.why, stops_run=giving_up.stops_run)
+                    raise self.sender.exchange(since, failure).as_error(giving_up.why, stops_run=giving_up.stops_run)
 
     def _check_it_is_wanted(self) -> None:
         if self.relay.client_has_left:
-            self._record(self._exchange(time.monotonic(), Failure("outage", "kept the call waiting too long.")))
+            self._record(self.sender.exchange(time.monotonic(), Failure("outage", "kept the call waiting too long.")))
             raise ConnectionResetError
         if not self._route.may_spend():
             raise InfraError("The run stopped while the call was waiting.", cause="provider")
-
-    # One try
-
-    async def _try(self, sent_at: float) -> Exchange:
-        request = self.request
-        self._pacer.pace.sent(sent_at)
-        headers = dict(request.headers)
-        if self._key:
-            headers[request.wire.key_header] = request.wire.key_prefix + self._key
-        exchange = self._exchange(sent_at, None)
-        body = self._metered_body or self._body
-        self.heard_at = sent_at
-        try:
-            # A redirect would carry the key to another host.
-            posting = self._route.upstream.client().post(
-                request.url, headers=headers, data=body, allow_redirects=False, proxy=_host_proxy(request.url)
-            )
-            async with posting as reply:
-                exchange.event.status = reply.status
-                self._pacer.pace.was_reached = True
-                if 200 <= reply.status < 300:
-                    await self._read_reply(reply, exchange, sent_at)
-                else:
-                    await self._read_error(reply, exchange)
-        except (aiohttp.ClientError, TimeoutError) as error:
-            why = one_line(str(error) or type(error).__name__)
-            exchange.failure = Failure("outage", f"could not be reached: {why}")
-            self.relay.start_reply(502, "application/json")
-        except ValueError:
-            # What aiohttp raises for a header that it cannot write.
-            exchange.failure = Failure("account", "cannot be sent this key, which has a line break in it.")
-        except asyncio.CancelledError:
-            exchange.failure = Failure("outage", "had not finished its reply when the attempt ended.")
-            raise
-        finally:
-            exchange.event.seconds = round(time.monotonic() - sent_at, 4)
-            # Before the client sees the end of the reply, since it may exit at once.
-            self._record(exchange)
-        return exchange
-
-    async def _read_error(self, reply: aiohttp.ClientResponse, exchange: Exchange) -> None:
-        body = b""
-        while len(body) < ERROR_LIMIT and (chunk := await reply.content.readany()):
-            body += chunk
-        said = body.decode(errors="replace")
-        exchange.event.response = self._route.parser.parse(body) or said
-        what = f"answered {reply.status}: {one_line(said, 300)}"
-        exchange.failure = Failure(kind_of(reply.status, said), what, asked_wait(reply.headers, said))
-        self.relay.start_reply(max(reply.status, 400), "application/json")
-        self.relay.hold(body)
-
-    async def _read_reply(self, reply: aiohttp.ClientResponse, exchange: Exchange, sent_at: float) -> None:
-        # Not every server names its stream as one.
-        may_be_stream = self.request.streams and reply.content_type != "application/json"
-        reader = ReplyReader(self.request, streamed=may_be_stream or reply.content_type == "text/event-stream")
-        self.relay.start_reply(reply.status, reply.headers.get("content-type", "text/plain"))
-        cut = True
-        try:
-            await self._pass_on(reply, reader, exchange, sent_at)
-            cut = exchange.abandoned
-        except (aiohttp.ClientError, TimeoutError):
-            pass
-        finally:
-            reader.finish(cut)
-            exchange.answer = reader.answer
-            exchange.event.response = reader.response
-            exchange.event.usage = self._usage(reader)
-            if not exchange.abandoned:
-                exchange.failure = reader.failure
-                exchange.broke_off = cut and reader.failure is not None
-        if not exchange.failure:
-            self._accept(sent_at)
-
-    async def _pass_on(
-        self, reply: aiohttp.ClientResponse, reader: ReplyReader, exchange: Exchange, sent_at: float
-    ) -> None:
-        """Read to the reply's end. A stream is held at first, so that one that breaks can be tried again unseen."""
-        holds_whole = self._pacer.breaks_streams
-        release_at: float | None = None
-        while not reader.is_over:
-            chunk = await _next_chunk(reply, None if self.relay.has_released or reader.failure else release_at)
-            if chunk == b"":
-                return
-            if chunk:
-                self._take(chunk, reader)
-            if not reader.has_content or reader.is_over or reader.failure or holds_whole:
-                continue
-            if release_at is None:
-                self._accept(sent_at)
-                release_at = time.monotonic() + self._hold_seconds()
-            if chunk is None or time.monotonic() >= release_at:
-                await self._release_lines()
-            if self.relay.client_has_left:
-                exchange.abandoned = True
-                return
-
-    def _take(self, chunk: bytes, reader: ReplyReader) -> None:
-        self.relay.hold(chunk)
-        if reader.add(chunk):
-            self.heard_at = time.monotonic()
-        elif self.heard_at and time.monotonic() - self.heard_at > SILENCE_SECONDS:
-            raise TimeoutError
-
-    def _hold_seconds(self) -> float:
-        """Only a CLI's provider names a model. Nobody watches a CLI write, but the user's own code may."""
-        return CLI_HOLD_SECONDS if self.request.provider.model else HOLD_SECONDS
-
-    def _accept(self, sent_at: float) -> None:
-        if self._accepted_at != sent_at:
-            self._accepted_at = sent_at
-            self._pacer.accepted(sent_at)
-
-    async def _release_lines(self) -> None:
-        """The time that a client takes to read is no silence of the provider's."""
-        heard_at, began, self.heard_at = self.heard_at, time.monotonic(), None
-        await self.relay.release_lines()
-        self.heard_at = (heard_at or began) + time.monotonic() - began
-
-    def _usage(self, reader: ReplyReader) -> Usage:
-        has_written = reader.has_content or not (reader.failure or reader.streamed)
-        if reader.usage or not has_written or self.request.is_aside:
-            return reader.usage
-        provider = self.request.provider.name
-        self._route.emit(Logged("agent", f"{provider} gave no usage for a call, so its tokens are estimated."))
-        return priced(estimated(self._body, reader.answer), provider, reader.model)
-
-    def _exchange(self, sent_at: float, failure: Failure | None) -> Exchange:
-        request = self.request
-        event = ModelCall(
-            at=sent_at,
-            model=request.model,
-            request=request.fields if request.fields is not None else self._body.decode(errors="replace"),
-            response=None,
-            usage=Usage(),
-            seconds=0,
-            agent="main" if self._by == "agent" else self._by,
-        )
-        return Exchange(request, event, failure)
 
     def _record(self, exchange: Exchange) -> None:
         exchange.is_superseded = self.relay.client_has_left and self._route.newest is not self
         if not self.request.is_aside:
             self._route.record(exchange, self._by)
-
-
-async def _next_chunk(reply: aiohttp.ClientResponse, until: float | None) -> bytes | None:
-    """None when that time comes first."""
-    if until is None:
-        return await reply.content.readany()
-    try:
-        async with asyncio.timeout(until - time.monotonic()) as limit:
-            return await reply.content.readany()
-    except TimeoutError:
-        if limit.expired():
-            return None
-        raise
-
-
-def _host_proxy(url: str) -> str | None:
-    """aiohttp's trust_env would also add a login from ~/.netrc, in place of the key."""
-    parts = urlsplit(url)
-    if parts.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(parts.netloc):
-        return None
-    return getproxies().get(parts.scheme)

@@ -72,10 +72,10 @@ class Route:
     def _write_off_calls_given_up(self) -> None:
         """A client with a timeout of its own asks again. The provider cost it that time, and no more from now on."""
         for call in self._under_way:
-            if call.heard_at and call.relay.client_has_left:
-                if time.monotonic() - call.heard_at > LONG_SILENCE:
-                    self.waits.add(since=call.heard_at)
-                call.heard_at = None
+            if call.sender.heard_at and call.relay.client_has_left:
+                if time.monotonic() - call.sender.heard_at > LONG_SILENCE:
+                    self.waits.add(since=call.sender.heard_at)
+                call.sender.heard_at = None
 
     def _check_patience(self, provider: Provider) -> None:
         """An agent that keeps giving up and asking again would otherwise never run out of time."""
@@ -88,7 +88,7 @@ class Route:
 
     def silent_for(self) -> float:
         """The longest that a call under way has gone without a word from the model."""
-        heard = [call.heard_at for call in self._under_way.copy()]
+        heard = [call.sender.heard_at for call in self._under_way.copy()]
         now = time.monotonic()
         return max((now - at for at in heard if at is not None), default=0)
 
@@ -97,7 +97,7 @@ class Route:
         call = self.newest
         if call is None or call.relay.has_released:
             return None
-        heard_at = call.heard_at
+        heard_at = call.sender.heard_at
         if call.was_held or (heard_at and time.monotonic() - heard_at > LONG_SILENCE):
             address = call.request.provider.base_url
             return InfraError(f"{address} had not answered when the agent stopped waiting.", cause="provider")

@@ -41,7 +41,7 @@ class RunningAttempt:
         self._lease = Lease(job.cell, bench, timeline, self._clock, self._ending, sink.may_spend)
         self._driver = Driver(job, self._lease, timeline, self._clock, self._ending)
         self._lane = Lane()
-        self._began = self._body_ended = False
+        self._began = self._body_ended = self._was_stalled = False
 
         def printed(stream: Stream, line: str) -> None:
             timeline.emit(Logged(stream, line))
@@ -147,12 +147,18 @@ class RunningAttempt:
     # The timeout
 
     def check_time(self) -> None:
-        if self._clock.expired and not self._ending.interrupted.done() and not self._may_yet_be_the_providers():
-            self._time_out()
+        if not self._clock.expired:
+            self._was_stalled = False
+        elif not self._ending.interrupted.done() and not self._may_yet_be_the_providers():
+            # The route's thread may have given time back since.
+            if self._clock.expired:
+                self._time_out()
 
     def _may_yet_be_the_providers(self) -> bool:
         """A call that was silent when the time ran out still is. Should it fail, its time is given back."""
-        return self._clock.overrun < self._silence() <= self._longest_silence()
+        silence = self._silence()
+        self._was_stalled |= silence > self._longest_silence()
+        return self._clock.overrun < silence <= min(self._job.cell.timeout, STALL_SECONDS)
 
     def _silence(self) -> float:
         route = self._lease.started_route
@@ -176,7 +182,7 @@ class RunningAttempt:
             return InfraError(f"The setup used up {timeout}.", cause="setup")
         if self._driver.judges_asked:
             return InfraError(f"The judge had not answered at {timeout}.", cause="judge")
-        if self._silence() > self._longest_silence():
+        if self._was_stalled or self._silence() > self._longest_silence():
             return InfraError(f"The provider was still silent at {timeout}.", cause="provider")
         return self._driver.turns.provider_error()
 
