@@ -17,7 +17,7 @@ SLOWDOWN = 0.85
 DEEPEST_SLOWDOWN = 0.5
 """For one run of refusals. A long one means that a window is closed, and says little of the rate once it opens."""
 SPEEDUP = 0.01
-"""Times the number of calls accepted in a row. With SLOWDOWN, about one call in four is refused at the limit."""
+"""Times the number of calls accepted in a row. At the limit, a fifth to a half of the tries are refused."""
 GAP_AFTER_REFUSAL = 0.25
 """Of the usual gap. A refused call has used none of the allowance, so the next need not wait a whole turn."""
 QUICK_RETRIES = 2
