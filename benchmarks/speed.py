@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from limited import limited
 from measuring import BIN, CACHE, HERE, Command, install_peers, medians, peer_bin, project
 
 sys.path.insert(0, str(HERE.parent / "tests"))
@@ -166,7 +167,10 @@ def stored(scratch: Path) -> Iterator[Row]:
         )
 
 
-BENCHMARKS = {each.__name__: each for each in (trivial, sandboxed, concurrent, startup, workspace, claude, record, stored)}
+BENCHMARKS = {
+    each.__name__: each
+    for each in (trivial, sandboxed, concurrent, startup, workspace, claude, record, limited, stored)
+}
 
 
 def main(names: list[str]) -> int:
