@@ -7,7 +7,7 @@ import msgspec
 from fairtrial.agents.usages import read_usage, snake_cased
 from fairtrial.core.errors import InfraError
 from fairtrial.core.turns import Message, Reply, Stop, ToolCall
-from fairtrial.route.wires.base import arguments_of
+from fairtrial.core.values import arguments_of
 
 T = TypeVar("T", bound=msgspec.Struct)
 _OTHER_NAMES = {

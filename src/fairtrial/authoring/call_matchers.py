@@ -1,9 +1,7 @@
 """The matchers of what an agent did: its commands, its tool calls and the skills that it used."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any, get_args
 
 from msgspec.structs import replace
@@ -11,6 +9,7 @@ from msgspec.structs import replace
 from fairtrial.authoring.findings import Finding, Misuse, Pattern, is_found, listed, short, turns_of
 from fairtrial.core.text import plural
 from fairtrial.core.turns import CallStatus, ToolCall, Turn
+from fairtrial.core.values import arguments_of
 
 _RAN = ("done", "failed")
 _SKILL_ARGUMENTS = ("skill", "name")
@@ -100,11 +99,7 @@ def _is_named(call: ToolCall, tool: Pattern) -> bool:
 
 
 def _has_arguments(call: ToolCall, given: Mapping[str, Any]) -> bool:
-    arguments = call.input
-    # OpenAI's SDK gives a call's arguments as JSON text.
-    if given and isinstance(arguments, str):
-        with suppress(ValueError, RecursionError):
-            arguments = json.loads(arguments)
+    arguments = arguments_of(call.input)
     if not isinstance(arguments, Mapping):
         arguments = {}
     return all(name in arguments and arguments[name] == item for name, item in given.items())

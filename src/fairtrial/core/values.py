@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import enum
+import json
 import math
 import os
 import re
@@ -82,3 +83,13 @@ def fresh(value: Any) -> Any:
                 copy[key] = fresh(item)
         return copy
     return [fresh(item) for item in value] if type(value) is list else value
+
+
+def arguments_of(written: Any) -> Any:
+    """A tool call's arguments. What is not valid JSON stays the text that the model wrote."""
+    if not isinstance(written, str):
+        return written
+    try:
+        return json.loads(written or "{}")
+    except (ValueError, RecursionError):
+        return written

@@ -94,17 +94,17 @@ class Turns:
     def provider_error(self) -> InfraError | None:
         """A failure of the provider that the agent has not got past in the turn under way."""
         route = self._lease.started_route
-        if self.under_way and route and not self._agent.needs_sandbox and (unanswered := route.unanswered()):
+        if route is None or not self.under_way:
+            return None
+        if not self._agent.needs_sandbox and (unanswered := route.unanswered()):
             return unanswered
-        if self.under_way and self._conversation.has_evidence:
-            return self._conversation.evidence.provider_error()
-        return None
+        return self._conversation.evidence.provider_error() if self._conversation.has_evidence else None
 
     def silent_for(self) -> float:
         """The longest wait for a provider among the calls of an adapter's own client."""
         starts, route = list(self._conversation.notes.silent_since.values()), self._lease.route()
         # Of a call that goes through the route, only the route knows how long it was held back.
-        if not starts or not self.under_way or route.exchanges or route.keeps_waiting():
+        if not starts or not self.under_way or route.exchanges or route.newest:
             return 0
         return time.monotonic() - min(starts)
 
@@ -124,9 +124,7 @@ class Turns:
                 raise
             raise AgentError("The agent raised CancelledError.") from error
         except BaseException as error:
-            from fairtrial.agents.failures import blame
-
-            failure = self.provider_error() or blame(error)
+            failure = self._blame(error)
         else:
             if not (unanswered := self.provider_error()):
                 return reply
@@ -134,6 +132,14 @@ class Turns:
         finally:
             current_ledger.reset(token)
         raise failure
+
+    def _blame(self, error: BaseException) -> AgentError | InfraError:
+        from fairtrial.agents.failures import blame, chain_of
+
+        # A crash while another of its calls happens to be under way is still the agent's own.
+        if any(isinstance(each, TimeoutError) for each in chain_of(error)):
+            return self.provider_error() or blame(error)
+        return self._conversation.evidence.provider_error() or blame(error)
 
     async def _read_evidence(self) -> None:
         await self._conversation.evidence.end_turn(self._lease.started_box if self._agent.needs_sandbox else None)

@@ -6,7 +6,7 @@ from typing import Any
 from fairtrial.agents.frameworks.stops import stop_for
 from fairtrial.agents.frameworks.watch import Answered, Json
 from fairtrial.agents.usages import read_usage
-from fairtrial.route.wires.base import arguments_of
+from fairtrial.core.values import arguments_of
 
 
 def request_messages(messages: Sequence[Any], parameters: Any) -> Iterator[Json]:

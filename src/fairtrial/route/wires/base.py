@@ -1,6 +1,5 @@
 """What every wire format provides."""
 
-import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -155,16 +154,6 @@ def text_of(content: Any) -> str:
     if isinstance(content, list):
         return "\n".join(block["text"] for block in content if isinstance(block, dict) and block.get("text"))
     return "" if content is None else str(content)
-
-
-def arguments_of(written: Any) -> Any:
-    """A tool call's arguments. What is not valid JSON stays the text that the model wrote."""
-    if not isinstance(written, str):
-        return written
-    try:
-        return json.loads(written or "{}")
-    except (ValueError, RecursionError):
-        return written
 
 
 def count(counts: Any, path: str) -> int:

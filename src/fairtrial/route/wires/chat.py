@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fairtrial.core.turns import Stop
+from fairtrial.core.values import arguments_of
 from fairtrial.route.prices import from_totals
 from fairtrial.route.wires.base import (
     Answer,
@@ -16,7 +17,6 @@ from fairtrial.route.wires.base import (
     Text,
     Tokens,
     Wire,
-    arguments_of,
     count,
     text_of,
 )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from fairtrial.core.values import arguments_of
 from fairtrial.route.prices import from_totals
 from fairtrial.route.wires.base import (
     Answer,
@@ -14,7 +15,6 @@ from fairtrial.route.wires.base import (
     Text,
     Tokens,
     Wire,
-    arguments_of,
     count,
     text_of,
 )
