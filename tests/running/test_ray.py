@@ -59,7 +59,9 @@ def test_keys_reach_the_gateways_and_neither_rays_files_nor_the_projects_copy(pr
             expect(await c.send("hi")).to_equal("done")
             expect(1).to_equal(c.n != 2)
     """)
-    stopped = project.run(*ON_RAY, "--max-tokens", 100, code=1)
+    stopped = project.run(*ON_RAY, "--max-tokens", 100)
+    # One of the first two may reach the budget before the other's call, which is then cancelled.
+    assert stopped.json["runs"][0]["stoppedBy"] == "budget"
     assert stopped.outcomes.count("skipped") == 2
     result = project.run("run", "--resume", "--max-tokens", 1000, "--json", code=1)
     assert result.outcomes == ["pass", "fail", "pass", "pass"]
