@@ -4,6 +4,7 @@ The home, so that they neither replace the repository's own files nor show in a 
 """
 
 import json
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,9 @@ async def place(conversation: Conversation, rules_file: str, skills_folder: str)
         await box.write_bytes(f"{box.home}/{rules_file}", environment.rules.encode())
     for name, folder in environment.skills.items():
         await box.upload(folder, f"{box.home}/{skills_folder}/{name}", follow_links=True)
+        # Some editors add this mark, and Codex then finds no front matter.
+        if (content := (folder / "SKILL.md").read_bytes()).startswith(BOM_UTF8):
+            await box.write_bytes(f"{box.home}/{skills_folder}/{name}/SKILL.md", content.removeprefix(BOM_UTF8))
     if environment.mcp:
         await box.upload(_STARTER, _starter_file(box))
     servers = {}

@@ -41,12 +41,9 @@ def check_settings(plan: Plan, cells: Iterable[Cell]) -> None:
                 problems.setdefault(secret.variable, f"{error} {name} ({at}) needs it.")
         if cell.agent.id == "reference" and cell.agent.trusted and cell.reference is None:
             problems[at] = f"{at}: {name} has no reference= for the reference() agent to run."
-        for folder in _skills_passed_over(cell):
+        for folder, what, cure in _skills_passed_over(cell):
             file = relative(str(folder / "SKILL.md"), plan.root)
-            problems[file] = (
-                f"{file} has no description in its front matter, so {cell.agent.id} would never tell its model of it. "
-                f"Begin the file with these four lines: ---, name: {folder.name}, description: WHEN TO USE IT, ---"
-            )
+            problems[file] = f"{file} {what}, so {cell.agent.id} would never tell its model of it. {cure}"
         for provider in providers_of(cell) if plan.limits.usd else ():
             if provider.model and not has_price(provider.name, provider.model):
                 what = f"No price is known for {provider.model}, so a dollar budget cannot be kept."
@@ -55,12 +52,13 @@ def check_settings(plan: Plan, cells: Iterable[Cell]) -> None:
         raise UsageError("\n".join(list(problems.values())[:10]))
 
 
-def _skills_passed_over(cell: Cell) -> list[Path]:
-    if not (cell.agent.dialect and cell.agent.dialect.needs_front_matter):
-        return []
-    from fairtrial.agents.evidence.skills import read_skill
+def _skills_passed_over(cell: Cell) -> Iterator[tuple[Path, str, str]]:
+    if cell.agent.dialect and cell.environment.skills:
+        from fairtrial.agents.evidence.skill_files import why_passed_over
 
-    return [folder for folder in cell.environment.skills.values() if read_skill(folder).description is None]
+        for folder in cell.environment.skills.values():
+            if why := why_passed_over(folder, cell.agent.dialect.skill_demands):
+                yield folder, *why
 
 
 def machine_problem(cell: Cell) -> str | None:

@@ -176,9 +176,12 @@ class CliAgent(Agent):
             await box.apply([FileChange(link, "added", kind="link", content=target.encode())])
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
+        return await self._run(prompt, conversation)
+
+    async def _run(self, prompt: str, conversation: Conversation, *options: str) -> Reply:
         box, memory = await conversation.box(), conversation.memory
         program = next((box.mounts[mount] + self._inside[mount] for mount in conversation.resources.mounts), None)
-        argv = [program or str(self._executable), *self.arguments(memory.get("session"), box.home)]
+        argv = [program or str(self._executable), *self.arguments(memory.get("session"), box.home), *options]
         try:
             return await run_turn(self.name, argv, prompt, self.reader, conversation)
         except InfraError:

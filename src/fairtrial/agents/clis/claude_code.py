@@ -8,6 +8,9 @@ from fairtrial.agents.base import Agent
 from fairtrial.agents.clis.base import MODEL_WAIT_MS, STREAM_RETRIES, CliAgent, CliSettings, Wiring
 from fairtrial.agents.clis.efforts import claude_levels
 from fairtrial.agents.clis.readers.claude_code import ClaudeCodeReader
+from fairtrial.agents.conversation import Conversation
+from fairtrial.core.errors import InfraError
+from fairtrial.core.turns import Reply
 
 
 def claude_code(model: str, **settings: Unpack[CliSettings]) -> Agent:
@@ -53,3 +56,18 @@ class ClaudeCode(CliAgent):
         if session:
             arguments += ["--resume", session]
         return arguments
+
+    async def turn(self, prompt: str, conversation: Conversation) -> Reply:
+        """A prompt such as "/status returns 500" is for the model. After a space, it is not taken for a command."""
+        if not prompt.startswith("/"):
+            return await self._run(prompt, conversation)
+        # Only the CLI knows which names are skills, so it gets a first try. /model would use that to call a model.
+        if prompt.split()[0] != "/model":
+            session = conversation.memory.get("session")
+            try:
+                return await self._run(prompt, conversation, "--fork-session")
+            except InfraError:
+                if conversation.evidence.traffic.turn.last:
+                    raise
+            conversation.memory["session"] = session
+        return await self._run(f" {prompt}", conversation)

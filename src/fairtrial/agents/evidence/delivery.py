@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fairtrial.agents.evidence.mcp import ServerNotes, squashed
-from fairtrial.agents.evidence.skills import read_skill
+from fairtrial.agents.evidence.skill_files import read_skill
 from fairtrial.agents.evidence.traffic import Traffic
 from fairtrial.core.text import one_line
 from fairtrial.core.turns import DeliveryState
@@ -14,7 +14,7 @@ from fairtrial.route.wires.base import Json
 from fairtrial.sandboxes.environment import Environment
 
 # Agents drop comments and front matter from a rules file, and put a file in the place of a line with an @.
-_NOT_PASSED_ON = re.compile(r"(?sm)\A\s*---\n.*?\n---$|<!--.*?-->|^[^\n]*@[^\n]*$")
+_NOT_PASSED_ON = (r"(?sm)\A\s*---[ \t]*\n.*?^---[ \t]*$", r"(?s)<!--.*?-->", r"(?m)^.*@.*$")
 _EFFORT_FIELDS = (
     "output_config.effort",
     "reasoning.effort",
@@ -57,8 +57,10 @@ class DeliveryCheck:
 
     def _rules(self, rules: str) -> Delivery:
         told = " ".join(self._told.split())
-        lines = [" ".join(line.split()) for line in _NOT_PASSED_ON.sub("\n", rules).splitlines()]
-        lines = [line for line in lines if re.search(r"\w", line)]
+        rules = "\n".join(rules.removeprefix("\ufeff").splitlines())
+        for pattern in _NOT_PASSED_ON:
+            rules = re.sub(pattern, "\n", rules)
+        lines = [" ".join(line.split()) for line in rules.splitlines() if re.search(r"\w", line)]
         absent = [line for line in lines if line not in told]
         if not lines:
             return Delivery("rules", "unknown")
@@ -101,7 +103,7 @@ class DeliveryCheck:
         )
         if notes.calls or (tools and (is_named or is_offered)):
             return Delivery(part, "delivered")
-        if notes.offers_more or (notes.started and not self._is_cli and not tools):
+        if not tools and (notes.offers_more or (notes.started and not self._is_cli)):
             return Delivery(part, "unknown")
         return self._absent(part, f"The tools of the MCP server {name!r} did not reach the model.")
 

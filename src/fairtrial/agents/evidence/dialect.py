@@ -1,7 +1,7 @@
 """What is particular to one agent in its model calls: the names of its tools, and how their results read."""
 
 from collections.abc import Mapping
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 from fairtrial.core.turns import ToolCall, ToolKind
 from fairtrial.route.requests import Request
@@ -27,6 +27,15 @@ class Delegation(NamedTuple):
     names: tuple[str, ...]
 
 
+class SkillDemands(NamedTuple):
+    """An agent passes over, in silence, a SKILL.md that does not meet these."""
+
+    fields: tuple[str, ...] = ()
+    yaml: Literal["any", "but for colons", "valid"] = "any"
+    """How well its front matter must be written."""
+    utf8: bool = False
+
+
 class Dialect:
     """This one is for a program of the user's, of which nothing is known."""
 
@@ -36,8 +45,7 @@ class Dialect:
     delegations: ClassVar[Mapping[str, Delegation]] = {}
     waits_for_mcp: ClassVar[bool] = True
     """False when it starts on a prompt while its MCP servers are still starting."""
-    needs_front_matter: ClassVar[bool] = False
-    """It passes over a skill whose SKILL.md has no description."""
+    skill_demands: ClassVar[SkillDemands] = SkillDemands()
 
     def kind_of(self, tool: str) -> ToolKind:
         if self.is_known:
@@ -47,6 +55,10 @@ class Dialect:
     def sub_agent(self, request: Request) -> str | None:
         """What tells this sub-agent from the others. None for a request of the main agent."""
         return None
+
+    def is_side_job(self, request: Request) -> bool:
+        """Whether the request is plainly no part of a conversation."""
+        return False
 
     def asked(self, call: ToolCall) -> None:
         """Fill in what follows from a call's name and arguments."""

@@ -1,6 +1,7 @@
 """All that an attempt's model calls and MCP servers show, turn by turn."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from fairtrial.agents.evidence.delivery import Delivery, DeliveryCheck
@@ -67,11 +68,13 @@ class Evidence:
 
     async def _read_servers(self, box: Box) -> None:
         for name in self._environment.mcp:
-            notes = await take_notes(box, name)
+            notes, earlier = await take_notes(box, name), self.servers.get(name)
             if notes.is_unfinished and not self._dialect.waits_for_mcp:
-                notes = await probe(box, name)
-            if notes.started or name not in self.servers:
-                self.servers[name] = notes
+                notes = ServerNotes() if earlier else await probe(box, name)
+            if earlier and not notes.problem and notes.tools is None:
+                # The agent did not ask for its tools again.
+                notes = replace(earlier, calls=notes.calls)
+            self.servers[name] = notes
             if notes.start_seconds is not None:
                 self.start_seconds[name] = max(notes.start_seconds, self.start_seconds.get(name, 0))
 

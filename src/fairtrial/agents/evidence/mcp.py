@@ -21,6 +21,8 @@ class ServerNotes:
 
     started: bool = False
     start_seconds: float | None = None
+    has_tools: bool = True
+    """As it says of itself."""
     offers_more: bool = False
     """It has resources or prompts."""
     asked_for_tools: bool = False
@@ -31,17 +33,18 @@ class ServerNotes:
 
     @property
     def is_unfinished(self) -> bool:
-        """It was asked something, and has neither answered nor ended."""
-        return self.problem is not None and not self.ended and self.tools is None
+        """The agent ended before it had this server's tools, and the server may only be slow."""
+        return self.has_tools and self.tools is None and not self.ended
 
     @property
     def problem(self) -> str | None:
-        if not self.started or self.tools or self.offers_more:
+        if not self.started or self.tools:
             return None
         if self.start_seconds is None:
             return "ended before it answered" if self.ended else "never answered"
-        if self.tools is not None:
-            return "offers no tools"
+        if self.tools is not None or not self.has_tools:
+            # The usual SDKs say that they have tools even when there are none.
+            return None if self.offers_more else "offers no tools"
         if self.asked_for_tools:
             return "ended before it listed its tools" if self.ended else "never listed its tools"
         return None
@@ -75,7 +78,8 @@ def _read_note(notes: ServerNotes, note: dict[str, Any]) -> None:
     elif kind == "answered":
         notes.start_seconds = round(max(notes.start_seconds or 0, note["seconds"]), 3)
     elif kind == "capabilities":
-        notes.offers_more = "tools" not in note["names"] and bool({"resources", "prompts"} & set(note["names"]))
+        notes.has_tools = "tools" in note["names"]
+        notes.offers_more = "resources" in note["names"] or "prompts" in note["names"]
     elif kind == "asked":
         notes.asked_for_tools = True
     elif kind == "tools":

@@ -1,67 +1,23 @@
-"""Which skills a model was told of, and whose body it was given."""
+"""Which skills' bodies a model was given."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
+from fairtrial.agents.evidence.skill_files import Skill, read_skill
 from fairtrial.core.turns import ToolCall
 
 MOST_SIGNS = 3
+SIGN_LENGTH = 200
+"""Tools cut long lines."""
 SURE_LENGTH = 24
 """A shorter line could be part of any text, so it counts only as a whole line."""
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
-# An agent fills these in, or leaves them out, before the model sees them.
-_REWRITTEN = re.compile(r"\$|!`|<!--|-->")
-_HIDDEN = re.compile(r"(?m)^(disable-model-invocation:\s*[\"']?true|paths:)")
 # How each agent heads a skill that it has loaded.
 _LOADED = re.compile(
     r'(?m)^Base directory for this skill: /\S*/([^/\s]+)$|^<(?:skill|skill_content|activated_skill) name="([^"]+)"'
     r"|^<skill>\s*<name>([^<]+)</name>\s*<path>"
 )
 _SKILL_FILE = re.compile(r"([\w.-]+)/SKILL\.md")
-
-
-@dataclass(frozen=True)
-class Skill:
-    names: tuple[str, ...]
-    """Its folder's, and the one in its front matter if that is another."""
-    description: str | None
-    """The start of it. None when there is none."""
-    lines: tuple[str, ...]
-    is_hidden: bool
-    """It asks not to be listed to the model."""
-
-    def is_listed_in(self, text: str) -> bool:
-        names = "|".join(map(re.escape, self.names))
-        listing = rf"(?m)^- ({names})(:|$)|<name>({names})</name>|/({names})/SKILL\.md"
-        return re.search(listing, text) is not None
-
-    def is_mentioned_in(self, text: str) -> bool:
-        return any(sign and sign in text for sign in (*self.names, self.description))
-
-
-@cache
-def read_skill(folder: Path) -> Skill:
-    text = (folder / "SKILL.md").read_text(encoding="utf-8-sig", errors="replace")
-    found = _FRONT_MATTER.match(text)
-    front, body = (found[1], text[found.end() :]) if found else ("", text)
-
-    def field(name: str) -> str | None:
-        value = re.search(rf"(?m)^[\"']?{name}[\"']?\s*:[\s>|+-]*(.+)", front)
-        return value[1].strip("\"' ") if value else None
-
-    policy = folder / "agents" / "openai.yaml"
-    is_explicit = policy.is_file() and re.search(rb"allow_implicit_invocation:\s*false", policy.read_bytes())
-    return Skill(
-        names=tuple(dict.fromkeys([folder.name, field("name") or folder.name])),
-        description=field("description"),
-        lines=tuple(
-            line.strip() for line in body.splitlines() if re.search(r"\w", line) and not _REWRITTEN.search(line)
-        ),
-        is_hidden=bool(is_explicit or _HIDDEN.search(front)),
-    )
 
 
 class SkillUse:
@@ -71,17 +27,15 @@ class SkillUse:
         self._skills = [read_skill(folder) for folder in folders.values()]
         self._rules = rules
 
-    def used(self, prompt: str, told: Sequence[str], calls: Iterable[ToolCall]) -> list[str]:
+    def used(self, prompt: str, told: Sequence[str], calls: Sequence[ToolCall]) -> list[str]:
         loaded = list(dict.fromkeys([*_loaded_in(told), *loaded_by(calls)]))
+        # An agent does not send a body again that its model already has.
+        invoked = loaded_by(call for call in calls if call.kind == "skill")
         used: list[str] = []
         for skill in self._skills:
-            was_loaded = any(name in loaded for name in skill.names)
             signs = self._signs(skill, prompt)
-            if signs:
-                is_used = any(_has_lines(text, signs) for text in told)
-            else:
-                is_used = was_loaded
-            if is_used:
+            is_named = any(name in (invoked if signs else loaded) for name in skill.names)
+            if is_named or (signs and any(_gives_body(text, skill, signs, calls) for text in told)):
                 used += skill.names
         ours = [name for skill in self._skills for name in skill.names]
         # The workspace and the agent may have skills of their own, whose text we do not know.
@@ -89,15 +43,31 @@ class SkillUse:
 
     def _signs(self, skill: Skill, prompt: str) -> list[str]:
         """Its first lines that could come from nowhere else."""
-        elsewhere = [prompt, self._rules, *(other.description or "" for other in self._skills)]
-        elsewhere += ["\n".join(other.lines) for other in self._skills if other is not skill]
+        elsewhere = [prompt, self._rules]
+        for other in self._skills:
+            elsewhere += [other.front_matter, other.description or ""]
+            if other is not skill:
+                elsewhere.append("\n".join(other.lines))
         signs = []
         for line in skill.lines:
-            if not any(line in text for text in elsewhere):
-                signs.append(line)
+            if not any(line[:SIGN_LENGTH] in text for text in elsewhere):
+                signs.append(line[:SIGN_LENGTH])
             if len(signs) == MOST_SIGNS:
                 break
         return signs
+
+
+def _gives_body(text: str, skill: Skill, signs: Sequence[str], calls: Sequence[ToolCall]) -> bool:
+    if skill.description is None:
+        # Claude Code lists such a skill with its first line.
+        text = re.sub(rf"(?m)^- {re.escape(skill.names[0])}: .*$", "", text)
+    if not _has_lines(text, signs):
+        return False
+    # A skill may begin as some file of the workspace does, such as the guide that it was made from.
+    sources = [call for call in calls if _has_lines(call.output, signs)]
+    if sources and not any("skill" in f"{call.name} {call.input}".lower() for call in sources):
+        return _has_lines(text, [line[:SIGN_LENGTH] for line in skill.lines])
+    return True
 
 
 def loaded_by(calls: Iterable[ToolCall]) -> list[str]:

@@ -22,6 +22,8 @@ class Thread:
 
     name: str
     seen: Counter[Part] = field(default_factory=Counter)
+    latest: Counter[Part] = field(default_factory=Counter)
+    """The parts of its last request."""
     unanswered: list[ToolCall] = field(default_factory=list)
     has_tools: bool = False
 
@@ -67,6 +69,9 @@ class Traffic:
     def start_turn(self) -> None:
         self.read()
         self.turn = TurnTraffic()
+        if self._dialect.is_known:
+            # What a compaction has dropped is news to the model when it is told again.
+            self.main.seen = self.main.latest.copy()
         for thread in (self.main, *self._sub_agents.values()):
             # The turn that asked for them is over, and keeps them as they were.
             thread.unanswered = [replace(call) for call in thread.unanswered]
@@ -97,7 +102,13 @@ class Traffic:
             self.offered |= {tool["name"]: tool for tool in tools}
             # A CLI also calls the model for small jobs, such as a title or a summary, and then offers no tools.
             is_side_job = self._dialect.is_known and thread.has_tools and not tools
+            is_side_job |= self._dialect.is_side_job(request)
             thread.has_tools |= bool(tools)
+            if is_side_job:
+                # Its text may quote the whole conversation.
+                parts = [part for part in parts if isinstance(part, Result)]
+            else:
+                thread.latest = Counter(parts)
             self._read_parts(thread, parts, exchange)
             if thread is self.main and not is_side_job:
                 self.main_requests.append(request.fields)
@@ -131,7 +142,9 @@ class Traffic:
         if key is None:
             return self.main
         if key not in self._sub_agents:
-            self._sub_agents[key] = Thread(self._name_of_sub_agent(parts))
+            # It may start with a copy of its parent's conversation.
+            inherited = Counter(parts) & self.main.seen
+            self._sub_agents[key] = Thread(self._name_of_sub_agent(parts), seen=inherited)
         return self._sub_agents[key]
 
     def _name_of_sub_agent(self, parts: list[Part]) -> str:

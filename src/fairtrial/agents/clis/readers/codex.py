@@ -6,7 +6,7 @@ import re
 from msgspec.structs import replace
 
 from fairtrial.agents.clis.readers.base import Event, EventReader, JsonLines, Outcome
-from fairtrial.agents.evidence.dialect import Delegation, Dialect, exited
+from fairtrial.agents.evidence.dialect import Delegation, Dialect, SkillDemands, exited
 from fairtrial.core.turns import ToolCall
 from fairtrial.route.requests import Request
 from fairtrial.route.wires.base import text_of
@@ -19,7 +19,7 @@ _TYPED = re.compile(r"""chars["']?\s*(?::\s*("(?:[^"\\]|\\.)*"|'')(?=\s*[,}]))?"
 
 class CodexDialect(Dialect):
     is_known = True
-    needs_front_matter = True
+    skill_demands = SkillDemands(fields=("description",), utf8=True)
     kinds = {
         "exec_command": "shell",
         "shell": "shell",

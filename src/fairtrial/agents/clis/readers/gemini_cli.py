@@ -4,7 +4,7 @@ import json
 import re
 
 from fairtrial.agents.clis.readers.base import Event, EventReader
-from fairtrial.agents.evidence.dialect import Delegation, Dialect, exited
+from fairtrial.agents.evidence.dialect import Delegation, Dialect, SkillDemands, exited
 from fairtrial.core.turns import ToolCall
 from fairtrial.route.requests import Request
 
@@ -16,7 +16,7 @@ _ENDING = re.compile(r"(?:\n(?:Exit Code: (-?\d+)|(?:Signal|Background PIDs|Proc
 
 class GeminiCliDialect(Dialect):
     is_known = True
-    needs_front_matter = True
+    skill_demands = SkillDemands(fields=("description", "name"))
     kinds = {
         "run_shell_command": "shell",
         "write_file": "edit",
@@ -35,6 +35,10 @@ class GeminiCliDialect(Dialect):
         if any(tool["name"] == _LAST_TOOL for tool in request.wire.tools(request.fields)):
             return json.dumps(request.fields["contents"][0])
         return None
+
+    def is_side_job(self, request: Request) -> bool:
+        """Such as the choice of a model, which comes before the conversation's first request."""
+        return ":generateContent" in request.path
 
     def asked(self, call: ToolCall) -> None:
         super().asked(call)

@@ -3,7 +3,7 @@
 import json
 
 from fairtrial.agents.clis.readers.base import Event, EventReader, JsonLines, Outcome, outcome_of
-from fairtrial.agents.evidence.dialect import Delegation, Dialect
+from fairtrial.agents.evidence.dialect import Delegation, Dialect, SkillDemands
 from fairtrial.core.turns import ToolCall
 from fairtrial.route.requests import Request
 from fairtrial.sandboxes.box import Box
@@ -18,7 +18,7 @@ for file in glob.glob(os.path.expanduser("~/.local/share/opencode/*.db")):
 
 class OpenCodeDialect(Dialect):
     is_known = True
-    needs_front_matter = True
+    skill_demands = SkillDemands(fields=("description", "name"), yaml="but for colons")
     kinds = {
         "bash": "shell",
         "write": "edit",

@@ -3,14 +3,14 @@
 import re
 
 from fairtrial.agents.clis.readers.base import Event, EventReader, outcome_of
-from fairtrial.agents.evidence.dialect import Dialect, exited
+from fairtrial.agents.evidence.dialect import Dialect, SkillDemands, exited
 from fairtrial.core.turns import ToolCall
 from fairtrial.route.wires.base import text_of
 
 
 class PiDialect(Dialect):
     is_known = True
-    needs_front_matter = True
+    skill_demands = SkillDemands(fields=("description",), yaml="valid")
     waits_for_mcp = False
     kinds = {
         "bash": "shell",

@@ -1,0 +1,129 @@
+"""How a model asks each real CLI for the same work."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from support import needs
+
+FILE = "/workspace/a.txt"
+PATCH = "*** Begin Patch\n*** Update File: a.txt\n@@\n-old\n+new\n*** End Patch\n"
+
+
+@dataclass
+class Cli:
+    agent: str
+    """As --agent takes it."""
+    skills: str
+    """Where its skills are put."""
+    edit: list
+    """The steps that change "old" to "new" in a.txt."""
+    shell: Callable
+    mcp: Callable
+    skill_tool: Callable | None = None
+    skill_prompt: str | None = None
+    """What a user types to load the skill `tidy`."""
+    delegate: Callable | None = None
+    """From a prompt, the steps that start a sub-agent and wait for it."""
+    report: object = "child done"
+    """A sub-agent's last step."""
+
+    def skill(self, name):
+        return self.skill_tool(name) if self.skill_tool else self.shell(f"cat {self.skills}/{name}/SKILL.md")
+
+
+def _identifier(name):
+    return re.sub(r"\W", "_", name)
+
+
+def _hyphenated(name):
+    return name.replace(".", "_")
+
+
+def _script(tool, given):
+    return f"text(await tools.{tool}({json.dumps(given)}))"
+
+
+def _mcp_script(server, tool, given):
+    return _script(_identifier(f"mcp__{server}__{tool}"), given)
+
+
+def claude_task(prompt, **more):
+    task = {"description": "help", "prompt": prompt, "subagent_type": "general-purpose", "run_in_background": False}
+    return "Agent", task | more
+
+
+CLIS = {
+    "claude-code": Cli(
+        agent="claude-code:claude-sonnet-5",
+        skills="~/.claude/skills",
+        edit=[("Read", {"file_path": FILE}), ("Edit", {"file_path": FILE, "old_string": "old", "new_string": "new"})],
+        shell=lambda command: ("Bash", {"command": command}),
+        mcp=lambda server, tool, given: (_hyphenated(f"mcp__{server}__{tool}"), given),
+        skill_tool=lambda name: ("Skill", {"skill": name}),
+        skill_prompt="/tidy",
+        delegate=lambda prompt: [claude_task(prompt)],
+    ),
+    "codex-scripts": Cli(
+        agent="codex:gpt-6.3-astra",
+        skills="~/.agents/skills",
+        edit=[("exec", _script("apply_patch", PATCH))],
+        shell=lambda command: ("exec", _script("exec_command", {"cmd": command})),
+        mcp=lambda server, tool, given: ("exec", _mcp_script(server, tool, given)),
+        skill_prompt="$tidy",
+        delegate=lambda prompt: [
+            ("collaboration/spawn_agent", {"task_name": "help_" + _identifier(prompt).lower(), "message": prompt}),
+            ("collaboration/wait_agent", {}),
+        ],
+    ),
+    "codex-tools": Cli(
+        agent="codex:gpt-5.5",
+        skills="~/.agents/skills",
+        edit=[("apply_patch", PATCH)],
+        shell=lambda command: ("exec_command", {"cmd": command}),
+        mcp=lambda server, tool, given: (f"mcp__{_identifier(server)}/{_identifier(tool)}", given),
+        skill_prompt="$tidy",
+        delegate=lambda prompt: [("multi_agent_v1/spawn_agent", {"message": prompt}), _wait_for_codex],
+    ),
+    "opencode": Cli(
+        agent="opencode:anthropic/claude-sonnet-5",
+        skills="~/.config/opencode/skills",
+        edit=[("read", {"filePath": FILE}), ("edit", {"filePath": FILE, "oldString": "old", "newString": "new"})],
+        shell=lambda command: ("bash", {"command": command}),
+        mcp=lambda server, tool, given: (_hyphenated(f"{server}_{tool}"), given),
+        skill_tool=lambda name: ("skill", {"name": name}),
+        delegate=lambda prompt: [("task", {"description": "help", "prompt": prompt, "subagent_type": "general"})],
+    ),
+    "gemini-cli": Cli(
+        agent="gemini-cli:gemini-3.8-flash",
+        skills="~/.gemini/skills",
+        edit=[("replace", {"file_path": "a.txt", "instruction": "edit", "old_string": "old", "new_string": "new"})],
+        shell=lambda command: ("run_shell_command", {"command": command}),
+        mcp=lambda server, tool, given: (f"mcp_{server}_{tool}", given),
+        skill_tool=lambda name: ("activate_skill", {"name": name}),
+        delegate=lambda prompt: [("invoke_agent", {"agent_name": "generalist", "prompt": prompt})],
+        report=("complete_task", {"result": {"response": "child done"}}),
+    ),
+    "pi": Cli(
+        agent="pi:openai/gpt-5.5",
+        skills="~/.pi/agent/skills",
+        edit=[("edit", {"path": "a.txt", "edits": [{"oldText": "old", "newText": "new"}]})],
+        shell=lambda command: ("bash", {"command": command}),
+        mcp=lambda server, tool, given: ("codemode", {"code": _mcp_script(server, tool, given)}),
+        skill_prompt="/skill:tidy",
+    ),
+}
+
+
+def _wait_for_codex(request):
+    started = re.findall(r'agent_id\\":\s*\\"([\w-]+)', request.text)
+    return "multi_agent_v1/wait_agent", {"targets": started[-1:]}
+
+
+def ready(project):
+    """Give a project what the CLIs need, and the MCP server of the tests as evals/server.py."""
+    needs.program("bwrap")
+    project.env["PATH"] = needs.path_with_new_node()
+    project.write("evals/server.py", (needs.REPO / "tests/support/mcp_server.py").read_bytes())
+    return project
