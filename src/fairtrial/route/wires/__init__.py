@@ -10,9 +10,19 @@ from fairtrial.route.wires.responses import Responses
 _WIRES: dict[str, list[Wire]] = {"anthropic": [Anthropic()], "openai": [Chat(), Responses()], "gemini": [Gemini()]}
 
 
+class _MessagesAtOpenRouter(Anthropic):
+    """pi speaks this to Claude there."""
+
+    key_header = "authorization"
+    key_prefix = "Bearer "
+
+
+_MORE_WIRES: dict[str, list[Wire]] = {"openrouter": [_MessagesAtOpenRouter()]}
+
+
 def wire_at(provider: Provider, path: str) -> Wire | None:
     """None for a path that is no model call. The key can also list files and start batches."""
-    for wire in _WIRES[provider.wire]:
+    for wire in _WIRES[provider.wire] + _MORE_WIRES.get(provider.name, []):
         if wire.paths.fullmatch(path):
             return wire
     return None

@@ -23,7 +23,8 @@ _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
 class Responses(Wire):
-    paths = re.compile(r"/v1/responses(/compact|(?P<aside>/input_tokens))?")
+    # alpha/search serves Codex's web tool.
+    paths = re.compile(r"/v1/(responses(/compact)?|(?P<aside>responses/input_tokens|alpha/search))")
     key_header = "authorization"
     key_prefix = "Bearer "
 
