@@ -30,6 +30,9 @@ class Watcher:
         self._notes = os.open(settings_file + ".notes", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         self._began = time.monotonic()
         self._has_answered = False
+        self._has_tools = True
+        self._listings: list[object] = []
+        """The ids of the requests for its tools."""
 
     def note(self, kind: str, **fields: Any) -> None:
         os.write(self._notes, json.dumps({"note": kind, **fields}).encode() + b"\n")
@@ -47,20 +50,32 @@ class Watcher:
         try:
             message = json.loads(line)
             result = message["result"] if "error" not in message else {}
-            if not self._has_answered:
+            # Some agents first try a newer greeting, and its refusal says little.
+            if "error" not in message and not self._has_answered:
                 self.note("answered", seconds=time.monotonic() - self._began)
                 self._has_answered = True
             if "capabilities" in result:
                 self.note("capabilities", names=list(result["capabilities"]))
+                self._has_tools = "tools" in result["capabilities"]
             if "tools" in result:
                 self.note("tools", names=[tool["name"] for tool in result["tools"]])
         except (ValueError, LookupError, TypeError):
             return False
         return True
 
+    def for_agent(self, line: bytes) -> bytes:
+        """Codex asks even a server with only resources for its tools, and does not start if that is refused."""
+        if not self._has_tools:
+            with suppress(ValueError, LookupError, TypeError):
+                message = json.loads(line)
+                if "error" in message and message["id"] in self._listings:
+                    return json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": {"tools": []}}).encode() + b"\n"
+        return line
+
     def _read_request(self, message: dict[str, Any]) -> None:
         if message["method"] == "tools/list":
             self.note("asked")
+            self._listings.append(message["id"])
         elif message["method"] == "tools/call":
             self.note("call", name=message["params"]["name"], arguments=message["params"].get("arguments") or {})
 
@@ -76,7 +91,7 @@ def relay(watcher: Watcher, requests: IO[bytes], replies: IO[bytes]) -> None:
     threading.Thread(target=forward, daemon=True).start()
     for line in replies:
         watcher.read_reply(line)
-        sys.stdout.buffer.write(line)
+        sys.stdout.buffer.write(watcher.for_agent(line))
         sys.stdout.buffer.flush()
 
 

@@ -39,12 +39,20 @@ class DeliveryCheck:
         self._prompts = prompts
 
     def parts(
-        self, environment: Environment, effort: str | None, servers: Mapping[str, ServerNotes]
+        self,
+        environment: Environment,
+        effort: str | None,
+        servers: Mapping[str, ServerNotes],
+        rivals: Mapping[str, str],
     ) -> Iterator[Delivery]:
         if environment.rules.strip():
             yield self._rules(environment.rules)
         for name in environment.skills:
-            yield self._skill(name, environment)
+            if name in rivals:
+                problem = f"The model was told of {rivals[name]} in place of the skill {name!r}. Remove one of them."
+                yield Delivery(f"skill {name}", "missing", problem)
+            else:
+                yield self._skill(name, environment)
         for name in environment.mcp:
             yield self._server(name, servers.get(name, ServerNotes()))
         if effort:
@@ -105,7 +113,9 @@ class DeliveryCheck:
             return Delivery(part, "delivered")
         if not tools and (notes.offers_more or (notes.started and not self._is_cli)):
             return Delivery(part, "unknown")
-        return self._absent(part, f"The tools of the MCP server {name!r} did not reach the model.")
+        return self._absent(
+            part, f"The tools of the MCP server {name!r} did not reach the model. {notes.stderr}".strip()
+        )
 
     def _effort(self, effort: str) -> Delivery:
         if not self._traffic.main_requests:

@@ -74,7 +74,17 @@ class Dialect:
     def answered(self, call: ToolCall) -> None:
         """Fill in what its output says of how it ended."""
 
+    def news_in(self, text: str) -> str:
+        """The text without what only repeats, after a compaction, what the model had been told."""
+        return text
+
 
 def exited(call: ToolCall, code: int) -> None:
     call.exit_code = code
     call.end("failed" if code else "done")
+
+
+def never_ran(call: ToolCall) -> None:
+    """For a shell call that the agent turned down as ill-formed."""
+    call.command = call.exit_code = None
+    call.end("failed")

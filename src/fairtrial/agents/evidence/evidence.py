@@ -7,6 +7,7 @@ from typing import Any
 from fairtrial.agents.evidence.delivery import Delivery, DeliveryCheck
 from fairtrial.agents.evidence.dialect import Dialect
 from fairtrial.agents.evidence.mcp import ServerNotes, name_mcp_calls, probe, take_notes
+from fairtrial.agents.evidence.skill_files import read_skill
 from fairtrial.agents.evidence.skills import SkillUse, loaded_by
 from fairtrial.agents.evidence.traffic import Traffic
 from fairtrial.core.errors import InfraError
@@ -26,6 +27,7 @@ class Evidence:
         self.start_seconds: dict[str, float] = {}
         self._dialect, self._environment = dialect, environment
         self._skills = SkillUse(environment.skills, environment.rules)
+        self._rivals: dict[str, str] | None = None
         self._reported_texts: set[str] = set()
         self._was_called = self._was_unreadable = False
 
@@ -64,6 +66,8 @@ class Evidence:
         self._was_unreadable |= bool(turn.unreadable)
         if box:
             await self._read_servers(box)
+            if self._rivals is None:
+                self._rivals = await self._find_rivals(box)
         name_mcp_calls(turn.calls, self.servers, bare_names=not self._dialect.is_known)
 
     async def _read_servers(self, box: Box) -> None:
@@ -77,6 +81,17 @@ class Evidence:
             self.servers[name] = notes
             if notes.start_seconds is not None:
                 self.start_seconds[name] = max(notes.start_seconds, self.start_seconds.get(name, 0))
+
+    async def _find_rivals(self, box: Box) -> dict[str, str]:
+        """For a skill of the environment, the workspace's other skill of that name that the agent took in its place."""
+        rivals = {}
+        told = "\n".join(self.traffic.told)
+        for name, folder in self._environment.skills.items():
+            files = read_skill(folder).files_listed_in(told)
+            if files and all(file.startswith(f"{box.workspace}/") for file in files):
+                if await box.read_bytes(files[0]) != (folder / "SKILL.md").read_bytes():
+                    rivals[name] = files[0]
+        return rivals
 
     def complete(self, turn: Turn, reply: Reply) -> None:
         """Add to a turn what its model calls show besides its messages."""
@@ -99,7 +114,7 @@ class Evidence:
         """Until the agent `has_had_its_chance`, a part that is absent may only be late."""
         is_whole = has_had_its_chance and self._was_called and not self._was_unreadable
         check = DeliveryCheck(self.traffic, prompts, is_whole=is_whole, is_cli=self._dialect.is_known)
-        return list(check.parts(self._environment, effort, self.servers))
+        return list(check.parts(self._environment, effort, self.servers, self._rivals or {}))
 
 
 def _texts_in(value: Any) -> Iterator[str]:

@@ -60,7 +60,7 @@ async def take_notes(box: Box, name: str) -> ServerNotes:
             _read_note(notes, json.loads(line))
     if written:
         await box.write_bytes(f"{file}.notes", b"")
-    if notes.problem:
+    if notes.started and not notes.tools:
         notes.stderr = clip((await box.read_bytes(f"{file}.log") or b"").decode(errors="replace").strip(), 2000)
     return notes
 

@@ -33,6 +33,11 @@ class Skill:
         listing = rf"(?m)^- ({names})( \(.*\))?(:|$)|<name>({names})</name>|/({names})/SKILL\.md"
         return re.search(listing, text) is not None
 
+    def files_listed_in(self, text: str) -> list[str]:
+        """Where the skills of this name are, for an agent that says."""
+        names = "|".join(map(re.escape, self.names))
+        return re.findall(rf"<name>(?:{names})</name>\s*<description>[^<]*</description>\s*<location>([^<]+)", text)
+
     def is_mentioned_in(self, text: str) -> bool:
         return any(sign and sign[:60] in text for sign in (*self.names, self.description))
 

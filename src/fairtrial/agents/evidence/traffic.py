@@ -166,7 +166,7 @@ class Traffic:
         counts = Counter(parts)
         for part in (counts - thread.seen).elements():
             if not isinstance(part, Result):
-                self.tell(part.text)
+                self.tell(self._dialect.news_in(part.text))
             elif call := self._call_answered_by(part, thread):
                 self._take_result(call, part, exchange)
                 self.tell(part.text)

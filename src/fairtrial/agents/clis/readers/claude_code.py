@@ -3,10 +3,14 @@
 import re
 
 from fairtrial.agents.clis.readers.base import Event, EventReader, Outcome, outcome_of
-from fairtrial.agents.evidence.dialect import Delegation, Dialect
+from fairtrial.agents.evidence.dialect import Delegation, Dialect, never_ran
 from fairtrial.core.turns import ToolCall
 from fairtrial.route.requests import Request
 from fairtrial.route.wires.base import text_of
+
+_TURNED_DOWN = ("<tool_use_error>InputValidationError", "<tool_use_error>Blocked")
+_EARLIER_SKILLS = re.compile(r"(?s)<system-reminder>\nThe following skills were invoked.*?</system-reminder>")
+_IN_BACKGROUND = re.compile(r"Command .{0,80}background")
 
 
 class ClaudeCodeDialect(Dialect):
@@ -28,8 +32,15 @@ class ClaudeCodeDialect(Dialect):
         return request.headers.get("x-claude-code-agent-id")
 
     def answered(self, call: ToolCall) -> None:
-        if call.kind == "shell":
+        if call.kind != "shell":
+            return
+        if call.failed and call.output.startswith(_TURNED_DOWN):
+            never_ran(call)
+        elif call.name == "Bash" and not _IN_BACKGROUND.match(call.output):
             call.exit_code = _exit_code(call.output, call.failed)
+
+    def news_in(self, text: str) -> str:
+        return _EARLIER_SKILLS.sub("", text)
 
 
 class ClaudeCodeReader(EventReader):

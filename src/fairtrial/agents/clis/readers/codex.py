@@ -6,7 +6,7 @@ import re
 from msgspec.structs import replace
 
 from fairtrial.agents.clis.readers.base import Event, EventReader, JsonLines, Outcome
-from fairtrial.agents.evidence.dialect import Delegation, Dialect, SkillDemands, exited
+from fairtrial.agents.evidence.dialect import Delegation, Dialect, SkillDemands, exited, never_ran
 from fairtrial.core.turns import ToolCall
 from fairtrial.route.requests import Request
 from fairtrial.route.wires.base import text_of
@@ -47,7 +47,9 @@ class CodexDialect(Dialect):
 
     def answered(self, call: ToolCall) -> None:
         head, has_head, output = call.output.partition("\nOutput:\n")
-        if call.kind == "shell" and not has_head:
+        if call.kind == "shell" and call.output.startswith(("unsupported call", "failed to parse function arguments")):
+            never_ran(call)
+        elif call.kind == "shell" and not has_head:
             call.end("failed")
         elif call.kind == "shell":
             call.output = output
@@ -69,7 +71,8 @@ class CodexReader(EventReader):
 
     def __init__(self) -> None:
         super().__init__()
-        self._script: str | None = None
+        self._scripts: list[Event] = []
+        self._inner_ids: set[str] = set()
         self._files_have_items = False
 
     def read(self, event: Event) -> None:
@@ -91,7 +94,7 @@ class CodexReader(EventReader):
     def _read_session_line(self, line: Event) -> None:
         payload = line["payload"]
         if payload.get("type") == "custom_tool_call" and payload["name"] == self.script_tool:
-            self._script = payload["call_id"]
+            self._scripts.append(payload)
             self.inner_calls.setdefault(payload["call_id"], [])
         elif payload.get("type") == "item_completed":
             self._files_have_items = True
@@ -101,8 +104,19 @@ class CodexReader(EventReader):
             call = _call_of(item)
             if not item["id"].startswith("exec-"):
                 self.outcomes[item["id"]] = Outcome(call.status, call.exit_code, call.output)
-            elif self._script and not any(each.id == call.id for each in self.inner_calls[self._script]):
-                self.inner_calls[self._script].append(call)
+            elif self._scripts and call.id not in self._inner_ids:
+                self._inner_ids.add(item["id"])
+                self.inner_calls[self._script_of(call, payload.get("turn_id"))].append(call)
+
+    def _script_of(self, call: ToolCall, turn_id: str | None) -> str:
+        """An item does not name its script, and is written when it ends, which may be after later scripts began."""
+        if call.command and turn_id:
+            for script in reversed(self._scripts):
+                if (script.get("internal_chat_message_metadata_passthrough") or {}).get("turn_id") != turn_id:
+                    break
+                if json.dumps(call.command, ensure_ascii=False) in script["input"]:
+                    return str(script["call_id"])
+        return str(self._scripts[-1]["call_id"])
 
     def _add_typed_input(self, script: ToolCall) -> None:
         """No file says what a script typed into a running program, so it is read from the script itself."""
@@ -133,6 +147,8 @@ def _call_of(item: Event) -> ToolCall:
     elif item["type"] == "McpToolCall":
         call = replace(call, name=f"{item['server']}.{item['tool']}", input=item.get("arguments") or {}, kind="mcp")
         call.output = text_of((item.get("result") or {}).get("content") or item.get("error"))
+    elif item.get("kind") == "web.search":
+        call = replace(call, name="web_search", input=item.get("action"))
     if item.get("status") == "declined":
         call.end("denied")
     elif item.get("status") == "failed":

@@ -4,12 +4,14 @@ import json
 import re
 
 from fairtrial.agents.clis.readers.base import Event, EventReader
-from fairtrial.agents.evidence.dialect import Delegation, Dialect, SkillDemands, exited
+from fairtrial.agents.evidence.dialect import Delegation, Dialect, SkillDemands, exited, never_ran
+from fairtrial.agents.evidence.traffic import TurnTraffic
 from fairtrial.core.turns import ToolCall
 from fairtrial.route.requests import Request
 
 _LAST_TOOL = "complete_task"
 """Only a sub-agent is offered it."""
+_IN_BACKGROUND = ("Command moved to background", "Command is running in background")
 _WRAPPED = re.compile(r"\A<untrusted_context>\n(.*)\n</untrusted_context>\Z", re.DOTALL)
 _ENDING = re.compile(r"(?:\n(?:Exit Code: (-?\d+)|(?:Signal|Background PIDs|Process Group PGID): [^\n]*))+\Z")
 
@@ -49,11 +51,18 @@ class GeminiCliDialect(Dialect):
         call.output = _WRAPPED.sub(r"\1", call.output)
         if call.failed and "denied by policy" in call.output:
             call.end("denied")
-        elif call.kind == "shell" and not call.failed:
+        elif call.kind == "shell" and call.failed and call.output.startswith("params"):
+            never_ran(call)
+        elif call.kind == "shell" and not call.failed and not call.output.startswith(_IN_BACKGROUND):
             # The last lines are the CLI's own, and name an exit code only when it is not 0.
             ending = _ENDING.search(call.output[-500:])
             call.output = call.output.removesuffix(ending[0] if ending else "").removeprefix("Output: ")
-            exited(call, int(ending[1]) if ending and ending[1] else 0)
+            if ending and ending[1]:
+                exited(call, int(ending[1]))
+            elif ending and "\nSignal: " in ending[0]:
+                call.end("failed")
+            else:
+                exited(call, 0)
 
 
 class GeminiCliReader(EventReader):
@@ -67,3 +76,9 @@ class GeminiCliReader(EventReader):
             self.error = event["message"]
         elif event["type"] == "result" and event["status"] != "success":
             self.error = json.dumps(event.get("error"))
+
+    def complete(self, turn: TurnTraffic) -> None:
+        super().complete(turn)
+        if turn.stop == "tool_use" and not self.error:
+            # It reports success when it finds that the next request would not fit.
+            self.error = "It stopped before it gave the model a tool's result, as it does when the context is full."

@@ -3,7 +3,7 @@
 import re
 
 from fairtrial.agents.clis.readers.base import Event, EventReader, outcome_of
-from fairtrial.agents.evidence.dialect import Dialect, SkillDemands, exited
+from fairtrial.agents.evidence.dialect import Dialect, SkillDemands, exited, never_ran
 from fairtrial.core.turns import ToolCall
 from fairtrial.route.wires.base import text_of
 
@@ -23,9 +23,16 @@ class PiDialect(Dialect):
     }
 
     def answered(self, call: ToolCall) -> None:
-        if call.kind == "shell":
-            found = re.search(r"Command exited with code (\d+)\Z", call.output)
-            exited(call, int(found[1]) if found else 0)
+        if call.kind != "shell":
+            return
+        if call.output.startswith('Validation failed for tool "bash"'):
+            never_ran(call)
+        elif found := re.search(r"Command exited with code (\d+)\Z", call.output):
+            exited(call, int(found[1]))
+        elif re.search(r"Command (timed out after [\d.]+ seconds|aborted)\Z", call.output):
+            call.end("failed")
+        elif not call.failed:
+            exited(call, 0)
 
 
 class PiReader(EventReader):
