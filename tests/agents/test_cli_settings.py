@@ -61,7 +61,8 @@ def test_pi_uses_its_own_openrouter_provider_and_searches_offline(project, model
     assert "a needle here" in model.requests[-1].text
 
 
-def test_codex_has_the_web_tool_that_it_has_with_openai(project, model):
-    request = first_request(project, model, "codex('gpt-6.3-astra', effort='high')")
-    assert request.body["reasoning"]["effort"] == "high"
-    assert "web__run" in request.text
+@pytest.mark.parametrize("cli", ["pi", "opencode"])
+def test_claude_through_openrouter_is_cached_and_may_write_at_length(project, model, cli):
+    request = first_request(project, model, f"{cli}('openrouter/anthropic/claude-sonnet-5')")
+    assert '"cache_control"' in request.text
+    assert request.body["max_tokens"] > 16384

@@ -3,47 +3,13 @@
 Egress is denied, so that nothing a CLI tries on its own can leave the machine.
 """
 
-import shutil
-
 import pytest
 from support import needs
+from support.clis import CLIS
 from support.model import KEY, Cut, Hang, Status
 
-FAILING = "echo going wrong; exit 3"
-WORD = {"word": "gleam"}
-CODE_CALL = 'text(await tools.mcp__words__lookup({"word": "gleam"}))'
-PATCH = "*** Begin Patch\n*** Update File: a.txt\n@@\n-old\n+new\n*** End Patch\n"
-FILE = "/workspace/a.txt"
-# For each agent: the calls that edit a.txt, run a command, and use the MCP server.
-TOOLS = {
-    "claude-code:claude-sonnet-5": (
-        [("Read", {"file_path": FILE}), ("Edit", {"file_path": FILE, "old_string": "old", "new_string": "new"})],
-        lambda command: ("Bash", {"command": command}),
-        ("mcp__words__lookup", WORD),
-    ),
-    "codex:gpt-6.3-astra": (
-        [("exec", f"text(await tools.apply_patch(`{PATCH}`))")],
-        lambda command: ("exec", f'text(await tools.exec_command({{"cmd": "{command}"}}))'),
-        ("exec", CODE_CALL),
-    ),
-    "opencode:anthropic/claude-sonnet-5": (
-        [("read", {"filePath": FILE}), ("edit", {"filePath": FILE, "oldString": "old", "newString": "new"})],
-        lambda command: ("bash", {"command": command}),
-        ("words_lookup", WORD),
-    ),
-    "gemini-cli:gemini-3.8-flash": (
-        [("replace", {"file_path": "a.txt", "instruction": "edit", "old_string": "old", "new_string": "new"})],
-        lambda command: ("run_shell_command", {"command": command}),
-        ("mcp_words_lookup", WORD),
-    ),
-    "pi:openai/gpt-5.5": (
-        [("edit", {"path": "a.txt", "edits": [{"oldText": "old", "newText": "new"}]})],
-        lambda command: ("bash", {"command": command}),
-        ("codemode", {"code": CODE_CALL}),
-    ),
-}
-CLAUDE, CODEX = list(TOOLS)[:2]
-each_agent = pytest.mark.parametrize("agent", TOOLS)
+CLAUDE, CODEX = CLIS["claude-code"].agent, CLIS["codex-scripts"].agent
+each_agent = pytest.mark.parametrize("agent", [cli.agent for name, cli in CLIS.items() if name != "codex-tools"])
 
 
 @pytest.fixture
@@ -62,65 +28,10 @@ def tokens(usage):
     return usage["inputTokens"], usage["cacheReadTokens"], usage["outputTokens"] + usage["reasoningTokens"]
 
 
-@each_agent
-def test_one_evaluation_passes_unchanged_on_every_agent(project, model, agent):
-    edit, shell, mcp = TOOLS[agent]
-    model.script = [*edit, shell(FAILING), "first answer", shell("python3 -V; env"), mcp, "second answer"]
-    shutil.copy(needs.REPO / "tests/support/mcp_server.py", project.root / "evals")
-    project.write("evals/tidy-up/SKILL.md", "---\nname: tidy-up\ndescription: Tidies.\n---\nTidy things.\n")
-    project.evals("""
-        server = {"command": "python3", "args": ["server.py"], "env": {"MEANING": "to shine"}}
-        environment = Environment(
-            "full", files={"a.txt": "old\\n", "server.py": Path("mcp_server.py")},
-            rules="Always mention the heron.", skills=[Path("tidy-up")], mcp={"words": server},
-        )
-
-        @evaluate("does it all", environment=environment, egress="deny-all")
-        async def _(c):
-            first = await c.send("--edit it, and 'quote' \\"this\\"")
-            expect(first.text).to_equal("first answer")
-            expect(first.diff.paths).to_equal(["a.txt"])
-            expect(first.diff).to_contain("-old\\n+new\\n")
-            expect(first).to_have_called("edit")
-            expect(first).to_have_run("exit 3")
-            [call] = [call for call in first.tool_calls if call.kind == "shell"]
-            expect((call.command, call.failed, call.exit_code)).to_equal(("echo going wrong; exit 3", True, 3))
-            expect(call.output).to_contain("going wrong")
-            expect(first.usage.cache_read_tokens).to_be_truthy()
-
-            second = await c.send("again")
-            expect(second.text).to_equal("second answer")
-            expect(second).not_.to_have_changed()
-            expect(second).to_have_called("words.lookup", {"word": "gleam"})
-            expect((second.tool_calls[0].failed, second.tool_calls[0].exit_code)).to_equal((False, 0))
-            expect(second.tool_calls[0].output).to_contain("Python 3")
-            expect([message.role for message in second.transcript][-1]).to_equal("assistant")
-    """)
-    [attempt] = project.run("run", "--agent", agent, "--json", code=0).attempts
-
-    first, last = model.requests[0].text, model.requests[-1].text
-    assert "--edit it, and 'quote' \\\"this\\\"" in first
-    assert "Always mention the heron." in first
-    assert "tidy-up" in first
-    assert "first answer" in last
-    assert "gleam means to shine" in last
-    assert model.answered == len(model.script)
-    assert tokens(attempt["usage"]) == (80 * model.answered, 20 * model.answered, 10 * model.answered)
-    assert tokens(attempt["turns"][1]["usage"]) == (240, 60, 30)
-    assert attempt["usage"]["usd"] > 0
-    assert attempt["mcpStartSeconds"]["words"] > 0
-    assert "egress" not in attempt
-    assert KEY not in last
-    assert not project.files_holding(KEY)
-
-
 @pytest.mark.parametrize(
     "agent",
     [
-        "codex:gpt-5.5",
         "opencode:openai/some-model",
-        "opencode:google/gemini-3.8-flash",
-        "opencode:openrouter/a/b",
         "pi:anthropic/claude-sonnet-5",
         "pi:anthropic/not-in-its-list",
         "pi:google/gemini-3.8-flash",
@@ -129,22 +40,6 @@ def test_one_evaluation_passes_unchanged_on_every_agent(project, model, agent):
 def test_other_models_and_wires_are_metered(project, model, agent):
     [attempt] = project.run("run", "--agent", agent, "--json", code=0).attempts
     assert tokens(attempt["usage"]) == (80, 20, 10)
-
-
-@pytest.mark.parametrize(
-    ("agent", "sent"),
-    [
-        ("claude_code('claude-sonnet-5'", '"effort": "low"'),
-        ("codex('gpt-5.5'", '"effort": "low"'),
-        ("gemini_cli('gemini-3.8-flash'", '"thinkingLevel": "LOW"'),
-        ("pi('openai/gpt-5.5'", '"reasoning_effort": "low"'),
-        ("opencode('anthropic/claude-sonnet-5'", '"effort": "low"'),
-    ],
-)
-def test_effort_reaches_the_model(project, model, agent, sent):
-    project.config(f"agent={agent}, effort='low')")
-    project.run("run", code=0)
-    assert sent in model.requests[0].text
 
 
 @each_agent
@@ -168,7 +63,7 @@ def test_a_cut_stream_is_retried_and_is_never_a_fail(project, model, agent):
 
 
 def test_a_timeout_is_a_fail_and_keeps_the_transcript_and_diff(project, model):
-    model.script = [TOOLS[CLAUDE][1]("echo half > work.txt; sleep 100")]
+    model.script = [CLIS["claude-code"].shell("echo half > work.txt; sleep 100")]
     project.edit("evals/a.eval.py", '"answers"', '"answers", timeout=8')
     [attempt] = project.run("run", "--agent", CLAUDE, "--json", code=1).attempts
     assert attempt["error"]["cause"] == "timeout"
@@ -223,7 +118,7 @@ def test_an_mcp_server_that_dies_is_an_infra_error(project, model):
 
 def test_a_run_is_regraded_with_the_server_off(project, model):
     work = "head -c 300 /dev/urandom > blob; cp blob blob2; rm -r old; ln -s blob link; echo 'echo hi' > s; chmod +x s"
-    model.script = [TOOLS[CLAUDE][1](work), "done"]
+    model.script = [CLIS["claude-code"].shell(work), "done"]
     project.evals("""
         environment = Environment("e", files={"old/gone.txt": "x", "kept.txt": "y"})
 

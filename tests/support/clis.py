@@ -9,6 +9,19 @@ from support import needs
 
 FILE = "/workspace/a.txt"
 PATCH = "*** Begin Patch\n*** Update File: a.txt\n@@\n-old\n+new\n*** End Patch\n"
+TIDY = """\
+---
+name: tidy
+description: Tidies notes. Use when asked to tidy.
+---
+# Tidying
+
+Sort the lines of each note.
+
+Drop the blank ones.
+
+Say how many are left.
+"""
 
 
 @dataclass
@@ -25,7 +38,9 @@ class Cli:
     skill_prompt: str | None = None
     """What a user types to load the skill `tidy`."""
     delegate: Callable | None = None
-    """From a prompt, the steps that start a sub-agent and wait for it."""
+    """From a prompt, the call that starts a sub-agent."""
+    compacts: bool = True
+    """It compacts even a short conversation when a reply says that the context is nearly full."""
     report: object = "child done"
     """A sub-agent's last step."""
 
@@ -63,7 +78,7 @@ CLIS = {
         mcp=lambda server, tool, given: (_hyphenated(f"mcp__{server}__{tool}"), given),
         skill_tool=lambda name: ("Skill", {"skill": name}),
         skill_prompt="/tidy",
-        delegate=lambda prompt: [claude_task(prompt)],
+        delegate=claude_task,
     ),
     "codex-scripts": Cli(
         agent="codex:gpt-6.3-astra",
@@ -72,10 +87,7 @@ CLIS = {
         shell=lambda command: ("exec", _script("exec_command", {"cmd": command})),
         mcp=lambda server, tool, given: ("exec", _mcp_script(server, tool, given)),
         skill_prompt="$tidy",
-        delegate=lambda prompt: [
-            ("collaboration/spawn_agent", {"task_name": "help_" + _identifier(prompt).lower(), "message": prompt}),
-            ("collaboration/wait_agent", {}),
-        ],
+        delegate=lambda prompt: ("collaboration/spawn_agent", {"task_name": prompt[5:], "message": prompt}),
     ),
     "codex-tools": Cli(
         agent="codex:gpt-5.5",
@@ -84,7 +96,7 @@ CLIS = {
         shell=lambda command: ("exec_command", {"cmd": command}),
         mcp=lambda server, tool, given: (f"mcp__{_identifier(server)}/{_identifier(tool)}", given),
         skill_prompt="$tidy",
-        delegate=lambda prompt: [("multi_agent_v1/spawn_agent", {"message": prompt}), _wait_for_codex],
+        delegate=lambda prompt: ("multi_agent_v1/spawn_agent", {"message": prompt}),
     ),
     "opencode": Cli(
         agent="opencode:anthropic/claude-sonnet-5",
@@ -93,7 +105,7 @@ CLIS = {
         shell=lambda command: ("bash", {"command": command}),
         mcp=lambda server, tool, given: (_hyphenated(f"{server}_{tool}"), given),
         skill_tool=lambda name: ("skill", {"name": name}),
-        delegate=lambda prompt: [("task", {"description": "help", "prompt": prompt, "subagent_type": "general"})],
+        delegate=lambda prompt: ("task", {"description": "help", "prompt": prompt, "subagent_type": "general"}),
     ),
     "gemini-cli": Cli(
         agent="gemini-cli:gemini-3.8-flash",
@@ -102,7 +114,8 @@ CLIS = {
         shell=lambda command: ("run_shell_command", {"command": command}),
         mcp=lambda server, tool, given: (f"mcp_{server}_{tool}", given),
         skill_tool=lambda name: ("activate_skill", {"name": name}),
-        delegate=lambda prompt: [("invoke_agent", {"agent_name": "generalist", "prompt": prompt})],
+        delegate=lambda prompt: ("invoke_agent", {"agent_name": "generalist", "prompt": prompt}),
+        compacts=False,
         report=("complete_task", {"result": {"response": "child done"}}),
     ),
     "pi": Cli(
@@ -112,13 +125,9 @@ CLIS = {
         shell=lambda command: ("bash", {"command": command}),
         mcp=lambda server, tool, given: ("codemode", {"code": _mcp_script(server, tool, given)}),
         skill_prompt="/skill:tidy",
+        compacts=False,
     ),
 }
-
-
-def _wait_for_codex(request):
-    started = re.findall(r'agent_id\\":\s*\\"([\w-]+)', request.text)
-    return "multi_agent_v1/wait_agent", {"targets": started[-1:]}
 
 
 def ready(project):

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from support import wires
 from support.model import Handler, Model, Request
 
+_NAME = re.compile(r"PLAY:(\w+)")
+
 
 @dataclass
 class Crowded:
     """A step whose reply says that the context is nearly full, so that the agent compacts it."""
 
     step: object
+    tokens: int = 980_000
 
 
 class Plays(Model):
@@ -25,14 +28,26 @@ class Plays(Model):
         super().__init__()
         self.RequestHandlerClass = _PlayHandler
         self.plays = {}
+        self.summaries = 0
 
     def step_for(self, request):
-        names = re.findall(r"PLAY:(\w+)", json.dumps(_prompts(request.body)))
+        # After a compaction, only the model's own summary may have the name.
+        names = _NAME.findall(json.dumps(_prompts(request.body))) or _NAME.findall(request.text)
         with self.counting:
             self.requests.append(request)
+            if _asks_for_summary(request):
+                self.summaries += 1
+                # The summary takes the place of the prompt.
+                return f"<summary>We are at PLAY:{names[-1]}</summary>"
             steps = self.plays.get(names[-1]) if names else None
             step = steps.pop(0) if steps else "done"
         return step(request) if callable(step) else step
+
+
+def _asks_for_summary(request):
+    has_tools = request.body.get("tools") or '"additional_tools"' in request.text
+    is_asked = '"compaction_trigger"' in request.text or "a <summary> block" in request.text
+    return "PLAY:" in request.text and (is_asked or not has_tools)
 
 
 def _prompts(body):
@@ -54,15 +69,19 @@ class _PlayHandler(Handler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         request = Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
+        if self.path.endswith("/alpha/search"):
+            return self.answer(200, b'{"output": "the web says yes", "encrypted_output": "the web says yes"}')
         step = self.server.step_for(request)
-        is_crowded = isinstance(step, Crowded)
-        if is_crowded:
-            step = step.step
+        tokens = None
+        if isinstance(step, Crowded):
+            step, tokens = step.step, step.tokens
         if ":generateContent" in self.path:
             return self.answer(200, json.dumps(wires.gemini(body, step, None)[0]).encode())
         stream = "".join(map(_frame, _events(self.path, body, step)))
-        if is_crowded:
-            stream = re.sub(r'("(input_tokens|total_tokens|prompt_tokens|promptTokenCount)": )', r"\g<1>9800", stream)
+        if tokens:
+            stream = re.sub(
+                r'"(input_tokens|total_tokens|prompt_tokens|promptTokenCount)": \d+', rf'"\1": {tokens}', stream
+            )
         self.answer(200, stream.encode(), {"content-type": "text/event-stream"})
 
 
@@ -75,6 +94,11 @@ def _frame(event):
 
 def _events(path, body, step):
     write = wires.writer_for(path)
+    if write is wires.responses and body["input"][-1].get("type") == "compaction_trigger":
+        item = {"type": "compaction", "encrypted_content": step}
+        start, *_, end = write(body, "", None)
+        end["response"]["output"] = [item]
+        return [start, {"type": "response.output_item.done", "output_index": 0, "item": item}, end]
     if isinstance(step, str):
         return write(body, step, None)
     events, *others = [write(body, "", call) for call in (step if isinstance(step, list) else [step])]
