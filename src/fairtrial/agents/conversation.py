@@ -1,9 +1,10 @@
 """One attempt, as its agent sees it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
+
+import msgspec
 
 from fairtrial.agents.context import AgentContext
 from fairtrial.core.events import Event, Metered, ModelCall
@@ -32,13 +33,14 @@ class Resources(Protocol):
         """Ask before each model call that does not go through the route. A no ends the attempt."""
 
 
-@dataclass(slots=True)
-class TurnNotes:
+class TurnNotes(msgspec.Struct):
     """What is known of a turn besides its reply and its model calls. It is kept if the turn times out or crashes."""
 
-    seen: list[Message] = field(default_factory=list)
+    seen: list[Message] = []
     """What the agent has done so far."""
-    unknown: Unknown = field(default_factory=dict)
+    unknown: Unknown = {}
+    silent_since: dict[int, float] = {}
+    """When each of an adapter's model calls began that the provider has not begun to answer."""
 
 
 class Conversation:
@@ -83,9 +85,11 @@ class Conversation:
         if self.has_evidence:
             self.evidence.traffic.start_turn()
 
-    def report_model_call(self, call: ModelCall, response_id: str | None) -> None:
-        """For an adapter, whose framework tells it of each call. One that the route has seen is not counted again."""
-        if self.evidence.add_reported(call, response_id):
-            self.emit(call)
-            if call.usage:
-                self.emit(Metered(call.usage, "agent"))
+    def report_model_call(self, call: ModelCall, response_id: str | None) -> bool:
+        """For an adapter, whose framework tells it of each call. False for one that the route has counted already."""
+        if not self.evidence.add_reported(call, response_id):
+            return False
+        self.emit(call)
+        if call.usage:
+            self.emit(Metered(call.usage, "agent"))
+        return True

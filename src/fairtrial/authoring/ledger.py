@@ -1,9 +1,8 @@
 """What one attempt has asserted so far."""
 
 import inspect
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
-from pathlib import Path
 from typing import Any, TypeVar
 
 from fairtrial.core.callers import Place, caller
@@ -17,25 +16,25 @@ MOST_KEPT = 200
 
 
 class Ledger:
-    def __init__(
-        self, root: Path, emit: Callable[[Event], None], give_no_verdict: Callable[[InfraError], None]
-    ) -> None:
+    def __init__(self, root: str, emit: Callable[[Event], None], give_no_verdict: Callable[[InfraError], None]) -> None:
         self.failed = 0
         self.give_no_verdict = give_no_verdict
         self.unfinished: dict[object, tuple[str, str, Place, str]] = {}
         """Expectations that still lack their matcher or their await, and what to say if it never comes."""
-        self.calls: list[tuple[Coroutine[Any, Any, Any], Place]] = []
+        self.calls: list[tuple[Any, Place]] = []
         """The body's calls on `c`, each of which does nothing until it is awaited."""
         self._root, self._emit = root, emit
         self._others = 0
 
-    def loose_ends(self) -> Iterator[tuple[str, str, Place, str]]:
+    def loose_ends(self) -> list[tuple[str, str, Place, str]]:
         """What was never checked or never done. A negative assertion would pass on that."""
-        yield from self.unfinished.values()
+        ends = list(self.unfinished.values())
         for call, place in self.calls:
-            if inspect.getcoroutinestate(call) == inspect.CORO_CREATED:
+            # Only a finished call has no frame.
+            if call.cr_frame and inspect.getcoroutinestate(call) == inspect.CORO_CREATED:
                 call.close()
-                yield "await", "", place, "this call on `c` was never awaited"
+                ends.append(("await", "", place, "this call on `c` was never awaited"))
+        return ends
 
     def add(
         self,
@@ -68,7 +67,7 @@ current_ledger: ContextVar[Ledger | None] = ContextVar("ledger", default=None)
 
 def to_be_awaited(call: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
     if ledger := current_ledger.get():
-        ledger.calls.append((call, caller()))
+        ledger.calls.append((call, caller(ours=2)))
     return call
 
 

@@ -7,7 +7,6 @@ from typing import Any
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.events import Event, Metered
 from fairtrial.core.text import clip
-from fairtrial.core.turns import Usage
 from fairtrial.judging.models import ask_model
 from fairtrial.records.artifacts import load_text
 from fairtrial.records.format import Analysed, Answer, Attempt, Entry, Remark, Spent
@@ -27,20 +26,26 @@ For each evaluation, answer its question in a few sentences. Add a remark only w
 Cite the ids of the attempts that show what you say. The outcomes are final, and you cannot change them."""
 
 
-async def analyse(provider: Provider, record: Record, result: RunResult, write: Callable[[Entry], None]) -> None:
+async def analyse(
+    provider: Provider,
+    record: Record,
+    result: RunResult,
+    write: Callable[[Entry], None],
+    may_spend: Callable[[], bool] = lambda: True,
+) -> None:
+    """`write` adds an entry to the journal, and to `record`."""
     from fairtrial.judging.schemas import ModelAnalysis
 
     def emit(event: Event) -> None:
         if isinstance(event, Metered):
             write(Spent(event.usage, "analysis"))
-            record.spent["analysis"] = record.spent.get("analysis", Usage()) + event.usage
 
     questions = {each.id: each.ask or "Did the agent do the job, and if not, why?" for each in record.plan.evaluations}
     record.analysis = analysed = Analysed(provider.model, [], [])
     digest = _digest(record, result, questions)
     try:
         async with Upstream() as upstream:
-            route = Route(upstream, emit)
+            route = Route(upstream, emit, may_spend)
             answer = await ask_model(route, provider, _INSTRUCTIONS, digest, ModelAnalysis, by="analysis")
     except (InfraError, UsageError) as error:
         analysed.error = str(error)

@@ -1,16 +1,26 @@
 """Gives a reply to the client that asked for it, and keeps that client waiting for as long as it takes."""
 
 import asyncio
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Protocol
 
 from fairtrial.core.secrets import MASK, SHORTEST
 
-FIRST_SIGN_SECONDS = 20.0
-"""Clients give up on a server that says nothing: Gemini CLI after a minute, and many programs sooner."""
-SIGN_SECONDS = 5.0
+FIRST_SIGN_SECONDS = 4.0
+"""Clients give up on a server that says nothing: Gemini CLI after a minute, and httpx after five seconds."""
+LATEST_FIRST_SIGN = 45.0
+SIGN_SECONDS = 2.0
+
+
+def first_sign_after(headers: Mapping[str, str]) -> float:
+    """As late as the client allows, since signs take the place of the status. The providers' SDKs say how late."""
+    timeout = headers.get("x-stainless-read-timeout") or headers.get("x-stainless-timeout", "")
+    if re.fullmatch(r"\d+(\.\d+)?", timeout):
+        return min(float(timeout) / 2, LATEST_FIRST_SIGN)
+    return FIRST_SIGN_SECONDS
 
 
 class Client(Protocol):
@@ -31,6 +41,8 @@ class Relay:
         self.has_released = False
         self.has_begun = False
         """The status has been sent, so no other can be."""
+        self.leave_out: Callable[[bytes], bool] | None = None
+        """Chooses lines of a stream that the client is not given."""
         self._client, self._key, self._streams = client, key, streams
         self._status, self._content_type = 200, ""
         self._held = bytearray()
@@ -77,19 +89,19 @@ class Relay:
         self.has_released = True
         data = bytes(self._held[:size])
         del self._held[:size]
+        if self.leave_out and self._status == 200 and data.lstrip()[:1] != b"{":
+            data = b"".join(line for line in data.splitlines(keepends=True) if not self.leave_out(line))
         # Providers quote a rejected key back. A short made-up key could also be an ordinary word.
         if len(self._key) >= 3 * SHORTEST:
             data = data.replace(self._key.encode(), MASK.encode())
         await self._send(client, self._status, self._content_type, data)
 
     async def _give_signs(self, client: Client, start: float) -> None:
-        """A comment means nothing in a stream, nor does a blank before JSON."""
+        """An empty line means nothing in a stream, nor before JSON. Not every client can read a stream's comment."""
+        content_type = "text/event-stream" if self._streams else "application/json"
         await asyncio.sleep(start - time.monotonic())
         while True:
-            if self._streams:
-                await self._send(client, 200, "text/event-stream", b": waiting\n\n")
-            else:
-                await self._send(client, 200, "application/json", b" ")
+            await self._send(client, 200, content_type, b"\n")
             await asyncio.sleep(SIGN_SECONDS)
 
     async def _send(self, client: Client, status: int, content_type: str, data: bytes) -> None:

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from fairtrial.core.durations import spell
+from fairtrial.core.errors import InfraError
 from fairtrial.core.events import Doing, Event, Metered, Spender
 from fairtrial.core.text import clip, one_line
 from fairtrial.route.exchange import Exchange
@@ -16,19 +18,27 @@ if TYPE_CHECKING:
     from fairtrial.route.relay import Client
     from fairtrial.route.wires.base import Wire
 
-LONG_SILENCE = 30.0
+LONG_SILENCE = 3.0
+"""A client that stops waiting sooner than this did not want the reply any more."""
 
 
 class Route:
-    def __init__(self, upstream: Upstream, emit: Callable[[Event], None]) -> None:
-        """`emit` is called on the upstream's thread."""
+    def __init__(
+        self, upstream: Upstream, emit: Callable[[Event], None], may_spend: Callable[[], bool] = lambda: True
+    ) -> None:
+        """`emit` and `may_spend` are called on the upstream's thread."""
         from fairtrial.route.requests import RequestParser
 
-        self.upstream, self.emit = upstream, emit
+        self.upstream, self.emit, self.may_spend = upstream, emit, may_spend
         self.waits = Waits()
         self.parser = RequestParser()
         self.exchanges: list[Exchange] = []
         """The agent's, in the order in which they ended."""
+        self.newest: Call | None = None
+        """The agent's latest call, while it is under way."""
+        self.owes_a_status = False
+        """An error could not be passed on, since its client had been given signs of life."""
+        self._waited_when_answered = 0.0
         self._under_way: set[Call] = set()
 
     async def call(
@@ -47,25 +57,57 @@ class Route:
         from fairtrial.route.requests import Request
 
         call = Call(self, Request(provider, wire, path, headers, self.parser.parse(body)), body, client, by)
+        if by == "agent" and not call.request.is_aside:
+            self._write_off_calls_given_up()
+            self._check_patience(provider)
+            self.newest = call
         self._under_way.add(call)
         try:
             return await call.make()
         finally:
             self._under_way.discard(call)
+            if self.newest is call:
+                self.newest = None
+
+    def _write_off_calls_given_up(self) -> None:
+        """A client with a timeout of its own asks again. The provider cost it that time, and no more from now on."""
+        for call in self._under_way:
+            if call.sender.heard_at and call.relay.client_has_left:
+                if time.monotonic() - call.sender.heard_at > LONG_SILENCE:
+                    self.waits.add(since=call.sender.heard_at)
+                call.sender.heard_at = None
+
+    def _check_patience(self, provider: Provider) -> None:
+        """An agent that keeps giving up and asking again would otherwise never run out of time."""
+        from fairtrial.route.patience import patience_seconds
+
+        limit = patience_seconds()
+        is_waiting = any(not call.relay.client_has_left for call in self._under_way)
+        if not is_waiting and self.waits.seconds() - self._waited_when_answered > limit:
+            raise InfraError(f"{provider.base_url} has answered no call for {spell(limit)}.", cause="provider")
 
     def silent_for(self) -> float:
         """The longest that a call under way has gone without a word from the model."""
-        heard = [call.heard_at for call in self._under_way.copy()]
+        heard = [call.sender.heard_at for call in self._under_way.copy()]
         now = time.monotonic()
         return max((now - at for at in heard if at is not None), default=0)
 
-    def keeps_waiting(self) -> bool:
-        """Whether a client may have given up on a call that is still under way."""
-        return self.silent_for() > LONG_SILENCE or any(call.was_held for call in self._under_way.copy())
+    def unanswered(self) -> InfraError | None:
+        """For an agent that has ended its turn: the provider still owes it a reply, which it gave up on."""
+        call = self.newest
+        if call is None or call.relay.has_released:
+            return None
+        heard_at = call.sender.heard_at
+        if call.was_held or (heard_at and time.monotonic() - heard_at > LONG_SILENCE):
+            address = call.request.provider.base_url
+            return InfraError(f"{address} had not answered when the agent stopped waiting.", cause="provider")
+        return None
 
     def record(self, exchange: Exchange, by: Spender) -> None:
         event = exchange.event
         exchange.ended_at = time.monotonic()
+        if not (exchange.failure and exchange.failure.is_passing):
+            self._waited_when_answered = self.waits.seconds()
         if exchange.failure:
             event.error = exchange.failure.what
             if exchange.failure.kind == "refusal":
@@ -75,7 +117,7 @@ class Route:
         self.emit(event)
         if event.usage:
             self.emit(Metered(event.usage, by))
-        if by != "agent":
+        if by != "agent" or exchange.is_superseded:
             return
         if exchange.answer and not exchange.failure:
             for call in exchange.answer.calls:

@@ -37,11 +37,11 @@ class RunningAttempt:
         self._job, self._evaluation, self._root = job, job.cell.evaluation, bench.root
         timeline = self._timeline = Timeline(job, sink)
         self._clock = Clock(job.cell.timeout)
-        self._ending = Ending(bench.root, timeline, self._clock)
+        self._ending = Ending(bench.root, bench.loop, timeline, self._clock)
         self._lease = Lease(job.cell, bench, timeline, self._clock, self._ending, sink.may_spend)
         self._driver = Driver(job, self._lease, timeline, self._clock, self._ending)
         self._lane = Lane()
-        self._began = self._body_ended = False
+        self._began = self._body_ended = self._was_stalled = False
 
         def printed(stream: Stream, line: str) -> None:
             timeline.emit(Logged(stream, line))
@@ -51,7 +51,7 @@ class RunningAttempt:
     async def run(self, run_id: str) -> Finished:
         driver, fold = self._driver, self._timeline.fold
         try:
-            work = asyncio.create_task(self._work())
+            work = asyncio.Task(self._work(), loop=self._ending.loop, name="attempt")
             await self._ending.interrupted
             seconds = self._clock.used
             if not work.done():
@@ -63,11 +63,12 @@ class RunningAttempt:
             self._lane.close()
             await self._lease.close()
         self._lines.flush()
-        driver.finish_step(fold.outcome())
+        outcome = fold.outcome()
+        driver.finish_step(outcome)
         if work.done():
             driver.let_go()
             self._ending.forget_error()
-        return fold.finished(f"{run_id}/{self._job.number}", seconds)
+        return fold.finished(f"{run_id}/{self._job.number}", outcome, seconds)
 
     def cancel(self) -> None:
         """Safe to call from a signal handler, even while the agent blocks the event loop."""
@@ -85,7 +86,7 @@ class RunningAttempt:
         on_behalf_of.set(f"file:{self._evaluation.file}")
 
     async def _work(self) -> None:
-        ledger, problem = Ledger(self._root, self._timeline.emit, self._ending.settle_on), None
+        ledger, problem = Ledger(str(self._root), self._timeline.emit, self._ending.settle_on), None
         self._claim_task(self._clock)
         try:
             if self._ending.settled is None:
@@ -105,7 +106,7 @@ class RunningAttempt:
         assert body
         if self._evaluation.setup:
             await self._set_up()
-        self._timeline.enter("checking")
+            self._timeline.enter("checking")
         current_ledger.set(ledger)
         if self._job.case is None:
             await body(Context(self._driver))
@@ -147,16 +148,22 @@ class RunningAttempt:
     # The timeout
 
     def check_time(self) -> None:
-        if self._clock.expired and not self._ending.interrupted.done() and not self._may_yet_be_the_providers():
-            self._time_out()
+        if not self._clock.expired:
+            self._was_stalled = False
+        elif not self._ending.interrupted.done() and not self._may_yet_be_the_providers():
+            # The route's thread may have given time back since.
+            if self._clock.expired:
+                self._time_out()
 
     def _may_yet_be_the_providers(self) -> bool:
         """A call that was silent when the time ran out still is. Should it fail, its time is given back."""
-        return self._clock.overrun < self._silence() <= self._longest_silence()
+        silence = self._silence()
+        self._was_stalled |= silence > self._longest_silence()
+        return self._clock.overrun < silence <= min(self._job.cell.timeout, STALL_SECONDS)
 
     def _silence(self) -> float:
         route = self._lease.started_route
-        return route.silent_for() if route else 0
+        return max(route.silent_for(), self._driver.turns.silent_for()) if route else 0
 
     def _longest_silence(self) -> float:
         return min(self._job.cell.timeout / 2, STALL_SECONDS)
@@ -176,7 +183,7 @@ class RunningAttempt:
             return InfraError(f"The setup used up {timeout}.", cause="setup")
         if self._driver.judges_asked:
             return InfraError(f"The judge had not answered at {timeout}.", cause="judge")
-        if self._silence() > self._longest_silence():
+        if self._was_stalled or self._silence() > self._longest_silence():
             return InfraError(f"The provider was still silent at {timeout}.", cause="provider")
         return self._driver.turns.provider_error()
 

@@ -1,7 +1,9 @@
 """What a running attempt tells besides its trace, who listens, and what runs it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
+
+import msgspec
 
 from fairtrial.core.events import Doing, Event, Logged, Metered, Phase
 from fairtrial.core.turns import DeliveryState
@@ -47,8 +49,7 @@ LiveEvent = Phase | Logged | Doing | Metered | Stepped
 class Sink(Protocol):
     """The run, as its attempts see it. Both methods may be called from any thread."""
 
-    def emit(self, job: Job, event: LiveEvent) -> None:
-        """The first phase of an attempt is its start."""
+    def emit(self, job: Job, event: LiveEvent) -> None: ...
 
     def may_spend(self) -> bool: ...
 
@@ -56,13 +57,15 @@ class Sink(Protocol):
 class Reporter(Protocol):
     """Shows progress."""
 
+    def started(self, job: Job) -> None: ...
+
     def show_event(self, job: Job, event: LiveEvent) -> None: ...
 
     def finished(self, job: Job, attempt: Attempt) -> None:
         """Called only once the attempt is in the journal."""
 
 
-class Finished(NamedTuple):
+class Finished(msgspec.Struct):
     attempt: Attempt
     artifacts: dict[str, bytes]
     short_trace: bytes = b""

@@ -1,8 +1,8 @@
 """Starts attempts while there is room and budget, and journals each as it ends."""
 
 import asyncio
+import threading
 import time
-from collections.abc import Callable
 
 from fairtrial.core.events import Metered
 from fairtrial.core.signals import EXIT_CODES
@@ -23,7 +23,10 @@ class Scheduler:
     ) -> None:
         """`reads` is the tracker's list, which fills as the attempts import and read."""
         self._journal, self._executor, self._reporter = journal, executor, reporter
+        self.record = record
+        """Kept in step with the journal, which a large run would take long to read again."""
         self._run_id = record.plan.id
+        self._writing = threading.RLock()
         self._totals = Totals(plan.limits, record)
         self._ended: dict[int, bool | None] = {
             number: attempt.outcome == "pass" if attempt.counted else None
@@ -70,26 +73,27 @@ class Scheduler:
         return Ended(time.time(), reason, note, self.errors)
 
     def emit(self, job: Job, event: LiveEvent) -> None:
-        if isinstance(event, Metered):
-            self._totals.add(event.usage)
-            self.write(Spent(event.usage, event.by))
+        if type(event) is Metered:
+            with self._writing:
+                self._totals.usage += event.usage
+                self.write(Spent(event.usage, event.by))
         else:
             self._reporter.show_event(job, event)
 
     def may_spend(self) -> bool:
-        return self._totals.out_of_money() is None
+        # The time too, since an agent that waits for its model may be blocking the loop on which we tick.
+        return not (self._totals.out_of_money() or self._totals.out_of_time())
 
     def write(self, entry: Entry) -> None:
-        self._writing(lambda: self._journal.append(entry))
-
-    def _writing(self, write: Callable[[], None]) -> bool:
         try:
-            write()
+            self._journal.append(entry)
+            self.record.add(entry)
         except OSError as error:
-            # An attempt that cannot be recorded is money thrown away.
-            self.fail(f"The record cannot be written: {error.strerror}. Make room for {self._journal.folder}.")
-            return False
-        return True
+            self._cannot_write(error)
+
+    def _cannot_write(self, error: OSError) -> None:
+        # An attempt that cannot be recorded is money thrown away.
+        self.fail(f"The record cannot be written: {error.strerror}. Make room for {self._journal.folder}.")
 
     def fail(self, message: str) -> None:
         if message not in self.errors:
@@ -101,7 +105,7 @@ class Scheduler:
             self._active.add(self._loop.create_task(self._attempts(job)))
 
     def _next_job(self, running: int) -> Job | None:
-        if self._stop or running >= max(1, self._executor.capacity) or (job := self._queue.next()) is None:
+        if self._stop or running >= (self._executor.capacity or 1) or (job := self._queue.next()) is None:
             return None
         if refusal := self._totals.refusal():
             self.stop("budget", refusal, cancel=False)
@@ -113,6 +117,7 @@ class Scheduler:
         """One after another in one task, which costs less than a task for each."""
         try:
             while job:
+                self._reporter.started(job)
                 self._record(job, await self._executor.run(job, self._run_id, self))
                 job = self._next_job(len(self._active) - 1)
         except Exception as error:
@@ -123,19 +128,22 @@ class Scheduler:
 
     def _record(self, job: Job, finished: Finished) -> None:
         attempt = finished.attempt
-
-        def write() -> None:
+        try:
             # Before the attempt, or a kill could leave a result that seems to depend on less than it does.
-            if reads := self._reads[:]:
+            if self._reads:
+                reads = self._reads[:]
                 self._journal.append(Reads(reads))
+                self.record.reads += reads
                 del self._reads[: len(reads)]
             self._journal.add_attempt(attempt, finished.artifacts, finished.short_trace)
-
-        if self._writing(write):
+        except OSError as error:
+            self._cannot_write(error)
+        else:
+            self.record.add_attempt(job.number, attempt)
             self._ended[job.number] = attempt.outcome == "pass" if attempt.counted else None
             self._reporter.finished(job, attempt)
         if attempt.outcome == "cancelled":
-            self.stop("budget", self._totals.out_of_money() or "", cancel=False)
+            self.stop("budget", self._totals.out_of_money() or self._totals.out_of_time() or "", cancel=False)
         elif finished.stops_run and attempt.error:
             self.stop("error", f"No later attempt could succeed: {attempt.error.message}", cancel=False)
 

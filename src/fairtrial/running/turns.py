@@ -5,8 +5,9 @@ import json
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from fairtrial.agents import approvals
@@ -14,9 +15,10 @@ from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.transcripts import calls_in, merged
 from fairtrial.authoring.ledger import current_ledger
+from fairtrial.core.durations import rounded
 from fairtrial.core.errors import AgentError, InfraError, UsageError
 from fairtrial.core.events import Metered
-from fairtrial.core.turns import Diff, FileChange, Message, Reply, Turn
+from fairtrial.core.turns import Diff, FileChange, Message, Reply, Turn, Usage
 from fairtrial.core.values import plain
 from fairtrial.records.artifacts import record_of
 from fairtrial.running.clock import Clock
@@ -31,7 +33,7 @@ LAST_LOOK_SECONDS = 10
 _NO_DIFF = Diff()
 
 
-class _Start(NamedTuple):
+class _Start(msgspec.Struct):
     prompt: str
     at: float
     seconds_used: float
@@ -63,9 +65,10 @@ class Turns:
             reply = await self._reply(prompt)
             box = self._lease.started_box
             changes = await box.changes() if box else []
-            await self._read_evidence()
+            if self._checks_delivery or self._conversation.has_evidence:
+                await self._read_evidence()
             turn = self._end_turn(reply, changes, finished=True)
-            if missing := self._undelivered(is_done=False):
+            if self._checks_delivery and (missing := self._undelivered(is_done=False)):
                 raise missing
         except (AgentError, InfraError) as error:
             self._ending.settle_on(error)
@@ -85,14 +88,25 @@ class Turns:
                         changes = await box.changes()
             if self.under_way:
                 self._end_turn(Reply(), changes, finished=False)
-        if self._prompts and (missing := self._undelivered(is_done=body_ended)):
+        if self._checks_delivery and self._prompts and (missing := self._undelivered(is_done=body_ended)):
             self._ending.void(missing)
 
     def provider_error(self) -> InfraError | None:
         """A failure of the provider that the agent has not got past in the turn under way."""
-        if self.under_way and self._conversation.has_evidence:
-            return self._conversation.evidence.provider_error()
-        return None
+        route = self._lease.started_route
+        if route is None or not self.under_way:
+            return None
+        if not self._agent.needs_sandbox and (unanswered := route.unanswered()):
+            return unanswered
+        return self._conversation.evidence.provider_error() if self._conversation.has_evidence else None
+
+    def silent_for(self) -> float:
+        """The longest wait for a provider among the calls of an adapter's own client."""
+        starts, route = list(self._conversation.notes.silent_since.values()), self._lease.route()
+        # Of a call that goes through the route, only the route knows how long it was held back.
+        if not starts or not self.under_way or route.exchanges or route.newest:
+            return 0
+        return time.monotonic() - min(starts)
 
     async def _reply(self, prompt: str) -> Reply:
         agent, token = self._agent, current_ledger.set(None)
@@ -110,9 +124,7 @@ class Turns:
                 raise
             raise AgentError("The agent raised CancelledError.") from error
         except BaseException as error:
-            from fairtrial.agents.failures import blame
-
-            failure = self.provider_error() or blame(error)
+            failure = self._blame(error)
         else:
             if not (unanswered := self.provider_error()):
                 return reply
@@ -121,25 +133,30 @@ class Turns:
             current_ledger.reset(token)
         raise failure
 
+    def _blame(self, error: BaseException) -> AgentError | InfraError:
+        from fairtrial.agents.failures import blame, chain_of
+
+        # A crash while another of its calls happens to be under way is still the agent's own.
+        if any(isinstance(each, TimeoutError) for each in chain_of(error)):
+            return self.provider_error() or blame(error)
+        return self._conversation.evidence.provider_error() or blame(error)
+
     async def _read_evidence(self) -> None:
-        if self._checks_delivery or self._conversation.has_evidence:
-            await self._conversation.evidence.end_turn(self._lease.started_box if self._agent.needs_sandbox else None)
+        await self._conversation.evidence.end_turn(self._lease.started_box if self._agent.needs_sandbox else None)
 
     def _undelivered(self, is_done: bool) -> InfraError | None:
-        if not self._checks_delivery:
-            return None
         return check_delivery(self._agent, self._conversation, self._prompts, is_done)
 
     def _end_turn(self, reply: Reply, changes: list[FileChange], finished: bool) -> Turn:
         start, conversation, fold = self.under_way, self._conversation, self._timeline.fold
         assert start
         self.under_way = None
-        usage = fold.usage("agent", start.metered)
+        usage = fold.usage("agent", start.metered) if fold.metered else Usage()
         if reply.usage and not usage:
             usage = reply.usage
             if self._agent.is_live:
                 self._timeline.emit(Metered(usage, "agent"))
-        messages = self._messages(reply)
+        messages, seconds = self._messages(reply), self._clock.used - start.seconds_used
         turn = Turn(
             prompt=start.prompt,
             text=reply.text,
@@ -150,7 +167,7 @@ class Turns:
             diff=Diff(changes) if changes else _NO_DIFF,
             usage=usage,
             stop=reply.stop or "end",
-            seconds=round(max(self._clock.used - start.seconds_used, 0), 4),
+            seconds=rounded(seconds) if seconds > 0 else 0,
             model_calls=(),
             skills=(),
             unknown=conversation.notes.unknown,
@@ -158,7 +175,8 @@ class Turns:
         if turn.tool_calls or conversation.has_evidence:
             conversation.evidence.complete(turn, reply)
         self._agent.complete(turn, conversation)
-        self._forget_answered_calls(turn)
+        if turn.tool_calls:
+            self._forget_answered_calls(turn)
         taken = record_of(turn, changes, conversation.given, finished, self._timeline.began, start.at)
         self._timeline.emit(TurnEnded(taken))
         return turn
@@ -166,13 +184,18 @@ class Turns:
     def _messages(self, reply: Reply) -> list[Message]:
         conversation, answer = self._conversation, self._conversation.ctx.resume
         observed: Sequence[Message] = conversation.notes.seen
+        routed: list[Message] = []
         if conversation.has_evidence:
-            observed = sorted([*observed, *conversation.evidence.traffic.turn.messages], key=lambda each: each.at)
+            # An adapter saw its calls run, and so knows better how they ended.
+            own = {call.id for call in calls_in(observed) if call.id}
+            routed = conversation.evidence.traffic.turn.messages
+            routed = [each for each in routed if not (each.tool_call and each.tool_call.id in own)]
+            observed = sorted([*observed, *routed], key=lambda each: each.at)
         waiting = []
         if conversation.resuming and self._agent.is_live:
             waiting = approvals.pending_in(self._history[-1].transcript)
         if answer is False:
-            approvals.note_denial(waiting, observed)
+            approvals.note_denial(waiting, routed)
         messages = merged(reply, observed)
         if reply.interrupt is not None:
             approvals.note_interrupt(messages)
@@ -182,7 +205,7 @@ class Turns:
 
     def _forget_answered_calls(self, turn: Turn) -> None:
         """A call is listed once, in the last turn that has it. A turn that the body holds stays as it was."""
-        if self._has_pending_calls and turn.tool_calls:
+        if self._has_pending_calls:
             for position, earlier in enumerate(self._history):
                 messages, moved = approvals.without_answered(earlier.transcript, turn.tool_calls)
                 if moved:

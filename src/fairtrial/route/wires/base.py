@@ -1,6 +1,5 @@
 """What every wire format provides."""
 
-import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -96,6 +95,10 @@ class Wire(ABC):
     def streams(self, path: str, request: Json) -> bool:
         return bool(request.get("stream"))
 
+    def asking_for_usage(self, request: Json) -> Json | None:
+        """The request to send in its place, where the reply to this one would have no usage."""
+        return None
+
     @abstractmethod
     def history(self, request: Json) -> list[Any]:
         """The instructions and the messages, each as the request has it."""
@@ -120,6 +123,10 @@ class Wire(ABC):
 
     def is_last(self, event: Json) -> bool:
         """Whether nothing that matters can follow."""
+        return False
+
+    def is_only_usage(self, line: bytes) -> bool:
+        """Whether this line of a stream came of `asking_for_usage`, so that the client does not expect it."""
         return False
 
     @abstractmethod
@@ -147,16 +154,6 @@ def text_of(content: Any) -> str:
     if isinstance(content, list):
         return "\n".join(block["text"] for block in content if isinstance(block, dict) and block.get("text"))
     return "" if content is None else str(content)
-
-
-def arguments_of(written: Any) -> Any:
-    """A tool call's arguments. What is not valid JSON stays the text that the model wrote."""
-    if not isinstance(written, str):
-        return written
-    try:
-        return json.loads(written or "{}")
-    except (ValueError, RecursionError):
-        return written
 
 
 def count(counts: Any, path: str) -> int:
