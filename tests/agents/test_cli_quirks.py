@@ -114,7 +114,8 @@ def test_opencodes_calls_with_no_id_or_in_the_wrong_case(project, model):
         async def _(c):
             turn = await c.send("PLAY:main")
             expect(turn).to_have_run("rm")
-            expect([(call.status, call.exit_code) for call in turn.tool_calls]).to_equal([("failed", 3), ("failed", None)])
+            endings = [(call.status, call.exit_code) for call in turn.tool_calls]
+            expect(endings).to_equal([("failed", 3), ("failed", None)])
             expect(turn.tool_calls[0].output).to_equal("gone\\n")
     """)
     project.run("run", "--agent", "opencode:google/gemini-3.8-flash", code=0)

@@ -19,13 +19,15 @@ from fairtrial.agents.registry import named_agent
 
 usual = named_agent(os.environ["AGENT"])
 agent = type(usual)(usual.model, {"effort": "high"})
-files = {"server.py": Path("server.py"), "a.txt": "old\\n", "keep.txt": "x", "other.txt": "x", "guide.md": Path("guide.md")}
-desk = {"command": "python3", "args": ["server.py", "1", "--tools", "get-item", "mail.send"], "env": {"MEANING": "to shine"}}
+files = {"server.py": Path("server.py"), "a.txt": "old\\n", "keep.txt": "x", "other.txt": "x"}
+files["guide.md"] = Path("guide.md")
+desk = {"command": "python3", "args": ["server.py", "1", "--tools", "get-item", "mail.send"]}
+desk["env"] = {"MEANING": "to shine"}
 full = Environment("full", files=files, rules="Mention the heron.", skills=[Path("tidy")], mcp={"my-desk": desk})
 
 async def send(c, name, prompt):
     turn = await c.send(prompt)
-    calls = [[call.agent, call.kind, call.command or call.name, call.status, call.exit_code] for call in turn.tool_calls]
+    calls = [[it.agent, it.kind, it.command or it.name, it.status, it.exit_code] for it in turn.tool_calls]
     c.observe(name, {
         "text": turn.text, "stop": turn.stop, "seconds": turn.seconds, "skills": list(turn.skills), "calls": calls,
         "changed": turn.diff.paths, "tokens": turn.usage.total_tokens, "unknown": turn.unknown,
