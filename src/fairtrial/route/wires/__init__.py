@@ -1,5 +1,7 @@
 """One file for each wire format. Each reads its requests, replies, usage and endings."""
 
+import re
+
 from fairtrial.route.provider import Provider
 from fairtrial.route.wires.anthropic import Anthropic
 from fairtrial.route.wires.base import Wire
@@ -17,7 +19,13 @@ class _MessagesAtOpenRouter(Anthropic):
     key_prefix = "Bearer "
 
 
-_MORE_WIRES: dict[str, list[Wire]] = {"openrouter": [_MessagesAtOpenRouter()]}
+class _ChatWithNoVersion(Chat):
+    """For a Claude that pi does not list, it falls back to this at the address that it was given for Messages."""
+
+    paths = re.compile("/chat/completions")
+
+
+_MORE_WIRES: dict[str, list[Wire]] = {"openrouter": [_MessagesAtOpenRouter(), _ChatWithNoVersion()]}
 
 
 def wire_at(provider: Provider, path: str) -> Wire | None:
