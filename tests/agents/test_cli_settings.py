@@ -66,3 +66,20 @@ def test_claude_through_openrouter_is_cached_and_may_write_at_length(project, mo
     request = first_request(project, model, f"{cli}('openrouter/anthropic/claude-sonnet-5')")
     assert '"cache_control"' in request.text
     assert request.body["max_tokens"] > 16384
+
+
+def test_pi_reaches_a_claude_that_it_does_not_list_through_openrouter(project, model):
+    request = first_request(project, model, "pi('openrouter/anthropic/claude-new-9', effort='high')")
+    assert (request.path, request.body["reasoning"]) == ("/v1/chat/completions", {"effort": "high"})
+
+
+def test_an_effort_that_is_sent_in_a_message_is_delivered(project, model):
+    request = first_request(project, model, "pi('anthropic/claude-opus-5-5', effort='xhigh')")
+    assert request.body["output_config"] == {"effort": "low"}
+    assert request.body["messages"][-1]["output_config"] == {"effort": "xhigh"}
+
+
+def test_an_effort_that_a_variable_overrules_is_an_infra_error(project, model):
+    project.edit("evals/a.eval.py", "files=", 'env={"CLAUDE_CODE_EFFORT_LEVEL": "low"}, files=')
+    project.config("agent=claude_code('claude-sonnet-5', effort='high')")
+    assert "The effort 'high' did not reach the model. It was sent 'low'." in project.run("run", code=3).out

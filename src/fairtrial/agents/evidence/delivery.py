@@ -121,7 +121,7 @@ class DeliveryCheck:
         if not self._traffic.main_requests:
             return Delivery("effort", "unknown")
         request = self._traffic.main_requests[0]
-        levels = [str(level).lower() for level in _values(request, _EFFORT_FIELDS)]
+        levels = [str(level).lower() for level in _efforts_in(request)]
         has_budget = any(_values(request, _BUDGET_FIELDS))
         if effort.lower() in _NO_EFFORT:
             arrived = not has_budget and all(level in _NO_EFFORT for level in levels)
@@ -132,6 +132,15 @@ class DeliveryCheck:
             return Delivery("effort", "delivered")
         sent = f"It was sent {levels[0]!r}." if levels else "It was sent none."
         return Delivery("effort", "missing", f"The effort {effort!r} did not reach the model. {sent}")
+
+
+def _efforts_in(request: Json) -> list[Any]:
+    """Newer models take an effort in a message, which outranks the request's own and keeps the cache valid."""
+    messages = request.get("messages") or request.get("input")
+    for message in reversed(messages if isinstance(messages, list) else []):
+        if levels := _values(message, _EFFORT_FIELDS):
+            return levels
+    return _values(request, _EFFORT_FIELDS)
 
 
 def _values(request: Json, paths: Sequence[str]) -> list[Any]:

@@ -1,6 +1,7 @@
 """Reads a SKILL.md, and says why an agent would pass it over."""
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -67,7 +68,8 @@ def read_skill(folder: Path) -> Skill:
 def why_passed_over(folder: Path, demands: SkillDemands) -> tuple[str, str] | None:
     """What is wrong with its SKILL.md for an agent with these demands, and the cure."""
     content = (folder / "SKILL.md").read_bytes()
-    if b"\0" in content or (demands.utf8 and content.decode(errors="replace").encode() != content):
+    is_utf8 = content.decode(errors="replace").encode() == content
+    if not is_utf8 and (demands.utf8 or content.startswith((BOM_UTF16_LE, BOM_UTF16_BE))):
         return "is not UTF-8", "Save it as UTF-8."
     front = read_skill(folder).front_matter
     for name in demands.fields:
