@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fairtrial.agents.evidence.mcp import ServerNotes, squashed
-from fairtrial.agents.evidence.skills import read_skill
+from fairtrial.agents.evidence.skill_files import read_skill
 from fairtrial.agents.evidence.traffic import Traffic
 from fairtrial.core.text import one_line
 from fairtrial.core.turns import DeliveryState
@@ -14,7 +14,7 @@ from fairtrial.route.wires.base import Json
 from fairtrial.sandboxes.environment import Environment
 
 # Agents drop comments and front matter from a rules file, and put a file in the place of a line with an @.
-_NOT_PASSED_ON = re.compile(r"(?sm)\A\s*---\n.*?\n---$|<!--.*?-->|^[^\n]*@[^\n]*$")
+_NOT_PASSED_ON = (r"(?sm)\A\s*---[ \t]*\n.*?^---[ \t]*$", r"(?s)<!--.*?-->", r"(?m)^.*@.*$")
 _EFFORT_FIELDS = (
     "output_config.effort",
     "reasoning.effort",
@@ -39,12 +39,20 @@ class DeliveryCheck:
         self._prompts = prompts
 
     def parts(
-        self, environment: Environment, effort: str | None, servers: Mapping[str, ServerNotes]
+        self,
+        environment: Environment,
+        effort: str | None,
+        servers: Mapping[str, ServerNotes],
+        rivals: Mapping[str, str],
     ) -> Iterator[Delivery]:
         if environment.rules.strip():
             yield self._rules(environment.rules)
         for name in environment.skills:
-            yield self._skill(name, environment)
+            if name in rivals:
+                problem = f"The model was told of {rivals[name]} in place of the skill {name!r}. Remove one of them."
+                yield Delivery(f"skill {name}", "missing", problem)
+            else:
+                yield self._skill(name, environment)
         for name in environment.mcp:
             yield self._server(name, servers.get(name, ServerNotes()))
         if effort:
@@ -57,8 +65,10 @@ class DeliveryCheck:
 
     def _rules(self, rules: str) -> Delivery:
         told = " ".join(self._told.split())
-        lines = [" ".join(line.split()) for line in _NOT_PASSED_ON.sub("\n", rules).splitlines()]
-        lines = [line for line in lines if re.search(r"\w", line)]
+        rules = "\n".join(rules.removeprefix("\ufeff").splitlines())
+        for pattern in _NOT_PASSED_ON:
+            rules = re.sub(pattern, "\n", rules)
+        lines = [" ".join(line.split()) for line in rules.splitlines() if re.search(r"\w", line)]
         absent = [line for line in lines if line not in told]
         if not lines:
             return Delivery("rules", "unknown")
@@ -101,15 +111,17 @@ class DeliveryCheck:
         )
         if notes.calls or (tools and (is_named or is_offered)):
             return Delivery(part, "delivered")
-        if notes.offers_more or (notes.started and not self._is_cli and not tools):
+        if not tools and (notes.offers_more or (notes.started and not self._is_cli)):
             return Delivery(part, "unknown")
-        return self._absent(part, f"The tools of the MCP server {name!r} did not reach the model.")
+        return self._absent(
+            part, f"The tools of the MCP server {name!r} did not reach the model. {notes.stderr}".strip()
+        )
 
     def _effort(self, effort: str) -> Delivery:
         if not self._traffic.main_requests:
             return Delivery("effort", "unknown")
         request = self._traffic.main_requests[0]
-        levels = [str(level).lower() for level in _values(request, _EFFORT_FIELDS)]
+        levels = [str(level).lower() for level in _efforts_in(request)]
         has_budget = any(_values(request, _BUDGET_FIELDS))
         if effort.lower() in _NO_EFFORT:
             arrived = not has_budget and all(level in _NO_EFFORT for level in levels)
@@ -120,6 +132,15 @@ class DeliveryCheck:
             return Delivery("effort", "delivered")
         sent = f"It was sent {levels[0]!r}." if levels else "It was sent none."
         return Delivery("effort", "missing", f"The effort {effort!r} did not reach the model. {sent}")
+
+
+def _efforts_in(request: Json) -> list[Any]:
+    """Newer models take an effort in a message, which outranks the request's own and keeps the cache valid."""
+    messages = request.get("messages") or request.get("input")
+    for message in reversed(messages if isinstance(messages, list) else []):
+        if levels := _values(message, _EFFORT_FIELDS):
+            return levels
+    return _values(request, _EFFORT_FIELDS)
 
 
 def _values(request: Json, paths: Sequence[str]) -> list[Any]:
