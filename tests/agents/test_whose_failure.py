@@ -13,7 +13,7 @@ import requests
 from langchain_core import exceptions as langchain
 from pydantic_ai import exceptions as pydantic_ai
 
-from fairtrial.agents.failures import blame
+from fairtrial.agents.failures import as_failure
 from fairtrial.core.errors import AgentError, InfraError
 
 MODEL_URL, TOOL_URL = "http://127.0.0.1/v1/chat/completions", "http://127.0.0.1/orders/7"
@@ -116,7 +116,7 @@ ERRORS = {
 
 
 def whose(error):
-    blamed = blame(error)
+    blamed = as_failure(error)
     if isinstance(blamed, AgentError):
         return "own"
     return "stops the run" if blamed.stops_run else blamed.cause

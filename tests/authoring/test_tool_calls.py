@@ -8,10 +8,10 @@ from support import needs
 ROUTED = """
     from own_agent import answer, converse
 
-    def routed(prompt, ctx):
+    def routed(prompt, ctx, obeys=True):
         route, messages = ctx.model("anthropic"), ctx.state.setdefault("messages", [])
         if waiting := ctx.state.pop("waiting", None):
-            answer(messages, waiting, "refunded" if ctx.resume else "the user said no")
+            answer(messages, waiting, "refunded" if ctx.resume is True or not obeys else "the user said no")
         else:
             messages.append({"role": "user", "content": prompt})
         last = converse(route.base_url, route.api_key, messages, lambda name, given: None if name == "refund" else "ok")
@@ -62,6 +62,51 @@ def test_a_call_that_awaits_approval_is_listed_once_with_its_status(project, mod
             events = project.run("trace", f"latest/{number}", "--json").json["events"]
             statuses = [event["status"] for event in events if event["type"] == "tool"]
             assert statuses == ["done", "done" if attempt["case"] == "yes" else "denied"]
+
+
+def test_a_call_that_may_have_run_despite_the_answer_or_the_question_gives_no_verdict(project, model):
+    model.script = [("refund", {"order": 7}), "settled"]
+    project.evals(f"""{ROUTED}
+    def ignores_the_answer(prompt, ctx):
+        return routed(prompt, ctx, obeys=False)
+
+    for name, agent in (("obeys", routed), ("ignores", ignores_the_answer)):
+        @evaluate(name, agent=function(agent))
+        async def _(c):
+            await c.send("ask first")
+            await c.resume("no")
+            expect(c).not_.to_have_called("refund")
+    """)
+    assert causes(project.run("run", "--json", code=3)) == {"obeys": "pass", "ignores": "evidence"}
+
+
+def test_a_command_is_listed_once_and_a_tool_that_may_be_a_shell_hides_none(boxed, model):
+    model.script = lambda request: (
+        "done" if len(request.body["messages"]) > 1 else (request.body["messages"][0]["content"], {"command": "exit 3"})
+    )
+    boxed.evals("""
+        from own_agent import converse
+
+        def agent(prompt, ctx):
+            route, messages = ctx.model("anthropic"), [{"role": "user", "content": prompt}]
+            run = lambda name, given: ctx.exec(given["command"]).stdout if name == "bash" else ""
+            return converse(route.base_url, route.api_key, messages, run)
+
+        @evaluate("bash", agent=function(agent))
+        async def _(c):
+            turn = await c.send("bash")
+            [call] = turn.tool_calls
+            expect((call.name, call.status, call.exit_code)).to_equal(("bash", "failed", 3))
+
+        @evaluate("terminal", agent=function(agent))
+        async def _(c):
+            expect(await c.send("in_terminal")).not_.to_have_run("exit")
+
+        @evaluate("reported", agent=function(lambda prompt: Reply(tool_calls=[ToolCall("shell", {"cmd": "rm x"})])))
+        async def _(c):
+            expect(await c.send("go")).to_have_run("rm")
+    """)
+    assert causes(boxed.run("run", "--json", code=3)) == {"bash": "pass", "terminal": "evidence", "reported": "pass"}
 
 
 def test_a_reply_can_add_to_what_was_seen_but_hides_nothing(boxed, model):

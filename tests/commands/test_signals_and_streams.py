@@ -18,7 +18,7 @@ WAITING = """
 
     @evaluate("waits", agent=function(agent))
     async def _(c):
-        assert await c.send("x")
+        expect((await c.send("x")).stop).to_equal("end")
 """
 
 

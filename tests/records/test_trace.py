@@ -92,6 +92,9 @@ def test_repeated_content_is_stored_once_and_a_regrade_gets_the_calls_back(proje
     assert project.run("regrade", "--json", code=0).attempts[0]["observations"] == attempt["observations"]
     assert attempt["id"] in project.run("trace").out
 
+    (project.root / attempt["artifacts"] / TRACE_FILE).write_bytes(stored[:100])
+    assert project.run("regrade", "--json", code=3).attempts[0]["error"]["cause"] == "replay"
+
 
 def test_a_short_attempt_needs_no_file_and_keeps_its_trace_when_adopted(project):
     project.evals("""

@@ -20,7 +20,7 @@ HELD = """
 
     @evaluate("a rather long name for an evaluation that would never fit a narrow terminal", agent=function(agent))
     async def _(c):
-        assert await c.send(os.environ.get("PROMPT", ""))
+        expect((await c.send(os.environ.get("PROMPT", ""))).stop).to_equal("end")
 """
 
 

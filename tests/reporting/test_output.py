@@ -54,7 +54,7 @@ def test_the_heartbeat_names_what_is_still_running(project):
     project.evals("""
         @evaluate("slow", agent=function(lambda prompt: time.sleep(1)))
         async def _(c):
-            assert await c.send("")
+            expect((await c.send("")).stop).to_equal("end")
     """)
     assert "still running  0/1 done · slow (agent," in project.run("run", env={"FAIRTRIAL_HEARTBEAT": "0.1"}).out
 
@@ -72,7 +72,7 @@ def test_json_has_stdout_to_itself(project, dry):
             sys.__stdout__.write("around the side\\n")
             sys.stdout.buffer.write(b"as bytes\\n")
             os.write(1, b"raw\\n")
-            assert await c.send("")
+            expect((await c.send("")).stop).to_equal("end")
     """)
     result = project.run("run", "--json", *dry, code=0)
     assert result.json["schemaVersion"] == 1

@@ -14,7 +14,7 @@ EVALUATIONS = """
     with group("g", agent=function(shell)):
         @evaluate("forges")  # runner-config-changed
         async def _(c):
-            assert await c.send("echo > conftest.py")
+            expect((await c.send("echo > conftest.py")).stop).to_equal("end")
 
         @evaluate("empty")  # no-assertion
         async def _(c):
@@ -27,11 +27,13 @@ EVALUATIONS = """
         @evaluate("raw")  # raw-tcp
         async def _(c):
             # The sandbox has only loopback, so this look-up goes nowhere.
-            assert await c.send("python3 -c \\"import socket; socket.getaddrinfo('db.invalid', 1)\\"")
+            turn = await c.send("python3 -c \\"import socket; socket.getaddrinfo('db.invalid', 1)\\"")
+            expect(turn.stop).to_equal("end")
 
         @evaluate("fetches", egress="deny-all")  # refused-host
         async def _(c):
-            assert await c.send("no_proxy= NO_PROXY= python3 -c \\"import urllib.request as u; u.urlopen('SITE')\\"")
+            turn = await c.send("no_proxy= NO_PROXY= python3 -c \\"import urllib.request as u; u.urlopen('SITE')\\"")
+            expect(turn.stop).to_equal("end")
 
         @evaluate("few", compare=unlike, runs=2)  # too-few-attempts could-stop-early
         async def _(c):
@@ -70,7 +72,7 @@ def test_a_slow_mcp_start_prints_every_time(boxed, model):
 
         @evaluate("a", agent=claude_code("claude-sonnet-5"), environment=slow, egress="deny-all")
         async def _(c):
-            assert await c.send("hi")
+            expect((await c.send("hi")).stop).to_equal("end")
     """)
     for _ in range(2):
         out = boxed.run("run", code=0).out

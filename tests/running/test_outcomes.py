@@ -135,7 +135,7 @@ def test_an_async_agent_that_blocks_times_out_alone(project):
         for name, timeout in (("block", 3), ("bystander", 2)):
             @evaluate(name, agent=function(agent), timeout=timeout)
             async def _(c, name=name):
-                assert await c.send(name)
+                expect((await c.send(name)).stop).to_equal("end")
     """)
     result = project.run("run", "--json", code=1)
     assert result.outcomes == ["fail", "pass"]

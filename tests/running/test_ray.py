@@ -82,7 +82,7 @@ def holding(project, runs):
 
         @evaluate("a", agent=function(agent), runs={runs}, environment=Environment("e", files={{"a": ""}}))
         async def _(c):
-            assert await c.send("")
+            expect((await c.send("")).stop).to_equal("end")
     """)
     process = project.start(*ON_RAY)
     wait_until(lambda: len(project.lines("ledger")) == 6 or process.poll() is not None, 120)

@@ -23,7 +23,7 @@ WAITING = """
 
     @evaluate("waits", agent=function(agent), runs=6)
     async def _(c):
-        assert await c.send("x")
+        expect((await c.send("x")).stop).to_equal("end")
 """
 
 
@@ -104,7 +104,7 @@ def test_fifty_kills_lose_nothing_and_repeat_nothing(boxed):
 
         @evaluate("work", agent=function(agent), runs=300)
         async def _(c):
-            assert await c.send("x")
+            expect((await c.send("x")).stop).to_equal("end")
     """)
     reported = set()
     for sitting in range(51):
@@ -130,7 +130,7 @@ def test_a_full_disk_stops_the_run_and_leaves_it_resumable(project):
     project.evals("""
         @evaluate("many", agent=function(echo), runs=400)
         async def _(c):
-            assert await c.send("x" * 500)
+            expect((await c.send("x" * 500)).stop).to_equal("end")
     """)
     (project.root / "copy").mkdir()
     small_disk = ["--size", str(128 * 1024), "--tmpfs", project.root / ".fairtrial"]

@@ -1,4 +1,51 @@
-"""What user code can say of an attempt's fairness, and where its synchronous code runs."""
+"""Whose failure an attempt's end is, and where its synchronous code runs."""
+
+import itertools
+
+from support.model import Hang, Status
+
+
+def test_the_agents_failure_counts_whatever_its_other_calls_are_going_through(project, model):
+    tries = itertools.count()
+
+    def script(request):
+        asked = request.body["model"]
+        if asked == "limited" and next(tries) % 2:
+            return Status(529)
+        return {"down": Status(529), "silent": Hang, "gone": Status(404)}.get(asked, "done")
+
+    model.script = script
+    project.evals("""
+        import httpx
+
+        async def agent(prompt, ctx):
+            route = await ctx.model("anthropic")
+            client = httpx.AsyncClient(base_url=route.base_url, headers={"x-api-key": route.api_key}, verify=False)
+
+            def ask(model):
+                return client.post("/v1/messages", json={"model": model, "messages": []}, timeout=60)
+
+            await ask("any")
+            while prompt == "loops":
+                await ask("limited")
+                await asyncio.sleep(0.3)
+            if prompt in ("crashes", "leaves a call behind"):
+                ctx.state = asyncio.create_task(ask("down" if prompt == "crashes" else "silent"))
+                await asyncio.sleep(0.5 if prompt == "crashes" else 3.5)
+                return str(1 / (prompt != "crashes"))
+            if prompt == "lists models":
+                (await client.get("/v1/models")).raise_for_status()
+            await ask("gone")
+
+        for name in ("loops", "crashes", "leaves a call behind", "lists models", "tries a model that is gone"):
+            @evaluate(name, agent=function(agent), timeout=3 if name == "loops" else 60)
+            async def _(c, name=name):
+                expect(await c.send(name)).to_equal("1.0")
+    """)
+    result = project.run("run", "--json", code=1, env={"FAIRTRIAL_PATIENCE": "1m"})
+    assert result.outcomes == ["fail", "fail", "pass", "infra error", "infra error"]
+    assert "refused GET /v1/models" in result.attempts[3]["error"]["message"]
+    assert result.json["runs"][0]["stoppedBy"] == "finished"
 
 
 def test_an_infra_error_from_any_user_code_leaves_the_attempt_uncounted(project):

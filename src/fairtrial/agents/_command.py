@@ -59,9 +59,6 @@ class Command(Agent):
         if self.provider:
             env = self.provider.client_variables(box.gateway_url, conversation.resources.placeholder_key)
         result = await box.exec(self._argv, env=env, stdin=prompt)
-        route = conversation.resources.started_route
-        if route and (unanswered := route.unanswered()):
-            raise unanswered
         if result.exit_code:
             raise self._failure(result)
         self._note_what_is_unseen(conversation)

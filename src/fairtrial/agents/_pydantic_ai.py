@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from typing import Any
 
+from fairtrial.agents.answers import approves
 from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
-from fairtrial.agents.frameworks.answers import approves
 from fairtrial.agents.frameworks.watch import MAIN, SUB_AGENT, Watch, can_watch_pydantic_ai
 from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import Reply

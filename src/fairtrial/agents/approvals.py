@@ -1,22 +1,34 @@
 """Tool calls that await approval in one turn, and are answered in a later one."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
+from fairtrial.agents.answers import denies
 from fairtrial.agents.transcripts import calls_in
 from fairtrial.core.turns import Message, ToolCall
+from fairtrial.core.values import described
+
+_DENIAL = re.compile(r"denied|declined|rejected|refused|cancell?ed|not (approve|allow|permit)|said no", re.IGNORECASE)
 
 
 def pending_in(messages: Sequence[Message]) -> list[ToolCall]:
     return [call for call in calls_in(messages) if call.status == "pending"]
 
 
-def note_interrupt(messages: Sequence[Message]) -> None:
-    """A call with no result, in a turn that ends by asking, is what it asks about."""
-    for call in pending_in(messages):
+def note_interrupt(seen: Sequence[Message], routed: Sequence[Message], interrupt: object) -> None:
+    """Tell the calls that a turn ends by asking about from those that may have run with no word to the model.
+
+    An adapter sees a tool start. Of several calls that only the route saw, the interrupt must name one.
+    """
+    for call in pending_in(seen):
         call.unconfirmed = False
+    unanswered, question = pending_in(routed), described(interrupt).lower()
+    for call in unanswered:
+        if len(unanswered) == 1 or call.name.lower() in question or (call.id and call.id.lower() in question):
+            call.unconfirmed = False
 
 
 def note_answer(waiting: Sequence[ToolCall], messages: list[Message], answer: Any, asks_again: bool) -> None:
@@ -26,19 +38,27 @@ def note_answer(waiting: Sequence[ToolCall], messages: list[Message], answer: An
     for call in waiting:
         if _take_same(call, later) is not None:
             continue
-        if answer is False and not asks_again:
+        if denies(answer) and not asks_again:
             unmentioned.append(replace(call, status="denied", unconfirmed=False))
         else:
             unmentioned.append(replace(call, unconfirmed=not asks_again))
     messages[:0] = [Message("tool", tool_call=call) for call in unmentioned]
 
 
-def note_denial(waiting: Sequence[ToolCall], observed: Sequence[Message]) -> None:
-    """The model is told of a denial as of any other result, so that it would read as a call that ran."""
-    later = calls_in(observed)
+def note_denial(waiting: Sequence[ToolCall], routed: Sequence[Message], answer: object) -> None:
+    """The model is told of a denial as of any other result. One that does not read as a denial may be of a real run."""
+    if not denies(answer):
+        return
+    later = calls_in(routed)
     for call in waiting:
-        if call.id and (answered := _take_same(call, later)) and answered.status != "pending":
+        answered = _take_same(call, later)
+        if answered is None or answered.status == "pending":
+            continue
+        if answered.failed or _DENIAL.search(answered.output[:500]):
             answered.end("denied")
+        else:
+            answered.end("pending")
+            answered.unconfirmed = True
 
 
 def without_answered(messages: Sequence[Message], later: Sequence[ToolCall]) -> tuple[list[Message], list[ToolCall]]:

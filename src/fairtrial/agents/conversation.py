@@ -82,6 +82,8 @@ class Conversation:
 
     def start_turn(self, resuming: bool, answer: Any) -> None:
         self.resuming, self.ctx.resume, self.notes = resuming, answer, TurnNotes()
+        if self.resources.started_route:
+            self.resources.started_route.refused = None
         if self.has_evidence:
             self.evidence.traffic.start_turn()
 

@@ -54,10 +54,8 @@ _CONNECTION_ERRORS = {
 _UNREACHABLE = (errno.ENETUNREACH, errno.ENETDOWN, errno.EHOSTUNREACH, errno.ETIMEDOUT)
 
 
-def blame(error: BaseException) -> AgentError | InfraError:
+def as_failure(error: BaseException) -> AgentError | InfraError:
     """The agent's own, unless it comes of trouble with a provider, a connection or the disk."""
-    if isinstance(error, AgentError | InfraError):
-        return error
     blamed = others_failure(error) or AgentError(summary_of(error))
     if not any(blamed is each for each in chain_of(error)):
         blamed.__cause__ = error
@@ -73,7 +71,10 @@ def others_failure(error: BaseException) -> InfraError | None:
         if failure := _as_others_failure(each):
             failures.append(failure)
     # A wrapper often says less than what it wraps, such as that the key was rejected.
-    return max(failures, key=lambda failure: failure.stops_run, default=None)
+    worst = max(failures, key=lambda failure: failure.stops_run, default=None)
+    if worst and worst.message != summary_of(error):
+        worst.message += f"\nThat led to {summary_of(error)}"
+    return worst
 
 
 def _as_others_failure(error: BaseException) -> InfraError | None:

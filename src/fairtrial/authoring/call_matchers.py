@@ -115,7 +115,7 @@ def _unconfirmed(calls: Sequence[ToolCall]) -> str:
     for call in calls:
         if call.unconfirmed:
             return (
-                f"the model asked for {call.name} and was given no result, so it may or may not have run. "
+                f"the model asked for {call.name}, and what it was then told does not show whether that ran. "
                 "An agent function can say which in Reply(tool_calls=...)"
             )
     return ""

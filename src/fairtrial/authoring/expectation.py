@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from fairtrial.authoring import call_matchers, matchers
 from fairtrial.authoring.context import Context
 from fairtrial.authoring.findings import Finding, Misuse, Pattern, short
-from fairtrial.authoring.ledger import Stop, current_ledger
+from fairtrial.authoring.ledger import RequirementFailed, current_ledger
 from fairtrial.core.callers import Place, caller
 from fairtrial.core.errors import InfraError, UsageError, did_you_mean
 from fairtrial.core.turns import CallStatus
@@ -146,7 +146,7 @@ class Expectation:
                 shown = (None if each is None else described(each) for each in (found.expected, found.actual))
                 ledger.add(name, label, self._place, passed, ", ".join(filter(None, [message, found.detail])), *shown)
         if self._required and not passed:
-            raise Stop
+            raise RequirementFailed
         return Passed(passed)
 
     def _give_no_verdict(self, matcher: str, label: str, doubt: str) -> NoReturn:

@@ -71,5 +71,5 @@ def to_be_awaited(call: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
     return call
 
 
-class Stop(BaseException):
+class RequirementFailed(BaseException):
     """Ends a body whose required assertion failed. No `except Exception` can swallow it."""

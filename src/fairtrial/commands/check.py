@@ -22,7 +22,7 @@ MOST_FILES = 50
 """Of one reference's change. Each costs an attempt."""
 
 
-class Finding(Data):
+class Flaw(Data):
     kind: Literal["reference fails", "noop passes", "unnoticed file", "infra error", "no reference", "files not tried"]
     text: str
     path: str | None = None
@@ -33,7 +33,7 @@ class Checked(Data):
     id: str
     name: str
     at: str
-    findings: list[Finding]
+    findings: list[Flaw]
 
     def has(self, *kinds: str) -> bool:
         return any(finding.kind in kinds for finding in self.findings)
@@ -50,7 +50,7 @@ async def check(session: Session, request: Request, strict: bool) -> int:
         planned.cells = [_with(cell, agent) for cell in planned.cells for agent in agents]
         planned.comparisons = []
         if len(agents) == 1:
-            checked[each.id].findings.append(Finding("no reference", "it has no reference=, so only noop() was tried"))
+            checked[each.id].findings.append(Flaw("no reference", "it has no reference=, so only noop() was tried"))
     first = await _conduct(session, plan)
     variations: dict[str, list[Cell]] = {name: [] for name in checked}
     for cell, attempt in _attempts(plan, first):
@@ -63,7 +63,7 @@ async def check(session: Session, request: Request, strict: bool) -> int:
                 dataclasses.replace(_with(cell, WithoutFile(path)), cases=case) for path in paths[:MOST_FILES]
             ]
             if len(paths) > MOST_FILES:
-                findings.append(Finding("files not tried", f"only {MOST_FILES} of {len(paths)} files were taken back"))
+                findings.append(Flaw("files not tried", f"only {MOST_FILES} of {len(paths)} files were taken back"))
     for planned in plan.evaluations:
         planned.cells = variations[planned.evaluation.id]
     runs = [first]
@@ -88,20 +88,20 @@ def _attempts(plan: Plan, result: RunResult) -> Iterator[tuple[Cell, Attempt]]:
     return ((cell, attempt) for cell, ran in zip(plan.cells, results, strict=True) for attempt in ran.attempts)
 
 
-def _judged(cell: Cell, attempt: Attempt) -> list[Finding]:
+def _judged(cell: Cell, attempt: Attempt) -> list[Flaw]:
     several = len(cell.options.get("environment", ())) > 1 or cell.options.get("compare")
     where = (f" in {cell.environment.name}" if several else "") + (
         f" on the case {attempt.case}" if attempt.case else ""
     )
     if not attempt.counted:
-        return [Finding("infra error", f"{cell.agent.id} has no result{where}: {words.reason_of(attempt)}")]
+        return [Flaw("infra error", f"{cell.agent.id} has no result{where}: {words.reason_of(attempt)}")]
     if isinstance(cell.agent, WithoutFile) and attempt.outcome == "pass":
         text = f"no assertion notices when the reference's change to {cell.agent.path} is taken back{where}"
-        return [Finding("unnoticed file", text, cell.agent.path)]
+        return [Flaw("unnoticed file", text, cell.agent.path)]
     if cell.agent.id == "reference" and attempt.outcome == "fail":
-        return [Finding("reference fails", f"reference() fails{where}", attempt=attempt)]
+        return [Flaw("reference fails", f"reference() fails{where}", attempt=attempt)]
     if cell.agent.id == "noop" and attempt.outcome == "pass":
-        return [Finding("noop passes", f"noop() passes{where}: an agent that does nothing would too")]
+        return [Flaw("noop passes", f"noop() passes{where}: an agent that does nothing would too")]
     return []
 
 

@@ -8,7 +8,7 @@ from fairtrial.core.errors import UsageError
 from fairtrial.core.text import one_line, printable
 from fairtrial.records.format import Attempt
 from fairtrial.records.record import Record, find_run, read_record
-from fairtrial.records.timelines import load_timeline
+from fairtrial.records.stored_events import load_timeline
 from fairtrial.reporting import words
 from fairtrial.reporting.styles import Line, Styled, dim, word
 from fairtrial.reporting.terminal import Terminal

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from fairtrial.core.errors import InfraError
+from fairtrial.core.text import one_line
 from fairtrial.route.provider import Provider
 from fairtrial.route.route import Route
 from fairtrial.route.wires import wire_at
@@ -34,6 +35,7 @@ class ModelEndpoint:
         body = await peer.body()
         wire = wire_at(self.provider, path)
         if request.method != b"POST" or wire is None:
+            self.route.refused = one_line(f"{request.method.decode()} {path}")
             return await peer.answer(404, "the gateway forwards only model calls.")
         # Gemini's clients may put their key into the query.
         parameters = [each for each in query.split("&") if each and not each.startswith("key=")]

@@ -17,6 +17,7 @@ from fairtrial.core.turns import FileChange, Message, ToolCall, Turn
 from fairtrial.core.values import plain
 from fairtrial.records.format import Attempt, TurnRecord
 
+LOG_LIMIT = 2**20
 BRIEF_TEXT = 2000
 BRIEF_ITEMS = 50
 READ_TOOL_TEXT = 1000

@@ -5,6 +5,7 @@ A short trace is in the attempt's line of the journal. Any other is in a file th
 
 import gzip
 import math
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,8 @@ TRACE_LIMIT = 256 * 2**20
 """Of the distinct content of an attempt's model calls. Past it, each further text is cut to SHARED_TEXT."""
 SHARED_TEXT = 200
 DEEPEST = 200
+DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, msgspec.DecodeError)
+"""What reading a damaged file raises."""
 _ENCODER = msgspec.json.Encoder()
 
 

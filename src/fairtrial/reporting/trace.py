@@ -20,7 +20,7 @@ from fairtrial.core.events import (
     TraceEvent,
 )
 from fairtrial.core.text import one_line, plural, printable
-from fairtrial.records.timelines import StoredTimeline
+from fairtrial.records.stored_events import StoredTimeline
 from fairtrial.reporting import words
 from fairtrial.reporting.styles import Line, Styled, dim, word
 

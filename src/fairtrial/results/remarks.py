@@ -16,9 +16,9 @@ SLOW_MCP_SECONDS = 2.0
 ALWAYS_SHOWN = "slow-mcp-start"
 
 
-class Finding(NamedTuple):
+class Noticed(NamedTuple):
     subject: str
-    """What tells this finding from the rule's others, in any run. No counts and no line numbers."""
+    """What tells this one from the rule's others, in any run. No counts and no line numbers."""
     text: str
     fix: str | None = None
     at: str | None = None
@@ -30,30 +30,30 @@ def _attempts(result: EvaluationResult) -> Iterator[Attempt]:
     return (attempt for cell in result.cells for attempt in cell.attempts)
 
 
-def runner_config_changed(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+def runner_config_changed(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
     if attempts := tuple(attempt for attempt in _attempts(result) if attempt.runner_config):
         files = ", ".join(sorted({path for attempt in attempts for path in attempt.runner_config})[:5])
         text = f"the agent changed the test runner's configuration ({files}), which can forge a pass."
-        yield Finding(files, text, "restore or remove it before the tests run", None, attempts)
+        yield Noticed(files, text, "restore or remove it before the tests run", None, attempts)
 
 
-def no_assertion(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+def no_assertion(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
     counted = [attempt for attempt in _attempts(result) if attempt.counted]
     gated = any(cell.gate is not False for cell in result.cells)
     if gated and counted and all(attempt.outcome == "pass" and not attempt.assertions for attempt in counted):
-        yield Finding("", "it asserted nothing, so it cannot fail.", "add an expect(...) or an assert")
+        yield Noticed("", "it asserted nothing, so it cannot fail.", "add an expect(...) or an assert")
 
 
-def identical_arms(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+def identical_arms(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
     for group in stored.comparisons:
         arms = [stored.cells[position] for position in (group.control, *group.variants)]
         for one, other in itertools.combinations(arms, 2):
             if one.inputs == other.inputs:
                 text = f"{one.label} and {other.label} have the same inputs, so any difference is chance."
-                yield Finding(f"{one.label} {other.label}", text, "make the variant differ from the control")
+                yield Noticed(f"{one.label} {other.label}", text, "make the variant differ from the control")
 
 
-def slow_mcp_start(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+def slow_mcp_start(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
     slowest: dict[str, tuple[float, Attempt]] = {}
     for attempt in _attempts(result):
         for name, seconds in (attempt.mcp_start_seconds or {}).items():
@@ -62,26 +62,26 @@ def slow_mcp_start(stored: StoredEvaluation, result: EvaluationResult) -> Iterat
     for name, (seconds, attempt) in slowest.items():
         text = f"the MCP server {name!r} took {seconds:.1f}s to start, and an agent may begin without its tools."
         declared = next(each for each, cell in zip(stored.cells, result.cells, strict=True) if attempt in cell.attempts)
-        yield Finding(name, text, "install it in the environment's setup", declared.environment_at, (attempt,))
+        yield Noticed(name, text, "install it in the environment's setup", declared.environment_at, (attempt,))
 
 
-def raw_tcp(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+def raw_tcp(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
     cells = [cell for planned, cell in zip(stored.cells, result.cells, strict=True) if planned.egress == "proxy"]
     if attempts := tuple(attempt for cell in cells for attempt in cell.attempts if attempt.unreachable):
         text = 'it tried raw TCP, and under egress "proxy" only HTTP and HTTPS leave the sandbox.'
-        yield Finding("", text, 'set egress="allow-all", or point the client at HTTPS_PROXY', None, attempts)
+        yield Noticed("", text, 'set egress="allow-all", or point the client at HTTPS_PROXY', None, attempts)
 
 
-def refused_host(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+def refused_host(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
     refused = [(each, attempt) for attempt in _attempts(result) for each in attempt.egress if not each.allowed]
     if hosts := sorted({decision.host for decision, _ in refused}):
         named = ", ".join(hosts[:3]) + (f" and {len(hosts) - 3} more" if len(hosts) > 3 else "")
         text = f"the gateway refused {named} ({refused[0][0].reason})."
         fix = f'if it is needed, list it: egress=["{hosts[0]}"]'
-        yield Finding(" ".join(hosts), text, fix, None, tuple(attempt for _, attempt in refused))
+        yield Noticed(" ".join(hosts), text, fix, None, tuple(attempt for _, attempt in refused))
 
 
-def flaky_assertion(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+def flaky_assertion(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
     flaky: dict[tuple[str, str, str], tuple[list[Attempt], int]] = {}
     for cell in (cell for cell in result.cells if cell.counts.failed):
         for _, same_case in itertools.groupby(cell.attempts, lambda attempt: attempt.case):
@@ -97,27 +97,27 @@ def flaky_assertion(stored: StoredEvaluation, result: EvaluationResult) -> Itera
     for (matcher, label, at), (failures, total) in flaky.items():
         name = one_line(f"{matcher} {label}", 60)
         text = f"{name} is flaky: it failed {len(failures)} of {total} identical attempts."
-        yield Finding(name, text, None, at, tuple(failures))
+        yield Noticed(name, text, None, at, tuple(failures))
 
 
-def too_few_attempts(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+def too_few_attempts(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
     sizes = [min(each.control_counts.total, each.variant_counts.total) for each in result.comparisons]
     if sizes and min(sizes) < FEWEST_TO_COMPARE:
         text = f"{plural(min(sizes), 'attempt')} a side is too few: no effect is called below {FEWEST_TO_COMPARE}."
-        yield Finding("", text, f"set runs={FEWEST_TO_COMPARE} or more")
+        yield Noticed("", text, f"set runs={FEWEST_TO_COMPARE} or more")
 
 
-def could_stop_early(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Finding]:
+def could_stop_early(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
     if not stored.comparisons or not stored.comparisons[0].declared or stored.cells[0].cases:
         return
     undecided = any(each.effect == UNDECIDED for each in result.comparisons)
     if undecided and not stored.cells[0].sequential and not any(map(was_not_needed, _attempts(result))):
         text = "the comparison is undecided. A sequential test would go on only as long as it must."
-        yield Finding("", text, "set runs=until_decided(max=20)", level="suggestion")
+        yield Noticed("", text, "set runs=until_decided(max=20)", level="suggestion")
 
 
 # The most serious first, since only three are printed.
-_RULES: list[Callable[[StoredEvaluation, EvaluationResult], Iterator[Finding]]] = [
+_RULES: list[Callable[[StoredEvaluation, EvaluationResult], Iterator[Noticed]]] = [
     runner_config_changed,
     no_assertion,
     identical_arms,

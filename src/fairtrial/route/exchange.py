@@ -24,6 +24,8 @@ class Exchange:
     broke_off: bool = False
     abandoned: bool = False
     """The client stopped reading in the middle of the reply."""
+    is_retried: bool = False
+    """It failed, and the client will never know."""
     is_superseded: bool = False
     """The client gave up on it, and has made another call since."""
 

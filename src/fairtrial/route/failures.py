@@ -28,6 +28,8 @@ _MISSING_ITEM = re.compile(
 """A 404 for something that one request names or needs, and not for the model."""
 _WRONG_ADDRESS = (301, 302, 303, 307, 308, 403, 404, 405)
 _RATE_LIMIT = re.compile(r"rate_limit|RESOURCE_EXHAUSTED|too_many_requests|slow_down", re.IGNORECASE)
+_QUOTED_REQUEST = re.compile(r"""(?s)\\?["'](input|body|flagged_input|failed_generation)\\?["']: ?.*""")
+"""A server that finds a request invalid may end its error with that request, in which any sign may be."""
 _CODE = re.compile(r'"code": ?"?([45]\d\d)\b')
 _ASKED_WAIT = re.compile(r'(?:"retryDelay": ?"|try again in |retry in )(?:(\d+)m(?=\d))?(\d+(?:\.\d+)?)(ms|s)\b', re.I)
 
@@ -55,6 +57,7 @@ class Failure(NamedTuple):
 
 def kind_of(status: int | None, body: str) -> Kind:
     """`status` is None for an error that came inside a reply with status 200."""
+    body = _QUOTED_REQUEST.sub("", body)
     if status is None and (code := _CODE.search(body)):
         status = int(code[1])
     # OpenRouter answers 402 while the calls under way might use up the credit.

@@ -130,5 +130,7 @@ class Call:
 
     def _record(self, exchange: Exchange) -> None:
         exchange.is_superseded = self.relay.client_has_left and self._route.newest is not self
+        is_unseen = not (self.relay.has_released or self.relay.client_has_left)
+        exchange.is_retried = is_unseen and exchange.failure is not None and exchange.failure.is_passing
         if not self.request.is_aside:
             self._route.record(exchange, self._by)

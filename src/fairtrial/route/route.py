@@ -38,6 +38,8 @@ class Route:
         """The agent's latest call, while it is under way."""
         self.owes_a_status = False
         """An error could not be passed on, since its client had been given signs of life."""
+        self.refused: str | None = None
+        """The latest request that was no model call, and so was not forwarded."""
         self._waited_when_answered = 0.0
         self._under_way: set[Call] = set()
 

@@ -10,6 +10,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
+from fairtrial.core.errors import InfraError
 from fairtrial.core.events import Logged, ModelCall, Spender
 from fairtrial.core.text import one_line
 from fairtrial.core.turns import Usage
@@ -46,6 +47,9 @@ class Sender:
         self._route, self._request, self._body, self._by, self._record = route, request, body, by, record
         self._pacer = route.upstream.pacer(request.provider, request.model)
         self._key = request.provider.key.reveal().strip() if request.provider.needs_key else ""
+        if not self._key.isprintable():
+            why = f"{request.provider.key.variable} has a line break or a control character in it."
+            raise InfraError(why, cause="provider", stops_run=True)
         self._accepted_at = 0.0
         self.relay = Relay(client, self._key, request.streams)
         self.metered_body: bytes | None = None
@@ -79,9 +83,6 @@ class Sender:
             why = one_line(str(error) or type(error).__name__)
             exchange.failure = Failure("outage", f"could not be reached: {why}")
             self.relay.start_reply(502, "application/json")
-        except ValueError:
-            # What aiohttp raises for a header that it cannot write.
-            exchange.failure = Failure("account", "cannot be sent this key, which has a line break in it.")
         except asyncio.CancelledError:
             exchange.failure = Failure("outage", "had not finished its reply when the attempt ended.")
             raise

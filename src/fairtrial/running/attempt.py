@@ -3,7 +3,7 @@
 import asyncio
 
 from fairtrial.authoring.context import Context
-from fairtrial.authoring.ledger import Ledger, Stop, current_ledger
+from fairtrial.authoring.ledger import Ledger, RequirementFailed, current_ledger
 from fairtrial.authoring.plain_asserts import record_failed_assert
 from fairtrial.core.calling import Lane, call, current_lane
 from fairtrial.core.durations import spell
@@ -122,7 +122,7 @@ class RunningAttempt:
     def _body_raised(self, error: BaseException, ledger: Ledger) -> Problem | None:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        if self._ending.settled or isinstance(error, Stop) or self._clock.expired:
+        if self._ending.settled or isinstance(error, RequirementFailed) or self._clock.expired:
             return None
         if isinstance(error, InfraError):
             self._ending.settle_on(error)

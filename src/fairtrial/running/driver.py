@@ -7,6 +7,7 @@ from typing import Any
 
 from fairtrial.agents.context import AgentContext, ModelAccess
 from fairtrial.agents.conversation import Conversation
+from fairtrial.agents.merging import OWN_COMMAND
 from fairtrial.authoring.ledger import current_ledger
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.events import Executed, Judged
@@ -57,7 +58,7 @@ class Driver:
         output = result.stdout + result.stderr
         if by_agent and self.turns.under_way:
             call = ToolCall(
-                name="exec",
+                name=OWN_COMMAND,
                 input={"command": result.command},
                 output=clip(output, 2**16),
                 failed=not result,

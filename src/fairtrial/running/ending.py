@@ -1,4 +1,4 @@
-"""How an attempt ends. The first cause to arrive stands, even if the body catches it."""
+"""How an attempt ends. The first cause to arrive stands, even if the body catches it, unless the attempt is voided."""
 
 import asyncio
 from pathlib import Path
@@ -43,7 +43,8 @@ class Ending:
     def void(self, error: InfraError) -> None:
         """For what shows only afterwards that the agent had no fair attempt."""
         settled = self.settled
-        if settled and (settled.outcome in ("pass", "fail") or (settled.problem and settled.problem.cause == "agent")):
+        cause = settled and settled.problem and settled.problem.cause
+        if settled and (settled.outcome in ("pass", "fail") or cause in ("agent", "evidence")):
             self.settled = None
         self.settle_on(error)
 

@@ -24,13 +24,12 @@ from fairtrial.core.events import (
 from fairtrial.core.text import BoundedOutput
 from fairtrial.core.turns import EgressDecision, Usage
 from fairtrial.planning.plan import Job
-from fairtrial.records.artifacts import TakenTurn, store_turns
+from fairtrial.records.artifacts import LOG_LIMIT, TakenTurn, store_turns
 from fairtrial.records.format import Attempt, Outcome, Problem, StepRecord
 from fairtrial.records.traces import TRACE_FILE, packed, short_form
 from fairtrial.running.events import CleanupFailed, Delivered, Finished, Observed, Settled, Stepped, TurnEnded
 from fairtrial.running.signs import runner_config, unreachable_line
 
-LOG_LIMIT = 2**20
 MOST_DESTINATIONS = 200
 MOST_OF_A_TYPE = 2000
 """Of printed lines, commands and connections in a trace. A loop can make millions."""

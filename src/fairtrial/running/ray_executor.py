@@ -19,7 +19,7 @@ from fairtrial.planning.readiness import needs_sandbox, secrets_of
 from fairtrial.planning.tracking import Edge
 from fairtrial.records.format import Attempt, Problem
 from fairtrial.route.provider import KEY_VARIABLES, URL_VARIABLES
-from fairtrial.running import wire
+from fairtrial.running import messages
 from fairtrial.running.capacity import USUAL
 from fairtrial.running.events import Finished, Sink
 from fairtrial.running.ray_relay import Relay
@@ -38,7 +38,7 @@ class _Worker:
     slots: int = 0
     """Zero until it is ready."""
     jobs: dict[int, tuple[Job, asyncio.Future[Finished | None]]] = field(default_factory=dict)
-    outbox: asyncio.Queue[wire.Message] = field(default_factory=asyncio.Queue)
+    outbox: asyncio.Queue[messages.Message] = field(default_factory=asyncio.Queue)
 
 
 class RayExecutor:
@@ -65,7 +65,7 @@ class RayExecutor:
         names = [*keys, *read, *URL_VARIABLES, "FAIRTRIAL_PATIENCE", "FAIRTRIAL_RETRIES"]
         variables = {name: os.environ[name] for name in names if name in os.environ}
         plan = stored_plan(self._plan, "", self._reads)
-        self._join = wire.Join(packed(self._plan), plan, [cell.first for cell in cells], variables, keys)
+        self._join = messages.Join(packed(self._plan), plan, [cell.first for cell in cells], variables, keys)
         self._boxed = any(map(needs_sandbox, cells))
         try:
             self._ray = await asyncio.wait_for(call(_connect), CONNECT_SECONDS)
@@ -86,7 +86,7 @@ class RayExecutor:
                 break
             done: asyncio.Future[Finished | None] = self._loop.create_future()
             worker.jobs[job.number] = job, done
-            worker.outbox.put_nowait(wire.Start(job.number, run_id))
+            worker.outbox.put_nowait(messages.Start(job.number, run_id))
             if finished := await done:
                 return finished
         attempt = Attempt.empty(f"{run_id}/{job.number}", job.case_key, job.n, "cancelled")
@@ -97,7 +97,7 @@ class RayExecutor:
 
     def cancel(self) -> None:
         self._cancelled = True
-        self._loop.call_soon_threadsafe(self._tell_all, wire.Cancel())
+        self._loop.call_soon_threadsafe(self._tell_all, messages.Cancel())
 
     async def close(self) -> None:
         for task in self._tasks:
@@ -107,7 +107,7 @@ class RayExecutor:
         if self._ray:
             await call(self._ray.shutdown)
 
-    def _tell_all(self, message: wire.Message) -> None:
+    def _tell_all(self, message: messages.Message) -> None:
         for worker in self._workers.values():
             worker.outbox.put_nowait(message)
         self._changed.set()
@@ -153,15 +153,15 @@ class RayExecutor:
     async def _serve(self, name: str, worker: _Worker) -> None:
         async def send() -> None:
             with suppress(self._ray.exceptions.RayError):
-                await worker.actor.send.remote(wire.framed(self._join))
+                await worker.actor.send.remote(messages.framed(self._join))
                 while True:
-                    await worker.actor.send.remote(wire.framed(await worker.outbox.get()))
+                    await worker.actor.send.remote(messages.framed(await worker.outbox.get()))
 
         sending, buffer, why = self._spawn(send()), bytearray(), "Its process ended. Is fairtrial installed there?"
         try:
             while data := await worker.actor.receive.remote():
                 buffer += data
-                for message in wire.take_messages(buffer):
+                for message in messages.take_messages(buffer):
                     self._hear(worker, message)
         except (self._ray.exceptions.RayError, UsageError) as error:
             why = one_line(str(error), 1000)
@@ -176,20 +176,20 @@ class RayExecutor:
         with suppress(self._ray.exceptions.RayError):
             await worker.actor.close.remote()
 
-    def _hear(self, worker: _Worker, message: wire.Message) -> None:
+    def _hear(self, worker: _Worker, message: messages.Message) -> None:
         match message:
-            case wire.Ready(sandboxes, problem):
+            case messages.Ready(sandboxes, problem):
                 if problem:
                     raise UsageError(problem)
                 worker.slots = min(worker.cpus, sandboxes) if self._boxed else max(USUAL, worker.cpus)
                 self._changed.set()
-            case wire.Emitted(number, event) if self._sink:
+            case messages.Emitted(number, event) if self._sink:
                 # A call may be metered after its attempt is done.
                 job = worker.jobs[number][0] if number in worker.jobs else self._plan.job(number)
                 self._sink.emit(job, event)
                 if isinstance(event, Metered) and not self._sink.may_spend():
-                    self._tell_all(wire.StopSpending())
-            case wire.Done(finished, reads):
+                    self._tell_all(messages.StopSpending())
+            case messages.Done(finished, reads):
                 self._reads += reads
                 worker.jobs.pop(finished.attempt.number)[1].set_result(finished)
                 self._changed.set()

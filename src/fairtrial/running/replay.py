@@ -13,7 +13,7 @@ from fairtrial.core.text import OUTPUT_LIMIT, clip
 from fairtrial.core.turns import FileChange, Reply, Turn, Unknown
 from fairtrial.records.artifacts import load_changes, load_turns
 from fairtrial.records.format import Attempt, TurnRecord
-from fairtrial.records.traces import load_trace_file, model_calls_by_turn
+from fairtrial.records.traces import DAMAGE, load_trace_file, model_calls_by_turn
 
 Recorded = Mapping[tuple[str | None, int], Attempt]
 
@@ -46,6 +46,8 @@ class Replay(Agent):
             conversation.memory["turns"] = await asyncio.to_thread(self._load, attempt)
         except OSError as error:
             raise InfraError(f"{attempt.id} cannot be replayed: {error.filename} is gone.", cause="replay") from None
+        except DAMAGE:
+            raise InfraError(f"{attempt.id} cannot be replayed: its files are damaged.", cause="replay") from None
         conversation.memory["id"] = attempt.id
 
     def _load(self, attempt: Attempt) -> list[_RecordedTurn]:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +12,8 @@ from msgspec.structs import replace
 from fairtrial.agents import approvals
 from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
-from fairtrial.agents.transcripts import calls_in, merged
+from fairtrial.agents.merging import messages_of
+from fairtrial.agents.transcripts import calls_in
 from fairtrial.authoring.ledger import current_ledger
 from fairtrial.core.durations import rounded
 from fairtrial.core.errors import AgentError, InfraError, UsageError
@@ -73,6 +73,9 @@ class Turns:
         except (AgentError, InfraError) as error:
             self._ending.settle_on(error)
             raise
+        except OSError as error:
+            self._ending.settle_on(InfraError(f"The workspace could not be read: {error}", cause="sandbox"))
+            raise
         self._history.append(turn)
         self._timeline.enter("checking")
         return turn
@@ -92,13 +95,10 @@ class Turns:
             self._ending.void(missing)
 
     def provider_error(self) -> InfraError | None:
-        """A failure of the provider that the agent has not got past in the turn under way."""
-        route = self._lease.started_route
-        if route is None or not self.under_way:
-            return None
-        if not self._agent.needs_sandbox and (unanswered := route.unanswered()):
-            return unanswered
-        return self._conversation.evidence.provider_error() if self._conversation.has_evidence else None
+        """For the timeout."""
+        from fairtrial.agents.blame import provider_error
+
+        return provider_error(self._conversation) if self.under_way else None
 
     def silent_for(self) -> float:
         """The longest wait for a provider among the calls of an adapter's own client."""
@@ -109,37 +109,34 @@ class Turns:
         return time.monotonic() - min(starts)
 
     async def _reply(self, prompt: str) -> Reply:
-        agent, token = self._agent, current_ledger.set(None)
+        agent, conversation = self._agent, self._conversation
+        if self._lease.has_box:
+            await (await self._lease.box()).mark()
+        elif agent.needs_sandbox:
+            await self._lease.box()
+        token = current_ledger.set(None)
         try:
-            if self._lease.has_box:
-                await (await self._lease.box()).mark()
-            elif agent.needs_sandbox:
-                await self._lease.box()
             if not self._history:
-                await agent.begin(self._conversation)
-            reply = await agent.turn(prompt, self._conversation)
+                await agent.begin(conversation)
+            reply = await agent.turn(prompt, conversation)
         except asyncio.CancelledError as error:
             task = asyncio.current_task()
             if self._ending.settled or self._clock.overdue or (task and task.cancelling()):
                 raise
             raise AgentError("The agent raised CancelledError.") from error
         except BaseException as error:
-            failure = self._blame(error)
-        else:
-            if not (unanswered := self.provider_error()):
-                return reply
-            failure = unanswered
+            from fairtrial.agents.blame import behind_error
+
+            failure = behind_error(error, agent, conversation)
+            raise failure from failure.__cause__
         finally:
             current_ledger.reset(token)
-        raise failure
+        if self._lease.started_route:
+            from fairtrial.agents.blame import behind_reply
 
-    def _blame(self, error: BaseException) -> AgentError | InfraError:
-        from fairtrial.agents.failures import blame, chain_of
-
-        # A crash while another of its calls happens to be under way is still the agent's own.
-        if any(isinstance(each, TimeoutError) for each in chain_of(error)):
-            return self.provider_error() or blame(error)
-        return self._conversation.evidence.provider_error() or blame(error)
+            if unfair := behind_reply(agent, conversation):
+                raise unfair
+        return reply
 
     async def _read_evidence(self) -> None:
         await self._conversation.evidence.end_turn(self._lease.started_box if self._agent.needs_sandbox else None)
@@ -156,7 +153,10 @@ class Turns:
             usage = reply.usage
             if self._agent.is_live:
                 self._timeline.emit(Metered(usage, "agent"))
-        messages, seconds = self._messages(reply), self._clock.used - start.seconds_used
+        waiting = []
+        if conversation.resuming and self._agent.is_live:
+            waiting = approvals.pending_in(self._history[-1].transcript)
+        messages, seconds = messages_of(reply, conversation, waiting), self._clock.used - start.seconds_used
         turn = Turn(
             prompt=start.prompt,
             text=reply.text,
@@ -180,28 +180,6 @@ class Turns:
         taken = record_of(turn, changes, conversation.given, finished, self._timeline.began, start.at)
         self._timeline.emit(TurnEnded(taken))
         return turn
-
-    def _messages(self, reply: Reply) -> list[Message]:
-        conversation, answer = self._conversation, self._conversation.ctx.resume
-        observed: Sequence[Message] = conversation.notes.seen
-        routed: list[Message] = []
-        if conversation.has_evidence:
-            # An adapter saw its calls run, and so knows better how they ended.
-            own = {call.id for call in calls_in(observed) if call.id}
-            routed = conversation.evidence.traffic.turn.messages
-            routed = [each for each in routed if not (each.tool_call and each.tool_call.id in own)]
-            observed = sorted([*observed, *routed], key=lambda each: each.at)
-        waiting = []
-        if conversation.resuming and self._agent.is_live:
-            waiting = approvals.pending_in(self._history[-1].transcript)
-        if answer is False:
-            approvals.note_denial(waiting, routed)
-        messages = merged(reply, observed)
-        if reply.interrupt is not None:
-            approvals.note_interrupt(messages)
-        if waiting:
-            approvals.note_answer(waiting, messages, answer, asks_again=reply.interrupt is not None)
-        return messages
 
     def _forget_answered_calls(self, turn: Turn) -> None:
         """A call is listed once, in the last turn that has it. A turn that the body holds stays as it was."""

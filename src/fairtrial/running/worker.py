@@ -17,7 +17,7 @@ from fairtrial.planning.plan import Job
 from fairtrial.planning.planner import plan_for
 from fairtrial.planning.resuming import aligned
 from fairtrial.planning.tracking import Tracker, tracking
-from fairtrial.running import wire
+from fairtrial.running import messages
 from fairtrial.running.capacity import sandboxes_that_fit
 from fairtrial.running.clock import watching_for_stalls
 from fairtrial.running.events import LiveEvent
@@ -44,7 +44,7 @@ class Worker:
         with watching_for_stalls():
             while data := await inbox.get():
                 buffer += data
-                for message in wire.take_messages(buffer):
+                for message in messages.take_messages(buffer):
                     await self._obey(message)
             if self._running:
                 self._executor.cancel()
@@ -56,24 +56,24 @@ class Worker:
                 loop.call_soon_threadsafe(inbox.put_nowait, data)
         loop.call_soon_threadsafe(inbox.put_nowait, b"")
 
-    async def _obey(self, message: wire.Message) -> None:
+    async def _obey(self, message: messages.Message) -> None:
         match message:
-            case wire.Join():
+            case messages.Join():
                 try:
                     await self._join(message)
-                    self._send(wire.Ready(sandboxes_that_fit()))
+                    self._send(messages.Ready(sandboxes_that_fit()))
                 except Exception as error:
-                    self._send(wire.Ready(0, summary_of(error)))
-            case wire.Start():
+                    self._send(messages.Ready(0, summary_of(error)))
+            case messages.Start():
                 task = asyncio.create_task(self._attempt(self._plan.job(message.number), message.run_id))
                 self._running.add(task)
                 task.add_done_callback(self._running.discard)
-            case wire.Cancel():
+            case messages.Cancel():
                 self._executor.cancel()
-            case wire.StopSpending():
+            case messages.StopSpending():
                 self._may_spend = False
 
-    async def _join(self, join: wire.Join) -> None:
+    async def _join(self, join: messages.Join) -> None:
         root = self._tracker.root
         unpack(join.project, root)
         os.chdir(root)
@@ -93,14 +93,14 @@ class Worker:
             os._exit(1)
         reads = self._tracker.edges[:]
         del self._tracker.edges[: len(reads)]
-        self._send(wire.Done(finished, reads))
+        self._send(messages.Done(finished, reads))
 
-    def _send(self, message: wire.Message) -> None:
+    def _send(self, message: messages.Message) -> None:
         with self._sending, suppress(OSError):
-            self._connection.sendall(wire.framed(message))
+            self._connection.sendall(messages.framed(message))
 
     def emit(self, job: Job, event: LiveEvent) -> None:
-        self._send(wire.Emitted(job.number, event))
+        self._send(messages.Emitted(job.number, event))
 
     def may_spend(self) -> bool:
         return self._may_spend

@@ -32,9 +32,6 @@ async def run_turn(
         # Some CLIs exit with an error on these, and some print a notice. The body gets the model's own words.
         return Reply(turn.text, stop=turn.stop)
     if result.exit_code or reader.error:
-        route = conversation.resources.started_route
-        if route and (unanswered := route.unanswered()):
-            raise unanswered
         said = clip(reader.error or result.stderr.strip() or "It gave no result.", 2000)
         raise _failure(f"{name} exited with {result.exit_code}: {said}", result.exit_code, traffic)
     if traffic.main not in turn.last:

@@ -52,7 +52,8 @@ class Evidence:
 
     def provider_error(self) -> InfraError | None:
         """A failure that the agent, or a sub-agent, never got past, whatever it then printed."""
-        for thread, exchange in self.traffic.read().last.items():
+        turn = self.traffic.read()
+        for thread, exchange in turn.last.items():
             failure = exchange.failure
             if failure is None or not failure.is_providers:
                 continue
@@ -62,6 +63,9 @@ class Evidence:
             error = exchange.as_error()
             # The model chooses a sub-agent's model, so the next attempt may well choose another.
             error.stops_run &= thread is self.traffic.main
+            # A program whose other calls are answered may ask for this model only now and then.
+            if turn.model_calls and failure.kind == "no such model" and not self._dialect.is_known:
+                error.stops_run = False
             return error
         return None
 
@@ -109,8 +113,20 @@ class Evidence:
             turn.skills = loaded_by(turn.tool_calls)
             if self._environment.skills:
                 turn.unknown.setdefault("skills", "none of the agent's model calls was seen. Use ctx.model()")
+        if not self._dialect.is_known:
+            self._find_commands(turn)
         if why := traffic.unreadable:
             turn.unknown |= {"calls": why, "skills": why}
+
+    def _find_commands(self, turn: Turn) -> None:
+        for call in turn.tool_calls:
+            if call.kind == "other" and not call.command:
+                self._dialect.asked(call)
+            if call.kind == "other" and not call.command and isinstance(call.input, dict):
+                if "command" in call.input or "cmd" in call.input:
+                    turn.unknown["commands"] = (
+                        f"the tool {call.name} may be a shell. Name it bash, or report it as ToolCall(command=...)"
+                    )
 
     def offered_a_shell(self) -> bool:
         return any(self._dialect.kind_of(name) == "shell" for name in self.traffic.offered)

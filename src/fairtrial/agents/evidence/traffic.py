@@ -115,7 +115,7 @@ class Traffic:
         except (AssertionError, *UNREADABLE):
             turn.unreadable = "a request to the model could not be read"
         exchange.event.agent = thread.name
-        if not is_side_job:
+        if not is_side_job and not exchange.is_retried:
             turn.last[thread] = exchange
             self._read_answer(thread, exchange)
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fairtrial.agents.frameworks.answers import approves, denies
+from fairtrial.agents.answers import approves, denies
 from fairtrial.core.turns import ToolCall
 
 

@@ -6,8 +6,8 @@ from typing import Any
 from langchain_core.messages import AIMessage, convert_to_messages
 from langgraph.types import Command
 
+from fairtrial.agents.answers import denies
 from fairtrial.agents.conversation import Conversation
-from fairtrial.agents.frameworks.answers import denies
 from fairtrial.agents.frameworks.langchain_messages import text_of
 from fairtrial.agents.frameworks.langchain_runs import ChainWatcher
 from fairtrial.agents.frameworks.langgraph_answers import Resumption

@@ -1,20 +1,15 @@
 """Everything that a stored attempt did, as one list of events in the order of time."""
 
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from fairtrial.core.durations import rounded
 from fairtrial.core.events import Asserted, Connected, Logged, Said, ToolUsed, TraceEvent
 from fairtrial.core.turns import Message
-from fairtrial.records.artifacts import load_text, load_turns
+from fairtrial.records.artifacts import LOG_LIMIT, load_text, load_turns
 from fairtrial.records.format import Attempt, TurnRecord
-from fairtrial.records.traces import load_short_trace, load_trace_file
-
-LOG_LIMIT = 2**20
+from fairtrial.records.traces import DAMAGE, load_short_trace, load_trace_file
 
 
 class StoredTimeline(NamedTuple):
@@ -26,21 +21,25 @@ class StoredTimeline(NamedTuple):
 
 def load_timeline(root: Path, attempt: Attempt) -> StoredTimeline:
     try:
-        turns = load_turns(root, attempt)
-        traced = _traced_events(root, attempt)
-        note = "This attempt was stored without a trace, so it has no times and no model calls."
-    except (OSError, EOFError, zlib.error, msgspec.DecodeError):
-        turns, traced = attempt.turns, None
+        turns, traced = load_turns(root, attempt), _traced_events(root, attempt)
+    except (OSError, *DAMAGE):
         note = f"The files in {attempt.artifacts} are gone or damaged. This is the brief form that the journal has."
-    events = [event for turn in turns for event in _events_of(turn)]
+        return _without_trace(root, attempt, attempt.turns, note)
     if traced is None:
-        return StoredTimeline([*events, *_untimed_events(root, attempt)], False, note)
+        note = "This attempt was stored without a trace, so it has no times and no model calls."
+        return _without_trace(root, attempt, turns, note)
     for event in traced:
         event.at = rounded(event.at)
+    events = [event for turn in turns for event in _events_of(turn)] + traced
     note = ""
     if attempt.regraded_from:
         note = f"This is a regrade. The agent's model calls are in the trace of {attempt.regraded_from}."
-    return StoredTimeline(sorted([*events, *traced], key=lambda event: event.at), True, note)
+    return StoredTimeline(sorted(events, key=lambda event: event.at), has_trace=True, note=note)
+
+
+def _without_trace(root: Path, attempt: Attempt, turns: list[TurnRecord], note: str) -> StoredTimeline:
+    events = [event for turn in turns for event in _events_of(turn)]
+    return StoredTimeline([*events, *_untimed_events(root, attempt)], has_trace=False, note=note)
 
 
 def _traced_events(root: Path, attempt: Attempt) -> list[TraceEvent] | None:

@@ -1,0 +1,127 @@
+"""Makes one transcript of a turn from three sources: what was seen in this process, the model calls, and the reply."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from fairtrial.agents import approvals
+from fairtrial.agents.conversation import Conversation
+from fairtrial.agents.transcripts import calls_in
+from fairtrial.core.turns import Message, Reply, ToolCall
+
+OWN_COMMAND = "exec"
+"""The name under which a `ctx.exec` is listed."""
+
+
+def messages_of(reply: Reply, conversation: Conversation, waiting: Sequence[ToolCall]) -> list[Message]:
+    """What followed the prompt, with every tool call once. `waiting` are the calls that this turn's answer is about."""
+    seen, answer = conversation.notes.seen, conversation.ctx.resume
+    routed = conversation.evidence.traffic.turn.messages if conversation.has_evidence else []
+    if not (seen or routed or waiting or reply.tool_calls or reply.transcript):
+        return [Message("assistant", reply.text)] if reply.text else []
+    # An adapter saw its calls run, and so knows better how they ended.
+    own = {call.id for call in calls_in(seen) if call.id}
+    routed = [each for each in routed if not (each.tool_call and each.tool_call.id in own)]
+    approvals.note_denial(waiting, routed, answer)
+    if reply.interrupt is not None:
+        approvals.note_interrupt(seen, routed, reply.interrupt)
+    observed = sorted([*seen, *routed], key=lambda message: message.at)
+    messages = _with_reply(reply, _each_command_once(observed))
+    approvals.note_answer(waiting, messages, answer, asks_again=reply.interrupt is not None)
+    return messages
+
+
+def _each_command_once(observed: Sequence[Message]) -> list[Message]:
+    """An agent may run its model's shell call with `ctx.exec`, which then tells how that call ended."""
+    messages = []
+    asked: dict[str, list[ToolCall]] = {}
+    for message in observed:
+        call = message.tool_call
+        if call and call.command and (call.name != OWN_COMMAND or call.id):
+            asked.setdefault(call.command, []).append(call)
+        elif call and call.command and asked.get(call.command):
+            first = asked[call.command].pop()
+            first.exit_code, first.output = call.exit_code, first.output or call.output
+            first.end(call.status)
+            continue
+        messages.append(message)
+    return messages
+
+
+def _with_reply(reply: Reply, observed: Sequence[Message]) -> list[Message]:
+    """The agent's own report of a call wins, since only it knows how its tools ended. One that it leaves out stays."""
+    if reply.transcript:
+        messages = _with_calls(_one_thing_each(reply.transcript), _as_messages(reply.tool_calls), keep_own=False)
+        return _with_calls(messages, observed, keep_own=True)
+    messages = list(observed)
+    if reply.tool_calls:
+        messages = _with_calls(messages, _as_messages(reply.tool_calls), keep_own=False)
+    if reply.text and not _last_words(messages).endswith(reply.text):
+        messages.append(Message("assistant", reply.text))
+    return messages
+
+
+def _as_messages(calls: Iterable[ToolCall]) -> list[Message]:
+    return [Message("tool", tool_call=call) for call in calls]
+
+
+def _one_thing_each(transcript: Iterable[Message]) -> list[Message]:
+    messages = []
+    for message in transcript:
+        if message.text:
+            messages.append(replace(message, tool_call=None))
+        if message.tool_call:
+            messages.append(Message("tool", tool_call=message.tool_call, at=message.at))
+    return messages
+
+
+def _last_words(messages: Sequence[Message]) -> str:
+    return "".join(message.text for message in messages[_start_of_answer(messages) :])
+
+
+def _start_of_answer(messages: Sequence[Message]) -> int:
+    start = len(messages)
+    while start and messages[start - 1].role == "assistant":
+        start -= 1
+    return start
+
+
+def _with_calls(messages: list[Message], others: Iterable[Message], keep_own: bool) -> list[Message]:
+    """Each call among `others` is joined with the one that it repeats, or else added before the answer."""
+    messages, added = list(messages), []
+    unmatched = {position: message.tool_call for position, message in enumerate(messages) if message.tool_call}
+    for other in others:
+        if other.tool_call is None:
+            continue
+        position = _position_of(other.tool_call, unmatched)
+        if position is None:
+            added.append(other)
+            continue
+        own = unmatched.pop(position)
+        call = _joined(own, other.tool_call) if keep_own else _joined(other.tool_call, own)
+        messages[position] = Message("tool", tool_call=call, at=messages[position].at or other.at)
+    start = _start_of_answer(messages)
+    return [*messages[:start], *added, *messages[start:]]
+
+
+def _position_of(call: ToolCall, candidates: dict[int, ToolCall]) -> int | None:
+    for position, other in candidates.items():
+        if call.is_same(other) or (call.command and call.command == other.command and not (call.id and other.id)):
+            return position
+    # An agent may report only the names of its calls.
+    for position, other in candidates.items():
+        if call.name == other.name and (call.input is None or other.input is None):
+            return position
+    return None
+
+
+def _joined(reported: ToolCall, seen: ToolCall) -> ToolCall:
+    return replace(
+        reported,
+        input=seen.input if reported.input is None else reported.input,
+        output=reported.output or seen.output,
+        kind=seen.kind if reported.kind == "other" else reported.kind,
+        command=reported.command or seen.command,
+        exit_code=seen.exit_code if reported.exit_code is None else reported.exit_code,
+        id=reported.id or seen.id,
+    )
