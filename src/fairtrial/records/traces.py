@@ -59,7 +59,7 @@ def packed(events: Sequence[TraceEvent]) -> bytes:
             )
         stored.append(event)
     file = _TraceFile(list(map(msgspec.Raw, values.positions)), stored)
-    return gzip.compress(_ENCODER.encode(file), compresslevel=3)
+    return gzip.compress(_ENCODER.encode(file), compresslevel=1)
 
 
 class _Values:

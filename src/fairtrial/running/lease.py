@@ -121,7 +121,7 @@ class Lease:
             self._starting.cancel()
             await asyncio.wait([self._starting])
         if self.started_box:
-            await self.started_box.close()
+            await self._bench.give_back(self._cell, self.started_box)
         if self._gate:
             await self._gate.close()
             self._gate.model = None

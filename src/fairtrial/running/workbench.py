@@ -1,6 +1,7 @@
 """What the attempts on one machine share: installed agents, built environments and connections."""
 
 import asyncio
+import contextvars
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from fairtrial.sandboxes.environment import revealed
 from fairtrial.sandboxes.spare import Spare
 
 START_SECONDS = 600
+MOST_CLOSING = 2
 
 
 class Workbench:
@@ -28,6 +30,7 @@ class Workbench:
         self.upstream = Upstream()
         self._builder = Builder()
         self._spare = Spare()
+        self._closing: set[asyncio.Task[None]] = set()
         self._preparing = asyncio.Lock()
         self._mounts: dict[tuple[Agent, Sandbox], Sequence[Path]] = {}
         self._sandboxes: dict[Sandbox, InfraError | None] = {}
@@ -64,8 +67,16 @@ class Workbench:
         if failure := self._sandboxes[sandbox]:
             raise InfraError(failure.message, cause=failure.cause)
 
+    async def give_back(self, cell: Cell, box: Box) -> None:
+        """Taking a sandbox down is mostly waiting for the kernel. One that may hold a host's port is awaited."""
+        if _shares_network(cell) or len(self._closing) >= MOST_CLOSING:
+            return await box.close()
+        task = asyncio.create_task(box.close(), context=contextvars.Context())
+        self._closing.add(task)
+        task.add_done_callback(self._closing.discard)
+
     async def close(self) -> None:
-        await self._spare.close()
+        await asyncio.gather(self._spare.close(), *self._closing)
         await self.upstream.close()
 
     def mounts(self, cell: Cell) -> Sequence[Path]:
@@ -76,8 +87,7 @@ class Workbench:
     async def start(self, cell: Cell, gate: Gate) -> Box:
         if not cell.may_use_sandbox:
             raise InfraError(no_sandbox_advice(), cause="sandbox")
-        network = cell.egress == "allow-all" or not cell.sandbox.isolated
-        launch = Launch(revealed(cell.env), self.mounts(cell), [self.root], network)
+        launch = Launch(revealed(cell.env), self.mounts(cell), [self.root], _shares_network(cell))
         limit = cell.timeout if cell.environment.setup else START_SECONDS
         try:
             await self._prepare_sandbox(cell.sandbox, lambda _: None)
@@ -101,3 +111,7 @@ class Workbench:
             await self._builder.build(cell.sandbox, cell.environment, Launch(hidden=[self.root]), gate.connect)
         finally:
             await gate.close()
+
+
+def _shares_network(cell: Cell) -> bool:
+    return cell.egress == "allow-all" or not cell.sandbox.isolated
