@@ -9,7 +9,7 @@ from fairtrial.core.tracebacks import summary_of
 
 def provider_error(conversation: Conversation) -> InfraError | None:
     """A failure that was handed to the agent, and that it has not got past. At a timeout this is all that counts."""
-    return conversation.evidence.provider_error() if conversation.has_evidence else None
+    return conversation.evidence.provider_error() if conversation.resources.started_route else None
 
 
 def behind_reply(agent: Agent, conversation: Conversation) -> InfraError | None:

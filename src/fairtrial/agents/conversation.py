@@ -67,13 +67,8 @@ class Conversation:
         return await self.resources.box()
 
     @property
-    def has_evidence(self) -> bool:
-        """Most agent functions make no call that we see, and pay nothing for what reads such calls."""
-        route = self.resources.started_route
-        return self._evidence is not None or bool(route and route.exchanges)
-
-    @property
     def evidence(self) -> "Evidence":
+        """It starts the route. An agent function that has not done so pays nothing for what reads model calls."""
         if self._evidence is None:
             from fairtrial.agents.evidence.evidence import Evidence
 
@@ -82,9 +77,8 @@ class Conversation:
 
     def start_turn(self, resuming: bool, answer: Any) -> None:
         self.resuming, self.ctx.resume, self.notes = resuming, answer, TurnNotes()
-        if self.resources.started_route:
-            self.resources.started_route.refused = None
-        if self.has_evidence:
+        if route := self.resources.started_route:
+            route.refused = None
             self.evidence.traffic.start_turn()
 
     def report_model_call(self, call: ModelCall, response_id: str | None) -> bool:

@@ -16,7 +16,7 @@ OWN_COMMAND = "exec"
 def messages_of(reply: Reply, conversation: Conversation, waiting: Sequence[ToolCall]) -> list[Message]:
     """What followed the prompt, with every tool call once. `waiting` are the calls that this turn's answer is about."""
     seen, answer = conversation.notes.seen, conversation.ctx.resume
-    routed = conversation.evidence.traffic.turn.messages if conversation.has_evidence else []
+    routed = conversation.evidence.traffic.turn.messages if conversation.resources.started_route else []
     if not (seen or routed or waiting or reply.tool_calls or reply.transcript):
         return [Message("assistant", reply.text)] if reply.text else []
     # An adapter saw its calls run, and so knows better how they ended.

@@ -3,8 +3,9 @@
 import inspect
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar, Unpack
+
+import msgspec
 
 from fairtrial.authoring.options import Options, checked
 from fairtrial.core.callers import Place, caller
@@ -17,8 +18,7 @@ B = TypeVar("B", bound=Body)
 Mark = Literal["run", "only", "skip", "todo"]
 
 
-@dataclass(eq=False)
-class Evaluation:
+class Evaluation(msgspec.Struct, eq=False):
     name: str
     groups: tuple[str, ...]
     levels: list[Mapping[str, Any]]
@@ -33,11 +33,10 @@ class Evaluation:
     """Like `setup`, run around each attempt of a suite's case."""
 
 
-@dataclass
-class _Collection:
-    evaluations: list[Evaluation] = field(default_factory=list)
-    open_groups: list[Evaluation] = field(default_factory=list)
-    unused_groups: list[Evaluation] = field(default_factory=list)
+class _Collection(msgspec.Struct):
+    evaluations: list[Evaluation] = []
+    open_groups: list[Evaluation] = []
+    unused_groups: list[Evaluation] = []
 
 
 _collections: list[_Collection] = []

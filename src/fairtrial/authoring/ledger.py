@@ -5,6 +5,8 @@ from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+import msgspec
+
 from fairtrial.core.callers import Place, caller
 from fairtrial.core.errors import InfraError
 from fairtrial.core.events import Asserted, Assertion, Event
@@ -15,16 +17,16 @@ MOST_KEPT = 200
 """Of passed assertions, and of failed ones. A loop over a large file could make millions."""
 
 
-class Ledger:
-    def __init__(self, root: str, emit: Callable[[Event], None], give_no_verdict: Callable[[InfraError], None]) -> None:
-        self.failed = 0
-        self.give_no_verdict = give_no_verdict
-        self.unfinished: dict[object, tuple[str, str, Place, str]] = {}
-        """Expectations that still lack their matcher or their await, and what to say if it never comes."""
-        self.calls: list[tuple[Any, Place]] = []
-        """The body's calls on `c`, each of which does nothing until it is awaited."""
-        self._root, self._emit = root, emit
-        self._others = 0
+class Ledger(msgspec.Struct):
+    _root: str
+    _emit: Callable[[Event], None]
+    give_no_verdict: Callable[[InfraError], None]
+    failed: int = 0
+    unfinished: dict[object, tuple[str, str, Place, str]] = {}
+    """Expectations that still lack their matcher or their await, and what to say if it never comes."""
+    calls: list[tuple[Any, Place]] = []
+    """The body's calls on `c`, each of which does nothing until it is awaited."""
+    _others: int = 0
 
     def loose_ends(self) -> list[tuple[str, str, Place, str]]:
         """What was never checked or never done. A negative assertion would pass on that."""
@@ -53,7 +55,9 @@ class Ledger:
             self._others += 1
         if (self.failed if passed is False else self._others) > MOST_KEPT:
             return
-        assertion = Assertion(matcher, clip(label, 200), "passed", place.shown_from(self._root), clip(message, 4000))
+        assertion = Assertion(
+            matcher, label and clip(label, 200), "passed", place.shown_from(self._root), message and clip(message, 4000)
+        )
         if not passed:
             assertion.status = "not run" if passed is None else "failed"
             assertion.expected = expected and clip(expected, 2000)

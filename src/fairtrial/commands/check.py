@@ -1,8 +1,9 @@
 """`check`: tests the evaluations themselves, with no model."""
 
-import dataclasses
 from collections.abc import Iterator
 from typing import Literal
+
+from msgspec.structs import replace
 
 from fairtrial.agents import Agent, noop, reference
 from fairtrial.commands.session import Session
@@ -60,7 +61,7 @@ async def check(session: Session, request: Request, strict: bool) -> int:
             paths = list(dict.fromkeys(path for turn in load_turns(plan.root, attempt) for path in turn.changed))
             case = [each for each in cell.cases or () if str(each["key"]) == attempt.case] or None
             variations[cell.evaluation.id] += [
-                dataclasses.replace(_with(cell, WithoutFile(path)), cases=case) for path in paths[:MOST_FILES]
+                replace(_with(cell, WithoutFile(path)), cases=case) for path in paths[:MOST_FILES]
             ]
             if len(paths) > MOST_FILES:
                 findings.append(Flaw("files not tried", f"only {MOST_FILES} of {len(paths)} files were taken back"))
@@ -75,7 +76,7 @@ async def check(session: Session, request: Request, strict: bool) -> int:
 
 
 def _with(cell: Cell, agent: Agent) -> Cell:
-    return dataclasses.replace(cell, agent=agent, runs=1, sequential=False, gate="all")
+    return replace(cell, agent=agent, runs=1, sequential=False, gate="all")
 
 
 async def _conduct(session: Session, plan: Plan) -> RunResult:

@@ -1,8 +1,9 @@
 """Gives finished runs to every output that was asked for."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from fairtrial.commands.session import Session
 from fairtrial.core.errors import RunError, UsageError
@@ -16,8 +17,7 @@ from fairtrial.results.shapes import Results, RunResult
 JOB_SUMMARY_LIMIT = 900_000
 
 
-@dataclass(frozen=True)
-class Outputs:
+class Outputs(msgspec.Struct, frozen=True):
     junit: Path | None = None
 
     def check(self) -> None:

@@ -1,7 +1,5 @@
 """`regrade`: today's assertions on a run's recorded turns, as a new run."""
 
-import dataclasses
-
 from msgspec.structs import replace
 
 from fairtrial.commands.outputs import Outputs, show_result
@@ -75,7 +73,7 @@ def _as_recorded(cell: Cell | None, stored: StoredCell) -> Cell | None:
     cases = [case for case in cell.cases or () if str(case["key"]) in (stored.cases or ())]
     if stored.cases and not cases:
         return None
-    return dataclasses.replace(cell, runs=stored.runs, sequential=stored.sequential, cases=cases or None)
+    return replace(cell, runs=stored.runs, sequential=stored.sequential, cases=cases or None)
 
 
 def _standing(attempt: Attempt, changed: list[str]) -> Attempt | None:

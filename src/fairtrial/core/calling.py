@@ -9,6 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+import msgspec
+
 unfinished: set[asyncio.Future[Any]] = set()
 """Synchronous calls that are still running, perhaps long after their attempt ended."""
 
@@ -28,13 +30,13 @@ class _Thread:
 _idle: list[_Thread] = []
 
 
-class Lane:
+class Lane(msgspec.Struct):
     """The thread of one attempt's synchronous calls. A SQLite connection, for one, works only where it was opened."""
 
-    def __init__(self) -> None:
-        self.running: set[asyncio.Future[Any]] = set()
-        self._thread: _Thread | None = None
-        self._is_busy = self._is_closed = False
+    running: set[asyncio.Future[Any]] = set()
+    _thread: _Thread | None = None
+    _is_busy: bool = False
+    _is_closed: bool = False
 
     def start(self, job: Callable[[], Any]) -> asyncio.Future[Any]:
         """A call that comes while the thread is busy gets another."""

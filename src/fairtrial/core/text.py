@@ -14,9 +14,7 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 def clip(text: str, limit: int) -> str:
     """Masked, valid as UTF-8, and cut in the middle to about `limit` bytes."""
-    if not text:
-        return text
-    text = secrets.mask(text)
+    text = text and secrets.mask(text)
     if len(text) <= limit and text.isascii():
         return text
     output = BoundedOutput(limit)

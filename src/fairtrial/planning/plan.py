@@ -1,7 +1,6 @@
 """A plan: everything that a run will do, before any of it is done."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,7 @@ from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.environment import Environment, Variables
 
 
-@dataclass(eq=False)
-class Cell:
+class Cell(msgspec.Struct, eq=False):
     evaluation: Evaluation
     experiment: Experiment | None
     agent: Agent
@@ -36,7 +34,7 @@ class Cell:
     reference: Agent | None
     cases: Sequence[Mapping[str, Any]] | None
     first: int = 0
-    replays: Mapping[tuple[str | None, int], str] = field(default_factory=dict)
+    replays: Mapping[tuple[str | None, int], str] = {}
     """In a regrade, the id of the recorded attempt for each case and n."""
 
     @property
@@ -84,18 +82,16 @@ class Job(msgspec.Struct, frozen=True, gc=False):
         return None if self.case is None else str(self.case["key"])
 
 
-@dataclass(eq=False)
-class Planned:
+class Planned(msgspec.Struct, eq=False):
     evaluation: Evaluation
     mode: Mode
     tags: Sequence[str]
     timeout: float
-    cells: list[Cell] = field(default_factory=list)
-    comparisons: list[StoredComparison] = field(default_factory=list)
+    cells: list[Cell] = []
+    comparisons: list[StoredComparison] = []
 
 
-@dataclass
-class Plan:
+class Plan(msgspec.Struct):
     root: Path
     request: Request
     config: Config

@@ -89,11 +89,10 @@ class Journal:
             for name, content in artifacts.items():
                 (folder / name).write_bytes(content)
             attempt.artifacts = str(folder.relative_to(self.folder.parents[2]))
-        line = _ENCODER.encode(attempt)
-        if short_trace:
-            # No field of an Attempt, so that those who read a whole run pass over it.
-            line = b'%b,"events":%b}' % (line[:-1], short_trace)
-        self._write(line + b"\n")
+        if not short_trace:
+            return self.append(attempt)
+        # No field of an Attempt, so that those who read a whole run pass over it.
+        self._write(b"".join((_ENCODER.encode(attempt)[:-1], b',"events":', short_trace, b"}\n")))
 
     def close(self) -> None:
         self._closed.set()

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -31,15 +30,14 @@ class _Version(msgspec.Struct):
     format: int
 
 
-@dataclass
-class Record:
+class Record(msgspec.Struct):
     folder: Path
     plan: StoredPlan
-    attempts: dict[int, Attempt] = field(default_factory=dict)
+    attempts: dict[int, Attempt] = {}
     executed: int = 0
     """Attempts that ran to an end, those that were retried too."""
-    spent: dict[str, Usage] = field(default_factory=dict)
-    reads: list[tuple[str, str, str]] = field(default_factory=list)
+    spent: dict[str, Usage] = {}
+    reads: list[tuple[str, str, str]] = []
     seconds: float = 0
     counted_to: float = 0
     """The time up to which `seconds` has been counted."""
@@ -47,7 +45,7 @@ class Record:
     concurrency: int = 0
     ended: Ended | None = None
     """None while the run goes on, or when it was killed."""
-    repeated: list[str] = field(default_factory=list)
+    repeated: list[str] = []
     analysis: Analysed | None = None
 
     @property

@@ -38,13 +38,15 @@ class Progress:
         self.outcomes: Counter[str] = Counter()
         self.total = 0
         self.began = time.monotonic()
-        self._name_cells = self._is_suite = self._is_check = self._shows_phases = False
+        self._name_cells = self._is_suite = self._is_check = self._shows_phases = self._lists_all = False
 
     @contextmanager
     def showing(self, total: int, name_cells: bool, kind: str) -> Iterator[None]:
         self.total, self._name_cells, self._is_suite = total, name_cells, kind == "app"
         # In a check a fail is often what is wanted, so its lines would mislead.
         self._is_check = kind == "check"
+        is_plain = self.settings.ui == "plain" and not self._is_check
+        self._lists_all = self._is_suite or (is_plain and (total <= MOST_LISTED or self.settings.verbose))
         self._shows_phases = self.settings.ui == "plain" and (self._is_suite or self.settings.verbose)
         self.outcomes, self.began = Counter(), time.monotonic()
         if self.settings.ui == "live" and total:
@@ -127,9 +129,10 @@ class Progress:
                 )
             for stream, line in row.held:
                 self.terminal.write([line], stream)
+        if attempt.outcome == "pass" and not self._lists_all:
+            return
         ui = None if self._is_check else self.settings.ui
-        lists_all = self._is_suite or (ui == "plain" and (self.total <= MOST_LISTED or self.settings.verbose))
-        if row and (lists_all or (ui in ("plain", "live") and attempt.outcome in ("fail", "infra error"))):
+        if row and (self._lists_all or (ui in ("plain", "live") and attempt.outcome in ("fail", "infra error"))):
             place = f"[{self.outcomes.total()}/{self.total}] "
             self.terminal.show(
                 [[dim(place), word(attempt.outcome), f"  {self.name_of(job)}  ", dim(spell(attempt.seconds))]]

@@ -2,7 +2,8 @@
 
 import math
 import os
-from dataclasses import dataclass
+
+import msgspec
 
 from fairtrial.core.errors import UsageError
 
@@ -23,8 +24,7 @@ _CODING_AGENTS = (
 )
 
 
-@dataclass(frozen=True)
-class OutputSettings:
+class OutputSettings(msgspec.Struct, frozen=True):
     ui: str = "plain"
     """Never "auto". "json" stands for no terminal UI at all."""
     color: bool = False

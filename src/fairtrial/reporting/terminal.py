@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 import msgspec
 
-from fairtrial.core.events import Stream
+from fairtrial.core.events import Logged, Stream
 from fairtrial.core.outlets import open_outlet
 from fairtrial.reporting.settings import OutputSettings
 from fairtrial.reporting.styles import Line, rendered
@@ -73,18 +73,21 @@ class Terminal:
             file.write(text)
             file.flush()
 
+    def _pass_on(self, printed: Logged) -> None:
+        self.write([printed.text], printed.stream)
+
     @contextmanager
     def capturing(self, *, child_processes: bool) -> Iterator[None]:
         """Everything that others print comes through here, masked and clear of the live view and the JSON."""
         with ExitStack() as stack:
             if child_processes:
                 stack.enter_context(self._descriptors_captured())
-            stack.enter_context(routed_prints(Lines(lambda stream, line: self.write([line], stream))))
+            stack.enter_context(routed_prints(Lines(self._pass_on)))
             yield
 
     @contextmanager
     def _descriptors_captured(self) -> Iterator[None]:
-        lines, reading = Lines(lambda stream, line: self.write([line], stream)), threading.Lock()
+        lines, reading = Lines(self._pass_on), threading.Lock()
         self.out = open_outlet(os.dup(1), holds_results=True)
         self.err = open_outlet(os.dup(2), holds_results=False)
         pipes: dict[int, Stream] = {}

@@ -1,7 +1,8 @@
 """One try of a model call, with what was read from it."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from fairtrial.core.errors import InfraError
 from fairtrial.core.events import ModelCall
@@ -12,8 +13,7 @@ if TYPE_CHECKING:
     from fairtrial.route.wires.base import Answer
 
 
-@dataclass(eq=False)
-class Exchange:
+class Exchange(msgspec.Struct, eq=False):
     request: "Request"
     event: ModelCall
     failure: "Failure | None" = None

@@ -1,10 +1,10 @@
 """Where a model is served, and which variable holds its key."""
 
-import dataclasses
 import os
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
+
+import msgspec
 
 from fairtrial.core.errors import UsageError, did_you_mean
 from fairtrial.core.secrets import Secret
@@ -35,8 +35,7 @@ KEY_VARIABLES = tuple(known.key_variable for known in _KNOWN.values())
 URL_VARIABLES = tuple(known.url_variable for known in _KNOWN.values())
 
 
-@dataclass(frozen=True)
-class Provider:
+class Provider(msgspec.Struct, frozen=True):
     name: str
     model: str
     """Empty when the program that calls it chooses the model."""
@@ -72,7 +71,7 @@ class Provider:
 def provider(name: str, model: object, base_url: str | None = None, key: Secret | None = None) -> Provider:
     if not isinstance(model, str) or not model.strip() or model.startswith("-"):
         raise UsageError(f"The model must be a name, not {model!r}.")
-    return dataclasses.replace(any_model_of(name, base_url, key), model=model)
+    return msgspec.structs.replace(any_model_of(name, base_url, key), model=model)
 
 
 def any_model_of(name: str, base_url: str | None = None, key: Secret | None = None) -> Provider:

@@ -8,7 +8,6 @@ from fairtrial.authoring.plain_asserts import record_failed_assert
 from fairtrial.core.calling import Lane, call, current_lane
 from fairtrial.core.durations import spell
 from fairtrial.core.errors import InfraError
-from fairtrial.core.events import Logged, Stream
 from fairtrial.core.tracebacks import summary_of
 from fairtrial.core.values import fresh
 from fairtrial.planning.plan import Job
@@ -17,62 +16,44 @@ from fairtrial.records.format import Problem
 from fairtrial.running.clock import TICK, Clock, current_clock
 from fairtrial.running.driver import Driver
 from fairtrial.running.ending import Ending
-from fairtrial.running.events import CleanupFailed, Finished, Sink
+from fairtrial.running.events import CleanupFailed, Sink
 from fairtrial.running.lease import Lease
 from fairtrial.running.streams import Lines, current_lines
 from fairtrial.running.timeline import Timeline
+from fairtrial.running.timeout import Overrun
 from fairtrial.running.workbench import Workbench
 
 SIGNAL_GRACE = 2.0
 """For an agent to see its signal and stop by itself, and again to unwind once it is cancelled."""
 CLEANUP_SECONDS = 60.0
-STALL_SECONDS = 180.0
 
 abandoned: set[asyncio.Task[None]] = set()
 """Work that ignored its cancellation. Nothing waits for it."""
 
 
 class RunningAttempt:
-    def __init__(self, job: Job, bench: Workbench, sink: Sink) -> None:
-        self._job, self._evaluation, self._root = job, job.cell.evaluation, bench.root
-        timeline = self._timeline = Timeline(job, sink)
+    """The body has a task of its own. What must be awaited after it has another, since the body may never return."""
+
+    def __init__(self, job: Job, run_id: str, bench: Workbench, sink: Sink, running: set["RunningAttempt"]) -> None:
+        """It starts at once, and stays in `running` until the sink has its result."""
+        self._job, self._evaluation, self._run_id = job, job.cell.evaluation, run_id
+        self._bench, self._sink, self._running = bench, sink, running
+        self._timeline = Timeline(job, sink)
         self._clock = Clock(job.cell.timeout)
-        self._ending = Ending(bench.root, bench.loop, timeline, self._clock)
-        self._lease = Lease(job.cell, bench, timeline, self._clock, self._ending, sink.may_spend)
-        self._driver = Driver(job, self._lease, timeline, self._clock, self._ending)
-        self._lane = Lane()
-        self._began = self._body_ended = self._was_stalled = False
-
-        def printed(stream: Stream, line: str) -> None:
-            timeline.emit(Logged(stream, line))
-
-        self._lines = Lines(printed)
-
-    async def run(self, run_id: str) -> Finished:
-        driver, fold = self._driver, self._timeline.fold
-        try:
-            work = asyncio.Task(self._work(), loop=self._ending.loop, name="attempt")
-            await self._ending.interrupted
-            seconds = self._clock.used
-            if not work.done():
-                await self._wind_down(work)
-            await driver.turns.finish(self._body_ended)
-            if self._began and self._evaluation.cleanup:
-                await self._clean_up()
-        finally:
-            self._lane.close()
-            await self._lease.close()
-        self._lines.flush()
-        outcome = fold.outcome()
-        driver.finish_step(outcome)
-        if work.done():
-            driver.let_go()
-            self._ending.forget_error()
-        return fold.finished(f"{run_id}/{self._job.number}", outcome, seconds)
+        self._ending = Ending(bench, self._timeline, self._clock, self._stop_waiting)
+        self._lease = Lease(job.cell, bench, self._timeline, self._clock, self._ending, sink)
+        self._driver = Driver(job, self._lease, self._timeline, self._clock, self._ending)
+        self._lane, self._lines = Lane(), Lines(self._timeline.emit)
+        self._overrun: Overrun | None = None
+        self._began = self._body_ended = False
+        self._seconds: float | None = None
+        """Set when the body has ended, or is no longer waited for."""
+        self._task = bench.start_task(self._work())
+        running.add(self)
 
     def cancel(self) -> None:
         """Safe to call from a signal handler, even while the agent blocks the event loop."""
-        if not self._ending.interrupted.done():
+        if self._seconds is None:
             self._ending.settle("cancelled")
             self._ending.interrupt()
 
@@ -86,7 +67,7 @@ class RunningAttempt:
         on_behalf_of.set(f"file:{self._evaluation.file}")
 
     async def _work(self) -> None:
-        ledger, problem = Ledger(str(self._root), self._timeline.emit, self._ending.settle_on), None
+        ledger, problem = Ledger(self._bench.root_name, self._timeline.emit, self._ending.settle_on), None
         self._claim_task(self._clock)
         try:
             if self._ending.settled is None:
@@ -94,12 +75,18 @@ class RunningAttempt:
                 problem = await self._run_body(ledger)
         except BaseException as error:
             problem = self._body_raised(error, ledger)
-        finally:
-            if self._clock.expired:
-                self._time_out()
-            self._body_ended = self._ending.settled is None
-            self._ending.settle("fail" if problem else "pass", problem)
-            self._ending.stop_waiting()
+        if self._seconds is not None:
+            return
+        self._seconds = self._clock.used
+        if self._seconds >= self._job.cell.timeout:
+            self._time_out()
+        self._body_ended = self._ending.settled is None
+        self._ending.settle("fail" if problem else "pass", problem)
+        # Most attempts in this process leave nothing to wait for, and a second task would cost them a tenth more.
+        if self._evaluation.cleanup or self._driver.turns.has_more_to_do() or not self._lease.close_if_unused():
+            self._task = self._bench.start_task(self._wind_up(None))
+        else:
+            self._report(is_left_running=False)
 
     async def _run_body(self, ledger: Ledger) -> Problem | None:
         body, problem = self._evaluation.body, None
@@ -116,7 +103,7 @@ class RunningAttempt:
             raise RuntimeError("The body ended in the middle of a turn. Is an `await` missing?")
         for matcher, label, place, why in ledger.loose_ends():
             ledger.add(matcher, label, place, None, why)
-            problem = Problem("unchecked", f"A line did not run: {why}.", place.shown_from(self._root))
+            problem = Problem("unchecked", f"A line did not run: {why}.", place.shown_from(self._bench.root))
         return problem
 
     def _body_raised(self, error: BaseException, ledger: Ledger) -> Problem | None:
@@ -148,48 +135,70 @@ class RunningAttempt:
     # The timeout
 
     def check_time(self) -> None:
-        if not self._clock.expired:
-            self._was_stalled = False
-        elif not self._ending.interrupted.done() and not self._may_yet_be_the_providers():
-            # The route's thread may have given time back since.
-            if self._clock.expired:
-                self._time_out()
+        if self._seconds is not None or not self._clock.expired:
+            self._overrun = None
+        # The route's thread may give time back at any moment, so the clock is read again.
+        elif not self._current_overrun().may_yet_be_the_providers() and self._clock.expired:
+            self._time_out()
 
-    def _may_yet_be_the_providers(self) -> bool:
-        """A call that was silent when the time ran out still is. Should it fail, its time is given back."""
-        silence = self._silence()
-        self._was_stalled |= silence > self._longest_silence()
-        return self._clock.overrun < silence <= min(self._job.cell.timeout, STALL_SECONDS)
-
-    def _silence(self) -> float:
-        route = self._lease.started_route
-        return max(route.silent_for(), self._driver.turns.silent_for()) if route else 0
-
-    def _longest_silence(self) -> float:
-        return min(self._job.cell.timeout / 2, STALL_SECONDS)
+    def _current_overrun(self) -> Overrun:
+        self._overrun = self._overrun or Overrun(self._job.cell.timeout, self._clock, self._lease, self._driver)
+        return self._overrun
 
     def _time_out(self) -> None:
-        timeout = f"the timeout of {spell(self._job.cell.timeout)}"
-        if error := self._others_delay(timeout):
+        if error := self._current_overrun().others_delay(self._timeline.phase):
             self._ending.settle_on(error)
         else:
             who = "The agent" if self._driver.turns.under_way else "The attempt"
-            at = self._evaluation.place.shown_from(self._root)
-            self._ending.settle("fail", Problem("timeout", f"{who} used up {timeout}.", at))
+            message = f"{who} used up the timeout of {spell(self._job.cell.timeout)}."
+            self._ending.settle(
+                "fail", Problem("timeout", message, self._evaluation.place.shown_from(self._bench.root))
+            )
         self._ending.interrupt()
-
-    def _others_delay(self, timeout: str) -> InfraError | None:
-        if self._timeline.phase == "setup":
-            return InfraError(f"The setup used up {timeout}.", cause="setup")
-        if self._driver.judges_asked:
-            return InfraError(f"The judge had not answered at {timeout}.", cause="judge")
-        if self._was_stalled or self._silence() > self._longest_silence():
-            return InfraError(f"The provider was still silent at {timeout}.", cause="provider")
-        return self._driver.turns.provider_error()
 
     # The end
 
-    async def _wind_down(self, work: asyncio.Task[None]) -> None:
+    def _stop_waiting(self) -> None:
+        if self._seconds is None:
+            self._seconds = self._clock.used
+            self._task = self._bench.start_task(self._wind_up(self._task))
+
+    async def _wind_up(self, work: asyncio.Task[None] | None) -> None:
+        """`work` is the body's task, if that is still running."""
+        try:
+            try:
+                if work:
+                    await self._stop(work)
+                await self._driver.turns.finish(self._body_ended)
+                if self._began and self._evaluation.cleanup:
+                    await self._clean_up()
+            finally:
+                await self._lease.close()
+        except Exception as error:
+            self._running.discard(self)
+            self._sink.lose(self._job, error)
+        else:
+            self._report(is_left_running=work in abandoned)
+
+    def _report(self, is_left_running: bool) -> None:
+        assert self._seconds is not None
+        job, fold = self._job, self._timeline.fold
+        self._running.discard(self)
+        try:
+            self._lane.close()
+            self._lines.flush()
+            outcome = fold.outcome()
+            self._driver.finish_step(outcome)
+            finished = fold.finished(f"{self._run_id}/{job.number}", outcome, self._seconds)
+            self._ending.let_go()
+            if not is_left_running:
+                self._driver.let_go()
+        except Exception as error:
+            self._sink.lose(job, error)
+        else:
+            self._sink.finish(job, finished)
+
+    async def _stop(self, work: asyncio.Task[None]) -> None:
         threads = set(self._lane.running)
         if self._ending.signal.watched and not threads:
             await asyncio.wait([work], timeout=SIGNAL_GRACE)

@@ -8,6 +8,8 @@ from fairtrial.core.turns import Usage
 from fairtrial.records.format import Limits
 from fairtrial.records.record import Record
 
+_NO_LIMITS = Limits()
+
 
 class Totals:
     def __init__(self, limits: Limits, so_far: Record) -> None:
@@ -37,6 +39,8 @@ class Totals:
 
     def refusal(self) -> str | None:
         """Why no further attempt may start."""
+        if self.limits == _NO_LIMITS:
+            return None
         if self.limits.attempts and self.attempts >= self.limits.attempts:
             return f"The budget of {plural(self.limits.attempts, 'attempt')} is reached."
         return self.out_of_time() or self.out_of_money()

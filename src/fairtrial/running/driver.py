@@ -38,7 +38,9 @@ class Driver:
     def __init__(self, job: Job, lease: Lease, timeline: Timeline, clock: Clock, ending: Ending) -> None:
         cell = job.cell
         self.loop = ending.loop
-        self.ctx = AgentContext(self, fresh(job.case), job.n, fresh(cell.flags), cell.environment, ending.signal)
+        self.ctx = AgentContext(
+            self, fresh(job.case), job.n, fresh(cell.flags) if cell.experiment else {}, cell.environment, ending.signal
+        )
         self._conversation = Conversation(cell.agent, self.ctx, lease, timeline.emit, cell.reference)
         self.turns = Turns(cell.agent, self._conversation, lease, timeline, clock, ending)
         self.judges_asked = 0

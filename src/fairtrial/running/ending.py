@@ -1,7 +1,7 @@
 """How an attempt ends. The first cause to arrive stands, even if the body catches it, unless the attempt is voided."""
 
 import asyncio
-from pathlib import Path
+from collections.abc import Callable
 
 from fairtrial.agents.context import Signal
 from fairtrial.core.errors import AgentError, InfraError
@@ -11,18 +11,18 @@ from fairtrial.records.format import Outcome, Problem
 from fairtrial.running.clock import Clock
 from fairtrial.running.events import Settled
 from fairtrial.running.timeline import Timeline
+from fairtrial.running.workbench import Workbench
 
 
 class Ending:
     """Any thread may settle or interrupt it, and so may a signal handler."""
 
-    def __init__(self, root: Path, loop: asyncio.AbstractEventLoop, timeline: Timeline, clock: Clock) -> None:
+    def __init__(self, bench: Workbench, timeline: Timeline, clock: Clock, stop_waiting: Callable[[], None]) -> None:
         self.settled: Settled | None = None
         self.signal = Signal()
-        self.loop = loop
-        self.interrupted: asyncio.Future[None] = asyncio.Future(loop=loop)
-        """Done when the body has ended, or is no longer waited for."""
-        self._root, self._timeline, self._clock = root, timeline, clock
+        self.loop = bench.loop
+        self._root, self._timeline, self._clock = bench.root, timeline, clock
+        self._stop_waiting: Callable[[], None] | None = stop_waiting
         self._error: InfraError | AgentError | None = None
 
     def settle(self, outcome: Outcome, problem: Problem | None = None, stops_run: bool = False) -> None:
@@ -56,11 +56,8 @@ class Ending:
         """Stop waiting for the body, and tell the agent to stop."""
         self.signal.set()
         self._clock.end()
-        self.loop.call_soon_threadsafe(self.stop_waiting)
-
-    def stop_waiting(self) -> None:
-        if not self.interrupted.done():
-            self.interrupted.set_result(None)
+        if stop_waiting := self._stop_waiting:
+            self.loop.call_soon_threadsafe(stop_waiting)
 
     def refuse_more_work(self) -> None:
         if self.settled:
@@ -72,6 +69,6 @@ class Ending:
             problem.at, problem.trace = place.shown_from(self._root), trace_of(error, self._root)
         return problem
 
-    def forget_error(self) -> None:
-        """Its traceback holds every frame of the attempt."""
-        self._error = None
+    def let_go(self) -> None:
+        """Both refer back to the attempt, which would otherwise wait for a garbage collection."""
+        self._error = self._stop_waiting = None

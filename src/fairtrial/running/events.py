@@ -46,12 +46,27 @@ LiveEvent = Phase | Logged | Doing | Metered | Stepped
 """Those that matter to the run before the attempt is over."""
 
 
+class Finished(msgspec.Struct):
+    attempt: Attempt
+    artifacts: dict[str, bytes]
+    short_trace: bytes = b""
+    """The JSON of a trace that is too short for a file of its own."""
+    stops_run: bool = False
+
+
 class Sink(Protocol):
-    """The run, as its attempts see it. Both methods may be called from any thread."""
+    """The run, as its attempts see it."""
 
-    def emit(self, job: Job, event: LiveEvent) -> None: ...
+    def emit(self, job: Job, event: LiveEvent) -> None:
+        """From any thread."""
 
-    def may_spend(self) -> bool: ...
+    def may_spend(self) -> bool:
+        """From any thread."""
+
+    def finish(self, job: Job, finished: Finished) -> None: ...
+
+    def lose(self, job: Job, error: Exception) -> None:
+        """In place of `finish`, when fairtrial itself has failed."""
 
 
 class Reporter(Protocol):
@@ -65,14 +80,6 @@ class Reporter(Protocol):
         """Called only once the attempt is in the journal."""
 
 
-class Finished(msgspec.Struct):
-    attempt: Attempt
-    artifacts: dict[str, bytes]
-    short_trace: bytes = b""
-    """The JSON of a trace that is too short for a file of its own."""
-    stops_run: bool = False
-
-
 class Executor(Protocol):
     """Where attempts run: in this process, or on a cluster."""
 
@@ -83,7 +90,8 @@ class Executor(Protocol):
     async def prepare(self, cells: Sequence[Cell]) -> None:
         """Raises UsageError when these cells cannot run there."""
 
-    async def run(self, job: Job, run_id: str, sink: Sink) -> Finished: ...
+    def start(self, job: Job, run_id: str, sink: Sink) -> None:
+        """Returns at once. The sink gets the result."""
 
     def cancel(self) -> None:
         """Signal every running attempt. Safe to call from a signal handler."""

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
 from fairtrial.core.durations import rounded
 from fairtrial.core.events import (
     Asserted,
@@ -37,23 +39,23 @@ VOIDING_CAUSES = ("environment", "reported")
 """With these, even an assertion that had already failed says nothing of the agent."""
 
 
-class Fold:
-    def __init__(self, job: Job) -> None:
-        self.observations: dict[str, Any] = {}
-        self.metered: list[Metered] = []
-        self._job = job
-        self._trace: list[TraceEvent] = []
-        self._assertions: list[Assertion] = []
-        self._turns: list[TakenTurn] = []
-        self._steps: tuple[StepRecord, ...] = ()
-        self._has_failed = self._has_model_calls = False
-        self._settled: Settled | None = None
-        self._cleanup_error: Problem | None = None
-        self._delivered: Delivered | None = None
-        self._log: BoundedOutput | None = None
-        self._egress: dict[tuple[str, int, bool], EgressDecision] = {}
-        self._unreachable: str | None = None
-        self._counts: Counter[type[Event]] | None = None
+class Fold(msgspec.Struct):
+    job: Job
+    observations: dict[str, Any] = {}
+    metered: list[Metered] = []
+    _trace: list[TraceEvent] = []
+    _assertions: list[Assertion] = []
+    _turns: list[TakenTurn] = []
+    _steps: tuple[StepRecord, ...] = ()
+    _has_failed: bool = False
+    _has_model_calls: bool = False
+    _settled: Settled | None = None
+    _cleanup_error: Problem | None = None
+    _delivered: Delivered | None = None
+    _log: BoundedOutput | None = None
+    _egress: dict[tuple[str, int, bool], EgressDecision] = {}
+    _unreachable: str | None = None
+    _counts: Counter[type[Event]] | None = None
 
     def _add_to_trace(self, event: TraceEvent) -> None:
         self._trace.append(event)
@@ -136,7 +138,7 @@ class Fold:
     def finished(self, attempt_id: str, outcome: Outcome, seconds: float) -> Finished:
         """Call it once. It lets go of the output and the model calls, which may be megabytes."""
         assert self._settled
-        job, case = self._job, self._job.case_key
+        job, case = self.job, self.job.case_key
         trace, taken, log = self._trace, self._turns, self._log
         self._trace, self._turns, self._log = [], [], None
 
@@ -177,7 +179,7 @@ class Fold:
         return Finished(attempt, files, short_trace, self._settled.stops_run)
 
     def _add_signs(self, attempt: Attempt, taken: list[TakenTurn]) -> None:
-        cell = self._job.cell
+        cell = self.job.cell
         if cell.sandbox.isolated:
             outputs = [call.output for turn in taken for call in turn.record.tool_calls if call.command]
             attempt.unreachable = self._unreachable or unreachable_line(*outputs)

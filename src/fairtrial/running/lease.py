@@ -1,9 +1,11 @@
 """What one attempt borrows from its machine: a sandbox, a gateway and a model route. Each starts on first use."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import msgspec
 
 from fairtrial.agents.context import ModelAccess
 from fairtrial.core.errors import InfraError, UsageError
@@ -14,6 +16,7 @@ from fairtrial.route.provider import Provider
 from fairtrial.route.route import Route
 from fairtrial.running.clock import Clock
 from fairtrial.running.ending import Ending
+from fairtrial.running.events import Sink
 from fairtrial.running.timeline import Timeline
 from fairtrial.running.workbench import Workbench
 from fairtrial.sandboxes.box import Box
@@ -22,37 +25,27 @@ if TYPE_CHECKING:
     from fairtrial.gateway.model_endpoint import ModelEndpoint
 
 
-class Lease:
-    def __init__(
-        self,
-        cell: Cell,
-        bench: Workbench,
-        timeline: Timeline,
-        clock: Clock,
-        ending: Ending,
-        has_budget: Callable[[], bool],
-    ) -> None:
-        self.placeholder_key = ""
-        self.mounts: Sequence[Path] = ()
-        self.started_box: Box | None = None
-        self.started_route: Route | None = None
-        self._cell, self._bench, self._has_budget = cell, bench, has_budget
-        self._timeline, self._clock, self._ending = timeline, clock, ending
-        self._starting: asyncio.Task[Box] | None = None
-        self._gate: Gate | None = None
-        self._accesses: dict[Provider, ModelAccess] = {}
-        self._is_closed = False
-
-    @property
-    def has_box(self) -> bool:
-        """It may still be starting."""
-        return self._starting is not None
+class Lease(msgspec.Struct):
+    _cell: Cell
+    _bench: Workbench
+    _timeline: Timeline
+    _clock: Clock
+    _ending: Ending
+    _sink: Sink
+    placeholder_key: str = ""
+    mounts: Sequence[Path] = ()
+    started_box: Box | None = None
+    started_route: Route | None = None
+    starting_box: asyncio.Task[Box] | None = None
+    _gate: Gate | None = None
+    _accesses: dict[Provider, ModelAccess] = {}
+    _is_closed: bool = False
 
     async def box(self) -> Box:
         if self._is_closed:
             raise InfraError("The attempt is over, and its sandbox is gone.", cause="sandbox")
-        self._starting = self._starting or asyncio.create_task(self._start_box())
-        return self.started_box or await asyncio.shield(self._starting)
+        self.starting_box = self.starting_box or asyncio.create_task(self._start_box())
+        return self.started_box or await asyncio.shield(self.starting_box)
 
     async def _start_box(self) -> Box:
         gate, provider, phase = self._open_gate(), self._cell.agent.provider, self._timeline.phase
@@ -100,7 +93,7 @@ class Lease:
     def may_spend(self) -> bool:
         if self._ending.settled and self._ending.settled.outcome == "cancelled":
             return False
-        if self._has_budget():
+        if self._sink.may_spend():
             return True
         self._ending.settle("cancelled", Problem("budget", "The run's budget ran out."))
         self._ending.interrupt()
@@ -115,11 +108,15 @@ class Lease:
         self._gate = self._gate or Gate(self._cell.egress, self._bench.upstream, self._timeline.emit)
         return self._gate
 
+    def close_if_unused(self) -> bool:
+        self._is_closed = self.starting_box is None and self._gate is None
+        return self._is_closed
+
     async def close(self) -> None:
         self._is_closed = True
-        if self._starting:
-            self._starting.cancel()
-            await asyncio.wait([self._starting])
+        if self.starting_box:
+            self.starting_box.cancel()
+            await asyncio.wait([self.starting_box])
         if self.started_box:
             await self._bench.give_back(self._cell, self.started_box)
         if self._gate:

@@ -10,7 +10,7 @@ from fairtrial.planning.readiness import check_machine, needs_sandbox
 from fairtrial.running.attempt import RunningAttempt
 from fairtrial.running.capacity import USUAL, sandboxes_that_fit
 from fairtrial.running.clock import TICK
-from fairtrial.running.events import Finished, Sink
+from fairtrial.running.events import Sink
 from fairtrial.running.workbench import Workbench
 
 
@@ -45,15 +45,10 @@ class LocalExecutor:
             attempt.check_time()
         self._timer = asyncio.get_running_loop().call_later(TICK / 2, self._check_times)
 
-    async def run(self, job: Job, run_id: str, sink: Sink) -> Finished:
-        attempt = RunningAttempt(job, self.bench, sink)
-        self._running.add(attempt)
+    def start(self, job: Job, run_id: str, sink: Sink) -> None:
+        attempt = RunningAttempt(job, run_id, self.bench, sink, self._running)
         if self._cancelled:
             attempt.cancel()
-        try:
-            return await attempt.run(run_id)
-        finally:
-            self._running.discard(attempt)
 
     def cancel(self) -> None:
         self._cancelled = True

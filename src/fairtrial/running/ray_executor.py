@@ -79,8 +79,19 @@ class RayExecutor:
             raise UsageError(f"No Ray worker can run this plan. {why}")
         self._spawn(self._watch_nodes())
 
-    async def run(self, job: Job, run_id: str, sink: Sink) -> Finished:
+    def start(self, job: Job, run_id: str, sink: Sink) -> None:
+        async def run() -> None:
+            try:
+                finished = await self._run(job, run_id)
+            except Exception as error:
+                sink.lose(job, error)
+            else:
+                sink.finish(job, finished)
+
         self._sink = sink
+        self._spawn(run())
+
+    async def _run(self, job: Job, run_id: str) -> Finished:
         for _ in range(MOST_TRIES):
             if (worker := await self._free_worker()) is None:
                 break

@@ -36,25 +36,22 @@ class Scheduler:
         self._queue = Queue(plan, self._ended, self._skip)
         self._reads = reads
         self._loop = asyncio.get_running_loop()
-        self._active: set[asyncio.Task[None]] = set()
-        self._changed = asyncio.Event()
+        self._running = 0
+        self._idle = asyncio.Event()
         self._stop: tuple[StopReason, str] | None = None
         self.errors: list[str] = []
 
     async def run(self) -> None:
         ticker = self._loop.create_task(self._tick())
         self._start_attempts()
-        while self._active:
-            await self._changed.wait()
-            self._changed.clear()
-            self._start_attempts()
+        await self._idle.wait()
         ticker.cancel()
 
     async def _tick(self) -> None:
         """Time can run out, and a cluster can grow, while every attempt is in the middle of its work."""
         while not self._totals.out_of_time():
             await asyncio.sleep(0.1)
-            self._changed.set()
+            self._start_attempts()
         self.stop("budget", self._totals.out_of_time() or "")
 
     def stop(self, reason: StopReason, note: str = "", *, cancel: bool = True) -> None:
@@ -101,30 +98,32 @@ class Scheduler:
         self.stop("error")
 
     def _start_attempts(self) -> None:
-        while job := self._next_job(len(self._active)):
-            self._active.add(self._loop.create_task(self._attempts(job)))
+        while not self._stop and self._running < (self._executor.capacity or 1) and (job := self._queue.next()):
+            if refusal := self._totals.refusal():
+                self.stop("budget", refusal, cancel=False)
+                break
+            self._executor.start(job, self._run_id, self)
+            self._totals.attempts += 1
+            self._running += 1
+            self._reporter.started(job)
+        if not self._running:
+            self._idle.set()
 
-    def _next_job(self, running: int) -> Job | None:
-        if self._stop or running >= (self._executor.capacity or 1) or (job := self._queue.next()) is None:
-            return None
-        if refusal := self._totals.refusal():
-            self.stop("budget", refusal, cancel=False)
-            return None
-        self._totals.attempts += 1
-        return job
-
-    async def _attempts(self, job: Job | None) -> None:
-        """One after another in one task, which costs less than a task for each."""
+    def finish(self, job: Job, finished: Finished) -> None:
+        self._running -= 1
         try:
-            while job:
-                self._reporter.started(job)
-                self._record(job, await self._executor.run(job, self._run_id, self))
-                job = self._next_job(len(self._active) - 1)
+            self._record(job, finished)
+            self._start_attempts()
         except Exception as error:
-            self.fail(f"{job and job.cell.evaluation.id} could not be run: {summary_of(error)}")
-        finally:
-            self._active.discard(asyncio.current_task())
-            self._changed.set()
+            self._fail_on(job, error)
+
+    def lose(self, job: Job, error: Exception) -> None:
+        self._running -= 1
+        self._fail_on(job, error)
+
+    def _fail_on(self, job: Job, error: Exception) -> None:
+        self.fail(f"{job.cell.evaluation.id} could not be run: {summary_of(error)}")
+        self._start_attempts()
 
     def _record(self, job: Job, finished: Finished) -> None:
         attempt = finished.attempt

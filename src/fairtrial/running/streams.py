@@ -7,26 +7,27 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from fairtrial.core.events import Stream
+import msgspec
+
+from fairtrial.core.events import Logged, Stream
 from fairtrial.core.secrets import mask
 from fairtrial.core.text import BoundedOutput
 
 LINE_LIMIT = 2**14
 
 
-class Lines:
+class Lines(msgspec.Struct):
     """Whole lines out of pieces, so that a key printed in two parts is still masked."""
 
-    def __init__(self, emit: Callable[[Stream, str], None]) -> None:
-        self._emit = emit
-        self._open: dict[Stream, BoundedOutput] = {}
+    _emit: Callable[[Logged], None]
+    _open: dict[Stream, BoundedOutput] = {}
 
     def add(self, stream: Stream, data: bytes) -> None:
         *ends, rest = data.split(b"\n")
         for end in ends:
             line = self._open.pop(stream, None) or BoundedOutput(LINE_LIMIT)
             line.add(end)
-            self._emit(stream, mask(line.text()).removesuffix("\r"))
+            self._emit(Logged(stream, mask(line.text()).removesuffix("\r")))
         if rest:
             self._open.setdefault(stream, BoundedOutput(LINE_LIMIT)).add(rest)
 

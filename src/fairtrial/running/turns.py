@@ -65,7 +65,7 @@ class Turns:
             reply = await self._reply(prompt)
             box = self._lease.started_box
             changes = await box.changes() if box else []
-            if self._checks_delivery or self._conversation.has_evidence:
+            if self._checks_delivery or self._lease.started_route:
                 await self._read_evidence()
             turn = self._end_turn(reply, changes, finished=True)
             if self._checks_delivery and (missing := self._undelivered(is_done=False)):
@@ -79,6 +79,9 @@ class Turns:
         self._history.append(turn)
         self._timeline.enter("checking")
         return turn
+
+    def has_more_to_do(self) -> bool:
+        return self._checks_delivery or self.under_way is not None
 
     async def finish(self, body_ended: bool) -> None:
         """What an agent did before it timed out or crashed is the best clue to why, so that turn is kept too."""
@@ -110,7 +113,7 @@ class Turns:
 
     async def _reply(self, prompt: str) -> Reply:
         agent, conversation = self._agent, self._conversation
-        if self._lease.has_box:
+        if self._lease.starting_box:
             await (await self._lease.box()).mark()
         elif agent.needs_sandbox:
             await self._lease.box()
@@ -172,7 +175,7 @@ class Turns:
             skills=(),
             unknown=conversation.notes.unknown,
         )
-        if turn.tool_calls or conversation.has_evidence:
+        if turn.tool_calls or self._lease.started_route:
             conversation.evidence.complete(turn, reply)
         self._agent.complete(turn, conversation)
         if turn.tool_calls:

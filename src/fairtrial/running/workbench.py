@@ -2,9 +2,10 @@
 
 import asyncio
 import contextvars
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from fairtrial.agents.base import Agent
 from fairtrial.core.errors import InfraError
@@ -26,7 +27,9 @@ MOST_CLOSING = 2
 class Workbench:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.root_name = str(root)
         self.loop = asyncio.get_running_loop()
+        self._context = contextvars.copy_context()
         self.upstream = Upstream()
         self._builder = Builder()
         self._spare = Spare()
@@ -35,6 +38,10 @@ class Workbench:
         self._mounts: dict[tuple[Agent, Sandbox], Sequence[Path]] = {}
         self._sandboxes: dict[Sandbox, InfraError | None] = {}
         self._failures: dict[tuple[Agent, Sandbox], InfraError] = {}
+
+    def start_task(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """One attempt's end starts the next, which must inherit nothing from its context."""
+        return asyncio.Task(work, loop=self.loop, name="attempt", context=self._context.copy())
 
     async def prepare(self, cells: Sequence[Cell], note: Callable[[str], None]) -> None:
         """A failure is kept for the attempts that it concerns, and the others go ahead."""
@@ -71,7 +78,7 @@ class Workbench:
         """Taking a sandbox down is mostly waiting for the kernel. One that may hold a host's port is awaited."""
         if _shares_network(cell) or len(self._closing) >= MOST_CLOSING:
             return await box.close()
-        task = asyncio.create_task(box.close(), context=contextvars.Context())
+        task = self.start_task(box.close())
         self._closing.add(task)
         task.add_done_callback(self._closing.discard)
 

@@ -19,8 +19,8 @@ from fairtrial.planning.resuming import aligned
 from fairtrial.planning.tracking import Tracker, tracking
 from fairtrial.running import messages
 from fairtrial.running.capacity import sandboxes_that_fit
-from fairtrial.running.clock import watching_for_stalls
-from fairtrial.running.events import LiveEvent
+from fairtrial.running.clock import TICK, watching_for_stalls
+from fairtrial.running.events import Finished, LiveEvent
 from fairtrial.running.local import LocalExecutor
 from fairtrial.running.shipping import unpack
 from fairtrial.running.streams import Lines, routed_prints
@@ -34,7 +34,7 @@ class Worker:
         self._connection, self._tracker = connection, tracker
         self._sending = threading.RLock()
         self._may_spend = True
-        self._running: set[asyncio.Task[None]] = set()
+        self._running = 0
 
     async def serve(self) -> None:
         buffer = bytearray()
@@ -48,7 +48,8 @@ class Worker:
                     await self._obey(message)
             if self._running:
                 self._executor.cancel()
-                await asyncio.wait(self._running)
+            while self._running:
+                await asyncio.sleep(TICK)
 
     def _receive(self, loop: asyncio.AbstractEventLoop, inbox: asyncio.Queue[bytes]) -> None:
         with suppress(OSError):
@@ -65,9 +66,8 @@ class Worker:
                 except Exception as error:
                     self._send(messages.Ready(0, summary_of(error)))
             case messages.Start():
-                task = asyncio.create_task(self._attempt(self._plan.job(message.number), message.run_id))
-                self._running.add(task)
-                task.add_done_callback(self._running.discard)
+                self._running += 1
+                self._executor.start(self._plan.job(message.number), message.run_id, self)
             case messages.Cancel():
                 self._executor.cancel()
             case messages.StopSpending():
@@ -85,12 +85,12 @@ class Worker:
         self._executor = LocalExecutor(self._plan, note=lambda text: None)
         await self._executor.prepare([cell for cell in self._plan.cells if cell.first in join.pending])
 
-    async def _attempt(self, job: Job, run_id: str) -> None:
-        try:
-            finished = await self._executor.run(job, run_id, self)
-        except Exception:
-            # The run then gives this worker's attempts to another, and names the one that keeps failing.
-            os._exit(1)
+    def lose(self, job: Job, error: Exception) -> None:
+        # The run then gives this worker's attempts to another, and names the one that keeps failing.
+        os._exit(1)
+
+    def finish(self, job: Job, finished: Finished) -> None:
+        self._running -= 1
         reads = self._tracker.edges[:]
         del self._tracker.edges[: len(reads)]
         self._send(messages.Done(finished, reads))
@@ -109,7 +109,7 @@ class Worker:
 def main() -> None:
     connection = socket.socket(fileno=int(sys.argv[1]))
     connection.set_inheritable(False)
-    with routed_prints(Lines(lambda stream, line: None)), tracking(new_scratch()) as tracker:
+    with routed_prints(Lines(lambda event: None)), tracking(new_scratch()) as tracker:
         asyncio.new_event_loop().run_until_complete(Worker(connection, tracker).serve())
     remove_tree(scratch())
     os._exit(0)

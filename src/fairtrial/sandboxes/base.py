@@ -1,8 +1,9 @@
 """What every sandbox back end provides."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
+
+import msgspec
 
 from fairtrial.sandboxes.box import Box, Launch
 
@@ -11,8 +12,7 @@ HOME = "/home/agent"
 UID = 1000
 
 
-@dataclass(frozen=True)
-class Built:
+class Built(msgspec.Struct, frozen=True):
     """A finished environment: a host folder with `workspace` and `home` in it, which never changes."""
 
     folder: Path

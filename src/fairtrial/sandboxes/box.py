@@ -5,9 +5,10 @@ import errno
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from fairtrial.core.errors import InfraError
 from fairtrial.core.text import BoundedOutput
@@ -21,11 +22,10 @@ BACKGROUND_OUTPUT_LIMIT = 2**16
 _BATCH_BYTES = 8 * 2**20
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(msgspec.Struct, frozen=True):
     """How one sandbox is wired to the host."""
 
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = {}
     mounts: Sequence[Path] = ()
     """Host folders to show read-only, such as an installed agent."""
     hidden: Sequence[Path] = ()
@@ -34,8 +34,7 @@ class Launch:
     """The host's own network. Without it there is only loopback, and proxy variables name the gateway."""
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(msgspec.Struct, frozen=True):
     """What a back end says about the sandbox that it has started."""
 
     workspace: str
