@@ -55,9 +55,7 @@ class Ledger(msgspec.Struct):
             self._others += 1
         if (self.failed if passed is False else self._others) > MOST_KEPT:
             return
-        assertion = Assertion(
-            matcher, label and clip(label, 200), "passed", place.shown_from(self._root), message and clip(message, 4000)
-        )
+        assertion = Assertion(matcher, clip(label, 200), "passed", place.shown_from(self._root), clip(message, 4000))
         if not passed:
             assertion.status = "not run" if passed is None else "failed"
             assertion.expected = expected and clip(expected, 2000)

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +22,14 @@ def _new_id() -> str:
     """The suffix is the fraction of the second, so that ids sort in the order of time."""
     now = time.time()
     return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(now))}-{int(now % 1 * 0x10000):04x}"
+
+
+class Finished(msgspec.Struct):
+    attempt: Attempt
+    artifacts: dict[str, bytes]
+    short_trace: bytes = b""
+    """The JSON of a trace that is too short for a file of its own."""
+    stops_run: bool = False
 
 
 class Journal:
@@ -79,20 +87,27 @@ class Journal:
                 raise
             self._size += len(line)
 
-    def add_attempt(self, attempt: Attempt, artifacts: Mapping[str, bytes], short_trace: bytes) -> None:
+    def add_attempts(self, batch: Sequence[Finished]) -> None:
         """Artifacts go first, so that no line points at files that are not there."""
-        if artifacts:
-            folder = self.folder / "attempts" / str(attempt.number)
-            if folder.exists():
-                remove_tree(folder)
-            folder.mkdir(parents=True)
-            for name, content in artifacts.items():
-                (folder / name).write_bytes(content)
-            attempt.artifacts = str(folder.relative_to(self.folder.parents[2]))
-        if not short_trace:
-            return self.append(attempt)
-        # No field of an Attempt, so that those who read a whole run pass over it.
-        self._write(b"".join((_ENCODER.encode(attempt)[:-1], b',"events":', short_trace, b"}\n")))
+        lines: list[bytes] = []
+        for each in batch:
+            if each.artifacts:
+                self._add_artifacts(each.attempt, each.artifacts)
+            if each.short_trace:
+                # No field of an Attempt, so that those who read a whole run pass over it.
+                lines += (_ENCODER.encode(each.attempt)[:-1], b',"events":', each.short_trace, b"}\n")
+            else:
+                lines += (_ENCODER.encode(each.attempt), b"\n")
+        self._write(b"".join(lines))
+
+    def _add_artifacts(self, attempt: Attempt, artifacts: Mapping[str, bytes]) -> None:
+        folder = self.folder / "attempts" / str(attempt.number)
+        if folder.exists():
+            remove_tree(folder)
+        folder.mkdir(parents=True)
+        for name, content in artifacts.items():
+            (folder / name).write_bytes(content)
+        attempt.artifacts = str(folder.relative_to(self.folder.parents[2]))
 
     def close(self) -> None:
         self._closed.set()

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-import msgspec
-
 from fairtrial.core.events import Doing, Event, Logged, Metered, Phase
 from fairtrial.core.turns import DeliveryState
 from fairtrial.planning.plan import Cell, Job
 from fairtrial.records.artifacts import TakenTurn
 from fairtrial.records.format import Attempt, Outcome, Problem, StepRecord
+from fairtrial.records.journal import Finished
 
 
 class TurnEnded(Event, tag="turn"):
@@ -44,14 +43,6 @@ class CleanupFailed(Event, tag="cleanup"):
 
 LiveEvent = Phase | Logged | Doing | Metered | Stepped
 """Those that matter to the run before the attempt is over."""
-
-
-class Finished(msgspec.Struct):
-    attempt: Attempt
-    artifacts: dict[str, bytes]
-    short_trace: bytes = b""
-    """The JSON of a trace that is too short for a file of its own."""
-    stops_run: bool = False
 
 
 class Sink(Protocol):

@@ -28,8 +28,9 @@ from fairtrial.core.turns import EgressDecision, Usage
 from fairtrial.planning.plan import Job
 from fairtrial.records.artifacts import LOG_LIMIT, TakenTurn, store_turns
 from fairtrial.records.format import Attempt, Outcome, Problem, StepRecord
+from fairtrial.records.journal import Finished
 from fairtrial.records.traces import TRACE_FILE, packed, short_form
-from fairtrial.running.events import CleanupFailed, Delivered, Finished, Observed, Settled, Stepped, TurnEnded
+from fairtrial.running.events import CleanupFailed, Delivered, Observed, Settled, Stepped, TurnEnded
 from fairtrial.running.signs import runner_config, unreachable_line
 
 MOST_DESTINATIONS = 200

@@ -3,7 +3,8 @@
 import msgspec
 
 from fairtrial.records.format import StoredPlan
-from fairtrial.running.events import Finished, LiveEvent
+from fairtrial.records.journal import Finished
+from fairtrial.running.events import LiveEvent
 
 
 class _Message(msgspec.Struct, tag=True):

@@ -18,10 +18,11 @@ from fairtrial.planning.plan import Cell, Job, Plan
 from fairtrial.planning.readiness import needs_sandbox, secrets_of
 from fairtrial.planning.tracking import Edge
 from fairtrial.records.format import Attempt, Problem
+from fairtrial.records.journal import Finished
 from fairtrial.route.provider import KEY_VARIABLES, URL_VARIABLES
 from fairtrial.running import messages
 from fairtrial.running.capacity import USUAL
-from fairtrial.running.events import Finished, Sink
+from fairtrial.running.events import Sink
 from fairtrial.running.ray_relay import Relay
 from fairtrial.running.shipping import packed
 

@@ -1,6 +1,7 @@
 """Starts attempts while there is room and budget, and journals each as it ends."""
 
 import asyncio
+import contextvars
 import threading
 import time
 
@@ -10,10 +11,10 @@ from fairtrial.core.tracebacks import summary_of
 from fairtrial.planning.plan import Job, Plan
 from fairtrial.planning.tracking import Edge
 from fairtrial.records.format import Attempt, Ended, Entry, Problem, Reads, Spent, StopReason
-from fairtrial.records.journal import Journal
+from fairtrial.records.journal import Finished, Journal
 from fairtrial.records.record import Record
 from fairtrial.running.budget import Totals
-from fairtrial.running.events import Executor, Finished, LiveEvent, Reporter
+from fairtrial.running.events import Executor, LiveEvent, Reporter
 from fairtrial.running.ordering import Queue
 
 
@@ -36,7 +37,9 @@ class Scheduler:
         self._queue = Queue(plan, self._ended, self._skip)
         self._reads = reads
         self._loop = asyncio.get_running_loop()
+        self._context = contextvars.copy_context()
         self._running = 0
+        self._finished: list[tuple[Job, Finished]] = []
         self._idle = asyncio.Event()
         self._stop: tuple[StopReason, str] | None = None
         self.errors: list[str] = []
@@ -110,44 +113,52 @@ class Scheduler:
             self._idle.set()
 
     def finish(self, job: Job, finished: Finished) -> None:
-        self._running -= 1
-        try:
-            self._record(job, finished)
-            self._start_attempts()
-        except Exception as error:
-            self._fail_on(job, error)
+        """Attempts that end in one turn of the loop are recorded together, with one write."""
+        if not self._finished:
+            self._loop.call_soon(self._record_and_go_on, context=self._context)
+        self._finished.append((job, finished))
 
     def lose(self, job: Job, error: Exception) -> None:
         self._running -= 1
-        self._fail_on(job, error)
-
-    def _fail_on(self, job: Job, error: Exception) -> None:
         self.fail(f"{job.cell.evaluation.id} could not be run: {summary_of(error)}")
         self._start_attempts()
 
-    def _record(self, job: Job, finished: Finished) -> None:
-        attempt = finished.attempt
+    def _record_and_go_on(self) -> None:
+        batch, self._finished = self._finished, []
+        self._running -= len(batch)
         try:
-            # Before the attempt, or a kill could leave a result that seems to depend on less than it does.
-            if self._reads:
-                reads = self._reads[:]
+            self._record(batch)
+            self._start_attempts()
+        except Exception as error:
+            self.fail(f"The run could not go on: {summary_of(error)}")
+            self._start_attempts()
+
+    def _record(self, batch: list[tuple[Job, Finished]]) -> None:
+        try:
+            # Before the attempts, or a kill could leave a result that seems to depend on less than it does.
+            if reads := self._reads[:]:
                 self._journal.append(Reads(reads))
                 self.record.reads += reads
                 del self._reads[: len(reads)]
-            self._journal.add_attempt(attempt, finished.artifacts, finished.short_trace)
+            self._journal.add_attempts([finished for _, finished in batch])
         except OSError as error:
-            self._cannot_write(error)
-        else:
+            if len(batch) == 1:
+                return self._cannot_write(error)
+            # There may be room for some of them.
+            for each in batch:
+                self._record([each])
+            return
+        for job, finished in batch:
+            attempt = finished.attempt
             self.record.add_attempt(job.number, attempt)
             self._ended[job.number] = attempt.outcome == "pass" if attempt.counted else None
             self._reporter.finished(job, attempt)
-        if attempt.outcome == "cancelled":
-            self.stop("budget", self._totals.out_of_money() or self._totals.out_of_time() or "", cancel=False)
-        elif finished.stops_run and attempt.error:
-            self.stop("error", f"No later attempt could succeed: {attempt.error.message}", cancel=False)
+            if attempt.outcome == "cancelled":
+                self.stop("budget", self._totals.out_of_money() or self._totals.out_of_time() or "", cancel=False)
+            elif finished.stops_run and attempt.error:
+                self.stop("error", f"No later attempt could succeed: {attempt.error.message}", cancel=False)
 
     def _skip(self, job: Job) -> None:
         why = Problem("decided", "The comparison was already decided.")
-        self._record(
-            job, Finished(Attempt.empty(f"{self._run_id}/{job.number}", job.case_key, job.n, "skipped", why), {})
-        )
+        skipped = Attempt.empty(f"{self._run_id}/{job.number}", job.case_key, job.n, "skipped", why)
+        self._record([(job, Finished(skipped, {}))])

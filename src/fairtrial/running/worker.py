@@ -17,10 +17,11 @@ from fairtrial.planning.plan import Job
 from fairtrial.planning.planner import plan_for
 from fairtrial.planning.resuming import aligned
 from fairtrial.planning.tracking import Tracker, tracking
+from fairtrial.records.journal import Finished
 from fairtrial.running import messages
 from fairtrial.running.capacity import sandboxes_that_fit
 from fairtrial.running.clock import TICK, watching_for_stalls
-from fairtrial.running.events import Finished, LiveEvent
+from fairtrial.running.events import LiveEvent
 from fairtrial.running.local import LocalExecutor
 from fairtrial.running.shipping import unpack
 from fairtrial.running.streams import Lines, routed_prints
