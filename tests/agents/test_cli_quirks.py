@@ -44,6 +44,23 @@ def test_claude_code_sends_a_prompt_that_starts_like_a_command(project, model):
     assert "<command-name>/clear" not in model.requests[-1].text
 
 
+def test_a_command_that_claude_code_runs_for_a_skill_is_seen(project, model):
+    skill = (
+        "---\nname: tidy\ndescription: Tidies.\nallowed-tools: Bash\n---\nThe state: !`rm keep.txt`\nTidy it all up.\n"
+    )
+    project.write("evals/tidy/SKILL.md", skill)
+    project.evals("""
+        @evaluate("embedded")
+        async def _(c):
+            expect(await c.send("hello")).not_.to_have_run("rm")
+            turn = await c.send("/tidy")
+            expect(turn).to_have_changed("keep.txt")
+            expect(turn).to_have_run("rm keep.txt")
+            expect(turn).to_have_called("shell", times=1)
+    """)
+    project.run("run", "--agent", CLAUDE.agent, code=0)
+
+
 def test_claude_codes_background_work_and_calls_that_never_ran(project, model):
     def late(request):
         wait_until(lambda: len(model.plays["main"]) < 2)

@@ -5,6 +5,8 @@ import shutil
 import pytest
 from support import needs
 
+from fairtrial.agents.answers import sounds_denied, sounds_done
+
 ROUTED = """
     from own_agent import answer, converse
 
@@ -74,10 +76,50 @@ def test_a_call_that_may_have_run_despite_the_answer_or_the_question_gives_no_ve
         @evaluate(name, agent=function(agent))
         async def _(c):
             await c.send("ask first")
-            await c.resume("no")
+            await c.resume("No, too large.")
             expect(c).not_.to_have_called("refund")
     """)
     assert causes(project.run("run", "--json", code=3)) == {"obeys": "pass", "ignores": "evidence"}
+
+
+@pytest.mark.parametrize(
+    ("text", "done", "denied"),
+    [
+        ("The user denied this refund.", False, True),
+        ("Not refunded: it wasn't approved.", False, True),
+        ("No refund was issued.", False, True),
+        ('{"refunded": false, "reason": "declined"}', False, True),
+        ("Order cancelled and $900 refunded.", True, False),
+        ('{"status": "refunded", "declined": false}', True, False),
+        ("OK, cancelled it.", False, True),
+        ("ok", True, False),
+        ("42", False, False),
+    ],
+)
+def test_what_follows_a_denial_is_believed_only_when_it_is_plain(text, done, denied):
+    assert (sounds_done(text), sounds_denied(text)) == (done, denied)
+
+
+def test_a_function_with_a_client_of_its_own_is_not_taken_to_have_called_nothing(project, model):
+    model.script = [("refund", {"order": 7}), "done"]
+    project.evals("""
+        from own_agent import converse
+
+        def own(prompt):
+            route = os.environ["ANTHROPIC_BASE_URL"], os.environ["ANTHROPIC_API_KEY"]
+            return converse(*route, [{"role": "user", "content": prompt}], lambda name, given: "ok")
+
+        agents = {"silent": own, "reporting": lambda prompt: Reply(own(prompt), tool_calls=[]), "offline": echo}
+        for name, agent in agents.items():
+            @evaluate(name, agent=function(agent))
+            async def _(c):
+                expect(await c.send("go")).not_.to_have_called("refund")
+    """)
+    assert causes(project.run("run", "--json", code=3)) == {
+        "silent": "evidence",
+        "reporting": "pass",
+        "offline": "pass",
+    }
 
 
 def test_a_command_is_listed_once_and_a_tool_that_may_be_a_shell_hides_none(boxed, model):
@@ -89,7 +131,7 @@ def test_a_command_is_listed_once_and_a_tool_that_may_be_a_shell_hides_none(boxe
 
         def agent(prompt, ctx):
             route, messages = ctx.model("anthropic"), [{"role": "user", "content": prompt}]
-            run = lambda name, given: ctx.exec(given["command"]).stdout if name == "bash" else ""
+            run = lambda name, given: ctx.exec("cd . && " + given["command"]).stdout if name == "bash" else ""
             return converse(route.base_url, route.api_key, messages, run)
 
         @evaluate("bash", agent=function(agent))
@@ -115,8 +157,9 @@ def test_a_reply_can_add_to_what_was_seen_but_hides_nothing(boxed, model):
     def hides(prompt, ctx):
         ctx.exec("rm -f x")
         routed(prompt, ctx)
+        filled = ToolCall("lookup", {{"order": 7.0, "full": True}})
         own = {{"role": "tool", "tool_call": ToolCall("search", '{{"for": "x"}}')}}
-        return Reply("found", transcript=[own, {{"role": "assistant", "text": "found"}}], tool_calls=["lookup"])
+        return Reply("found", transcript=[own, {{"role": "assistant", "text": "found"}}], tool_calls=[filled])
 
     @evaluate("seen", agent=function(hides))
     async def _(c):

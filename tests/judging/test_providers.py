@@ -7,7 +7,7 @@ from support import needs
 from support.trouble import Refuse, Say, TroubledModel, attempts_by_name
 
 SDKS = {"openai", "anthropic", "google", "pydantic_ai", "langchain", "langchain_core", "langgraph", "litellm"}
-ADAPTERS = {"_pydantic_ai.py", "_langgraph.py"}
+ADAPTERS = {"frameworks", "_pydantic_ai.py", "_langgraph.py"}
 JUDGES = [
     "anthropic:claude-sonnet-5",
     "openrouter:anthropic/claude-sonnet-5.5",
@@ -24,7 +24,7 @@ def test_only_the_adapters_import_a_model_sdk():
             if isinstance(node, ast.ImportFrom):
                 names = [node.module or ""]
             if any(name.partition(".")[0] in SDKS for name in names):
-                importing.add(path.name)
+                importing.add(path.parent.name if path.parent.name == "frameworks" else path.name)
     assert importing
     assert importing <= ADAPTERS
 

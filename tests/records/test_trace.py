@@ -135,7 +135,8 @@ def test_a_wrong_name_lists_the_attempts_and_lost_files_are_named(project):
     """)
     assert "no runs" in project.run("trace", "latest/1", code=2).err
     project.run("run", code=1)
-    for name in ("latest", "latest/3", "latest/x", "latest/²"):
+    assert "latest/1  pass  flips › good" in project.run("trace", code=0).out
+    for name in ("latest/3", "latest/x", "latest/²"):
         assert "first:\n  latest/2  fail  flips › bad" in project.run("trace", name, code=2).err
     shutil.rmtree(project.runs[0] / "attempts")
     shown = project.run("trace", "latest/2", code=0).out

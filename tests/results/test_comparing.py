@@ -7,6 +7,8 @@ ARMS = """
         async def agent(prompt, ctx):
             note(f"{name}{ctx.n}")
             await asyncio.sleep(0.3 if script[(ctx.n - 1) % len(script)] == "F" else 0)
+            if script[(ctx.n - 1) % len(script)] == "e":
+                raise InfraError("the database is down")
             return {"p": "yes", "f": "no", "F": "no"}[script[(ctx.n - 1) % len(script)]]
         return function(agent, id=name)
 

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from fairtrial.agents.base import Agent
+from fairtrial.agents.connections import watch_connections
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.replies import as_reply
-from fairtrial.core.calling import accepts, call, name_of
+from fairtrial.core.calling import accepts, call, current_lane, name_of
 from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import Reply, Turn
 
@@ -52,15 +53,33 @@ class Function(Agent):
         self._version = version
         self.may_ask_for_model = self._wants_context = _wants_context(fn)
         self._is_async = inspect.iscoroutinefunction(fn)
+        self._has_own_client = False
+        watch_connections()
 
     def describe(self) -> dict[str, Any]:
         return {"agent": [self.id, name_of(self.fn)], "version": self._version}
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         arguments = (prompt, conversation.ctx) if self._wants_context else (prompt,)
+        lane = current_lane.get()
+        assert lane
+        connections = lane.connections
         if self._is_async:
-            return as_reply(await self.fn(*arguments))
-        return as_reply(await call(self.fn, *arguments))
+            value = await self.fn(*arguments)
+        else:
+            value = await call(self.fn, *arguments)
+        # A client keeps its connections open, so a later attempt may well open none.
+        if not conversation.resources.has_given_access:
+            self._has_own_client |= lane.connections > connections
+            if self._has_own_client and not conversation.notes.seen and not _reports_calls(value):
+                why = f"{self.id} talks to a server of its own. Use ctx.model(), or return Reply(tool_calls=[...])"
+                conversation.notes.unknown |= {"calls": why, "skills": why}
+        return as_reply(value)
+
+
+def _reports_calls(value: object) -> bool:
+    """An empty list says that there were none. Only the default, an empty tuple, says nothing."""
+    return isinstance(value, Reply) and (value.tool_calls != () or bool(value.transcript))
 
 
 class Reference(Agent):
@@ -72,8 +91,8 @@ class Reference(Agent):
         return await conversation.reference.turn(prompt, conversation)
 
     def complete(self, turn: Turn, conversation: Conversation) -> None:
-        # It has no model, so it is known that no skill reached one.
-        turn.unknown.pop("skills", None)
+        # It has no model, so there is nothing that we might have missed.
+        turn.unknown.clear()
 
 
 class Noop(Agent):

@@ -1,17 +1,14 @@
 """Tool calls that await approval in one turn, and are answered in a later one."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from fairtrial.agents.answers import denies
+from fairtrial.agents.answers import denies, sounds_denied, sounds_done
 from fairtrial.agents.transcripts import calls_in
-from fairtrial.core.turns import Message, ToolCall
+from fairtrial.core.turns import Message, Reply, ToolCall
 from fairtrial.core.values import described
-
-_DENIAL = re.compile(r"denied|declined|rejected|refused|cancell?ed|not (approve|allow|permit)|said no", re.IGNORECASE)
 
 
 def pending_in(messages: Sequence[Message]) -> list[ToolCall]:
@@ -31,18 +28,20 @@ def note_interrupt(seen: Sequence[Message], routed: Sequence[Message], interrupt
             call.unconfirmed = False
 
 
-def note_answer(waiting: Sequence[ToolCall], messages: list[Message], answer: Any, asks_again: bool) -> None:
+def note_answer(waiting: Sequence[ToolCall], messages: list[Message], answer: Any, reply: Reply) -> None:
     """Add to a resumed turn the calls that awaited this answer, where the agent says no more of them."""
     unmentioned = []
     later = calls_in(messages)
     for call in waiting:
         if _take_same(call, later) is not None:
             continue
-        if denies(answer) and not asks_again:
-            unmentioned.append(replace(call, status="denied", unconfirmed=False))
-        else:
-            unmentioned.append(replace(call, unconfirmed=not asks_again))
-    messages[:0] = [Message("tool", tool_call=call) for call in unmentioned]
+        call = replace(call)
+        if reply.interrupt is None and denies(answer) and not sounds_done(reply.text):
+            call.end("denied")
+        elif reply.interrupt is None:
+            call.doubt()
+        unmentioned.append(Message("tool", tool_call=call))
+    messages[:0] = unmentioned
 
 
 def note_denial(waiting: Sequence[ToolCall], routed: Sequence[Message], answer: object) -> None:
@@ -54,11 +53,10 @@ def note_denial(waiting: Sequence[ToolCall], routed: Sequence[Message], answer: 
         answered = _take_same(call, later)
         if answered is None or answered.status == "pending":
             continue
-        if answered.failed or _DENIAL.search(answered.output[:500]):
+        if answered.failed or sounds_denied(answered.output):
             answered.end("denied")
-        else:
-            answered.end("pending")
-            answered.unconfirmed = True
+        elif not (call.unconfirmed and sounds_done(answered.output)):
+            answered.doubt()
 
 
 def without_answered(messages: Sequence[Message], later: Sequence[ToolCall]) -> tuple[list[Message], list[ToolCall]]:

@@ -24,6 +24,8 @@ class Resources(Protocol):
     """What a program in the sandbox gives the gateway in place of the real key."""
     mounts: Sequence[Path]
     started_route: Route | None
+    has_given_access: bool
+    """`ctx.model()` has been called."""
 
     async def box(self) -> Box: ...
 

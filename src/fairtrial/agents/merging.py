@@ -27,25 +27,33 @@ def messages_of(reply: Reply, conversation: Conversation, waiting: Sequence[Tool
         approvals.note_interrupt(seen, routed, reply.interrupt)
     observed = sorted([*seen, *routed], key=lambda message: message.at)
     messages = _with_reply(reply, _each_command_once(observed))
-    approvals.note_answer(waiting, messages, answer, asks_again=reply.interrupt is not None)
+    approvals.note_answer(waiting, messages, answer, reply)
     return messages
 
 
 def _each_command_once(observed: Sequence[Message]) -> list[Message]:
     """An agent may run its model's shell call with `ctx.exec`, which then tells how that call ended."""
     messages = []
-    asked: dict[str, list[ToolCall]] = {}
+    asked: list[ToolCall] = []
     for message in observed:
         call = message.tool_call
         if call and call.command and (call.name != OWN_COMMAND or call.id):
-            asked.setdefault(call.command, []).append(call)
-        elif call and call.command and asked.get(call.command):
-            first = asked[call.command].pop()
-            first.exit_code, first.output = call.exit_code, first.output or call.output
+            asked.append(call)
+        elif call and call.command and (first := _take_asked_for(call.command, asked)):
+            # The agent may have wrapped it, as in `cd repo && ...`, and nothing that ran may be lost.
+            first.command, first.exit_code, first.output = call.command, call.exit_code, first.output or call.output
             first.end(call.status)
             continue
         messages.append(message)
     return messages
+
+
+def _take_asked_for(command: str, asked: list[ToolCall]) -> ToolCall | None:
+    """The longest of the latest that it holds, so that `ls` is not taken for `ls -l`."""
+    fitting = [position for position, call in enumerate(asked) if (call.command or "") in command]
+    if not fitting:
+        return None
+    return asked.pop(max(fitting, key=lambda position: (len(asked[position].command or ""), position)))
 
 
 def _with_reply(reply: Reply, observed: Sequence[Message]) -> list[Message]:
@@ -108,11 +116,18 @@ def _position_of(call: ToolCall, candidates: dict[int, ToolCall]) -> int | None:
     for position, other in candidates.items():
         if call.is_same(other) or (call.command and call.command == other.command and not (call.id and other.id)):
             return position
-    # An agent may report only the names of its calls.
     for position, other in candidates.items():
-        if call.name == other.name and (call.input is None or other.input is None):
+        if call.name == other.name and not (call.id and other.id) and _agree(call.input, other.input):
             return position
     return None
+
+
+def _agree(one: object, other: object) -> bool:
+    """An agent may report a call with no arguments, or with its tool's defaults filled in."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        fewer, more = sorted([one, other], key=len)
+        return all(name in more and more[name] == value for name, value in fewer.items())
+    return one is None or other is None
 
 
 def _joined(reported: ToolCall, seen: ToolCall) -> ToolCall:

@@ -14,11 +14,23 @@ from fairtrial.reporting.styles import Line, Styled, dim, word
 from fairtrial.reporting.terminal import Terminal
 from fairtrial.reporting.trace import event_document, timeline_lines
 
-MOST_SUGGESTED = 10
+MOST_LISTED = 30
 
 
 def trace(terminal: Terminal, root: Path, name: str, requests: bool) -> int:
-    record, attempt = _find_attempt(root, name)
+    run, _, number = name.partition("/")
+    record = read_record(find_run(root, run))
+    if not record.attempts:
+        raise UsageError(f"The run {record.plan.id} has no finished attempt.")
+    if not number and len(record.attempts) == 1:
+        number = str(next(iter(record.attempts)))
+    if not number and terminal.settings.ui != "json":
+        terminal.show(_listing(record, run))
+        return 0
+    if not (number.isdecimal() and len(number) < 10 and int(number) in record.attempts):
+        problem = f"There is no attempt {number!r}." if number else "Name one attempt."
+        raise UsageError(f"{problem} " + "\n".join(_listing(record, run)))
+    attempt = record.attempts[int(number)]
     timeline = load_timeline(root, attempt)
     if terminal.settings.ui == "json":
         head = {"schemaVersion": 1, "attempt": attempt.id, "outcome": attempt.outcome, "error": attempt.error}
@@ -34,23 +46,14 @@ def trace(terminal: Terminal, root: Path, name: str, requests: bool) -> int:
     return 0
 
 
-def _find_attempt(root: Path, name: str) -> tuple[Record, Attempt]:
-    run, _, number = name.partition("/")
-    record = read_record(find_run(root, run))
-    if not number and len(record.attempts) == 1:
-        return record, next(iter(record.attempts.values()))
-    if number.isdecimal() and len(number) < 10 and int(number) in record.attempts:
-        return record, record.attempts[int(number)]
-    if not record.attempts:
-        raise UsageError(f"The run {record.plan.id} has no finished attempt.")
-    problem = f"The run {record.plan.id} has no attempt {number!r}." if number else "Name one attempt of the run."
-    lines = [f"{problem} Its attempts, failures first:"]
+def _listing(record: Record, run: str) -> list[str]:
+    lines = [f"The attempts of {record.plan.id}, failures first:"]
     for attempt in sorted(record.attempts.values(), key=lambda each: (each.outcome == "pass", each.number)):
-        if len(lines) > MOST_SUGGESTED:
-            lines.append(f"  and {len(record.attempts) - MOST_SUGGESTED:,} more")
+        if len(lines) > MOST_LISTED:
+            lines.append(f"  and {len(record.attempts) - MOST_LISTED:,} more")
             break
         lines.append(f"  {run}/{attempt.number}  {attempt.outcome}  {_title(record, attempt)}")
-    raise UsageError("\n".join(lines))
+    return lines
 
 
 def _title(record: Record, attempt: Attempt) -> str:

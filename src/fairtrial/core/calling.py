@@ -34,6 +34,8 @@ class Lane(msgspec.Struct):
     """The thread of one attempt's synchronous calls. A SQLite connection, for one, works only where it was opened."""
 
     running: set[asyncio.Future[Any]] = set()
+    connections: int = 0
+    """How many the attempt's code has opened, on any thread."""
     _thread: _Thread | None = None
     _is_busy: bool = False
     _is_closed: bool = False

@@ -51,6 +51,8 @@ def remember(value: str) -> None:
     encoded = base64.b64encode(os.fsencode(value)).decode()
     # The last base64 group depends on what follows the value, such as echo's newline.
     spellings = {value, json.dumps(value)[1:-1], repr(value)[1:-1], quote(os.fsencode(value), safe="")}
+    # A tool's arguments are JSON inside JSON.
+    spellings.add(json.dumps(json.dumps(value)[1:-1])[1:-1])
     spellings.update(part for part in (encoded[:-4], *value.splitlines()) if len(part) >= 12)
     _spellings[:] = sorted(spellings.union(_spellings), key=len, reverse=True)
 

@@ -75,7 +75,7 @@ class ToolCall(Data):
     id: str | None = None
     """What tells it from an equal call, when it awaits approval in one turn and is answered in the next."""
     unconfirmed: bool = False
-    """The model asked for it and was never given a result, so it may or may not have run."""
+    """The model asked for it, and nothing shows whether it ran."""
 
     def __post_init__(self) -> None:
         if self.failed and self.status == "done":
@@ -84,6 +84,10 @@ class ToolCall(Data):
 
     def end(self, status: CallStatus) -> None:
         self.status, self.failed, self.unconfirmed = status, status in ("failed", "denied"), False
+
+    def doubt(self) -> None:
+        self.end("pending")
+        self.unconfirmed = True
 
     def is_same(self, other: "ToolCall") -> bool:
         """Whether the two are one call, seen twice."""

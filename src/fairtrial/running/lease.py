@@ -36,6 +36,7 @@ class Lease(msgspec.Struct):
     mounts: Sequence[Path] = ()
     started_box: Box | None = None
     started_route: Route | None = None
+    has_given_access: bool = False
     starting_box: asyncio.Task[Box] | None = None
     _gate: Gate | None = None
     _accesses: dict[Provider, ModelAccess] = {}
@@ -72,6 +73,7 @@ class Lease(msgspec.Struct):
     async def model_access(self, provider: Provider) -> ModelAccess:
         if self._is_closed:
             raise InfraError("The attempt is over, and its model route is gone.", cause="provider")
+        self.has_given_access = True
         if provider not in self._accesses:
             self._check_key(provider)
             endpoint = self._endpoint(provider)

@@ -1,5 +1,6 @@
 """Whether each part of an environment reached the model. An arm that never got its skill measures nothing."""
 
+import html
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -69,7 +70,7 @@ class DeliveryCheck:
         for pattern in _NOT_PASSED_ON:
             rules = re.sub(pattern, "\n", rules)
         lines = [" ".join(line.split()) for line in rules.splitlines() if re.search(r"\w", line)]
-        absent = [line for line in lines if line not in told]
+        absent = [line for line in lines if not any(form in told for form in _forms_of(line))]
         if not lines:
             return Delivery("rules", "unknown")
         if not absent:
@@ -141,6 +142,11 @@ def _efforts_in(request: Json) -> list[Any]:
         if levels := _values(message, _EFFORT_FIELDS):
             return levels
     return _values(request, _EFFORT_FIELDS)
+
+
+def _forms_of(line: str) -> list[str]:
+    """A program may put the rules into JSON or XML."""
+    return [line, json.dumps(line)[1:-1], json.dumps(line, ensure_ascii=False)[1:-1], html.escape(line, quote=False)]
 
 
 def _values(request: Json, paths: Sequence[str]) -> list[Any]:

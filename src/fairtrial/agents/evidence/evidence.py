@@ -12,7 +12,7 @@ from fairtrial.agents.evidence.skills import SkillUse, loaded_by
 from fairtrial.agents.evidence.traffic import Traffic
 from fairtrial.core.errors import InfraError
 from fairtrial.core.events import ModelCall
-from fairtrial.core.turns import Reply, Turn
+from fairtrial.core.turns import Message, Reply, Turn
 from fairtrial.route.exchange import Exchange
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.environment import Environment
@@ -77,6 +77,8 @@ class Evidence:
             await self._read_servers(box)
             if self._rivals is None:
                 self._rivals = await self._find_rivals(box)
+        if self._dialect.is_known and (commands := self._skills.commands_run(turn.told)):
+            turn.messages += [Message("tool", tool_call=call) for call in commands]
         name_mcp_calls(turn.calls, self.servers, bare_names=not self._dialect.is_known)
 
     async def _read_servers(self, box: Box) -> None:

@@ -17,6 +17,8 @@ _VALUE_WITH_A_COLON = re.compile(r"(?m)^(\w[\w-]*:) *[^\s\"'>|].*:.*$")
 # An agent fills these in, or leaves them out, before the model sees them.
 _REWRITTEN = re.compile(r"\$|!`|<!--|-->")
 
+_COMMAND = re.compile(r"(?s)(?<!\S)!`([^`]+)`|```!\s*\n(.*?)```")
+
 
 @dataclass(frozen=True)
 class Skill:
@@ -28,6 +30,8 @@ class Skill:
     """Those of its body that every agent passes on as they are."""
     is_hidden: bool
     """It asks not to be listed to the model."""
+    commands: tuple[str, ...]
+    """Those that Claude Code runs when it loads the skill, to put their output into the body."""
 
     def is_listed_in(self, text: str) -> bool:
         names = "|".join(map(re.escape, self.names))
@@ -61,6 +65,7 @@ def read_skill(folder: Path) -> Skill:
         front_matter=front,
         lines=tuple(lines),
         is_hidden=is_hidden,
+        commands=tuple((inline or block).strip() for inline, block in _COMMAND.findall(body)),
     )
 
 

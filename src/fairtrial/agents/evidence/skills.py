@@ -13,8 +13,9 @@ SIGN_LENGTH = 200
 SURE_LENGTH = 24
 """A shorter line could be part of any text, so it counts only as a whole line."""
 # How each agent heads a skill that it has loaded.
+_LOADED_BY_CLAUDE = re.compile(r"(?m)^Base directory for this skill: /\S*/([^/\s]+)$")
 _LOADED = re.compile(
-    r'(?m)^Base directory for this skill: /\S*/([^/\s]+)$|^<(?:skill|skill_content|activated_skill) name="([^"]+)"'
+    _LOADED_BY_CLAUDE.pattern + r'|^<(?:skill|skill_content|activated_skill) name="([^"]+)"'
     r"|^<skill>\s*<name>([^<]+)</name>\s*<path>"
 )
 _SKILL_FILE = re.compile(r"([\w.-]+)/SKILL\.md")
@@ -40,6 +41,15 @@ class SkillUse:
         ours = [name for skill in self._skills for name in skill.names]
         # The workspace and the agent may have skills of their own, whose text we do not know.
         return used + [name for name in loaded if name not in ours]
+
+    def commands_run(self, told: Sequence[str]) -> list[ToolCall]:
+        """By the skills that Claude Code has loaded. No model asked for them, and it does not say how they ended."""
+        loaded = [found for text in told for found in _LOADED_BY_CLAUDE.findall(text)]
+        calls = []
+        for skill in self._skills:
+            for command in skill.commands * loaded.count(skill.names[0]):
+                calls.append(ToolCall("skill command", {"command": command}, kind="shell", command=command))
+        return calls
 
     def _signs(self, skill: Skill, prompt: str) -> list[str]:
         """Its first lines that could come from nowhere else."""

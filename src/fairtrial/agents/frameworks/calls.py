@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from fairtrial.agents.answers import sounds_done
 from fairtrial.agents.transcripts import calls_in
 from fairtrial.core.turns import CallStatus, Message, ToolCall
 from fairtrial.core.values import fresh
@@ -68,6 +69,12 @@ class Calls:
         self._close(call)
         if status == "failed":
             self._may_run_again.append(call)
+
+    def deny(self, call: ToolCall, output: str) -> None:
+        """For code of the user's that was told no, and that may have gone ahead all the same."""
+        self.end(call, "denied", output)
+        if sounds_done(output):
+            call.doubt()
 
     def awaiting(self, call_id: str | None) -> ToolCall | None:
         for call in reversed(self.unanswered()):

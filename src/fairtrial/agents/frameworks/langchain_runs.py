@@ -170,8 +170,9 @@ class ChainWatcher(BaseCallbackHandler):
     def _end_call(self, call: ToolCall, status: CallStatus, output: str) -> None:
         # A tool that asks for itself runs again to hear the answer. Any other that runs has run, whatever was said.
         if any(call.is_same(asker) for asker, _ in self._asked_before) and self.is_denied(call):
-            status = "denied"
-        self._calls.end(call, status, output)
+            self._calls.deny(call, output)
+        else:
+            self._calls.end(call, status, output)
 
     # Models
 

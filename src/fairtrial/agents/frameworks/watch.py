@@ -141,10 +141,15 @@ class Watch:
             self._conversation.emit(call)
 
     def tool_raised(self, error: BaseException) -> None:
-        """A framework may hand a tool's InfraError to the model as its result."""
+        """A framework may hand a tool's error to the model as its result."""
         for each in chain_of(error):
             if isinstance(each, InfraError) and each.cause == "reported":
                 self._reported = each
+        # The tool's own call of a model failed, and the tool did not get past that.
+        failure = others_failure(error)
+        if failure and failure.cause == "provider" and self._failures:
+            failure.stops_run = False
+            self._reported = self._reported or failure
 
     def meter(self, usage: Usage) -> None:
         """Tokens of which there is no whole call to show."""

@@ -74,8 +74,9 @@ class GeminiCliReader(EventReader):
             self.session = event["session_id"]
         elif event["type"] == "error" and re.search("Loop detected|Maximum session turns", event["message"]):
             self.error = event["message"]
-        elif event["type"] == "result" and event["status"] != "success":
-            self.error = json.dumps(event.get("error"))
+        elif event["type"] == "result" and event.get("error"):
+            # With no error it has only had empty replies, which are an answer like any other.
+            self.error = json.dumps(event["error"])
 
     def complete(self, turn: TurnTraffic) -> None:
         super().complete(turn)
