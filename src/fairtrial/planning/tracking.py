@@ -19,6 +19,7 @@ from types import FrameType
 from typing import Any
 
 from fairtrial.core import secrets
+from fairtrial.core.audits import listen
 from fairtrial.core.callers import OURS, is_installed, is_users, relative
 from fairtrial.planning.digests import WHOLE_PROJECT, digest_now, source_digest
 
@@ -80,16 +81,16 @@ class Tracker:
             if secrets.mask(value := os.environ.copy().get(name, "")) == value:
                 self._add(self.name_of(asker), f"variable:{name}")
 
-    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def audit(self, event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
         if event in _SPAWNS:
-            self._note_spawn(arguments[1] if event != "os.system" else arguments[0], sys._getframe(1))
+            self._note_spawn(arguments[1] if event != "os.system" else arguments[0], frame)
         elif isinstance(arguments[0], str | bytes | os.PathLike | None):
             path = os.path.abspath(os.fsdecode(arguments[0] or "."))
             flags = arguments[2] if event == "open" else os.O_RDONLY
             if flags & (os.O_TRUNC | os.O_EXCL):
                 self._written.add(path)
             elif not flags & os.O_WRONLY and path not in self._written:
-                self._note_read("folder" if event.startswith("os.") else "file", path, sys._getframe(1))
+                self._note_read("folder" if event.startswith("os.") else "file", path, frame)
 
     def _note_spawn(self, command: Any, frame: FrameType) -> None:
         asker = _asker(frame)
@@ -167,14 +168,13 @@ class Tracker:
 
 _EVENTS = frozenset({"open", "os.listdir", "os.scandir", "sqlite3.connect", *_SPAWNS})
 _audits: list[Callable[..., None]] = []
-_hooked = False
 active: list[Tracker] = []
 
 
-def _hook(event: str, arguments: tuple[Any, ...]) -> None:
+def _hear(event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
     # Hashing a large fixture opens every file in it.
-    if event in _EVENTS and _audits and sys._getframe(1).f_code.co_filename != _TREES:
-        _audits[-1](event, arguments)
+    if _audits and frame.f_code.co_filename != _TREES:
+        _audits[-1](event, arguments, frame)
 
 
 def _state(path: str) -> object:
@@ -215,7 +215,6 @@ def _asker(frame: FrameType | None) -> str | None:
 
 @contextmanager
 def tracking(root: Path) -> Iterator[Tracker]:
-    global _hooked
     tracker = Tracker(root)
     note_import, note_variable = tracker.guarded(tracker.note_import), tracker.guarded(tracker.note_variable)
     bootstrap: Any = importlib._bootstrap
@@ -248,10 +247,7 @@ def tracking(root: Path) -> Iterator[Tracker]:
             note_variable(name, sys._getframe(1))
         return usual[2](self, name)
 
-    if not _hooked:
-        # An audit hook can never be removed, so one serves every run of this process.
-        sys.addaudithook(_hook)
-        _hooked = True
+    listen(_EVENTS, _hear)
     builtins.__import__, bootstrap._gcd_import, environ.__getitem__ = statement, by_name, variable
     _audits.append(tracker.guarded(tracker.audit))
     active.append(tracker)
