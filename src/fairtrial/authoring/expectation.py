@@ -22,6 +22,9 @@ class Passed(int):
         return self
 
 
+_PASSED, _FAILED = Passed(True), Passed(False)
+
+
 class Expectation:
     """Each matcher returns whether the assertion passed."""
 
@@ -147,7 +150,7 @@ class Expectation:
                 ledger.add(name, label, self._place, passed, ", ".join(filter(None, [message, found.detail])), *shown)
         if self._required and not passed:
             raise RequirementFailed
-        return Passed(passed)
+        return _PASSED if passed else _FAILED
 
     def _give_no_verdict(self, matcher: str, label: str, doubt: str) -> NoReturn:
         self._ledger.add(matcher, label, self._place, None, "the evidence for it is missing")

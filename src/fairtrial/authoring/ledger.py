@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -15,6 +16,7 @@ from fairtrial.core.text import clip
 T = TypeVar("T")
 MOST_KEPT = 200
 """Of passed assertions, and of failed ones. A loop over a large file could make millions."""
+_shown = cache(Place.shown_from)
 
 
 class Ledger(msgspec.Struct):
@@ -55,7 +57,7 @@ class Ledger(msgspec.Struct):
             self._others += 1
         if (self.failed if passed is False else self._others) > MOST_KEPT:
             return
-        assertion = Assertion(matcher, clip(label, 200), "passed", place.shown_from(self._root), clip(message, 4000))
+        assertion = Assertion(matcher, clip(label, 200), "passed", _shown(place, self._root), clip(message, 4000))
         if not passed:
             assertion.status = "not run" if passed is None else "failed"
             assertion.expected = expected and clip(expected, 2000)

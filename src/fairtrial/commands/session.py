@@ -10,7 +10,6 @@ from types import MappingProxyType
 
 from msgspec.structs import replace
 
-from fairtrial.commands.analysis import analyse
 from fairtrial.commands.interrupts import Interrupts, SignalName
 from fairtrial.core.calling import call
 from fairtrial.core.errors import RunError
@@ -173,6 +172,8 @@ class Session:
             result = verdict_of(record)
         model = plan.config.analysis
         if model and plan.request.kind != "check" and result.stopped_by == "finished" and scheduler.may_spend():
+            from fairtrial.commands.analysis import analyse
+
             analysing = analyse(model.provider, record, result, scheduler.write, scheduler.may_spend)
             await self.unless_interrupted(asyncio.ensure_future(analysing))
             result = verdict_of(record)

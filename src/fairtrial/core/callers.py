@@ -36,12 +36,17 @@ def is_users(file: str) -> bool:
     return not (file.startswith((OURS, _STDLIB, "<")) or is_installed(file))
 
 
+@cache
+def _is_others(file: str) -> bool:
+    return is_users(file) or (is_installed(file) and not file.startswith(OURS))
+
+
 def caller(ours: int = 1) -> Place:
     """The nearest frame outside fairtrial and the standard library. The nearest `ours` frames are known to be ours."""
     frame: FrameType | None = sys._getframe(ours + 1)
     while frame is not None:
         file = frame.f_code.co_filename
-        if is_users(file) or (is_installed(file) and not file.startswith(OURS)):
+        if _is_others(file):
             return Place(file, frame.f_lineno)
         frame = frame.f_back
     return Place("<unknown>", 0)

@@ -22,6 +22,8 @@ SHORT_TRACE = 4000
 TRACE_LIMIT = 256 * 2**20
 """Of the distinct content of an attempt's model calls. Past it, each further text is cut to SHARED_TEXT."""
 SHARED_TEXT = 200
+MESSAGE_DEPTH = 2
+"""A request has fields, and a field has messages. An object within one is not worth sharing."""
 DEEPEST = 200
 DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, msgspec.DecodeError)
 """What reading a damaged file raises."""
@@ -30,7 +32,7 @@ _ENCODER = msgspec.json.Encoder()
 
 class _TraceFile(msgspec.Struct):
     values: list[Any]
-    """Each list, object and long text of the model calls. Wherever one stood, there is `[its position here]`."""
+    """Each message, list and long text of the model calls. Wherever one stood, there is `[its position here]`."""
     events: list[TraceEvent]
 
 
@@ -72,16 +74,20 @@ class _Values:
         self._room = TRACE_LIMIT
 
     def add(self, value: Any, depth: int = 0) -> Any:
-        if isinstance(value, str):
-            if len(value) <= SHARED_TEXT:
-                return clip(value, OUTPUT_LIMIT)
-        elif not isinstance(value, (dict, list)):
+        kind = type(value)
+        if kind is str and len(value) <= SHARED_TEXT:
+            return clip(value, OUTPUT_LIMIT)
+        if kind not in (str, dict, list):
             return value
         if depth > DEEPEST:
             return "[cut]"
-        if id(value) not in self._by_identity:
-            self._by_identity[id(value)] = [self._position(self._opened(value, depth + 1))]
-        return self._by_identity[id(value)]
+        if depth > MESSAGE_DEPTH:
+            opened = self._opened(value, depth + 1)
+            return opened if kind is dict else [self._position(opened)]
+        identity = id(value)
+        if identity not in self._by_identity:
+            self._by_identity[identity] = [self._position(self._opened(value, depth + 1))]
+        return self._by_identity[identity]
 
     def _opened(self, value: str | dict[str, Any] | list[Any], depth: int) -> Any:
         if isinstance(value, str):
@@ -107,14 +113,13 @@ def load_trace_file(root: Path, attempt: Attempt) -> list[TraceEvent] | None:
     values = file.values
 
     def whole(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {name: whole(inner) for name, inner in item.items()}
         return values[item[0]] if isinstance(item, list) else item
 
     # A value refers only to earlier ones.
     for position, value in enumerate(values):
-        if isinstance(value, dict):
-            values[position] = {name: whole(item) for name, item in value.items()}
-        elif isinstance(value, list):
-            values[position] = list(map(whole, value))
+        values[position] = list(map(whole, value)) if isinstance(value, list) else whole(value)
     for event in file.events:
         if isinstance(event, ModelCall):
             event.request, event.response = whole(event.request), whole(event.response)

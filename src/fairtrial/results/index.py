@@ -1,5 +1,6 @@
 """The SQLite index of all runs. The journals are the truth, so it may be deleted at any time."""
 
+import itertools
 import json
 import os
 import sqlite3
@@ -15,6 +16,8 @@ from fairtrial.results.shapes import CellResult, RunResult
 from fairtrial.results.verdict import verdict_of
 
 VERSION = 3
+# sqlite3 takes several times as long over None as over any other value, so '' stands for it.
+_ATTEMPT_ROW = "(?, ?, N, N, ?, ?, N, ?, ?, N, ?, N, N, N)".replace("N", "nullif(?, '')")
 
 
 def fingerprint(inputs: dict[str, str], sources: list[str]) -> str:
@@ -134,12 +137,11 @@ def _add_cell(database: sqlite3.Connection, run: str, evaluation: str, planned: 
     inputs = (fingerprint(planned.inputs, planned.sources), json.dumps(planned.inputs))
     values = (*about, *counts, sum(times) / len(times) if times else None, *inputs)
     cell_id = database.execute("INSERT INTO cells VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).lastrowid
-    # sqlite3 takes several times as long over None as over any other value, so '' stands for it.
-    database.executemany(
-        """INSERT INTO attempt_rows VALUES (?, ?, nullif(?, ''), nullif(?, ''), ?, ?, nullif(?, ''), ?, ?,
-               nullif(?, ''), ?, nullif(?, ''), nullif(?, ''), nullif(?, ''))""",
-        _attempt_rows(cell_id, planned, cell),
-    )
+    rows = _attempt_rows(cell_id, planned, cell)
+    # Many rows in one statement take half the time. SQLite has always allowed 999 values.
+    while batch := list(itertools.islice(rows, 70)):
+        flat = list(itertools.chain.from_iterable(batch))
+        database.execute(f"INSERT INTO attempt_rows VALUES {','.join([_ATTEMPT_ROW] * len(batch))}", flat)
     failures = (
         (cell_id, attempt.number, each.matcher, each.label, each.at, each.message)
         for attempt in cell.attempts

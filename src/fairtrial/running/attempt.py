@@ -86,7 +86,7 @@ class RunningAttempt:
         if self._evaluation.cleanup or self._driver.turns.has_more_to_do() or not self._lease.close_if_unused():
             self._task = self._bench.start_task(self._wind_up(None))
         else:
-            self._report(is_left_running=False)
+            self._bench.do_soon(self._report)
 
     async def _run_body(self, ledger: Ledger) -> Problem | None:
         body, problem = self._evaluation.body, None
@@ -180,7 +180,7 @@ class RunningAttempt:
         else:
             self._report(is_left_running=work in abandoned)
 
-    def _report(self, is_left_running: bool) -> None:
+    def _report(self, is_left_running: bool = False) -> None:
         assert self._seconds is not None
         job, fold = self._job, self._timeline.fold
         self._running.discard(self)

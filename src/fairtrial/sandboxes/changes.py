@@ -44,7 +44,10 @@ class ChangeTracker:
 
     async def changes(self) -> list[FileChange]:
         pairs = await self._look()
-        return await asyncio.to_thread(describe, pairs) if pairs else []
+        # Only a comparison of two versions can take long.
+        if any(old and new for _, old, new in pairs) or len(pairs) > 10:
+            return await asyncio.to_thread(describe, pairs)
+        return describe(pairs)
 
     async def _look(self) -> list[tuple[str, Version | None, Version | None]]:
         before, now = self._entries, await self._scan()

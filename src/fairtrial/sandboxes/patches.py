@@ -1,6 +1,5 @@
 """Describes changed files as unified diffs."""
 
-import difflib
 from typing import Literal, NamedTuple
 
 from fairtrial.core.turns import FileChange
@@ -51,6 +50,8 @@ def _patch(path: str, old: Version | None, new: Version | None, limit: int) -> s
     lines = _lines(before), _lines(after)
     if min(map(len, lines)) > MOST_LINES_COMPARED:
         return header + TOO_LARGE
+    import difflib
+
     diff = difflib.unified_diff(*lines, f"a/{path}" if old else "/dev/null", f"b/{path}" if new else "/dev/null")
     return header + "".join(diff)
 

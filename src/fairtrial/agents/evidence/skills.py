@@ -44,6 +44,8 @@ class SkillUse:
 
     def commands_run(self, told: Sequence[str]) -> list[ToolCall]:
         """By the skills that Claude Code has loaded. No model asked for them, and it does not say how they ended."""
+        if not any(skill.commands for skill in self._skills):
+            return []
         loaded = [found for text in told for found in _LOADED_BY_CLAUDE.findall(text)]
         calls = []
         for skill in self._skills:
@@ -95,7 +97,8 @@ def loaded_by(calls: Iterable[ToolCall]) -> list[str]:
 
 
 def _loaded_in(told: Sequence[str]) -> list[str]:
-    return ["".join(found) for text in told if "skill" in text for found in _LOADED.findall(text)]
+    loading = [text for text in told if "this skill: " in text or "<skill" in text or "_skill name" in text]
+    return ["".join(found) for text in loading for found in _LOADED.findall(text)]
 
 
 def _has_lines(text: str, lines: Sequence[str]) -> bool:
