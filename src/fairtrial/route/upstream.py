@@ -48,9 +48,11 @@ class Upstream:
         async def load() -> None:
             from fairtrial.route.prices import has_price
 
+            # In a second thread, since aiohttp spends a third of its time on certificates, without the GIL.
+            prices = asyncio.get_running_loop().run_in_executor(None, has_price, "anthropic", "loads the price list")
             import_module("fairtrial.route.forwarding")
             self.client()
-            has_price("anthropic", "any model loads the price list")
+            await prices
 
         self._loading = self._loading or self.submit(load())
         return self._loading
@@ -59,6 +61,9 @@ class Upstream:
         await asyncio.shield(asyncio.wrap_future(self.warm_up()))
 
     async def close(self) -> None:
+        if self._loading:
+            # The interpreter can crash if it exits while a thread is loading a C extension.
+            await asyncio.wait([asyncio.wrap_future(self._loading)])
         if self._loop:
             await self.run(self._close_client())
             self._loop.call_soon_threadsafe(self._loop.stop)

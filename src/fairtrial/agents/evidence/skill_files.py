@@ -7,8 +7,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from fairtrial.agents.evidence.dialect import SkillDemands
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
@@ -72,6 +70,8 @@ def read_skill(folder: Path) -> Skill:
 @cache
 def why_passed_over(folder: Path, demands: SkillDemands) -> tuple[str, str] | None:
     """What is wrong with its SKILL.md for an agent with these demands, and the cure."""
+    import yaml
+
     content = (folder / "SKILL.md").read_bytes()
     is_utf8 = content.decode(errors="replace").encode() == content
     if not is_utf8 and (demands.utf8 or content.startswith((BOM_UTF16_LE, BOM_UTF16_BE))):
@@ -96,11 +96,15 @@ def why_passed_over(folder: Path, demands: SkillDemands) -> tuple[str, str] | No
 
 
 def _load(front: str) -> Any:
+    import yaml
+
     # PyYAML alone refuses a tab between words.
     return yaml.load(front.replace("\t", " "), yaml.BaseLoader)
 
 
 def _fields(front: str) -> dict[str, str]:
+    import yaml
+
     try:
         fields = _load(front)
     except yaml.YAMLError:
