@@ -7,6 +7,7 @@ from support import wires
 
 from fairtrial.core.turns import Usage
 from fairtrial.route.failures import asked_wait, kind_of
+from fairtrial.route.meter import price_of
 from fairtrial.route.provider import provider
 from fairtrial.route.replies import ReplyReader
 from fairtrial.route.requests import Request
@@ -35,8 +36,9 @@ def read(name, model, path, events):
 )
 def test_buckets_are_disjoint_and_running_totals_are_not_added(name, model, path, buckets):
     reader = read(name, model, path, wires.writer_for(path)({"model": model, "stream": True}, "hi", None) * 2)
-    assert reader.usage == Usage(*buckets, reader.usage.usd)
-    assert reader.usage.usd > 0
+    usage = price_of(reader.tokens, name)
+    assert usage == Usage(*buckets, usage.usd)
+    assert usage.usd > 0
     assert reader.failure is None
 
 
@@ -56,7 +58,8 @@ def test_an_error_inside_a_stream_is_seen():
 def test_each_of_anthropics_iterations_is_metered_once(steps, input_tokens):
     events = wires.anthropic({"model": "claude-sonnet-5", "stream": True}, "hi", None)
     events[-2]["usage"]["iterations"] = [{"type": kind, "input_tokens": count} for kind, count in steps]
-    assert read("anthropic", "claude-sonnet-5", "/v1/messages", events).usage.input_tokens == input_tokens
+    tokens = read("anthropic", "claude-sonnet-5", "/v1/messages", events).tokens
+    assert price_of(tokens, "anthropic").input_tokens == input_tokens
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from fairtrial.core.events import ModelCall
 if TYPE_CHECKING:
     from fairtrial.route.failures import Failure
     from fairtrial.route.requests import Request
-    from fairtrial.route.wires.base import Answer
+    from fairtrial.route.wires.base import Answer, Tokens
 
 
 class Exchange(msgspec.Struct, eq=False):
@@ -19,6 +19,7 @@ class Exchange(msgspec.Struct, eq=False):
     failure: "Failure | None" = None
     answer: "Answer | None" = None
     """None when there was none, or when it cannot be read."""
+    tokens: "list[Tokens]" = []
     ended_at: float = 0
     """A reading of the monotonic clock."""
     broke_off: bool = False

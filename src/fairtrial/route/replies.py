@@ -4,11 +4,9 @@ import json
 from typing import Any
 
 from fairtrial.core.text import one_line
-from fairtrial.core.turns import Usage
 from fairtrial.route.failures import Failure, asked_wait, kind_of
-from fairtrial.route.prices import priced
 from fairtrial.route.requests import Request
-from fairtrial.route.wires.base import UNREADABLE, Answer, Json
+from fairtrial.route.wires.base import UNREADABLE, Answer, Json, Tokens
 
 REPLY_LIMIT = 64 * 2**20
 
@@ -22,7 +20,7 @@ class ReplyReader:
         self.response: Any = None
         self.answer: Answer | None = None
         """None when the reply is in no form that we know."""
-        self.usage = Usage()
+        self.tokens: list[Tokens] = []
         self.failure: Failure | None = None
         self._request, self._wire = request, request.wire
         self._body = bytearray()
@@ -59,7 +57,7 @@ class ReplyReader:
         try:
             if self.streamed or len(self._events) > 1:
                 self.response = self._wire.assemble(self._events)
-            self.usage = self._priced_usage()
+            self.tokens = self._counted()
             if self.streamed and not (self._said_done or self._wire.is_complete(self.response)):
                 cut = cut or self.has_content or not self._has_strange_event
             else:
@@ -120,9 +118,6 @@ class ReplyReader:
             self._has_strange_event = True
             return False
 
-    def _priced_usage(self) -> Usage:
-        total = Usage()
-        for usage, model, extras in self._wire.tokens(self.response):
-            if usage:
-                total += priced(usage, self._request.provider.name, model or self.model, **extras)
-        return total
+    def _counted(self) -> list[Tokens]:
+        counts = self._wire.tokens(self.response)
+        return [Tokens(usage, model or self.model, extras) for usage, model, extras in counts if usage]

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from fairtrial.core.durations import spell
 from fairtrial.core.errors import InfraError
-from fairtrial.core.events import Doing, Event, Metered, Spender
+from fairtrial.core.events import Doing, Event, Spender
 from fairtrial.core.text import clip, one_line
 from fairtrial.route.exchange import Exchange
+from fairtrial.route.meter import Meter
 from fairtrial.route.provider import Provider
 from fairtrial.route.upstream import Upstream
 from fairtrial.route.waits import Waits
@@ -31,6 +32,7 @@ class Route:
 
         self.upstream, self.emit, self.may_spend = upstream, emit, may_spend
         self.waits = Waits()
+        self.meter = Meter(upstream, emit)
         self.parser = RequestParser()
         self.exchanges: list[Exchange] = []
         """The agent's, in the order in which they ended."""
@@ -117,8 +119,7 @@ class Route:
         elif exchange.answer:
             event.stop = exchange.answer.stop
         self.emit(event)
-        if event.usage:
-            self.emit(Metered(event.usage, by))
+        self.meter.add(exchange, by)
         if by != "agent" or exchange.is_superseded:
             return
         if exchange.answer and not exchange.failure:

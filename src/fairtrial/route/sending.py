@@ -17,11 +17,11 @@ from fairtrial.core.turns import Usage
 from fairtrial.route.estimates import estimated
 from fairtrial.route.exchange import Exchange
 from fairtrial.route.failures import Failure, asked_wait, kind_of
-from fairtrial.route.prices import priced
 from fairtrial.route.relay import Client, Relay
 from fairtrial.route.replies import ReplyReader
 from fairtrial.route.requests import Request
 from fairtrial.route.upstream import SILENCE_SECONDS
+from fairtrial.route.wires.base import Tokens
 
 if TYPE_CHECKING:
     from fairtrial.route.route import Route
@@ -118,7 +118,7 @@ class Sender:
             reader.finish(cut)
             exchange.answer = reader.answer
             exchange.event.response = reader.response
-            exchange.event.usage = self._usage(reader)
+            exchange.tokens = self._tokens(reader)
             if not exchange.abandoned:
                 exchange.failure = reader.failure
                 exchange.broke_off = cut and reader.failure is not None
@@ -170,13 +170,13 @@ class Sender:
         await self.relay.release_lines()
         self.heard_at = (heard_at or began) + time.monotonic() - began
 
-    def _usage(self, reader: ReplyReader) -> Usage:
+    def _tokens(self, reader: ReplyReader) -> list[Tokens]:
         has_written = reader.has_content or not (reader.failure or reader.streamed)
-        if reader.usage or not has_written or self._request.is_aside:
-            return reader.usage
+        if reader.tokens or not has_written or self._request.is_aside:
+            return reader.tokens
         provider = self._request.provider.name
         self._route.emit(Logged("agent", f"{provider} gave no usage for a call, so its tokens are estimated."))
-        return priced(estimated(self._body, reader.answer), provider, reader.model)
+        return [Tokens(estimated(self._body, reader.answer), reader.model)]
 
     def exchange(self, sent_at: float, failure: Failure | None) -> Exchange:
         request = self._request

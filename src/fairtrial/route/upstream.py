@@ -7,6 +7,7 @@ The thread has an event loop of its own. An agent that blocks the attempts' loop
 import asyncio
 import concurrent.futures
 import contextvars
+import sys
 import threading
 from collections.abc import Coroutine
 from importlib import import_module
@@ -48,14 +49,24 @@ class Upstream:
         async def load() -> None:
             from fairtrial.route.prices import has_price
 
-            # In a second thread, since aiohttp spends a third of its time on certificates, without the GIL.
-            prices = asyncio.get_running_loop().run_in_executor(None, has_price, "anthropic", "loads the price list")
-            import_module("fairtrial.route.forwarding")
-            self.client()
-            await prices
+            # At the usual interval, each step of the first model call would wait five milliseconds for the GIL.
+            usual = sys.getswitchinterval()
+            sys.setswitchinterval(0.0005)
+            try:
+                import_module("fairtrial.route.forwarding")
+                self.client()
+                # Calls are served meanwhile.
+                await asyncio.to_thread(has_price, "anthropic", "any model loads the price list")
+            finally:
+                sys.setswitchinterval(usual)
 
         self._loading = self._loading or self.submit(load())
         return self._loading
+
+    @property
+    def has_prices(self) -> bool:
+        """Or nothing is loading them, and the first call that needs them will."""
+        return self._loading is None or self._loading.done()
 
     async def warmed_up(self) -> None:
         await asyncio.shield(asyncio.wrap_future(self.warm_up()))

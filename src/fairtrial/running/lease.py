@@ -124,3 +124,5 @@ class Lease(msgspec.Struct):
         if self._gate:
             await self._gate.close()
             self._gate.model = None
+        if self.started_route:
+            await self.started_route.meter.caught_up()

@@ -25,6 +25,7 @@ class LocalExecutor:
         self.capacity = local_concurrency(plan)
         self.bench = Workbench(plan.root)
         self._note = note
+        self._has_budget = bool(plan.limits.usd or plan.limits.tokens)
         self._running: set[RunningAttempt] = set()
         self._cancelled = False
         self._timer: asyncio.TimerHandle | None = None
@@ -37,6 +38,9 @@ class LocalExecutor:
             wanted = max(soft, 256 + 16 * self.capacity)
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
         await self.bench.prepare(cells, self._note)
+        if self._has_budget and any(cell.agent.provider for cell in cells):
+            # Each call must be metered before the next one is let through.
+            await self.bench.upstream.warmed_up()
         self._check_times()
 
     def _check_times(self) -> None:

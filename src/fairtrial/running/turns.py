@@ -142,6 +142,7 @@ class Turns:
         return reply
 
     async def _read_evidence(self) -> None:
+        await self._lease.route().meter.caught_up()
         await self._conversation.evidence.end_turn(self._lease.started_box if self._agent.needs_sandbox else None)
 
     def _undelivered(self, is_done: bool) -> InfraError | None:

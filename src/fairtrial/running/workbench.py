@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+from collections import Counter
 from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
 from pathlib import Path
@@ -33,6 +34,7 @@ class Workbench:
         self.upstream = Upstream()
         self._builder = Builder()
         self._spare = Spare()
+        self._started: Counter[Cell] = Counter()
         self._due: list[Callable[[], None]] = []
         self._closing: set[asyncio.Task[None]] = set()
         self._preparing = asyncio.Lock()
@@ -104,6 +106,7 @@ class Workbench:
         return self._mounts.get((cell.agent, cell.sandbox), ())
 
     async def start(self, cell: Cell, gate: Gate) -> Box:
+        self._started[cell] += 1
         if not cell.may_use_sandbox:
             raise InfraError(no_sandbox_advice(), cause="sandbox")
         launch = Launch(revealed(cell.env), self.mounts(cell), [self.root], _shares_network(cell))
@@ -113,8 +116,11 @@ class Workbench:
             async with asyncio.timeout(limit):
                 await self.build(cell)
                 start = partial(self._builder.start, cell.sandbox, cell.environment, launch)
-                ahead = cell.agent.provider and cell.sandbox.isolated
-                box = await (self._spare.take((cell.sandbox, cell.environment, launch), start) if ahead else start())
+                if cell.agent.provider and cell.sandbox.isolated:
+                    kind = (cell.sandbox, cell.environment, launch)
+                    box = await self._spare.take(kind, start, more_to_come=self._started[cell] < cell.size)
+                else:
+                    box = await start()
             box.serve(gate.connect)
             return box
         except TimeoutError:

@@ -15,14 +15,14 @@ class Spare:
         self._kind: object = None
         self._starting: asyncio.Task[Box] | None = None
 
-    async def take(self, kind: object, start: Start) -> Box:
-        """A fresh sandbox. After two of one kind in a row, the next is started at once."""
-        is_repeat, self._kind = kind == self._kind, kind
+    async def take(self, kind: object, start: Start, more_to_come: bool) -> Box:
+        """A fresh sandbox. Unless the kind keeps changing, the next is started at once."""
+        is_repeat, self._kind = self._kind in (None, kind), kind
         starting, self._starting = self._starting, None
         if starting and not is_repeat:
             await _discard(starting)
         box = await (starting if starting and is_repeat else start())
-        if is_repeat and kind == self._kind and not self._starting:
+        if more_to_come and is_repeat and kind == self._kind and not self._starting:
             self._starting = asyncio.create_task(start(), context=contextvars.Context())
         return box
 
