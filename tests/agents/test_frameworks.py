@@ -47,6 +47,7 @@ def test_calls_usage_and_endings_read_the_same_in_both(project, shop):
     found = {name: endings(evaluations.pop(name)) for name in expected}
     loops = endings(evaluations.pop("loops"))
     assert endings(evaluations.pop("a tool reports")) == [("infra error", "reported", 110)]
+    assert endings(evaluations.pop("ignores the answer")) == [("infra error", "evidence", 110)]
 
     attempts = [(name, one) for name, each in evaluations.items() for cell in each["cells"] for one in cell["attempts"]]
     wrong = [

@@ -88,6 +88,16 @@ def test_an_attempt_in_format_1_has_a_timeline_and_can_be_regraded(project):
     project.run("regrade", code=0)
 
 
+def test_a_run_in_format_2_opens_whole(project):
+    """The folder was written by fairtrial 0.2.0. It must never be edited."""
+    shutil.copytree(needs.REPO / "tests/records/format-2", project.root / ".fairtrial/runs")
+    assert project.run("show", "--json", code=0).outcomes == ["pass", "pass"]
+    long, short = (project.run("trace", f"latest/{number}", "--json", code=0).json["events"] for number in (1, 2))
+    assert [len(event["request"]["messages"]) for event in long if event["type"] == "model"] == [1, 3]
+    assert [(event["name"], event["output"]) for event in long if event["type"] == "tool"] == [("lookup", "shipped")]
+    assert [event["type"] for event in short] == ["phase", "message", "message", "phase", "assertion"]
+
+
 @pytest.mark.parametrize("harm", [lambda path: path.unlink(), lambda path: path.write_bytes(b"junk" * 999)])
 def test_the_index_can_be_lost(project, harm):
     for _ in range(2):

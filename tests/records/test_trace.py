@@ -76,6 +76,20 @@ def test_an_attempt_is_a_timeline_with_every_model_call_whole_and_masked(boxed, 
     assert "Be brief." not in boxed.run("trace").out
 
 
+def test_a_secret_in_json_within_json_is_masked(project, model):
+    project.env["SHOP_PASSWORD"] = 'gleam "quoted" heron'
+    project.evals(f"""{WORKING}
+    @evaluate("nested", agent=function(agent))
+    async def _(c):
+        import json
+        await c.send(json.dumps(json.dumps([os.environ["SHOP_PASSWORD"]])))
+    """)
+    project.run("run", code=0)
+    shown = project.run("trace", "--json").out
+    assert "[masked]" in shown
+    assert "heron" not in shown
+
+
 def test_repeated_content_is_stored_once_and_a_regrade_gets_the_calls_back(project, model):
     model.script = [*[("lookup", {})] * 60, "done"]
     project.evals(f"""{WORKING}
@@ -91,6 +105,7 @@ def test_repeated_content_is_stored_once_and_a_regrade_gets_the_calls_back(proje
     assert len(gzip.decompress(stored)) < 2 * len(model.requests[-1].text)
     assert project.run("regrade", "--json", code=0).attempts[0]["observations"] == attempt["observations"]
     assert attempt["id"] in project.run("trace").out
+    assert "tokens" not in project.run("compare", "-v", code=0).out
 
     (project.root / attempt["artifacts"] / TRACE_FILE).write_bytes(stored[:100])
     assert project.run("regrade", "--json", code=3).attempts[0]["error"]["cause"] == "replay"
