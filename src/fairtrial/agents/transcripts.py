@@ -31,6 +31,15 @@ def ending_of(call: ToolCall) -> str:
     return "" if call.status == "done" else call.status
 
 
+def call_heading(call: ToolCall) -> str:
+    heading = call.name
+    if call.agent != "main":
+        heading += f" by {call.agent}"
+    if ending := ending_of(call):
+        heading += f" ({ending})"
+    return heading
+
+
 def arguments_text(call: ToolCall) -> str:
     if call.command:
         return f"$ {call.command}"
@@ -40,11 +49,7 @@ def arguments_text(call: ToolCall) -> str:
 def _block(message: Message, tool_limit: int | None) -> str:
     heading, body = str(message.role), message.text
     if call := message.tool_call:
-        heading = f"tool {call.name}"
-        if call.agent != "main":
-            heading += f" by {call.agent}"
-        if ending := ending_of(call):
-            heading += f" ({ending})"
+        heading = f"tool {call_heading(call)}"
         parts = [arguments_text(call), call.output]
         if tool_limit:
             parts = [clip(part, tool_limit) for part in parts]

@@ -53,7 +53,7 @@ def check_settings(plan: Plan, cells: Iterable[Cell]) -> None:
 
 
 def _skills_passed_over(cell: Cell) -> Iterator[tuple[Path, str, str]]:
-    if cell.agent.dialect and cell.environment.skills:
+    if cell.agent.is_live and cell.agent.dialect and cell.environment.skills:
         from fairtrial.agents.evidence.skill_files import why_passed_over
 
         for folder in cell.environment.skills.values():

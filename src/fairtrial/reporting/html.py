@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from fairtrial.agents.transcripts import call_heading
 from fairtrial.core.text import clip, printable
 from fairtrial.records.artifacts import load_text, load_turns
 from fairtrial.records.format import Attempt
@@ -77,7 +78,12 @@ def _detail(record: Record, attempt: Attempt) -> dict[str, Any] | None:
             entry: dict[str, Any] = {"role": message.role, "text": shown(message.text)}
             if call := message.tool_call:
                 given = call.command or msgspec.json.encode(call.input).decode()
-                entry |= {"name": call.name, "input": shown(given), "text": shown(call.output), "failed": call.failed}
+                entry |= {
+                    "name": call_heading(call),
+                    "input": shown(given),
+                    "text": shown(call.output),
+                    "failed": call.failed,
+                }
             messages.append(entry)
         for role, value in (("output", turn.output), ("interrupt", turn.interrupt)):
             messages += [] if value is None else [{"role": role, "text": shown(msgspec.json.encode(value).decode())}]

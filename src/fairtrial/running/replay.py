@@ -35,6 +35,7 @@ class Replay(Agent):
 
     def __init__(self, original: Agent, recorded: Recorded, root: Path) -> None:
         self.id, self.model, self.trusted = original.id, original.model, original.trusted
+        self.dialect = original.dialect
         self._original, self._recorded, self._root = original, recorded, root
 
     def describe(self) -> dict[str, Any]:
@@ -85,7 +86,7 @@ class Replay(Agent):
 
     def _unknown_without_a_trace(self, record: TurnRecord) -> Unknown:
         """A run in format 1 has only what the agent chose to print."""
-        why, dialect = "the attempt was stored without a trace", self._original.dialect
+        why, dialect = "the attempt was stored without a trace", self.dialect
         if not self._original.needs_sandbox:
             return {}
         if dialect is None or any(call.name in dialect.delegations for call in record.tool_calls):

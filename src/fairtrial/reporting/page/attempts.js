@@ -90,7 +90,7 @@ function message(each) {
   return el(
     "div",
     { class: `item message ${each.failed ? "bad" : each.role}` },
-    soft(each.role, each.name, each.failed && "failed"),
+    soft(each.role, each.name),
     each.input && el("pre", {}, el("b", {}, each.input)),
     el("pre", {}, each.text),
   );
