@@ -5,6 +5,7 @@ import json
 import pytest
 from support import wires
 
+from fairtrial.core import secrets
 from fairtrial.core.turns import Usage
 from fairtrial.route.failures import asked_wait, kind_of
 from fairtrial.route.meter import price_of
@@ -40,6 +41,13 @@ def test_buckets_are_disjoint_and_running_totals_are_not_added(name, model, path
     assert usage == Usage(*buckets, usage.usd)
     assert usage.usd > 0
     assert reader.failure is None
+
+
+def test_a_stream_that_breaks_within_a_secret_keeps_no_part_of_it(monkeypatch):
+    monkeypatch.setattr(secrets, "_spellings", [])
+    secrets.remember("sk-made-up-and-torn-in-two")
+    events = wires.anthropic({"model": "m", "stream": True}, "It is sk-made-up-and-torn", None)[:3]
+    assert read("anthropic", "m", "/v1/messages", events).response["content"][0]["text"] == "It is [masked]"
 
 
 def test_an_error_inside_a_stream_is_seen():

@@ -6,6 +6,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from fairtrial.core.errors import UsageError
@@ -13,6 +14,7 @@ from fairtrial.core.errors import UsageError
 MASK = "[masked]"
 # Masking a shorter value would garble ordinary text and hide next to nothing.
 SHORTEST = 4
+SHORTEST_TORN = 12
 ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.I)
 
@@ -76,6 +78,19 @@ def mask(text: str) -> str:
     if "\x1b" in text and (bare := ESCAPES.sub("", text)) != text and any(each in bare for each in _spellings):
         return mask(bare)
     return text
+
+
+def mask_torn(value: Any) -> Any:
+    """For the JSON of a reply that broke off, where a text may end in the first part of a secret."""
+    if isinstance(value, dict):
+        return {name: mask_torn(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(mask_torn, value))
+    for spelling in _spellings if isinstance(value, str) else ():
+        start = value.rfind(spelling[:SHORTEST_TORN], -len(spelling))
+        if start >= 0 and spelling.startswith(value[start:]):
+            return value[:start] + MASK
+    return value
 
 
 def mask_bytes(data: bytes) -> bytes:

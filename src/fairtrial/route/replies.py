@@ -1,8 +1,10 @@
 """Reads a provider's reply as it arrives, streamed or whole."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
+from fairtrial.core.secrets import mask_torn
 from fairtrial.core.text import one_line
 from fairtrial.route.failures import Failure, asked_wait, kind_of
 from fairtrial.route.requests import Request
@@ -71,6 +73,9 @@ class ReplyReader:
             self.response = self._body.decode(errors="replace")
         if cut and not self.failure:
             self.failure = Failure("outage", "cut its reply short.")
+        if self.failure:
+            with suppress(RecursionError):
+                self.response = mask_torn(self.response)
 
     def _read_whole(self) -> None:
         try:
