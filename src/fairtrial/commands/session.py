@@ -81,7 +81,7 @@ class Session:
                 await self._run(plan, scheduler, cells, plan.size - len(done))
             finally:
                 await executor.close()
-            return await self._conclude(plan, scheduler, raised)
+            return await self._conclude(plan, scheduler, journal, raised)
 
     def _executor(self, plan: Plan) -> Executor:
         if plan.request.executor == "ray":
@@ -159,9 +159,11 @@ class Session:
             place = place_of(error)
             on_error(f"{name} failed{f' at {place.shown_from(self.root)}' if place else ''}: {summary_of(error)}")
 
-    async def _conclude(self, plan: Plan, scheduler: Scheduler, raised: set[str]) -> RunResult:
+    async def _conclude(self, plan: Plan, scheduler: Scheduler, journal: Journal, raised: set[str]) -> RunResult:
         scheduler.errors += self.errors
         scheduler.write(scheduler.ending())
+        # The disk works while the verdict is worked out.
+        journal.sync_soon()
         record = scheduler.record
         # On a full disk the ending is in no journal, and it is still to be told.
         record.ended = scheduler.ending()

@@ -172,8 +172,9 @@ active: list[Tracker] = []
 
 
 def _hear(event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
-    # Hashing a large fixture opens every file in it.
-    if _audits and frame.f_code.co_filename != _TREES:
+    # Hashing a large fixture opens every file in it, and removing a folder reads nothing.
+    code = frame.f_code
+    if _audits and code.co_filename != _TREES and code.co_name not in ("rmtree", "_rmtree_safe_fd"):
         _audits[-1](event, arguments, frame)
 
 

@@ -44,7 +44,8 @@ class Journal:
         self._size = _whole_lines(self._file)
         os.ftruncate(self._file, self._size)
         self._writing = threading.Lock()
-        self._closed = threading.Event()
+        self._is_closed = False
+        self._sync_now = threading.Event()
         self._syncer = threading.Thread(target=self._sync, daemon=True, name="fairtrial-journal")
         self._syncer.start()
 
@@ -109,8 +110,12 @@ class Journal:
             (folder / name).write_bytes(content)
         attempt.artifacts = str(folder.relative_to(self.folder.parents[2]))
 
+    def sync_soon(self) -> None:
+        self._sync_now.set()
+
     def close(self) -> None:
-        self._closed.set()
+        self._is_closed = True
+        self.sync_soon()
         self._syncer.join()
         os.close(self._file)
         os.close(self._lock)
@@ -118,7 +123,9 @@ class Journal:
     def _sync(self) -> None:
         synced, closed = self._size, False
         while not closed:
-            closed = self._closed.wait(SYNC_SECONDS)
+            self._sync_now.wait(SYNC_SECONDS)
+            self._sync_now.clear()
+            closed = self._is_closed
             if synced != self._size:
                 synced = self._size
                 with suppress(OSError):  # A full disk is reported by the next write.

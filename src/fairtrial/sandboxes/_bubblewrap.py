@@ -55,10 +55,7 @@ class Bubblewrap:
         overlaid = built if built and built.large and built.overlay and _can_overlay() else None
         folder = await fresh_folder(None if overlaid else built)
         etc, certificates = system_view.etc()
-        argv = [*_command(), *etc]
-        for path in (*launch.hidden, Path.home(), cache_folder()):
-            if system_view.in_system(path) and path.is_dir():
-                argv += ["--tmpfs", str(path)]
+        argv = [*_command(), *etc, *_hiding(*launch.hidden)]
         argv += self._toolchains
         for part, inside in (("workspace", WORKSPACE), ("home", HOME)):
             if overlaid:
@@ -101,6 +98,15 @@ def host_versions() -> dict[str, str]:
 def _command() -> list[str]:
     program = shutil.which("bwrap") or "bwrap"
     return [program, *_ISOLATION.split(), *system_view.system_binds(), *_DEVICES.split()]
+
+
+@cache
+def _hiding(*folders: Path) -> list[str]:
+    arguments = []
+    for path in (*folders, Path.home(), cache_folder()):
+        if system_view.in_system(path) and path.is_dir():
+            arguments += ["--tmpfs", str(path)]
+    return arguments
 
 
 def _overlay(lower: Path, upper: Path, inside: str) -> list[str]:

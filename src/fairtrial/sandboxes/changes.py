@@ -45,7 +45,7 @@ class ChangeTracker:
     async def changes(self) -> list[FileChange]:
         pairs = await self._look()
         # Only a comparison of two versions can take long.
-        if any(old and new for _, old, new in pairs) or len(pairs) > 10:
+        if len(pairs) > 10 or any(old and new for _, old, new in pairs):
             return await asyncio.to_thread(describe, pairs)
         return describe(pairs)
 
