@@ -1,15 +1,12 @@
 """How much of a provider's rate limit a run uses, over the whole process's wall time."""
 
-import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from measuring import BIN, HERE, Command, medians, project
-
-sys.path.insert(0, str(HERE.parent / "tests"))
+from measuring import BIN, Command, medians, project
 
 COUNT = 200
 AT_ONCE = 50

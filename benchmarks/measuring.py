@@ -17,6 +17,8 @@ BIN = Path(sys.executable).parent
 CACHE = Path.home() / ".cache" / "fairtrial-benchmarks"
 PEERS = {"inspect-ai": "0.3.299", "pydantic-evals": "2.85.0"}
 ROUNDS = 3
+# For the tests' scripted model.
+sys.path.insert(0, str(HERE.parent / "tests"))
 
 
 class Figures(NamedTuple):

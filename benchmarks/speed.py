@@ -15,7 +15,6 @@ from pathlib import Path
 from limited import limited
 from measuring import BIN, CACHE, HERE, Command, install_peers, medians, peer_bin, project
 
-sys.path.insert(0, str(HERE.parent / "tests"))
 FAIRTRIAL = BIN / "fairtrial"
 # What was measured, the figures, their ratio, and the most that the ratio may be.
 Row = tuple[str, str, float, float]

@@ -6,8 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from fairtrial.agents.answers import denies, sounds_denied, sounds_done
-from fairtrial.agents.transcripts import calls_in
-from fairtrial.core.turns import Message, Reply, ToolCall
+from fairtrial.core.turns import Message, Reply, ToolCall, calls_in
 from fairtrial.core.values import described
 
 

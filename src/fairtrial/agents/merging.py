@@ -6,8 +6,7 @@ from msgspec.structs import replace
 
 from fairtrial.agents import approvals
 from fairtrial.agents.conversation import Conversation
-from fairtrial.agents.transcripts import calls_in
-from fairtrial.core.turns import Message, Reply, ToolCall
+from fairtrial.core.turns import Message, Reply, ToolCall, calls_in
 
 OWN_COMMAND = "exec"
 """The name under which a `ctx.exec` is listed."""

@@ -9,14 +9,6 @@ from fairtrial.core.turns import Message, ToolCall
 from fairtrial.core.values import plain
 
 
-def calls_in(messages: Iterable[Message]) -> list[ToolCall]:
-    calls = []
-    for message in messages:
-        if message.tool_call:
-            calls.append(message.tool_call)
-    return calls
-
-
 def as_text(prompt: str, messages: Iterable[Message], tool_limit: int | None = None) -> str:
     """All that an agent wrote is indented, so none of it can pass for a heading."""
     return "\n\n".join(_block(message, tool_limit) for message in [Message("user", prompt), *messages])

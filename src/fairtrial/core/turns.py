@@ -1,6 +1,6 @@
 """What a turn of an agent and a command give back, in one form for every agent and sandbox."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
@@ -102,6 +102,14 @@ class Message(Data, omit_defaults=True):
     tool_call: ToolCall | None = None
     at: float = 0
     """A reading of the monotonic clock, where it is known when this happened."""
+
+
+def calls_in(messages: Iterable[Message]) -> list[ToolCall]:
+    calls = []
+    for message in messages:
+        if message.tool_call:
+            calls.append(message.tool_call)
+    return calls
 
 
 class Reply(Data):

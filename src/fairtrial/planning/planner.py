@@ -53,9 +53,7 @@ def _plan_run(root: Path, request: Request, config: Config, evaluations: list[Ev
             broken[planned] = error
     lost = lost_failures(everything, request.failed)
     chosen = selection.with_names(chosen, names, everything)
-    chosen = with_cases(chosen, request.cases, request.where)
-    chosen = with_failures(chosen, request.failed)
-    _check_chosen(chosen, broken, request, lost)
+    chosen = _narrowed(chosen, broken, request, lost)
     return _finished(
         Plan(
             root=root,
@@ -101,9 +99,7 @@ def plan_experiments(
         scope = f" by {unused[0]!r}" if unused else ""
         raise NothingSelected(f"No evals selected{scope}. Prefixes and tags only narrow an experiment's `evals`.{hint}")
     lost = lost_failures(everything, request.failed)
-    chosen = with_cases(chosen, request.cases, request.where)
-    chosen = with_failures(chosen, request.failed)
-    _check_chosen(chosen, broken, request, lost)
+    chosen = _narrowed(chosen, broken, request, lost)
     narrowest = min(experiments, key=lambda each: each.concurrency or math.inf)
     return _finished(
         Plan(
@@ -140,6 +136,16 @@ def plan_suite(root: Path, request: Request, suites: Suites) -> Plan:
             lost_failures=lost,
         )
     )
+
+
+def _narrowed(
+    chosen: list[Planned], broken: Mapping[Planned, UsageError], request: Request, lost: list[str]
+) -> list[Planned]:
+    """By --case, --where and --failed."""
+    chosen = with_cases(chosen, request.cases, request.where)
+    chosen = with_failures(chosen, request.failed)
+    _check_chosen(chosen, broken, request, lost)
+    return chosen
 
 
 def _check_chosen(

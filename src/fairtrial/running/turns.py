@@ -13,12 +13,11 @@ from fairtrial.agents import approvals
 from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.merging import messages_of
-from fairtrial.agents.transcripts import calls_in
 from fairtrial.authoring.ledger import current_ledger
 from fairtrial.core.durations import rounded
 from fairtrial.core.errors import AgentError, InfraError, UsageError
 from fairtrial.core.events import Metered
-from fairtrial.core.turns import Diff, FileChange, Message, Reply, Turn, Usage
+from fairtrial.core.turns import Diff, FileChange, Message, Reply, Turn, Usage, calls_in
 from fairtrial.core.values import plain
 from fairtrial.records.artifacts import record_of
 from fairtrial.running.clock import Clock

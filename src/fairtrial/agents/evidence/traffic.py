@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from fairtrial.agents.evidence.dialect import Dialect
 from fairtrial.core.events import ModelCall
-from fairtrial.core.turns import Message, Stop, ToolCall
+from fairtrial.core.turns import Message, Stop, ToolCall, calls_in
 from fairtrial.route.exchange import Exchange
 from fairtrial.route.requests import Request
 from fairtrial.route.wires.base import UNREADABLE, Json, Part, Result
@@ -42,7 +42,7 @@ class TurnTraffic:
 
     @property
     def calls(self) -> list[ToolCall]:
-        return [message.tool_call for message in self.messages if message.tool_call]
+        return calls_in(self.messages)
 
 
 class Traffic:

@@ -7,8 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from fairtrial.agents.answers import sounds_done
-from fairtrial.agents.transcripts import calls_in
-from fairtrial.core.turns import CallStatus, Message, ToolCall
+from fairtrial.core.turns import CallStatus, Message, ToolCall, calls_in
 from fairtrial.core.values import fresh
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
-from fairtrial.core.turns import Message, Stop, ToolCall, Usage
+from fairtrial.core.turns import Message, Stop, ToolCall, Usage, calls_in
+from fairtrial.route.prices import from_totals
 
 Json = dict[str, Any]
 UNREADABLE = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
@@ -44,7 +45,7 @@ class Answer:
 
     @property
     def calls(self) -> list[ToolCall]:
-        return [message.tool_call for message in self.messages if message.tool_call]
+        return calls_in(self.messages)
 
     def say(self, text: str | None) -> None:
         if text:
@@ -160,3 +161,15 @@ def count(counts: Any, path: str) -> int:
     for name in path.split("."):
         counts = counts.get(name) if isinstance(counts, dict) else None
     return counts if isinstance(counts, int) else 0
+
+
+def openai_tokens(counts: Any, read: str, written: str) -> Tokens:
+    """OpenAI's two APIs count alike, and differ only in the names of the two totals."""
+    usage = from_totals(
+        input=count(counts, read),
+        output=count(counts, written),
+        cache_read=count(counts, f"{read}_details.cached_tokens"),
+        cache_write=count(counts, f"{read}_details.cache_write_tokens"),
+        reasoning=count(counts, f"{written}_details.reasoning_tokens"),
+    )
+    return Tokens(usage)

@@ -7,7 +7,6 @@ from typing import Any
 
 from fairtrial.core.turns import Stop
 from fairtrial.core.values import arguments_of
-from fairtrial.route.prices import from_totals
 from fairtrial.route.wires.base import (
     Answer,
     Json,
@@ -17,7 +16,7 @@ from fairtrial.route.wires.base import (
     Text,
     Tokens,
     Wire,
-    count,
+    openai_tokens,
     text_of,
 )
 
@@ -106,15 +105,7 @@ class Chat(Wire):
         return answer
 
     def tokens(self, response: Json) -> list[Tokens]:
-        counts = response.get("usage")
-        usage = from_totals(
-            input=count(counts, "prompt_tokens"),
-            output=count(counts, "completion_tokens"),
-            cache_read=count(counts, "prompt_tokens_details.cached_tokens"),
-            cache_write=count(counts, "prompt_tokens_details.cache_write_tokens"),
-            reasoning=count(counts, "completion_tokens_details.reasoning_tokens"),
-        )
-        return [Tokens(usage)]
+        return [openai_tokens(response.get("usage"), read="prompt_tokens", written="completion_tokens")]
 
 
 def _choice(index: int, chunks: list[Json]) -> Json:

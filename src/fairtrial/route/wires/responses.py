@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from fairtrial.core.values import arguments_of
-from fairtrial.route.prices import from_totals
 from fairtrial.route.wires.base import (
     Answer,
     Json,
@@ -15,7 +14,7 @@ from fairtrial.route.wires.base import (
     Text,
     Tokens,
     Wire,
-    count,
+    openai_tokens,
     text_of,
 )
 
@@ -104,15 +103,7 @@ class Responses(Wire):
         return answer
 
     def tokens(self, response: Json) -> list[Tokens]:
-        counts = response.get("usage")
-        usage = from_totals(
-            input=count(counts, "input_tokens"),
-            output=count(counts, "output_tokens"),
-            cache_read=count(counts, "input_tokens_details.cached_tokens"),
-            cache_write=count(counts, "input_tokens_details.cache_write_tokens"),
-            reasoning=count(counts, "output_tokens_details.reasoning_tokens"),
-        )
-        return [Tokens(usage)]
+        return [openai_tokens(response.get("usage"), read="input_tokens", written="output_tokens")]
 
 
 def _read_item(item: Json, answer: Answer) -> None:
