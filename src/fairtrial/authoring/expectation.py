@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from fairtrial.authoring import call_matchers, matchers
+from fairtrial.authoring import call_matchers, change_matchers, grade_matchers, matchers
 from fairtrial.authoring.context import Context
-from fairtrial.authoring.findings import Finding, Misuse, Pattern, short
+from fairtrial.authoring.findings import Finding, Mistake, Misuse, Pattern, short
 from fairtrial.authoring.ledger import RequirementFailed, current_ledger
 from fairtrial.core.callers import Place, caller
 from fairtrial.core.errors import InfraError, UsageError, did_you_mean
@@ -76,7 +76,7 @@ class Expectation:
 
     def to_have_changed(self, *paths: Pattern) -> Passed:
         """Files, folders or globs, in a turn or in all of `c`. Negated, none of them may have changed."""
-        return self._check(matchers.to_have_changed, paths, self._negated and bool(paths))
+        return self._check(change_matchers.to_have_changed, paths, self._negated and bool(paths))
 
     def to_have_run(self, command: Pattern) -> Passed:
         """Whole words of a shell command, in a turn or in all of `c`."""
@@ -99,7 +99,7 @@ class Expectation:
 
     def to_pass(self) -> Passed:
         """The verdict of `c.judge`."""
-        return self._check(matchers.to_pass)
+        return self._check(grade_matchers.to_pass)
 
     def to_have_file(self, path: str, content: Pattern | None = None) -> Awaitable[Passed]:
         """Of `c`. It must be awaited, and the attempt fails if it is not."""
@@ -134,6 +134,11 @@ class Expectation:
                 self._value.close()
                 raise Misuse("the value is a coroutine: an `await` is missing")
             found = matcher(self._value, *arguments)
+        except Mistake as mistake:
+            ledger.add(name, self._label, self._place, None, str(mistake))
+            error = InfraError(f"{name} is written wrongly: {mistake}.", cause="evaluation")
+            ledger.give_no_verdict(error)
+            raise error from None
         except Misuse as misuse:
             passed = False
             ledger.add(name, self._label, self._place, passed, str(misuse))
@@ -143,7 +148,7 @@ class Expectation:
             if found.doubt:
                 self._give_no_verdict(name, label, found.doubt)
             if passed:
-                ledger.add(name, label, self._place, passed, found.detail if matcher is matchers.to_pass else "")
+                ledger.add(name, label, self._place, passed, found.detail if matcher is grade_matchers.to_pass else "")
             else:
                 message = f"expected {found.subject} {'not ' * self._negated}to {found.claim}"
                 shown = (None if each is None else described(each) for each in (found.expected, found.actual))

@@ -31,6 +31,10 @@ class Misuse(Exception):
     """The value is not one that this matcher can speak of. That fails, negated or not."""
 
 
+class Mistake(Exception):
+    """The evaluation asks something that has no meaning, whatever the agent did. There is no verdict."""
+
+
 class Shown(str):
     """Text that is printed as it is, without quotes."""
 

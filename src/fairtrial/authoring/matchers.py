@@ -1,18 +1,15 @@
 """The matchers of values, text, files and verdicts, and how each words a failure."""
 
-import fnmatch
-import os
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container
 from typing import Any
 
-from fairtrial.authoring.findings import Finding, Misuse, Pattern, Shown, is_found, listed, short, turns_of
+from fairtrial.authoring.findings import Finding, Misuse, Pattern, Shown, is_found, short
 from fairtrial.authoring.schemas import schema_problem
+from fairtrial.core.diffs import TOO_LARGE
 from fairtrial.core.text import is_cut
 from fairtrial.core.turns import ExecResult, Turn
 from fairtrial.core.values import described
-from fairtrial.judging.judge import Verdict
-from fairtrial.sandboxes.patches import TOO_LARGE
 
 
 def _text(value: object, what: str) -> str:
@@ -87,28 +84,3 @@ def to_have_file(text: str | None, path: str, content: Pattern | None) -> Findin
     if text is None or content is None:
         return Finding(text is not None, path, "exist", label=path)
     return Finding(is_found(content, text), path, f"contain {short(content)}", text, path)
-
-
-def to_have_changed(value: object, patterns: Sequence[Pattern], one_is_enough: bool) -> Finding:
-    changed = list(dict.fromkeys(path for turn in turns_of(value) for path in turn.diff.paths))
-
-    def fits(pattern: Pattern, path: str) -> bool:
-        if isinstance(pattern, re.Pattern):
-            return is_found(pattern, path)
-        name = os.fspath(pattern).removeprefix("/workspace/").removeprefix("./").rstrip("/")
-        return (
-            name in ("", ".")
-            or f"{path}/".startswith(f"{name}/")
-            or fnmatch.fnmatchcase(path, name.replace("**/", "*"))
-        )
-
-    found = [any(fits(pattern, path) for path in changed) for pattern in patterns]
-    holds = any(found) if one_is_enough else bool(changed) and all(found)
-    label = ", ".join(each if isinstance(each, str) else short(each) for each in patterns)
-    return Finding(holds, "the agent", f"have changed {label or 'a file'}", listed(changed), label)
-
-
-def to_pass(value: object) -> Finding:
-    if not isinstance(value, Verdict):
-        raise Misuse(f"expected the verdict of `await c.judge(...)`, got {short(value)}")
-    return Finding(value.passed, "the judge's verdict", "pass", label=value.question, detail=value.reason)

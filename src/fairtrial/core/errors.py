@@ -13,6 +13,7 @@ Cause = Literal[
     "judge",
     "agent",
     "evidence",
+    "evaluation",
     "worker",
     "replay",
     "reported",

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from fairtrial.core import secrets
-from fairtrial.core.turns import FileChange
+from fairtrial.core.diffs import FileChange
 
 # A fixture may be the project itself. An agent must not get the answers, the records or the keys with it.
 _PRIVATE = (".fairtrial", "__pycache__", "fairtrial.config.py")

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
+from fairtrial.core.diffs import Diff
+
 if TYPE_CHECKING:
     from fairtrial.core.events import ModelCall
 
@@ -123,38 +125,6 @@ class Reply(Data):
     transcript: Sequence[Message] = ()
     """What followed the prompt, in order. Left out, it is the tool calls and then the text."""
     stop: Stop | None = None
-
-
-class FileChange(Data):
-    path: str
-    """Relative to the workspace, with forward slashes."""
-    status: Literal["added", "modified", "deleted"]
-    kind: Literal["file", "link", "folder"] = "file"
-    mode: int = 0o644
-    content: bytes | None = None
-    """The new bytes or link target. None for a deletion, a folder, or content past the size limit."""
-    patch: str = ""
-    """A unified diff with its header, or one line for a binary or very large file."""
-
-    @staticmethod
-    def is_internal(path: str) -> bool:
-        """Kept for a replay, but no part of the work: git's own files and Python's byte code."""
-        return not {".git", "__pycache__"}.isdisjoint(path.split("/"))
-
-
-class Diff(str):
-    """A turn's changes to the workspace, as the text of a patch that also lists its files."""
-
-    changes: tuple[FileChange, ...]
-
-    def __new__(cls, changes: Sequence[FileChange] = ()) -> "Diff":
-        diff = super().__new__(cls, "".join(change.patch for change in changes))
-        diff.changes = tuple(change for change in changes if change.patch)
-        return diff
-
-    @property
-    def paths(self) -> list[str]:
-        return [change.path for change in self.changes]
 
 
 class Turn(msgspec.Struct):

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 
 from fairtrial.agents.approvals import pending_in, without_answered
 from fairtrial.agents.transcripts import as_text
+from fairtrial.core.diffs import FileChange
 from fairtrial.core.durations import rounded
 from fairtrial.core.secrets import mask_bytes
 from fairtrial.core.text import OUTPUT_LIMIT, clip, printable
-from fairtrial.core.turns import FileChange, Message, ToolCall, Turn, calls_in
+from fairtrial.core.turns import Message, ToolCall, Turn, calls_in
 from fairtrial.core.values import plain
 from fairtrial.records.format import Attempt, TurnRecord
 

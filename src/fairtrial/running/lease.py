@@ -1,7 +1,8 @@
 """What one attempt borrows from its machine: a sandbox, a gateway and a model route. Each starts on first use."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -63,6 +64,20 @@ class Lease(msgspec.Struct):
             raise
         self._timeline.enter(phase)
         return self.started_box
+
+    @asynccontextmanager
+    async def fresh_box(self) -> AsyncIterator[Box]:
+        """Another sandbox from the same environment, with no model and nothing of the attempt's own in it."""
+        gate = Gate(self._cell.egress, self._bench.upstream, self._timeline.emit)
+        try:
+            with self._clock.paused():
+                box = await self._bench.start_bare(self._cell, gate)
+            try:
+                yield box
+            finally:
+                await self._bench.give_back(self._cell, box)
+        finally:
+            await gate.close()
 
     def route(self) -> Route:
         if self.started_route is None:

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
+from fairtrial.core.diffs import FileChange
 from fairtrial.core.errors import InfraError
 from fairtrial.core.events import ModelCall
 from fairtrial.core.text import OUTPUT_LIMIT, clip
-from fairtrial.core.turns import FileChange, Reply, Turn, Unknown
+from fairtrial.core.turns import Reply, Turn, Unknown
 from fairtrial.records.artifacts import load_changes, load_turns
 from fairtrial.records.format import Attempt, TurnRecord
 from fairtrial.records.traces import DAMAGE, load_trace_file, model_calls_by_turn

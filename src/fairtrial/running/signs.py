@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from fairtrial.core.diffs import FileChange
 from fairtrial.core.text import one_line
-from fairtrial.core.turns import FileChange
 
 _UNREACHABLE = re.compile(
     r"Network is unreachable|ENETUNREACH|EAI_AGAIN|Temporary failure in name resolution|Could not resolve host",

@@ -14,10 +14,11 @@ from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.merging import messages_of
 from fairtrial.authoring.ledger import current_ledger
+from fairtrial.core.diffs import Diff, FileChange
 from fairtrial.core.durations import rounded
 from fairtrial.core.errors import AgentError, InfraError, UsageError
 from fairtrial.core.events import Metered
-from fairtrial.core.turns import Diff, FileChange, Message, Reply, Turn, Usage, calls_in
+from fairtrial.core.turns import Message, Reply, Turn, Usage, calls_in
 from fairtrial.core.values import plain
 from fairtrial.records.artifacts import record_of
 from fairtrial.running.clock import Clock
@@ -63,7 +64,7 @@ class Turns:
         try:
             reply = await self._reply(prompt)
             box = self._lease.started_box
-            changes = await box.changes() if box else []
+            changes = await box.tracker.changes() if box else []
             if self._checks_delivery or self._lease.started_route:
                 await self._read_evidence()
             turn = self._end_turn(reply, changes, finished=True)
@@ -90,7 +91,7 @@ class Turns:
                 async with asyncio.timeout(LAST_LOOK_SECONDS):
                     await self._read_evidence()
                     if box := self._lease.started_box:
-                        changes = await box.changes()
+                        changes = await box.tracker.changes()
             if self.under_way:
                 self._end_turn(Reply(), changes, finished=False)
         if self._checks_delivery and self._prompts and (missing := self._undelivered(is_done=body_ended)):
@@ -113,7 +114,7 @@ class Turns:
     async def _reply(self, prompt: str) -> Reply:
         agent, conversation = self._agent, self._conversation
         if self._lease.starting_box:
-            await (await self._lease.box()).mark()
+            await (await self._lease.box()).tracker.mark()
         elif agent.needs_sandbox:
             await self._lease.box()
         token = current_ledger.set(None)

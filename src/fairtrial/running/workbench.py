@@ -106,17 +106,25 @@ class Workbench:
         return self._mounts.get((cell.agent, cell.sandbox), ())
 
     async def start(self, cell: Cell, gate: Gate) -> Box:
+        """An attempt's own sandbox."""
         self._started[cell] += 1
+        return await self._start(cell, gate, self.mounts(cell), has_spare=bool(cell.agent.provider))
+
+    async def start_bare(self, cell: Cell, gate: Gate) -> Box:
+        """One that does not show the agent's program."""
+        return await self._start(cell, gate, (), has_spare=False)
+
+    async def _start(self, cell: Cell, gate: Gate, mounts: Sequence[Path], has_spare: bool) -> Box:
         if not cell.may_use_sandbox:
             raise InfraError(no_sandbox_advice(), cause="sandbox")
-        launch = Launch(revealed(cell.env), self.mounts(cell), [self.root], _shares_network(cell))
+        launch = Launch(revealed(cell.env), mounts, [self.root], _shares_network(cell))
         limit = cell.timeout if cell.environment.setup else START_SECONDS
         try:
             await self._prepare_sandbox(cell.sandbox, lambda _: None)
             async with asyncio.timeout(limit):
                 await self.build(cell)
                 start = partial(self._builder.start, cell.sandbox, cell.environment, launch)
-                if cell.agent.provider and cell.sandbox.isolated:
+                if has_spare and cell.sandbox.isolated:
                     kind = (cell.sandbox, cell.environment, launch)
                     box = await self._spare.take(kind, start, more_to_come=self._started[cell] < cell.size)
                 else:

@@ -3,23 +3,24 @@
 import asyncio
 import errno
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from fairtrial.core.diffs import FileChange
 from fairtrial.core.errors import InfraError
 from fairtrial.core.text import BoundedOutput
 from fairtrial.core.trees import walk
-from fairtrial.core.turns import ExecResult, FileChange
+from fairtrial.core.turns import ExecResult
 from fairtrial.sandboxes.changes import ChangeTracker
 from fairtrial.sandboxes.channel import FILE_LIMIT, Channel
+from fairtrial.sandboxes.files import Files
 from fairtrial.sandboxes.tunnel import Connect, serve_tunnel
 
 BACKGROUND_OUTPUT_LIMIT = 2**16
-_BATCH_BYTES = 8 * 2**20
 
 
 class Launch(msgspec.Struct, frozen=True):
@@ -65,14 +66,15 @@ class Box:
         self._channel = channel
         self._layout = layout
         self.env: dict[str, str] = {}
-        self._tracker = ChangeTracker(channel, layout.base and layout.base.resolve(), layout.upper)
+        self.files = Files(channel)
+        self.tracker = ChangeTracker(self.files, layout.base and layout.base.resolve(), layout.upper)
         self._tasks: list[asyncio.Task[None]] = []
         self._closing: asyncio.Future[None] | None = None
 
     async def open(self, launch: Launch) -> "Box":
         try:
             port, python = await self._channel.open()
-            await self._tracker.begin()
+            await self.tracker.begin()
         except BaseException:
             await self.close()
             raise
@@ -175,29 +177,10 @@ class Box:
 
     async def upload(self, source: Path, dest: str, follow_links: bool = False) -> None:
         items = walk(source, follow_links)
-        await self._put(item.as_change(os.path.normpath(f"{dest}/{item.path}")) for item in items)
-
-    async def mark(self) -> None:
-        """Make the workspace as it is now the base of the next `changes`. A new box starts marked."""
-        await self._tracker.mark()
-
-    async def changes(self) -> list[FileChange]:
-        return await self._tracker.changes()
+        await self.files.put(item.as_change(os.path.normpath(f"{dest}/{item.path}")) for item in items)
 
     async def apply(self, changes: Sequence[FileChange]) -> None:
-        await self._put(sorted(changes, key=lambda change: change.status != "deleted"))
-
-    async def _put(self, changes: Iterable[FileChange]) -> None:
-        batch: list[bytes] = []
-        size = 0
-        for change in changes:
-            how = f"{'nothing' if change.status == 'deleted' else change.kind} {change.mode}"
-            batch += (os.fsencode(change.path), how.encode(), change.content or b"")
-            size += len(batch[-1]) + 100
-            if size > _BATCH_BYTES:
-                await self._channel.ask(b"put", *batch)
-                batch, size = [], 0
-        await self._channel.ask(b"put", *batch)
+        await self.files.put(sorted(changes, key=lambda change: change.status != "deleted"))
 
     async def export(self, folder: Path) -> None:
         """Keep the workspace and the home in a host folder. Only `close` may follow."""

@@ -51,7 +51,7 @@ class Builder:
             # Each host folder has another path, and installers write their path into what they install.
             try:
                 await _run_setup(box, environment)
-                await box.mark()
+                await box.tracker.mark()
             except BaseException:
                 await box.close()
                 raise

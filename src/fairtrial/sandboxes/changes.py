@@ -5,20 +5,13 @@ import os
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-from fairtrial.core.turns import FileChange
-from fairtrial.sandboxes.channel import Channel
+from fairtrial.core.diffs import FileChange
+from fairtrial.sandboxes.files import Entry, Files
 from fairtrial.sandboxes.patches import Version, describe
 
 CONTENT_LIMIT = 64 * 2**20
 """How much changed content one look at the workspace keeps, smallest files first."""
-
-
-class Entry(NamedTuple):
-    mode: int
-    size: int
-    stamp: bytes
 
 
 GONE = Entry(0, 0, b"")
@@ -27,9 +20,9 @@ GONE = Entry(0, 0, b"")
 class ChangeTracker:
     """Only the guest reads the live workspace, so no link that an agent makes can lead to a host file."""
 
-    def __init__(self, channel: Channel, base: Path | None, upper: str | None) -> None:
+    def __init__(self, files: Files, base: Path | None, upper: str | None) -> None:
         """`base` is the built workspace on the host. `upper` is an overlay's changed layer, from inside."""
-        self._channel = channel
+        self._files = files
         self._base = base
         self._upper = upper
         self._entries: dict[str, Entry] = {}
@@ -40,6 +33,7 @@ class ChangeTracker:
             self._entries = await self._scan()
 
     async def mark(self) -> None:
+        """Make the workspace as it is now the base of the next `changes`. A new box starts marked."""
         await self._look()
 
     async def changes(self) -> list[FileChange]:
@@ -64,13 +58,7 @@ class ChangeTracker:
         return pairs
 
     async def _scan(self) -> dict[str, Entry]:
-        top = (self._upper or ".").encode()
-        [listing] = await self._channel.ask(b"scan", top, b"overlay" if self._upper else b"")
-        fields = listing.split(b"\0")
-        entries = {}
-        for path, facts in zip(fields[::2], fields[1::2], strict=False):
-            mode, size, stamp = facts.split()
-            entries[os.fsdecode(path)] = Entry(int(mode), 0 if stat.S_ISDIR(int(mode)) else int(size), stamp)
+        entries = await self._files.listing(self._upper or ".", is_overlay=bool(self._upper))
         if self._upper:
             # Anything in the changed layer but a plain folder hides what the base has below that path.
             covers = [path for path, entry in entries.items() if entry.stamp != b"-"]
@@ -85,8 +73,7 @@ class ChangeTracker:
                 room -= entry.size
         if not paths:
             return {}
-        replies = await self._channel.ask(b"contents", b"%d" % CONTENT_LIMIT, *map(os.fsencode, paths))
-        return {path: reply[1:] for path, reply in zip(paths, replies, strict=True) if reply}
+        return await self._files.contents(paths, CONTENT_LIMIT)
 
     def _base_path(self, path: str) -> str | None:
         """None when the way there leads through a link, which may point anywhere on the host."""

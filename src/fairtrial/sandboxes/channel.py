@@ -14,15 +14,16 @@ from pathlib import Path
 
 from fairtrial.core.errors import InfraError
 from fairtrial.core.text import clip
+from fairtrial.sandboxes import guest
 
 FILE_LIMIT = 256 * 2**20
-_GUEST = Path(__file__).with_name("guest.py")
 # The guest arrives on stdin, which keeps it out of the process list and needs no mount.
 _LOADER = (
-    "import marshal,posix\n"
+    "import marshal,posix,sys\n"
     "n=int(posix.read(0,8));b=b''\n"
     "while len(b)<n:b+=posix.read(0,n-len(b)) or posix._exit(0)\n"
-    "exec(marshal.loads(b))"
+    "for n,c in marshal.loads(b):m=sys.modules[n]=type(sys)(n);m.__package__='guest';exec(c,vars(m))\n"
+    "m.main()"
 )
 GUEST_ARGUMENTS = ("-I", "-S", "-c", _LOADER)
 
@@ -31,8 +32,11 @@ OnEvent = Callable[[bytes, bytes], None]
 
 @cache
 def _guest(compiled: bool) -> bytes:
-    loader = SourceFileLoader("guest", str(_GUEST))
-    program = marshal.dumps(loader.get_code("guest") if compiled else loader.get_source("guest"), 4)
+    modules: list[tuple[str, object]] = [("guest", "")]
+    for name in guest.MODULES:
+        loader = SourceFileLoader(name, str(Path(guest.__file__).with_name(f"{name}.py")))
+        modules.append((f"guest.{name}", loader.get_code(name) if compiled else loader.get_source(name)))
+    program = marshal.dumps(modules, 4)
     return b"%08d%s" % (len(program), program)
 
 

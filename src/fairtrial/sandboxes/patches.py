@@ -2,13 +2,12 @@
 
 from typing import Literal, NamedTuple
 
-from fairtrial.core.turns import FileChange
+from fairtrial.core.diffs import TOO_LARGE, FileChange
 
 # difflib is quadratic on long, repetitive files.
 MOST_LINES_COMPARED = 10_000
 FILE_PATCH_LIMIT = 2**20
 PATCH_LIMIT = 8 * 2**20
-TOO_LARGE = "Too large to show\n"
 
 
 class Version(NamedTuple):

@@ -17,9 +17,10 @@ from fairtrial.agents.clis.turn import run_turn
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.placement import place
 from fairtrial.core.callers import from_caller
+from fairtrial.core.diffs import FileChange
 from fairtrial.core.errors import InfraError, UsageError, refuse_unknown
 from fairtrial.core.trees import file_digest
-from fairtrial.core.turns import FileChange, Reply
+from fairtrial.core.turns import Reply
 from fairtrial.route.provider import PROVIDERS, Provider, provider
 from fairtrial.sandboxes.base import Sandbox
 

@@ -1,0 +1,69 @@
+"""Greets the host, and serves its requests until it hangs up."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+
+from .processes import SIGINT, do_kill_all, reap
+from .tunnel import listener
+from .wire import incoming, number, send
+
+VERBS = {
+    name[3:].encode(): function
+    for module in list(sys.modules.values())
+    if getattr(module, "__package__", None) == __package__
+    for name, function in vars(module).items()
+    if name.startswith("do_")
+}
+
+
+def serve(request: int, fields: list[bytes]) -> None:
+    try:
+        answer = VERBS[fields[0]](request, *fields[1:])
+        if answer is None:
+            return
+        reply = [b"done", *answer]
+    except OSError as error:
+        reply = [b"error", b"%d" % (error.errno or 0), str(error.strerror).encode()]
+    except Exception as error:
+        reply = [b"error", b"0", repr(error).encode()]
+    send(request, *reply)
+
+
+def shield() -> None:
+    """Commands run as our user. Keep them from tracing us, opening our pipes or interrupting us."""
+    import _ctypes
+    import _signal  # type: ignore[import-not-found]
+
+    _signal.signal(SIGINT, _signal.SIG_DFL)
+    if sys.platform == "linux":
+        prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")  # type: ignore[arg-type, attr-defined, unused-ignore]
+        set_dumpable = 4
+        _ctypes.call_function(prctl, (set_dumpable, 0, 0, 0, 0))
+
+
+def main() -> None:
+    shield()
+    listener.bind(("127.0.0.1", 0))
+    listener.listen(128)
+    _thread.start_new_thread(reap, ())
+    send(0, b"done", b"%d" % listener.getsockname()[1], os.fsencode(sys.executable))
+    try:
+        while True:
+            request = number()
+            fields = [incoming.read(number()) for _ in range(number())]
+            try:
+                _thread.start_new_thread(serve, (request, fields))
+            except RuntimeError:
+                # The agent has used up the limit of processes. Killing and looking must still work.
+                if fields[0] in (b"exec", b"accept", b"recv", b"send"):
+                    send(request, b"error", b"11", b"The sandbox's limit of processes is used up")
+                else:
+                    serve(request, fields)
+    except (EOFError, ConnectionError):
+        # The host closed its end, or died. The kernel ends a first process's children; we end ours.
+        if os.getpid() != 1:
+            do_kill_all(0)
+        os._exit(0)

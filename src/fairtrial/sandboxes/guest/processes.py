@@ -1,0 +1,145 @@
+"""Starts commands, streams their output, and ends them with all that they started."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import select
+import sys
+import time
+
+from .wire import send
+
+WORKSPACE = os.getcwd()
+# Commands inherit this variable, which finds them again after they leave their process group.
+MARK = b"FAIRTRIAL_COMMAND"
+OWN_MARK = os.urandom(8).hex().encode()
+SIGINT, SIGKILL, SIGPIPE, SIGXFSZ = 2, 9, 13, 25
+
+spawning = _thread.allocate_lock()
+no_children = _thread.allocate_lock()
+exit_pipes: dict[int, int] = {}
+groups: dict[int, int] = {}
+
+
+def reap() -> None:
+    """As the first process we inherit every orphan, so one thread waits for all children."""
+    while True:
+        try:
+            pid, status = os.wait()
+        except ChildProcessError:
+            no_children.acquire()
+            continue
+        with spawning:
+            pipe = exit_pipes.pop(pid, None)
+        if pipe is not None:
+            os.write(pipe, b"%d" % (128 + (status & 127) if status & 127 else status >> 8))
+            os.close(pipe)
+
+
+def spawn(request: int, argv: list[bytes], env: dict[bytes, bytes]) -> tuple[int, int, int, int]:
+    """Start a command in a process group of its own. Returns our ends of stdin, stdout, stderr and its exit."""
+    with spawning:
+        stdin, stdout, stderr, ended = os.pipe(), os.pipe(), os.pipe(), os.pipe()
+        theirs = (stdin[0], stdout[1], stderr[1])
+        try:
+            os.chdir(WORKSPACE)
+            pid = os.posix_spawn(
+                argv[0],
+                argv,
+                {**os.environb, **env, MARK: b"%s-%d-" % (OWN_MARK, request)},
+                file_actions=[(os.POSIX_SPAWN_DUP2, fd, to) for to, fd in enumerate(theirs)],
+                # Not setsid, which Pythons built for an old C library lack, such as conda's and uv's.
+                setpgroup=0,
+                setsigdef=(SIGINT, SIGPIPE, SIGXFSZ),
+            )
+        finally:
+            for fd in theirs:
+                os.close(fd)
+        groups[request], exit_pipes[pid] = pid, ended[1]
+        if no_children.locked():
+            no_children.release()
+    return stdin[1], stdout[0], stderr[0], ended[0]
+
+
+def feed(pipe: int, data: bytes) -> None:
+    try:
+        with open(pipe, "wb") as stdin:
+            stdin.write(data)
+    except BrokenPipeError:
+        pass
+
+
+def do_exec(request: int, data: bytes, env: bytes, *argv: bytes) -> None:
+    pairs = (entry.partition(b"=") for entry in env.split(b"\0") if entry)
+    stdin, stdout, stderr, ended = spawn(request, list(argv), {name: value for name, _, value in pairs})
+    send(request, b"started", b"")
+    if data:
+        _thread.start_new_thread(feed, (stdin, data))
+    else:
+        os.close(stdin)
+    streams = {stdout: b"stdout", stderr: b"stderr"}
+    awaited = [ended]
+    # A server that outlives its command would die of SIGPIPE if nobody went on reading its output.
+    while awaited or streams:
+        ready = select.select([*streams, *awaited], [], [])[0]
+        # After the exit, one read of a whole pipe gets all that the command itself wrote.
+        for pipe in select.select(list(streams), [], [], 0)[0]:
+            chunk = os.read(pipe, 1 << 20)
+            if not chunk:
+                del streams[pipe]
+                os.close(pipe)
+            elif awaited:
+                send(request, streams[pipe], chunk)
+        if awaited and ended in ready:
+            with open(awaited.pop(), "rb") as code:
+                send(request, b"done", code.read())
+
+
+def family(leaders: set[int], mark: bytes) -> set[int]:
+    """Living processes in these groups or with this mark, and their descendants."""
+    found, parents = set(), {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{name}/stat", "rb") as stat:
+                state, parent, group = stat.read().rpartition(b")")[2].split()[:3]
+            if state == b"Z":
+                continue
+            parents[int(name)] = int(parent)
+            if int(group) in leaders:
+                found.add(int(name))
+            with open(f"/proc/{name}/environ", "rb") as environ:
+                if MARK + b"=" + mark in environ.read():
+                    found.add(int(name))
+        except (OSError, ValueError):
+            continue
+    while children := {pid for pid, parent in parents.items() if parent in found} - found:
+        found |= children
+    return found
+
+
+def kill(requests: list[int], mark: bytes) -> None:
+    with spawning:
+        # The id of a finished command may belong to a stranger by now.
+        leaders = {groups[request] for request in requests if groups.get(request) in exit_pipes}
+    for _ in range(200):
+        on_linux = sys.platform == "linux"
+        victims = family(leaders, mark) if on_linux else {-groups[request] for request in requests}
+        for pid in victims:
+            try:  # noqa: SIM105
+                os.kill(pid, SIGKILL)
+            except OSError:
+                pass
+        if not victims or not on_linux:
+            return
+        time.sleep(0.005)
+
+
+def do_kill(_: int, request: bytes) -> list[bytes]:
+    kill([int(request)], b"%s-%s-" % (OWN_MARK, request))
+    return []
+
+
+def do_kill_all(_: int) -> list[bytes]:
+    kill(list(groups), OWN_MARK)
+    return []
