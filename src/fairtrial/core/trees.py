@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from fairtrial.core import secrets
+from fairtrial.core import answers, secrets
 from fairtrial.core.diffs import FileChange
 
 # A fixture may be the project itself. An agent must not get the answers, the records or the keys with it.
@@ -62,7 +62,7 @@ def walk(top: Path, follow_links: bool = False) -> Iterator[Item]:
 
 def _is_private(path: str, keys: set[str]) -> bool:
     name = path.rpartition("/")[2]
-    return name in _PRIVATE or name.endswith(".eval.py") or path in keys
+    return name in _PRIVATE or name.endswith(".eval.py") or path in keys or answers.is_noted(path)
 
 
 def _target_to_copy(link: str, parents: tuple[str, ...]) -> str | None:
