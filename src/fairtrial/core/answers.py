@@ -1,19 +1,165 @@
-"""The files of the host that would give an agent the answers."""
+"""The files of the host that would give an agent the answers, and so stay out of what is copied for it.
 
+Some are known by their names, wherever they are. The rest are noted while the project loads.
+"""
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterable
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-_noted: set[str] = set()
+from fairtrial.core import secrets
+from fairtrial.core.calling import current_lane
+from fairtrial.core.errors import InfraError
+
+EVALS = "evals"
+_NAMES = (".fairtrial", "fairtrial.config.py")
+_SAYS_HIDDEN = re.compile(r"hidden|secret|private|held.?out|grad(e|ing)|solution|answer|accept", re.IGNORECASE)
+_PART_OF_A_SUITE = re.compile(
+    r"tests?|specs?|__tests__|test_.*|.*[._](test|spec)\.\w+|conftest\.py|pytest\.(ini|toml)|pyproject\.toml|setup\.cfg"
+    r"|tox\.ini|package\.json|tsconfig.*\.json|(jest|vitest|vite)\.config\.\w+|Cargo\.toml|go\.mod|Makefile"
+)
+
+roots: set[str] = set()
+"""Of the projects that this process has loaded."""
+_private: set[str] = set()
+_hidden: set[str] = set()
+_uploaded: set[str] = set()
+_graders: set[str] = set()
+
+
+class Copy(NamedTuple):
+    """A folder of the host, as an attempt's agent got it."""
+
+    top: str
+    has: Callable[[str], bool]
+    """Of a path from the top."""
+
+
+def note_project(root: Path) -> None:
+    roots.add(str(root.resolve()))
+    # A history may hold an environment file that is gone by now.
+    for name in (EVALS, ".env", ".env.local"):
+        note_private(root / name)
+    noted_under.cache_clear()
+
+
+def note_private(path: Path) -> None:
+    _private.update(_spellings(path))
 
 
 def note_cases_file(file: Path) -> None:
     """A file of cases holds what is expected of each."""
-    _noted.add(str(file.resolve()))
+    note_private(file)
+
+
+def expect_hidden(path: Path) -> None:
+    """A file or folder that a body will grade with."""
+    if not _holds_project(str(path.resolve())):
+        _hidden.update(_spellings(path))
+        _graders.add(str(path.resolve()))
+
+
+def expect_upload(path: Path) -> None:
+    """What a body copies in after the last turn. From inside a fixture, that only puts a file back as it was."""
+    if says_hidden(path.name) or says_hidden(path.parent.name):
+        expect_hidden(path)
+    elif not _holds_project(str(path.resolve())):
+        _uploaded.update(_spellings(path))
+        _graders.add(str(path.resolve()))
+
+
+def note_copies(copies: Iterable[Copy]) -> None:
+    if lane := current_lane.get():
+        lane.copies += tuple(copies)
 
 
 def note_hidden(path: Path) -> None:
-    """A file or folder that grades the agent's work. It may raise InfraError, if the agent could read it."""
-    _noted.add(str(path.resolve()))
+    """A file or folder that grades this attempt. No verdict may rest on it if the agent could read it."""
+    hidden, lane = str(path.resolve()), current_lane.get()
+    copies = lane.copies if lane else ()
+    if _holds_project(hidden):
+        return
+    _graders.add(hidden)
+    if any(copy.top == hidden for copy in copies):
+        return
+    for copy in copies:
+        inside = _inside(hidden, copy.top)
+        if inside and copy.top not in _graders and not _is_ordinary(inside) and copy.has(inside):
+            raise InfraError(
+                f"The agent could read {hidden}, which grades it: it was copied in with {copy.top}. "
+                f"Move it under {EVALS}/ and out of the fixture, or spell out its Path in the call to run_tests().",
+                cause="evaluation",
+            )
+
+
+def says_hidden(name: str) -> bool:
+    return bool(_SAYS_HIDDEN.search(name))
+
+
+def has_private_name(name: str) -> bool:
+    return name in _NAMES or name.endswith(".eval.py")
+
+
+def is_evaluation(name: str) -> bool:
+    """It makes the `evals` folder above it private. The second is how skills keep theirs."""
+    return name.endswith(".eval.py") or name == "evals.json"
 
 
 def is_noted(path: str) -> bool:
-    return path in _noted
+    return path in _private or path in _hidden or Path(path) in secrets.env_files
+
+
+@cache
+def noted_under(top: str) -> frozenset[str]:
+    """Paths from `top`. The first answer stands, so that a copy is what its digest says."""
+    found = {_inside(str(file), top) for file in secrets.env_files}
+    if top not in _graders:
+        found |= {_inside(path, top) for path in _private}
+        grading = _hidden | _uploaded if _holds_project(top) else _hidden
+        found |= {inside for path in grading if (inside := _inside(path, top)) and not _is_ordinary(inside)}
+    paths = {path for path in found if path}
+    return frozenset(path for path in paths if not is_within(os.path.dirname(path), paths))
+
+
+def among(paths: Collection[str], noted: Iterable[str]) -> set[str]:
+    """The answers among the files of a git tree."""
+    tops = set(noted)
+    for path in paths:
+        folder, _, name = path.rpartition("/")
+        if name == "SKILL.md":
+            tops.add(os.path.join(folder, EVALS))
+        if is_evaluation(name) or any(mark in path for mark in _NAMES):
+            parts = path.split("/")
+            for depth, part in enumerate(parts, 1):
+                if has_private_name(part) or (part == EVALS and is_evaluation(name)):
+                    tops.add("/".join(parts[:depth]))
+    return {path for path in paths if is_within(path, tops)}
+
+
+def is_within(path: str, tops: Collection[str]) -> bool:
+    while path and path not in tops:
+        path = path.rpartition("/")[0]
+    return bool(path)
+
+
+def _is_ordinary(path: str) -> bool:
+    """The tests and settings that a repository has anyway. A body gives them to undo what the agent did to them."""
+    return any(map(_PART_OF_A_SUITE.fullmatch, path.split("/"))) and not says_hidden(path)
+
+
+def _holds_project(folder: str) -> bool:
+    return any(root == folder or _inside(root, folder) for root in roots)
+
+
+def _inside(path: str, top: str) -> str:
+    """Empty for a path that is not below the top."""
+    start = top.rstrip("/") + "/"
+    return path[len(start) :] if path.startswith(start) else ""
+
+
+def _spellings(path: Path) -> set[str]:
+    """A link, and what it leads to."""
+    return {str(path.resolve()), os.path.normpath(path.parent.resolve() / path.name)}

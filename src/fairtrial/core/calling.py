@@ -36,6 +36,8 @@ class Lane(msgspec.Struct):
     running: set[asyncio.Future[Any]] = set()
     connections: int = 0
     """How many the attempt's code has opened, on any thread."""
+    copies: tuple[Any, ...] = ()
+    """Of the host's folders, in the attempt's sandbox. Each is an `answers.Copy`."""
     _thread: _Thread | None = None
     _is_busy: bool = False
     _is_closed: bool = False

@@ -6,14 +6,15 @@ import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from fairtrial.core import answers, secrets
+from fairtrial.core import answers
 from fairtrial.core.diffs import FileChange
 
-# A fixture may be the project itself. An agent must not get the answers, the records or the keys with it.
-_PRIVATE = (".fairtrial", "__pycache__", "fairtrial.config.py")
+if TYPE_CHECKING:
+    from fairtrial.core.histories import History
 
 
 class Item(NamedTuple):
@@ -32,37 +33,110 @@ class Item(NamedTuple):
         return FileChange(path, "added", self.kind, self.mode, self.content())
 
 
-def walk(top: Path, follow_links: bool = False) -> Iterator[Item]:
-    """A file, or a folder and all in it, parents first.
+class Tree:
+    """A file or a folder as an agent may have it. It may be the project itself, so the answers are left out.
 
     With `follow_links`, a link that leads out of the folder stands for what it leads to.
     """
-    root = str(top.resolve(strict=True))
-    pending: list[tuple[str, str, tuple[str, ...]]] = [(".", root, ())]
-    keys = {str(file) for file in secrets.env_files}
-    while pending:
-        path, source, parents = pending.pop()
-        mode = os.lstat(source).st_mode
-        if stat.S_ISDIR(mode):
-            yield Item(path, source, "folder", 0o755)
-            inside = (*parents, source)
-            for name in sorted(os.listdir(source), reverse=True):
-                if not _is_private(f"{source}/{name}", keys):
-                    pending.append((name if path == "." else f"{path}/{name}", f"{source}/{name}", inside))
-        elif stat.S_ISLNK(mode):
-            target = _target_to_copy(source, parents) if follow_links else None
-            if target is None:
-                yield Item(path, source, "link", 0o777)
-            elif not _is_private(target, keys):
-                pending.append((path, target, parents))
-        elif stat.S_ISREG(mode):
-            # As in git, only the executable bit counts, so the umask of a checkout changes nothing.
-            yield Item(path, source, "file", 0o755 if mode & stat.S_IXUSR else 0o644)
+
+    def __init__(self, top: Path, follow_links: bool = False) -> None:
+        self.top = str(top.resolve(strict=True))
+        self.left_out = set(answers.noted_under(self.top))
+        """Paths from the top, besides those that have a private name. `items` adds to them."""
+        self.clones: dict[str, str] = {}
+        """Folders that are clones of the project's repository, each with the top of the project's own."""
+        self._follow_links = follow_links
+        self._repositories: dict[str, str] = {}
+
+    def items(self) -> Iterator[Item]:
+        """Parents first. No .git is among them: `histories` has what takes their place."""
+        pending: list[tuple[str, str, tuple[str, ...]]] = [("", self.top, ())]
+        while pending:
+            path, source, parents = pending.pop()
+            mode = os.lstat(source).st_mode
+            if stat.S_ISDIR(mode):
+                yield Item(path or ".", source, "folder", 0o755)
+                start, inside = path and f"{path}/", (*parents, source)
+                for name in self._names_in(start, source):
+                    pending.append((start + name, f"{source}/{name}", inside))
+            elif stat.S_ISLNK(mode):
+                target = _target_to_copy(source, parents) if self._follow_links else None
+                if target is None:
+                    yield Item(path, source, "link", 0o777)
+                elif not answers.is_noted(target) and not answers.has_private_name(os.path.basename(target)):
+                    pending.append((path, target, parents))
+            elif stat.S_ISREG(mode):
+                # As in git, only the executable bit counts, so the umask of a checkout changes nothing.
+                yield Item(path or ".", source, "file", 0o755 if mode & stat.S_IXUSR else 0o644)
+
+    def _names_in(self, start: str, folder: str) -> list[str]:
+        names = sorted(os.listdir(folder), reverse=True)
+        if answers.EVALS in names and ("SKILL.md" in names or _holds_evaluations(f"{folder}/{answers.EVALS}")):
+            self.left_out.add(start + answers.EVALS)
+        # Links are followed for a skill, which has no use for a history.
+        if ".git" in names and not self._follow_links:
+            self._enter_repository(start, folder)
+        return [
+            name
+            for name in names
+            if name not in (".git", "__pycache__")
+            and not answers.has_private_name(name)
+            and start + name not in self.left_out
+        ]
+
+    def _enter_repository(self, start: str, folder: str) -> None:
+        from fairtrial.core.histories import ask, noted_in_project
+
+        self._repositories[start] = folder
+        git_dir = f"{folder}/.git"
+        if project := noted_in_project(git_dir, ask(git_dir, "rev-parse", "--quiet", "--verify", "HEAD")):
+            self.clones[start], noted = project
+            self.left_out.update(start + path for path in noted)
+
+    def histories(self) -> Iterator[tuple[str, "History"]]:
+        """After `items`. Each comes with the path of its .git."""
+        for start, folder in self._repositories.items():
+            from fairtrial.core.histories import history_of
+
+            left_out = [path.removeprefix(start) for path in self.left_out if path.startswith(start)]
+            if history := history_of(folder, left_out):
+                yield f"{start}.git", history
+
+    def digest(self) -> str:
+        lines = [
+            f"{item.path!r} {item.kind} {item.mode} "
+            + (file_digest(item.source) if item.kind == "file" else digest(item.content()))
+            for item in self.items()
+        ]
+        lines += [f"{path!r} {history.describe()}" for path, history in self.histories()]
+        return digest("\n".join(lines))
+
+    def copies(self) -> list[answers.Copy]:
+        """After `items`. What an agent that gets this tree can read of the host's folders."""
+
+        def has(start: str, path: str) -> bool:
+            return not answers.is_within(start + path, self.left_out) and os.path.exists(f"{self.top}/{start}{path}")
+
+        tops = [("", self.top), *self.clones.items()]
+        return [answers.Copy(top, partial(has, start)) for start, top in tops]
 
 
-def _is_private(path: str, keys: set[str]) -> bool:
-    name = path.rpartition("/")[2]
-    return name in _PRIVATE or name.endswith(".eval.py") or path in keys or answers.is_noted(path)
+def walk(top: Path, follow_links: bool = False) -> Iterator[Item]:
+    """All of a Tree, to put into the running attempt's sandbox. Read each item before asking for the next."""
+    tree = Tree(top, follow_links)
+    yield from tree.items()
+    answers.note_copies(tree.copies())
+    for path, history in tree.histories():
+        import tempfile
+
+        with tempfile.TemporaryDirectory() as folder:
+            history.write(Path(folder, ".git"))
+            for item in Tree(Path(folder, ".git")).items():
+                yield item._replace(path=f"{path}/{item.path}")
+
+
+def _holds_evaluations(folder: str) -> bool:
+    return any(answers.is_evaluation(name) for _, _, names in os.walk(folder) for name in names)
 
 
 def _target_to_copy(link: str, parents: tuple[str, ...]) -> str | None:
@@ -91,12 +165,7 @@ def file_digest(path: str | Path) -> str:
 
 
 def tree_digest(top: Path, follow_links: bool = False) -> str:
-    lines = (
-        f"{item.path!r} {item.kind} {item.mode} "
-        + (file_digest(item.source) if item.kind == "file" else digest(item.content()))
-        for item in walk(top, follow_links)
-    )
-    return digest("\n".join(lines))
+    return Tree(top, follow_links).digest()
 
 
 def remove_tree(top: Path) -> None:

@@ -9,6 +9,7 @@ from fairtrial.authoring.config import Config, Experiment
 from fairtrial.authoring.declaring import Evaluation, collecting
 from fairtrial.core.callers import relative
 from fairtrial.core.errors import UsageError
+from fairtrial.planning.answers import note_answers
 from fairtrial.planning.importing import explained, load_file, make_importable
 from fairtrial.planning.root import CONFIG
 
@@ -68,6 +69,7 @@ def load_evaluations(root: Path, config: Config) -> list[Evaluation]:
             evaluations[evaluation.id] = evaluation
     if not evaluations:
         raise UsageError(f"No evaluations are in {', '.join(config.include)} under {root}. To start: fairtrial init")
+    note_answers(root, list(evaluations.values()), [file for file in files if file.suffix == ".py"])
     return list(evaluations.values())
 
 

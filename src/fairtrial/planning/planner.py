@@ -13,6 +13,7 @@ from fairtrial.authoring.options import MOST_ATTEMPTS, cascade, positive
 from fairtrial.authoring.suites import Suites
 from fairtrial.core.errors import UsageError
 from fairtrial.planning import selection
+from fairtrial.planning.answers import note_answers
 from fairtrial.planning.case_selection import with_cases
 from fairtrial.planning.cells import DEFAULT_TIMEOUT, add_cells
 from fairtrial.planning.discovery import load_config, load_evaluations, load_experiments
@@ -117,6 +118,7 @@ def plan_experiments(
 
 def plan_suite(root: Path, request: Request, suites: Suites) -> Plan:
     [suite] = select_suites(suites, [str(request.suite)], request.cases)
+    note_answers(root, [], [Path(suites.file)])
     everything = _outlines(lowered(suites, suite, request.cases, root), [suites.settings.options], root)
     for each in everything:
         _expand(each, [suites.settings.options, *each.evaluation.levels, _flags(request)], None, root)

@@ -5,16 +5,17 @@ import itertools
 import json
 import os
 import shutil
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
+from fairtrial.core import answers
 from fairtrial.core.errors import InfraError
 from fairtrial.core.text import clip
-from fairtrial.core.trees import digest, remove_tree, tree_digest, walk
+from fairtrial.core.trees import Tree, digest, remove_tree
 from fairtrial.sandboxes.base import Built, Sandbox
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.cache import made_once, new_scratch, section
-from fairtrial.sandboxes.checkout import check_out, commit_of
+from fairtrial.sandboxes.checkout import check_out, revision_of
 from fairtrial.sandboxes.environment import Environment, FileSource, Git, revealed
 from fairtrial.sandboxes.tunnel import Connect
 
@@ -24,15 +25,36 @@ SMALL_BYTES = 2 * 2**20
 
 
 @cache
+def _read(source: Path) -> tuple[str, list[answers.Copy]]:
+    tree = Tree(source)
+    return tree.digest(), tree.copies()
+
+
 def source_digest(source: FileSource) -> str:
     if isinstance(source, Git):
-        return commit_of(source)
-    return tree_digest(source) if isinstance(source, Path) else digest(source)
+        return revision_of(source).digest
+    return _read(source)[0] if isinstance(source, Path) else digest(source)
 
 
 @cache
 def files_digest(environment: Environment) -> str:
     return digest(json.dumps([(dest, source_digest(source)) for dest, source in environment.files.items()]))
+
+
+@cache
+def _copies_in(environment: Environment) -> list[answers.Copy]:
+    def has(dest: str, noted: frozenset[str], path: str) -> bool:
+        workspace = section("environments") / files_digest(environment) / "workspace"
+        return not answers.is_within(path, noted) and os.path.exists(workspace / dest / path)
+
+    copies = []
+    for dest, source in environment.files.items():
+        if isinstance(source, Path):
+            copies += _read(source)[1]
+        elif isinstance(source, Git):
+            revision = revision_of(source)
+            copies += [answers.Copy(top, partial(has, dest, revision.noted)) for top in revision.tops]
+    return copies
 
 
 class Builder:
@@ -69,6 +91,7 @@ class Builder:
         result = self._results[key]
         if isinstance(result, InfraError):
             raise InfraError(result.message, cause=result.cause)
+        answers.note_copies(_copies_in(environment))
 
 
 async def _build(sandbox: Sandbox, environment: Environment, launch: Launch, connect: Connect) -> Built | None:
@@ -116,7 +139,7 @@ async def _lay_out(environment: Environment, draft: Path) -> None:
             finally:
                 remove_tree(checkout)
         elif isinstance(source, Path):
-            await asyncio.to_thread(_copy, source, workspace, dest)
+            await asyncio.to_thread(copy_tree, source, workspace, dest)
         else:
             _cleared(workspace, dest).write_bytes(source.encode() if isinstance(source, str) else source)
 
@@ -142,14 +165,20 @@ def _merge(checkout: Path, workspace: Path, dest: str) -> None:
         entry.rename(_cleared(workspace, f"{dest}/{entry.name}"))
 
 
-def _copy(source: Path, workspace: Path, dest: str) -> None:
-    for item in walk(source):
+def copy_tree(source: Path, workspace: Path, dest: str = ".") -> None:
+    if source.name == ".git":
+        # Named on purpose, so it takes the place of the history that came with its folder.
+        _cleared(workspace, dest)
+    tree = Tree(source)
+    for item in tree.items():
         path = _cleared(workspace, f"{dest}/{item.path}", folder=item.kind == "folder")
         if item.kind == "link":
             path.symlink_to(os.readlink(item.source))
         elif item.kind == "file":
             shutil.copy2(item.source, path)
             path.chmod(item.mode)
+    for git_dir, history in tree.histories():
+        history.write(_cleared(workspace, f"{dest}/{git_dir}"))
 
 
 def _is_large(folder: Path) -> bool:

@@ -1,19 +1,55 @@
 """Checkouts of `git(url, ref)`."""
 
+import asyncio
 import os
 import re
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
 
+from fairtrial.core import answers
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.secrets import mask
-from fairtrial.core.trees import remove_tree
+from fairtrial.core.trees import digest, remove_tree
 from fairtrial.sandboxes.environment import Git
 from fairtrial.sandboxes.programs import ask_program, run_program
 
 
+class Revision(NamedTuple):
+    commit: str
+    noted: frozenset[str]
+    """The paths in it that would be answers."""
+    tops: tuple[str, ...]
+    """The folders of the host that it is a version of."""
+    digest: str
+
+
 @cache
-def commit_of(source: Git) -> str:
+def revision_of(source: Git) -> Revision:
+    from fairtrial.core import histories
+
+    commit, folder = _commit_of(source), _local_folder(source.url)
+    git_dir, noted = "", {}
+    if folder:
+        git_dir = f"{folder}/.git" if os.path.exists(f"{folder}/.git") else folder
+        noted[folder] = answers.noted_under(folder)
+    if project := histories.noted_in_project(git_dir, commit, source.url):
+        noted[project[0]] = project[1]
+    paths = left_out = frozenset[str]().union(*noted.values())
+    if git_dir and histories.ask(git_dir, "rev-parse", "--quiet", "--verify", f"{commit}^{{commit}}"):
+        commit = histories.last_real_change(git_dir, commit, paths)
+        left_out = frozenset(answers.among(histories.files_of(git_dir, commit), paths))
+    content = digest(repr([commit, sorted(left_out)])) if left_out else commit
+    return Revision(commit=commit, noted=paths, tops=tuple(noted), digest=content)
+
+
+def _local_folder(url: str) -> str:
+    path = unquote(url.removeprefix("file://")) if url.startswith("file://") else url
+    return os.path.realpath(path).removesuffix("/.git") if os.path.isdir(path) else ""
+
+
+def _commit_of(source: Git) -> str:
     """A branch or a tag can move, so the commit is what names the content."""
     if re.fullmatch(r"[0-9a-f]{40}", source.ref):
         return source.ref
@@ -39,8 +75,8 @@ def commit_of(source: Git) -> str:
 
 
 async def check_out(source: Git, dest: Path) -> None:
-    """One commit, with no remote and nothing later: the fix must not be readable from the history."""
-    commit = commit_of(source)
+    """One commit, with no answers, no remote and nothing later: the fix must not be readable from the history."""
+    commit = revision_of(source).commit
     env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE")}
 
     async def git(folder: Path, *arguments: str | Path) -> str:
@@ -57,6 +93,19 @@ async def check_out(source: Git, dest: Path) -> None:
         commit = await git(mirror, "rev-parse", "--verify", f"{commit}^{{commit}}")
         await git(dest, *fetch, mirror, commit)
         remove_tree(mirror)
+    commit = await asyncio.to_thread(_without_answers, dest / ".git", commit, revision_of(source).noted)
     await git(dest, "-c", "core.logAllRefUpdates=false", "reset", "--quiet", "--hard", commit)
     for name, value in (("user.name", "agent"), ("user.email", "agent@sandbox.invalid")):
         await git(dest, "config", name, value)
+
+
+def _without_answers(git_dir: Path, commit: str, noted: frozenset[str]) -> str:
+    """Returns the commit to check out."""
+    from fairtrial.core import histories
+
+    if not answers.among(histories.files_of(git_dir, commit), noted):
+        return commit
+    fetched = git_dir.rename(git_dir.with_name(".git-fetched"))
+    histories.History(git_dir=str(fetched), commit=commit, branch="main", noted=noted).write(git_dir)
+    remove_tree(fetched)
+    return "HEAD"
