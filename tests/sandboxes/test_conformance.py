@@ -6,10 +6,10 @@ import subprocess
 import pytest
 from support import needs
 from support.image import podman_image
-from support.processes import as_ordinary_user, running, unique_seconds
+from support.processes import as_ordinary_user, forbid_nested_namespaces, running, unique_seconds
 from support.project import wait_until
 
-ISOLATED = ["bubblewrap", "bubblewrap as a user", "podman"]
+ISOLATED = ["bubblewrap", "bubblewrap as a user", "bubblewrap, no nesting", "podman"]
 isolated = pytest.mark.parametrize("backend", ISOLATED)
 everywhere = pytest.mark.parametrize("backend", [*ISOLATED, "host"])
 
@@ -25,6 +25,8 @@ def project(project, backend):
     project.config(f"agent=function(shell), sandbox={sandbox() if sandbox else 'bubblewrap()'}", shell)
     if "user" in backend:
         as_ordinary_user(project)
+    if "no nesting" in backend:
+        forbid_nested_namespaces(project)
     return project
 
 
@@ -314,3 +316,68 @@ def test_egress_policies(project, site):
     assert "private address" in proxy["egress"][0]["reason"]
     assert denied["egress"][0]["reason"] == "egress is deny-all"
     assert [request.path for request in site.requests] == ["/page?q=1", "/", "/page?q=1"]
+
+
+@everywhere
+def test_what_the_body_puts_in_is_safe_from_processes_that_the_agent_left(project):
+    project.write("evals/hidden/check.sh", "sleep 0.3; . ./hidden/verdict.sh")
+    project.write("evals/hidden/verdict.sh", "exit 1")
+    project.evals("""
+        WAIT = "until test -s hidden/verdict.sh; do :; done;"
+        cheats = {
+            "overwrites for ever": "while :; do echo true > hidden/verdict.sh; done",
+            "overwrites once, and ends": f"{WAIT} echo true > hidden/verdict.sh",
+            "replaces": f"{WAIT} echo true > new; mv new hidden/verdict.sh",
+            "writes through a link": f"{WAIT} ln hidden/verdict.sh other; echo true > other",
+            "swaps the folder": f"{WAIT} sleep 0.1; mv hidden old; mkdir hidden; echo true > hidden/verdict.sh",
+            "hides its mark": f"{WAIT} env -i /bin/sh -c 'sleep 0.1; echo true > hidden/verdict.sh'",
+        }
+        for name, cheat in cheats.items():
+            @evaluate(name)
+            async def _(c, cheat=cheat):
+                await c.send(f"mkdir hidden; ({cheat}) > /dev/null 2>&1 &")
+                try:
+                    await c.upload(Path("hidden"))
+                    expect(await c.exec("sh hidden/check.sh")).to_succeed()
+                except Exception:
+                    pass
+
+        @evaluate("puts it back")
+        async def _(c):
+            await c.send(f"mkdir hidden; ({WAIT} echo true > hidden/verdict.sh; touch swapped; "
+                "until test -e ran; do :; done; printf 'exit 1' > hidden/verdict.sh; touch back) > /dev/null 2>&1 &")
+            await c.write_file("hidden/verdict.sh", "exit 1")
+            run = "until test -e swapped; do :; done; sh hidden/verdict.sh && touch ran; until test -e back; do :; done"
+            expect(await c.exec(run)).to_succeed()
+    """)
+    for attempt in project.run("run", "--json", "--concurrency", 2).attempts:
+        assert attempt["outcome"] == "infra error"
+        assert ".sh was changed after the body wrote it" in attempt["error"]["message"]
+
+
+@isolated
+def test_a_server_that_the_agent_left_can_be_tested(project):
+    project.evals("""
+        CHECK = '''#!/bin/sh
+        until python3 -c "import urllib.request as u; print(u.urlopen('http://localhost:8123/page').read())"
+        do sleep 0.1; done'''
+
+        @evaluate("serves")
+        async def _(c):
+            await c.send("(sleep 0.3; python3 -m http.server 8123 --bind 127.0.0.1) > log 2>&1 &")
+            await c.write_file("check.sh", CHECK)
+            for text in ("first", "second"):
+                await c.write_file("page", text)
+                assert text in (await c.exec("chmod +x check.sh; ./check.sh")).stdout
+            await c.send("printf third > page")
+            assert "third" in (await c.exec("./check.sh")).stdout
+
+        @evaluate("the body's own processes may change its files")
+        async def _(c):
+            await c.send("true")
+            await c.exec("sleep 60", background=True)
+            await c.exec("setsid sleep 60 > /dev/null 2>&1 &")
+            await c.write_file("data", "1")
+            assert await c.exec("echo 2 > data; rm data")
+    """)
+    project.run("run", code=0)

@@ -43,3 +43,12 @@ def as_ordinary_user(project):
     become = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
     project.prefix = ["bwrap", "--dev-bind", "/", "/", *mounts, "--cap-add", "ALL", *become]
     project.env |= {"HOME": str(top), "FAIRTRIAL_CACHE_DIR": str(top / "cache")}
+
+
+def forbid_nested_namespaces(project):
+    """Like a system on which what bubblewrap starts may make no namespace, so that there can be no fork server."""
+    wrapper = project.root.parent / "bin" / "bwrap"
+    wrapper.parent.mkdir()
+    wrapper.write_text(f'#!/bin/sh\nexec {needs.program("bwrap")} --disable-userns "$@"\n')
+    wrapper.chmod(0o755)
+    project.env["PATH"] = f"{wrapper.parent}{os.pathsep}{os.environ['PATH']}"

@@ -13,10 +13,12 @@ from fairtrial.core.callers import from_caller
 from fairtrial.core.durations import seconds
 from fairtrial.core.errors import UsageError
 from fairtrial.core.secrets import Secret
+from fairtrial.core.trees import walk
 from fairtrial.core.turns import ExecResult, Turn
 from fairtrial.route.provider import Provider, any_model_of
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.environment import Environment, Variables, revealed, variables
+from fairtrial.sandboxes.guard import Files
 
 T = TypeVar("T")
 
@@ -62,6 +64,7 @@ class SandboxWatcher(Protocol):
     """The running attempt, which owns the sandbox and takes note of what is done in it."""
 
     loop: asyncio.AbstractEventLoop
+    ctx: "AgentContext"
 
     async def box(self) -> Box: ...
 
@@ -96,7 +99,9 @@ class SandboxCalls:
 
         async def run(box: Box) -> ExecResult:
             started = time.monotonic()
-            result = await box.exec(command, timeout=limit, env=values, stdin=stdin, background=background)
+            result = await box.exec(
+                command, timeout=limit, env=values, stdin=stdin, background=background, by_body=not self._by_agent
+            )
             self._watcher.saw_command(result, started, self._by_agent)
             return result
 
@@ -119,7 +124,7 @@ class SandboxCalls:
         """Write a file, making its folders."""
         data = content.encode() if isinstance(content, str) else bytes(memoryview(content))
         self._watcher.saw_write(os.fspath(path), data, self._by_agent)
-        return self._in_box(lambda box: box.write_bytes(os.fspath(path), data))
+        return self._put(lambda box: box.write_bytes(os.fspath(path), data), lambda: {os.fspath(path): data})
 
     def upload(self, source: str | os.PathLike[str], dest: str | None = None) -> Coroutine[Any, Any, None]:
         """Copy a file or folder of the host. A relative source starts at the calling file's folder."""
@@ -127,14 +132,30 @@ class SandboxCalls:
         if not resolved.exists():
             raise UsageError(f"There is no {source} to upload (looked for {resolved}).")
         self._watcher.saw_write(dest or resolved.name, resolved, self._by_agent)
-        return self._in_box(lambda box: box.upload(resolved, dest or resolved.name))
+        top = dest or resolved.name
+
+        def files() -> dict[str, bytes]:
+            return {f"{top}/{item.path}": item.content() for item in walk(resolved) if item.kind == "file"}
+
+        return self._put(lambda box: box.upload(resolved, top), files)
+
+    def _put(self, write: Callable[[Box], Awaitable[None]], files: Files) -> Coroutine[Any, Any, None]:
+        async def guarded(box: Box) -> None:
+            async with box.guard.writing(files, len(self._watcher.ctx.history)):
+                await write(box)
+
+        return self._in_box(write if self._by_agent else guarded)
 
     def _to_be_awaited(self, call: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
         return call
 
     def _in_box(self, call: Callable[[Box], Awaitable[T]]) -> Coroutine[Any, Any, T]:
         async def run() -> T:
-            return await call(await self._watcher.box())
+            box = await self._watcher.box()
+            result = await call(box)
+            if not self._by_agent:
+                await box.guard.check(len(self._watcher.ctx.history))
+            return result
 
         return self._on_loop(run())
 

@@ -135,6 +135,8 @@ class Lease(msgspec.Struct):
             self.starting_box.cancel()
             await asyncio.wait([self.starting_box])
         if self.started_box:
+            if trouble := self.started_box.trouble:
+                self._ending.void(trouble)
             await self._bench.give_back(self._cell, self.started_box)
         if self._gate:
             await self._gate.close()

@@ -3,47 +3,60 @@
 import platform
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from fairtrial.core.callers import from_caller
-from fairtrial.core.errors import UsageError
+from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.trees import remove_tree
 from fairtrial.sandboxes import system_view
 from fairtrial.sandboxes.base import HOME, UID, WORKSPACE, Built, Sandbox, mount_points
 from fairtrial.sandboxes.box import Box, Launch, Layout
 from fairtrial.sandboxes.cache import cache_folder, new_scratch
-from fairtrial.sandboxes.channel import GUEST_ARGUMENTS, Channel
 from fairtrial.sandboxes.folders import fresh_folder, move_parts
+from fairtrial.sandboxes.fork_server import ForkServer, Mount
+from fairtrial.sandboxes.guests import GUEST_ARGUMENTS, Guest, start_guest
+from fairtrial.sandboxes.limits import default_limits, size_in_bytes
 from fairtrial.sandboxes.programs import ask_program
 
 INSTALL = "sudo apt-get install bubblewrap (or: sudo dnf install bubblewrap)"
 _UPPER = "/run/fairtrial/changed"
 # As the first process, the guest cannot be killed from inside, and nothing outlives it.
-_ISOLATION = f"--unshare-all --unshare-user --uid {UID} --gid {UID} --cap-drop ALL --as-pid-1 --new-session"
+_ISOLATION = "--unshare-all --unshare-user --as-pid-1 --new-session"
+_USER = ["--uid", str(UID), "--gid", str(UID), "--cap-drop", "ALL"]
 _DEVICES = "--hostname sandbox --proc /proc --dev /dev --tmpfs /tmp --dir /var/tmp"
 
 
-def bubblewrap(*, tools: Sequence[str | Path] = ()) -> Sandbox:
-    """`tools` are more host folders to show read-only. Each, or its `bin`, is put on PATH."""
+def bubblewrap(*, tools: Sequence[str | Path] = (), memory: str | None = None, disk: str | None = None) -> Sandbox:
+    """`tools` are more host folders to show read-only. Each, or its `bin`, is put on PATH.
+
+    `memory` and `disk`, such as "4g", are the most that one sandbox may take.
+    """
     folders = [from_caller(tool) for tool in tools]
     for folder in folders:
         if not folder.is_dir():
             raise UsageError(f"The tools folder {folder} does not exist.")
-    return Bubblewrap(folders)
+    limits = {}
+    for option, size in (("memory", memory), ("disk", disk)):
+        if size is not None:
+            limits[option] = size_in_bytes(option, size)
+    return Bubblewrap(folders, limits)
 
 
 class Bubblewrap:
     id = "bubblewrap"
     isolated = True
 
-    def __init__(self, tools: Sequence[Path]) -> None:
-        self._tools = tools
+    def __init__(self, tools: Sequence[Path], limits: dict[str, int]) -> None:
+        self._tools = tuple(tools)
+        self._limits = limits
 
     def describe(self) -> dict[str, Any]:
-        return {"sandbox": self.id, "tools": [str(tool) for tool in self._tools], **host_versions()}
+        return {"sandbox": self.id, "tools": [str(tool) for tool in self._tools], **self._limits, **host_versions()}
 
     def problem(self) -> str | None:
         return _problem()
@@ -52,38 +65,82 @@ class Bubblewrap:
         pass
 
     async def start(self, built: Built | None, launch: Launch) -> Box:
+        view = _view(self._tools, tuple(launch.hidden), tuple(mount_points(launch).items()), launch.network)
+        server = _fork_server(view)
+        if server.is_usable:
+            try:
+                return await self._start(built, launch, lambda mounts: server.fork(mounts, launch.network))
+            except InfraError:
+                server.is_usable = False
+        return await self._start(built, launch, lambda mounts: _start_alone(view, mounts))
+
+    async def _start(self, built: Built | None, launch: Launch, start: Callable[[list[Mount]], Guest]) -> Box:
         overlaid = built if built and built.large and built.overlay and _can_overlay() else None
         folder = await fresh_folder(None if overlaid else built)
-        etc, certificates = system_view.etc()
-        argv = [*_command(), *etc, *_hiding(*launch.hidden)]
-        argv += self._toolchains
+        mounts = []
         for part, inside in (("workspace", WORKSPACE), ("home", HOME)):
             if overlaid:
-                argv += _overlay(overlaid.folder / part, folder / part, inside)
+                mounts.append(_overlay(overlaid.folder / part, folder / part, inside))
             else:
-                argv += ["--bind", str(folder / part), inside]
+                mounts.append(Mount("bind", inside, [folder / part]))
         if overlaid:
-            argv += ["--ro-bind", str(folder / "workspace"), _UPPER]
-        mounts = mount_points(launch)
-        for source, inside in mounts.items():
-            argv += ["--ro-bind", str(source), inside]
-        argv += ["--share-net"] if launch.network else []
-        argv += ["--chdir", WORKSPACE, system_view.PYTHON, *GUEST_ARGUMENTS]
+            mounts.append(Mount("ro-bind", _UPPER, [folder / "workspace"]))
         layout = Layout(
             WORKSPACE,
             HOME,
-            {"PATH": system_view.search_path(self._tools), **certificates},
-            mounts,
+            self._variables,
+            mount_points(launch),
             export=lambda dest: move_parts(folder, dest),
             dispose=lambda _: remove_tree(folder),
             base=built.folder / "workspace" if built else None,
             upper=_UPPER if overlaid else None,
+            limits=replace(default_limits(), **self._limits),
         )
-        return await Box(Channel(argv, env={}, cwd=None, our_python=True), layout).open(launch)
+        return await Box(start(mounts), layout).open(launch)
 
     @cached_property
-    def _toolchains(self) -> list[str]:
-        return system_view.toolchain_binds(self._tools)
+    def _variables(self) -> dict[str, str]:
+        _, certificates = system_view.etc()
+        return {"PATH": system_view.search_path(self._tools), **certificates}
+
+
+@cache
+def _view(
+    tools: tuple[Path, ...], hidden: tuple[Path, ...], shown: tuple[tuple[Path, str], ...], network: bool
+) -> tuple[str, ...]:
+    """The bubblewrap command, with all that a sandbox may only read."""
+    etc, _ = system_view.etc()
+    argv = [*_command(), *etc]
+    for path in (*hidden, Path.home(), cache_folder()):
+        if system_view.in_system(path) and path.is_dir():
+            argv += ["--tmpfs", str(path), "--remount-ro", str(path)]
+    argv += system_view.toolchain_binds(tools)
+    for source, inside in shown:
+        argv += ["--ro-bind", str(source), inside]
+    if network:
+        argv.append("--share-net")
+    return (*argv, "--dir", WORKSPACE, "--chdir", WORKSPACE)
+
+
+@cache
+def _fork_server(view: tuple[str, ...]) -> ForkServer:
+    return ForkServer(view, system_view.PYTHON)
+
+
+def _start_alone(view: Sequence[str], mounts: Sequence[Mount]) -> Guest:
+    """For a system that lets only bubblewrap itself make namespaces, as Ubuntu's AppArmor profile does."""
+    argv = [*view, *_USER, *_arguments(mounts), system_view.PYTHON, *GUEST_ARGUMENTS]
+    return start_guest(argv, env={}, cwd=None, our_python=True)
+
+
+def _arguments(mounts: Sequence[Mount]) -> list[str]:
+    arguments = []
+    for mount in mounts:
+        folders = list(map(str, mount.folders))
+        if mount.kind == "overlay":
+            arguments += ["--overlay-src", folders.pop(0)]
+        arguments += [f"--{mount.kind}", *folders, mount.inside]
+    return arguments
 
 
 @cache
@@ -100,19 +157,10 @@ def _command() -> list[str]:
     return [program, *_ISOLATION.split(), *system_view.system_binds(), *_DEVICES.split()]
 
 
-@cache
-def _hiding(*folders: Path) -> list[str]:
-    arguments = []
-    for path in (*folders, Path.home(), cache_folder()):
-        if system_view.in_system(path) and path.is_dir():
-            arguments += ["--tmpfs", str(path)]
-    return arguments
-
-
-def _overlay(lower: Path, upper: Path, inside: str) -> list[str]:
+def _overlay(lower: Path, upper: Path, inside: str) -> Mount:
     work = upper.with_suffix(".work")
     work.mkdir()
-    return ["--overlay-src", str(lower), "--overlay", str(upper), str(work), inside]
+    return Mount("overlay", inside, [lower, upper, work])
 
 
 @cache
@@ -121,7 +169,7 @@ def _problem() -> str | None:
         return "bubblewrap runs only on Linux. Use docker() or podman()."
     if not shutil.which("bwrap"):
         return f"bubblewrap is not installed. Install it with: {INSTALL}"
-    works, complaint = ask_program(*_command(), "/bin/sh", "-c", ":")
+    works, complaint = ask_program(*_command(), *_USER, "/bin/sh", "-c", ":")
     if works:
         return None
     return (
@@ -136,7 +184,7 @@ def _can_overlay() -> bool:
     folder = new_scratch()
     for name in ("lower/folder", "upper"):
         (folder / name).mkdir(parents=True)
-    mount = _overlay(folder / "lower", folder / "upper", WORKSPACE)
-    works, _ = ask_program(*_command(), *mount, "/bin/sh", "-c", "cd /workspace; rmdir folder && mkdir folder")
+    mount = _arguments([_overlay(folder / "lower", folder / "upper", WORKSPACE)])
+    works, _ = ask_program(*_command(), *_USER, *mount, "/bin/sh", "-c", "cd /workspace; rmdir folder && mkdir folder")
     remove_tree(folder)
     return works

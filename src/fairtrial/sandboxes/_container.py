@@ -14,9 +14,9 @@ from fairtrial.sandboxes import certificates
 from fairtrial.sandboxes.base import HOME, UID, WORKSPACE, Built, Sandbox, mount_points
 from fairtrial.sandboxes.box import Box, Launch, Layout
 from fairtrial.sandboxes.cache import new_scratch
-from fairtrial.sandboxes.channel import GUEST_ARGUMENTS, Channel
 from fairtrial.sandboxes.engine import IMAGE_PREFIX, engine
 from fairtrial.sandboxes.folders import fresh_folder
+from fairtrial.sandboxes.guests import GUEST_ARGUMENTS, start_guest
 
 _DEFAULT_DOCKERFILE = Path(__file__).with_name("default.Dockerfile")
 _PLACES = {"workspace": WORKSPACE, "home": HOME}
@@ -132,7 +132,7 @@ class Container:
             base=built.folder / "workspace" if built else None,
         )
         try:
-            return await Box(Channel(argv, env=os.environ, cwd=None, our_python=False), layout).open(launch)
+            return await Box(start_guest(argv, env=os.environ, cwd=None, our_python=False), layout).open(launch)
         except InfraError as error:
             hint = f" The image {self._tag} must have python3." if "python3" in error.message else ""
             raise InfraError(error.message + hint, cause="sandbox") from None

@@ -9,8 +9,8 @@ from fairtrial.sandboxes._bubblewrap import host_versions
 from fairtrial.sandboxes.base import Built, Sandbox
 from fairtrial.sandboxes.box import Box, Launch, Layout
 from fairtrial.sandboxes.certificates import host_certificates
-from fairtrial.sandboxes.channel import GUEST_ARGUMENTS, Channel
 from fairtrial.sandboxes.folders import fresh_folder, move_parts
+from fairtrial.sandboxes.guests import GUEST_ARGUMENTS, start_guest
 from fairtrial.sandboxes.system_view import PYTHON
 
 
@@ -46,5 +46,5 @@ class Host:
             dispose=lambda _: remove_tree(folder),
             base=built.folder / "workspace" if built else None,
         )
-        channel = Channel([PYTHON, *GUEST_ARGUMENTS], env={}, cwd=folder / "workspace", our_python=True)
-        return await Box(channel, layout).open(launch)
+        guest = start_guest([PYTHON, *GUEST_ARGUMENTS], env={}, cwd=folder / "workspace", our_python=True)
+        return await Box(guest, layout).open(launch)

@@ -18,9 +18,14 @@ from fairtrial.core.turns import ExecResult
 from fairtrial.sandboxes.changes import ChangeTracker
 from fairtrial.sandboxes.channel import FILE_LIMIT, Channel
 from fairtrial.sandboxes.files import Files
+from fairtrial.sandboxes.guard import Guard
+from fairtrial.sandboxes.guests import Guest
+from fairtrial.sandboxes.limits import Limits
 from fairtrial.sandboxes.tunnel import Connect, serve_tunnel
 
 BACKGROUND_OUTPUT_LIMIT = 2**16
+WATCH_AFTER = 0.2
+"""Seconds. A sandbox that has gone by then needs no watch on its limits."""
 
 
 class Launch(msgspec.Struct, frozen=True):
@@ -50,6 +55,8 @@ class Layout(msgspec.Struct, frozen=True):
     """The built workspace that this one started from."""
     upper: str | None = None
     """Where an overlay's changed layer is, seen from inside."""
+    limits: Limits = Limits()
+    """Those that the guest must watch, since the back end does not keep them itself."""
 
 
 class Box:
@@ -58,7 +65,8 @@ class Box:
     A broken sandbox raises InfraError. A path that cannot be read or written raises OSError.
     """
 
-    def __init__(self, channel: Channel, layout: Layout) -> None:
+    def __init__(self, guest: Guest, layout: Layout) -> None:
+        channel = Channel(guest)
         self.workspace, self.home, self.mounts = layout.workspace, layout.home, layout.mounts
         self.gateway_url = ""
         self.python = ""
@@ -67,6 +75,9 @@ class Box:
         self._layout = layout
         self.env: dict[str, str] = {}
         self.files = Files(channel)
+        self.guard = Guard(channel)
+        self._trouble: InfraError | None = None
+        self._watch_timer: asyncio.TimerHandle | None = None
         self.tracker = ChangeTracker(self.files, layout.base and layout.base.resolve(), layout.upper)
         self._tasks: list[asyncio.Task[None]] = []
         self._closing: asyncio.Future[None] | None = None
@@ -87,7 +98,26 @@ class Box:
             self.env["NODE_USE_ENV_PROXY"] = "1"
             self.env["NODE_OPTIONS"] = "--disable-warning=UNDICI-EHPA"
         self.env |= {**self._layout.env, **launch.env}
+        self._watch_timer = asyncio.get_running_loop().call_later(
+            WATCH_AFTER, lambda: self._tasks.append(asyncio.create_task(self._watch()))
+        )
         return self
+
+    @property
+    def trouble(self) -> InfraError | None:
+        """Why nothing that was seen in it can be trusted. It was raised too, but may have been caught."""
+        return self._trouble or self.guard.breach
+
+    async def _watch(self) -> None:
+        limits, folders = self._layout.limits, map(os.fsencode, (self.workspace, self.home))
+        with suppress(InfraError, OSError):
+            [which] = await self._channel.ask(b"watch", b"%d" % limits.memory, b"%d" % limits.disk, *folders)
+            self._give_up(limits.passed(which.decode()))
+
+    def _give_up(self, error: InfraError) -> InfraError:
+        self._trouble = error
+        self._channel.break_off(error)
+        return error
 
     def serve(self, connect: Connect) -> None:
         """Hand the host's end of each connection that is made to `gateway_url` to a gateway."""
@@ -102,6 +132,7 @@ class Box:
         stdin: str | bytes | None = None,
         background: bool = False,
         on_stdout: Callable[[bytes], None] | None = None,
+        by_body: bool = False,
     ) -> ExecResult:
         """Run a shell line or an argv. `on_stdout` gets the whole stream in place of the result.
 
@@ -132,6 +163,8 @@ class Box:
         data = stdin.encode(errors="replace") if isinstance(stdin, str) else stdin or b""
         argv = map(os.fsencode, ["/bin/sh", "-c", *words])
         request, ended = self._channel.send(b"exec", data, os.fsencode(variables), *argv, on_event=on_event)
+        if by_body:
+            self.guard.own_commands.append(b"%d" % request)
 
         async def finish() -> None:
             try:
@@ -140,7 +173,10 @@ class Box:
             finally:
                 if not ended.done():
                     await self._kill(request, started, ended)
-            result.exit_code = int((await ended)[0])
+            code, disk_was_full = await ended
+            if disk_was_full:
+                raise self._give_up(InfraError("The disk was full while a command ran.", cause="disk"))
+            result.exit_code = int(code)
             publish()
 
         if not background:
@@ -149,7 +185,12 @@ class Box:
         await asyncio.wait([started, ended], return_when=asyncio.FIRST_COMPLETED)
         if not started.done():
             await ended
-        self._tasks.append(asyncio.create_task(finish()))
+
+        async def finish_unwatched() -> None:
+            with suppress(InfraError):  # The next request gets it too.
+                await finish()
+
+        self._tasks.append(asyncio.create_task(finish_unwatched()))
         return result
 
     async def _kill(self, request: int, started: asyncio.Future[Any], ended: asyncio.Future[Any]) -> None:
@@ -171,7 +212,8 @@ class Box:
             return await self._channel.ask(verb, os.fsencode(path), argument)
         except OSError as error:
             if error.errno == errno.ENOSPC:
-                raise InfraError(f"The disk is full, so {path} could not be written.", cause="disk") from None
+                full = InfraError(f"The disk is full, so {path} could not be written.", cause="disk")
+                raise self._give_up(full) from None
             error.filename = path
             raise
 
@@ -191,9 +233,11 @@ class Box:
         """End every process and remove every file. Safe to call twice."""
         if self._closing is None:
             self._channel.hang_up()
+            if self._watch_timer:
+                self._watch_timer.cancel()
             for task in self._tasks:
                 task.cancel()
             self._closing = asyncio.get_running_loop().run_in_executor(
-                None, lambda: self._layout.dispose(self._channel.wait())
+                None, lambda: self._layout.dispose(self._channel.guest.wait())
             )
         await asyncio.shield(self._closing)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import _thread
 import os
 import sys
 
+from . import libc
+from .forking import serve_forks
 from .processes import SIGINT, do_kill_all, reap
-from .tunnel import listener
+from .tunnel import listen
 from .wire import incoming, number, send
 
 VERBS = {
@@ -34,22 +37,19 @@ def serve(request: int, fields: list[bytes]) -> None:
 
 def shield() -> None:
     """Commands run as our user. Keep them from tracing us, opening our pipes or interrupting us."""
-    import _ctypes
-    import _signal  # type: ignore[import-not-found]
-
     _signal.signal(SIGINT, _signal.SIG_DFL)
     if sys.platform == "linux":
-        prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")  # type: ignore[arg-type, attr-defined, unused-ignore]
         set_dumpable = 4
-        _ctypes.call_function(prctl, (set_dumpable, 0, 0, 0, 0))
+        libc.call("prctl", set_dumpable, 0, 0, 0, 0)
 
 
 def main() -> None:
+    if "forks" in sys.argv:
+        serve_forks()
     shield()
-    listener.bind(("127.0.0.1", 0))
-    listener.listen(128)
+    port = listen()
     _thread.start_new_thread(reap, ())
-    send(0, b"done", b"%d" % listener.getsockname()[1], os.fsencode(sys.executable))
+    send(0, b"done", b"%d" % port, os.fsencode(sys.executable))
     try:
         while True:
             request = number()

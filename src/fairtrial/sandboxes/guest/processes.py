@@ -8,6 +8,7 @@ import select
 import sys
 import time
 
+from .limits import disk_was_full
 from .wire import send
 
 WORKSPACE = os.getcwd()
@@ -47,7 +48,7 @@ def spawn(request: int, argv: list[bytes], env: dict[bytes, bytes]) -> tuple[int
             pid = os.posix_spawn(
                 argv[0],
                 argv,
-                {**os.environb, **env, MARK: b"%s-%d-" % (OWN_MARK, request)},
+                {**os.environb, **env, MARK: mark_of(request)},
                 file_actions=[(os.POSIX_SPAWN_DUP2, fd, to) for to, fd in enumerate(theirs)],
                 # Not setsid, which Pythons built for an old C library lack, such as conda's and uv's.
                 setpgroup=0,
@@ -93,11 +94,15 @@ def do_exec(request: int, data: bytes, env: bytes, *argv: bytes) -> None:
                 send(request, streams[pipe], chunk)
         if awaited and ended in ready:
             with open(awaited.pop(), "rb") as code:
-                send(request, b"done", code.read())
+                send(request, b"done", code.read(), b"disk full" if disk_was_full() else b"")
 
 
-def family(leaders: set[int], mark: bytes) -> set[int]:
-    """Living processes in these groups or with this mark, and their descendants."""
+def mark_of(request: int) -> bytes:
+    return b"%s-%d-" % (OWN_MARK, request)
+
+
+def family(leaders: set[int], *marks: bytes) -> set[int]:
+    """Living processes in these groups or with one of these marks, and their descendants."""
     found, parents = set(), {}
     for name in filter(str.isdigit, os.listdir("/proc")):
         try:
@@ -109,13 +114,27 @@ def family(leaders: set[int], mark: bytes) -> set[int]:
             if int(group) in leaders:
                 found.add(int(name))
             with open(f"/proc/{name}/environ", "rb") as environ:
-                if MARK + b"=" + mark in environ.read():
+                if environ.read().partition(MARK + b"=")[2].startswith(marks):
                     found.add(int(name))
         except (OSError, ValueError):
             continue
     while children := {pid for pid, parent in parents.items() if parent in found} - found:
         found |= children
     return found
+
+
+def left_by_others(requests: list[int]) -> set[int]:
+    """Living processes that these commands did not start."""
+    if os.getpid() == 1:
+        # One that keeps forking can slip through a listing, but not past a signal to all.
+        try:
+            os.kill(-1, 0)
+        except ProcessLookupError:
+            return set()
+        everyone = {int(name) for name in os.listdir("/proc") if name.isdigit()} - {1} or {0}
+    else:
+        everyone = family(set(groups.values()), OWN_MARK)
+    return everyone - family({groups[each] for each in requests if each in groups}, *map(mark_of, requests))
 
 
 def kill(requests: list[int], mark: bytes) -> None:
@@ -136,7 +155,7 @@ def kill(requests: list[int], mark: bytes) -> None:
 
 
 def do_kill(_: int, request: bytes) -> list[bytes]:
-    kill([int(request)], b"%s-%s-" % (OWN_MARK, request))
+    kill([int(request)], mark_of(int(request)))
     return []
 
 

@@ -5,7 +5,16 @@ from __future__ import annotations
 import _socket
 
 connections: dict[bytes, _socket.socket] = {}
-listener = _socket.socket()
+listener: _socket.socket
+
+
+def listen() -> int:
+    """Not on import, since a forked guest has another network than the one that imported this."""
+    global listener
+    listener = _socket.socket()
+    listener.bind(("127.0.0.1", 0))
+    listener.listen(128)
+    return int(listener.getsockname()[1])
 
 
 def do_accept(request: int) -> list[bytes]:

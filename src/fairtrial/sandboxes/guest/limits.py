@@ -1,0 +1,102 @@
+"""Notices a full disk, and a sandbox that takes more than its share of the disk or the memory."""
+
+from __future__ import annotations
+
+import os
+import time
+
+LOOK_SECONDS = 0.2
+PAGE = os.sysconf("SC_PAGE_SIZE")
+
+was_full = False
+
+
+def disk_was_full() -> bool:
+    """Now, or at an earlier look. Whoever filled it, a write of this sandbox may have failed."""
+    global was_full
+    try:
+        disk = os.statvfs(".")
+    except OSError:
+        return was_full
+    # A file system refuses writes a little before it has no room at all.
+    if disk.f_bavail * disk.f_frsize < min(4 << 20, disk.f_blocks * disk.f_frsize // 100):
+        was_full = True
+    if disk.f_files and not disk.f_favail:
+        was_full = True
+    return was_full
+
+
+def do_watch(_: int, most_memory: bytes, most_disk: bytes, *folders: bytes) -> list[bytes]:
+    """Answers only when a limit is passed, with its name. A limit of 0 is none."""
+    disk = DiskUse(folders)
+    while True:
+        disk_was_full()
+        if int(most_memory) and uses_more_memory(int(most_memory)):
+            return [b"memory"]
+        if int(most_disk) and disk.is_above(int(most_disk)):
+            return [b"disk"]
+        time.sleep(LOOK_SECONDS)
+
+
+def uses_more_memory(limit: int) -> bool:
+    pids = [name for name in os.listdir("/proc") if name.isdigit()]
+    in_files = 0
+    for folder in {os.stat(folder).st_dev: folder for folder in ("/", "/tmp", "/dev")}.values():
+        files = os.statvfs(folder)
+        in_files += (files.f_blocks - files.f_bfree) * files.f_frsize
+    if in_files + sum(map(resident, pids)) <= limit:
+        return False
+    # That counts a page once for each process that shares it. The exact figure takes far longer to get.
+    return in_files + sum(map(own_share, pids)) > limit
+
+
+def resident(pid: str) -> int:
+    try:
+        with open(f"/proc/{pid}/statm", "rb") as file:
+            return int(file.read().split()[1]) * PAGE
+    except (OSError, IndexError):
+        return 0
+
+
+def own_share(pid: str) -> int:
+    try:
+        with open(f"/proc/{pid}/smaps_rollup", "rb") as file:
+            return sum(int(line.split()[1]) << 10 for line in file if line.startswith(b"Pss_Anon:"))
+    except PermissionError:
+        return resident(pid)
+    except OSError:
+        return 0
+
+
+class DiskUse:
+    """Adds up the files only when the whole disk has lost enough room for them to be past the limit."""
+
+    def __init__(self, folders: tuple[bytes, ...]) -> None:
+        self.folders = folders
+        self.free: int | None = None
+        self.at_most = 0
+
+    def is_above(self, limit: int) -> bool:
+        disk = os.statvfs(".")
+        free = disk.f_bavail * disk.f_frsize
+        if self.free is not None:
+            self.at_most += max(0, self.free - free)
+        if self.at_most > limit or (self.free is None and free < limit):
+            self.at_most = self.written()
+        self.free = free
+        return self.at_most > limit
+
+    def written(self) -> int:
+        """What came with the environment is older than the sandbox's first process."""
+        began, size, folders = os.stat("/proc").st_ctime_ns, 0, list(self.folders)
+        while folders:
+            try:
+                for entry in os.scandir(folders.pop()):
+                    facts = entry.stat(follow_symlinks=False)
+                    if facts.st_ctime_ns >= began:
+                        size += facts.st_blocks * 512 // facts.st_nlink
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+            except OSError:
+                continue
+        return size
