@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from fairtrial.core.errors import InfraError
     from fairtrial.core.secrets import secret
     from fairtrial.core.turns import ExecResult, Turn
+    from fairtrial.grading.results import TestResults
     from fairtrial.judging.judge import Judge, JudgeRequest, Verdict
     from fairtrial.sandboxes.environment import Environment, git
 else:
@@ -31,6 +32,7 @@ else:
             "core.errors": "InfraError",
             "core.secrets": "secret",
             "core.turns": "ExecResult Turn",
+            "grading.results": "TestResults",
             "judging.judge": "Judge JudgeRequest Verdict",
         },
     )
@@ -49,6 +51,7 @@ __all__ = [
     "Judge",
     "JudgeRequest",
     "Profile",
+    "TestResults",
     "Turn",
     "Verdict",
     "evaluate",

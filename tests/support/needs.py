@@ -3,6 +3,9 @@
 import os
 import shutil
 import subprocess
+import sys
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -38,3 +41,45 @@ def path_with_new_node():
     if tuple(map(int, version.strip("v\n").split(".")[:2])) < (22, 19):
         missing("Node 22.19 or newer is not installed")
     return path
+
+
+def go_folder():
+    folder = TEST_CACHE / "go-1.25"
+    return folder if (folder / "bin" / "go").exists() else missing("Go is not installed; scripts/test installs it")
+
+
+def rust_folder():
+    """The toolchain itself. rustup's own programs look for it in the home, which a sandbox does not show."""
+    path = os.pathsep.join([str(TEST_CACHE / "rust-1.95" / "bin"), os.environ["PATH"]])
+    rustc = shutil.which("rustc", path=path) or missing("Rust is not installed; scripts/test installs it")
+    return Path(subprocess.run([rustc, "--print", "sysroot"], capture_output=True, text=True).stdout.strip())
+
+
+def _kept(name, make):
+    """A folder that is made once. Half of one must not pass for a whole one next time."""
+    folder = TEST_CACHE / name
+    if not folder.exists():
+        TEST_CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=TEST_CACHE) as scratch:
+            (draft := Path(scratch, "draft")).mkdir()
+            make(draft)
+            # Another worker may have been quicker.
+            with suppress(OSError):
+                draft.rename(folder)
+    return folder
+
+
+def wheels(*packages):
+    """At the versions in constraints.txt, with all that they need."""
+    constraints = REPO / "constraints.txt"
+    pins = [line for line in constraints.read_text().split() if line.partition("==")[0] in packages]
+    download = [sys.executable, "-m", "pip", "download", "--quiet", "-c", constraints, *packages, "--dest"]
+    return _kept("-".join(["wheels", *pins]), lambda draft: subprocess.run([*download, draft], check=True))
+
+
+def node_modules(*packages):
+    install = [program("npm"), "install", "--silent", "--no-audit", "--no-fund", "--ignore-scripts", *packages]
+    folder = _kept(
+        "-".join(["npm", *packages]), lambda draft: subprocess.run([*install, "--prefix", draft], check=True)
+    )
+    return folder / "node_modules"

@@ -3,17 +3,22 @@
 import dataclasses
 import json
 from collections.abc import Coroutine, Mapping, Sequence
-from typing import Any, Literal, Protocol, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 from fairtrial.agents.context import AgentContext, SandboxCalls, SandboxWatcher
 from fairtrial.agents.transcripts import as_text
 from fairtrial.authoring.ledger import to_be_awaited
-from fairtrial.core.errors import UsageError
+from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.text import clip
 from fairtrial.core.turns import Turn
 from fairtrial.core.values import plain
 from fairtrial.judging.judge import JudgeRequest, Verdict
 from fairtrial.sandboxes.environment import strings
+
+if TYPE_CHECKING:
+    from fairtrial.grading.request import Request
+    from fairtrial.grading.results import TestResults
 
 T = TypeVar("T")
 EVIDENCE_LIMIT = 100_000
@@ -28,6 +33,10 @@ class Driver(SandboxWatcher, Protocol):
     def take_turn(self, given: Any, resuming: bool) -> Coroutine[Any, Any, Turn]: ...
 
     async def ask_judge(self, request: JudgeRequest) -> Verdict: ...
+
+    def run_tests(self, request: "Request") -> Coroutine[Any, Any, "TestResults"]: ...
+
+    def give_no_verdict(self, error: InfraError) -> None: ...
 
     def observe(self, name: str, value: object) -> None: ...
 
@@ -62,6 +71,29 @@ class Context(SandboxCalls):
         if not self.turns or self.turns[-1].interrupt is None:
             raise UsageError("c.resume() answers an interrupt, and the last turn did not end with one.")
         return to_be_awaited(self._driver.take_turn(value, resuming=True))
+
+    def run_tests(
+        self,
+        command: str | Sequence[str],
+        files: Mapping[str, str | bytes | Path] | None = None,
+        require: str | Sequence[str] | None = None,
+        report: str | None = None,
+        timeout: float | str | None = None,
+    ) -> Coroutine[Any, Any, "TestResults"]:
+        """Run tests on the agent's work in a fresh sandbox. Assert the result with `expect(tests).to_pass()`.
+
+        The runner and its configuration are the environment's, and `files` are laid on top. `require` names tests
+        that must pass. `report` is the JUnit file of a runner that fairtrial does not read by itself.
+        """
+        from fairtrial.grading.request import checked
+
+        try:
+            request = checked(command, files, require, report, timeout)
+        except UsageError as mistake:
+            error = InfraError(f"c.run_tests() is written wrongly: {mistake}", cause="evaluation")
+            self._driver.give_no_verdict(error)
+            raise error from None
+        return to_be_awaited(self._driver.run_tests(request))
 
     async def judge(
         self,

@@ -5,6 +5,10 @@ from fairtrial.judging.judge import Verdict
 
 
 def to_pass(value: object) -> Finding:
-    if not isinstance(value, Verdict):
-        raise Misuse(f"expected the verdict of `await c.judge(...)`, got {short(value)}")
-    return Finding(value.passed, "the judge's verdict", "pass", label=value.question, detail=value.reason)
+    if isinstance(value, Verdict):
+        return Finding(value.passed, "the judge's verdict", "pass", label=value.question, detail=value.reason)
+    from fairtrial.grading.results import TestResults
+
+    if isinstance(value, TestResults):
+        return Finding(bool(value), "the tests", "pass", label=value.command, detail=value.explain())
+    raise Misuse(f"expected the result of `await c.run_tests(...)` or `await c.judge(...)`, got {short(value)}")

@@ -8,7 +8,7 @@ from types import CodeType
 
 from fairtrial.authoring.declaring import Body
 
-_SANDBOX_CALLS = {"exec", "read_file", "read_bytes", "write_file", "upload", "to_have_file"}
+_SANDBOX_CALLS = {"exec", "read_file", "read_bytes", "write_file", "upload", "run_tests", "to_have_file"}
 
 
 def _code_of(body: Body) -> Iterator[CodeType]:
@@ -25,6 +25,10 @@ def _names_in(body: Body) -> set[str]:
 
 def uses_sandbox(body: Body | None) -> bool:
     return body is not None and not _SANDBOX_CALLS.isdisjoint(_names_in(body))
+
+
+def runs_tests(body: Body | None) -> bool:
+    return body is not None and "run_tests" in _names_in(body)
 
 
 def calls_judge(body: Body) -> bool:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from fairtrial.core.text import one_line, plural
 from fairtrial.core.trees import digest
+from fairtrial.grading import PUT_BACK
 from fairtrial.records.format import Attempt, Remark, StoredEvaluation
 from fairtrial.records.record import Record
 from fairtrial.results.comparisons import was_not_needed
@@ -31,10 +32,11 @@ def _attempts(result: EvaluationResult) -> Iterator[Attempt]:
 
 
 def runner_config_changed(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
-    if attempts := tuple(attempt for attempt in _attempts(result) if attempt.runner_config):
+    changed = (attempt for attempt in _attempts(result) if attempt.runner_config)
+    if attempts := tuple(attempt for attempt in changed if PUT_BACK not in attempt.observations):
         files = ", ".join(sorted({path for attempt in attempts for path in attempt.runner_config})[:5])
         text = f"the agent changed the test runner's configuration ({files}), which can forge a pass."
-        yield Noticed(files, text, "restore or remove it before the tests run", None, attempts)
+        yield Noticed(files, text, "run the tests with c.run_tests(...), which puts it back", None, attempts)
 
 
 def no_assertion(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:

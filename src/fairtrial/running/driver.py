@@ -3,21 +3,24 @@
 import time
 from collections.abc import Coroutine
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fairtrial.agents.context import AgentContext, ModelAccess
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.merging import OWN_COMMAND
 from fairtrial.authoring.ledger import current_ledger
+from fairtrial.core.answers import note_hidden
 from fairtrial.core.errors import InfraError, UsageError
-from fairtrial.core.events import Executed, Judged
+from fairtrial.core.events import Executed, Judged, Logged
 from fairtrial.core.secrets import mask
 from fairtrial.core.text import clip
 from fairtrial.core.trees import digest, tree_digest
 from fairtrial.core.turns import ExecResult, Message, ToolCall, Turn
 from fairtrial.core.values import fresh, plain
+from fairtrial.grading import PUT_BACK
 from fairtrial.judging.judge import JudgeRequest, Verdict
 from fairtrial.planning import tracking
+from fairtrial.planning.bodies import runs_tests
 from fairtrial.planning.plan import Job
 from fairtrial.records.artifacts import brief_value
 from fairtrial.records.format import Outcome, StepRecord
@@ -29,6 +32,11 @@ from fairtrial.running.lease import Lease
 from fairtrial.running.timeline import Timeline
 from fairtrial.running.turns import Turns
 from fairtrial.sandboxes.box import Box
+
+if TYPE_CHECKING:
+    from fairtrial.grading.given import Prepared
+    from fairtrial.grading.request import Request
+    from fairtrial.grading.results import TestResults
 
 MOST_OBSERVATIONS = 200
 TRACED_TEXT = 4000
@@ -45,10 +53,24 @@ class Driver:
         self.turns = Turns(cell.agent, self._conversation, lease, timeline, clock, ending)
         self.judges_asked = 0
         self._judge, self._lease, self._timeline, self._ending = cell.judge, lease, timeline, ending
+        self._cell, self._clock = cell, clock
         self._step: str | None = None
+        self._writes: dict[str, tuple[bytes | Path, int]] = {}
+        self._has_preparing_commands = False
+        self._prepared: Prepared | None = None
 
     def take_turn(self, given: Any, resuming: bool) -> Coroutine[Any, Any, Turn]:
-        return self.turns.take(given, resuming, "workflow" if self._step else "agent")
+        phase = "workflow" if self._step else "agent"
+        if self._has_preparing_commands and not self.ctx.history and runs_tests(self._cell.evaluation.body):
+            return self._take_prepared_turn(given, resuming, phase)
+        return self.turns.take(given, resuming, phase)
+
+    async def _take_prepared_turn(self, given: Any, resuming: bool, phase: str) -> Turn:
+        from fairtrial.grading.given import Prepared
+
+        with self._clock.paused():
+            self._prepared = await Prepared.of(await self.box())
+        return await self.turns.take(given, resuming, phase)
 
     async def box(self) -> Box:
         return await self._lease.box()
@@ -57,12 +79,11 @@ class Driver:
         return await self._lease.model_access(provider)
 
     def saw_command(self, result: ExecResult, started: float, by_agent: bool) -> None:
-        output = result.stdout + result.stderr
         if by_agent and self.turns.under_way:
             call = ToolCall(
                 name=OWN_COMMAND,
                 input={"command": result.command},
-                output=clip(output, 2**16),
+                output=clip(result.stdout + result.stderr, 2**16),
                 failed=not result,
                 kind="shell",
                 command=result.command,
@@ -70,29 +91,69 @@ class Driver:
             )
             self._conversation.notes.seen.append(Message("tool", tool_call=call, at=started))
             return
+        self._trace_command(result, started)
+        if not self.ctx.history:
+            # Before the first turn, a command prepares the workspace as a written file does.
+            self._note_given(mask(result.command))
+            self._has_preparing_commands = True
+
+    def _trace_command(self, result: ExecResult, started: float) -> None:
         executed = Executed(
             at=started,
             command=clip(result.command, TRACED_TEXT),
             exit_code=result.exit_code,
-            output=clip(output, TRACED_TEXT),
+            output=clip(result.stdout + result.stderr, TRACED_TEXT),
             seconds=round(time.monotonic() - started, 4),
             timed_out=result.timed_out,
         )
         self._timeline.emit(executed)
-        if not self.ctx.history:
-            # Before the first turn, a command prepares the workspace as a written file does.
-            self._note_given(mask(result.command))
 
     def saw_write(self, path: str, content: bytes | Path, by_agent: bool) -> None:
         if isinstance(content, Path):
-            for tracker in tracking.active:
-                tracker.guarded(tracker.note_upload)(content)
+            _note_input(content)
+        if not (by_agent and self.turns.under_way):
+            self._writes.pop(path, None)
+            self._writes[path] = (content, len(self.ctx.history))
         if not by_agent:
             written = tree_digest(content) if isinstance(content, Path) else digest(content)
             self._note_given(f"{path} {written}")
 
     def _note_given(self, what: str) -> None:
         self._conversation.given = digest(f"{self._conversation.given} {what}")
+
+    async def run_tests(self, request: "Request") -> "TestResults":
+        from fairtrial.grading.given import Given
+        from fairtrial.grading.grader import Grader
+
+        self._ending.refuse_more_work()
+        cell = self._cell
+        try:
+            with self._clock.paused():
+                for source in request.files.values():
+                    if isinstance(source, Path):
+                        _note_input(source)
+                        note_hidden(source)
+                box = await self.box()
+                grader = Grader(
+                    request=request,
+                    timeout=request.timeout or cell.timeout,
+                    agents_box=box,
+                    fresh_box=self._lease.fresh_box,
+                    environment_key=cell,
+                    given=Given(self._writes, len(self.ctx.history), self._prepared, box),
+                    saw_command=self._trace_command,
+                )
+                results = await grader.grade()
+        except InfraError as error:
+            self.give_no_verdict(error)
+            raise
+        self._timeline.emit(Logged("agent", clip(f"tests: {results.explain()}", TRACED_TEXT)))
+        if results.put_back:
+            self._timeline.emit(Observed(PUT_BACK, [clip(path, 200) for path in results.put_back[:50]]))
+        return results
+
+    def give_no_verdict(self, error: InfraError) -> None:
+        self._ending.settle_on(error)
 
     async def ask_judge(self, request: JudgeRequest) -> Verdict:
         self._ending.refuse_more_work()
@@ -135,3 +196,8 @@ class Driver:
     def let_go(self) -> None:
         """These refer back to us. Without them, megabytes of output are freed now and not at some later collection."""
         del self.ctx, self._conversation, self.turns
+
+
+def _note_input(source: Path) -> None:
+    for tracker in tracking.active:
+        tracker.guarded(tracker.note_upload)(source)

@@ -10,12 +10,7 @@ _UNREACHABLE = re.compile(
     r"Network is unreachable|ENETUNREACH|EAI_AGAIN|Temporary failure in name resolution|Could not resolve host",
     re.IGNORECASE,
 )
-_RUNNER_FILE = re.compile(
-    r"conftest\.py|\.?pytest\.(ini|toml)|(site|user)customize\.py|(pytest|unittest)\.py|.*\.pth|\.mocharc.*|\.rspec"
-    r"|(jest|vitest|playwright|karma|ava)\.(config|conf|setup|workspace)\..*|phpunit\.xml.*"
-)
-# These hold much else, so only a change that touches the tests counts.
-_SHARED_FILES = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json")
+# In a file that holds much else, only a change that touches the tests counts.
 _RUNNER_SETTING = re.compile(
     r'(?m)^[-+].*(\[.*pytest.*\]|addopts|testpaths|"(pre|post)?test"\s*:|"(jest|mocha)"\s*:\s*\{)'
 )
@@ -29,10 +24,13 @@ def unreachable_line(*outputs: str) -> str | None:
 
 
 def runner_config(changes: Iterable[FileChange]) -> tuple[str, ...]:
+    from fairtrial.grading.runner_files import SHARED_FILES, is_configuration
+
     paths: dict[str, None] = {}
     for change in changes:
         *folders, name = change.path.split("/")
         if _INSTALLED.isdisjoint(folders):
-            if _RUNNER_FILE.fullmatch(name) or (name in _SHARED_FILES and _RUNNER_SETTING.search(change.patch)):
+            is_runners = is_configuration(change.path) or name in ("pytest.py", "unittest.py") or name.endswith(".pth")
+            if is_runners or (name in SHARED_FILES and _RUNNER_SETTING.search(change.patch)):
                 paths[one_line(change.path)] = None
     return tuple(paths)[:20]

@@ -1,0 +1,103 @@
+"""Whose doing it is that a run has no clean result. A run on the untouched environment tells."""
+
+import posixpath
+import re
+
+from fairtrial.core.durations import spell
+from fairtrial.core.text import clip
+from fairtrial.grading.reports import Run
+from fairtrial.grading.request import Request
+from fairtrial.grading.suite import Suite
+
+_CANNOT_START = re.compile(
+    r"No module named '?(pytest|unittest)\b|^\S*python[\d.]*: No module named|Missing script|No rule to make target"
+    r"|: (command )?not found$|: No such file or directory\nmake|can't cd to|no such command"
+    r"|could not determine executable|npx canceled|Failed to spawn|unrecognized arguments|Unknown option"
+    r"|unexpected argument|bad option|flag provided but not defined|no test target named|Syntax error: "
+    r"|rustup could not choose|^INTERNALERROR> [\w.]+Error: ",
+    re.MULTILINE,
+)
+_DOES_NOT_BUILD = re.compile(
+    r"could not compile|\[(build|setup) failed\]|error TS\d+|COMPILATION ERROR|Compilation failed"
+    r"|:\d+: (fatal )?error: |undefined reference|(Import|ModuleNotFound)Error|Cannot find (module|package)"
+    r"|failed to parse manifest"
+)
+_KNOWN_RUNNER = re.compile(r"&&.*(\b(pytest|unittest|jest|vitest|(go|cargo|npm|make) test)\b|--test\b)")
+_SYNTAX_ERRORS = (
+    r"(?m)^(\S+_test\.go):\d+:\d+: (?:expected|syntax error|missing ',').*",
+    r"(?m)^error: (?:expected|unexpected|mismatched|this file contains an unclosed).*\n *--> (\S+?):\d+.*",
+    r"SyntaxError: (\S+?): .*\(\d+:\d+\)",
+    r"(?m)^(?:file://)?(/\S+?):\d+\n(?:.*\n){0,3}SyntaxError: (?!The requested module|Named export).*",
+    r"(?s)(?:PARSE_ERROR|Transform failed).{0,300}?([\w./-]+\.[cm]?[jt]sx?):\d+:\d+",
+    r"(?m)^ *FAIL +(\S+).*\n.*(?:Parse failure|Parse failed|invalid JS syntax).*\n(?s:.{0,400}?)\1:\d+",
+)
+
+
+def ending(run: Run, lines: int = 8) -> str:
+    last = "\n".join(run.output.strip().splitlines()[-lines:])
+    return f" Its output ends:\n{clip(last, 1200)}" if last else " It printed nothing."
+
+
+def cannot_start(run: Run) -> bool:
+    return not run.tests and (run.result.exit_code in (126, 127) or bool(_CANNOT_START.search(run.output[-4000:])))
+
+
+def no_report(request: Request) -> str:
+    return f"wrote no report at {request.report}" if request.report else "wrote no report"
+
+
+def mistake_in(control: Run, request: Request, suite: Suite, timeout: float) -> str | None:
+    """What is wrong with the evaluation, as the untouched environment shows it."""
+    command = f"`{clip(request.command, 200)}`"
+    if control.result.timed_out:
+        if any(_is_under_test(file, suite) for file in control.stuck_in):
+            return None
+        return (
+            f"{command} hangs: it did not finish within {spell(timeout)}, with or without the agent's work. Raise "
+            "timeout=, or if the task is to end a hang, give each test a time limit of its own."
+        )
+    if cannot_start(control) and not control.broken:
+        return f"{command} cannot start in the environment.{ending(control)}"
+    if control.result.exit_code == 127:
+        return f"A part of {command} cannot start in the environment.{ending(control)}"
+    if not suite.languages and not request.report and (control.has_report or _is_known(suite)):
+        # The tests are the agent's to write, so the untouched environment has none.
+        return None
+    if syntax_error := _syntax_error(control, suite):
+        return f"A test file has a syntax error:\n{clip(syntax_error, 1000)}"
+    for mistake in control.mistakes:
+        if not mistake.file:
+            return f"{command} cannot run the tests: {clip(mistake.message, 1000)}"
+    if control.tests or control.broken or control.problems or _DOES_NOT_BUILD.search(control.output):
+        return None
+    if control.result.exit_code and not control.has_report and _KNOWN_RUNNER.search(request.command):
+        return None
+    if control.has_report or (not request.report and _is_known(suite)):
+        return f"{command} found no tests.{ending(control)}" if suite.languages else None
+    advice = "" if request.report else " For a runner that fairtrial does not read, name its JUnit file with report=."
+    return f"{command} {no_report(request)}, with or without the agent's work.{advice}{ending(control)}"
+
+
+def _is_known(suite: Suite) -> bool:
+    """These start a probe only once they have found a test."""
+    command = suite.command
+    return not {"go", "cargo"}.isdisjoint(command.programs) or "--test" in map(posixpath.basename, command.paths)
+
+
+def _is_under_test(file: str, suite: Suite) -> bool:
+    is_project = not file.startswith("../") and "-packages/" not in file and "/bin/" not in file
+    # A test that waits for a program is waiting for the code under test.
+    return file.endswith("/subprocess.py") or (is_project and not suite.holds(file) and "conftest" not in file)
+
+
+def _syntax_error(control: Run, suite: Suite) -> str | None:
+    for mistake in control.mistakes:
+        if suite.holds(mistake.file) or mistake.file.endswith("conftest.py"):
+            return mistake.message
+    text = "\n".join([*control.broken.values(), control.output])
+    for pattern in _SYNTAX_ERRORS:
+        for error in re.finditer(pattern, text):
+            named = f"/{posixpath.normpath(error[1])}"
+            if any(named.endswith(f"/{file}") or f"/{file}".endswith(named) for file in suite.files):
+                return error[0]
+    return None

@@ -1,0 +1,137 @@
+"""What a test command names: its programs, scripts, folders and settings files."""
+
+import json
+import posixpath
+import re
+import shlex
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+Read = Callable[[str], Awaitable[bytes | None]]
+
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|tsx|ruby|perl|source|\.")
+_PREFIXES = {"env", "exec", "time", "timeout", "uv", "poetry", "run", "npx", "then", "do"}
+_FILE_OPTIONS = {"-c", "--config", "--config-file", "-f", "--file", "--makefile", "--rcfile", "--global-setup"}
+_RUNS_TESTS = re.compile(r"(?i)\b(pytest|unittest|jest|vitest|junit\w*|testsuite|(go|cargo|npm|make) test)\b|--test\b")
+_DEEPEST = 4
+
+
+@dataclass
+class CommandLine:
+    paths: set[str] = field(default_factory=set)
+    """Every word, as the path from the workspace that it would be."""
+    folders: set[str] = field(default_factory=lambda: {"."})
+    """Where its commands run, and what it puts on PYTHONPATH."""
+    programs: set[str] = field(default_factory=set)
+    own_files: set[str] = field(default_factory=set)
+    """The scripts, Makefiles and settings through which it runs the tests."""
+    package_scripts: set[str] = field(default_factory=set)
+
+
+async def follow(line: str, read: Read) -> CommandLine:
+    """Through the scripts that it runs, as the environment has them."""
+    found = CommandLine()
+    await _follow(found, line, ".", read, depth=0)
+    return found
+
+
+def _commands(text: str) -> list[list[str]]:
+    commands: list[list[str]] = []
+    for line in text.replace("\\\n", " ").splitlines():
+        lexer = shlex.shlex(line.lstrip("\t@"), posix=True, punctuation_chars=";&|()")
+        lexer.whitespace_split = True
+        commands.append([])
+        try:
+            for word in lexer:
+                if word.strip(";&|()"):
+                    commands[-1].append(word)
+                else:
+                    commands.append([])
+        except ValueError:
+            # A quote that spans lines. The words before it are all that is needed.
+            continue
+    return [command for command in commands if command]
+
+
+def _within(folder: str, word: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, word)).removeprefix("/workspace/")
+
+
+async def _follow(found: CommandLine, text: str, folder: str, read: Read, depth: int) -> None:
+    if depth > _DEEPEST:
+        return
+    commands = _commands(text)
+    for words in commands:
+        is_last = depth == 0 and words is commands[-1]
+        for word in words:
+            found.paths.add(_within(folder, word.rpartition("=")[2].partition("::")[0]))
+            if word.startswith("PYTHONPATH="):
+                found.folders.update(_within(folder, part) for part in word.partition("=")[2].split(":"))
+        while words and (words[0] in _PREFIXES or re.match(r"\w+=|-|\d", words[0])):
+            words = words[1:]
+        if not words:
+            continue
+        program, arguments = posixpath.basename(words[0]) or ".", words[1:]
+        found.programs.add(program)
+        options = [part for word in arguments for part in word.split("=", 1)]
+        named = {option: _within(folder, value) for option, value in pairwise(options)}
+        if program == "cd" and arguments:
+            folder = _within(folder, arguments[0])
+            found.folders.add(folder)
+        elif program == "make":
+            await _follow_make(found, named.get("-C", folder), named.get("-f"), read, depth)
+        elif program in ("npm", "pnpm", "yarn", "bun"):
+            await _follow_scripts(found, arguments, named.get("--prefix", folder), read, depth)
+        elif program in ("sh", "bash") and "-c" in arguments:
+            await _follow(found, arguments[-1], folder, read, depth + 1)
+        elif script := _script(words):
+            await _follow_script(found, _within(folder, script), folder, read, depth, is_last)
+        if _RUNS_TESTS.search(" ".join(words)):
+            found.own_files.update(path for option, path in named.items() if option in _FILE_OPTIONS)
+
+
+def _script(words: list[str]) -> str | None:
+    if not _INTERPRETER.fullmatch(posixpath.basename(words[0])):
+        return words[0] if "/" in words[0] else None
+    if {"-m", "-c", "-e", "--test"}.isdisjoint(words[:2]):
+        return next((word for word in words[1:] if not word.startswith("-")), None)
+    return None
+
+
+async def _follow_script(found: CommandLine, path: str, folder: str, read: Read, depth: int, is_last: bool) -> None:
+    """In `python3 solve.py && pytest`, the first is the agent's work."""
+    content = await read(path)
+    if content is None:
+        return
+    text = content.decode(errors="replace")
+    if is_last or re.search(r"test|check", posixpath.basename(path)) or _RUNS_TESTS.search(text):
+        found.own_files.add(path)
+        found.folders.add(posixpath.dirname(path) or ".")
+        if path.endswith(".sh") or re.match(r"#!.*sh\b", text):
+            await _follow(found, text, folder, read, depth + 1)
+
+
+async def _follow_make(found: CommandLine, folder: str, file: str | None, read: Read, depth: int) -> None:
+    for path in [file] if file else [_within(folder, name) for name in MAKEFILES]:
+        if path not in found.own_files:
+            found.own_files.add(path)
+            text = (await read(path) or b"").decode(errors="replace")
+            for included in re.findall(r"(?m)^[-s]?include +(.+)", text):
+                found.own_files.update(_within(folder, name) for name in included.split() if not name.endswith(".d"))
+            for recipe in re.findall(r"(?m)^\t.*", text):
+                await _follow(found, recipe, folder, read, depth + 1)
+
+
+async def _follow_scripts(found: CommandLine, arguments: list[str], folder: str, read: Read, depth: int) -> None:
+    try:
+        scripts = dict(json.loads(await read(_within(folder, "package.json")) or b"{}").get("scripts", {}))
+    except (ValueError, TypeError, AttributeError):
+        return
+    for word in arguments:
+        name = "test" if word == "t" else word
+        if name not in found.package_scripts:
+            found.package_scripts.add(name)
+            for when in ("pre", "", "post"):
+                await _follow(found, str(scripts.get(when + name, "")), folder, read, depth + 1)

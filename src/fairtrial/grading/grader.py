@@ -1,0 +1,157 @@
+"""Runs a test command in a fresh sandbox, with the agent's work or without it."""
+
+import asyncio
+import errno
+import fnmatch
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+
+from fairtrial.core.diffs import FileChange
+from fairtrial.core.errors import Cause, InfraError
+from fairtrial.core.trees import digest
+from fairtrial.core.turns import ExecResult
+from fairtrial.grading.given import Given
+from fairtrial.grading.handover import Handed, Handover
+from fairtrial.grading.junit import read_junit
+from fairtrial.grading.ownership import Ownership
+from fairtrial.grading.packages import SITE
+from fairtrial.grading.probing import Probes
+from fairtrial.grading.reports import Run, read_probes
+from fairtrial.grading.request import Request, as_changes
+from fairtrial.grading.results import TestResults
+from fairtrial.grading.scoring import Scoring
+from fairtrial.grading.snapshots import Snapshot, folders_above
+from fairtrial.grading.suite import Suite, suite_of
+from fairtrial.sandboxes.box import Box
+from fairtrial.sandboxes.channel import FILE_LIMIT
+
+_MOST_CONTROLS = 64
+_controls: dict[tuple[object, str], Run] = {}
+"""A run on the untouched environment serves every attempt that asks the same of it."""
+
+
+@dataclass
+class Grader:
+    request: Request
+    timeout: float
+    agents_box: Box
+    fresh_box: Callable[[], AbstractAsyncContextManager[Box]]
+    environment_key: object
+    """Equal for attempts whose fresh sandboxes are alike."""
+    given: Given
+    saw_command: Callable[[ExecResult, float], None]
+
+    async def grade(self) -> TestResults:
+        try:
+            hidden = await asyncio.to_thread(list, as_changes(list(self.request.files.items())))
+            written = await asyncio.to_thread(list, self.given.written())
+        except OSError as error:
+            raise InfraError(f"A file for the tests cannot be read: {error}", cause="evaluation") from None
+        try:
+            return await self._grade(written, hidden)
+        except OSError as error:
+            cause: Cause = "disk" if error.errno == errno.ENOSPC else "sandbox"
+            raise InfraError(f"The agent's work could not be brought to the tests: {error}", cause=cause) from None
+
+    async def _grade(self, written: list[FileChange], hidden: list[FileChange]) -> TestResults:
+        async with self.fresh_box() as box:
+            await _lay(box, [*written, *hidden])
+            ours, theirs = await asyncio.gather(Snapshot.of(box), Snapshot.of(self.agents_box))
+            on_top = [change for change in written if self.given.is_after_last_turn(change.path)] + hidden
+            paths = [change.path for change in on_top if change.kind != "folder"]
+            suite = await suite_of(ours, self.request.command, paths)
+            handed = await self._hand_over(ours, theirs, suite)
+            # Once more, so that a build sees them as newer than anything that the agent built.
+            await _lay(box, on_top)
+            started = asyncio.get_running_loop().time()
+            run = await self._run(box, [ours, theirs], watch_seconds=0)
+            self.saw_command(run.result, started)
+        scoring = Scoring(self.request, self.timeout, suite, handed, run)
+        control = await self._control([*written, *hidden]) if scoring.needs_control() else None
+        return scoring.results(control)
+
+    async def _hand_over(self, ours: Snapshot, theirs: Snapshot, suite: Suite) -> Handed:
+        handover = Handover(ours, theirs)
+        changed = await handover.changed()
+        agents = [path for path in changed if not self.given.is_as_prepared(path, theirs)]
+        rulings = await Ownership(ours, theirs, suite).rulings(agents)
+        for path in suite.hidden.intersection(rulings):
+            # The agent never had it, so it did not delete it.
+            if path not in theirs.entries:
+                rulings[path] = rulings[path]._replace(told_as="")
+        return await handover.apply(changed, rulings)
+
+    async def _control(self, files: list[FileChange]) -> Run:
+        request = self.request
+        contents = [(change.path, digest(change.content or b"")) for change in files]
+        key = (self.environment_key, digest(repr([request.command, request.report, self.timeout, contents])))
+        if key in _controls and not self.given.is_prepared:
+            return _controls[key]
+        async with self.fresh_box() as box:
+            if self.given.is_prepared:
+                await self._prepare(box)
+            await _lay(box, files)
+            started = asyncio.get_running_loop().time()
+            run = await self._run(box, [await Snapshot.of(box)], watch_seconds=self.timeout / 3)
+        run.result.command += "  # without the agent's work"
+        self.saw_command(run.result, started)
+        run.result.stdout, run.result.stderr = run.result.stdout[-(2**16) :], run.result.stderr[-(2**16) :]
+        if len(_controls) >= _MOST_CONTROLS:
+            del _controls[next(iter(_controls))]
+        _controls[key] = run
+        return run
+
+    async def _prepare(self, box: Box) -> None:
+        """With what the body's commands made before the first turn, as far as the agent left that alone."""
+        ours, theirs = await asyncio.gather(Snapshot.of(box), Snapshot.of(self.agents_box))
+        handover = Handover(ours, theirs)
+        await handover.apply([path for path in await handover.changed() if self.given.is_as_prepared(path, theirs)], {})
+
+    async def _run(self, box: Box, snapshots: Sequence[Snapshot], watch_seconds: float) -> Run:
+        request = self.request
+        probes = Probes(box, has_junit=request.report is not None)
+        await probes.install(_site_folders(snapshots), watch_seconds)
+        if request.report:
+            planted = await _junit_files(box, request.report)
+            await box.files.put(FileChange(path, "deleted") for path in await box.files.contents(planted, FILE_LIMIT))
+        result = await box.exec(probes.command(request.command), timeout=self.timeout, env=probes.variables())
+        result.command = request.command
+        run = read_probes(result, await probes.reports())
+        if request.report:
+            paths = await _junit_files(box, request.report)
+            contents = await box.files.contents(paths, FILE_LIMIT)
+            probed, run.tests, run.has_report = run.tests, {}, bool(contents)
+            for path, content in contents.items():
+                read_junit(run, path, content)
+            if run.tests and not run.named("failed"):
+                # The code under test can write over a report. Where there was a probe too, its failures stand.
+                run.tests |= {name: each for name, each in probed.items() if each.status == "failed"}
+        return run
+
+
+async def _lay(box: Box, changes: list[FileChange]) -> None:
+    if changes:
+        await box.files.put(changes)
+
+
+def _site_folders(snapshots: Sequence[Snapshot]) -> set[str]:
+    folders = set()
+    for snapshot in snapshots:
+        for path in snapshot.entries:
+            if path.endswith("-packages") and SITE.fullmatch(path) and not snapshot.is_cache(path):
+                if not snapshot.venvs.isdisjoint(folders_above(path)):
+                    folders.add(snapshots[0].place(path))
+    return folders
+
+
+async def _junit_files(box: Box, report: str) -> list[str]:
+    """The report is a file, a folder of XML files, or a pattern."""
+    top = posixpath.dirname(re.split(r"[*?]", report)[0])
+    if re.search(r"[*?]", report):
+        paths = [posixpath.join(top, path) for path in await box.files.listing(top or ".")]
+        return sorted(path for path in paths if fnmatch.fnmatchcase(path, report.replace("**/", "*")))
+    inside = [posixpath.join(report, path) for path in await box.files.listing(report) if path.endswith(".xml")]
+    return sorted(inside) or [report]

@@ -1,0 +1,76 @@
+// Runs at the start of every Node, and attaches to Jest, Vitest or node:test when that is what starts.
+'use strict'
+const fs = require('node:fs')
+const path = require('node:path')
+const settings = require('./settings.json')
+
+// Set while a runner runs, so that one which a test starts does not report.
+const CLAIMED = 'FAIRTRIAL_RUNNER'
+// Tests replace these with fakes.
+const { writeSync, readFileSync } = fs
+const workspace = fs.realpathSync(settings.workspace)
+
+const inWorkspace = (file) => path.relative(workspace, file)
+
+class Report {
+  constructor(runner, file = '') {
+    this.descriptor = fs.openSync(path.join(__dirname, 'reports', `${Date.now()}000000-${process.pid}`), 'a')
+    this.counts = new Map()
+    process.env[CLAIMED] = runner
+    this.add('begin', { runner, file })
+  }
+
+  add(event, { message = '', ...fields } = {}) {
+    const line = JSON.stringify({ event, message: String(message).slice(0, 4000).toWellFormed(), ...fields })
+    writeSync(this.descriptor, `${line}\n`)
+  }
+
+  // Two tests of one file may have the same title.
+  result(file, titles, status, message) {
+    let name = [inWorkspace(file), ...titles].join('::').toWellFormed()
+    const count = (this.counts.get(name) ?? 0) + 1
+    this.counts.set(name, count)
+    if (count > 1) name += `[${count}]`
+    // The code under test can call `test.only` too. A file that has none of these words skips nothing itself.
+    const unasked = status === 'skipped' && !this.isFiltered && !/skip|todo|only|runIf|\b[xf](it|test|describe)\b/i.test(readFileSync(file, 'utf8'))
+    this.add('result', { name, status, message, unasked })
+  }
+
+  get isFiltered() {
+    return [...process.argv, ...process.execArgv].some((word) => /^(-t|--test-?name-?pattern)/i.test(word))
+  }
+}
+
+function addArguments(...words) {
+  const end = process.argv.indexOf('--')
+  process.argv.splice(end < 0 ? process.argv.length : end, 0, ...words)
+}
+
+function attach() {
+  if (process.env[CLAIMED] || !require('node:worker_threads').isMainThread) return
+  const script = process.argv[1] && fs.existsSync(process.argv[1]) ? fs.realpathSync(process.argv[1]) : ''
+  const isFile = script !== '' && fs.statSync(script).isFile()
+  if (/\/jest(-cli)?\/bin\/jest\.js$/.test(script)) {
+    // A list of reporters replaces that of the configuration, which may be what writes a JUnit file.
+    if (settings.has_junit) return
+    exports.report = new Report('Jest')
+    addArguments('--reporters=default', `--reporters=${path.join(__dirname, 'fairtrial_jest.cjs')}`)
+  } else if (/\/vitest\/vitest\.mjs$/.test(script)) {
+    if (settings.has_junit) return
+    exports.report = new Report('Vitest')
+    addArguments('--reporter=default', `--reporter=${path.join(__dirname, 'fairtrial_vitest.mjs')}`)
+  } else if (process.env.NODE_TEST_CONTEXT) {
+    if (isFile) require('./fairtrial_node_test.cjs')(new Report('node --test', inWorkspace(script)), script)
+  } else if (isFile && !process.execArgv.includes('--test') && !script.includes('/node_modules/')) {
+    if (/\b(test|it|describe|suite)\(/.test(readFileSync(script, 'utf8')) && usesNodeTest(script)) {
+      require('./fairtrial_node_test.cjs')(new Report('node --test', inWorkspace(script)), script)
+    }
+  }
+}
+
+function usesNodeTest(file) {
+  return /['"]node:test['"]/.test(readFileSync(file, 'utf8'))
+}
+
+Object.assign(exports, { inWorkspace, usesNodeTest })
+attach()

@@ -1,0 +1,129 @@
+"""What one run of a test command showed."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+
+from fairtrial.core.secrets import ESCAPES
+from fairtrial.core.turns import ExecResult
+
+Status = Literal["passed", "failed", "skipped"]
+_RANK = {"skipped": 0, "passed": 1, "failed": 2}
+NOT_RUN = "It did not run."
+
+
+class Outcome(msgspec.Struct):
+    status: Status
+    message: str = ""
+    raised_in: list[str] = []
+    """Of a skip: the files that were on the stack."""
+    unasked: bool = False
+    """Of a skip: nothing in the test's own file asks for one."""
+
+
+class Mistake(msgspec.Struct):
+    message: str
+    file: str = ""
+    """The file that holds it, or nothing when the command does."""
+
+
+class Run(msgspec.Struct):
+    result: ExecResult
+    has_report: bool = False
+    is_cut_short: bool = False
+    tests: dict[str, Outcome] = {}
+    broken: dict[str, str] = {}
+    """Files that could not be loaded or were cut short, with the reason."""
+    problems: list[str] = []
+    mistakes: list[Mistake] = []
+    stuck_in: list[str] = []
+
+    @property
+    def output(self) -> str:
+        return ESCAPES.sub("", self.result.stdout + self.result.stderr)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every test that the command would run is known by name."""
+        return self.has_report and not (self.is_cut_short or self.broken or self.problems or self.result.timed_out)
+
+    def add(self, name: str, outcome: Outcome) -> None:
+        """A test may be reported more than once, for its parts or its phases. A failure stands."""
+        if name not in self.tests or _RANK[outcome.status] > _RANK[self.tests[name].status]:
+            self.tests[name] = outcome
+
+    def named(self, status: Status) -> list[str]:
+        return [name for name, outcome in self.tests.items() if outcome.status == status]
+
+
+def file_of(name: str) -> str:
+    return name.partition("::")[0]
+
+
+class _Line(msgspec.Struct):
+    """See the package `probes`."""
+
+    event: str
+    runner: str = ""
+    file: str = ""
+    files: list[str] = []
+    name: str = ""
+    names: list[str] = []
+    status: Status = "failed"
+    message: str = ""
+    raised_in: list[str] = []
+    unasked: bool = False
+
+
+def read_probes(result: ExecResult, reports: Iterable[bytes]) -> Run:
+    run = Run(result)
+    for report in reports:
+        run.has_report = True
+        _read_report(run, report)
+    # These never had a test program, so no probe can tell of them.
+    for package in re.findall(r"(?m)^FAIL\s+(\S+) \[(?:build|setup) failed\]", run.output):
+        errors = re.findall(r"(?m)^\S+\.go:\d+:\d+: .*", run.output)
+        run.broken[posixpath.basename(package)] = "\n".join(["The package does not build.", *errors[:5]])
+    return run
+
+
+def _read_report(run: Run, report: bytes) -> None:
+    begin, has_ended = _Line("begin", runner="The runner"), False
+    planned: list[str] = []
+    decoder = msgspec.json.Decoder(_Line)
+    for text in report.splitlines():
+        try:
+            line = decoder.decode(text)
+        except (msgspec.DecodeError, UnicodeError):
+            break
+        message = ESCAPES.sub("", line.message).strip()
+        match line.event:
+            case "begin":
+                begin = line
+            case "plan":
+                planned += line.names
+            case "result":
+                run.add(line.name, Outcome(line.status, message, line.raised_in, line.unasked))
+            case "broken":
+                run.broken[line.file] = message
+            case "problem":
+                run.problems.append(message)
+            case "mistake":
+                run.mistakes.append(Mistake(message, line.file))
+            case "stuck":
+                run.stuck_in = line.files
+            case "end":
+                has_ended = True
+    for name in planned:
+        run.tests.setdefault(name, Outcome("failed", NOT_RUN))
+    if has_ended:
+        return
+    run.is_cut_short = True
+    if not run.result.timed_out:
+        where = f" of {begin.file}" if begin.file else ""
+        run.problems.append(f"{begin.runner} ended before it had finished its report{where}.")
+    if begin.file and not any(file_of(name) == begin.file for name in run.tests):
+        run.broken[begin.file] = "It was cut short."

@@ -1,0 +1,55 @@
+"""What `c.run_tests` gives."""
+
+from dataclasses import dataclass, field
+
+from fairtrial.core.text import one_line, plural
+
+_MOST_LISTED = 10
+
+
+@dataclass(frozen=True, repr=False)
+class TestResults:
+    """True when the tests pass. A name is the test's file, its groups and its own name, joined by `::`."""
+
+    command: str
+    passed: list[str]
+    failed: list[str]
+    """Also the tests that should have run and did not, and the files that could not be loaded."""
+    skipped: list[str]
+    fraction: float
+    """The share that passed, of the tests that the evaluation does not skip."""
+    output: str
+    messages: dict[str, str] = field(default_factory=dict)
+    """Why each of `failed` did."""
+    problems: list[str] = field(default_factory=list)
+    """What else stands in the way of a pass, such as a report that was never finished."""
+    put_back: list[str] = field(default_factory=list)
+    """The files where the tests saw the evaluation's version, or none, in place of the agent's."""
+
+    __test__ = False
+
+    def __bool__(self) -> bool:
+        return bool(self.passed) and not self.failed and not self.problems
+
+    def __repr__(self) -> str:
+        return self.explain()
+
+    def summary(self) -> str:
+        counts = {"passed": self.passed, "failed": self.failed, "skipped": self.skipped}
+        return ", ".join(f"{len(names):,} {status}" for status, names in counts.items() if names) or "no test ran"
+
+    def explain(self) -> str:
+        """The counts, and why it is no pass."""
+        lines = [self.summary(), *self.problems[:_MOST_LISTED]]
+        for name in self.failed[:_MOST_LISTED]:
+            lines.append(f"{one_line(name)}: {one_line(self.messages.get(name, ''), 240)}".removesuffix(": "))
+        if len(self.failed) > _MOST_LISTED:
+            lines.append(f"and {plural(len(self.failed) - _MOST_LISTED, 'more failure')}")
+        if self.put_back and not self:
+            lines.append(f"The tests ran without the agent's changes to {some_of(self.put_back)}.")
+        return "\n".join(lines)
+
+
+def some_of(paths: list[str]) -> str:
+    more = f" and {len(paths) - 5:,} more" if len(paths) > 5 else ""
+    return ", ".join(one_line(path, 100) for path in paths[:5]) + more

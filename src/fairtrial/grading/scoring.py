@@ -1,0 +1,168 @@
+"""Makes the results from the run on the agent's work, and where that leaves doubt, a run without it."""
+
+import posixpath
+from collections import Counter
+
+from fairtrial.core.durations import spell
+from fairtrial.core.errors import InfraError, did_you_mean
+from fairtrial.core.text import clip
+from fairtrial.grading import blame
+from fairtrial.grading.handover import Handed
+from fairtrial.grading.names import Names
+from fairtrial.grading.reports import NOT_RUN, Outcome, Run, file_of
+from fairtrial.grading.request import Request
+from fairtrial.grading.results import TestResults, some_of
+from fairtrial.grading.runner_files import language_of
+from fairtrial.grading.suite import Suite
+
+OUTPUT_LIMIT = 2**20
+
+
+class Scoring:
+    def __init__(self, request: Request, timeout: float, suite: Suite, handed: Handed, run: Run) -> None:
+        self._request, self._timeout, self._suite, self._handed, self._run = request, timeout, suite, handed, run
+
+    def needs_control(self) -> bool:
+        run = self._run
+        if not self._is_sound():
+            return True
+        if not self._suite.languages:
+            return False
+        names = Names(run.tests)
+        is_missing = any(not names.matching(name) for name in self._request.require)
+        may_have_stopped = run.named("failed") and run.named("passed") and "&&" in self._request.command
+        return bool(is_missing or may_have_stopped or run.named("skipped") or self._silent_files())
+
+    def _is_sound(self) -> bool:
+        run = self._run
+        has_reason_to_fail = run.result.exit_code != 127 and run.named("failed")
+        return bool(run.is_whole and run.tests and not run.mistakes and (run.result or has_reason_to_fail))
+
+    def _silent_files(self) -> list[str]:
+        """Test files that the command may have been meant to run, and that gave no result."""
+        if self._request.report:
+            return []
+        heard = {file_of(name) for name in self._run.tests}
+        languages = set(map(language_of, heard))
+        files = [file for file in self._suite.selected() if self._suite.files[file]]
+        return [file for file in files if file not in heard and language_of(file) in languages]
+
+    def results(self, control: Run | None) -> TestResults:
+        """Raises InfraError for a mistake in the evaluation."""
+        run = self._run
+        if control and not self._is_sound() and (run.result.timed_out or not control.result.timed_out):
+            if mistake := blame.mistake_in(control, self._request, self._suite, self._timeout):
+                raise InfraError(mistake, cause="evaluation")
+        self._check_skips(control)
+        if control:
+            self._add_missing(control)
+        problems = self._problems()
+        self._check_required(control)
+        messages = {name: run.tests[name].message for name in run.named("failed")}
+        messages = run.broken | messages
+        passed = run.named("passed")
+        total = len(passed) + len(run.named("failed")) + self._uncounted()
+        if not messages and problems:
+            total += 1
+        return TestResults(
+            command=self._request.command,
+            passed=passed,
+            failed=list(messages),
+            skipped=run.named("skipped"),
+            fraction=len(passed) / total if passed else 0.0,
+            output=clip(run.output, OUTPUT_LIMIT),
+            messages=messages,
+            problems=problems,
+            put_back=self._handed.put_back,
+        )
+
+    def _check_skips(self, control: Run | None) -> None:
+        """A skip is the evaluation's own if it happens without the agent's work too."""
+        before = control.tests if control else {}
+        for name in self._run.named("skipped"):
+            outcome = self._run.tests[name]
+            if name in before and before[name].status == "skipped":
+                continue
+            sources = [file for file in outcome.raised_in if file in self._handed.written and file != file_of(name)]
+            ran_before = name in before or any(file_of(other) == name for other in before)
+            if sources and self._suite.languages:
+                why = f"It was skipped from {sources[0]}, which is the agent's code."
+            elif outcome.unasked:
+                why = "It was skipped, though its file asks for no skip."
+            elif ran_before or (control and name in control.broken):
+                why = "It was skipped, though it is not without the agent's work."
+            else:
+                continue
+            self._run.tests[name] = Outcome("failed", f"{why} {outcome.message}".strip())
+
+    def _add_missing(self, control: Run) -> None:
+        """Names may differ from run to run, by their parameters, so only a file that says too little is filled up."""
+        run = self._run
+        now, before = Counter(map(file_of, run.tests)), Counter(map(file_of, control.tests))
+        for name, outcome in control.tests.items():
+            file = file_of(name)
+            is_short = not now[file] or file in run.tests or (not run.is_whole and now[file] < before[file])
+            is_evaluations = self._suite.holds(file) or not run.is_whole or bool(self._request.report)
+            if name not in run.tests and outcome.status != "skipped" and is_short and is_evaluations:
+                run.tests[name] = Outcome("failed", NOT_RUN)
+        for file in control.broken:
+            if file in self._suite.files and not now[file] and file not in run.broken:
+                run.broken[file] = NOT_RUN
+
+    def _uncounted(self) -> int:
+        """About how many tests are in the files that never got as far as naming theirs."""
+        run, counts = self._run, self._suite.files
+        heard = {file_of(name) for name in run.tests if "::" in name}
+        skipped_whole = [name for name in run.named("failed") if name in counts and name not in heard]
+        total = sum(max(counts[file] - 1, 0) for file in skipped_whole)
+        for file in run.broken.keys() - heard:
+            # Go names a package by its folder.
+            files = [each for each in counts if file in (each, posixpath.basename(posixpath.dirname(each)))]
+            total += max(sum(counts[each] for each in files if each not in heard), 1)
+        if run.is_cut_short:
+            total += sum(counts[file] for file in self._silent_files() if file not in run.broken)
+        return total
+
+    def _problems(self) -> list[str]:
+        run, problems = self._run, list(self._run.problems)
+        has_failure = bool(run.named("failed") or run.broken)
+        if run.result.timed_out:
+            problems.append(f"The tests hang: they did not finish within {spell(self._timeout)}.")
+        elif not run.has_report and blame.cannot_start(run):
+            problems.append(f"The command cannot start with the agent's work.{blame.ending(run)}")
+        elif not self._suite.languages and not run.tests and not run.broken and not problems:
+            problems.append(
+                f"No test ran. The evaluation brings none, so they were the agent's to write.{blame.ending(run, 3)}"
+            )
+        elif not run.has_report:
+            problems.append(f"The command {blame.no_report(self._request)}.{blame.ending(run, 16)}")
+        elif not has_failure and not problems:
+            if run.result.exit_code:
+                problems.append(f"The command exited with {run.result.exit_code}.{blame.ending(run)}")
+            elif not run.named("passed"):
+                problems.append("No test passed.")
+        if self._handed.unreadable and (problems or has_failure):
+            problems.append(
+                f"These were too large or not readable, and were left out: {some_of(self._handed.unreadable)}."
+            )
+        return problems
+
+    def _check_required(self, control: Run | None) -> None:
+        run, names = self._run, Names(self._run.tests)
+        for wanted in self._request.require:
+            found = names.matching(wanted)
+            if not found:
+                self._check_exists(wanted, control)
+                run.tests[wanted] = Outcome("failed", "It is required, and did not run.")
+            elif names.is_test(wanted) or all(run.tests[name].status == "skipped" for name in found):
+                for name in found:
+                    if run.tests[name].status == "skipped":
+                        run.tests[name] = Outcome("failed", "It is required, and was skipped.")
+
+    def _check_exists(self, wanted: str, control: Run | None) -> None:
+        if control is None or not self._suite.languages or Names(control.tests).matching(wanted):
+            return
+        if self._run.is_whole or (control.is_whole and control.tests):
+            known = [name.rpartition("::")[2] for name in (*self._run.tests, *control.tests)]
+            hint = did_you_mean(wanted.rpartition("::")[2], known[:5000])
+            raise InfraError(f"require names {wanted!r}, and there is no such test.{hint}", cause="evaluation")
