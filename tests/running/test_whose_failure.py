@@ -103,3 +103,25 @@ def test_an_attempts_synchronous_code_stays_on_one_thread(project):
     result = project.run("app", "run", "--entry", "suites.py", "--json", code=0)
     assert result.outcomes == ["pass"] * 20
     assert not [attempt for attempt in result.attempts if "cleanupError" in attempt]
+
+
+def test_a_mistake_in_the_body_is_not_the_agents_fail(project):
+    mistakes = [
+        "undefined",
+        "c.sned('x')",
+        "turn.answer",
+        "c.exec('ls', cwd='src')",
+        "case['anwser']",
+        "c.upload(Path('missing'))",
+        "await c.exec('ls', timeout='soon')",
+    ]
+    failures = ["json.loads(turn.text)", "{}['anwser']", "exec(turn.text)", "turn.output.name", "await c.resume(1)"]
+    source = "import json\n"
+    for number, line in enumerate(mistakes + failures):
+        source += f'@evaluate("{number}", agent=function(echo), cases=[{{"key": "k", "answer": 1}}])\n'
+        source += f"async def _(c, case):\n    turn = await c.send('prose')\n    {line}\n"
+    project.evals(source)
+    attempts = project.run("run", "--json", code=1).attempts
+    assert [each["outcome"] for each in attempts] == ["infra error"] * len(mistakes) + ["fail"] * len(failures)
+    assert attempts[0]["error"]["cause"] == "evaluation"
+    assert attempts[0]["error"]["at"] == project.place("evals/a.eval.py", "undefined")

@@ -1,5 +1,6 @@
 """The command line. These modules only parse, and import the rest when a command runs."""
 
+import gc
 import sys
 
 
@@ -15,6 +16,8 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
 
+    # At Python's usual 700, collecting takes a fifth of the start and of a large run.
+    gc.set_threshold(50_000, 10, 10)
     from fairtrial.cli.group import group
     from fairtrial.core.outlets import replace_standard_streams, report_lost_output
 

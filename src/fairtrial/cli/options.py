@@ -1,7 +1,6 @@
 """Flags that several commands share."""
 
 import functools
-import gc
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -29,8 +28,6 @@ def handler(command: Callable[["Invocation"], int]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def callback(**flags: Any) -> None:
-        # At Python's usual 700, collecting takes a fifth of the start and of a large run.
-        gc.set_threshold(50_000, 10, 10)
         from fairtrial.cli.invocation import invoke
 
         invoke(flags, command)

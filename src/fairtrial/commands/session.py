@@ -1,6 +1,7 @@
 """What every command that runs attempts shares, from the first check to the last line of the journal."""
 
 import asyncio
+import gc
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -141,6 +142,9 @@ class Session:
         several = any(len(planned.cells) > 1 for planned in plan.evaluations)
         experiments = list(dict.fromkeys(cell.experiment for cell in cells if cell.experiment))
         begun = []
+        if self.owns_process:
+            # The modules and the plan last as long as the process, so no collection need look at them again.
+            gc.freeze()
         with self.progress.showing(remaining, several, plan.request.kind), watching_for_stalls():
             for experiment in experiments:
                 if not scheduler.is_stopped:

@@ -6,18 +6,20 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 from fairtrial.core.errors import UsageError
 from fairtrial.core.trees import digest
-from fairtrial.records.format import StoredCell
+from fairtrial.records.format import Attempt, StoredCell
 from fairtrial.records.record import Record, read_record, run_ids, runs_folder
 from fairtrial.results.shapes import CellResult, RunResult
 from fairtrial.results.verdict import verdict_of
 
 VERSION = 3
-# sqlite3 takes several times as long over None as over any other value, so '' stands for it.
-_ATTEMPT_ROW = "(?, ?, N, N, ?, ?, N, ?, ?, N, ?, N, N, N)".replace("N", "nullif(?, '')")
+_MOST_VALUES = 999
+"""In one statement. SQLite has always allowed this many."""
 
 
 def fingerprint(inputs: dict[str, str], sources: list[str]) -> str:
@@ -137,11 +139,7 @@ def _add_cell(database: sqlite3.Connection, run: str, evaluation: str, planned: 
     inputs = (fingerprint(planned.inputs, planned.sources), json.dumps(planned.inputs))
     values = (*about, *counts, sum(times) / len(times) if times else None, *inputs)
     cell_id = database.execute("INSERT INTO cells VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).lastrowid
-    rows = _attempt_rows(cell_id, planned, cell)
-    # Many rows in one statement take half the time. SQLite has always allowed 999 values.
-    while batch := list(itertools.islice(rows, 70)):
-        flat = list(itertools.chain.from_iterable(batch))
-        database.execute(f"INSERT INTO attempt_rows VALUES {','.join([_ATTEMPT_ROW] * len(batch))}", flat)
+    _add_attempts(database, cell_id, planned, cell.attempts)
     failures = (
         (cell_id, attempt.number, each.matcher, each.label, each.at, each.message)
         for attempt in cell.attempts
@@ -152,23 +150,29 @@ def _add_cell(database: sqlite3.Connection, run: str, evaluation: str, planned: 
     database.executemany("INSERT INTO failure_rows VALUES (?,?,?,?,?,?)", failures)
 
 
-def _attempt_rows(cell_id: int | None, planned: StoredCell, cell: CellResult) -> Iterator[tuple[object, ...]]:
-    digests = planned.cases or {}
-    for number, attempt in enumerate(cell.attempts, planned.first):
-        case, usage = attempt.case or "", attempt.usage
-        yield (
-            cell_id,
-            number,
-            case,
-            digests.get(case, ""),
-            attempt.n,
-            attempt.outcome,
-            attempt.error.cause if attempt.error else "",
-            attempt.seconds,
-            usage.total_tokens,
-            "" if usage.usd is None else usage.usd,
-            attempt.tool_calls,
-            attempt.carried_from or "",
-            attempt.regraded_from or "",
-            json.dumps(attempt.observations) if attempt.observations else "",
-        )
+def _add_attempts(
+    database: sqlite3.Connection, cell_id: int | None, planned: StoredCell, attempts: list[Attempt]
+) -> None:
+    def column(field: str) -> list[Any]:
+        return list(map(attrgetter(field), attempts))
+
+    cases = column("case")
+    columns: dict[str, list[Any]] = {
+        "number": list(range(planned.first, planned.first + len(attempts))),
+        "case_key": cases,
+        "case_digest": list(map((planned.cases or {}).get, cases)),
+        "cause": [error and error.cause for error in column("error")],
+        "tokens": column("usage.total_tokens"),
+        "usd": column("usage.usd"),
+        "observations": [json.dumps(each) if each else None for each in column("observations")],
+    }
+    for name in ("n", "outcome", "seconds", "tool_calls", "carried_from", "regraded_from"):
+        columns[name] = column(name)
+    # sqlite3 takes several times as long over None as over any other value, and most columns hold nothing else.
+    columns = {name: values for name, values in columns.items() if values.count(None) < len(attempts)}
+    insert = f"INSERT INTO attempt_rows (cell_id, {', '.join(columns)}) VALUES "
+    row = f"({cell_id}{', ?' * len(columns)})"
+    values = itertools.chain.from_iterable(zip(*columns.values(), strict=True))
+    # Many rows in one statement take half the time.
+    while batch := list(itertools.islice(values, _MOST_VALUES - _MOST_VALUES % len(columns))):
+        database.execute(insert + ",".join([row] * (len(batch) // len(columns))), batch)

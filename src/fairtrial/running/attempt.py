@@ -13,6 +13,7 @@ from fairtrial.core.values import fresh
 from fairtrial.planning.plan import Job
 from fairtrial.planning.tracking import on_behalf_of
 from fairtrial.records.format import Problem
+from fairtrial.records.journal import Finished
 from fairtrial.running.clock import TICK, Clock, current_clock
 from fairtrial.running.driver import Driver
 from fairtrial.running.ending import Ending
@@ -45,7 +46,7 @@ class RunningAttempt:
         self._driver = Driver(job, self._lease, self._timeline, self._clock, self._ending)
         self._lane, self._lines = Lane(), Lines(self._timeline.emit)
         self._overrun: Overrun | None = None
-        self._began = self._body_ended = False
+        self._began = self._body_ended = self._is_left_running = False
         self._seconds: float | None = None
         """Set when the body has ended, or is no longer waited for."""
         self._task = bench.start_task(self._work())
@@ -86,7 +87,7 @@ class RunningAttempt:
         if self._evaluation.cleanup or self._driver.turns.has_more_to_do() or not self._lease.close_if_unused():
             self._task = self._bench.start_task(self._wind_up(None))
         else:
-            self._bench.do_soon(self._report)
+            self._sink.finish(self._job, self._result)
 
     async def _run_body(self, ledger: Ledger) -> Problem | None:
         body, problem = self._evaluation.body, None
@@ -116,6 +117,13 @@ class RunningAttempt:
             return None
         if isinstance(error, AssertionError):
             record_failed_assert(ledger, error, self._evaluation.place)
+            return None
+        from fairtrial.running.mistakes import is_mistake
+
+        if is_mistake(error, self._evaluation, self._job.case):
+            mistake = InfraError(summary_of(error), cause="evaluation")
+            mistake.__cause__ = error
+            self._ending.settle_on(mistake)
             return None
         return self._ending.problem("raised", summary_of(error), error)
 
@@ -178,25 +186,22 @@ class RunningAttempt:
             self._running.discard(self)
             self._sink.lose(self._job, error)
         else:
-            self._report(is_left_running=work in abandoned)
+            self._is_left_running = work in abandoned
+            self._sink.finish(self._job, self._result)
 
-    def _report(self, is_left_running: bool = False) -> None:
+    def _result(self) -> Finished:
         assert self._seconds is not None
-        job, fold = self._job, self._timeline.fold
+        fold = self._timeline.fold
         self._running.discard(self)
-        try:
-            self._lane.close()
-            self._lines.flush()
-            outcome = fold.outcome()
-            self._driver.finish_step(outcome)
-            finished = fold.finished(f"{self._run_id}/{job.number}", outcome, self._seconds)
-            self._ending.let_go()
-            if not is_left_running:
-                self._driver.let_go()
-        except Exception as error:
-            self._sink.lose(job, error)
-        else:
-            self._sink.finish(job, finished)
+        self._lane.close()
+        self._lines.flush()
+        outcome = fold.outcome()
+        self._driver.finish_step(outcome)
+        finished = fold.finished(f"{self._run_id}/{self._job.number}", outcome, self._seconds)
+        self._ending.let_go()
+        if not self._is_left_running:
+            self._driver.let_go()
+        return finished
 
     async def _stop(self, work: asyncio.Task[None]) -> None:
         threads = set(self._lane.running)

@@ -1,6 +1,6 @@
 """What a running attempt tells besides its trace, who listens, and what runs it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from fairtrial.core.events import Doing, Event, Logged, Metered, Phase
@@ -54,7 +54,8 @@ class Sink(Protocol):
     def may_spend(self) -> bool:
         """From any thread."""
 
-    def finish(self, job: Job, finished: Finished) -> None: ...
+    def finish(self, job: Job, result: Callable[[], Finished]) -> None:
+        """The attempt is over. The sink asks for its result once, and soon."""
 
     def lose(self, job: Job, error: Exception) -> None:
         """In place of `finish`, when fairtrial itself has failed."""

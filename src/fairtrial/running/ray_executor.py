@@ -87,7 +87,7 @@ class RayExecutor:
             except Exception as error:
                 sink.lose(job, error)
             else:
-                sink.finish(job, finished)
+                sink.finish(job, lambda: finished)
 
         self._sink = sink
         self._spawn(run())

@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import threading
 import time
+from collections.abc import Callable
 
 from fairtrial.core.events import Metered
 from fairtrial.core.signals import EXIT_CODES
@@ -39,7 +40,7 @@ class Scheduler:
         self._loop = asyncio.get_running_loop()
         self._context = contextvars.copy_context()
         self._running = 0
-        self._finished: list[tuple[Job, Finished]] = []
+        self._finished: list[tuple[Job, Callable[[], Finished]]] = []
         self._idle = asyncio.Event()
         self._stop: tuple[StopReason, str] | None = None
         self.errors: list[str] = []
@@ -112,11 +113,14 @@ class Scheduler:
         if not self._running:
             self._idle.set()
 
-    def finish(self, job: Job, finished: Finished) -> None:
-        """Attempts that end in one turn of the loop are recorded together, with one write."""
+    def finish(self, job: Job, result: Callable[[], Finished]) -> None:
+        """Attempts that end in one turn of the loop are folded and recorded together, with one write.
+
+        The same code run back to back is much quicker than in turn with other code.
+        """
         if not self._finished:
             self._loop.call_soon(self._record_and_go_on, context=self._context)
-        self._finished.append((job, finished))
+        self._finished.append((job, result))
 
     def lose(self, job: Job, error: Exception) -> None:
         self._running -= 1
@@ -124,7 +128,13 @@ class Scheduler:
         self._start_attempts()
 
     def _record_and_go_on(self) -> None:
-        batch, self._finished = self._finished, []
+        ended, self._finished = self._finished, []
+        batch = []
+        for job, result in ended:
+            try:
+                batch.append((job, result()))
+            except Exception as error:
+                self.lose(job, error)
         self._running -= len(batch)
         try:
             self._record(batch)

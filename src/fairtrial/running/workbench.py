@@ -35,7 +35,6 @@ class Workbench:
         self._builder = Builder()
         self._spare = Spare()
         self._started: Counter[Cell] = Counter()
-        self._due: list[Callable[[], None]] = []
         self._closing: set[asyncio.Task[None]] = set()
         self._preparing = asyncio.Lock()
         self._mounts: dict[tuple[Agent, Sandbox], Sequence[Path]] = {}
@@ -45,17 +44,6 @@ class Workbench:
     def start_task(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """One attempt's end starts the next, which must inherit nothing from its context."""
         return asyncio.Task(work, loop=self.loop, name="attempt", context=self._context.copy())
-
-    def do_soon(self, work: Callable[[], None]) -> None:
-        """With all other such work. The same code run back to back is much quicker than in turn with other code."""
-        if not self._due:
-            self.loop.call_soon(self._do_what_is_due, context=self._context)
-        self._due.append(work)
-
-    def _do_what_is_due(self) -> None:
-        due, self._due = self._due, []
-        for work in due:
-            work()
 
     async def prepare(self, cells: Sequence[Cell], note: Callable[[str], None]) -> None:
         """A failure is kept for the attempts that it concerns, and the others go ahead."""

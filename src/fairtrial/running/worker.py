@@ -8,6 +8,7 @@ import os
 import socket
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 from fairtrial.core import secrets
@@ -90,7 +91,11 @@ class Worker:
         # The run then gives this worker's attempts to another, and names the one that keeps failing.
         os._exit(1)
 
-    def finish(self, job: Job, finished: Finished) -> None:
+    def finish(self, job: Job, result: Callable[[], Finished]) -> None:
+        try:
+            finished = result()
+        except Exception as error:
+            return self.lose(job, error)
         self._running -= 1
         reads = self._tracker.edges[:]
         del self._tracker.edges[: len(reads)]
