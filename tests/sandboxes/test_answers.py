@@ -267,3 +267,39 @@ def test_a_build_follows_the_code_and_what_is_left_out_but_not_the_evaluations(b
     boxed.write("calc.py", "x = 1")
     commit(boxed.root, "the code")
     assert builds_and_leaks() == (3, [])
+
+
+@pytest.mark.parametrize("source", ["Path('..')", "git('..', 'HEAD')"])
+def test_hidden_tests_that_could_be_read_give_no_verdict(boxed, source):
+    test = "import unittest, calc\nclass T(unittest.TestCase):\n    def test_one(self): assert calc.one == 1\n"
+    boxed.write("calc.py", "one = 1")
+    for folder in ("spelt", "computed", "evals/computed", "tests"):
+        boxed.write(f"{folder}/it.py", test)
+    boxed.evals(f"""
+        whole, part = Environment("whole", files={{".": {source}}}), Environment("part", files={{"calc.py": "one = 1"}})
+
+        def computed(name):
+            return Path("".join(name), "it.py")
+
+        @evaluate("spelt out", agent=noop(), environment=whole)
+        async def _(c):
+            assert not await c.exec("ls spelt/it.py")
+            expect(await c.run_tests("python3 -m unittest", {{"test_it.py": Path("../spelt/it.py")}})).to_pass()
+
+        for name, environment, folder in [
+            ("readable", whole, "../computed"),
+            ("not in this workspace", part, "../computed"),
+            ("under evals", whole, "computed"),
+            ("the repository's own", whole, "../tests"),
+        ]:
+            @evaluate(name, agent=noop(), environment=environment, runs=2)
+            async def _(c, folder=folder):
+                assert await c.exec("true")
+                expect(await c.run_tests("python3 -m unittest", {{"test_it.py": computed(folder)}})).to_pass()
+    """)
+    commit(boxed.root, "first")
+    result = boxed.run("run", "--json", code=3)
+    assert result.outcomes == ["pass", "infra error", "infra error", *["pass"] * 6]
+    error = result.attempts[1]["error"]
+    assert error["cause"] == "evaluation"
+    assert f"The agent could read {boxed.root}/computed/it.py" in error["message"]
