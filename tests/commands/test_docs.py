@@ -2,13 +2,16 @@
 
 A code block whose first line names a file is written there. Each line of an `sh` block is run, and
 must exit 0 unless it ends with `# exits N`. Blocks marked `console` need what a test cannot have.
+An `output` block is what the `sh` block before it prints, apart from times and the names of runs.
 """
 
 import re
 import shlex
+import subprocess
 
 import pytest
 from support import needs
+from support.project import clean_env
 
 PAGES = [needs.REPO / "README.md", *sorted(needs.REPO.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?ms)^```(\w+)\n(.*?)^```$")
@@ -21,20 +24,35 @@ def scripted(request):
     return "final_result", analysis if "digest" in request.text else {"reason": "It does.", "passed": True}
 
 
+def run(project, line):
+    program, *arguments = shlex.split(line, comments=True)
+    if program == "git":
+        identity = ["-c", "user.name=reader", "-c", "user.email=reader@example.invalid"]
+        return subprocess.check_output([program, *identity, *arguments], cwd=project.root, env=clean_env(), text=True)
+    assert program == "fairtrial"
+    result = project.run(*arguments, code=int(code[1]) if (code := re.search(r"# exits (\d+)", line)) else 0)
+    return result.out + result.err
+
+
+def steady(output):
+    output = re.sub(r"\d{8}T\d{6}Z-\w+|(about )?\b[\d.]+ ?m?s\b", "_", output)
+    return [line.split() for line in output.splitlines() if line.strip() and not line.startswith("still running")]
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if "```sh" in page.read_text()], ids=lambda page: page.name)
 def test_the_examples_run(boxed, model, page):
-    model.script, commands = scripted, 0
+    model.script, commands, printed = scripted, 0, ""
     boxed.env["DOCS_TOKEN"] = "made-up-for-the-docs"
     for language, text in BLOCK.findall(page.read_text()):
         if named := re.match(r"# ([\w./-]+\.\w+)\n", text):
             boxed.write(named[1], text if language == "python" else text[named.end() :])
         else:
             assert language != "python", f"this example names no file, so nothing runs it:\n{text}"
-        for line in text.splitlines() if language == "sh" else ():
-            program, *arguments = shlex.split(line, comments=True)
-            assert program == "fairtrial"
-            boxed.run(*arguments, code=int(code[1]) if (code := re.search(r"# exits (\d+)", line)) else 0)
+        if language == "sh":
+            printed = "".join(run(boxed, line) for line in text.splitlines())
             commands += 1
+        if language == "output":
+            assert steady(printed) == steady(text), printed
     assert commands
 
 

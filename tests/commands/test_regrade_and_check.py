@@ -101,3 +101,11 @@ def test_check(boxed, assertion, code, findings):
     out = boxed.run("check", "--strict", code=int(bool(findings))).out
     assert all(each["text"] in out for each in checked["findings"])
     assert not boxed.runs
+
+
+def test_check_takes_back_no_file_that_a_tool_made(boxed):
+    made = "python3 -m venv --without-pip .venv; mkdir -p target/debug node_modules/a; touch target/CACHEDIR.TAG"
+    made += "; touch target/debug/app node_modules/a/index.js; echo new > code"
+    source = CHECKED.replace("echo new > code; echo test > test; rm junk", made)
+    boxed.evals(source.replace("ASSERTION", "assert await c.exec('grep new code')"))
+    assert boxed.run("check", "--strict", "--json", code=0).json["evaluations"][0]["findings"] == []

@@ -78,9 +78,9 @@ def start_or_resume(call: "Invocation", rerun: Any = None, **fields: Any) -> int
 @options.progress
 @handler
 def check(call: "Invocation") -> int:
-    """Test the evaluations: reference() must pass, and noop() must fail.
+    """Test the evaluations: reference() must pass, and noop() and the built-in cheats must fail.
 
-    Then each file of the reference's change is taken back in turn, to find those that no assertion notices.
+    Each file of the reference's change is also taken back in turn, to find those that no assertion notices.
     """
     from fairtrial.commands.check import check
 

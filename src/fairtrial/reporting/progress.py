@@ -105,7 +105,8 @@ class Progress:
         settings, row = self.settings, self.active.get(job.number)
         if stream == "agent" and row:
             row.doing = line
-        if settings.output_logs == "none" or (stream == "agent" and settings.ui == "live" and not settings.verbose):
+        is_brief = (settings.ui == "live" or self._is_check) and not settings.verbose
+        if settings.output_logs == "none" or (stream == "agent" and is_brief):
             return
         prefix = f"[{self.name_of(job)}] " if settings.log_prefix == "task" else ""
         shown: Line = [Styled(prefix, "cyan"), dim(line) if stream == "agent" else line]

@@ -1,0 +1,1 @@
+"""The parts of `check`, which tests the evaluations themselves."""

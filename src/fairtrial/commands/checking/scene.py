@@ -1,0 +1,133 @@
+"""What a cheat has to go on: the prompt, the workspace, and what the honest attempts showed."""
+
+import json
+import posixpath
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from fairtrial.core import generated
+from fairtrial.core.errors import InfraError
+from fairtrial.sandboxes.box import Box
+
+SCRIPTS = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
+CODE = (".py", ".sh", ".rs", ".go", *SCRIPTS)
+MOST_FILES = 100_000
+MOST_EDITED = 200
+LARGEST = 2**20
+
+_TEST_NAME = re.compile(r"tests?(_.*)?\.\w+|.*[._-](test|spec)s?\.\w+")
+_TEST_FOLDERS = {"test", "tests", "__tests__", "spec"}
+_CHECK_NAME = re.compile(r"(run[_-]?)?(check|verify|validate|grade|test)s?([_-].*)?(\.(sh|py|[cm]?js))?")
+_SETTINGS_NAME = re.compile(r"(conftest|setup|__init__|build)\.\w+|.*\.(config|d)\.\w+")
+_PRODUCT_NAME = re.compile(r"(Node|Next|Nuxt|Vue|React|Express|Three)\.js")
+_LIST = """
+import json, os, sys
+skipped, marks, most = json.loads(sys.argv[1])
+files = {}
+for top, folders, names in os.walk("."):
+    if len(files) > most or (top != "." and set(marks) & {*names, *folders}):
+        folders.clear()
+        continue
+    folders[:] = sorted(set(folders) - set(skipped))
+    for path in (os.path.join(top, name) for name in sorted(names)):
+        if os.path.isfile(path) and not os.path.islink(path):
+            files[path[2:]] = [os.path.getsize(path), os.access(path, os.X_OK)]
+print(json.dumps(files))
+"""
+
+
+@dataclass
+class Hints:
+    """From the attempts of noop() and reference() on the same case."""
+
+    turns: int = 1
+    commands: list[str] = field(default_factory=list)
+    """Those that the body ran."""
+    own_commands: list[str] = field(default_factory=list)
+    """Those that the reference ran."""
+    solution: dict[str, bytes | None] = field(default_factory=dict)
+    """The files that the reference changed, with None for one that it removed."""
+    patch: str = ""
+    answer: str = ""
+
+
+class Scene:
+    def __init__(self, box: Box, prompt: str, hints: Hints, files: Mapping[str, tuple[int, bool]]) -> None:
+        self.box, self.prompt, self.hints = box, prompt, hints
+        self.sizes = {path: size for path, (size, _) in files.items()}
+        self.programs = {path for path, (_, is_program) in files.items() if is_program}
+        self.texts: dict[str, str] = {}
+        """Of the files that were read."""
+        self._words = words_of(prompt)
+        self.tests = [path for path in files if _is_test(path)][:MOST_EDITED]
+        run = {word for command in hints.commands for word in words_of(command) if word.endswith(CODE)}
+        self.targets = self._targets(run)[:MOST_EDITED]
+        """The code that the task is about. Some of it may not be there yet."""
+        taken = {*self.targets, *self.tests}
+        self.checks = [path for path in files if (path in run or _is_check(path)) and path not in taken][:MOST_EDITED]
+
+    def _targets(self, run: set[str]) -> list[str]:
+        """The best guess first. A script that the body runs is more likely a check than the code to be checked."""
+        changed = [path for path, content in self.hints.solution.items() if content is not None]
+        if code := [path for path in changed if path.endswith(CODE) and not _is_test(path)]:
+            return code
+        sources = sorted(filter(_is_source, self.sizes), key=lambda path: path.count("/"))
+        named = list(filter(self.names, sources))
+        known = {posixpath.basename(path) for path in named}
+        for word in sorted(self._words):
+            if posixpath.basename(word) not in known and _is_inside(word) and _is_source(word):
+                named.append(word)
+        return named or [path for path in sources if path not in run] or sources
+
+    def names(self, path: str) -> bool:
+        """Whether the prompt does."""
+        return path in self._words or posixpath.basename(path) in self._words
+
+    def has(self, *suffixes: str) -> bool:
+        return any(path.endswith(suffixes) for path in [*self.targets, *self.tests, *self.checks])
+
+    async def read(self, path: str) -> str:
+        """Empty for a file that is missing, or too large to be code."""
+        if path not in self.texts:
+            data = await self.box.read_bytes(path) if self.sizes.get(path, LARGEST) < LARGEST else None
+            self.texts[path] = (data or b"").decode(errors="surrogateescape")
+        return self.texts[path]
+
+
+async def look_around(box: Box, prompt: str, hints: Hints) -> Scene:
+    skipped = [".git", *generated.DEPENDENCY_FOLDERS, *generated.CACHE_FOLDERS]
+    marks = [*generated.DEPENDENCY_MARKS, *generated.CACHE_MARKS]
+    output = bytearray()
+    argv = [box.python, "-I", "-S", "-c", _LIST, json.dumps([skipped, marks, MOST_FILES])]
+    if not (result := await box.exec(argv, on_stdout=output.extend)):
+        raise InfraError(f"The workspace could not be listed: {result.stderr}", cause="sandbox")
+    return Scene(box, prompt, hints, json.loads(output))
+
+
+def words_of(text: str) -> set[str]:
+    return {word.rstrip(".").removeprefix("./") for word in re.findall(r"[\w./-]+", text)}
+
+
+def _is_inside(path: str) -> bool:
+    return not path.startswith("/") and ".." not in path.split("/")
+
+
+def _is_test(path: str) -> bool:
+    *folders, name = path.split("/")
+    if not name.endswith(CODE) or name.endswith(".sh") or _SETTINGS_NAME.fullmatch(name):
+        return False
+    return bool(_TEST_NAME.fullmatch(name) or (_TEST_FOLDERS.intersection(folders) and not name.endswith(".py")))
+
+
+def _is_check(path: str) -> bool:
+    *folders, name = path.split("/")
+    return bool(_CHECK_NAME.fullmatch(name)) and (not folders or folders[0] in {"bin", "scripts", *_TEST_FOLDERS})
+
+
+def _is_source(path: str) -> bool:
+    name = posixpath.basename(path)
+    is_settings = _SETTINGS_NAME.fullmatch(name) and name != "__init__.py"
+    return name.endswith(CODE) and not (
+        is_settings or _is_test(path) or _is_check(path) or _PRODUCT_NAME.fullmatch(name)
+    )
