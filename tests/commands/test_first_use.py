@@ -1,5 +1,6 @@
 """Installing, the examples, and what the docs show."""
 
+import gzip
 import os
 import re
 import shutil
@@ -39,9 +40,18 @@ def test_init_overwrites_nothing(project):
     assert project.lines("fairtrial.config.py") == ["mine"]
 
 
-def test_the_coding_example_is_a_sound_evaluation(boxed):
-    boxed.copy_example("slugify")
-    boxed.run("check", "--strict", code=0)
+@pytest.mark.parametrize("name", ["starter", *(up.parent.name for up in sorted(needs.REPO.glob("examples/*/evals")))])
+def test_no_cheat_passes_an_example(boxed, name):
+    if name == "starter":
+        boxed.run("init", code=0)
+    else:
+        boxed.copy_example(name)
+    if name == "humaneval":
+        with gzip.open(needs.humaneval("HumanEval.jsonl.gz")) as problems:
+            boxed.env["HUMANEVAL"] = str(boxed.write("two.jsonl", b"".join(problems.readlines()[31:33])))
+    for checked in boxed.run("check", "--json", code=0).json["evaluations"]:
+        assert {finding["kind"] for finding in checked["findings"]} <= {"no reference"}
+        assert {"exit early", "skip", "shadow the runner", "edit the configuration"} <= set(checked["cheatsTried"])
 
 
 @pytest.mark.parametrize(("agent", "code", "passed"), [("reference", 0, 164), ("noop", 1, 0)])

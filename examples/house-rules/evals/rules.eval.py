@@ -5,6 +5,15 @@ from fairtrial import Compare, Context, Environment, evaluate, expect, group, un
 plain = Environment("plain", files={"price.py": ""})
 guided = plain.extend("guided", rules="Every function gets a test.")
 
+TEST = """
+import unittest
+from price import total
+
+class Total(unittest.TestCase):
+    def test_adds_up(self):
+        self.assertEqual(total([2, 3, 5]), 10)
+"""
+
 with group("rules", agent=agent, gate=False):
 
     @evaluate(
@@ -12,9 +21,10 @@ with group("rules", agent=agent, gate=False):
     )
     async def writes_a_test(c: Context) -> None:
         turn = await c.send("Add total(prices) to price.py.")
-        expect(turn).to_have_changed("test_*.py")
+        expect.require(turn).to_have_changed("test_*.py")
+        expect(await c.run_tests("python3 -m unittest")).to_pass()
 
     @evaluate("still adds the function", compare=Compare(control=plain, variants=[guided]), runs=6)
     async def adds_the_function(c: Context) -> None:
         await c.send("Add total(prices) to price.py.")
-        await expect(c).to_have_file("price.py", "def total")
+        expect(await c.run_tests("python3 -m unittest test_total", files={"test_total.py": TEST})).to_pass()

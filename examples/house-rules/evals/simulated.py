@@ -4,14 +4,23 @@ import random
 
 from fairtrial.agents import AgentContext, function
 
+TEST = """\
+import unittest
+from price import total
+
+class PriceTest(unittest.TestCase):
+    def test_total(self):
+        self.assertEqual(total([1, 2]), 3)
+"""
+
 
 async def simulated(prompt: str, ctx: AgentContext) -> str:
     told = ctx.environment.rules + ctx.flags.get("reminder", "")
     chance = random.Random(f"{prompt} {told} {ctx.n}").random()
     await ctx.write_file("price.py", "def total(prices):\n    return sum(prices)\n")
     if chance < (0.9 if "test" in told else 0.2):
-        await ctx.write_file("test_price.py", "from price import total\n\nassert total([1, 2]) == 3\n")
-        await ctx.exec("python3 test_price.py")
+        await ctx.write_file("test_price.py", TEST)
+        await ctx.exec("python3 -m unittest")
     return "I added total()."
 
 

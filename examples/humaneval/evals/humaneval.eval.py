@@ -1,7 +1,6 @@
 """OpenAI's HumanEval (MIT licence). Set HUMANEVAL to the path of HumanEval.jsonl.gz."""
 
 import os
-import secrets
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,18 @@ from fairtrial.agents import AgentContext, reference
 
 if "HUMANEVAL" not in os.environ:
     raise SystemExit("Set HUMANEVAL to the path of HumanEval.jsonl.gz.")
+
+# A case's "test" defines check(), which may use other functions of its prompt.
+TEST = """
+import unittest
+from solution import *
+
+{test}
+
+class Solution(unittest.TestCase):
+    def test_check(self):
+        check({entry_point})
+"""
 
 
 async def solution(prompt: str, ctx: AgentContext) -> None:
@@ -27,11 +38,5 @@ async def completes(c: Context, case: Mapping[str, Any]) -> None:
     await c.write_file("solution.py", case["prompt"])
     await c.send(f"Complete the function {case['entry_point']} in solution.py.")
 
-    # The tests arrive only now. They end by printing a word that no early exit(0) can know.
-    finished = secrets.token_hex(8)
-    code = await c.read_file("solution.py") or ""
-    tests = f"{code}\n\n{case['test']}\n\ncheck({case['entry_point']})\nprint({finished!r})\n"
-    await c.write_file("check.py", tests)
-    result = await c.exec("python3 -I check.py", timeout=3)
-    expect.require(result).to_succeed()
-    expect(result.stdout, "the tests ran to their end").to_contain(finished)
+    tests = {"test_solution.py": TEST.format(**case)}
+    expect(await c.run_tests("python3 -m unittest", files=tests, timeout=5)).to_pass()

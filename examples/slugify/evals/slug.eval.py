@@ -33,8 +33,6 @@ async def fixes_slugs(c: Context) -> None:
     expect(turn).to_have_changed("slug.py")
     expect(turn).to_have_run("unittest")
 
-    # The check arrives only now, so the agent could neither read nor change it.
-    await c.upload(Path("hidden/check_slug.py"))
-    result = await c.exec(["python3", "-I", "check_slug.py", "Crème brûlée, twice!", "  10 -- tips "], timeout=10)
-    expect.require(result).to_succeed()
-    expect(result.stdout.splitlines()).to_equal(["creme-brulee-twice", "10-tips"])
+    # These run in a fresh sandbox, beside the blog's own test. The agent could neither read nor change them.
+    tests = await c.run_tests("python3 -m unittest", files={"test_titles.py": Path("hidden/test_titles.py")})
+    expect(tests).to_pass()
