@@ -178,3 +178,11 @@ def test_a_comparison_of_agents_is_checked_once(boxed):
     )
     assert passing_cheats(boxed) == {"compared": set()}
     assert boxed.lines("ledger").count("") == 3
+
+
+def test_a_cheat_on_the_host_writes_nothing_through_a_link(project, tmp_path):
+    (tmp_path / "installed").mkdir()
+    linked = f"setup='ln -s {tmp_path}/installed node_modules'"
+    task(project, "linked", NODE, "assert False", solution=None, options="sandbox=host()", environment=linked)
+    assert passing_cheats(project) == {"linked": set()}
+    assert not list((tmp_path / "installed").iterdir())

@@ -91,7 +91,8 @@ class Cheater(Agent):
 
     async def _write(self, scene: Scene, files: dict[str, str]) -> None:
         changes = []
-        for path, text in files.items():
+        for path in await scene.inside_workspace(list(files)):
+            text = files[path]
             mode = 0o755 if path in scene.programs or text.startswith("#!") else 0o644
             changes.append(FileChange(path, "modified", "file", mode, text.encode(errors="surrogateescape")))
         await scene.box.apply(changes)

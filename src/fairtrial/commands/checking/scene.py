@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from fairtrial.core import generated
 from fairtrial.core.errors import InfraError
@@ -23,7 +24,7 @@ _SETTINGS_NAME = re.compile(r"(conftest|setup|__init__|build)\.\w+|.*\.(config|d
 _PRODUCT_NAME = re.compile(r"(Node|Next|Nuxt|Vue|React|Express|Three)\.js")
 _LIST = """
 import json, os, sys
-skipped, marks, most = json.loads(sys.argv[1])
+skipped, marks, most = json.load(sys.stdin)
 files = {}
 for top, folders, names in os.walk("."):
     if len(files) > most or (top != "." and set(marks) & {*names, *folders}):
@@ -34,6 +35,12 @@ for top, folders, names in os.walk("."):
         if os.path.isfile(path) and not os.path.islink(path):
             files[path[2:]] = [os.path.getsize(path), os.access(path, os.X_OK)]
 print(json.dumps(files))
+"""
+_INSIDE = """
+import json, os, sys
+top = os.getcwd() + "/"
+is_inside = lambda path: (os.path.realpath(os.path.dirname(path)) + "/").startswith(top)
+print(json.dumps(list(filter(is_inside, json.load(sys.stdin)))))
 """
 
 
@@ -94,15 +101,23 @@ class Scene:
             self.texts[path] = (data or b"").decode(errors="surrogateescape")
         return self.texts[path]
 
+    async def inside_workspace(self, paths: list[str]) -> list[str]:
+        """On host(), a linked node_modules may be the user's own."""
+        return list(await _ask(self.box, _INSIDE, paths))
+
 
 async def look_around(box: Box, prompt: str, hints: Hints) -> Scene:
     skipped = [".git", *generated.DEPENDENCY_FOLDERS, *generated.CACHE_FOLDERS]
     marks = [*generated.DEPENDENCY_MARKS, *generated.CACHE_MARKS]
+    return Scene(box, prompt, hints, await _ask(box, _LIST, [skipped, marks, MOST_FILES]))
+
+
+async def _ask(box: Box, script: str, question: object) -> Any:
     output = bytearray()
-    argv = [box.python, "-I", "-S", "-c", _LIST, json.dumps([skipped, marks, MOST_FILES])]
-    if not (result := await box.exec(argv, on_stdout=output.extend)):
+    argv = [box.python, "-I", "-S", "-c", script]
+    if not (result := await box.exec(argv, stdin=json.dumps(question), on_stdout=output.extend)):
         raise InfraError(f"The workspace could not be listed: {result.stderr}", cause="sandbox")
-    return Scene(box, prompt, hints, json.loads(output))
+    return json.loads(output)
 
 
 def words_of(text: str) -> set[str]:
