@@ -37,6 +37,29 @@ def test_a_dockerfile_is_built_and_limits_are_kept_and_recorded(project, image):
     assert cell["sandbox"]["imageId"]
 
 
+def test_what_an_image_has_in_the_workspace_is_the_agents_to_edit_and_is_no_change(project, image):
+    project.write("evals/image/app/code", "old\n")
+    project.write("evals/image/app/junk", "")
+    project.write("evals/image/Dockerfile", f"FROM {image}\nWORKDIR /workspace\nCOPY app .\n")
+    project.evals("""
+        environments = [
+            Environment("empty"), Environment("files", files={"more": ""}), Environment("set up", setup=["rm junk"])
+        ]
+
+        async def shell(prompt, ctx):
+            await ctx.exec(prompt)
+
+        @evaluate("e", agent=function(shell), sandbox=podman(dockerfile="image/Dockerfile"), environment=environments)
+        async def _(c):
+            expect(await c.send("true")).not_.to_have_changed()
+            turn = await c.send("echo new > code; echo 1 > made")
+            assert turn.diff.paths == ["code", "made"] and "-old\\n+new\\n" in turn.diff
+            c.observe("files", (await c.exec("ls")).stdout.split())
+    """)
+    listings = [attempt["observations"]["files"] for attempt in project.run("run", "--json", code=0).attempts]
+    assert listings == [["code", "junk", "made"], ["code", "junk", "made", "more"], ["code", "made"]]
+
+
 def test_an_image_without_python_is_an_infra_error_that_says_so(project, image):
     project.write("evals/image/Dockerfile", f"FROM {image}\nRUN rm /opt/python/bin/python3\n")
     project.evals("""

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -10,12 +10,13 @@ from msgspec.structs import replace
 
 from fairtrial.agents.approvals import pending_in, without_answered
 from fairtrial.agents.transcripts import as_text
-from fairtrial.core.diffs import FileChange
+from fairtrial.core.diffs import NO_DIFF, Diff, FileChange
 from fairtrial.core.durations import rounded
 from fairtrial.core.secrets import mask_bytes
 from fairtrial.core.text import OUTPUT_LIMIT, clip, printable
 from fairtrial.core.turns import Message, ToolCall, Turn, calls_in
 from fairtrial.core.values import plain
+from fairtrial.records.changes import CHANGES_FILE, Step, decode_steps, encode_steps
 from fairtrial.records.format import Attempt, TurnRecord
 
 LOG_LIMIT = 2**20
@@ -27,13 +28,10 @@ READ_TOOL_TEXT = 1000
 
 class TakenTurn(msgspec.Struct):
     record: TurnRecord
-    changes: Sequence[FileChange]
-
-
-class _StoredChange(msgspec.Struct):
-    path: bytes
-    """Apart from the rest, since a file's name need not be valid text."""
-    change: FileChange
+    diff: Diff
+    given: Sequence[Diff] = ()
+    """What the body did to the workspace since the turn before."""
+    built: str | None = None
 
 
 def store_turns(taken: Sequence[TakenTurn], log: str, files: dict[str, bytes], always: bool) -> list[TurnRecord]:
@@ -42,32 +40,42 @@ def store_turns(taken: Sequence[TakenTurn], log: str, files: dict[str, bytes], a
         _list_each_call_once(taken)
     whole: list[TurnRecord] = []
     brief: list[TurnRecord] = []
-    changes: list[FileChange] = []
+    has_changes = False
     for each in taken:
         whole.append(each.record)
         brief.append(_brief(each.record))
-        changes += each.changes
+        if each.diff is not NO_DIFF or each.given:
+            has_changes = True
     if log:
         files["log.txt"] = printable(log).encode()
-    if whole and (always or files or brief != whole or changes):
+    if whole and (always or files or brief != whole or has_changes):
         files["turns.json"] = msgspec.json.encode(list(map(_without_repeated_calls, whole)))
         text = "\n\n".join(as_text(turn.prompt, turn.transcript or _implied(turn), READ_TOOL_TEXT) for turn in whole)
         files["transcript.txt"] = printable(text).encode() + b"\n"
-    if changes:
-        files["changes.msgpack"] = msgspec.msgpack.encode([list(map(_stored, each.changes)) for each in taken])
-        if patch := "".join([change.patch for change in changes]):
+    if has_changes:
+        files[CHANGES_FILE] = encode_steps(_steps(taken))
+        if patch := "".join([each.diff for each in taken]):
             files["diff.patch"] = mask_bytes(patch.encode(errors="replace"))
     return brief
 
 
+def _steps(taken: Sequence[TakenTurn]) -> Iterator[Step]:
+    for each in taken:
+        for diff in each.given:
+            yield Step(by_agent=False, diff=diff)
+        yield Step(by_agent=True, diff=each.diff)
+
+
 def _list_each_call_once(taken: Sequence[TakenTurn]) -> None:
     """A call that awaited approval stays only in the last turn that has it."""
-    for position, turn in enumerate(taken):
-        record = turn.record
-        if pending_in(record.transcript):
-            later = [call for each in taken[position + 1 :] for call in each.record.tool_calls]
-            record.transcript, moved = without_answered(record.transcript, later)
-            record.tool_calls, record.awaiting = calls_in(record.transcript), tuple(moved)
+    waiting: list[TurnRecord] = []
+    for turn in taken:
+        if not turn.record.tool_calls:
+            continue
+        for earlier in waiting:
+            earlier.transcript, moved = without_answered(earlier.transcript, turn.record.tool_calls)
+            earlier.tool_calls, earlier.awaiting = calls_in(earlier.transcript), (*earlier.awaiting, *moved)
+        waiting = [record for record in (*waiting, turn.record) if pending_in(record.transcript)]
 
 
 def _without_repeated_calls(turn: TurnRecord) -> TurnRecord:
@@ -89,13 +97,17 @@ def load_turns(root: Path, attempt: Attempt) -> list[TurnRecord]:
     return [replace(turn, transcript=turn.transcript or _implied(turn)) for turn in turns]
 
 
-def load_changes(root: Path, attempt: Attempt) -> list[list[FileChange]]:
-    """One list for each turn."""
-    path = root / (attempt.artifacts or "") / "changes.msgpack"
+def load_steps(root: Path, attempt: Attempt) -> list[Step]:
+    """One of the agent's for each turn, with the body's in between. Raises OSError when the files are gone."""
+    path = root / (attempt.artifacts or "") / CHANGES_FILE
     if not attempt.artifacts or not (path.exists() or any(turn.changed for turn in attempt.turns)):
-        return [[] for _ in attempt.turns]
-    stored = msgspec.msgpack.decode(path.read_bytes(), type=list[list[_StoredChange]])
-    return [[replace(each.change, path=os.fsdecode(each.path)) for each in turn] for turn in stored]
+        return [Step(by_agent=True, diff=NO_DIFF) for _ in attempt.turns]
+    return decode_steps(path.read_bytes())
+
+
+def load_changes(root: Path, attempt: Attempt) -> list[Sequence[FileChange]]:
+    """The agent's, for each turn."""
+    return [step.diff.recorded for step in load_steps(root, attempt) if step.by_agent]
 
 
 def load_text(root: Path, attempt: Attempt, name: str, limit: int) -> str:
@@ -107,9 +119,7 @@ def _implied(turn: TurnRecord) -> list[Message]:
     return [Message("assistant", turn.text)] if turn.text else []
 
 
-def record_of(
-    turn: Turn, changes: Sequence[FileChange], given: str, finished: bool, origin: float, started: float
-) -> TakenTurn:
+def record_of(turn: Turn, given: str, finished: bool, origin: float, started: float) -> TakenTurn:
     """Made at once, since the agent or the body may go on to change the objects in the turn.
 
     `origin` and `started` are readings of the monotonic clock, from the start of the attempt and of the turn.
@@ -133,6 +143,8 @@ def record_of(
     )
     for change in turn.diff.changes:
         record.changed.append(clip(change.path, 1000))
+    if turn.diff.left_out:
+        record.ignored = tuple(clip(folder, 1000) for folder in turn.diff.ignored[:BRIEF_ITEMS])
     for name in turn.skills:
         record.skills += (clip(name, 200),)
     is_only_the_answer = len(turn.transcript) == 2 and turn.text and turn.transcript[1].text is turn.text
@@ -142,20 +154,22 @@ def record_of(
             at = rounded(message.at - origin) if started <= message.at <= now else 0
             record.transcript.append(Message(message.role, clip(message.text, OUTPUT_LIMIT), call, at))
         record.tool_calls = calls_in(record.transcript)
-    record.inexact = _why_inexact(turn, changes, record)
-    return TakenTurn(record, changes)
+    record.inexact = _why_inexact(turn, record)
+    return TakenTurn(record, turn.diff)
 
 
-def _why_inexact(turn: Turn, changes: Sequence[FileChange], record: TurnRecord) -> str:
+def _why_inexact(turn: Turn, record: TurnRecord) -> str:
     if turn.output is not None or turn.interrupt is not None:
         if not (_same(record.output, turn.output) and _same(record.interrupt, turn.interrupt)):
             return "its output or interrupt was not plain JSON data"
     if record.text != turn.text or (turn.tool_calls and not _same(record.tool_calls, turn.tool_calls)):
         return "its answer or a tool call was cut or masked in the record"
-    for change in changes:
-        if change.status != "deleted" and change.kind != "folder":
-            if change.content is None or mask_bytes(change.content) != change.content:
-                return f"{clip(change.path, 200)} was too large to record, or held a secret"
+    for change in turn.diff.recorded:
+        content, path = change.content or b"", os.fsencode(change.path)
+        if change.lacks_content or mask_bytes(content) != content or mask_bytes(path) != path:
+            return f"{clip(change.path, 200)} was too large to record, or held a secret"
+    if turn.diff.unseen:
+        return str(turn.diff.unseen[0])
     return ""
 
 
@@ -202,9 +216,3 @@ def brief_value(value: object, limit: int = BRIEF_TEXT) -> object:
         return clip(value, limit)
     encoded = msgspec.json.encode(value)
     return value if len(encoded) <= limit else clip(encoded.decode(), limit)
-
-
-def _stored(change: FileChange) -> _StoredChange:
-    content = change.content and mask_bytes(change.content)
-    masked = replace(change, path="", content=content, patch=clip(change.patch, OUTPUT_LIMIT))
-    return _StoredChange(mask_bytes(os.fsencode(change.path)), masked)

@@ -159,6 +159,8 @@ class TurnRecord(Data, omit_defaults=True, gc=False):
     unknown: Unknown | None = None
     awaiting: tuple[ToolCall, ...] = ()
     """The calls that awaited approval when it ended. They are listed in the turn that answered them."""
+    ignored: tuple[str, ...] = ()
+    """The first of the folders that its diff leaves out."""
 
 
 class Problem(Data, omit_defaults=True):
@@ -204,6 +206,8 @@ class Attempt(Data, tag="attempt", omit_defaults=True, gc=False):
     regraded_from: str | None = None
     delivery: dict[str, DeliveryState] | None = None
     """For each part of the environment, whether it reached the model."""
+    built: str | None = None
+    """The name in the cache of the built environment that its sandbox started from. Empty for an empty workspace."""
 
     @property
     def number(self) -> int:

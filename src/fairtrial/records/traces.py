@@ -6,6 +6,7 @@ A short trace is in the attempt's line of the journal. Any other is in a file th
 import gzip
 import math
 import zlib
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -144,8 +145,10 @@ def load_short_trace(root: Path, attempt_id: str) -> list[TraceEvent] | None:
 def model_calls_by_turn(turns: Sequence[TurnRecord], events: Sequence[TraceEvent]) -> list[list[ModelCall]]:
     """The agent's calls that were answered."""
     calls = [each for each in events if isinstance(each, ModelCall) and each.agent != "judge" and not each.error]
+    in_order = sorted(range(len(calls)), key=lambda position: calls[position].at)
+    times = [calls[position].at for position in in_order]
     by_turn = []
     for turn in turns:
-        end = turn.ended_at or math.inf
-        by_turn.append([call for call in calls if turn.at <= call.at <= end])
+        within = in_order[bisect_left(times, turn.at) : bisect_right(times, turn.ended_at or math.inf)]
+        by_turn.append([calls[position] for position in sorted(within)])
     return by_turn

@@ -177,6 +177,7 @@ class Fold(msgspec.Struct):
             self._add_signs(attempt, taken)
         for turn in taken:
             attempt.tool_calls += len(turn.record.tool_calls)
+            attempt.built = turn.built
         return Finished(attempt, files, short_trace, self._settled.stops_run)
 
     def _add_signs(self, attempt: Attempt, taken: list[TakenTurn]) -> None:
@@ -185,7 +186,7 @@ class Fold(msgspec.Struct):
             outputs = [call.output for turn in taken for call in turn.record.tool_calls if call.command]
             attempt.unreachable = self._unreachable or unreachable_line(*outputs)
         if not cell.agent.trusted:
-            attempt.runner_config = runner_config(change for turn in taken for change in turn.changes)
+            attempt.runner_config = runner_config(change for turn in taken for change in turn.diff.changes)
 
 
 FOLDS: dict[type[Event], Callable[[Fold, Any], None]] = {

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
-from fairtrial.core.diffs import FileChange
+from fairtrial.core.diffs import Diff, FileChange
 from fairtrial.core.errors import InfraError
 from fairtrial.core.events import ModelCall
 from fairtrial.core.text import OUTPUT_LIMIT, clip
 from fairtrial.core.turns import Reply, Turn, Unknown
-from fairtrial.records.artifacts import load_changes, load_turns
+from fairtrial.records.artifacts import load_steps, load_turns
 from fairtrial.records.format import Attempt, TurnRecord
 from fairtrial.records.traces import DAMAGE, load_trace_file, model_calls_by_turn
 
@@ -21,7 +21,7 @@ Recorded = Mapping[tuple[str | None, int], Attempt]
 
 class _RecordedTurn(NamedTuple):
     record: TurnRecord
-    changes: list[FileChange]
+    diff: Diff
     model_calls: list[ModelCall]
 
 
@@ -51,20 +51,26 @@ class Replay(Agent):
         except DAMAGE:
             raise InfraError(f"{attempt.id} cannot be replayed: its files are damaged.", cause="replay") from None
         conversation.memory["id"] = attempt.id
+        conversation.memory["lacking"] = {}
 
     def _load(self, attempt: Attempt) -> list[_RecordedTurn]:
         records = load_turns(self._root, attempt)
-        changes = load_changes(self._root, attempt)
+        diffs = [step.diff for step in load_steps(self._root, attempt) if step.by_agent]
         model_calls = model_calls_by_turn(records, load_trace_file(self._root, attempt) or [])
-        return [_RecordedTurn(*parts) for parts in zip(records, changes, model_calls, strict=True)]
+        return [_RecordedTurn(*parts) for parts in zip(records, diffs, model_calls, strict=True)]
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         number, turns = len(conversation.ctx.history), conversation.memory["turns"]
         if problem := _why_not(turns, number, prompt, conversation.given):
             raise InfraError(f"{conversation.memory['id']} cannot be replayed: {problem}.", cause="replay")
-        record, changes, _ = turns[number]
-        if changes:
-            await (await conversation.box()).apply(changes)
+        record, diff, _ = turns[number]
+        if not diff.is_blank:
+            await (await conversation.box()).tracker.restore(diff)
+        for left_out in diff.left_out:
+            if left_out.remains:
+                conversation.memory["lacking"][left_out.folder] = left_out
+            else:
+                conversation.memory["lacking"].pop(left_out.folder, None)
         return Reply(
             text=record.text,
             output=record.output,
@@ -79,7 +85,9 @@ class Replay(Agent):
         number, turns = len(conversation.ctx.history), conversation.memory.get("turns", ())
         if number >= len(turns):
             return
-        record, _, turn.model_calls = turns[number]
+        record, diff, turn.model_calls = turns[number]
+        if diff.left_out:
+            turn.diff = Diff(turn.diff.recorded, diff.left_out, turn.diff.unseen)
         if record.seconds is None:
             turn.unknown = self._unknown_without_a_trace(record)
         else:

@@ -3,8 +3,9 @@
 import asyncio
 import json
 import time
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.merging import messages_of
 from fairtrial.authoring.ledger import current_ledger
-from fairtrial.core.diffs import Diff, FileChange
+from fairtrial.core.diffs import NO_DIFF, Diff, Unseen
 from fairtrial.core.durations import rounded
 from fairtrial.core.errors import AgentError, InfraError, UsageError
 from fairtrial.core.events import Metered
@@ -27,10 +28,10 @@ from fairtrial.running.ending import Ending
 from fairtrial.running.events import TurnEnded
 from fairtrial.running.lease import Lease
 from fairtrial.running.timeline import Timeline
+from fairtrial.sandboxes.box import Box
 
 LAST_LOOK_SECONDS = 10
 """For reading a sandbox whose agent has timed out or crashed."""
-_NO_DIFF = Diff()
 
 
 class _Start(msgspec.Struct):
@@ -50,7 +51,7 @@ class Turns:
         self._history = conversation.ctx.history
         self._checks_delivery = has_parts_to_deliver(agent, conversation)
         self._prompts: list[str] = []
-        self._has_pending_calls = False
+        self._with_pending_calls: Sequence[int] = ()
 
     async def take(self, given: Any, resuming: bool, phase: str) -> Turn:
         self._ending.refuse_more_work()
@@ -64,10 +65,15 @@ class Turns:
         try:
             reply = await self._reply(prompt)
             box = self._lease.started_box
-            changes = await box.tracker.changes() if box else []
+            diff = NO_DIFF
+            if box:
+                with self._clock.paused():
+                    diff = await box.tracker.changes()
             if self._checks_delivery or self._lease.started_route:
                 await self._read_evidence()
-            turn = self._end_turn(reply, changes, finished=True)
+            turn = self._end_turn(reply, diff, finished=True)
+            if box and turn.diff.left_out:
+                self._guard_replay(box)
             if self._checks_delivery and (missing := self._undelivered(is_done=False)):
                 raise missing
         except (AgentError, InfraError) as error:
@@ -86,14 +92,16 @@ class Turns:
     async def finish(self, body_ended: bool) -> None:
         """What an agent did before it timed out or crashed is the best clue to why, so that turn is kept too."""
         if self.under_way:
-            changes: list[FileChange] = []
+            diff = NO_DIFF
+            if self._lease.started_box:
+                diff = Diff(unseen=[Unseen("", "the sandbox did not answer when the turn had been cut short")])
             with suppress(InfraError, OSError):
                 async with asyncio.timeout(LAST_LOOK_SECONDS):
                     await self._read_evidence()
                     if box := self._lease.started_box:
-                        changes = await box.tracker.changes()
+                        diff = await box.tracker.changes()
             if self.under_way:
-                self._end_turn(Reply(), changes, finished=False)
+                self._end_turn(Reply(), diff, finished=False)
         if self._checks_delivery and self._prompts and (missing := self._undelivered(is_done=body_ended)):
             self._ending.void(missing)
 
@@ -114,7 +122,9 @@ class Turns:
     async def _reply(self, prompt: str) -> Reply:
         agent, conversation = self._agent, self._conversation
         if self._lease.starting_box:
-            await (await self._lease.box()).tracker.mark()
+            box = await self._lease.box()
+            with self._clock.paused():
+                await box.tracker.mark()
         elif agent.needs_sandbox:
             await self._lease.box()
         token = current_ledger.set(None)
@@ -141,6 +151,13 @@ class Turns:
                 raise unfair
         return reply
 
+    def _guard_replay(self, box: Box) -> None:
+        from fairtrial.running.partial_box import PartialBox
+
+        memory = self._conversation.memory
+        if memory.get("lacking") and not isinstance(box, PartialBox):
+            self._lease.started_box = cast(Box, PartialBox(box, memory["id"], memory["lacking"], self._ending))
+
     async def _read_evidence(self) -> None:
         await self._lease.route().meter.caught_up()
         await self._conversation.evidence.end_turn(self._lease.started_box if self._agent.needs_sandbox else None)
@@ -148,7 +165,7 @@ class Turns:
     def _undelivered(self, is_done: bool) -> InfraError | None:
         return check_delivery(self._agent, self._conversation, self._prompts, is_done)
 
-    def _end_turn(self, reply: Reply, changes: list[FileChange], finished: bool) -> Turn:
+    def _end_turn(self, reply: Reply, diff: Diff, finished: bool) -> Turn:
         start, conversation, fold = self.under_way, self._conversation, self._timeline.fold
         assert start
         self.under_way = None
@@ -168,7 +185,7 @@ class Turns:
             interrupt=reply.interrupt,
             tool_calls=calls_in(messages),
             transcript=[Message("user", start.prompt), *messages],
-            diff=Diff(changes) if changes else _NO_DIFF,
+            diff=diff,
             usage=usage,
             stop=reply.stop or "end",
             seconds=rounded(seconds) if seconds > 0 else 0,
@@ -181,16 +198,20 @@ class Turns:
         self._agent.complete(turn, conversation)
         if turn.tool_calls:
             self._forget_answered_calls(turn)
-        taken = record_of(turn, changes, conversation.given, finished, self._timeline.began, start.at)
+        taken = record_of(turn, conversation.given, finished, self._timeline.began, start.at)
+        if box := self._lease.started_box:
+            taken.given = box.tracker.take_given()
+            taken.built = box.tracker.base.parent.name if box.tracker.base else ""
         self._timeline.emit(TurnEnded(taken))
         return turn
 
     def _forget_answered_calls(self, turn: Turn) -> None:
         """A call is listed once, in the last turn that has it. A turn that the body holds stays as it was."""
-        if self._has_pending_calls:
-            for position, earlier in enumerate(self._history):
-                messages, moved = approvals.without_answered(earlier.transcript, turn.tool_calls)
-                if moved:
-                    self._history[position] = replace(earlier, transcript=messages, tool_calls=calls_in(messages))
-        for call in turn.tool_calls:
-            self._has_pending_calls |= call.status == "pending"
+        for position in self._with_pending_calls:
+            earlier = self._history[position]
+            messages, moved = approvals.without_answered(earlier.transcript, turn.tool_calls)
+            if moved:
+                self._history[position] = replace(earlier, transcript=messages, tool_calls=calls_in(messages))
+        turns = {position: self._history[position] for position in self._with_pending_calls}
+        turns[len(self._history)] = turn
+        self._with_pending_calls = [at for at, each in turns.items() if approvals.pending_in(each.transcript)]

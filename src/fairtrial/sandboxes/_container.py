@@ -1,11 +1,12 @@
 """Sandboxes in Docker or Podman. Only read-only folders are mounted, so the host may be any system."""
 
 import asyncio
+import json
 import os
 import re
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 from fairtrial.core.callers import from_caller
 from fairtrial.core.errors import InfraError, UsageError, refuse_unknown
@@ -13,13 +14,33 @@ from fairtrial.core.trees import digest, remove_tree, tree_digest
 from fairtrial.sandboxes import certificates
 from fairtrial.sandboxes.base import HOME, UID, WORKSPACE, Built, Sandbox, mount_points
 from fairtrial.sandboxes.box import Box, Launch, Layout
-from fairtrial.sandboxes.cache import new_scratch
+from fairtrial.sandboxes.cache import made_once, new_scratch, section
 from fairtrial.sandboxes.engine import IMAGE_PREFIX, engine
 from fairtrial.sandboxes.folders import fresh_folder
 from fairtrial.sandboxes.guests import GUEST_ARGUMENTS, start_guest
 
 _DEFAULT_DOCKERFILE = Path(__file__).with_name("default.Dockerfile")
 _PLACES = {"workspace": WORKSPACE, "home": HOME}
+_WHOLE = "whole"
+"""A built environment with this file came out of a container, so it has all that the image had in its places."""
+# WORKDIR and COPY make files that belong to root. An image need have no chown, but it must have Python.
+_HAND_OVER = f"""
+import os, shutil, sys
+for place in sys.argv[2:]:
+    if sys.argv[1] == "clear":
+        shutil.rmtree(place, ignore_errors=True)
+    os.makedirs(place, exist_ok=True)
+    os.chown(place, {UID}, {UID})
+    for top, folders, files in os.walk(place):
+        for name in folders + files:
+            os.lchown(os.path.join(top, name), {UID}, {UID})
+"""
+
+
+class _Start(NamedTuple):
+    image: str
+    base: Path
+    """The host's copy of the image's workspace."""
 
 
 class ContainerSettings(TypedDict, total=False):
@@ -56,7 +77,7 @@ class Container:
         self._limits = {name: settings.get(name) for name in ("memory", "cpus")}
         self._limits["pids"] = settings.get("pids", 2048)
         self._image_id: str | None = None
-        self._derived: dict[Built | None, str] = {}
+        self._derived: dict[Built | None, _Start] = {}
         self._building = asyncio.Lock()
 
     def describe(self) -> dict[str, Any]:
@@ -83,29 +104,60 @@ class Container:
         else:
             await self._build(self._tag, self._dockerfile, self._dockerfile.parent)
 
-    async def _build(self, tag: str, dockerfile: Path, context: Path) -> None:
-        await self._engine.run("build", *self._engine.build_options(), "--tag", tag, "--file", dockerfile, context)
+    async def _build(self, tag: str, dockerfile: Path, context: Path, *options: str) -> None:
+        options = (*options, *self._engine.build_options())
+        await self._engine.run("build", *options, "--tag", tag, "--file", dockerfile, context)
 
-    async def _image_with(self, built: Built | None) -> str:
+    async def _start_from(self, built: Built | None) -> _Start:
         """The environment becomes a layer, so the engine's own copy-on-write serves each attempt."""
         async with self._building:
             if built not in self._derived:
-                content = f"{self.describe()['imageId']} {built and built.folder.name}"
-                tag = f"{IMAGE_PREFIX}environment:{digest(content)}"
+                name = digest(f"{self.describe()['imageId']} {built and built.folder.name} {_HAND_OVER}")
+                tag = f"{IMAGE_PREFIX}environment:{name}"
+                is_whole = built is not None and (built.folder / _WHOLE).exists()
                 if not await asyncio.to_thread(self._engine.image_id, tag):
-                    folder = await fresh_folder(None)
-                    copies = (f"COPY --chown={UID}:{UID} {part} {place}" for part, place in _PLACES.items())
-                    (folder / "Dockerfile").write_text("\n".join([f"FROM {self._tag}", *copies]))
-                    try:
-                        await self._build(tag, folder / "Dockerfile", built.folder if built else folder)
-                    finally:
-                        remove_tree(folder)
-                self._derived[built] = tag
+                    await self._derive(tag, built, is_whole)
+                if built and is_whole:
+                    base = built.folder
+                else:
+                    # The image may have files of its own in the workspace, and those are none of the agent's changes.
+                    base = await made_once(section("environments") / name, partial(self._export_image, tag))
+                self._derived[built] = _Start(tag, base / "workspace")
             return self._derived[built]
 
+    async def _derive(self, tag: str, built: Built | None, is_whole: bool) -> None:
+        hand_over = ["python3", "-I", "-S", "-c", _HAND_OVER, "clear" if is_whole else "keep", *_PLACES.values()]
+        lines = [f"FROM {self._tag}", "USER 0", f"RUN {json.dumps(hand_over)}"]
+        for part, place in _PLACES.items():
+            lines.append(f"COPY --chown={UID}:{UID} {part} {place}")
+        folder = await fresh_folder(None)
+        (folder / "Dockerfile").write_text("\n".join(lines))
+        try:
+            await self._build(tag, folder / "Dockerfile", built.folder if built else folder, "--network=none")
+        except InfraError as error:
+            hint = f" The image {self._tag} must have python3." if "not found" in error.message else ""
+            raise InfraError(error.message + hint, cause="sandbox") from None
+        finally:
+            remove_tree(folder)
+
+    async def _export_image(self, tag: str, dest: Path) -> None:
+        name = _container_name()
+        try:
+            await self._engine.run("create", "--name", name, *self._engine.run_options(), "--entrypoint=python3", tag)
+            await asyncio.to_thread(self._export, name, dest)
+        finally:
+            await asyncio.to_thread(self._engine.ask, "rm", "--force", "--volumes", name)
+
+    def _export(self, container: str, dest: Path) -> None:
+        for part, place in _PLACES.items():
+            copied, complaint = self._engine.ask("cp", f"{container}:{place}", dest / part, timeout=3600)
+            if not copied:
+                raise InfraError(f"The built environment could not be saved: {complaint}", cause="sandbox")
+        (dest / _WHOLE).touch()
+
     async def start(self, built: Built | None, launch: Launch) -> Box:
-        image = await self._image_with(built)
-        name = f"fairtrial-{os.urandom(6).hex()}"
+        image, base = await self._start_from(built)
+        name = _container_name()
         bundles, certificate_variables = _certificates()
         mounts = mount_points(launch)
         argv = [*self._engine.command, "run", "--rm", "--interactive", "--name", name, "--log-driver", "none"]
@@ -116,20 +168,14 @@ class Container:
             argv += ["--volume", f"{source}:{inside}:ro"]
         argv += ["--entrypoint", "python3", image, *GUEST_ARGUMENTS]
 
-        def export(dest: Path) -> None:
-            for part, place in _PLACES.items():
-                copied, complaint = self._engine.ask("cp", f"{name}:{place}", dest / part, timeout=3600)
-                if not copied:
-                    raise InfraError(f"The built environment could not be saved: {complaint}", cause="sandbox")
-
         layout = Layout(
             WORKSPACE,
             HOME,
             certificate_variables,
             mounts,
-            export=export,
+            export=partial(self._export, name),
             dispose=lambda cleanly: None if cleanly else self._engine.remove(name),
-            base=built.folder / "workspace" if built else None,
+            base=base,
         )
         try:
             return await Box(start_guest(argv, env=os.environ, cwd=None, our_python=False), layout).open(launch)
@@ -141,6 +187,10 @@ class Container:
         # Without the same limit on swap, a container would page instead of stopping.
         names = {"memory": ("--memory", "--memory-swap"), "cpus": ("--cpus",), "pids": ("--pids-limit",)}
         return [f"{flag}={value}" for name, value in self._limits.items() if value for flag in names[name]]
+
+
+def _container_name() -> str:
+    return f"fairtrial-{os.urandom(6).hex()}"
 
 
 @cache

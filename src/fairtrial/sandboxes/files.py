@@ -5,8 +5,8 @@ import stat
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from fairtrial.core.diffs import FileChange
-from fairtrial.sandboxes.channel import Channel
+from fairtrial.core.diffs import FileChange, Unseen
+from fairtrial.sandboxes.channel import FILE_LIMIT, Channel
 
 _BATCH_BYTES = 8 * 2**20
 
@@ -16,27 +16,56 @@ class Entry(NamedTuple):
     size: int
     stamp: bytes
 
+    @property
+    def firm_stamp(self) -> bytes:
+        """The whole stamp of a file that was written a moment ago differs from any later one, to be safe."""
+        return self.stamp.rpartition(b".")[0]
+
+
+class Survey(NamedTuple):
+    entries: dict[str, Entry]
+    unseen: list[Unseen]
+    """What could not be listed."""
+    contents: dict[str, bytes]
+    """Those that came along."""
+
 
 class Files:
+    """Files and folders that were made unreadable are read all the same, and keep their permissions."""
+
     def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+        self.channel = channel
 
     async def listing(self, top: str, is_overlay: bool = False) -> dict[str, Entry]:
         """Everything under a folder, by its path from there."""
-        [listing] = await self._channel.ask(b"scan", os.fsencode(top), b"overlay" if is_overlay else b"")
-        fields = listing.split(b"\0")
-        entries = {}
-        for path, facts in zip(fields[::2], fields[1::2], strict=False):
+        return (await self.survey(top, is_overlay)).entries
+
+    async def survey(self, top: str, is_overlay: bool = False, with_contents: bool = False) -> Survey:
+        flags = (b"yes" if flag else b"" for flag in (is_overlay, with_contents))
+        listing, unseen, *contents = await self.channel.ask(b"scan", os.fsencode(top), *flags)
+        survey = Survey({}, [], {})
+        for path, facts in _in_pairs(listing.split(b"\0")):
             mode, size, stamp = facts.split()
-            entries[os.fsdecode(path)] = Entry(int(mode), 0 if stat.S_ISDIR(int(mode)) else int(size), stamp)
-        return entries
+            survey.entries[os.fsdecode(path)] = Entry(int(mode), 0 if stat.S_ISDIR(int(mode)) else int(size), stamp)
+        for path, why in _in_pairs(unseen.split(b"\0")):
+            survey.unseen.append(Unseen(os.fsdecode(path), why.decode().lower()))
+        for path, reply in _in_pairs(contents):
+            if reply:
+                survey.contents[os.fsdecode(path)] = reply[1:]
+        return survey
 
     async def contents(self, paths: Sequence[str], limit: int) -> dict[str, bytes]:
         """The bytes or link target of each path that can be read and is within the limit."""
-        replies = await self._channel.ask(b"contents", b"%d" % limit, *map(os.fsencode, paths))
+        replies = await self.channel.ask(b"contents", b"%d" % min(limit, FILE_LIMIT), *map(os.fsencode, paths))
         return {path: reply[1:] for path, reply in zip(paths, replies, strict=True) if reply}
 
+    async def digests(self, paths: Sequence[str], limit: int) -> dict[str, str]:
+        """The same, as SHA-256 in hexadecimal."""
+        replies = await self.channel.ask(b"digests", b"%d" % limit, *map(os.fsencode, paths))
+        return {path: reply.decode() for path, reply in zip(paths, replies, strict=True) if reply}
+
     async def put(self, changes: Iterable[FileChange]) -> None:
+        """Folders get the usual permissions."""
         batch: list[bytes] = []
         size = 0
         for change in changes:
@@ -44,6 +73,23 @@ class Files:
             batch += (os.fsencode(change.path), how.encode(), change.content or b"")
             size += len(batch[-1]) + 100
             if size > _BATCH_BYTES:
-                await self._channel.ask(b"put", *batch)
+                await self.channel.ask(b"put", *batch)
                 batch, size = [], 0
-        await self._channel.ask(b"put", *batch)
+        await self.channel.ask(b"put", *batch)
+
+    async def restore(self, changes: Sequence[FileChange]) -> None:
+        """Make recorded changes again, with the permissions of folders. One that lacks its content is passed over."""
+        removals = [change for change in changes if change.status == "deleted"]
+        others = [change for change in changes if change.status != "deleted" and not change.lacks_content]
+        # Under what has become a link, a path would now lead elsewhere. So all removals come first.
+        await self.put([*removals, *others])
+        modes: list[bytes] = []
+        for change in reversed(others):
+            if change.kind == "folder":
+                modes += (os.fsencode(change.path), b"mode %d" % change.mode, b"")
+        if modes:
+            await self.channel.ask(b"put", *modes)
+
+
+def _in_pairs(fields: list[bytes]) -> Iterable[tuple[bytes, bytes]]:
+    return zip(fields[::2], fields[1::2], strict=False)
