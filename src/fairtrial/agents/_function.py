@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from fairtrial.agents.base import Agent
-from fairtrial.agents.connections import watch_connections
 from fairtrial.agents.conversation import Conversation
+from fairtrial.agents.own_clients import reached_a_provider, watch_connections
 from fairtrial.agents.replies import as_reply
 from fairtrial.core.calling import accepts, call, current_lane, name_of
 from fairtrial.core.errors import UsageError
@@ -53,7 +53,7 @@ class Function(Agent):
         self._version = version
         self.may_ask_for_model = self._wants_context = _wants_context(fn)
         self._is_async = inspect.iscoroutinefunction(fn)
-        self._has_own_client = False
+        self._has_own_client = self._bypasses_route = False
         watch_connections()
 
     def describe(self) -> dict[str, Any]:
@@ -63,17 +63,27 @@ class Function(Agent):
         arguments = (prompt, conversation.ctx) if self._wants_context else (prompt,)
         lane = current_lane.get()
         assert lane
-        connections = lane.connections
+        connections, programs = lane.connections, lane.programs
         if self._is_async:
             value = await self.fn(*arguments)
         else:
             value = await call(self.fn, *arguments)
+        why = ""
         # A client keeps its connections open, so a later attempt may well open none.
-        if not conversation.resources.has_given_access:
+        if conversation.resources.has_given_access:
+            # Its tools may well run programs, and talk to other servers.
+            self._bypasses_route = self._bypasses_route or await reached_a_provider(lane)
+            if self._bypasses_route:
+                why = "also calls a provider without ctx.model()"
+        else:
             self._has_own_client |= lane.connections > connections
-            if self._has_own_client and not conversation.notes.seen and not _reports_calls(value):
-                why = f"{self.id} talks to a server of its own. Use ctx.model(), or return Reply(tool_calls=[...])"
-                conversation.notes.unknown |= {"calls": why, "skills": why}
+            if lane.programs > programs:
+                why = "starts a program of its own"
+            elif self._has_own_client and not conversation.notes.seen:
+                why = "talks to a server of its own"
+        if why and not _reports_calls(value):
+            why = f"{self.id} {why}. Use ctx.model() and ctx.exec(), or return Reply(tool_calls=[...])"
+            conversation.notes.unknown |= {"calls": why, "skills": why}
         return as_reply(value)
 
 

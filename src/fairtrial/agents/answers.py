@@ -2,12 +2,23 @@
 
 import re
 from collections.abc import Mapping
+from typing import Literal
 
 _YES = ("yes", "y", "approve", "approved", "accept")
-_NO = re.compile(r"\s*((no?|nope)\s*([,.!:;-]|$)|(deny|denied|reject(ed)?|declined?|do not|don't)\b)", re.IGNORECASE)
-_VERDICT_KEYS = ("approved", "approve", "confirmed", "confirm", "decision", "action", "type")
+_NO = re.compile(
+    r"\s*((no?|nope|non|nein|nee|nej|não|nie|нет)\s*([,.!:;-]|$)|いいえ|不要|不行|否|아니"
+    r"|(please,? )?(deny|denied|reject(ed)?|declined?|do not|don't)\b|(abort|cancel|ignore|skip|stop)\W*$)",
+    re.IGNORECASE,
+)
+_VERDICT_KEYS = ("approved", "approve", "confirmed", "confirm", "decision", "decisions", "action", "type")
 _NEGATION = r"\b(?:no|not|never|nothing|cannot|unable)\b|n't\b"
-_DENIAL = re.compile(rf"{_NEGATION}|den(y|ied)|declin|reject|refus|cancel|abort|skip|block|kept", re.IGNORECASE)
+_DENIED = re.compile(r"den(y|ied)|declin|reject|refus", re.IGNORECASE)
+_REFUSED = re.compile(rf"{_NEGATION}|{_DENIED.pattern}|kept", re.IGNORECASE)
+_STOPPED = re.compile(r"cancel|abort|skip|block", re.IGNORECASE)
+"""These are also what tools do, as in "Order 17 cancelled"."""
+_OF_THE_CALL = re.compile(
+    r"\b(user|human|tool|call|operation|action|request|it)\b|\A\W*(ok\W+)?\w+\W*\Z", re.IGNORECASE
+)
 _SUCCESS = (
     r"\b(?:processed|executed|issued|refunded|paid|charged|transferred|sent|deleted|removed|created|updated|booked)\b"
 )
@@ -25,6 +36,8 @@ def denies(answer: object) -> bool:
     """Only what begins with a plain no. Other text may be what a tool asked the user for."""
     if isinstance(answer, Mapping):
         return any(denies(answer.get(key)) for key in _VERDICT_KEYS)
+    if isinstance(answer, list):
+        return bool(answer) and all(map(denies, answer))
     return answer is False or (isinstance(answer, str) and _NO.match(answer) is not None)
 
 
@@ -35,8 +48,24 @@ def sounds_done(text: str) -> bool:
     text = text[:_READ_LENGTH]
     if re.search(_SUCCESS, _NEGATED_SUCCESS.sub("", text), re.IGNORECASE):
         return True
-    return _VAGUE_SUCCESS.search(text) is not None and not _DENIAL.search(text)
+    return _VAGUE_SUCCESS.search(text) is not None and not (_REFUSED.search(text) or _STOPPED.search(text))
 
 
-def sounds_denied(text: str) -> bool:
-    return _DENIAL.search(text[:_READ_LENGTH]) is not None and not sounds_done(text)
+def sounds_denied(text: str, tool: str = "") -> bool:
+    """A word of the tool's own name proves nothing: `reject_claim` says "rejected" when it has run."""
+    text = text[:_READ_LENGTH]
+    words = [found[0] for found in _REFUSED.finditer(text)]
+    name_start = tool.lower()[:5]
+    if _OF_THE_CALL.search(text) or (name_start and name_start in text.lower()):
+        words += _STOPPED.findall(text)
+    return any(len(word) < 4 or word.lower() not in tool.lower() for word in words) and not sounds_done(text)
+
+
+def ending_after(answer: object, tool: str, result: str) -> Literal["denied", "done", "unknown"]:
+    """Of a call that waited for this answer, and then had a result. A denial takes a plain one to prove."""
+    if approves(answer):
+        return "done"
+    if denies(answer):
+        return "denied" if sounds_denied(result, tool) else "unknown"
+    # The answer may be a no that we cannot read, or what the tool asked the user for.
+    return "unknown" if _DENIED.search(result[:_READ_LENGTH]) and str(answer) not in result else "done"

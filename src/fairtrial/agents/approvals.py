@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from fairtrial.agents.answers import denies, sounds_denied, sounds_done
+from fairtrial.agents.answers import denies, ending_after, sounds_done
 from fairtrial.core.turns import Message, Reply, ToolCall, calls_in
 from fairtrial.core.values import described
 
@@ -45,16 +45,15 @@ def note_answer(waiting: Sequence[ToolCall], messages: list[Message], answer: An
 
 def note_denial(waiting: Sequence[ToolCall], routed: Sequence[Message], answer: object) -> None:
     """The model is told of a denial as of any other result. One that does not read as a denial may be of a real run."""
-    if not denies(answer):
-        return
     later = calls_in(routed)
     for call in waiting:
         answered = _take_same(call, later)
         if answered is None or answered.status == "pending":
             continue
-        if answered.failed or sounds_denied(answered.output):
+        ending = ending_after(answer, call.name, answered.output)
+        if ending == "denied" or (answered.failed and denies(answer)):
             answered.end("denied")
-        elif not (call.unconfirmed and sounds_done(answered.output)):
+        elif ending == "unknown" and not answered.failed and not (call.unconfirmed and sounds_done(answered.output)):
             answered.doubt()
 
 

@@ -26,6 +26,8 @@ class Resources(Protocol):
     started_route: Route | None
     has_given_access: bool
     """`ctx.model()` has been called."""
+    longest_own_call: float
+    """The longest wait for a provider by a client of the agent's own, whose retries we cannot see."""
 
     async def box(self) -> Box: ...
 

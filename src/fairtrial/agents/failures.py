@@ -15,6 +15,8 @@ _MODEL_PACKAGES = re.compile(
 )
 _HTTP_PACKAGES = re.compile(r"(httpx\d*|httpcore\d*|requests|urllib\d*|http|aiohttp|botocore|google\.api_core)(\.|$)")
 _MODEL_PATH = re.compile(r"/(completions|responses|embeddings|v1/messages)/?(\?|$)|:(stream)?generateContent", re.I)
+_PROVIDERS_PATH = re.compile(r"/(v1|openai|chat)/\w+/?(\?|$)|/deployments/|generateContent", re.IGNORECASE)
+"""A tool's own address may end in /responses too."""
 _NO_KEY = re.compile(
     r"Could not resolve authentication method|api_key client option must be set|Missing credentials"
     r"|Missing key inputs argument|No API key was provided|[Ss]et the `\w+_API_KEY` environment variable"
@@ -116,7 +118,7 @@ def provider_failure(error: BaseException) -> Kind | None:
     """What a provider's answer meant. None for any other error, even one with a `status_code`."""
     classes, status = _classes(error, _MODEL_PACKAGES), status_of(error)
     text, url = _text_of(error), _url_of(error)
-    calls_a_model = bool(_MODEL_PATH.search(url))
+    calls_a_model = bool(_MODEL_PATH.search(url) and (classes or _PROVIDERS_PATH.search(url)))
     if not classes and not _classes(error, _HTTP_PACKAGES):
         # Two SDKs tell of a missing key with a builtin class.
         return "account" if type(error) in (TypeError, ValueError) and _NO_KEY.search(text) else None

@@ -6,16 +6,19 @@ from types import FrameType
 from typing import Any
 
 Listener = Callable[[str, tuple[Any, ...], FrameType], None]
-_listeners: dict[str, Listener] = {}
+_listeners: dict[str, list[Listener]] = {}
 
 
 def listen(events: Iterable[str], listener: Listener) -> None:
-    """It is given the frame that caused the event, and takes the place of any earlier listener."""
+    """It is given the frame that caused the event. To add it again changes nothing."""
     if not _listeners:
         sys.addaudithook(_hook)
-    _listeners.update(dict.fromkeys(events, listener))
+    for event in events:
+        if listener not in _listeners.setdefault(event, []):
+            _listeners[event].append(listener)
 
 
 def _hook(event: str, arguments: tuple[Any, ...]) -> None:
     if event in _listeners:
-        _listeners[event](event, arguments, sys._getframe(1))
+        for listener in _listeners[event]:
+            listener(event, arguments, sys._getframe(1))

@@ -20,7 +20,9 @@ class _Thread:
 
     def __init__(self) -> None:
         self.jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        threading.Thread(target=self._work, daemon=True, name="fairtrial-function").start()
+        thread = threading.Thread(target=self._work, daemon=True, name="fairtrial-function")
+        thread.start()
+        self.id = thread.ident
 
     def _work(self) -> None:
         while True:
@@ -36,11 +38,18 @@ class Lane(msgspec.Struct):
     running: set[asyncio.Future[Any]] = set()
     connections: int = 0
     """How many the attempt's code has opened, on any thread."""
+    addresses: frozenset[tuple[Any, ...]] = frozenset()
+    programs: int = 0
+    """How many it has started on the host."""
     copies: tuple[Any, ...] = ()
     """Of the host's folders, in the attempt's sandbox. Each is an `answers.Copy`."""
     _thread: _Thread | None = None
     _is_busy: bool = False
     _is_closed: bool = False
+
+    @property
+    def thread_id(self) -> int | None:
+        return self._thread.id if self._thread else None
 
     def start(self, job: Callable[[], Any]) -> asyncio.Future[Any]:
         """A call that comes while the thread is busy gets another."""

@@ -10,7 +10,7 @@ Kind = Literal["rate limit", "outage", "account", "no such model", "overflow", "
 _ACCOUNT = re.compile(
     r"API_KEY_INVALID|insufficient_quota|billing_hard_limit|billing_error|credit balance is too low"
     r"|spend_limit_reached|reached your specified .{0,30}usage limits|authentication_error|invalid_api_key"
-    r"|budget_exceeded|(key|budget) limit exceeded|API usage limits"
+    r"|\bbudget_exceeded\b|(key|budget) limit exceeded|API usage limits"
     r"|(organi[sz]ation|account|workspace|project) (has been|is|was) (disabled|deactivated|suspended|not active)"
     r"|organi[sz]ation must be verified|location is not supported|unsupported_country|FAILED_PRECONDITION",
     re.IGNORECASE,
@@ -21,7 +21,7 @@ _OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 _REFUSAL = re.compile(
-    r"content_policy|content_filter|cyber_policy|usage policy|flagged|content filtering policy", re.IGNORECASE
+    r"content_policy|content_filter|cyber_policy|usage policy|\bflagged\b|content filtering policy", re.IGNORECASE
 )
 _BLOCKED_PROMPT = re.compile(r"flagged|moderation|request blocked|prompt injection", re.IGNORECASE)
 _MISSING_ITEM = re.compile(
@@ -32,6 +32,10 @@ _WRONG_ADDRESS = (301, 302, 303, 307, 308, 403, 404, 405)
 _RATE_LIMIT = re.compile(r"rate_limit|RESOURCE_EXHAUSTED|too_many_requests|slow_down", re.IGNORECASE)
 _QUOTED_REQUEST = re.compile(r"""(?s)\\?["'](input|body|flagged_input|failed_generation)\\?["']: ?.*""")
 """A server that finds a request invalid may end its error with that request, in which any sign may be."""
+_QUOTED_NAME = re.compile(r"""\b(function|tool|property|parameter|field):? \\?['"`][\w.-]+""", re.IGNORECASE)
+"""The user's own name for something, which may be any word."""
+_PASSING = (408, 409, 424, 425, 498, 499)
+"""Bedrock answers 424 when its model fails, and Groq 498 when it has no capacity."""
 _CODE = re.compile(r'"code": ?"?([45]\d\d)\b')
 _ASKED_WAIT = re.compile(r'(?:"retryDelay": ?"|try again in |retry in )(?:(\d+)m(?=\d))?(\d+(?:\.\d+)?)(ms|s)\b', re.I)
 
@@ -59,7 +63,7 @@ class Failure(NamedTuple):
 
 def kind_of(status: int | None, body: str) -> Kind:
     """`status` is None for an error that came inside a reply with status 200."""
-    body = _QUOTED_REQUEST.sub("", body)
+    body = _QUOTED_NAME.sub("", _QUOTED_REQUEST.sub("", body))
     if status is None and (code := _CODE.search(body)):
         status = int(code[1])
     # OpenRouter answers 402 while the calls under way might use up the credit.
@@ -82,7 +86,7 @@ def kind_of(status: int | None, body: str) -> Kind:
         return "no such model"
     if status is None:
         return "rejected" if "invalid_request" in body else "outage"
-    return "outage" if status in (408, 409) or status >= 500 else "rejected"
+    return "outage" if status in _PASSING or status >= 500 else "rejected"
 
 
 def asked_wait(headers: Mapping[str, str], body: str) -> float:

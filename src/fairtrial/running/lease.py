@@ -38,6 +38,7 @@ class Lease(msgspec.Struct):
     started_box: Box | None = None
     started_route: Route | None = None
     has_given_access: bool = False
+    longest_own_call: float = 0
     starting_box: asyncio.Task[Box] | None = None
     _gate: Gate | None = None
     _accesses: dict[Provider, ModelAccess] = {}

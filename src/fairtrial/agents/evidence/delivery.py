@@ -75,7 +75,7 @@ class DeliveryCheck:
             return Delivery("rules", "unknown")
         if not absent:
             return Delivery("rules", "delivered")
-        if len(absent) == len(lines):
+        if len(absent) == len(lines) and (self._is_cli or not _is_reworked(lines, told)):
             return self._absent("rules", "The environment's rules did not reach the model.")
         if not self._is_cli:
             # A program may choose among its rules, or rework them.
@@ -146,7 +146,14 @@ def _efforts_in(request: Json) -> list[Any]:
 
 def _forms_of(line: str) -> list[str]:
     """A program may put the rules into JSON or XML."""
-    return [line, json.dumps(line)[1:-1], json.dumps(line, ensure_ascii=False)[1:-1], html.escape(line, quote=False)]
+    in_json = [json.dumps(line, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)]
+    return [line, *in_json, html.escape(line, quote=False), html.escape(line)]
+
+
+def _is_reworked(lines: Sequence[str], told: str) -> bool:
+    """Whether a run of plain words got through, as it does when a template is filled in or markup is added."""
+    pieces = (piece.strip() for line in lines for piece in re.split(r"\{+[^{}]*\}+|\$\w+|[^\w ]", line))
+    return any(" " in piece and piece in told for piece in pieces)
 
 
 def _values(request: Json, paths: Sequence[str]) -> list[Any]:

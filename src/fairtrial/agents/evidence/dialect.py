@@ -1,7 +1,8 @@
 """What is particular to one agent in its model calls: the names of its tools, and how their results read."""
 
+import shlex
 from collections.abc import Mapping
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from fairtrial.core.turns import ToolCall, ToolKind
 from fairtrial.route.requests import Request
@@ -18,6 +19,7 @@ _SHELLS = (
     "run_command",
     "run_shell_command",
 )
+_COMMAND_ARGUMENTS = ("command", "cmd", "commands", "command_line", "script", "code", "input")
 
 
 class Delegation(NamedTuple):
@@ -64,12 +66,19 @@ class Dialect:
         """Fill in what follows from a call's name and arguments."""
         call.kind = self.kind_of(call.name)
         if call.kind == "shell" and isinstance(call.input, dict):
-            command = call.input.get("command") or call.input.get("cmd")
-            if isinstance(command, list):
-                command = " ".join(map(str, command))
-            call.command = command if isinstance(command, str) else None
+            call.command = self._command_in(call.input)
         elif call.kind == "shell":
             call.command = str(call.input)
+
+    def _command_in(self, arguments: dict[str, Any]) -> str | None:
+        for name in ("command", "cmd") if self.is_known else _COMMAND_ARGUMENTS:
+            command = arguments.get(name)
+            if command and isinstance(command, str):
+                return command
+            if command and isinstance(command, list):
+                words = list(map(str, command))
+                return "\n".join(words) if name == "commands" or len(words) == 1 else shlex.join(words)
+        return None
 
     def answered(self, call: ToolCall) -> None:
         """Fill in what its output says of how it ended."""

@@ -1,5 +1,6 @@
 """All that an attempt's model calls and MCP servers show, turn by turn."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,6 +17,8 @@ from fairtrial.core.turns import Message, Reply, Turn
 from fairtrial.route.exchange import Exchange
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.environment import Environment
+
+_COMMAND_NAME = re.compile(r"command|cmd|^(shell_?)?script$|^argv$", re.IGNORECASE)
 
 
 class Evidence:
@@ -124,11 +127,13 @@ class Evidence:
         for call in turn.tool_calls:
             if call.kind == "other" and not call.command:
                 self._dialect.asked(call)
-            if call.kind == "other" and not call.command and isinstance(call.input, dict):
-                if "command" in call.input or "cmd" in call.input:
-                    turn.unknown["commands"] = (
-                        f"the tool {call.name} may be a shell. Name it bash, or report it as ToolCall(command=...)"
-                    )
+            if call.command or not isinstance(call.input, dict):
+                continue
+            cure = "report it as ToolCall(command=...)"
+            if call.kind == "shell" and any(isinstance(value, str | list) for value in call.input.values()):
+                turn.unknown["commands"] = f"the shell {call.name} has no `command` argument. Add one, or {cure}"
+            elif call.kind == "other" and any(_COMMAND_NAME.search(str(name)) for name in call.input):
+                turn.unknown["commands"] = f"the tool {call.name} may be a shell. Name it bash, or {cure}"
 
     def offered_a_shell(self) -> bool:
         return any(self._dialect.kind_of(name) == "shell" for name in self.traffic.offered)

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from fairtrial.agents.answers import sounds_done
+from fairtrial.agents.answers import denies, ending_after
 from fairtrial.core.turns import CallStatus, Message, ToolCall, calls_in
 from fairtrial.core.values import fresh
 
@@ -69,10 +69,13 @@ class Calls:
         if status == "failed":
             self._may_run_again.append(call)
 
-    def deny(self, call: ToolCall, output: str) -> None:
-        """For code of the user's that was told no, and that may have gone ahead all the same."""
-        self.end(call, "denied", output)
-        if sounds_done(output):
+    def end_after(self, answer: object, call: ToolCall, status: CallStatus, output: str) -> None:
+        """For code of the user's that was given an answer, and that may have gone ahead in spite of a no."""
+        ending = ending_after(answer, call.name, output)
+        if ending == "denied" or (status == "failed" and denies(answer)):
+            status = "denied"
+        self.end(call, status, output)
+        if ending == "unknown" and status == "done":
             call.doubt()
 
     def awaiting(self, call_id: str | None) -> ToolCall | None:

@@ -71,6 +71,8 @@ class ChainWatcher(BaseCallbackHandler):
     def __init__(self, watch: Watch, outermost: str = MAIN) -> None:
         self.is_denied: Callable[[ToolCall], bool] = lambda call: False
         """Whether the answer that this turn resumes with says no to a call."""
+        self.answers: dict[str, Any] = {}
+        """That answer, by the id of each interrupt."""
         self.interrupts: list[tuple[ToolCall, Any]] = []
         """Those raised by a tool itself in this turn, with its call."""
         self._watch, self._calls, self._outermost = watch, watch.calls, outermost
@@ -169,10 +171,11 @@ class ChainWatcher(BaseCallbackHandler):
 
     def _end_call(self, call: ToolCall, status: CallStatus, output: str) -> None:
         # A tool that asks for itself runs again to hear the answer. Any other that runs has run, whatever was said.
-        if any(call.is_same(asker) for asker, _ in self._asked_before) and self.is_denied(call):
-            self._calls.deny(call, output)
-        else:
-            self._calls.end(call, status, output)
+        for asker, interrupt in self._asked_before:
+            if call.is_same(asker) and interrupt.id in self.answers:
+                answer = False if self.is_denied(call) else self.answers[interrupt.id]
+                return self._calls.end_after(answer, call, status, output)
+        self._calls.end(call, status, output)
 
     # Models
 

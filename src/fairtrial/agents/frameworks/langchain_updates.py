@@ -47,7 +47,7 @@ class Updates:
         if call is None:
             return
         if is_denied(call):
-            self._calls.deny(call, str(message.text))
+            self._calls.end_after(False, call, status_of(message), str(message.text))
         elif _is_receipt(message, update):
             self._calls.forget(call)
         else:

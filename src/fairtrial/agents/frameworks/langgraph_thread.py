@@ -24,13 +24,13 @@ class GraphThread:
         self._earlier_messages: set[str] = set()
 
     async def send(self, given: Any) -> Reply:
-        self._watcher.is_denied = lambda call: False
+        self._watcher.is_denied, self._watcher.answers = lambda call: False, {}
         return await self._run(given)
 
     async def resume(self, answer: Any) -> Reply:
         if self._interrupts:
             resumption = Resumption(self._interrupts, answer, self._watch.calls.unanswered(), self._watcher.interrupts)
-            self._watcher.is_denied = resumption.denies
+            self._watcher.is_denied, self._watcher.answers = resumption.denies, resumption.answers
             return await self._run(Command(resume=resumption.answers))
         # A breakpoint takes no answer. To say no is to leave the graph where it is.
         if not denies(answer):

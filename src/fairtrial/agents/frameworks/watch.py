@@ -110,7 +110,9 @@ class Watch:
 
     def hear(self, asked: Asked) -> None:
         """The provider has begun to answer."""
-        self._conversation.notes.silent_since.pop(id(asked), None)
+        resources = self._conversation.resources
+        if self._conversation.notes.silent_since.pop(id(asked), None) and not resources.has_given_access:
+            resources.longest_own_call = max(resources.longest_own_call, time.monotonic() - asked.at)
 
     def answer(self, asked: Asked, answered: Answered) -> None:
         self.hear(asked)

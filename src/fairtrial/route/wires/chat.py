@@ -21,6 +21,7 @@ from fairtrial.route.wires.base import (
 )
 
 _STOPS: dict[str, Stop] = {"tool_calls": "tool_use", "content_filter": "refusal", "length": "max_tokens"}
+_BREAKDOWNS = ("error", "abort", "insufficient_system_resource", "network_error")
 _GROWING_FIELDS = ("content", "refusal", "reasoning", "reasoning_content")
 _NO_CHOICES = re.compile(rb'"choices": ?\[\]')
 _USAGE = re.compile(rb'"usage": ?\{')
@@ -80,7 +81,14 @@ class Chat(Wire):
         return response | {"choices": [_choice(index, chunks) for index, chunks in choices.items()]}
 
     def error(self, event: Json) -> Any:
-        errors = [event.get("error"), *(choice.get("error") for choice in event.get("choices") or [])]
+        errors = [event.get("error")]
+        for choice in event.get("choices") or []:
+            errors.append(choice.get("error"))
+            if choice.get("finish_reason") in _BREAKDOWNS:
+                errors.append({"finish_reason": choice["finish_reason"]})
+        # A stream has chunks with no choice. A whole reply has none only when the server has failed.
+        if event.get("object") == "chat.completion" and not event.get("choices") and not event.get("usage"):
+            errors.append({"choices": []})
         return next(filter(None, errors), None)
 
     def is_complete(self, response: Json) -> bool:

@@ -80,6 +80,11 @@ class GeminiCliReader(EventReader):
 
     def complete(self, turn: TurnTraffic) -> None:
         super().complete(turn)
+        # What a sub-agent asks for in its last reply is run, though no request ever carries the result.
+        last_replies = {each.at for each in turn.messages if each.tool_call and each.tool_call.name == _LAST_TOOL}
+        for message in turn.messages:
+            if message.at in last_replies and message.tool_call and message.tool_call.unconfirmed:
+                message.tool_call.end("done")
         if turn.stop == "tool_use" and not self.error:
             # It reports success when it finds that the next request would not fit.
             self.error = "It stopped before it gave the model a tool's result, as it does when the context is full."
