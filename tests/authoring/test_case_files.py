@@ -61,7 +61,12 @@ BOMB = "- id: a\n  l0: &l0 [1]\n" + "".join(f"  l{n + 1}: &l{n + 1} [{f'*l{n}, '
         ("a.csv", "id,ask\n1,a\nTotal\n", "a.csv:3: the row ends before the column 'ask'"),
         ("a.csv", 'id,ask\n1,"open\n2,b\n', "a.csv:2: unexpected end of data"),
         ("a.csv", "id,ask,n\n1,a,2\nTotal,,2\n", "a.csv:3: 'Total' looks like a row of totals"),
-        ("a.csv", "name,ask\n1,a\n", "no header has the column 'id'"),
+        ("a.csv", "ask\nWhy?\nWell, why?\nHow?\n", "a.csv:3: ' why.' is under no heading"),
+        ("a.txt", "Why is it so?\nHow?\n", "a.txt:1: 'Why is it so.' is no header"),
+        ("a.csv", "ask,n\na,2\nTotal,\n", "a.csv:3: 'Total' looks like a row of totals"),
+        ("a.json", '{"train": [{"a": 1}], "test": [{"a": 2}]}', "'train' and 'test' may each be the list"),
+        ("a.yaml", "cases: []\nevaluators: [{Judge: x}]", "holds no cases"),
+        ("a.jsonl", '{"ask": 1}\n{"id": 2}\n', "a.jsonl:1: 'id' must name the case"),
         ("a.csv", "id,a,A\n1,2,3\n", "two columns are headed 'a'"),
         ("a.csv", "id,ask\n1,a\n1,b\n", "a.csv:3: the key '1' was already used on line 2"),
         ("a.csv", "id,ask\n1,né\n".encode("cp1252"), 'a.csv:2: this is not utf-8 text.*encoding="cp1252"'),
@@ -94,3 +99,63 @@ def test_another_key_and_encoding_can_be_named(tmp_path):
 def test_any_text_survives_json_lines(tmp_path_factory, texts):
     content = "\n".join(json.dumps({"id": n, "text": text}, ensure_ascii=False) for n, text in enumerate(texts))
     assert [case["text"] for case in load(tmp_path_factory.mktemp("cases"), "a.jsonl", content)] == texts
+
+
+NO_IDS = {
+    "a.csv": 'ask,want,hard\n"Two, and two?",4,true\nWhat opens a lock?,key,\n',
+    "titled.csv": 'Exported,today\n\nAsk,Want,Hard\nWhat opens a lock?,key,\n"Two, and two?",4,TRUE\n',
+    "a.txt": "My cases;;\nwant;ask;hard\n4;Two, and two?;true\nkey;What opens a lock?;\n",
+    "a.jsonl": '{"want": "key", "ask": "What opens a lock?"}\n{"ask": "Two, and two?", "want": 4, "hard": true}\n',
+    "a.yaml": "name: quiz\ncases:\n- {ask: 'Two, and two?', want: 4, hard: true}\n"
+    "- {ask: 'What opens a lock?', want: key, hard: null}\nevaluators:\n- LLMJudge: {rubric: polite}\n",
+}
+
+
+@pytest.mark.parametrize("name", NO_IDS)
+def test_without_ids_a_case_has_one_key_in_every_order_and_format(tmp_path, name):
+    keys = {case["ask"]: case["key"] for case in load(tmp_path, name, NO_IDS[name], key=None)}
+    # Stored runs are compared by these, so they must never change.
+    assert keys == {"Two, and two?": "130358c226a0", "What opens a lock?": "1fe3777fe9fa"}
+
+
+@pytest.mark.parametrize("above", ["", "My questions\n\n", "# Exported: today\n# By: me\n"])
+def test_a_lone_column_needs_no_id(tmp_path, above):
+    cases = load(tmp_path, "a.csv", f"{above}ask\nSay a\tb\n\nkey\nSay c\n")
+    assert [case["ask"] for case in cases] == ["Say a\tb", "key", "Say c"]
+
+
+def test_a_repeated_row_is_a_case_of_its_own(tmp_path):
+    first, other, again = (case["key"] for case in load(tmp_path, "a.csv", "ask\nWhy?\nHow?\nWhy?\n"))
+    assert again == f"{first}-2"
+    assert other != first
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_line_that_holds_a_list_of_objects_is_still_one_case(tmp_path, count):
+    line = {"cases": [{"id": 1}, {"id": 2}], "inputs": {"a": 1}}
+    cases = load(tmp_path, "a.jsonl", f"{json.dumps(line)}\n" * count)
+    assert [case["cases"] for case in cases] == [line["cases"]] * count
+
+
+def test_a_named_key_must_be_there(tmp_path):
+    dataset = "name: quiz\ncases: [{name: a}, {name: b}]\nevaluators: [{name: judge}]\n"
+    assert [case["key"] for case in load(tmp_path, "a.yaml", dataset, key="name")] == ["a", "b"]
+    with pytest.raises(UsageError, match="no header has the column 'id'"):
+        load(tmp_path, "a.csv", "name,ask\n1,a\n", key="id")
+    with pytest.raises(UsageError, match="key must be the name of a field"):
+        load(tmp_path, "a.csv", "name,ask\n1,a\n", key=0)
+
+
+@pytest.mark.parametrize("wrap", ["[deep]", "(deep,)", "{'a': deep}"])
+@pytest.mark.parametrize(
+    "declare", ["evaluate('a', cases=[{'key': 'k', 'x': deep}])", "Case('k', steps=[say('a')], params={'x': deep})"]
+)
+def test_a_case_built_in_python_has_the_same_limit_on_nesting(project, wrap, declare):
+    project.evals(f"""
+        from fairtrial.app import Case, say
+        deep = 0
+        for _ in range(5000):
+            deep = {wrap}
+        {declare}(lambda c, case: None)
+    """)
+    assert "The case 'k' nests more than 64 deep." in project.run("run", code=2).err

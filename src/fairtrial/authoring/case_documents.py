@@ -13,7 +13,7 @@ MOST_VALUES = 1_000_000
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
-def json_rows(text: str, name: str, key: str) -> Iterator[tuple[int, Any]]:
+def json_rows(text: str, name: str, key: str | None) -> Iterator[tuple[int, Any]]:
     """One array, or one value after another, whatever the file's name says."""
     decoder = json.JSONDecoder(object_pairs_hook=_unique)
     text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -31,9 +31,13 @@ def json_rows(text: str, name: str, key: str) -> Iterator[tuple[int, Any]]:
         return found
 
     try:
+        next_character()
+        start = position
         while character := next_character():
             if character != "[":
-                yield from _cases_in(line, value(), name, key)
+                first_line, is_first, document = line, position == start, value()
+                is_whole_file = is_first and not next_character()
+                yield from _cases_in(first_line, document, name, key, is_whole_file)
                 continue
             # An array is walked by hand, so that each case has its own line.
             position += 1
@@ -53,13 +57,14 @@ def json_rows(text: str, name: str, key: str) -> Iterator[tuple[int, Any]]:
         raise UsageError(f"{name}:{line}: {error}") from None
 
 
-def yaml_rows(text: str, name: str, key: str) -> Iterator[tuple[int, Any]]:
+def yaml_rows(text: str, name: str, key: str | None) -> Iterator[tuple[int, Any]]:
     import yaml
 
     from fairtrial.authoring.yaml_loader import Loader
 
     try:
         loader = Loader(text)
+        is_first = True
         while loader.check_node():
             node = loader.get_node()
             assert node
@@ -68,7 +73,9 @@ def yaml_rows(text: str, name: str, key: str) -> Iterator[tuple[int, Any]]:
                 for item, case in zip(node.value, document, strict=True):
                     yield item.start_mark.line + 1, _bounded(case, f"{name}:{item.start_mark.line + 1}")
             elif document is not None:
-                yield from _cases_in(node.start_mark.line + 1, document, name, key)
+                is_whole_file = is_first and not loader.check_node()
+                yield from _cases_in(node.start_mark.line + 1, document, name, key, is_whole_file)
+            is_first = is_first and document is None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UsageError(f"{name}:{line}: this is not valid YAML: {error.problem}.") from None
@@ -87,16 +94,40 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-def _cases_in(line: int, document: Any, name: str, key: str) -> Iterable[tuple[int, Any]]:
-    """A case itself, an object around one list of cases, or cases under their keys."""
-    cases = [document]
-    if isinstance(document, dict) and document and key not in document and "key" not in document:
-        lists = [each for each in document.values() if isinstance(each, list) and each and isinstance(each[0], dict)]
-        if len(lists) == 1 and (key in lists[0][0] or "key" in lists[0][0]):
-            cases = lists[0]
+def _cases_in(line: int, document: Any, name: str, key: str | None, is_whole_file: bool) -> Iterable[tuple[int, Any]]:
+    """A case itself, an object around a list of cases, or cases under their keys."""
+    where, cases = f"{name}:{line}", [document]
+    # Of JSON Lines, even a lone line is a case, which may well hold lists and objects.
+    may_be_wrapper = is_whole_file and not name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+    if isinstance(document, dict) and document:
+        field = key or "id"
+        is_keyed = _has_key(document, field)
+        lists = {label: each for label, each in document.items() if _is_list_of_mappings(each)}
+        keyed_lists = [each for each in lists.values() if _has_key(each[0], field)]
+        if "cases" in lists and may_be_wrapper and (not is_keyed or _has_key(lists["cases"][0], field)):
+            cases = lists["cases"]
+        elif is_keyed or not (may_be_wrapper or key):
+            pass
+        elif len(keyed_lists) == 1:
+            cases = keyed_lists[0]
         elif all(isinstance(each, dict) for each in document.values()):
-            cases = [{key: label, **case} for label, case in document.items()]
-    return ((line, _bounded(case, f"{name}:{line}")) for case in cases)
+            cases = [{field: label, **case} for label, case in document.items()]
+        elif may_be_wrapper and document.get("cases") == []:
+            cases = []
+        elif may_be_wrapper and len(lists) > 1:
+            names = " and ".join(map(repr, lists))
+            raise UsageError(f'{where}: {names} may each be the list of cases. Name that one "cases".')
+        elif may_be_wrapper and lists:
+            [cases] = lists.values()
+    return ((line, _bounded(case, where)) for case in cases)
+
+
+def _has_key(mapping: dict[Any, Any], field: str) -> bool:
+    return field in mapping or "key" in mapping
+
+
+def _is_list_of_mappings(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
 def _bounded(case: Any, where: str) -> Any:

@@ -10,7 +10,7 @@ from fairtrial.agents._function import Function, checked_function
 from fairtrial.agents.base import Agent
 from fairtrial.core.durations import seconds
 from fairtrial.core.errors import UsageError, refuse_unknown
-from fairtrial.core.values import described
+from fairtrial.core.values import DEEPEST, described, is_too_deep
 from fairtrial.gateway.egress import Egress, checked_egress
 from fairtrial.judging.judge import JudgeOption, as_judge
 from fairtrial.sandboxes.base import Sandbox
@@ -124,6 +124,10 @@ def _cases(value: object) -> list[Mapping[str, Any]]:
         if str(key) in keys:
             raise UsageError(f"The case key {key!r} is repeated.")
         keys.add(str(key))
+    # All at once, since few are too deep and there may be a million.
+    if is_too_deep(*cases):
+        deep = next(case for case in cases if is_too_deep(case))
+        raise UsageError(f"The case {deep['key']!r} nests more than {DEEPEST} deep.")
     return cases
 
 

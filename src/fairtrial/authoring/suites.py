@@ -12,7 +12,7 @@ from fairtrial.authoring.schemas import checker
 from fairtrial.core.callers import Place, caller
 from fairtrial.core.calling import accepts
 from fairtrial.core.errors import UsageError, refuse_unknown
-from fairtrial.core.values import fresh
+from fairtrial.core.values import DEEPEST, fresh, is_too_deep
 from fairtrial.judging.judge import JudgeOption
 from fairtrial.sandboxes.environment import Variables, strings
 
@@ -71,6 +71,8 @@ class Case(dict[str, Any]):
         self.id, self.params, self.place = id, dict(params or {}), caller()
         super().__init__(self.params, key=id)
         self.steps: list[Step] = _members("case", id, steps, Step)
+        if is_too_deep(self.params):
+            raise UsageError(f"The case {id!r} nests more than {DEEPEST} deep.")
         for before, step in zip([None, *self.steps], self.steps, strict=False):
             if step.kind == "resume" and not (before and before.expect == "interrupt"):
                 raise UsageError(f'In the case {id!r}, resume() must follow a step with expect="interrupt".')

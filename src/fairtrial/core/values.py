@@ -7,7 +7,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -16,6 +16,7 @@ from fairtrial.core.text import clip
 
 DEEPEST = 64
 MOST_ITEMS = 100_000
+_SCALARS = frozenset([str, int, float, bool, type(None)])
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
@@ -72,6 +73,27 @@ def described(value: object) -> str:
         return _ADDRESS.sub("", repr(value))
     except Exception:
         return f"<{type(value).__name__}>"
+
+
+def is_too_deep(*values: object) -> bool:
+    """Whether any nests more than DEEPEST deep, as one that holds itself does."""
+    level = list(values)
+    for _ in range(DEEPEST):
+        below = {}
+        for item in level:
+            for each in _parts(item):
+                if type(each) not in _SCALARS:
+                    below[id(each)] = each
+        if not below:
+            return False
+        level = list(below.values())
+    return True
+
+
+def _parts(item: Any) -> Iterable[object]:
+    if isinstance(item, (dict, Mapping)):
+        return item.values()
+    return item if isinstance(item, list | tuple | set | frozenset) else ()
 
 
 def fresh(value: Any) -> Any:
