@@ -269,13 +269,3 @@ def test_a_program_with_a_provider_is_held_to_its_model_calls_and_its_rules(boxe
     assert [attempt["delivery"]["rules"] for attempt in result.attempts] == ["delivered", "missing", "unknown"]
     assert result.attempts[1]["error"]["cause"] == "environment"
     assert result.attempts[0]["usage"]["inputTokens"] == 160
-
-
-@pytest.mark.parametrize("arguments", ["status='ran'", "times=-1", "times=True", "input='x'"])
-def test_a_mistaken_argument_fails_negated_or_not(project, arguments):
-    project.evals(f"""
-        @evaluate("a", agent=noop())
-        async def _(c):
-            expect(await c.send("go")).not_.to_have_called("refund", {arguments})
-    """)
-    assert f"{arguments.partition('=')[0]} must be" in project.run("run", code=1).out

@@ -10,7 +10,7 @@ from fairtrial.agents.own_clients import reached_a_provider, watch_connections
 from fairtrial.agents.replies import as_reply
 from fairtrial.core.calling import accepts, call, current_lane, name_of
 from fairtrial.core.errors import UsageError
-from fairtrial.core.turns import Reply, Turn
+from fairtrial.core.turns import Reply, Turn, Usage
 
 AgentFunction = Callable[..., Any]
 
@@ -103,6 +103,7 @@ class Reference(Agent):
     def complete(self, turn: Turn, conversation: Conversation) -> None:
         # It has no model, so there is nothing that we might have missed.
         turn.unknown.clear()
+        turn.usage = turn.usage or Usage(usd=0)
 
 
 class Noop(Agent):
@@ -111,3 +112,7 @@ class Noop(Agent):
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         return Reply()
+
+    def complete(self, turn: Turn, conversation: Conversation) -> None:
+        # Known to be nothing, where an agent that reports no usage may have spent any amount.
+        turn.usage = Usage(usd=0)

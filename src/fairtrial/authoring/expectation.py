@@ -1,15 +1,23 @@
 """`expect`, which records assertions with the running attempt."""
 
+import os
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping
-from types import CoroutineType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, SupportsFloat
 
-from fairtrial.authoring import call_matchers, change_matchers, grade_matchers, matchers
-from fairtrial.authoring.context import Context
-from fairtrial.authoring.findings import Finding, Mistake, Misuse, Pattern, short
+from fairtrial.authoring import (
+    call_matchers,
+    change_matchers,
+    exit_matchers,
+    file_matchers,
+    grade_matchers,
+    limit_matchers,
+    matchers,
+)
+from fairtrial.authoring.findings import Finding, Mistake, Misuse, Pattern
+from fairtrial.authoring.kinds import refuse_unawaited
 from fairtrial.authoring.ledger import RequirementFailed, current_ledger
 from fairtrial.core.callers import Place, caller
-from fairtrial.core.errors import InfraError, UsageError, did_you_mean
+from fairtrial.core.errors import UsageError, did_you_mean
 from fairtrial.core.turns import CallStatus
 from fairtrial.core.values import described
 
@@ -42,8 +50,10 @@ class Expectation:
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            matchers = [each for each in dir(Expectation) if not each.startswith("_")]
-            raise AttributeError(f"There is no matcher {name!r}.{did_you_mean(name, matchers)}")
+            if name.startswith("_"):
+                raise AttributeError(name)
+            known = [each for each in dir(Expectation) if not each.startswith("_")]
+            self._refuse("expect", f"there is no matcher {name!r}.{did_you_mean(name, known)}")
 
     @property
     def not_(self) -> "Expectation":
@@ -66,20 +76,26 @@ class Expectation:
     def to_be_truthy(self) -> Passed:
         return self._check(matchers.to_be_truthy)
 
+    def to_be_at_least(self, bound: SupportsFloat) -> Passed:
+        return self._check(limit_matchers.to_be_at_least, bound)
+
+    def to_be_at_most(self, bound: SupportsFloat) -> Passed:
+        return self._check(limit_matchers.to_be_at_most, bound)
+
     def to_match_schema(self, schema: object) -> Passed:
         """A type or a JSON Schema. Of a turn it checks the output, or else the answer as JSON."""
         return self._check(matchers.to_match_schema, schema)
 
     def to_succeed(self) -> Passed:
         """The result of `c.exec`."""
-        return self._check(matchers.to_succeed)
+        return self._check(exit_matchers.to_succeed)
 
     def to_have_changed(self, *paths: Pattern) -> Passed:
         """Files, folders or globs, in a turn or in all of `c`. Negated, none of them may have changed."""
         return self._check(change_matchers.to_have_changed, paths, self._negated and bool(paths))
 
     def to_have_run(self, command: Pattern) -> Passed:
-        """Whole words of a shell command, in a turn or in all of `c`."""
+        """A command of a parsed shell line, or a regex for the line's text, in a turn or in all of `c`."""
         return self._check(call_matchers.to_have_run, command)
 
     def to_have_called(
@@ -93,34 +109,39 @@ class Expectation:
         """A tool by its name or its kind, with at least these arguments. Without `status`, only calls that ran."""
         return self._check(call_matchers.to_have_called, tool, input, times, status)
 
+    def to_have_called_in_order(self, *tools: Pattern) -> Passed:
+        """Other calls may come before, between and after them."""
+        return self._check(call_matchers.to_have_called_in_order, tools)
+
+    def to_stay_within(
+        self,
+        *,
+        tokens: int | None = None,
+        usd: float | None = None,
+        seconds: float | str | None = None,
+        tool_calls: int | None = None,
+    ) -> Passed:
+        """What the agent spent in a turn, or in all of `c`. There is no verdict on an amount that is unknown."""
+        return self._check(limit_matchers.to_stay_within, tokens, usd, seconds, tool_calls)
+
     def to_have_used_skill(self, name: str | None = None) -> Passed:
         """The skill's body reached the model, by any route."""
         return self._check(call_matchers.to_have_used_skill, name)
 
     def to_pass(self) -> Passed:
-        """The verdict of `c.judge`."""
+        """The verdict of `c.judge`, or the result of `c.run_tests`."""
         return self._check(grade_matchers.to_pass)
 
-    def to_have_file(self, path: str, content: Pattern | None = None) -> Awaitable[Passed]:
+    def to_have_file(self, path: str | os.PathLike[str], content: Pattern | None = None) -> Awaitable[Passed]:
         """Of `c`. It must be awaited, and the attempt fails if it is not."""
         ledger, token = self._ledger, object()
         ledger.unfinished.pop(self._token, None)
-        ledger.unfinished[token] = ("to_have_file", self._label or path, self._place, "it was never awaited")
+        ledger.unfinished[token] = ("to_have_file", self._label or str(path), self._place, "it was never awaited")
 
         async def check() -> Passed:
-            subject, text = self._value, None
-            try:
-                text = await subject.read_file(path) if isinstance(subject, Context) else None
-            except IsADirectoryError:
-                text = ""
+            found = await file_matchers.look_up(self._value, path)
             del ledger.unfinished[token]
-
-            def to_have_file(value: object) -> Finding:
-                if not isinstance(value, Context):
-                    raise Misuse(f"expected c, got {short(value)}")
-                return matchers.to_have_file(text, path, content)
-
-            return self._check(to_have_file)
+            return self._check(file_matchers.to_have_file, path, content, found)
 
         return _Later(check)
 
@@ -130,23 +151,18 @@ class Expectation:
             name = f"not_.{name}"
         ledger.unfinished.pop(self._token, None)
         try:
-            if isinstance(self._value, CoroutineType):
-                self._value.close()
-                raise Misuse("the value is a coroutine: an `await` is missing")
+            refuse_unawaited(self._value, *arguments)
             found = matcher(self._value, *arguments)
         except Mistake as mistake:
-            ledger.add(name, self._label, self._place, None, str(mistake))
-            error = InfraError(f"{name} is written wrongly: {mistake}.", cause="evaluation")
-            ledger.give_no_verdict(error)
-            raise error from None
+            self._refuse(name, str(mistake))
         except Misuse as misuse:
             passed = False
             ledger.add(name, self._label, self._place, passed, str(misuse))
         else:
-            passed = found.holds != self._negated
+            passed = found.holds != self._negated and not found.fails_either_way
             label = self._label or found.label
             if found.doubt:
-                self._give_no_verdict(name, label, found.doubt)
+                ledger.lack_evidence(name, label, self._place, found.doubt)
             if passed:
                 ledger.add(name, label, self._place, passed, found.detail if matcher is grade_matchers.to_pass else "")
             else:
@@ -157,11 +173,8 @@ class Expectation:
             raise RequirementFailed
         return _PASSED if passed else _FAILED
 
-    def _give_no_verdict(self, matcher: str, label: str, doubt: str) -> NoReturn:
-        self._ledger.add(matcher, label, self._place, None, "the evidence for it is missing")
-        error = InfraError(f"{f'{matcher} {label}'.strip()} has no verdict: {doubt}.", cause="evidence")
-        self._ledger.give_no_verdict(error)
-        raise error
+    def _refuse(self, matcher: str, mistake: str) -> NoReturn:
+        self._ledger.refuse_mistake(matcher, self._label, self._place, mistake)
 
 
 class _Later:

@@ -25,6 +25,8 @@ class Finding(msgspec.Struct):
     detail: str = ""
     doubt: str = ""
     """What is cut, unreadable or unseen, when `holds` depends on it. There is then no verdict."""
+    fails_either_way: bool = False
+    """The question has no answer, as for a command that never ended. `detail` says why."""
 
 
 class Misuse(Exception):
@@ -51,11 +53,26 @@ def turns_of(value: object) -> Sequence[Turn]:
     turns: list[Any] = [value]
     if isinstance(value, Context):
         turns = value.turns
-    elif isinstance(value, list):
-        turns = value
+    elif isinstance(value, list | tuple):
+        turns = list(value)
     if not all(isinstance(turn, Turn) for turn in turns):
         raise Misuse(f"expected a turn, or c for all turns, got {short(value)}")
     return turns
+
+
+def checked_pattern(pattern: object, what: str) -> Pattern:
+    """Text or a compiled regex. A blank one, as from an empty cell of a cases file, would be found anywhere."""
+    text = pattern.pattern if isinstance(pattern, re.Pattern) else pattern
+    if not isinstance(text, str):
+        raise Mistake(f"{what} must be text or a regex, not {short(pattern)}")
+    if is_blank(text):
+        raise Mistake(f"{what} is blank")
+    return pattern if isinstance(pattern, re.Pattern) else text
+
+
+def is_blank(text: str) -> bool:
+    """Line breaks or tabs alone are something to look for."""
+    return not text or (text.isspace() and bool(text.strip("\t\r\n")))
 
 
 def is_found(pattern: Pattern, text: str) -> bool:

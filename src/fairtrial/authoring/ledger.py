@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import msgspec
 
@@ -15,7 +15,7 @@ from fairtrial.core.text import clip
 
 T = TypeVar("T")
 MOST_KEPT = 200
-"""Of passed assertions, and of failed ones. A loop over a large file could make millions."""
+"""Of passed assertions, of failed ones, and of those that did not run. A loop over a large file could make millions."""
 _shown = cache(Place.shown_from)
 
 
@@ -28,7 +28,8 @@ class Ledger(msgspec.Struct):
     """Expectations that still lack their matcher or their await, and what to say if it never comes."""
     calls: list[tuple[Any, Place]] = []
     """The body's calls on `c`, each of which does nothing until it is awaited."""
-    _others: int = 0
+    _passed: int = 0
+    _not_run: int = 0
 
     def loose_ends(self) -> list[tuple[str, str, Place, str]]:
         """What was never checked or never done. A negative assertion would pass on that."""
@@ -51,11 +52,13 @@ class Ledger(msgspec.Struct):
         actual: str | None = None,
     ) -> None:
         """`passed` is None for an assertion that did not run."""
-        if passed is False:
-            self.failed += 1
+        if passed:
+            count = self._passed = self._passed + 1
+        elif passed is None:
+            count = self._not_run = self._not_run + 1
         else:
-            self._others += 1
-        if (self.failed if passed is False else self._others) > MOST_KEPT:
+            count = self.failed = self.failed + 1
+        if count > MOST_KEPT:
             return
         assertion = Assertion(matcher, clip(label, 200), "passed", _shown(place, self._root), clip(message, 4000))
         if not passed:
@@ -64,6 +67,21 @@ class Ledger(msgspec.Struct):
             assertion.actual = actual and clip(actual, 2000)
         self._emit(Asserted(assertion))
 
+    def lack_evidence(self, matcher: str, label: str, place: Place, doubt: str) -> NoReturn:
+        self.add(matcher, label, place, None, "the evidence for it is missing")
+        name = f"{matcher} {label}".strip()
+        self._end(InfraError(f"{name} has no verdict: {doubt}.", cause="evidence"))
+
+    def refuse_mistake(self, matcher: str, label: str, place: Place, mistake: str) -> NoReturn:
+        self.add(matcher, label, place, None, mistake)
+        stop = "" if mistake.endswith((".", "?")) else "."
+        self._end(InfraError(f"{matcher} is written wrongly: {mistake}{stop}", cause="evaluation"))
+
+    def _end(self, error: InfraError) -> NoReturn:
+        """The attempt has no verdict even if the body catches the error."""
+        self.give_no_verdict(error)
+        raise error from None
+
 
 # Unset during an agent's turn, so that asserts in the application's own code count for nothing.
 current_ledger: ContextVar[Ledger | None] = ContextVar("ledger", default=None)
@@ -71,6 +89,9 @@ current_ledger: ContextVar[Ledger | None] = ContextVar("ledger", default=None)
 
 def to_be_awaited(call: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
     if ledger := current_ledger.get():
+        # A loop of commands would otherwise keep every finished one.
+        if ledger.calls and ledger.calls[-1][0].cr_frame is None:
+            ledger.calls.pop()
         ledger.calls.append((call, caller(ours=2)))
     return call
 

@@ -1,86 +1,176 @@
-"""The matchers of values, text, files and verdicts, and how each words a failure."""
+"""The matchers of text and of other values, and how each words a failure."""
 
+import inspect
+import json
 import re
-from collections.abc import Container
+from collections.abc import Collection, Container, Mapping
 from typing import Any
 
-from fairtrial.authoring.findings import Finding, Misuse, Pattern, Shown, is_found, short
-from fairtrial.authoring.schemas import schema_problem
-from fairtrial.core.diffs import TOO_LARGE
-from fairtrial.core.text import is_cut
+from fairtrial.authoring import gaps
+from fairtrial.authoring.equality import Likeness, are_comparable, best_among, likeness, of_fields
+from fairtrial.authoring.exit_matchers import to_succeed
+from fairtrial.authoring.findings import Finding, Mistake, Misuse, Pattern, Shown, checked_pattern, short
+from fairtrial.authoring.kinds import answer_of, hint_for, is_nan, kind_of, opened
+from fairtrial.authoring.schemas import checker
+from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import ExecResult, Turn
-from fairtrial.core.values import described
+from fairtrial.core.values import described, plain
+
+_NO_DATA = ("c", "an iterator", "the result of a command", "a verdict")
+_ANOTHER_TYPE = "and only a type differs"
 
 
-def _text(value: object, what: str) -> str:
-    if isinstance(value, Turn):
-        return value.text
-    if isinstance(value, str):
-        return value
-    hint = " Use its .stdout or .stderr." if isinstance(value, ExecResult) else ""
-    raise Misuse(f"expected {what}, got {short(value)}.{hint}")
+def to_equal(value: Any, expected: Any) -> Finding:
+    # The commonest assertion of all, where the rest would take half as long again.
+    text = value.text if type(value) is Turn else value
+    if type(text) is str and type(expected) is str and text == expected and text and not gaps.gap_in(text):
+        return Finding(True, "value", "be equal", text, expected=expected)
 
+    _refuse_unmatchable(expected)
+    if isinstance(expected, re.Pattern):
+        raise Mistake("nothing equals a regex. Use to_match")
+    expected = answer_of(expected)
+    actual = answer_of(value)
+    if isinstance(value, Turn) and isinstance(expected, str) and value.text and actual != expected:
+        actual = value.text
+    if isinstance(value, Turn) and expected is None:
+        raise Misuse("a turn is never None. Use its .output")
+    if is_nan(opened(actual)):
+        raise Misuse("the value is NaN, which is neither equal nor unequal to anything")
 
-def _gap_in(text: object) -> str:
-    """Why what is absent from this text may still have been there."""
-    if not isinstance(text, str):
-        return ""
-    if is_cut(text):
-        return "the text is too long to keep, and its middle was cut"
-    if text.startswith("diff --git ") and f"\n{TOO_LARGE}" in text:
-        return "the diff leaves out a change that is too large to show"
-    return ""
-
-
-def to_equal(value: Any, expected: object) -> Finding:
-    actual = value.text if isinstance(value, Turn) and isinstance(expected, str) else value
-    holds, doubt = bool(actual == expected), ""
-    if not holds and isinstance(expected, str) and isinstance(actual, str) and expected[:100] == actual[:100]:
-        doubt = _gap_in(actual)
-    return Finding(holds, "value", "be equal", actual, expected=Shown(described(expected)), doubt=doubt)
+    found = likeness(actual, expected)
+    finding = Finding(found is Likeness.SAME, "value", "be equal", _Quoted(actual), expected=_Quoted(expected))
+    finding.doubt = gaps.gap_for_equality(actual, expected) or gaps.gap_for_equality(expected, actual)
+    if not finding.holds and not are_comparable(actual, expected):
+        finding.fails_either_way = True
+        finding.detail = f"and {_kind(actual)} cannot be compared with {_kind(expected)}.{hint_for(actual)}".rstrip(".")
+    elif found is Likeness.ALIKE:
+        finding.fails_either_way, finding.detail = True, _ANOTHER_TYPE
+    return finding
 
 
 def to_contain(value: Any, item: Any) -> Finding:
-    if not isinstance(value, (Turn, str)) and isinstance(value, Container):
-        return Finding(item in value, "value", "contain the item", value, expected=item)
-    text = _text(value, "text or a collection")
-    if not isinstance(item, (str, re.Pattern)):
-        raise Misuse(f"text can contain only text, not {short(item)}")
-    holds = is_found(item, text)
-    return Finding(holds, "text", "contain it", text, expected=item, doubt="" if holds else _gap_in(text))
+    _refuse_unmatchable(item)
+    is_text = isinstance(item.pattern if isinstance(item, re.Pattern) else item, str)
+    if is_text:
+        checked_pattern(item, "the text to look for")
+    elif isinstance(item, Mapping | bytes) and not item:
+        raise Mistake("what it is to look for is empty")
+    subject = _text_of(value) if is_text and isinstance(value, Turn) else answer_of(value)
+
+    if isinstance(subject, str):
+        if item is None:
+            raise Mistake("the text to look for is None")
+        if not is_text:
+            raise Misuse(f"text can contain only text, not {short(item)}")
+        holds, doubt = gaps.search(item, subject)
+        return Finding(holds, "text", "contain it", subject, expected=item, doubt=doubt)
+    if isinstance(subject, bytes | bytearray):
+        if not isinstance(item.pattern if isinstance(item, re.Pattern) else item, bytes):
+            raise Misuse(f"bytes can contain only bytes, not {short(item)}")
+        holds = bool(item.search(subject)) if isinstance(item, re.Pattern) else item in subject
+        return Finding(holds, "bytes", "contain it", subject, expected=item)
+    collection = opened(subject)
+    # Text sought in a model is hardly meant as the name of a field.
+    if isinstance(collection, Mapping) and collection is not subject and not isinstance(item, Mapping):
+        raise Misuse(f"expected text or a collection, got {short(subject)}. Use one of its fields.")
+    return _in_collection(collection, item)
+
+
+def _in_collection(collection: Any, item: Any) -> Finding:
+    if not isinstance(collection, Container):
+        raise _wrong_kind("text or a collection", collection)
+    finding = Finding(False, "value", "contain the item", _Quoted(collection), expected=_Quoted(item))
+    if isinstance(collection, Mapping) and isinstance(item, Mapping):
+        found = of_fields(collection, item)
+    # A row of a table finds its keys in any letter case, and a range may be too long to go through.
+    elif not isinstance(collection, Collection) or (type(item) is int and isinstance(collection, range)):
+        found = Likeness.SAME if item in collection else Likeness.DIFFERENT
+    elif isinstance(item, str) and isinstance(collection, Mapping) and item in collection:
+        found = Likeness.SAME
+    else:
+        found = best_among(collection, item)
+        if (
+            found is Likeness.DIFFERENT
+            and len(collection)
+            and not any(are_comparable(each, item) for each in collection)
+        ):
+            finding.fails_either_way = True
+            finding.detail = f"and none of its items is {'text' if isinstance(item, re.Pattern) else _kind(item)}"
+    finding.holds = found is Likeness.SAME
+    if found is Likeness.ALIKE:
+        finding.fails_either_way, finding.detail = True, _ANOTHER_TYPE
+    return finding
 
 
 def to_match(value: object, pattern: Pattern) -> Finding:
-    text, compiled = _text(value, "text"), re.compile(pattern)
-    holds, expected = is_found(compiled, text), Shown(f"/{compiled.pattern}/")
-    return Finding(holds, "text", "match", text, expected=expected, doubt="" if holds else _gap_in(text))
+    try:
+        compiled = re.compile(checked_pattern(pattern, "the pattern"))
+    except (re.error, OverflowError, RecursionError) as error:
+        raise Mistake(f"{short(pattern)} is not a valid regex: {error}") from None
+    text = _text_of(value) if isinstance(value, Turn) else value
+    if not isinstance(text, str):
+        raise _wrong_kind("text", value)
+    holds, doubt = gaps.search(compiled, text)
+    return Finding(holds, "text", "match", text, expected=Shown(f"/{compiled.pattern}/"), doubt=doubt)
 
 
 def to_be_truthy(value: object) -> Finding:
-    actual = value.text if isinstance(value, Turn) else value
-    return Finding(bool(actual), "value", "be truthy", Shown(described(actual)))
+    if isinstance(value, ExecResult):
+        return to_succeed(value)
+    actual = answer_of(value)
+    if kind_of(actual) in ("c", "an iterator") or inspect.isroutine(actual) or is_nan(actual):
+        raise Misuse(f"{short(actual)} is true whatever the agent did.{hint_for(actual)}")
+    try:
+        holds = bool(actual.strip() if isinstance(value, Turn) and isinstance(actual, str) else actual)
+    except (ValueError, TypeError) as error:
+        raise Misuse(f"{short(actual)} is neither true nor false: {error}") from None
+    return Finding(holds, "value", "be truthy", _Quoted(actual), doubt="" if holds else gaps.gap_in(actual))
 
 
 def to_match_schema(value: object, schema: object) -> Finding:
-    is_text = isinstance(value, Turn) and value.output is None
-    actual = (value.text if is_text else value.output) if isinstance(value, Turn) else value
-    problem = schema_problem(actual, schema)
+    actual = answer_of(value)
+    try:
+        check = checker(schema)
+        if kind_of(actual) in _NO_DATA:
+            raise _wrong_kind("data or JSON text", actual)
+        problem = check(actual)
+    except UsageError as error:
+        raise Mistake(str(error)) from None
     name = getattr(schema, "__name__", "the schema")
-    if problem is None:
-        return Finding(True, "value", f"match {name}", Shown(described(actual)))
-    return Finding(False, "value", f"match {name}", Shown(described(actual)), detail=problem, doubt=_gap_in(actual))
+    finding = Finding(problem is None, "value", f"match {name}", _Quoted(actual), detail=problem or "")
+    finding.fails_either_way = actual is None and not finding.holds
+    finding.doubt = gaps.gap_in(actual)
+    return finding
 
 
-def to_succeed(value: object) -> Finding:
-    if not isinstance(value, ExecResult):
-        raise Misuse(f"expected the result of c.exec(), got {short(value)}")
-    ending = "still running" if value.exit_code is None else f"exit code {value.exit_code}"
-    output = "" if value else "\n".join(filter(None, [value.stdout.strip(), value.stderr.strip()]))
-    detail = "timed out" if value.timed_out else ending
-    return Finding(bool(value), "command", "succeed", Shown(output) or None, value.command, detail=detail)
+class _Quoted:
+    """Shows a None too, and costs nothing unless the assertion fails."""
+
+    def __init__(self, value: object) -> None:
+        self._value = value
+
+    def __repr__(self) -> str:
+        return described(self._value)
 
 
-def to_have_file(text: str | None, path: str, content: Pattern | None) -> Finding:
-    if text is None or content is None:
-        return Finding(text is not None, path, "exist", label=path)
-    return Finding(is_found(content, text), path, f"contain {short(content)}", text, path)
+def _text_of(turn: Turn) -> str:
+    """An agent that gives only an output has still said something."""
+    if turn.text or turn.output is None:
+        return turn.text
+    return turn.output if isinstance(turn.output, str) else json.dumps(plain(turn.output), ensure_ascii=False)
+
+
+def _refuse_unmatchable(wanted: object) -> None:
+    if is_nan(wanted):
+        raise Mistake("nothing equals NaN. Use math.isnan, or fill in the case's empty cell")
+    if kind_of(wanted) in ("c", "an iterator"):
+        raise Mistake(f"nothing equals {kind_of(wanted)}.{hint_for(wanted)}")
+
+
+def _kind(value: object) -> str:
+    return kind_of(value).replace("another object", f"a {type(value).__name__}")
+
+
+def _wrong_kind(what: str, value: object) -> Misuse:
+    return Misuse(f"expected {what}, got {short(value)}.{hint_for(value)}")

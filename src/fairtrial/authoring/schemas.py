@@ -1,7 +1,10 @@
 """Checks a value against a type or a JSON Schema."""
 
 import json
-from collections.abc import Mapping
+import math
+import re
+from collections.abc import Callable, Mapping
+from decimal import Decimal
 from functools import cache
 from typing import Any
 
@@ -10,77 +13,112 @@ import msgspec
 from fairtrial.core.errors import UsageError
 from fairtrial.core.values import described, unpacked
 
+Check = Callable[[Any], str | None]
+"""Says why a value does not fit."""
+_TYPING = ("typing", "typing_extensions", "types")
+"""Where `list[int]`, `int | None` and the like come from."""
+_FENCED = re.compile(r"^[ \t]*```(\w*)[ \t]*\r?\n(.*?)```[ \t\r]*$", re.MULTILINE | re.DOTALL)
 
-def schema_problem(value: object, schema: Any) -> str | None:
-    """Why the value does not fit. Text that holds JSON fits when that JSON does."""
-    check = checker(schema)
-    problem = check(value)
-    if problem and isinstance(value, str):
+
+class _NotJson(ValueError):
+    pass
+
+
+def checker(schema: Any) -> Check:
+    """Raises UsageError for a schema that is itself wrong. So may the check, for a `$ref` that leads nowhere."""
+    if isinstance(schema, Mapping):
+        from fairtrial.authoring.json_schemas import json_checker
+
         try:
-            return check(json.loads(value))  # type: ignore[no-any-return]
-        except (ValueError, RecursionError):
-            pass
-    return problem  # type: ignore[no-any-return]
+            check_data, takes_text = json_checker(json.dumps(dict(schema), allow_nan=False))
+        except (TypeError, ValueError, RecursionError) as error:
+            raise UsageError(f"This is not a valid JSON Schema: {error}") from None
+        return lambda value: _problem(value, lambda item: check_data(json.loads(_as_json(item))), takes_text)
+    if not (isinstance(schema, type) or type(schema).__module__ in _TYPING):
+        raise UsageError(f"A schema is a type or a JSON Schema, not {described(schema)}.")
+    check = _type_checker(schema)
+    return lambda value: _problem(value, check, takes_text=True)
 
 
-def checker(schema: Any) -> Any:
-    """Raises UsageError for a schema that is itself wrong."""
-    return _json_checker(json.dumps(schema)) if isinstance(schema, Mapping) else _type_checker(schema)
+def _problem(value: object, check: Check, takes_text: bool) -> str | None:
+    """Text fits as it is where the schema asks for text, and otherwise when the JSON in it does."""
+    try:
+        if isinstance(value, bytes | bytearray):
+            value = value.decode()
+        if not isinstance(value, str):
+            return check(value)
+        as_text = check(str(value)) if takes_text else "it is not JSON"
+        if as_text is None:
+            return None
+        try:
+            data = json.loads(_json_in(value))
+        except ValueError:
+            return as_text
+        return check(data)
+    except (_NotJson, UnicodeError) as error:
+        return f"it is not JSON: {error}"
+    except RecursionError:
+        return "it nests too deeply"
+
+
+def _json_in(text: str) -> str:
+    """Of two fenced blocks, neither is the answer."""
+    blocks = [body for language, body in _FENCED.findall(text) if language.lower() in ("", "json")]
+    return str(blocks[0]) if len(blocks) == 1 else text.removeprefix("\ufeff")
 
 
 def _as_json(value: object) -> str:
-    def opened(item: object) -> object:
+    def opened(item: Any) -> object:
         if hasattr(type(item), "model_dump"):
-            return item.model_dump(mode="json", by_alias=True)  # type: ignore[attr-defined]
+            return item.model_dump(mode="json", by_alias=True)
+        if isinstance(item, Mapping):
+            return dict(item)
         inside = unpacked(item)
-        return described(item) if inside is item else inside
+        if inside is item:
+            raise _NotJson(f"it holds {described(item)}")
+        return inside
 
-    return msgspec.json.encode(value, enc_hook=opened).decode()
-
-
-@cache
-def _json_checker(text: str) -> Any:
-    import jsonschema
-    from referencing import Registry
-
-    schema = json.loads(text)
-    kind = jsonschema.validators.validator_for(schema)
+    _refuse_non_finite(value)
     try:
-        kind.check_schema(schema)
-    except jsonschema.SchemaError as error:
-        raise UsageError(f"This is not a valid JSON Schema: {error.message}") from None
-    # An empty registry, so that no $ref is fetched from the network.
-    validator = kind(schema, registry=Registry())
+        return msgspec.json.encode(value, enc_hook=opened).decode()
+    except TypeError as error:
+        raise _NotJson(error) from None
 
-    def check(value: object) -> str | None:
-        error = jsonschema.exceptions.best_match(validator.iter_errors(json.loads(_as_json(value))))
-        return f"at {error.json_path}: {error.message}" if error else None
 
-    return check
+def _refuse_non_finite(value: Any) -> None:
+    """Python reads and writes NaN and Infinity, which JSON does not have and which pass every `maximum`."""
+    if isinstance(value, float | Decimal):
+        if not math.isfinite(value):
+            raise _NotJson(f"it holds the number {value}")
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            _refuse_non_finite(item)
+    elif not isinstance(value, str | int) and (inside := unpacked(value)) is not value:
+        _refuse_non_finite(inside)
 
 
 @cache
-def _type_checker(kind: Any) -> Any:
+def _type_checker(kind: Any) -> Check:
     import pydantic
 
     try:
-        if isinstance(kind, str):
-            raise TypeError
         adapter = None if isinstance(kind, msgspec.StructMeta) else pydantic.TypeAdapter(kind)
     except (pydantic.PydanticUserError, TypeError):
         adapter = None
         if not isinstance(kind, type):
-            raise UsageError(f"A schema is a type or a JSON Schema, not {kind!r}.") from None
+            raise UsageError(f"A schema is a type or a JSON Schema, not {described(kind)}.") from None
 
     def check(value: object) -> str | None:
         try:
             if adapter:
                 # Strict, or the text "3" would pass for a number.
                 adapter.validate_json(_as_json(value), strict=True)
-            elif not isinstance(value, kind):
+            elif isinstance(kind, msgspec.StructMeta) or not isinstance(value, kind):
                 msgspec.json.decode(_as_json(value), type=kind)
         except pydantic.ValidationError as error:
             return "; ".join(f"at {'.'.join(map(str, ['$', *each['loc']]))}: {each['msg']}" for each in error.errors())
+        except pydantic.PydanticUserError as error:
+            raise UsageError(error.message) from None
         except msgspec.ValidationError as error:
             return str(error)
         return None

@@ -22,9 +22,9 @@ def clip(text: str, limit: int) -> str:
     return output.text()
 
 
-def is_cut(text: str) -> bool:
-    """Whether it has the mark that stands where the middle of a long text was."""
-    return len(text) > _SHORTEST_CUT_OUTPUT and _CUT_MARK.search(text) is not None
+def cut_mark(text: str) -> re.Match[str] | None:
+    """The mark that stands where the middle of a long text was."""
+    return _CUT_MARK.search(text) if len(text) > _SHORTEST_CUT_OUTPUT else None
 
 
 def printable(text: str) -> str:

@@ -145,6 +145,11 @@ class Turn(msgspec.Struct):
     """The skills whose body reached the model in this turn."""
     unknown: Unknown
 
+    def __bool__(self) -> bool:
+        """Whether the agent said or did anything, so that `assert await c.send(...)` can fail."""
+        has_answered = bool(self.text.strip()) or self.output is not None or self.interrupt is not None
+        return has_answered or bool(self.tool_calls or self.diff)
+
 
 class ExecResult(Data):
     command: str
