@@ -57,6 +57,18 @@ class Screen:
     def type(self, text):
         os.write(self._master, text.encode())
 
+    def resize(self, rows, columns):
+        fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
+        self.screen.resize(rows, columns)
+
+    def is_back_to_normal(self, code):
+        """Waits for the end, and says whether the terminal echoes and reads lines again."""
+        while self._read():
+            pass
+        modes = termios.tcgetattr(self._master)[3]
+        self.finish(code)
+        return bool(modes & termios.ECHO and modes & termios.ICANON)
+
     def hang_up(self):
         """As when the window is closed: the kernel sends SIGHUP, and every later write fails."""
         os.close(self._master)

@@ -1,4 +1,4 @@
-"""`show`, `trace`, `view`, `compare`, `analyze`, `history` and `query`."""
+"""`show`, `trace`, `checkout`, `shell`, `view`, `compare`, `analyze`, `history` and `query`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,6 +50,38 @@ def trace(call: "Invocation") -> int:
     from fairtrial.commands import trace
 
     return trace.trace(call.terminal, call.root, call.flags["attempt"], call.flags["requests"])
+
+
+@click.command()
+@click.argument("attempt", shell_complete=options.complete_runs)
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@options.basics
+@handler
+def checkout(call: "Invocation") -> int:
+    """Put the workspace that an attempt's agent left into a folder.
+
+    ATTEMPT is RUN/NUMBER, such as latest/3. DIR must be new or empty.
+    """
+    from fairtrial.commands import checkout
+
+    return call.wait_for(checkout.checkout(call.terminal, call.root, call.flags["attempt"], call.flags["folder"]))
+
+
+@click.command()
+@click.argument("attempt", default="latest", shell_complete=options.complete_runs)
+@click.option("-c", "command", metavar="COMMAND", help="Run this shell line, and exit with its code.")
+@options.basics
+@handler
+def shell(call: "Invocation") -> int:
+    """Open a terminal in the workspace that an attempt's agent left.
+
+    ATTEMPT is RUN/NUMBER, such as latest/3. It runs in a new sandbox like the attempt's own.
+    """
+    from fairtrial.commands import shell
+    from fairtrial.sandboxes.terminal import terminal_restored
+
+    with terminal_restored():
+        return call.wait_for(shell.shell(call.terminal, call.root, call.flags["attempt"], call.flags["command"]))
 
 
 @click.command()
@@ -120,4 +152,4 @@ def query(call: "Invocation") -> int:
     return history.query(call.terminal, call.root, call.flags["sql"])
 
 
-COMMANDS = [show, trace, view, compare, analyze, history, query]
+COMMANDS = [show, trace, checkout, shell, view, compare, analyze, history, query]

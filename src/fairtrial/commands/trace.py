@@ -17,20 +17,31 @@ from fairtrial.reporting.trace import event_document, timeline_lines
 MOST_LISTED = 30
 
 
-def trace(terminal: Terminal, root: Path, name: str, requests: bool) -> int:
+def find_attempt(root: Path, name: str) -> tuple[Record, Attempt]:
+    """By RUN/NUMBER, or by the run alone when it has one attempt."""
+    record = read_record(find_run(root, name.partition("/")[0]))
+    return record, _attempt_in(record, name)
+
+
+def _attempt_in(record: Record, name: str) -> Attempt:
     run, _, number = name.partition("/")
-    record = read_record(find_run(root, run))
     if not record.attempts:
         raise UsageError(f"The run {record.plan.id} has no finished attempt.")
     if not number and len(record.attempts) == 1:
-        number = str(next(iter(record.attempts)))
-    if not number and terminal.settings.ui != "json":
-        terminal.show(_listing(record, run))
-        return 0
+        return next(iter(record.attempts.values()))
     if not (number.isdecimal() and len(number) < 10 and int(number) in record.attempts):
         problem = f"There is no attempt {number!r}." if number else "Name one attempt."
         raise UsageError(f"{problem} " + "\n".join(_listing(record, run)))
-    attempt = record.attempts[int(number)]
+    return record.attempts[int(number)]
+
+
+def trace(terminal: Terminal, root: Path, name: str, requests: bool) -> int:
+    run, _, number = name.partition("/")
+    record = read_record(find_run(root, run))
+    if not number and len(record.attempts) > 1 and terminal.settings.ui != "json":
+        terminal.show(_listing(record, run))
+        return 0
+    attempt = _attempt_in(record, name)
     timeline = load_timeline(root, attempt)
     if terminal.settings.ui == "json":
         head = {"schemaVersion": 1, "attempt": attempt.id, "outcome": attempt.outcome, "error": attempt.error}
@@ -43,6 +54,8 @@ def trace(terminal: Terminal, root: Path, name: str, requests: bool) -> int:
     terminal.show(["", *_ending(attempt)])
     if timeline.note:
         terminal.show([[dim(timeline.note)]])
+    if attempt.built is not None:
+        terminal.show([[dim(f"To open its workspace: fairtrial shell {attempt.id}, or checkout {attempt.id} DIR")]])
     return 0
 
 
@@ -57,16 +70,13 @@ def _listing(record: Record, run: str) -> list[str]:
 
 
 def _title(record: Record, attempt: Attempt) -> str:
-    for evaluation in record.plan.evaluations:
-        for cell in evaluation.cells:
-            if cell.first <= attempt.number < cell.first + cell.size:
-                title = evaluation.name
-                if attempt.case is not None and not attempt.steps:
-                    title += f" › {attempt.case}"
-                if cell.runs > 1:
-                    title += f" #{attempt.n}"
-                return one_line(f"{title} ({cell.label})")
-    return ""
+    evaluation, cell = record.place_of(attempt.number)
+    title = evaluation.name
+    if attempt.case is not None and not attempt.steps:
+        title += f" › {attempt.case}"
+    if cell.runs > 1:
+        title += f" #{attempt.n}"
+    return one_line(f"{title} ({cell.label})")
 
 
 def _heading(record: Record, attempt: Attempt) -> Iterator[Line]:

@@ -100,7 +100,7 @@ def load_turns(root: Path, attempt: Attempt) -> list[TurnRecord]:
 def load_steps(root: Path, attempt: Attempt) -> list[Step]:
     """One of the agent's for each turn, with the body's in between. Raises OSError when the files are gone."""
     path = root / (attempt.artifacts or "") / CHANGES_FILE
-    if not attempt.artifacts or not (path.exists() or any(turn.changed for turn in attempt.turns)):
+    if not attempt.artifacts or not (path.exists() or any(turn.changed or turn.ignored for turn in attempt.turns)):
         return [Step(by_agent=True, diff=NO_DIFF) for _ in attempt.turns]
     return decode_steps(path.read_bytes())
 

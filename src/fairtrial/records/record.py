@@ -20,6 +20,8 @@ from fairtrial.records.format import (
     Reads,
     Repeated,
     Spent,
+    StoredCell,
+    StoredEvaluation,
     StoredPlan,
 )
 
@@ -51,6 +53,13 @@ class Record(msgspec.Struct):
     @property
     def root(self) -> Path:
         return self.folder.parents[2]
+
+    def place_of(self, number: int) -> tuple[StoredEvaluation, StoredCell]:
+        for evaluation in self.plan.evaluations:
+            for cell in evaluation.cells:
+                if cell.first <= number < cell.first + cell.size:
+                    return evaluation, cell
+        raise UsageError(f"The run {self.plan.id} is damaged: its plan has no attempt {number}.")
 
     def add(self, entry: Entry) -> None:
         """The journal's next line."""

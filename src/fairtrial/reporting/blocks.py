@@ -93,6 +93,8 @@ def _cell_lines(cell: CellResult, verbose: bool) -> Iterator[Line]:
         lines = list(attempt_lines(first, verbose))
         if first.turns:
             lines.append([dim(f"timeline    fairtrial trace {first.id}")])
+        if first.built is not None:
+            lines.append([dim(f"workspace   fairtrial shell {first.id}")])
         yield from indented(lines, "  " * bool(name))
     if hidden := [words.attempt_name(group[0], cell) for group in groups[MOST_ATTEMPTS:] if not verbose]:
         yield [dim(f"+{len(hidden):,} more (-v): {one_line(', '.join(hidden[:20]), 100)}")]

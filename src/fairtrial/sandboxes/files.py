@@ -78,8 +78,10 @@ class Files:
         await self.channel.ask(b"put", *batch)
 
     async def restore(self, changes: Sequence[FileChange]) -> None:
-        """Make recorded changes again, with the permissions of folders. One that lacks its content is passed over."""
-        removals = [change for change in changes if change.status == "deleted"]
+        """Make recorded changes again, with the permissions of folders. A file that lacks its content is removed."""
+        removals = [
+            FileChange(each.path, "deleted") for each in changes if each.status == "deleted" or each.lacks_content
+        ]
         others = [change for change in changes if change.status != "deleted" and not change.lacks_content]
         # Under what has become a link, a path would now lead elsewhere. So all removals come first.
         await self.put([*removals, *others])

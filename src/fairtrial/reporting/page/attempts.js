@@ -51,6 +51,7 @@ function pane(cell, attempt) {
   const assertions = [...attempt.assertions].sort((a, b) => (a.status === "passed") - (b.status === "passed"));
   const facts = [
     ...Object.entries(attempt.observations).map(([name, value]) => `${name}: ${JSON.stringify(value)}`),
+    ...[...new Set(attempt.turns.flatMap((turn) => turn.ignored || []))].map((folder) => `left out of the diff: ${folder}`),
     ...Object.entries(attempt.mcpStartSeconds || {}).map(([name, time]) => `MCP server ${name} started in ${duration(time)}`),
     ...(attempt.egress || []).map((each) => `${each.allowed ? "reached" : "refused"} ${each.host}:${each.port} ×${each.count}`),
   ];
@@ -73,6 +74,7 @@ function pane(cell, attempt) {
     section("Diff", detail.diff ? [diffView(detail.diff)] : []),
     section("Recorded", facts.map((fact) => el("pre", {}, fact))),
     section("Log", detail.log ? [el("pre", {}, detail.log)] : []),
+    attempt.built !== undefined && soft(`Its workspace: fairtrial shell ${attempt.id}`),
     attempt.artifacts && soft(`Whole files: ${attempt.artifacts}`),
   );
 }
