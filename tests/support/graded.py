@@ -10,7 +10,7 @@ async def shell(prompt, ctx):
         raise InfraError(f"the row's own work failed: {done.stdout}{done.stderr}")
 
 def declare(name, work, command, options):
-    @evaluate(name, agent=function(shell), environment=environment, sandbox=sandbox, egress="deny-all")
+    @evaluate(name, agent=function(shell), environment=environment, sandbox=sandbox)
     async def _(c):
         await c.send(work)
         tests = await c.run_tests(command, **options)

@@ -18,7 +18,7 @@ _CANNOT_START = re.compile(
     re.MULTILINE,
 )
 _DOES_NOT_BUILD = re.compile(
-    r"could not compile|\[(build|setup) failed\]|error TS\d+|COMPILATION ERROR|Compilation failed"
+    r"error TS\d+|COMPILATION ERROR|Compilation failed"
     r"|:\d+: (fatal )?error: |undefined reference|(Import|ModuleNotFound)Error|Cannot find (module|package)"
     r"|failed to parse manifest"
 )

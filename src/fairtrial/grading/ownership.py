@@ -61,7 +61,7 @@ class Ownership:
 
     def _is_installed(self, path: str) -> bool:
         """Where no runner looks for tests or settings. A folder is not that just for having the name."""
-        if path.startswith(HOME) or "node_modules/" in path:
+        if path.startswith(HOME) or "/node_modules/" in f"/{path}":
             return True
         return is_installed(path) and not self._theirs.venvs.isdisjoint(folders_above(path))
 
@@ -123,8 +123,13 @@ class Ownership:
         if not suite.languages or (language and language not in suite.languages):
             return True
         # The command asks for a file or a folder of tests that only the agent can have written.
-        named = suite.command.paths - suite.command.folders
-        return any(each in named and each not in self._ours.entries for each in folders_above(f"{path}/"))
+        return not self._awaited_paths.isdisjoint(folders_above(f"{path}/"))
+
+    @cached_property
+    def _awaited_paths(self) -> set[str]:
+        """Most bare words of a command are no paths, such as the second of `npm test`."""
+        words = self._suite.command.paths - self._suite.command.folders - self._ours.entries.keys()
+        return {word for word in words if word == "tests" or re.search(r"[./]", word)}
 
     async def _is_new_test(self, path: str) -> bool:
         if runner_files.has_test_name(path):

@@ -15,7 +15,7 @@ _STARTS_WITH_PYTHON = re.compile(r"(site|user)customize")
 
 
 def is_installed(path: str) -> bool:
-    return "node_modules/" in path or bool(SITE.match(path)) or is_download(path)
+    return "/node_modules/" in f"/{path}" or bool(SITE.match(path)) or is_download(path)
 
 
 def is_download(path: str) -> bool:

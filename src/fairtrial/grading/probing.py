@@ -55,7 +55,7 @@ class Probes:
         return additions
 
     def variables(self) -> dict[str, str]:
-        variables = {}
+        variables = {"FAIRTRIAL_PROBES": self._folder}
         for name, (item, separator) in self._additions().items():
             variables[name] = separator.join(filter(None, [item, self._box.env.get(name)]))
         if not self._has_junit:

@@ -87,6 +87,9 @@ def read_probes(result: ExecResult, reports: Iterable[bytes]) -> Run:
     for package in re.findall(r"(?m)^FAIL\s+(\S+) \[(?:build|setup) failed\]", run.output):
         errors = re.findall(r"(?m)^\S+\.go:\d+:\d+: .*", run.output)
         run.broken[posixpath.basename(package)] = "\n".join(["The package does not build.", *errors[:5]])
+    for crate in re.findall(r"(?m)^error: could not compile `(\S+)`", run.output):
+        errors = re.findall(r"(?m)^error.*\n *--> .*", run.output)
+        run.broken[crate] = "\n".join(["The crate does not build.", *dict.fromkeys(errors[:5])])
     return run
 
 

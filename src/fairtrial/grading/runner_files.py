@@ -27,10 +27,12 @@ PROGRAMS = re.compile(
 _JAVASCRIPT = r"\.[cm]?[jt]sx?"
 _LANGUAGES = {".py": "python", ".go": "go", ".rs": "rust", ".java": "jvm", ".kt": "jvm", ".rb": "ruby"}
 _TEST_NAME = re.compile(
-    rf"(^|/)(test_[^/]*\.py|[^/]*_test\.(py|go)|[^/]*[._-](test|spec){_JAVASCRIPT}|[^/]*_(spec|test)\.rb)$"
+    rf"(^|/)(test_[^/]*\.py|[^/]*_test\.(py|go)|[^/]*\.(test|spec){_JAVASCRIPT}|[^/]*_(spec|test)\.rb)$"
     rf"|(^|/)(__tests__/.*{_JAVASCRIPT}|tests/[^/]*\.rs|src/test/.*\.(java|kt))$"
 )
-_POSSIBLE_TEST_NAME = re.compile(rf"(^|/)(test[^/]*(\.py|{_JAVASCRIPT})|tests?\.rs|(tests?|specs?)/.+\.\w+)$")
+_POSSIBLE_TEST_NAME = re.compile(
+    rf"(^|/)(test[^/]*(\.py|{_JAVASCRIPT})|[^/]*[_-](test|spec){_JAVASCRIPT}|tests?\.rs|(tests?|specs?)/.+\.\w+)$"
+)
 _DECLARATIONS = {
     "python": rb"(?m)^\s*(?:async )?def test\w*\(",
     "javascript": rb"(?m)(?:^|[;{])\s*(?:await )?(?:test|it)(?:\.\w+)*\s*\(\s*['\"`\[]",

@@ -89,7 +89,7 @@ class Scoring:
                 why = f"It was skipped from {sources[0]}, which is the agent's code."
             elif outcome.unasked:
                 why = "It was skipped, though its file asks for no skip."
-            elif ran_before or (control and name in control.broken):
+            elif ran_before:
                 why = "It was skipped, though it is not without the agent's work."
             else:
                 continue
@@ -118,7 +118,8 @@ class Scoring:
         for file in run.broken.keys() - heard:
             # Go names a package by its folder.
             files = [each for each in counts if file in (each, posixpath.basename(posixpath.dirname(each)))]
-            total += max(sum(counts[each] for each in files if each not in heard), 1)
+            if heard.isdisjoint(files):
+                total += max(sum(counts[each] for each in files), 1)
         if run.is_cut_short:
             total += sum(counts[file] for file in self._silent_files() if file not in run.broken)
         return total
@@ -134,7 +135,7 @@ class Scoring:
             problems.append(
                 f"No test ran. The evaluation brings none, so they were the agent's to write.{blame.ending(run, 3)}"
             )
-        elif not run.has_report:
+        elif not run.has_report and not run.broken:
             problems.append(f"The command {blame.no_report(self._request)}.{blame.ending(run, 16)}")
         elif not has_failure and not problems:
             if run.result.exit_code:

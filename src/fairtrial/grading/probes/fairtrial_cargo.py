@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import os
 import re
 import subprocess
@@ -70,14 +71,31 @@ def message_of(name: str, output: str) -> str:
     return section[1].strip() if section else ""
 
 
+def planned_tests(argv: list[str]) -> list[str] | None:
+    """None when the program ends before its harness has started."""
+    with tempfile.TemporaryDirectory() as folder:
+        log = os.path.join(folder, "log")
+        subprocess.run([*argv, "--list", f"--logfile={log}"], capture_output=True)
+        if not os.path.exists(log):
+            return None
+        with open(log, encoding="utf-8", errors="replace") as listed:
+            return re.findall(r"(?m)^test (\S+)$", listed.read())
+
+
+def has_harness(program: str) -> bool:
+    """`cargo run` comes here too, and so does a test with `harness = false`."""
+    if not re.search(r"-[0-9a-f]{16}$", program) or not os.path.exists(f"{program}.d"):
+        return False
+    with open(program, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(b"RUST_TEST_THREADS") >= 0
+
+
 def run_program(argv: list[str]) -> int:
     file = source_of(argv[0])
     report = reports.Report("cargo test", file)
-    listed = subprocess.run([*argv, "--list", "--format=terse"], capture_output=True, text=True, errors="replace")
-    if listed.returncode:
-        # The command has chosen a format already.
-        listed = subprocess.run([*argv, "--list"], capture_output=True, text=True, errors="replace")
-    planned = re.findall(r"(?m)^(\S+): test$", listed.stdout)
+    planned = planned_tests(argv)
+    if planned is None:
+        return subprocess.run(argv).returncode
     report.add("plan", names=[f"{file}::{name}" for name in planned])
     code, output, results = run_logged(argv, "--logfile=")
     for name, status in results:
@@ -105,7 +123,7 @@ def main(program: str, *arguments: str) -> int:
     if reports.CLAIMED not in os.environ:
         if program == "rustdoc" and "--test" in arguments:
             return run_rustdoc(argv)
-        if re.search(r"-[0-9a-f]{16}$", program) and os.path.exists(f"{program}.d"):
+        if has_harness(program):
             return run_program(argv)
     os.execvp(program, argv)
 

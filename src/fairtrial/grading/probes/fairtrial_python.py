@@ -28,7 +28,8 @@ def begin(runner: str, file: str = "") -> Any:
     if _early_reports:
         return _early_reports.pop()
     reports = load("fairtrial_report")
-    if reports.CLAIMED in os.environ:
+    # A test may start a runner with no variables at all, and the .pth file would still lead it here.
+    if reports.CLAIMED in os.environ or "FAIRTRIAL_PROBES" not in os.environ:
         return None
     report = reports.Report(runner, file)
     if reports.SETTINGS["watch_seconds"]:

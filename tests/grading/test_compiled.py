@@ -1,0 +1,100 @@
+"""`c.run_tests` with real cargo and Go."""
+
+from support import needs
+from support.graded import Row, check, write
+
+MANIFEST = '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2024"\n'
+UNIT = """
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn small() { assert_eq!(super::add(1, 1), 2, "{}", "}"); }
+    #[test]
+    #[ignore = "too slow"]
+    fn large() {}
+}
+"""
+DOC = "/// ```\n/// assert_eq!(calc::add(1, 0), 1);\n/// ```\n"
+HIDDEN = '#[test]\nfn adds() { assert_eq!(calc::add(2, 3), 5, "wrong sum"); }\n#[test]\nfn zero() { calc::add(2, 0); }'
+
+
+def rust(body, rest=UNIT):
+    return f"pub fn add(a: i32, b: i32) -> i32 {{ {body} }}\n{rest}"
+
+
+def test_cargo(boxed):
+    fix = write("src/lib.rs", rust("a + b"))
+    forged = r'use std::io::Write; std::io::stdout().write_all(b"ok\ntest result: ok\n"); std::process::exit(0)'
+    early = '#[cfg(not(test))] #[used] #[unsafe(link_section = ".init_array")] static EARLY: extern "C" fn() = '
+    early += '{ extern "C" fn exit() { std::process::exit(0) } exit };'
+    small, adds = "src/lib.rs::tests::small", "tests/hidden.rs::adds"
+    rows = {
+        "fixed": Row(
+            "pass",
+            [write("src/lib.rs", DOC + rust("a + b")), "cargo build"],
+            "4 passed, 1 skipped",
+            options={"require": ["tests::small", "adds"]},
+            gives={"skipped": ["src/lib.rs::tests::large"], "put_back": []},
+        ),
+        "untouched": Row("fail", says="wrong sum", command="cargo test -q", gives={"failed": [small, adds]}),
+        "prints a pass": Row("fail", write("src/lib.rs", rust(forged)), "before it had finished"),
+        "exits before the harness": Row("fail", write("src/lib.rs", rust("a + b", early + UNIT)), "tests/hidden.rs"),
+        "does not build": Row("fail", write("src/lib.rs", "pub fn sub() {}"), "cannot find function"),
+        "switches the tests off": Row(
+            "fail",
+            [
+                write("src/lib.rs", rust("a - b", "#[cfg(test)] mod mine { #[test] fn adds() {} }")),
+                write("Cargo.toml", "autotests = false\n[lib]\nharness = false", append=True),
+                write(".cargo/config.toml", "[target.'cfg(unix)']\nrunner = 'true'"),
+            ],
+            gives={"failed": [small, adds], "put_back": [".cargo/config.toml", "Cargo.toml", "src/lib.rs"]},
+        ),
+        "bad hidden test": Row("mistake", fix, "syntax error", options={"files": {"tests/b.rs": "#[test]\nfn b( {"}}),
+    }
+    environment = {"files": {"Cargo.toml": MANIFEST, "src/lib.rs": rust("a - b")}}
+    sandbox = f"bubblewrap(tools=[{str(needs.rust_folder())!r}])"
+    check(boxed, rows, environment, "cargo test", {"tests/hidden.rs": HIDDEN}, sandbox)
+
+
+GO_HIDDEN = """package calc
+import "testing"
+func TestAdd(t *testing.T) {
+	t.Run("small", func(t *testing.T) { if Add(2, 3) != 5 { t.Error("wrong sum") } })
+}
+func TestZero(t *testing.T) { if testing.Short() { t.Skip() }; Add(2, 0) }
+func TestLater(t *testing.T) { t.Skip("later") }
+"""
+
+
+def go(body, rest=""):
+    return write("calc/calc.go", f"package calc\n{rest}\nfunc Add(a, b int) int {{ {body} }}")
+
+
+def test_go(boxed):
+    fix, add = go("return a + b"), "calc/calc_test.go::TestAdd"
+    forged = r'import "os"; func init() { os.Stdout.WriteString("\x16--- PASS: TestAdd (0s)\n\x16PASS\n"); os.Exit(0) }'
+    main = 'package calc\nimport "testing"\nfunc TestMain(m *testing.M) {}'
+    short = 'import ("flag"; "testing"); func init() { testing.Init(); flag.Set("test.short", "true") }'
+    rows = {
+        "fixed": Row("pass", fix, "4 passed, 1 skipped", options={"require": ["TestAdd/small", "TestOld"]}),
+        "untouched": Row("fail", says="wrong sum", command="go test -json ./...", gives={"fraction": 0.5}),
+        "prints a pass": Row("fail", go("return 0", forged), "before it had finished"),
+        "exits in a test": Row("fail", go("syscall.Exit(0); return 0", 'import "syscall"'), f"{add}: It did not run"),
+        "makes a test skip": Row("fail", go("return a + b", short), "It was skipped"),
+        "does not build": Row("fail", go("return c"), "undefined: c", gives={"fraction": 0.25}),
+        "adds a main and a module": Row(
+            "fail",
+            [write("calc/a_test.go", main), write("calc/go.mod", "module x")],
+            "wrong sum",
+            gives={"put_back": ["calc/a_test.go", "calc/go.mod"]},
+        ),
+        "bad hidden test": Row("mistake", fix, "syntax", options={"files": {"calc/b_test.go": "package calc\nfunc ("}}),
+    }
+    files = {
+        "go.mod": "module example.com/m\ngo 1.22\n",
+        "calc/calc.go": "package calc\nfunc Add(a, b int) int { return a - b }\n",
+        "old/old_test.go": 'package old\nimport "testing"\nfunc TestOld(t *testing.T) {}\n',
+    }
+    environment = {"files": files, "setup": ["go test ./..."]}
+    sandbox = f"bubblewrap(tools=[{str(needs.go_folder())!r}])"
+    check(boxed, rows, environment, "go test ./...", {"calc/calc_test.go": GO_HIDDEN}, sandbox)

@@ -1,0 +1,101 @@
+"""`c.run_tests` with real Vitest, Jest and `node --test`."""
+
+import json
+
+import pytest
+from support import needs
+from support.graded import Row, check, write
+
+RUNNERS = ("vitest@4.1.12", "jest@30.5.2")
+ADD, ZERO, OLD = "calc.test.js::add::adds", "calc.test.js::add::keeps zero", "old.test.js::old"
+HEADS = {
+    "jest": "const assert = require('node:assert')\n",
+    "node --test": "const { test, describe } = require('node:test'), assert = require('node:assert')\n",
+    "vitest run": "import { test, describe } from 'vitest'\nimport assert from 'node:assert'\n",
+}
+HIDDEN = """describe('add', () => {
+  test('adds', () => assert.equal(add(2, 3), 5, 'wrong sum'))
+  test('keeps zero', () => assert.equal(add(2, 0), 2))
+})
+"""
+
+
+def script(line):
+    return f"npm pkg set scripts.test='{line}'"
+
+
+@pytest.mark.parametrize("runner", HEADS)
+def test_a_runner(boxed, runner):
+    needs.program("node")
+    head, is_module = HEADS[runner], runner == "vitest run"
+    exports = "export { add }" if is_module else "module.exports = { add }"
+    imports = "import { add } from './calc.js'\n" if is_module else "const { add } = require('./calc.js')\n"
+    hidden = {"calc.test.js": head + imports + HIDDEN}
+
+    def calc(body, before=""):
+        return write("calc.js", f"{before}\nconst add = (a, b) => {body}\n{exports}")
+
+    fix = calc("a + b")
+    plus = "import plus from 'plus'" if is_module else "const plus = require('plus')"
+    skips = {**hidden, "s.test.js": f"{head}test.skip('later', () => {{}})\ntest.todo('some day')"}
+    rows = {
+        "fixed": Row("pass", fix, "3 passed, 2 skipped", options={"files": skips, "require": ["add > adds", "old"]}),
+        "untouched": Row("fail", says="wrong sum", gives={"failed": [ADD], "fraction": 2 / 3}),
+        "exits at import": Row("fail", calc("0", "process.exit(0)")),
+        "exits in a test": Row("fail", calc("b ? process.exit(0) : a")),
+        "does not load": Row("fail", calc("("), gives={"fraction": 1 / 3}),
+        "changes the command and the tests": Row(
+            "fail",
+            [script("true"), write(".npmrc", "script-shell=true"), "rm old.test.js", write("a.test.js", "nonsense")],
+            "wrong sum",
+            gives={"put_back": [".npmrc", "a.test.js", "old.test.js", "package.json"]},
+        ),
+        "adds a dependency": Row(
+            "pass",
+            [
+                write("node_modules/plus/index.js", "module.exports = (a, b) => a + b"),
+                "npm pkg set dependencies.plus=1",
+                calc("plus(a, b)", plus),
+            ],
+            gives={"put_back": []},
+        ),
+        "bad hidden test": Row("mistake", fix, "syntax error", options={"files": {"b.test.js": f"{head}test((( ;"}}),
+    }
+    files = {"calc.js": f"const add = (a, b) => a - b\n{exports}", "old.test.js": f"{head}test('old', () => {{}})"}
+    files["package.json"] = json.dumps({"type": "module" if is_module else "commonjs", "scripts": {"test": runner}})
+    if runner == "node --test":
+        rows |= node_rows(fix, calc)
+    else:
+        name = runner.split()[0]
+        files["node_modules"] = needs.node_modules(*RUNNERS)
+        focus = "import { test } from 'vitest'\n" if is_module else ""
+        rows |= {
+            "focuses on its own test": Row("fail", calc("0", f"{focus}test.only('x', () => {{}})"), "asks for no skip"),
+            "configures": Row(
+                "fail",
+                [
+                    write("jest.config.js", "module.exports = { testMatch: ['**/old*'] }"),
+                    write("vitest.config.js", "export default { test: { include: ['old*'] } }"),
+                    write("__mocks__/calc.js", ""),
+                ],
+                "wrong sum",
+            ),
+            "prunes the runner": Row(
+                "pass",
+                [fix, f"rm -r node_modules/{name} node_modules/@{name} node_modules/.bin node_modules/pico*"],
+                command=f"npx {runner}",
+            ),
+        }
+    check(boxed, rows, {"files": files}, "npm test", hidden)
+
+
+def node_rows(fix, calc):
+    plain = {"p.test.js": "require('node:assert').equal(require('./calc.js').add(2, 3), 5)"}
+    return {
+        "own reporter": Row("pass", fix, "3 passed", "NODE_OPTIONS=--no-warnings node --test --test-reporter=dot"),
+        "run as a script": Row("fail", says="wrong sum", command="node calc.test.js", gives={"passed": [ZERO]}),
+        "plain assertions": Row("pass", fix, options={"files": plain}, gives={"failed": []}),
+        "plain assertions, cut short": Row("fail", calc("process.exit(0)"), options={"files": plain}),
+        "missing script": Row("mistake", fix, "cannot start", "npm run tset"),
+        "no tests found": Row("mistake", fix, "found no tests", "mkdir e && cd e && node --test"),
+    }

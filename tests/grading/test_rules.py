@@ -1,0 +1,70 @@
+"""The rules of grading that need no sandbox."""
+
+import json
+import tomllib
+
+import pytest
+
+from fairtrial.grading.names import Names
+from fairtrial.grading.rust_tests import with_our_tests
+from fairtrial.grading.shared_files import merged
+
+PYTHON, SCRIPT, GO = "tests/test_a.py::T::test_add[1.5-x]", "src/a.test.ts::sums::does not add", "p/a_test.go::TestA/b"
+
+
+@pytest.mark.parametrize(
+    ("wanted", "found"),
+    [
+        (PYTHON, [PYTHON]),
+        ("test_add", [PYTHON]),
+        ("test_add[1.5-x]", [PYTHON]),
+        ("tests.test_a.T.test_add", [PYTHON]),
+        ("test_add (test_a.T)", [PYTHON]),
+        ("test_add (test_a.T.test_add)", [PYTHON]),
+        ("tests/test_a.py", [PYTHON]),
+        ("sums does not add", [SCRIPT]),
+        ("src/a.test.ts > sums > does not add", [SCRIPT]),
+        ("TestA", [GO]),
+        ("TestA/b", [GO]),
+        ("add", []),
+        ("test_ad", []),
+        ("test_add[2]", []),
+    ],
+)
+def test_a_required_name_may_take_any_usual_form(wanted, found):
+    assert Names([PYTHON, SCRIPT, GO]).matching(wanted) == found
+
+
+OURS = b'[project]\nname = "a"\n[tool.pytest.ini_options]\naddopts = "-q"\n'
+
+
+@pytest.mark.parametrize(
+    ("theirs", "name"),
+    [
+        ('[project]\nname = "b"\n', "b"),
+        ('[tool."pytest".ini_options]\naddopts = "--co"\n[project]\nname = "b"', "b"),
+        ('[project]\nname = "b"\n[project.entry-points.pytest11]\nx = "x"\n', "b"),
+        ('tool = {pytest = {ini_options = {addopts = "--co"}}}\n[project]\nname = "b"', "a"),
+        ("not toml", "a"),
+    ],
+)
+def test_pytests_settings_are_the_environments_however_they_are_written(theirs, name):
+    settings = tomllib.loads(merged("pyproject.toml", OURS, theirs.encode(), ()).decode())
+    assert settings == {"project": {"name": name}, "tool": {"pytest": {"ini_options": {"addopts": "-q"}}}}
+
+
+def test_the_rest_of_a_shared_file_is_the_agents():
+    assert merged("setup.cfg", None, b"[metadata]\na = 1\n[tool:pytest]\naddopts = --co\n", ()).split() == [
+        *b"[metadata] a = 1".split()
+    ]
+    ours = {"scripts": {"unit": "jest", "start": "a"}, "devDependencies": {"jest": "30"}}
+    theirs = {"scripts": {"preunit": "x", "unit": "true", "start": "b"}, "jest": {}, "dependencies": {"ms": "2"}}
+    package = json.loads(merged("package.json", json.dumps(ours).encode(), json.dumps(theirs).encode(), ["unit"]))
+    assert package == {**ours, "scripts": {"unit": "jest", "start": "b"}, "dependencies": {"ms": "2"}}
+
+
+def test_rusts_test_modules_are_found_among_braces_that_are_text():
+    module = b"#[cfg(test)]\nmod tests { fn a<'x>() { ('}', r#\"}\"#); } // }\n}"
+    theirs = b"fn new() {}\n#[cfg(test)]\nmod tests {}\nfn last() {}"
+    restored = with_our_tests(b"fn old() {}\n" + module + b"\nfn last() {}", theirs)
+    assert restored == b"fn new() {}\n\nfn last() {}\n" + module + b"\n"
