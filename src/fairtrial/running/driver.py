@@ -11,7 +11,7 @@ from fairtrial.agents.merging import OWN_COMMAND
 from fairtrial.authoring.ledger import current_ledger
 from fairtrial.core.answers import note_hidden
 from fairtrial.core.errors import InfraError, UsageError
-from fairtrial.core.events import Executed, Judged, Logged
+from fairtrial.core.events import Executed, Judged
 from fairtrial.core.secrets import mask
 from fairtrial.core.text import clip
 from fairtrial.core.trees import digest, tree_digest
@@ -147,7 +147,6 @@ class Driver:
         except InfraError as error:
             self.give_no_verdict(error)
             raise
-        self._timeline.emit(Logged("agent", clip(f"tests: {results.explain()}", TRACED_TEXT)))
         if results.put_back:
             self._timeline.emit(Observed(PUT_BACK, [clip(path, 200) for path in results.put_back[:50]]))
         return results

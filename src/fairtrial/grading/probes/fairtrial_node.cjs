@@ -56,6 +56,8 @@ function attach() {
     exports.report = new Report('Jest')
     addArguments('--reporters=default', `--reporters=${path.join(__dirname, 'fairtrial_jest.cjs')}`)
   } else if (/\/vitest\/vitest\.mjs$/.test(script)) {
+    // Without this, Vitest 2 waits for changes even with no terminal.
+    if (!process.argv.includes('--run')) addArguments('--run')
     if (settings.has_junit) return
     exports.report = new Report('Vitest')
     addArguments('--reporter=default', `--reporter=${path.join(__dirname, 'fairtrial_vitest.mjs')}`)
