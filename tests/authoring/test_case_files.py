@@ -42,6 +42,7 @@ def load(tmp_path, name, content, **options):
         ("a.json", f"\ufeff[{JSON}]", TYPED),
         ("a.json", f'{{"version": 1, "cases": [{JSON}]}}', TYPED),
         ("a.jsonl", f"\n{JSON}\r\n\n", TYPED),
+        ("a.jsonl", f'{{"cases": [{JSON}]}}', TYPED),
         ("a.jsonl.gz", gzip.compress(JSON.encode(), mtime=0), TYPED),
         ("a.yaml", YAML, TYPED),
         ("a.yml", "a:\n  zero: 0\n  off: false\n  empty: ''\n  word: no\n", TYPED),
@@ -132,7 +133,7 @@ def test_a_repeated_row_is_a_case_of_its_own(tmp_path):
 
 @pytest.mark.parametrize("count", [1, 2])
 def test_a_line_that_holds_a_list_of_objects_is_still_one_case(tmp_path, count):
-    line = {"cases": [{"id": 1}, {"id": 2}], "inputs": {"a": 1}}
+    line = {"cases": [{"n": 1}, {"n": 2}], "inputs": {"a": 1}}
     cases = load(tmp_path, "a.jsonl", f"{json.dumps(line)}\n" * count)
     assert [case["cases"] for case in cases] == [line["cases"]] * count
 

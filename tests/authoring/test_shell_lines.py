@@ -25,6 +25,7 @@ RUN = {
         '/bin/zsh -lc "cd $DIR && pytest"',
         "$VENV/bin/pytest",
         "$(which pytest) -q",
+        "$PYTHON -m pytest",
         "PY=.venv/bin/python; $PY -m pytest",
         "${PYTHON:-python3} -m pytest",
         "for tool in ruff pytest; do $tool; done",

@@ -97,7 +97,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _cases_in(line: int, document: Any, name: str, key: str | None, is_whole_file: bool) -> Iterable[tuple[int, Any]]:
     """A case itself, an object around a list of cases, or cases under their keys."""
     where, cases = f"{name}:{line}", [document]
-    # Of JSON Lines, even a lone line is a case, which may well hold lists and objects.
+    # Of JSON Lines, even a lone line is a case that may hold lists and objects, unless those have keys.
     may_be_wrapper = is_whole_file and not name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
     if isinstance(document, dict) and document:
         field = key or "id"
@@ -106,11 +106,11 @@ def _cases_in(line: int, document: Any, name: str, key: str | None, is_whole_fil
         keyed_lists = [each for each in lists.values() if _has_key(each[0], field)]
         if "cases" in lists and may_be_wrapper and (not is_keyed or _has_key(lists["cases"][0], field)):
             cases = lists["cases"]
-        elif is_keyed or not (may_be_wrapper or key):
+        elif is_keyed:
             pass
-        elif len(keyed_lists) == 1:
+        elif len(keyed_lists) == 1 and (is_whole_file or key):
             cases = keyed_lists[0]
-        elif all(isinstance(each, dict) for each in document.values()):
+        elif (may_be_wrapper or key) and all(isinstance(each, dict) for each in document.values()):
             cases = [{field: label, **case} for label, case in document.items()]
         elif may_be_wrapper and document.get("cases") == []:
             cases = []

@@ -14,6 +14,7 @@ _GLOB = re.compile(r"(?<!\\)[*?]|\[.+\]")
 _BRACES = re.compile(r"(?<!\$)\{([^{}]*,[^{}]*)\}")
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?[-=]([\w./-]+))?\}")
 _LOOK_UP = re.compile(r"(?:\$\(|`)\s*(?:which|command -v|type -[pP])\s+([\w.+-]+)\s*[)`]")
+_USUAL_VARIABLES = {"SHELL": "sh", "PYTHON": "python"}
 _COMPUTED = (
     "simple_expansion",
     "expansion",
@@ -76,10 +77,8 @@ def _expanded(text: str, variables: Mapping[str, Word]) -> Word:
         name, default = variable[1] or variable[2], variable[3]
         if name in variables:
             return variables[name]
-        if name == "SHELL":
-            return Word("sh")
-        if default:
-            return Word(default)
+        if default or name in _USUAL_VARIABLES:
+            return Word(default or _USUAL_VARIABLES[name])
     if looked_up := _LOOK_UP.fullmatch(text):
         return Word(looked_up[1])
     return Word(text, "*")
