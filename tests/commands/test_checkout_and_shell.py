@@ -62,7 +62,7 @@ def test_both_open_the_workspace_as_the_agent_left_it(project, kind):
     assert errors.endswith("oops\n") and "leave them out: .venv\n" in errors
 
 
-@kinds("copy", "container", "host")
+@kinds("copy", "copy as a user", "container", "host")
 def test_the_shell_is_a_real_terminal(project, kind):
     configure(project, kind)
     project.evals("""

@@ -4,8 +4,8 @@ import pytest
 from support.workspaces import configure, kinds, stored_bytes
 
 VENV = (
-    "mkdir -p {0}/bin {0}/lib/site-packages/x && echo home > {0}/pyvenv.cfg && echo > {0}/bin/test_it.py &&"
-    " head -c 9000000 /dev/urandom > {0}/lib/site-packages/x/test_x.py"
+    "mkdir -p {0}/bin {0}/lib/site-packages/x/__pycache__ && echo home > {0}/pyvenv.cfg && echo > {0}/bin/test_it.py &&"
+    " head -c 9000000 /dev/urandom > {0}/lib/site-packages/x/test_x.py && touch {0}/lib/site-packages/x/__pycache__/x"
 )
 
 
@@ -92,7 +92,7 @@ def test_an_agent_cannot_hide_its_work(project):
     project.run("run", code=0)
 
 
-@kinds("copy", "overlay", "container")
+@kinds("copy", "overlay", "container", "host as a user")
 def test_closed_folders_large_files_and_long_paths(project, kind):
     configure(project, kind)
     project.evals("""
@@ -117,8 +117,8 @@ def test_closed_folders_large_files_and_long_paths(project, kind):
 
             @evaluate("long")
             async def _(c):
-                await c.write_file("/tmp/deep.py", DEEP)
-                turn = await c.send("mkdir -p src; cd src; python3 /tmp/deep.py")
+                await c.write_file("deep.txt", DEEP)
+                turn = await c.send("mkdir -p src; cd src; python3 ../deep.txt")
                 assert "could not be seen" in turn.diff.incomplete
                 expect(turn).not_.to_have_changed("tests", "tests/*.py", "src/other")
                 expect(turn).not_.to_have_changed("*.py")
@@ -236,16 +236,30 @@ def test_a_change_that_is_taken_back_is_neither_made_nor_avoided(project, negati
     assert "put back in a later one" in attempt["assertions"][-1]["message"]
 
 
+def test_an_attempt_is_regraded_once_a_meaningless_pattern_is_mended(project):
+    configure(project)
+    project.evals("""
+        @evaluate("mistake")
+        async def _(c):
+            expect(await c.send("touch a")).to_have_changed("/a")
+    """)
+    project.run("run", code=3)
+    project.edit("evals/a.eval.py", '"/a"', '"a"')
+    project.run("regrade", code=0)
+
+
 def test_a_regrade_is_refused_only_where_a_left_out_folder_may_matter(project):
     configure(project)
     project.evals("""
         INSTALL = "mkdir node_modules; echo 1 > node_modules/dep; echo 1 > made"
+        TEST = "import os, unittest\\nclass A(unittest.TestCase):\\n    def test_a(self): open('made').close()"
         BUILD = "mkdir target __pycache__; touch target/CACHEDIR.TAG target/app __pycache__/a.pyc made"
 
         for name, prompt, check in [
             ("a command", INSTALL, lambda c: c.exec("cat */dep")),
             ("a read inside", INSTALL, lambda c: c.read_file("/workspace/node_modules/dep")),
             ("a command that names a cache", BUILD, lambda c: c.exec("test -e target/app")),
+            ("tests", INSTALL, lambda c: c.run_tests("python3 -m unittest", files={"test_a.py": TEST})),
             ("a read outside", INSTALL, lambda c: c.read_file("made")),
             ("only caches", BUILD, lambda c: c.exec("test -e made")),
         ]:
@@ -260,5 +274,5 @@ def test_a_regrade_is_refused_only_where_a_left_out_folder_may_matter(project):
     """)
     project.run("run", code=0)
     result = project.run("regrade", "--json", code=3)
-    assert result.outcomes == ["infra error"] * 3 + ["pass"] * 2
+    assert result.outcomes == ["infra error"] * 4 + ["pass"] * 2
     assert "leaves out what the agent put in node_modules" in result.attempts[0]["error"]["message"]

@@ -12,6 +12,9 @@ from support import needs, random_edits
 from support.workspaces import configure, kinds
 
 from fairtrial.sandboxes import hunks
+from fairtrial.sandboxes.baseline import Baseline
+from fairtrial.sandboxes.ignore_rules import IgnoreRules
+from fairtrial.sandboxes.left_out import Sorter
 
 SEEDS, TURNS, EDITS = range(3), 8, 7
 STATUSES = {"A": "added", "D": "deleted", "M": "modified", "T": "modified"}
@@ -108,3 +111,32 @@ def test_hunks_apply_and_are_no_longer_than_gits(tmp_path, monkeypatch, most_pai
     assert git(folder, "write-tree").decode().strip() == trees[1]
     if most_pairs:
         assert patch.count(b"\n-") <= git(folder, "diff-tree", "-p", *trees).count(b"\n-")
+
+
+RULES = "a b a/ /a /b/ a/b a/* a/** **/b **/b/ */b * */ *.py a/*.py a/**/f.py [ab] [!a] ? #a f.py /* b/**/ ** a** ./a"
+ODD_RULES = ["a  ", "a\\ ", " a", "a\\", "\\a", "[", "a\r", "/", "{a,b}", "a//b", "A"]
+
+
+def test_only_what_git_ignores_is_left_out_and_all_of_an_ignored_folder_is(tmp_path):
+    rng, top = random.Random(2), tmp_path / "files"
+    folders = ["", "a/", "b/", "a/a/", "a/b/", "b/a/", "a/b/b/"]
+    for n in range(400):
+        for folder in folders:
+            (top / str(n) / folder).mkdir(parents=True)
+        for folder in rng.sample(folders[:3], 2):
+            rules = [
+                rng.choice(["", "", "!"]) + rng.choice(RULES.split() + ODD_RULES) for _ in range(rng.randint(1, 3))
+            ]
+            (top / str(n) / folder / ".gitignore").write_text("\n".join(rules))
+    git(top, "init", "--quiet")
+    places = [f"{n}/{folder}" for n in range(400) for folder in folders[1:]]
+    asked = [place + name for place in places for name in ("f.py", "g")] + [place[:-1] for place in places]
+    ignored = set(git(top, "check-ignore", "--stdin", input="\n".join(asked).encode()).decode().split())
+
+    rules = IgnoreRules(Baseline(top), {})
+    sorter = Sorter(rules, rules, was_given=lambda path: False, is_new=lambda path: True, present=(), removed={})
+    for place in places:
+        for path in (f"{place}f.py", f"{place}g"):
+            is_left_out = sorter.cover_of(path, is_folder=False) is not None
+            assert path in ignored or not is_left_out, path
+            assert is_left_out or place[:-1] not in ignored, path

@@ -4,6 +4,7 @@ import pytest
 
 from support import needs
 from support.image import podman_image
+from support.processes import as_ordinary_user
 
 _AGENT = """
     async def shell(prompt, ctx):
@@ -24,9 +25,11 @@ def configure(project, kind="copy"):
     if kind == "container":
         sandbox = f"podman({podman_image()!r})"
     else:
-        sandbox = "host()" if kind == "host" else "bubblewrap()"
+        sandbox = "host()" if kind.startswith("host") else "bubblewrap()"
     padding = _PADDING % (150 if kind == "overlay" else 0)
     project.config(f"agent=function(shell), sandbox={sandbox}", f"{_AGENT}\n    {padding}")
+    if kind.endswith("as a user"):
+        as_ordinary_user(project)
 
 
 def stored_bytes(project):

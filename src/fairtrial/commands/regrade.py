@@ -79,7 +79,7 @@ def _as_recorded(cell: Cell | None, stored: StoredCell) -> Cell | None:
 def _standing(attempt: Attempt, changed: list[str]) -> Attempt | None:
     """What to record in place of a replay, when there can be none."""
     # An assertion that gave no verdict may since have been replaced by one that can.
-    was_checked = attempt.counted or bool(attempt.error and attempt.error.cause == "evidence")
+    was_checked = attempt.counted or bool(attempt.error and attempt.error.cause in ("evidence", "evaluation"))
     if was_checked and changed:
         why = Problem("replay", f"{attempt.id} cannot be replayed: its {', '.join(changed)} changed.")
         return replace(Attempt.empty("", attempt.case, attempt.n, "infra error", why), regraded_from=attempt.id)

@@ -15,7 +15,8 @@ from fairtrial.core.diffs import NO_DIFF, Diff, FileChange, LeftOut, Unseen
 from fairtrial.core.generated import CACHE_FILES, CACHE_FOLDERS, CACHE_MARKS
 from fairtrial.sandboxes.baseline import Baseline, baseline
 from fairtrial.sandboxes.files import Entry, Files, Survey
-from fairtrial.sandboxes.left_out import RULES_LIMIT, Cover, IgnoreRules, Sorter, holds_rules
+from fairtrial.sandboxes.ignore_rules import RULES_LIMIT, IgnoreRules, holds_rules
+from fairtrial.sandboxes.left_out import Cover, Sorter
 from fairtrial.sandboxes.patches import Pair, change_of, describe
 from fairtrial.sandboxes.versions import DIGEST_LIMIT, Version, digest_of, version_of
 
@@ -129,7 +130,8 @@ class ChangeTracker:
         """Sorting hashes the files of the base that have been touched."""
         for path in look.touched:
             entry = look.survey.entries.get(path, GONE)
-            if entry.size > FEW_BYTES or (not entry.mode and path not in self._versions):
+            may_be_large = entry.size > FEW_BYTES or version_of(entry.mode, entry.size) is None
+            if may_be_large and path not in self._versions and self._baseline.has(path):
                 return True
         return False
 
@@ -189,6 +191,10 @@ class ChangeTracker:
                 _leave_out(look, cover, unseen.path)
             else:
                 look.unseen.append(unseen)
+        for folder, cover in look.covers.items():
+            # A new virtual environment has a hundred caches, and its own name says it all.
+            if outer := look.left_out.get(cover.within):
+                outer.paths += look.left_out.pop(folder).paths
 
     # What has changed
 

@@ -3,7 +3,6 @@
 import io
 import itertools
 import operator
-from typing import NamedTuple
 
 CONTEXT = 3
 MOST_PAIRS = 2 * 10**8
@@ -12,20 +11,15 @@ MOST_WORK = 10**10
 """Lines times differences, which is about a second."""
 
 
-class _Block(NamedTuple):
-    """These old lines give way to these new ones."""
-
-    old_start: int
-    old_end: int
-    new_start: int
-    new_end: int
+_Block = tuple[int, int, int, int]
+"""Where the old lines start and end that give way, and where the new ones do. A long file has thousands."""
 
 
 def hunks(old: bytes, new: bytes) -> bytes | None:
     """None when the two are so long and so unlike that comparing them would take many seconds."""
     if not old or not new:
         old_lines, new_lines = _lines(old), _lines(new)
-        return _hunk([_Block(0, len(old_lines), 0, len(new_lines))], old_lines, new_lines, skipped=0)
+        return _hunk([(0, len(old_lines), 0, len(new_lines))], old_lines, new_lines, skipped=0)
     start, end = _same_ends(old, new)
     old_lines, new_lines = _lines(old[start : len(old) - end]), _lines(new[start : len(new) - end])
     differing = _differing(old_lines, new_lines)
@@ -36,11 +30,12 @@ def hunks(old: bytes, new: bytes) -> bytes | None:
     old_lines, new_lines = head + old_lines + tail, head + new_lines + tail
     skipped = old.count(b"\n", 0, start) - len(head)
     groups: list[list[_Block]] = []
+    last_end = 0
     for block in _blocks(*differing, offset=len(head)):
-        if groups and block.old_start - groups[-1][-1].old_end <= 2 * CONTEXT:
-            groups[-1].append(block)
-        else:
-            groups.append([block])
+        if not groups or block[0] - last_end > 2 * CONTEXT:
+            groups.append([])
+        groups[-1].append(block)
+        last_end = block[1]
     return b"".join([_hunk(group, old_lines, new_lines, skipped) for group in groups])
 
 
@@ -115,22 +110,26 @@ def _blocks(removed: list[int], added: list[int], offset: int) -> list[_Block]:
             old_at, next_removed = old_at + 1, next(removals, never)
         while next_added == new_at:
             new_at, next_added = new_at + 1, next(additions, never)
-        blocks.append(_Block(old_start + offset, old_at + offset, new_start + offset, new_at + offset))
+        blocks.append((old_start + offset, old_at + offset, new_start + offset, new_at + offset))
     return blocks
 
 
 def _hunk(blocks: list[_Block], old: list[bytes], new: list[bytes], skipped: int) -> bytes:
-    first, last = blocks[0], blocks[-1]
-    before, after = min(CONTEXT, first.old_start), min(CONTEXT, len(old) - last.old_end)
-    old_span = _span(skipped + first.old_start - before, skipped + last.old_end + after)
-    new_span = _span(skipped + first.new_start - before, skipped + last.new_end + after)
-    parts, at = [b"@@ -%s +%s @@\n" % (old_span, new_span)], first.old_start - before
+    (old_first, _, new_first, _), (_, old_last, _, new_last) = blocks[0], blocks[-1]
+    before, after = min(CONTEXT, old_first), min(CONTEXT, len(old) - old_last)
+    old_span = _span(skipped + old_first - before, skipped + old_last + after)
+    new_span = _span(skipped + new_first - before, skipped + new_last + after)
+    parts, at = [b"@@ -%s +%s @@\n" % (old_span, new_span)], old_first - before
     for old_start, old_end, new_start, new_end in blocks:
-        parts.append(b" ".join([b"", *old[at:old_start]]))
-        parts.append(b"-".join([b"", *old[old_start:old_end]]))
-        parts.append(b"+".join([b"", *new[new_start:new_end]]))
+        if at < old_start:
+            parts += (b" ", b" ".join(old[at:old_start]))
+        if old_start < old_end:
+            parts += (b"-", b"-".join(old[old_start:old_end]))
+        if new_start < new_end:
+            parts += (b"+", b"+".join(new[new_start:new_end]))
         at = old_end
-    parts.append(b" ".join([b"", *old[at : at + after]]))
+    if after:
+        parts += (b" ", b" ".join(old[at : at + after]))
     return b"".join(parts)
 
 

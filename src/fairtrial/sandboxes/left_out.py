@@ -5,8 +5,8 @@ only for a new folder that also looks the part, since it could otherwise hide it
 """
 
 from collections.abc import Callable, Collection, Mapping
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 from fairtrial.core.diffs import Filling
 from fairtrial.core.generated import (
@@ -17,14 +17,8 @@ from fairtrial.core.generated import (
     DEPENDENCY_MARKS,
     OUTPUT_FOLDERS,
 )
-from fairtrial.sandboxes.baseline import Baseline
+from fairtrial.sandboxes.ignore_rules import IgnoreRules
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
-GITIGNORE, EXCLUDE = ".gitignore", ".git/info/exclude"
-RULES_LIMIT = 2**17
-"""Of one file of rules. A larger one ignores nothing."""
 _ANY_NAME = "\u2063"
 """No rule names this file, so a rule that ignores it ignores whatever is in its folder."""
 
@@ -37,59 +31,8 @@ class Cover(NamedTuple):
     on_agents_word: bool = False
     hides_edits: bool = False
     """Tools rewrite their caches whenever they run. Anywhere else, an edit to a file that was there shows."""
-
-
-def holds_rules(path: str) -> bool:
-    if path != EXCLUDE and path.rpartition("/")[2] != GITIGNORE:
-        return False
-    return DEPENDENCY_FOLDERS.isdisjoint(path.split("/"))
-
-
-class IgnoreRules:
-    """The environment's files of ignore rules, with later versions of some."""
-
-    def __init__(self, base: Baseline, files: Mapping[str, bytes]) -> None:
-        self.files = files
-        self._base = base
-        self._specs: dict[str, GitIgnoreSpec | None] = {}
-
-    def text(self, file: str) -> bytes:
-        if file in self.files:
-            return self.files[file]
-        version = self._base.version(file)
-        if version and version.kind == "file" and version.size <= RULES_LIMIT:
-            return version.read() or b""
-        return b""
-
-    def ignores(self, path: str) -> bool:
-        """A folder's path ends with a slash. As in git, the nearest file with a rule for it decides."""
-        folder = path.rstrip("/")
-        while folder:
-            folder = folder.rpartition("/")[0]
-            prefix = f"{folder}/" if folder else ""
-            if (answer := self._ask(prefix + GITIGNORE, path.removeprefix(prefix))) is not None:
-                return answer
-        return bool(self._ask(EXCLUDE, path))
-
-    def _ask(self, file: str, path: str) -> bool | None:
-        if file not in self._specs:
-            text = self.text(file)
-            self._specs[file] = _parsed(text) if text else None
-        spec = self._specs[file]
-        return spec.check_file(path).include if spec else None
-
-
-@lru_cache(maxsize=256)
-def _parsed(text: bytes) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
-
-    patterns: list[Any] = []
-    for line in text.decode("utf-8-sig", "surrogateescape").splitlines():
-        try:
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-        except Exception:  # Git passes over a rule that it cannot read.
-            continue
-    return GitIgnoreSpec(patterns)
+    within: str = ""
+    """Of a cache, the left-out folder that it is in."""
 
 
 class Sorter:
@@ -147,7 +90,7 @@ class Sorter:
         name = folder.rpartition("/")[2]
         if outer:
             if name in CACHE_FOLDERS and not outer.hides_edits:
-                return Cover(folder, "cache", hides_edits=True)
+                return Cover(folder, "cache", hides_edits=True, within=outer.folder)
             return outer
         if ".git" in folder.split("/"):
             return None
