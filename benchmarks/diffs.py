@@ -59,5 +59,5 @@ def turns(scratch: Path) -> Iterator[Row]:
     sandboxed = {"LINE": "echo turn $N of a long conversation >> notes.txt", "CHANGED": "notes.txt"}
     for name, env in (("in a sandbox", sandboxed), ("in process", {})):
         folder = project(scratch, "edits")
-        few, many = medians(*(Command(RUN, folder, {"TURNS": count, **env}) for count in (200, 2000)))
+        few, many = medians(*(Command(RUN, folder, {"TURNS": count, **env}) for count in (200, 2000)), rounds=5)
         yield f"2,000 turns {name}, against 200", f"{many.wall:.2f} s; {few.wall:.2f} s", many.wall / few.wall, 12

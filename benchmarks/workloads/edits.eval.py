@@ -7,6 +7,7 @@ from fairtrial.agents import function
 TURNS = int(os.environ["TURNS"])
 # Each turn runs this shell line, with $N as its number. With none, the agent stays in this process.
 LINE = os.environ.get("LINE")
+CHANGED = os.environ.get("CHANGED")
 
 
 async def agent(prompt, ctx):
@@ -23,6 +24,6 @@ async def edits(c):
     for n in range(1, TURNS + 1):
         turn = await c.send(str(n))
         expect(turn).to_equal(str(n))
-        if changed := os.environ.get("CHANGED"):
-            expect(turn).to_have_changed(changed)
+        if CHANGED:
+            expect(turn).to_have_changed(CHANGED)
             assert not turn.diff.incomplete
