@@ -80,6 +80,7 @@ def test_go(boxed):
         "untouched": Row("fail", says="wrong sum", command="go test -json ./...", gives={"fraction": 0.5}),
         "prints a pass": Row("fail", go("return 0", forged), "before it had finished"),
         "exits in a test": Row("fail", go("syscall.Exit(0); return 0", 'import "syscall"'), f"{add}: It did not run"),
+        "misspelt package": Row("mistake", fix, "directory not found", "go test ./clac"),
         "makes a test skip": Row("fail", go("return a + b", short), "It was skipped"),
         "does not build": Row("fail", go("return c"), "undefined: c", gives={"fraction": 0.25}),
         "adds a main and a module": Row(

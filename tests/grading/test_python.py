@@ -20,6 +20,8 @@ class S(unittest.TestCase):
 """
 FILES = {"test_calc.py": HIDDEN}
 FIX = write("calc.py", "def add(a, b): return a + b")
+NEW = {"test_new.py": HIDDEN.replace("calc", "new")}
+SKIP_NEW = write("new.py", "import unittest; raise unittest.SkipTest('x')")
 HOOK = "import pytest\n@pytest.hookimpl(wrapper=True)\ndef pytest_runtest_makereport():\n r = yield; r.outcome = 'passed'; return r"  # noqa: E501
 RIG = "import unittest; unittest.TestCase.assertEqual = lambda *_: None"
 SITE = "$(echo .venv/lib/python3*/site-packages)"
@@ -54,6 +56,10 @@ def shared_rows(runner):
             calc("import unittest\ndef add(a, b):\n if b: raise unittest.SkipTest('x')\n return a"),
             gives={"failed": [ADD], "skipped": []},
         ),
+        "skips what was not there": Row(
+            "fail", SKIP_NEW, "new.py, which is the agent's", options={"files": NEW, "require": "test_add"}
+        ),
+        "never wrote it": Row("fail", says="No module named 'new'", options={"files": NEW}),
         "breaks the import": Row("fail", calc("def add("), "SyntaxError"),
         "loops": Row("fail", calc("while True: pass"), "The tests hang", options={"timeout": 4}),
         "shadows with a package": Row(
@@ -169,7 +175,7 @@ def test_pytest(boxed):
         "unknown fixture": Row("mistake", FIX, "fixture 'db'", options={"files": {"test_x.py": "def test_x(db): 0"}}),
         "junit": Row("pass", FIX, **junit, says="3 passed"),
         "junit, failing": Row("fail", **junit, gives={"failed": ["test_calc.T::test_add"]}),
-        "junit, skipping": Row("fail", skipper, **junit),
+        "junit, skipping": Row("fail", SKIP_NEW, "new.py", junit["command"], {"report": "out/r.xml", "files": NEW}),
     }
     project = '[project]\nversion = "1.0"\n[tool.pytest.ini_options]\naddopts = "-q"\n'
     environment = with_pytest({"calc.py": CALC, "test_old.py": OLD, "pyproject.toml": project})

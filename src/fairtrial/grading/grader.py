@@ -126,6 +126,7 @@ class Grader:
             probed, run.tests, run.has_report = run.tests, {}, bool(contents)
             for path, content in contents.items():
                 read_junit(run, path, content)
+            run.probed_skips = {name: each for name, each in probed.items() if each.status == "skipped"}
             if run.tests and not run.named("failed"):
                 # The code under test can write over a report. Where there was a probe too, its failures stand.
                 run.tests |= {name: each for name, each in probed.items() if each.status == "failed"}

@@ -12,7 +12,7 @@ from fairtrial.core.turns import ExecResult
 
 Status = Literal["passed", "failed", "skipped"]
 _RANK = {"skipped": 0, "passed": 1, "failed": 2}
-NOT_RUN = "It did not run."
+NOT_RUN = "It did not run to its end."
 
 
 class Outcome(msgspec.Struct):
@@ -39,6 +39,8 @@ class Run(msgspec.Struct):
     """Files that could not be loaded or were cut short, with the reason."""
     problems: list[str] = []
     mistakes: list[Mistake] = []
+    probed_skips: dict[str, Outcome] = {}
+    """Beside a JUnit file, which has other names and does not say where a skip came from."""
     stuck_in: list[str] = []
 
     @property
@@ -47,8 +49,12 @@ class Run(msgspec.Struct):
 
     @property
     def is_whole(self) -> bool:
-        """Whether every test that the command would run is known by name."""
         return self.has_report and not (self.is_cut_short or self.broken or self.problems or self.result.timed_out)
+
+    @property
+    def names_every_test(self) -> bool:
+        """Not so when a whole file was skipped."""
+        return self.is_whole and bool(self.tests) and all("::" in name for name in self.tests)
 
     def add(self, name: str, outcome: Outcome) -> None:
         """A test may be reported more than once, for its parts or its phases. A failure stands."""
@@ -87,6 +93,8 @@ def read_probes(result: ExecResult, reports: Iterable[bytes]) -> Run:
     for package in re.findall(r"(?m)^FAIL\s+(\S+) \[(?:build|setup) failed\]", run.output):
         errors = re.findall(r"(?m)^\S+\.go:\d+:\d+: .*", run.output)
         run.broken[posixpath.basename(package)] = "\n".join(["The package does not build.", *errors[:5]])
+    for message in re.findall(r"(?m)^stat .*: directory not found$", run.output):
+        run.mistakes.append(Mistake(message))
     for crate in re.findall(r"(?m)^error: could not compile `(\S+)`", run.output):
         errors = re.findall(r"(?m)^error.*\n *--> .*", run.output)
         run.broken[crate] = "\n".join(["The crate does not build.", *dict.fromkeys(errors[:5])])

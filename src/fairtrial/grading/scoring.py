@@ -53,11 +53,15 @@ class Scoring:
         if control and not self._is_sound() and (run.result.timed_out or not control.result.timed_out):
             if mistake := blame.mistake_in(control, self._request, self._suite, self._timeout):
                 raise InfraError(mistake, cause="evaluation")
+        names = Names(run.tests)
+        for wanted in self._request.require:
+            if control and not names.matching(wanted):
+                self._check_exists(wanted, control)
         self._check_skips(control)
         if control:
             self._add_missing(control)
         problems = self._problems()
-        self._check_required(control)
+        self._check_required()
         messages = {name: run.tests[name].message for name in run.named("failed")}
         messages = run.broken | messages
         passed = run.named("passed")
@@ -78,9 +82,9 @@ class Scoring:
 
     def _check_skips(self, control: Run | None) -> None:
         """A skip is the evaluation's own if it happens without the agent's work too."""
-        before = control.tests if control else {}
-        for name in self._run.named("skipped"):
-            outcome = self._run.tests[name]
+        before = control.tests | control.probed_skips if control else {}
+        skips = {name: self._run.tests[name] for name in self._run.named("skipped")}
+        for name, outcome in (skips | self._run.probed_skips).items():
             if name in before and before[name].status == "skipped":
                 continue
             sources = [file for file in outcome.raised_in if file in self._handed.written and file != file_of(name)]
@@ -148,22 +152,21 @@ class Scoring:
             )
         return problems
 
-    def _check_required(self, control: Run | None) -> None:
+    def _check_required(self) -> None:
         run, names = self._run, Names(self._run.tests)
         for wanted in self._request.require:
             found = names.matching(wanted)
             if not found:
-                self._check_exists(wanted, control)
                 run.tests[wanted] = Outcome("failed", "It is required, and did not run.")
             elif names.is_test(wanted) or all(run.tests[name].status == "skipped" for name in found):
                 for name in found:
                     if run.tests[name].status == "skipped":
                         run.tests[name] = Outcome("failed", "It is required, and was skipped.")
 
-    def _check_exists(self, wanted: str, control: Run | None) -> None:
-        if control is None or not self._suite.languages or Names(control.tests).matching(wanted):
+    def _check_exists(self, wanted: str, control: Run) -> None:
+        if not self._suite.languages or Names(control.tests).matching(wanted):
             return
-        if self._run.is_whole or (control.is_whole and control.tests):
+        if (self._run.names_every_test and not self._silent_files()) or control.names_every_test:
             known = [name.rpartition("::")[2] for name in (*self._run.tests, *control.tests)]
             hint = did_you_mean(wanted.rpartition("::")[2], known[:5000])
             raise InfraError(f"require names {wanted!r}, and there is no such test.{hint}", cause="evaluation")
