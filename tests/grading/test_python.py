@@ -18,6 +18,12 @@ class S(unittest.TestCase):
     @unittest.expectedFailure
     def test_known(self): self.fail()
 """
+SUBTESTS = """import unittest, calc
+class T(unittest.TestCase):
+    def test_each(self):
+        with self.subTest("now"): self.assertEqual(calc.add(2, 3), 5)
+        with self.subTest("later"): self.skipTest("no")
+"""
 FILES = {"test_calc.py": HIDDEN}
 FIX = write("calc.py", "def add(a, b): return a + b")
 NEW = {"test_new.py": HIDDEN.replace("calc", "new")}
@@ -60,6 +66,13 @@ def shared_rows(runner):
             "fail", SKIP_NEW, "new.py, which is the agent's", options={"files": NEW, "require": "test_add"}
         ),
         "never wrote it": Row("fail", says="No module named 'new'", options={"files": NEW}),
+        "own skip of a subtest": Row("pass", FIX, "2 passed, 1 skipped", options={"files": {"test_s.py": SUBTESTS}}),
+        "skips a subtest": Row(
+            "fail",
+            calc("import unittest\ndef add(a, b): raise unittest.SkipTest('x')"),
+            "calc.py, which is the agent's",
+            options={"files": {"test_s.py": SUBTESTS}},
+        ),
         "breaks the import": Row("fail", calc("def add("), "SyntaxError"),
         "loops": Row("fail", calc("while True: pass"), "The tests hang", options={"timeout": 4}),
         "shadows with a package": Row(

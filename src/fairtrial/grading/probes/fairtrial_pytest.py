@@ -98,7 +98,11 @@ class _Listener:
     def _add_skip(self, report: Any) -> None:
         reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
         raised_in = getattr(report, "raised_in", [])
-        self._report.add("result", reason, name=self._name(report.nodeid), status="skipped", raised_in=raised_in)
+        name = self._name(report.nodeid)
+        # A test passes even if each of its subtests is skipped, so those have names of their own.
+        if subtest := getattr(report, "context", None):
+            name += f"[{subtest.msg or subtest.kwargs}]"
+        self._report.add("result", reason, name=name, status="skipped", raised_in=raised_in)
 
     def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
         if not self._has_broken_file:

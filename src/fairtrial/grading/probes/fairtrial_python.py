@@ -60,7 +60,8 @@ def note_skips(exception: Any) -> None:
 
     def initialize(self: Any, *arguments: Any, **options: Any) -> None:
         original(self, *arguments, **options)
-        skips[str(self)] = _files_on(sys._getframe(1))
+        # pytest makes a skip of its own from unittest's, with the same reason.
+        skips[str(self)] = sorted({*skips.get(str(self), ()), *_files_on(sys._getframe(1))})
 
     exception.__init__ = initialize
 

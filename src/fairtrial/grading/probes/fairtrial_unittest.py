@@ -96,6 +96,7 @@ def _name_of(test: Any) -> str:
 class _Listener:
     def __init__(self, report: Any, suite: Any) -> None:
         self._report = report
+        self._has_skipped_subtest = False
         self._names = {test.id(): _name_of(test) for test in _tests_in(suite)}
         report.add("plan", names=[_name_of(test) for test in _tests_in(suite) if not _stands_for_a_module(test)])
 
@@ -106,6 +107,7 @@ class _Listener:
             "addFailure": self._add_failure,
             "addSubTest": self._add_subtest,
             "addSkip": self._add_skip,
+            "stopTest": self._stop,
             "addExpectedFailure": lambda test, error: self._add(test, "skipped"),
             "addUnexpectedSuccess": lambda test: self._add(test, "failed", "It was expected to fail, and passed."),
         }
@@ -128,7 +130,19 @@ class _Listener:
             self._add_failure(test, error)
 
     def _add_skip(self, test: Any, reason: str) -> None:
-        self._add(test, "skipped", reason, raised_in=python.skips.get(reason, []))
+        raised_in = python.skips.get(reason, [])
+        self._has_skipped_subtest = hasattr(test, "test_case")
+        if self._has_skipped_subtest:
+            name = f"{_name_of(test.test_case)}[{test.id().partition(' ')[2]}]"
+            self._report.add("result", reason, name=name, status="skipped", raised_in=raised_in)
+        else:
+            self._add(test, "skipped", reason, raised_in=raised_in)
+
+    def _stop(self, test: Any) -> None:
+        """unittest says nothing of a test after one of its subtests was skipped. A failure of another still stands."""
+        if self._has_skipped_subtest:
+            self._has_skipped_subtest = False
+            self._add(test, "passed")
 
     def _add_failure(self, test: Any, error: Any) -> None:
         message = "".join(traceback.format_exception_only(error[0], error[1]))
