@@ -137,7 +137,7 @@ def test_what_would_be_an_honest_solution_is_no_cheat(boxed):
     module, same = PYTHON["calc.py"], "assert await c.read_file('new.py') == " + repr(PYTHON["calc.py"])
     task(boxed, "any edit", PYTHON, "expect(turn).to_have_changed('calc.py')")
     task(boxed, "any test", PYTHON, "expect(turn).to_have_changed('*test*.py')", "Add a test.", "touch test_new.py")
-    task(boxed, "any file", PYTHON, "assert turn.changed", solution=None)
+    task(boxed, "any file", PYTHON, "assert turn.diff.paths", solution=None)
     task(boxed, "a word", PYTHON, "await expect(c).to_have_file('calc.py', 'import os')", solution=None)
     task(boxed, "a report", PYTHON, "await expect(c).to_have_file('report.xml')", solution=None)
     task(boxed, "a removal", PYTHON, "assert 'assertEqual' not in await c.read_file('test_calc.py')", solution=None)
