@@ -6,10 +6,9 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from measuring import BIN, Command, medians, project
+from measuring import BIN, Command, Row, medians, project
 
 RUN = [BIN / "fairtrial", "run"]
-Row = tuple[str, str, float, float]
 
 
 def with_fixture(scratch: Path, files: dict[str, str]) -> Path:

@@ -19,6 +19,8 @@ PEERS = {"inspect-ai": "0.3.299", "pydantic-evals": "2.85.0"}
 ROUNDS = 3
 # For the tests' scripted model.
 sys.path.insert(0, str(HERE.parent / "tests"))
+# What was measured, the figures, their ratio, and the most that the ratio may be.
+Row = tuple[str, str, float, float]
 
 
 class Figures(NamedTuple):

@@ -12,12 +12,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from diffs import diff, edits, turns
 from limited import limited
-from measuring import BIN, CACHE, HERE, Command, install_peers, medians, peer_bin, project
+from measuring import BIN, CACHE, HERE, Command, Row, install_peers, medians, peer_bin, project
 
 FAIRTRIAL = BIN / "fairtrial"
-# What was measured, the figures, their ratio, and the most that the ratio may be.
-Row = tuple[str, str, float, float]
 
 
 def peer(name: str, folder: Path, env: dict[str, object], *arguments: str) -> Command:
@@ -55,7 +54,7 @@ def sandboxed(scratch: Path) -> Iterator[Row]:
         "200 sandboxed attempts",
         f"{ours.wall:.2f} s; inspect-ai, local {theirs.wall:.2f} s",
         ours.wall / theirs.wall,
-        0.5,
+        0.3,
     )
 
 
@@ -168,7 +167,20 @@ def stored(scratch: Path) -> Iterator[Row]:
 
 BENCHMARKS = {
     each.__name__: each
-    for each in (trivial, sandboxed, concurrent, startup, workspace, claude, record, limited, stored)
+    for each in (
+        trivial,
+        sandboxed,
+        concurrent,
+        startup,
+        workspace,
+        diff,
+        edits,
+        turns,
+        claude,
+        record,
+        limited,
+        stored,
+    )
 }
 
 

@@ -22,18 +22,20 @@ def causes(result):
 
 
 def test_a_forked_sandbox_has_the_view_that_bubblewrap_gives(boxed):
+    boxed.write("tools/bin/greet", "#!/bin/sh\necho hello").chmod(0o755)
     boxed.evals("""
-        @evaluate("looks")
+        @evaluate("looks", sandbox=bubblewrap(tools=["../tools"]))
         async def _(c):
+            assert (await c.exec("greet")).stdout == "hello\\n"
             mounts = [line.split() for line in (await c.read_file("/proc/self/mountinfo")).splitlines()]
             c.observe("mounts", {each[4]: each[5] for each in mounts if each[4] not in ("/dev", "/tmp")})
             c.observe("names", (await c.exec("ls -A / /dev /tmp /var /home /opt; ls /proc/self/fd; hostname")).stdout)
             c.observe("status", (await c.exec("grep -E '^(Cap|Uid|Gid|NoNew|Sig[BI]|Umask)' /proc/self/status")).stdout)
             c.observe("forked", "forks" in await c.read_file("/proc/1/cmdline"))
     """)
-    [forked] = boxed.run("run", "--json").attempts
+    [forked] = boxed.run("run", "--json", code=0).attempts
     forbid_nested_namespaces(boxed)
-    [alone] = boxed.run("run", "--json").attempts
+    [alone] = boxed.run("run", "--json", code=0).attempts
     assert (forked["observations"].pop("forked"), alone["observations"].pop("forked")) == (True, False)
     assert forked["observations"] == alone["observations"]
 
@@ -53,7 +55,7 @@ def test_attempts_that_run_at_once_share_nothing(boxed):
             assert set(re.findall(r"100\\d", (await c.exec("cat /proc/*/cmdline")).stdout)) == {f"100{c.n}"}
             assert len((await c.read_file("/proc/sysvipc/shm")).splitlines()) == 2
             c.observe("network", (await c.exec("readlink /proc/self/ns/net")).stdout)
-            for escape in ("umount /workspace", "mount -o remount,rw /usr", "ip link set lo down", "ls /run/host"):
+            for escape in ("umount /workspace", "mount -o remount,rw /usr", "ip link set lo down", "ls /fork-server"):
                 assert not await c.exec(escape)
                 assert not await c.exec(f"unshare -Urm {escape}")
             await together.wait()

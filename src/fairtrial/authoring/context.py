@@ -69,7 +69,8 @@ class Context(SandboxCalls):
     def resume(self, value: Any) -> Coroutine[Any, Any, Turn]:
         """Answer the interrupt that the last turn ended with."""
         if not self.turns or self.turns[-1].interrupt is None:
-            raise UsageError("c.resume() answers an interrupt, and the last turn did not end with one.")
+            # Not a mistake of the evaluation's: the agent was expected to ask.
+            raise RuntimeError("c.resume() answers an interrupt, and the last turn did not end with one.")
         return to_be_awaited(self._driver.take_turn(value, resuming=True))
 
     def run_tests(
@@ -95,19 +96,24 @@ class Context(SandboxCalls):
             raise error from None
         return to_be_awaited(self._driver.run_tests(request))
 
-    async def judge(
+    def judge(
         self,
         question: str,
         *,
         criteria: Sequence[str] = (),
         show: Evidence | Sequence[Evidence] = ("answer",),
         files: Sequence[str] = (),
-    ) -> Verdict:
+    ) -> Coroutine[Any, Any, Verdict]:
         """Ask the evaluation's judge. Assert the result with `expect(verdict).to_pass()`.
 
         With `criteria`, the question is asked once for each, and the verdict passes if all do.
         """
-        evidence = self._evidence(strings("show", show))
+        return to_be_awaited(self._judge(question, criteria, strings("show", show), files))
+
+    async def _judge(
+        self, question: str, criteria: Sequence[str], show: Sequence[str], files: Sequence[str]
+    ) -> Verdict:
+        evidence = self._evidence(show)
         for path in strings("files", files):
             text = await self.read_file(path)
             evidence[f"file {path}"] = "(missing)" if text is None else text
@@ -141,6 +147,8 @@ class Context(SandboxCalls):
                     evidence[name] = json.dumps(plain(value), ensure_ascii=False)
         if "diff" in show:
             evidence["diff"] = "".join(turn.diff for turn in turns)
+            if gaps := [turn.diff.incomplete for turn in turns if turn.diff.incomplete]:
+                evidence["diff"] = f"[This diff is incomplete: {gaps[0]}]\n{evidence['diff']}"
         if "transcript" in show:
             evidence["transcript"] = "\n\n".join(as_text(turn.prompt, turn.transcript[1:]) for turn in turns)
         return evidence

@@ -27,10 +27,6 @@ def uses_sandbox(body: Body | None) -> bool:
     return body is not None and not _SANDBOX_CALLS.isdisjoint(_names_in(body))
 
 
-def runs_tests(body: Body | None) -> bool:
-    return body is not None and "run_tests" in _names_in(body)
-
-
 def calls_judge(body: Body) -> bool:
     if "judge" not in _names_in(body):
         return False

@@ -20,7 +20,6 @@ from fairtrial.core.values import fresh, plain
 from fairtrial.grading import PUT_BACK
 from fairtrial.judging.judge import JudgeRequest, Verdict
 from fairtrial.planning import tracking
-from fairtrial.planning.bodies import runs_tests
 from fairtrial.planning.plan import Job
 from fairtrial.records.artifacts import brief_value
 from fairtrial.records.format import Outcome, StepRecord
@@ -61,7 +60,7 @@ class Driver:
 
     def take_turn(self, given: Any, resuming: bool) -> Coroutine[Any, Any, Turn]:
         phase = "workflow" if self._step else "agent"
-        if self._has_preparing_commands and not self.ctx.history and runs_tests(self._cell.evaluation.body):
+        if self._has_preparing_commands and not self.ctx.history:
             return self._take_prepared_turn(given, resuming, phase)
         return self.turns.take(given, resuming, phase)
 

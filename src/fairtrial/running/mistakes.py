@@ -16,7 +16,7 @@ _WRONG_CALL = re.compile(r"(Context|SandboxCalls|Expectation|_Expect)\.\w+\(\) (
 def is_mistake(error: BaseException, evaluation: Evaluation, case: Mapping[str, Any] | None) -> bool:
     """True only where no agent could have avoided it. `json.loads(turn.text)`, for one, fails for the agent's sake."""
     if isinstance(error, UsageError):
-        return not str(error).startswith("c.resume() answers")
+        return True
     if isinstance(error, AttributeError):
         return type(error.obj).__module__.startswith("fairtrial.")
     if isinstance(error, TypeError):

@@ -86,6 +86,7 @@ class Replay(Agent):
         if number >= len(turns):
             return
         record, diff, turn.model_calls = turns[number]
+        turn.usage = record.usage
         if diff.left_out:
             turn.diff = Diff(turn.diff.recorded, diff.left_out, turn.diff.unseen)
         if record.seconds is None:

@@ -15,7 +15,7 @@ from fairtrial.sandboxes.cache import scratch, section
 from fairtrial.sandboxes.guests import GUEST_ARGUMENTS, Guest, guest_program
 
 # As in guest/forking.py, which only a sandbox can import.
-_HOST, _NEW_ROOT = "/run/host", "/run/new"
+_OWN = "/fork-server"
 
 
 class Mount(NamedTuple):
@@ -32,8 +32,8 @@ class ForkServer:
         """`bubblewrap` is the command, with the view that all its sandboxes share."""
         self.is_usable = True
         """Cleared where the system allows bubblewrap to make namespaces, but not what it starts."""
-        self._shown = {f"{scratch()}/": f"{_HOST}/scratch/", f"{section('environments')}/": f"{_HOST}/environments/"}
-        argv = [*bubblewrap, "--uid", "0", "--gid", "0", "--cap-add", "ALL", "--dir", _NEW_ROOT]
+        self._shown = {f"{scratch()}/": f"{_OWN}/scratch/", f"{section('environments')}/": f"{_OWN}/environments/"}
+        argv = [*bubblewrap, "--uid", "0", "--gid", "0", "--cap-add", "ALL", "--dir", f"{_OWN}/root"]
         for folder, inside in self._shown.items():
             argv += ["--bind", folder, inside]
         self._control, theirs = socket.socketpair()

@@ -16,9 +16,9 @@ import sys
 from . import libc
 from .wire import incoming, outgoing
 
-HOST = "/run/host"
-"""Where the folders of all sandboxes are. No child keeps it."""
-NEW_ROOT = "/run/new"
+OWN = "/fork-server"
+"""It holds the folders of all sandboxes, so no child keeps it."""
+NEW_ROOT = f"{OWN}/root"
 NEW_MOUNTS, NEW_IPC, NEW_USER, NEW_PIDS, NEW_NETWORK = 0x20000, 0x8000000, 0x10000000, 0x20000000, 0x40000000
 READ_ONLY, NO_SETUID, NO_DEVICES, NO_EXEC, REMOUNT, BIND, RECURSIVE = 1, 2, 4, 8, 0x20, 0x1000, 0x4000
 DETACH = 2
@@ -27,7 +27,7 @@ SAFE = NO_SETUID | NO_DEVICES
 
 def serve_forks() -> None:
     """Returns only in a child, whose stdin and stdout are then its own connection to the host."""
-    view = list_view("", {os.stat("/").st_dev, os.stat("/dev").st_dev})
+    view = list_view("", {os.stat(folder).st_dev for folder in ("/", "/dev", "/tmp")})
     covers = covered_in_proc()
     control = _socket.socket(fileno=os.dup(0))
     own_pids = os.open("/proc/self/ns/pid", os.O_RDONLY)
@@ -76,11 +76,11 @@ def list_view(top: str, own_devices: set[int]) -> list[tuple[str, str]]:
     """What bubblewrap made, as paths and their kinds. What lies on its own file systems is made again in a child."""
     view = []
     for entry in os.scandir(top or "/"):
-        if entry.path == "/run":
+        if entry.path == OWN:
             continue
         if entry.is_symlink():
             view.append((entry.path, "link"))
-        elif entry.path in ("/proc", "/dev/pts", "/tmp"):
+        elif entry.path in ("/proc", "/dev/pts"):
             view.append((entry.path, "folder"))
         elif entry.stat().st_dev in own_devices:
             view += [(entry.path, "folder"), *list_view(entry.path, own_devices)]
