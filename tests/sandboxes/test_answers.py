@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+from support.image import podman_image
 
 # All that can be read in the sandbox: its files, and every object and setting of each repository.
 LOOK = """
@@ -303,3 +304,18 @@ def test_hidden_tests_that_could_be_read_give_no_verdict(boxed, source):
     error = result.attempts[1]["error"]
     assert error["cause"] == "evaluation"
     assert f"The agent could read {boxed.root}/computed/it.py" in error["message"]
+
+
+def test_a_dockerfile_gets_the_project_without_its_answers(project):
+    project.write("calc.py", "")
+    write_answers(project)
+    project.write("Dockerfile", f"FROM {podman_image()}\nCOPY . /app\nCOPY evals/fixtures/blog /app/blog\n")
+    project.evals("""
+        @evaluate("looks", agent=noop(), sandbox=podman(dockerfile="../Dockerfile"))
+        async def _(c):
+            assert (await c.exec("grep -r LEAK /app")).exit_code == 1
+            c.observe("post", await c.read_file("/app/blog/post.txt"))
+    """)
+    assert seen(project)["empty"] == {"post": "a fixture"}
+    project.write("evals/fixtures/blog/post.txt", "edited")
+    assert seen(project)["empty"] == {"post": "edited"}

@@ -8,6 +8,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict, Unpack
 
+from fairtrial.core import answers
 from fairtrial.core.callers import from_caller
 from fairtrial.core.errors import InfraError, UsageError, refuse_unknown
 from fairtrial.core.trees import digest, remove_tree, tree_digest
@@ -15,6 +16,7 @@ from fairtrial.sandboxes import certificates
 from fairtrial.sandboxes.base import HOME, UID, WORKSPACE, Built, Sandbox, mount_points
 from fairtrial.sandboxes.box import Box, Launch, Layout
 from fairtrial.sandboxes.cache import made_once, new_scratch, section
+from fairtrial.sandboxes.contexts import BuildContext
 from fairtrial.sandboxes.engine import IMAGE_PREFIX, engine
 from fairtrial.sandboxes.folders import fresh_folder
 from fairtrial.sandboxes.guests import GUEST_ARGUMENTS, start_guest
@@ -92,8 +94,14 @@ class Container:
     def _tag(self) -> str:
         if self._image:
             return self._image
-        context = self._dockerfile if self._dockerfile == _DEFAULT_DOCKERFILE else self._dockerfile.parent
-        return f"{IMAGE_PREFIX}image:{digest(self._dockerfile.name + tree_digest(context))}"
+        content = (
+            self._context.digest if self._context else digest(self._dockerfile.name + tree_digest(self._dockerfile))
+        )
+        return f"{IMAGE_PREFIX}image:{content}"
+
+    @cached_property
+    def _context(self) -> BuildContext | None:
+        return None if self._dockerfile == _DEFAULT_DOCKERFILE else BuildContext(self._dockerfile)
 
     async def prepare(self) -> None:
         await asyncio.to_thread(self._engine.remove_orphans)
@@ -101,8 +109,14 @@ class Container:
             return
         if self._image:
             await self._engine.run("pull", "--", self._image)
-        else:
-            await self._build(self._tag, self._dockerfile, self._dockerfile.parent)
+            return
+        staged = new_scratch()
+        try:
+            if self._context:
+                await asyncio.to_thread(self._context.stage, staged)
+            await self._build(self._tag, self._dockerfile, staged)
+        finally:
+            remove_tree(staged)
 
     async def _build(self, tag: str, dockerfile: Path, context: Path, *options: str) -> None:
         options = (*options, *self._engine.build_options())
@@ -156,6 +170,7 @@ class Container:
         (dest / _WHOLE).touch()
 
     async def start(self, built: Built | None, launch: Launch) -> Box:
+        answers.note_copies(self._context.copies if self._context else ())
         image, base = await self._start_from(built)
         name = _container_name()
         bundles, certificate_variables = _certificates()
