@@ -138,7 +138,7 @@ class Driver:
                     timeout=request.timeout or cell.timeout,
                     agents_box=box,
                     fresh_box=self._lease.fresh_box,
-                    environment_key=cell,
+                    environment_key=(cell.sandbox, cell.environment, repr([cell.env, cell.egress])),
                     given=Given(self._writes, len(self.ctx.history), self._prepared, box),
                     saw_command=self._trace_command,
                 )
