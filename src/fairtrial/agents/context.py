@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 
@@ -15,6 +16,7 @@ from fairtrial.core.errors import UsageError
 from fairtrial.core.secrets import Secret
 from fairtrial.core.trees import walk
 from fairtrial.core.turns import ExecResult, Turn
+from fairtrial.core.values import fresh
 from fairtrial.route.provider import Provider, any_model_of
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.environment import Environment, Variables, revealed, variables
@@ -186,7 +188,7 @@ class AgentContext(SandboxCalls):
         signal: Signal,
     ) -> None:
         super().__init__(watcher, by_agent=True)
-        self.case: Any = case
+        self._case = case
         self.n = n
         self.flags = flags
         self.environment = environment
@@ -198,6 +200,11 @@ class AgentContext(SandboxCalls):
         self.resume: Any = None
         """The answer to the interrupt, on a turn that resumes one."""
         self.signal = signal
+
+    @cached_property
+    def case(self) -> Any:
+        """A copy, so that one attempt's edits never reach another."""
+        return fresh(self._case)
 
     def model(
         self, provider: str, *, base_url: str | None = None, api_key: Secret | None = None

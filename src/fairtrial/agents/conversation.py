@@ -80,7 +80,9 @@ class Conversation:
         return self._evidence
 
     def start_turn(self, resuming: bool, answer: Any) -> None:
-        self.resuming, self.ctx.resume, self.notes = resuming, answer, TurnNotes()
+        self.resuming, self.ctx.resume = resuming, answer
+        if self.ctx.history:
+            self.notes = TurnNotes()
         if route := self.resources.started_route:
             route.refused = None
             self.evidence.traffic.start_turn()

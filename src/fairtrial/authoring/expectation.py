@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping
-from typing import TYPE_CHECKING, Any, NoReturn, SupportsFloat
+from typing import Any, NoReturn, SupportsFloat
 
 from fairtrial.authoring import (
     call_matchers,
@@ -17,7 +17,7 @@ from fairtrial.authoring.findings import Finding, Mistake, Misuse, Pattern
 from fairtrial.authoring.kinds import refuse_unawaited
 from fairtrial.authoring.ledger import RequirementFailed, current_ledger
 from fairtrial.core.callers import Place, caller
-from fairtrial.core.errors import UsageError, did_you_mean
+from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import CallStatus
 from fairtrial.core.values import described
 
@@ -46,14 +46,6 @@ class Expectation:
         self._negated = False
         self._token = object()
         ledger.unfinished[self._token] = ("expect", self._label, place, "no matcher was called on it")
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            if name.startswith("_"):
-                raise AttributeError(name)
-            known = [each for each in dir(Expectation) if not each.startswith("_")]
-            self._refuse("expect", f"there is no matcher {name!r}.{did_you_mean(name, known)}")
 
     @property
     def not_(self) -> "Expectation":

@@ -50,12 +50,13 @@ def to_equal(value: Any, expected: Any) -> Finding:
 
 
 def to_contain(value: Any, item: Any) -> Finding:
-    _refuse_unmatchable(item)
     is_text = isinstance(item.pattern if isinstance(item, re.Pattern) else item, str)
     if is_text:
         checked_pattern(item, "the text to look for")
     elif isinstance(item, Mapping | bytes) and not item:
         raise Mistake("what it is to look for is empty")
+    else:
+        _refuse_unmatchable(item)
     subject = _text_of(value) if is_text and isinstance(value, Turn) else answer_of(value)
 
     if isinstance(subject, str):

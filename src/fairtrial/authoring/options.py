@@ -3,8 +3,9 @@
 import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
+
+import msgspec
 
 from fairtrial.agents._function import Function, checked_function
 from fairtrial.agents.base import Agent
@@ -22,8 +23,7 @@ MOST_LOOKS = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-@dataclass(frozen=True)
-class UntilDecided:
+class UntilDecided(msgspec.Struct, frozen=True):
     max: int
 
 

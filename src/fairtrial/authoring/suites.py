@@ -2,8 +2,9 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, TypedDict, Unpack
+
+import msgspec
 
 from fairtrial.agents._function import Function
 from fairtrial.agents.base import Agent
@@ -19,8 +20,7 @@ from fairtrial.sandboxes.environment import Variables, strings
 Ending = Literal["answer", "interrupt"]
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(msgspec.Struct, frozen=True):
     kind: Literal["say", "resume"]
     value: Any
     expect: Ending

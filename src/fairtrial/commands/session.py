@@ -53,6 +53,7 @@ class Session:
         self.errors: list[str] = []
         """Run errors that were found before the run began."""
         self._loaded: list[Edge] = []
+        self._kept: object = None
 
     async def conduct(
         self, plan: Plan, *, given: Mapping[int, Attempt] = MappingProxyType({}), resumed: Journal | None = None
@@ -184,6 +185,9 @@ class Session:
             await self.unless_interrupted(asyncio.ensure_future(analysing))
             result = verdict_of(record)
         keep_summary(record, result)
+        if self.owns_process:
+            # The process is about to end. In a cycle, a large run is not first freed piece by piece.
+            self._kept = (self, record, result)
         return result
 
 

@@ -4,10 +4,11 @@ import base64
 import json
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
+
+import msgspec
 
 from fairtrial.core.errors import UsageError
 
@@ -23,8 +24,7 @@ _spellings: list[str] = []
 env_files: set[Path] = set()
 
 
-@dataclass(frozen=True)
-class Secret:
+class Secret(msgspec.Struct, frozen=True):
     variable: str
 
     def reveal(self) -> str:

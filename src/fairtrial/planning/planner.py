@@ -4,13 +4,12 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fairtrial.agents.registry import named_agent
 from fairtrial.authoring.config import MOST_CONCURRENT, Config, Experiment, Profile
 from fairtrial.authoring.declaring import Evaluation
 from fairtrial.authoring.options import MOST_ATTEMPTS, cascade, positive
-from fairtrial.authoring.suites import Suites
 from fairtrial.core.errors import UsageError
 from fairtrial.planning import selection
 from fairtrial.planning.answers import note_answers
@@ -19,8 +18,10 @@ from fairtrial.planning.cells import DEFAULT_TIMEOUT, add_cells
 from fairtrial.planning.discovery import load_config, load_evaluations, load_experiments
 from fairtrial.planning.failures import lost_failures, with_failures
 from fairtrial.planning.plan import Plan, Planned
-from fairtrial.planning.suites import load_suites, lowered, select_suites
 from fairtrial.records.format import Limits, Mode, Request, StoredComparison
+
+if TYPE_CHECKING:
+    from fairtrial.authoring.suites import Suites
 
 Level = Mapping[str, Any]
 
@@ -31,6 +32,8 @@ class NothingSelected(UsageError):
 
 def plan_for(root: Path, request: Request) -> Plan:
     if request.kind == "app":
+        from fairtrial.planning.suites import load_suites
+
         return plan_suite(root, request, load_suites(root, str(request.entry), request.export))
     config = load_config(root)
     if request.kind == "exp":
@@ -116,7 +119,9 @@ def plan_experiments(
     )
 
 
-def plan_suite(root: Path, request: Request, suites: Suites) -> Plan:
+def plan_suite(root: Path, request: Request, suites: "Suites") -> Plan:
+    from fairtrial.planning.suites import lowered, select_suites
+
     [suite] = select_suites(suites, [str(request.suite)], request.cases)
     note_answers(root, [], [Path(suites.file)])
     everything = _outlines(lowered(suites, suite, request.cases, root), [suites.settings.options], root)

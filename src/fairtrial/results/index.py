@@ -169,7 +169,7 @@ def _add_attempts(
     for name in ("n", "outcome", "seconds", "tool_calls", "carried_from", "regraded_from"):
         columns[name] = column(name)
     # sqlite3 takes several times as long over None as over any other value, and most columns hold nothing else.
-    columns = {name: values for name, values in columns.items() if values.count(None) < len(attempts)}
+    columns = {name: values for name, values in columns.items() if any(values) or values.count(None) < len(values)}
     insert = f"INSERT INTO attempt_rows (cell_id, {', '.join(columns)}) VALUES "
     row = f"({cell_id}{', ?' * len(columns)})"
     values = itertools.chain.from_iterable(zip(*columns.values(), strict=True))

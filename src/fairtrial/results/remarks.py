@@ -28,7 +28,7 @@ class Noticed(NamedTuple):
 
 
 def _attempts(result: EvaluationResult) -> Iterator[Attempt]:
-    return (attempt for cell in result.cells for attempt in cell.attempts)
+    return itertools.chain.from_iterable(cell.attempts for cell in result.cells)
 
 
 def runner_config_changed(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
@@ -40,9 +40,10 @@ def runner_config_changed(stored: StoredEvaluation, result: EvaluationResult) ->
 
 
 def no_assertion(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
-    counted = [attempt for attempt in _attempts(result) if attempt.counted]
+    counted = (attempt for attempt in _attempts(result) if attempt.counted)
     gated = any(cell.gate is not False for cell in result.cells)
-    if gated and counted and all(attempt.outcome == "pass" and not attempt.assertions for attempt in counted):
+    has_counted = any(cell.counts.counted for cell in result.cells)
+    if gated and has_counted and all(attempt.outcome == "pass" and not attempt.assertions for attempt in counted):
         yield Noticed("", "it asserted nothing, so it cannot fail.", "add an expect(...) or an assert")
 
 

@@ -73,12 +73,15 @@ def _status(record: Record, evaluations: list[EvaluationResult], errors: list[st
 def attempts_of(record: Record, cell: StoredCell) -> list[Attempt]:
     """Every planned attempt. One with no line in the journal never ended."""
     interrupted = record.ended is not None and record.ended.reason in EXIT_CODES
-    planned = ((case, n) for case in cell.cases or [None] for n in range(1, cell.runs + 1))
-    return [
-        record.attempts.get(number)
-        or Attempt.empty(f"{record.plan.id}/{number}", case, n, "cancelled" if interrupted else "skipped")
-        for number, (case, n) in enumerate(planned, cell.first)
-    ]
+    keys: list[str | None] = list(cell.cases or [None])
+    attempts = []
+    for position, attempt in enumerate(map(record.attempts.get, range(cell.first, cell.first + cell.size))):
+        if attempt is None:
+            case, n = divmod(position, cell.runs)
+            name = f"{record.plan.id}/{cell.first + position}"
+            attempt = Attempt.empty(name, keys[case], n + 1, "cancelled" if interrupted else "skipped")
+        attempts.append(attempt)
+    return attempts
 
 
 def _evaluation(record: Record, stored: StoredEvaluation) -> EvaluationResult:

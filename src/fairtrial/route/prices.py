@@ -9,7 +9,7 @@ import msgspec
 from fairtrial.core.turns import Usage
 
 _CLAUDE_ALIASES = {"sonnet": "sonnet", "opus": "opus", "opusplan": "opus", "haiku": "haiku", "fable": "fable"}
-_CONTEXT_SIZE = re.compile(r"\[\d+[km]\]$", re.IGNORECASE)
+_CONTEXT_SIZE = re.compile(r"\[\d+[kmKM]\]$")
 _BEDROCK_CLAUDE = re.compile(r"(?:[\w-]+\.)?anthropic\.(claude-.+?)(?:-v\d+(?::\d+)?)?")
 _PREFIXED = re.compile(r"([\w-]+)[/:](.+)")
 _PROVIDER_OF_PREFIX = {

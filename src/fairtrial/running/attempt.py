@@ -120,12 +120,10 @@ class RunningAttempt:
         if isinstance(error, AssertionError):
             record_failed_assert(ledger, error, self._evaluation.place)
             return None
-        from fairtrial.running.mistakes import is_mistake
+        from fairtrial.running.mistakes import is_mistake, mistake_of
 
         if is_mistake(error, self._evaluation, self._job.case):
-            mistake = InfraError(summary_of(error), cause="evaluation")
-            mistake.__cause__ = error
-            self._ending.settle_on(mistake)
+            self._ending.settle_on(mistake_of(error))
             return None
         return self._ending.problem("raised", summary_of(error), error)
 

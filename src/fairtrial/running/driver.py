@@ -46,7 +46,7 @@ class Driver:
         cell = job.cell
         self.loop = ending.loop
         self.ctx = AgentContext(
-            self, fresh(job.case), job.n, fresh(cell.flags) if cell.experiment else {}, cell.environment, ending.signal
+            self, job.case, job.n, fresh(cell.flags) if cell.experiment else {}, cell.environment, ending.signal
         )
         self._conversation = Conversation(cell.agent, self.ctx, lease, timeline.emit, cell.reference)
         self.turns = Turns(cell.agent, self._conversation, lease, timeline, clock, ending)

@@ -8,7 +8,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from fairtrial.authoring.declaring import Evaluation
-from fairtrial.core.errors import UsageError
+from fairtrial.authoring.expectation import Expectation
+from fairtrial.core.errors import InfraError, UsageError, did_you_mean
+from fairtrial.core.tracebacks import summary_of
 
 _WRONG_CALL = re.compile(r"(Context|SandboxCalls|Expectation|_Expect)\.\w+\(\) (got|missing|takes) ")
 
@@ -30,6 +32,18 @@ def is_mistake(error: BaseException, evaluation: Evaluation, case: Mapping[str, 
     if isinstance(error, KeyError) and case is not None and error.args and error.args[0] not in case:
         return _reads_case(line, evaluation, error.args[0])
     return type(error) is NameError
+
+
+def mistake_of(error: BaseException) -> InfraError:
+    message = summary_of(error)
+    if isinstance(error, AttributeError) and error.name:
+        known = [name for name in dir(error.obj) if not name.startswith("_")]
+        if isinstance(error.obj, Expectation):
+            message = f"there is no matcher {error.name!r}"
+        message += f".{did_you_mean(error.name, known)}"
+    mistake = InfraError(message, cause="evaluation")
+    mistake.__cause__ = error
+    return mistake
 
 
 def _reads_case(line: str, evaluation: Evaluation, field: object) -> bool:

@@ -15,7 +15,6 @@ from fairtrial.core.errors import InfraError
 from fairtrial.core.text import BoundedOutput
 from fairtrial.core.trees import walk
 from fairtrial.core.turns import ExecResult
-from fairtrial.sandboxes.changes import ChangeTracker
 from fairtrial.sandboxes.channel import FILE_LIMIT, Channel
 from fairtrial.sandboxes.files import Files
 from fairtrial.sandboxes.guard import Guard
@@ -66,6 +65,8 @@ class Box:
     """
 
     def __init__(self, guest: Guest, layout: Layout) -> None:
+        from fairtrial.sandboxes.changes import ChangeTracker
+
         channel = Channel(guest)
         self.workspace, self.home, self.mounts = layout.workspace, layout.home, layout.mounts
         self.gateway_url = ""

@@ -3,9 +3,10 @@
 import copy
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, Required, TypedDict, Unpack
+
+import msgspec
 
 from fairtrial.core.callers import caller, from_caller
 from fairtrial.core.errors import UsageError, refuse_unknown
@@ -14,8 +15,7 @@ from fairtrial.core.secrets import Secret
 Variables = Mapping[str, str | Secret]
 
 
-@dataclass(frozen=True)
-class Git:
+class Git(msgspec.Struct, frozen=True):
     url: str
     ref: str
 
@@ -35,12 +35,11 @@ class McpSettings(TypedDict, total=False):
     env: Variables
 
 
-@dataclass(frozen=True)
-class McpServer:
+class McpServer(msgspec.Struct, frozen=True):
     """A stdio server, started inside the sandbox with the workspace as its folder."""
 
     argv: tuple[str, ...]
-    env: Variables = field(default_factory=dict)
+    env: Variables = {}
 
 
 FileSource = str | bytes | Path | Git
