@@ -19,7 +19,7 @@ from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.builds import Builder
 from fairtrial.sandboxes.default import no_sandbox_advice
 from fairtrial.sandboxes.environment import revealed
-from fairtrial.sandboxes.spare import Spare
+from fairtrial.sandboxes.spare import Spare, in_a_moment
 
 START_SECONDS = 600
 MOST_CLOSING = 2
@@ -80,7 +80,7 @@ class Workbench:
         """Taking a sandbox down is mostly waiting for the kernel. One that may hold a host's port is awaited."""
         if _shares_network(cell) or len(self._closing) >= MOST_CLOSING:
             return await box.close()
-        task = self.start_task(box.close())
+        task = self.start_task(in_a_moment(box.close) if cell.agent.provider else box.close())
         self._closing.add(task)
         task.add_done_callback(self._closing.discard)
 

@@ -3,10 +3,11 @@
 import asyncio
 import contextvars
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, TypeVar
 
 from fairtrial.sandboxes.box import Box
 
+T = TypeVar("T")
 Start = Callable[[], Coroutine[Any, Any, Box]]
 
 
@@ -23,12 +24,18 @@ class Spare:
             await _discard(starting)
         box = await (starting if starting and is_repeat else start())
         if more_to_come and is_repeat and kind == self._kind and not self._starting:
-            self._starting = asyncio.create_task(start(), context=contextvars.Context())
+            self._starting = asyncio.create_task(in_a_moment(start), context=contextvars.Context())
         return box
 
     async def close(self) -> None:
         if self._starting:
             await _discard(self._starting)
+
+
+async def in_a_moment(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    """For what can wait until the next attempt has its agent going."""
+    await asyncio.sleep(0.01)
+    return await work()
 
 
 async def _discard(starting: asyncio.Task[Box]) -> None:
