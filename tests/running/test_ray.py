@@ -57,7 +57,7 @@ def test_keys_reach_the_gateways_and_neither_rays_files_nor_the_projects_copy(pr
             print("the key is", os.environ["ANTHROPIC_API_KEY"])
             assert sorted(os.listdir()) == ["evals"] and "UNDECLARED" not in os.environ
             expect(await c.send("hi")).to_equal("done")
-            expect(1).to_equal(c.n != 2)
+            expect(c.n).not_.to_equal(2)
     """)
     stopped = project.run(*ON_RAY, "--max-tokens", 100)
     # One of the first two may reach the budget before the other's call, which is then cancelled.

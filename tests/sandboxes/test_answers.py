@@ -209,6 +209,41 @@ def test_a_copied_repository_has_only_the_history_of_its_head(boxed, busy):
     assert "LEAK-later" in results["whole"]["leaks"]
 
 
+def test_a_partial_clone_has_none_of_the_later_files_that_it_fetched(boxed):
+    origin = boxed.write("evals/origin/calc.py", "buggy").parent
+    commit(origin, "first")
+    boxed.write("evals/origin/calc.py", "LEAK-fix")
+    commit(origin, "LEAK-message")
+    git(origin, "config", "uploadpack.allowFilter", "true")
+    git(origin.parent, "clone", "-q", "--filter=blob:none", origin.as_uri(), "partial")
+    git(origin.parent / "partial", "checkout", "-q", "HEAD^")
+    looking_at(boxed, {"partial": "{'.': Path('partial')}"})
+    assert [seen(boxed)["partial"][name] for name in ("leaks", "log", "damage")] == [[], ["first"], []]
+
+
+def test_the_code_to_work_on_and_its_ordinary_tests_stay(boxed):
+    boxed.write("shop.py", 'TEMPLATE = "a\\nb"\ndef total(): ...')
+    for name in ("pom.xml", "tests/test_upgrade.py", "tests/test_resolution.py", "tests/HiddenTest.java"):
+        boxed.write(name, "")
+    boxed.evals("""
+        from shop import TEMPLATE
+
+        async def solve(prompt, ctx):
+            await ctx.write_file("out", TEMPLATE)
+
+        @evaluate.skip("graded", reference=solve)
+        async def _(c):
+            await c.run_tests("true", {"a": Path("../pom.xml"), "b": Path("../tests/test_upgrade.py")})
+            await c.run_tests("true", {"c": Path("../tests/test_resolution.py"), "d": Path("../tests/HiddenTest.java")})
+
+        @evaluate("looks", agent=noop(), environment=Environment("e", files={".": Path("..")}))
+        async def _(c):
+            names = (await c.exec("ls . tests")).stdout.split()
+            assert names == [".:", "pom.xml", "shop.py", "tests", "tests:", "test_resolution.py", "test_upgrade.py"]
+    """)
+    boxed.run("run", code=0)
+
+
 def test_an_uploaded_folder_is_treated_alike(boxed, busy):
     boxed.write("evals/repo/skill/SKILL.md", "a skill")
     boxed.write("evals/repo/skill/evals/evals.json", "LEAK-skill")

@@ -110,6 +110,35 @@ def test_a_diff_holds_only_its_own_turn(project, padding):
 
 
 @everywhere
+def test_a_folder_of_a_large_environment_can_be_renamed(project):
+    project.evals("""
+        files = {name: name for name in ("lib/a", "lib/deep/b", "docs/c", "both/d", "taken/e", "other/f")}
+        files |= dict.fromkeys((f"padding/{n}" for n in range(300)), "")
+        RENAME = '''import os
+        os.chmod("lib/deep", 0o555)
+        os.rename("lib/", "src")
+        os.rename("docs", "manual", src_dir_fd=os.open(".", 0), dst_dir_fd=os.open("src", 0))
+        open("both/new", "w").close()
+        os.rename("/".join([os.getcwd(), "both"]), "moved")
+        os.mkdir("made"), os.rename("made", "empty")
+        try: os.rename("other", "taken")
+        except OSError as error: print(error.strerror, oct(os.stat("src/deep").st_mode))
+        '''
+
+        @evaluate("renames", environment=Environment("e", files=files | {"rename.py": RENAME}))
+        async def _(c):
+            turn = await c.send("python3 rename.py 2>&1")
+            assert turn.text == "Directory not empty 0o40555\\n"
+            assert {change.path: change.status[0] for change in turn.diff.changes} == {
+                "lib/a": "d", "lib/deep/b": "d", "docs/c": "d", "both/d": "d",
+                "src/a": "a", "src/deep/b": "a", "src/manual/c": "a", "moved/d": "a", "moved/new": "a",
+            }
+            assert await c.read_file("src/deep/b") == "lib/deep/b"
+    """)
+    project.run("run", code=0)
+
+
+@everywhere
 def test_no_descendant_survives_a_timeout_or_the_attempt(project):
     stubborn, lingering = unique_seconds(), unique_seconds()
     project.evals(f"""
@@ -213,7 +242,7 @@ def test_the_host_is_out_of_sight(project):
             private = [path for path in home.glob("*") if path.is_file()]
             for path in [Path(__file__), Path.cwd(), Path.cwd() / ".env", os.environ["FAIRTRIAL_CACHE_DIR"], *private]:
                 expect(await c.exec(["test", "-e", str(path)])).not_.to_succeed()
-            assert (await c.exec("ls -A copy copy/evals")).stdout.split() == ["copy:", "evals", "src", "copy/evals:"]
+            assert (await c.exec("ls -A copy")).stdout.split() == ["src"]
             assert "sk-made-up" not in (await c.exec("cat /proc/*/environ /proc/*/cmdline")).stdout
             assert (await c.exec("id -u")).stdout == "1000\\n"
             assert "CapEff:\\t0000000000000000" in await c.read_file("/proc/self/status")

@@ -20,7 +20,7 @@ from fairtrial.core.values import fresh
 from fairtrial.route.provider import Provider, any_model_of
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.environment import Environment, Variables, revealed, variables
-from fairtrial.sandboxes.guard import Files
+from fairtrial.sandboxes.guard import Contents
 
 T = TypeVar("T")
 
@@ -141,7 +141,7 @@ class SandboxCalls:
 
         return self._put(lambda box: box.upload(resolved, top), files)
 
-    def _put(self, write: Callable[[Box], Awaitable[None]], files: Files) -> Coroutine[Any, Any, None]:
+    def _put(self, write: Callable[[Box], Awaitable[None]], files: Contents) -> Coroutine[Any, Any, None]:
         async def guarded(box: Box) -> None:
             async with box.guard.writing(files, len(self._watcher.ctx.history)):
                 await write(box)

@@ -16,10 +16,13 @@ from fairtrial.core.errors import InfraError
 
 EVALS = "evals"
 _NAMES = (".fairtrial", "fairtrial.config.py")
-_SAYS_HIDDEN = re.compile(r"hidden|secret|private|held.?out|grad(e|ing)|solution|answer|accept", re.IGNORECASE)
+_SAYS_HIDDEN = re.compile(
+    r"(?<![a-z])(hidden|secret|private|held.?out|grad(e|er|ing)|solution|answer|accept(ance)?)s?(?![a-z])"
+)
 _PART_OF_A_SUITE = re.compile(
     r"tests?|specs?|__tests__|test_.*|.*[._](test|spec)\.\w+|conftest\.py|pytest\.(ini|toml)|pyproject\.toml|setup\.cfg"
     r"|tox\.ini|package\.json|tsconfig.*\.json|(jest|vitest|vite)\.config\.\w+|Cargo\.toml|go\.mod|Makefile"
+    r"|pom\.xml|(build|settings)\.gradle(\.kts)?|\.mocharc.*|\.rspec|phpunit\.xml.*|babel\.config\.\w+|\.babelrc"
 )
 
 roots: set[str] = set()
@@ -96,7 +99,7 @@ def note_hidden(path: Path) -> None:
 
 
 def says_hidden(name: str) -> bool:
-    return bool(_SAYS_HIDDEN.search(name))
+    return bool(_SAYS_HIDDEN.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def has_private_name(name: str) -> bool:

@@ -119,7 +119,9 @@ class History:
         ids = _remove_answers(dest, f"refs/heads/{self.branch}", self.noted)
         updates = "".join(f"create {name} {ids[commit]}\n" for name, commit in self.tags if commit in ids)
         git(dest, "update-ref", "--stdin", stdin=os.fsencode(updates))
-        git(dest, "repack", "-adnq")
+        # Not `repack`, which takes along all that a partial clone has ever fetched.
+        reachable = git(dest, "rev-list", "--objects", "--all")
+        git(dest, "pack-objects", "--quiet", dest / "objects/pack/pack", stdin=reachable)
         borrowed.unlink()
         # This also forgets the ends of a shallow history that are no longer there.
         git(dest, "prune")

@@ -2,8 +2,10 @@
 
 import inspect
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import FunctionType, ModuleType
 
@@ -12,14 +14,14 @@ from fairtrial.authoring.plain_asserts import HELPERS
 from fairtrial.core import answers
 from fairtrial.core.callers import is_users
 
+_IMPORTS_US = re.compile(rb"(?m)^\s*(from|import) fairtrial\b")
 _AUTHORING = ("fairtrial.authoring.", "fairtrial.sandboxes.environment")
 
 
 def note_answers(root: Path, evaluations: Sequence[Evaluation], files: Sequence[Path]) -> None:
     """`files` declare the evaluations."""
     answers.note_project(root)
-    if any(b"fairtrial" in file.read_bytes() for file in root.glob("experiments/**/*.py") if file.is_file()):
-        answers.note_private(root / "experiments")
+    _note_experiments(root / "experiments")
     modules = _users_modules()
     ours = {*map(str, files), *_helpers(modules, evaluations, files, root)}
     for file in ours:
@@ -27,6 +29,14 @@ def note_answers(root: Path, evaluations: Sequence[Evaluation], files: Sequence[
     for file, module in modules.items():
         if file in ours or file.startswith(f"{root}/{answers.EVALS}/"):
             _note_grading_files(Path(file), module)
+
+
+def _note_experiments(folder: Path) -> None:
+    """A repository may have a folder of that name for its own work."""
+    for file in folder.glob("**/*.py"):
+        with suppress(OSError):
+            if _IMPORTS_US.search(file.read_bytes()):
+                return answers.note_private(folder)
 
 
 def _users_modules() -> dict[str, ModuleType]:
@@ -71,8 +81,14 @@ def _sources_of_solution(reference: FunctionType, modules: dict[str, ModuleType]
         if any(type(each) is str and "\n" in each for each in (value.values() if type(value) is dict else [value])):
             texts.add(id(value))
     for file, module in modules.items():
-        if not texts.isdisjoint(map(id, vars(module).values())):
+        if not texts.isdisjoint(map(id, vars(module).values())) and not _has_code(module):
             yield file
+
+
+def _has_code(module: ModuleType) -> bool:
+    """Then it is more likely the code to work on, from which the reference only borrows a text."""
+    defined = (value for value in vars(module).values() if isinstance(value, FunctionType | type))
+    return any(value.__module__ == module.__name__ for value in defined)
 
 
 def _note_grading_files(file: Path, module: ModuleType) -> None:

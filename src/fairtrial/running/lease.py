@@ -136,8 +136,8 @@ class Lease(msgspec.Struct):
             self.starting_box.cancel()
             await asyncio.wait([self.starting_box])
         if self.started_box:
-            if trouble := self.started_box.trouble:
-                self._ending.void(trouble)
+            if error := self.started_box.error:
+                self._ending.void(error)
             await self._bench.give_back(self._cell, self.started_box)
         if self._gate:
             await self._gate.close()

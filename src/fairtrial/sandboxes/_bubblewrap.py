@@ -20,7 +20,7 @@ from fairtrial.sandboxes.cache import cache_folder, new_scratch
 from fairtrial.sandboxes.folders import fresh_folder, move_parts
 from fairtrial.sandboxes.fork_server import ForkServer, Mount
 from fairtrial.sandboxes.guests import GUEST_ARGUMENTS, Guest, start_guest
-from fairtrial.sandboxes.limits import default_limits, size_in_bytes
+from fairtrial.sandboxes.limits import default_quota, size_in_bytes
 from fairtrial.sandboxes.programs import ask_program
 
 INSTALL = "sudo apt-get install bubblewrap (or: sudo dnf install bubblewrap)"
@@ -94,7 +94,7 @@ class Bubblewrap:
             dispose=lambda _: remove_tree(folder),
             base=built.folder / "workspace" if built else None,
             upper=_UPPER if overlaid else None,
-            limits=replace(default_limits(), **self._limits),
+            limits=replace(default_quota(), **self._limits, kills="memory" in self._limits),
         )
         return await Box(start(mounts), layout).open(launch)
 

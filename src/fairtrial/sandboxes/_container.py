@@ -20,6 +20,7 @@ from fairtrial.sandboxes.contexts import BuildContext
 from fairtrial.sandboxes.engine import IMAGE_PREFIX, engine
 from fairtrial.sandboxes.folders import fresh_folder
 from fairtrial.sandboxes.guests import GUEST_ARGUMENTS, start_guest
+from fairtrial.sandboxes.limits import size_in_bytes
 
 _DEFAULT_DOCKERFILE = Path(__file__).with_name("default.Dockerfile")
 _PLACES = {"workspace": WORKSPACE, "home": HOME}
@@ -220,8 +221,7 @@ def _check(image: object, settings: ContainerSettings) -> None:
         raise UsageError(f'image must be a name such as "python:3.13", not {image!r}. A file is dockerfile=...')
     if image and "dockerfile" in settings:
         raise UsageError("Give an image or a dockerfile, not both.")
-    if not re.fullmatch(r"\d+(\.\d+)?[kmg]i?b?", str(settings.get("memory", "1g")), re.I):
-        raise UsageError(f'memory must be a size such as "512m" or "4g", not {settings["memory"]!r}.')
+    size_in_bytes("memory", settings.get("memory", "1g"))
     for name, value in (("cpus", settings.get("cpus", 1)), ("pids", settings.get("pids", 1))):
         if not isinstance(value, int | float) or value <= 0:
             raise UsageError(f"{name} must be a number above 0, not {value!r}.")

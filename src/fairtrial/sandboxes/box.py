@@ -19,7 +19,7 @@ from fairtrial.sandboxes.channel import FILE_LIMIT, Channel
 from fairtrial.sandboxes.files import Files
 from fairtrial.sandboxes.guard import Guard
 from fairtrial.sandboxes.guests import Guest
-from fairtrial.sandboxes.limits import Limits
+from fairtrial.sandboxes.limits import Quota
 from fairtrial.sandboxes.tunnel import Connect, serve_tunnel
 
 BACKGROUND_OUTPUT_LIMIT = 2**16
@@ -54,7 +54,7 @@ class Layout(msgspec.Struct, frozen=True):
     """The built workspace that this one started from."""
     upper: str | None = None
     """Where an overlay's changed layer is, seen from inside."""
-    limits: Limits = Limits()
+    limits: Quota = Quota()
     """Those that the guest must watch, since the back end does not keep them itself."""
 
 
@@ -77,7 +77,7 @@ class Box:
         self.env: dict[str, str] = {}
         self.files = Files(channel)
         self.guard = Guard(channel)
-        self._trouble: InfraError | None = None
+        self._error: InfraError | None = None
         self._watch_timer: asyncio.TimerHandle | None = None
         self.tracker = ChangeTracker(self.files, layout.base and layout.base.resolve(), layout.upper)
         self._tasks: list[asyncio.Task[None]] = []
@@ -105,18 +105,19 @@ class Box:
         return self
 
     @property
-    def trouble(self) -> InfraError | None:
+    def error(self) -> InfraError | None:
         """Why nothing that was seen in it can be trusted. It was raised too, but may have been caught."""
-        return self._trouble or self.guard.breach
+        return self._error or self.guard.breach
 
     async def _watch(self) -> None:
-        limits, folders = self._layout.limits, map(os.fsencode, (self.workspace, self.home))
+        limits = self._layout.limits
+        settings = [str(limits.memory), "kills" if limits.kills else "", str(limits.disk), self.workspace, self.home]
         with suppress(InfraError, OSError):
-            [which] = await self._channel.ask(b"watch", b"%d" % limits.memory, b"%d" % limits.disk, *folders)
+            [which] = await self._channel.ask(b"watch", *map(os.fsencode, settings))
             self._give_up(limits.passed(which.decode()))
 
     def _give_up(self, error: InfraError) -> InfraError:
-        self._trouble = error
+        self._error = error
         self._channel.break_off(error)
         return error
 

@@ -8,7 +8,7 @@ from fairtrial.core.errors import InfraError
 from fairtrial.core.text import one_line
 from fairtrial.sandboxes.channel import FILE_LIMIT, Channel
 
-Files = Callable[[], Mapping[str, bytes]]
+Contents = Callable[[], Mapping[str, bytes]]
 """Gives the content by path, when that is needed."""
 
 
@@ -25,7 +25,7 @@ class Guard:
         self._stranger = ""
 
     @asynccontextmanager
-    async def writing(self, files: Files, turns: int) -> AsyncIterator[None]:
+    async def writing(self, files: Contents, turns: int) -> AsyncIterator[None]:
         """Around the body's writing of these files, after that many turns."""
         await self.check(turns)
         # Before the write, since a process that does its work at once may end at once.

@@ -14,11 +14,13 @@ MOST_DISK = 32 * 2**30
 _UNITS = {"k": 2**10, "m": 2**20, "g": 2**30}
 
 
-class Limits(msgspec.Struct, frozen=True):
+class Quota(msgspec.Struct, frozen=True):
     """In bytes. 0 is no limit."""
 
     memory: int = 0
     disk: int = 0
+    kills: bool = False
+    """The memory is part of the task, so to pass it kills the largest process, as in a container."""
 
     def passed(self, which: str) -> InfraError:
         most = f"{getattr(self, which) / 2**20:,.0f} MiB"
@@ -34,7 +36,7 @@ def size_in_bytes(option: str, size: object) -> int:
 
 
 @cache
-def default_limits() -> Limits:
+def default_quota() -> Quota:
     """Half of what there is, so that one attempt leaves room for the others."""
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return Limits(memory=memory // 2, disk=min(MOST_DISK, shutil.disk_usage(scratch()).free // 2))
+    return Quota(memory=memory // 2, disk=min(MOST_DISK, shutil.disk_usage(scratch()).free // 2))

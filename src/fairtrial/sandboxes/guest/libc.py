@@ -15,5 +15,15 @@ def call(name: str, *arguments: int | bytes | None) -> int:
     return result
 
 
+def buffer(size: int) -> bytes:
+    """Zeros for a call to write over. Nothing else has this object, so it does no harm that bytes never change."""
+    return bytes(size)
+
+
+def address_of(data: bytes) -> int:
+    """For a structure that points to it."""
+    return id(data) + bytes.__basicsize__ - 1
+
+
 def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
     call("mount", os.fsencode(source), os.fsencode(target), kind.encode(), flags, os.fsencode(options))

@@ -26,28 +26,45 @@ def disk_was_full() -> bool:
     return was_full
 
 
-def do_watch(_: int, most_memory: bytes, most_disk: bytes, *folders: bytes) -> list[bytes]:
+def do_watch(_: int, most_memory: bytes, kills: bytes, most_disk: bytes, *folders: bytes) -> list[bytes]:
     """Answers only when a limit is passed, with its name. A limit of 0 is none."""
     disk = DiskUse(folders)
     while True:
         disk_was_full()
         if int(most_memory) and uses_more_memory(int(most_memory)):
-            return [b"memory"]
+            if not kills or memory_in_files() > int(most_memory) or not pids():
+                return [b"memory"]
+            kill_largest()
         if int(most_disk) and disk.is_above(int(most_disk)):
             return [b"disk"]
         time.sleep(LOOK_SECONDS)
 
 
+def pids() -> list[str]:
+    return [name for name in os.listdir("/proc") if name.isdigit() and name != "1"]
+
+
 def uses_more_memory(limit: int) -> bool:
-    pids = [name for name in os.listdir("/proc") if name.isdigit()]
-    in_files = 0
-    for folder in {os.stat(folder).st_dev: folder for folder in ("/", "/tmp", "/dev")}.values():
-        files = os.statvfs(folder)
-        in_files += (files.f_blocks - files.f_bfree) * files.f_frsize
-    if in_files + sum(map(resident, pids)) <= limit:
+    in_files = memory_in_files()
+    if in_files + sum(map(resident, pids())) <= limit:
         return False
     # That counts a page once for each process that shares it. The exact figure takes far longer to get.
-    return in_files + sum(map(own_share, pids)) > limit
+    return in_files + sum(map(own_share, pids())) > limit
+
+
+def memory_in_files() -> int:
+    used = 0
+    for folder in {os.stat(folder).st_dev: folder for folder in ("/", "/tmp", "/dev")}.values():
+        files = os.statvfs(folder)
+        used += (files.f_blocks - files.f_bfree) * files.f_frsize
+    return used
+
+
+def kill_largest() -> None:
+    try:  # noqa: SIM105
+        os.kill(int(max(pids(), key=own_share)), 9)
+    except (OSError, ValueError):
+        pass
 
 
 def resident(pid: str) -> int:
@@ -94,9 +111,23 @@ class DiskUse:
                 for entry in os.scandir(folders.pop()):
                     facts = entry.stat(follow_symlinks=False)
                     if facts.st_ctime_ns >= began:
-                        size += facts.st_blocks * 512 // facts.st_nlink
+                        size += facts.st_blocks * 512 // max(1, facts.st_nlink)
                     if entry.is_dir(follow_symlinks=False):
                         folders.append(entry.path)
             except OSError:
                 continue
-        return size
+        return size + held_open()
+
+
+def held_open() -> int:
+    """A deleted file takes its room for as long as it is open."""
+    sizes = {}
+    for pid in pids():
+        try:
+            for entry in os.scandir(f"/proc/{pid}/fd"):
+                facts = entry.stat()
+                if not facts.st_nlink and os.readlink(entry).startswith(("/workspace/", "/home/")):
+                    sizes[facts.st_ino] = facts.st_blocks * 512
+        except OSError:
+            continue
+    return sum(sizes.values())

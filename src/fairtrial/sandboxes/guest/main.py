@@ -10,6 +10,7 @@ import sys
 from . import libc
 from .forking import serve_forks
 from .processes import SIGINT, do_kill_all, reap
+from .renames import help_with_renames
 from .tunnel import listen
 from .wire import incoming, number, send
 
@@ -47,6 +48,7 @@ def main() -> None:
     if "forks" in sys.argv:
         serve_forks()
     shield()
+    help_with_renames()
     port = listen()
     _thread.start_new_thread(reap, ())
     send(0, b"done", b"%d" % port, os.fsencode(sys.executable))
