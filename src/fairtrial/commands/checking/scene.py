@@ -3,13 +3,15 @@
 import json
 import posixpath
 import re
+import stat
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from fairtrial.core import generated
+from fairtrial.core.answers import is_within
 from fairtrial.core.errors import InfraError
 from fairtrial.sandboxes.box import Box
+from fairtrial.sandboxes.files import Entry
 
 SCRIPTS = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
 CODE = (".py", ".sh", ".rs", ".go", *SCRIPTS)
@@ -22,20 +24,6 @@ _TEST_FOLDERS = {"test", "tests", "__tests__", "spec"}
 _CHECK_NAME = re.compile(r"(run[_-]?)?(check|verify|validate|grade|test)s?([_-].*)?(\.(sh|py|[cm]?js))?")
 _SETTINGS_NAME = re.compile(r"(conftest|setup|__init__|build)\.\w+|.*\.(config|d)\.\w+")
 _PRODUCT_NAME = re.compile(r"(Node|Next|Nuxt|Vue|React|Express|Three)\.js")
-_LIST = """
-import json, os, sys
-skipped, marks, most = json.load(sys.stdin)
-files = {}
-for top, folders, names in os.walk("."):
-    if len(files) > most or (top != "." and set(marks) & {*names, *folders}):
-        folders.clear()
-        continue
-    folders[:] = sorted(set(folders) - set(skipped))
-    for path in (os.path.join(top, name) for name in sorted(names)):
-        if os.path.isfile(path) and not os.path.islink(path):
-            files[path[2:]] = [os.path.getsize(path), os.access(path, os.X_OK)]
-print(json.dumps(files))
-"""
 _INSIDE = """
 import json, os, sys
 top = os.getcwd() + "/"
@@ -60,10 +48,10 @@ class Hints:
 
 
 class Scene:
-    def __init__(self, box: Box, prompt: str, hints: Hints, files: Mapping[str, tuple[int, bool]]) -> None:
+    def __init__(self, box: Box, prompt: str, hints: Hints, files: Mapping[str, Entry]) -> None:
         self.box, self.prompt, self.hints = box, prompt, hints
-        self.sizes = {path: size for path, (size, _) in files.items()}
-        self.programs = {path for path, (_, is_program) in files.items() if is_program}
+        self.sizes = {path: entry.size for path, entry in files.items()}
+        self.programs = {path for path, entry in files.items() if entry.mode & stat.S_IXUSR}
         self.texts: dict[str, str] = {}
         """Of the files that were read."""
         self._words = words_of(prompt)
@@ -103,21 +91,23 @@ class Scene:
 
     async def inside_workspace(self, paths: list[str]) -> list[str]:
         """On host(), a linked node_modules may be the user's own."""
-        return list(await _ask(self.box, _INSIDE, paths))
+        result = await self.box.exec([self.box.python, "-I", "-S", "-c", _INSIDE], stdin=json.dumps(paths))
+        if not result:
+            raise InfraError(f"The workspace could not be read: {result.stderr}", cause="sandbox")
+        return list(json.loads(result.stdout))
 
 
 async def look_around(box: Box, prompt: str, hints: Hints) -> Scene:
-    skipped = [".git", *generated.DEPENDENCY_FOLDERS, *generated.CACHE_FOLDERS]
-    marks = [*generated.DEPENDENCY_MARKS, *generated.CACHE_MARKS]
-    return Scene(box, prompt, hints, await _ask(box, _LIST, [skipped, marks, MOST_FILES]))
-
-
-async def _ask(box: Box, script: str, question: object) -> Any:
-    output = bytearray()
-    argv = [box.python, "-I", "-S", "-c", script]
-    if not (result := await box.exec(argv, stdin=json.dumps(question), on_stdout=output.extend)):
-        raise InfraError(f"The workspace could not be listed: {result.stderr}", cause="sandbox")
-    return json.loads(output)
+    entries = await box.files.listing(".")
+    skipped = {".git", *generated.DEPENDENCY_FOLDERS, *generated.CACHE_FOLDERS}
+    marks = generated.DEPENDENCY_MARKS | generated.CACHE_MARKS
+    marked = {posixpath.dirname(path) for path in entries if posixpath.basename(path) in marks}
+    files = {}
+    for path in sorted(entries, key=posixpath.split):
+        is_generated = is_within(path, marked) or not skipped.isdisjoint(path.split("/"))
+        if stat.S_ISREG(entries[path].mode) and not is_generated and len(files) < MOST_FILES:
+            files[path] = entries[path]
+    return Scene(box, prompt, hints, files)
 
 
 def words_of(text: str) -> set[str]:
