@@ -1,9 +1,11 @@
 """Walking into the workspace of any finished attempt."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
+import zlib
 
 from support import needs
 from support.processes import running, unique_seconds
@@ -12,7 +14,7 @@ from support.screen import Screen
 from support.workspaces import configure, kinds
 
 from fairtrial.core.diffs import Diff, FileChange
-from fairtrial.records.changes import Step, encode_steps
+from fairtrial.records.changes import Step, decode_steps, encode_steps
 
 TASK = """
     print("loading")
@@ -91,6 +93,46 @@ def test_the_shell_is_a_real_terminal(project, kind):
     screen.type("exit 5\n")
     assert screen.is_back_to_normal(code=5)
     wait_until(lambda: not running(marker))
+
+
+def test_no_secret_is_kept_in_a_compressed_file_or_checked_out(project):
+    configure(project)
+    secret = project.env["MY_VALUE"] = "hush-0123456789"
+    project.evals("""
+        COMMIT = "git add conf; git -c user.name=a -c user.email=a@b commit -qm x"
+        setup = ["git init -q; echo $VALUE > .npmrc"]
+
+        with group("g", environment=Environment("e", env={"VALUE": secret("MY_VALUE")}, setup=setup)):
+            for name, prompt in [
+                ("loose", f"echo $VALUE > conf; {COMMIT}"),
+                ("packed", f"echo $VALUE > conf; {COMMIT}; git gc -q; tar czf a.tgz conf; rm conf"),
+                ("clean", f"echo plain > conf; {COMMIT}"),
+            ]:
+                @evaluate(name)
+                async def _(c, prompt=prompt):
+                    assert await c.send(prompt + "; echo done")
+    """)
+    project.run("run", code=0)
+    records = list((project.root / ".fairtrial").rglob("changes.msgpack"))
+    assert len(records) == 3
+    for record in records:
+        for change in decode_steps(record.read_bytes())[-1].diff.recorded:
+            if change.path.endswith((".pack", ".tgz")):
+                assert change.content is None
+            elif change.content and re.match(r"\.git/objects/../", change.path):
+                assert secret.encode() not in zlib.decompress(change.content)
+
+    def committed(folder):
+        return subprocess.run(["git", "show", "HEAD:conf"], cwd=project.root / folder, capture_output=True).stdout
+
+    for number, withheld in [(1, ".git/objects/"), (2, "a.tgz")]:
+        said = project.run("checkout", f"latest/{number}", f"out{number}", code=0).out
+        assert withheld in said.partition("may hold a secret: ")[2] and committed(f"out{number}") == b""
+    said = project.run("checkout", "latest/3", "out3", code=0).out
+    assert committed("out3") == b"plain\n"
+    assert (project.root / "out3/.npmrc").read_text() == "[masked]\n" and "in place of a secret: .npmrc" in said
+    assert project.run("regrade", "--json").outcomes == ["infra error", "infra error", "pass"]
+    assert "MY_VALUE, which is not set now" in project.run("checkout", "latest/3", "out4", env={"MY_VALUE": ""}).out
 
 
 def test_a_signal_ends_the_shell_and_gives_the_terminal_back(project):

@@ -11,8 +11,10 @@ from fairtrial.commands.left_workspace import gaps_in, in_brief, left_workspace
 from fairtrial.commands.reopening import Reopening
 from fairtrial.core.diffs import FileChange
 from fairtrial.core.errors import RunError, UsageError
+from fairtrial.core.secrets import MASK, Secret, mask_bytes
 from fairtrial.core.text import one_line
 from fairtrial.core.trees import remove_tree
+from fairtrial.records.packed import must_be_withheld
 from fairtrial.records.traces import DAMAGE
 from fairtrial.reporting.terminal import Terminal
 
@@ -30,8 +32,10 @@ async def checkout(terminal: Terminal, root: Path, name: str, folder: Path) -> i
     except OSError as error:
         raise UsageError(f"The folder {folder} cannot be made: {error.strerror}.") from None
     copy = _Copy(folder.resolve())
+    secrets = reopening.secrets_of_setup() if base else []
+    on_secrets = list(map(_reveal, secrets))
     if base:
-        copy.add_tree(base)
+        copy.add_tree(base, has_secrets=bool(secrets))
     try:
         for step in left.steps:
             for change in sorted(step.diff.recorded, key=lambda change: change.status != "deleted"):
@@ -41,6 +45,11 @@ async def checkout(terminal: Terminal, root: Path, name: str, folder: Path) -> i
         raise UsageError(f"The files in {left.attempt.artifacts} are damaged, so {folder} is not complete.") from None
     copy.set_folder_modes()
 
+    if copy.masked:
+        notes.append(f"The environment's files with {MASK} in place of a secret: {in_brief(sorted(copy.masked))}")
+    if copy.withheld:
+        notes.append(f"The environment's files that are not restored, for a secret: {in_brief(sorted(copy.withheld))}")
+    notes += on_secrets
     if copy.failed:
         notes.append(f"Not restored, since they could not be written: {in_brief(copy.failed)}")
     by_agent = [change for step in left.steps if step.by_agent for change in step.diff.recorded]
@@ -50,19 +59,35 @@ async def checkout(terminal: Terminal, root: Path, name: str, folder: Path) -> i
     return 0
 
 
+def _reveal(secret: Secret) -> str:
+    """Has its value masked from now on, and says what that leaves. No earlier value is stored anywhere."""
+    given = f"The set-up commands had {secret.variable}"
+    try:
+        secret.reveal()
+    except UsageError:
+        return f"{given}, which is not set now. Wherever they wrote it, it is in clear."
+    return f"{given}. Today's value is masked, but not an earlier one, nor one in an archive."
+
+
 class _Copy:
     """Writes only under its folder. No link is ever followed, whatever the record says."""
 
     def __init__(self, top: Path) -> None:
         self.failed: list[str] = []
+        self.masked: list[str] = []
+        self.withheld: list[str] = []
         self._top = top
         self._folder_modes: dict[str, int] = {}
         """They are set last, since a folder may be closed to its own owner."""
 
-    def add_tree(self, source: Path) -> None:
+    def add_tree(self, source: Path, has_secrets: bool) -> None:
         def copy_file(path: str, dest: str) -> None:
             # A set-up command may leave a socket or a FIFO.
-            if os.path.isfile(path):
+            if not os.path.isfile(path):
+                return
+            if has_secrets:
+                self._copy_masked(Path(path), Path(dest))
+            else:
                 shutil.copy2(path, dest)
 
         mode = self._top.stat().st_mode
@@ -71,6 +96,17 @@ class _Copy:
         except shutil.Error as error:
             raise RunError(f"The environment's files could not be copied: {error.args[0][0][2]}") from None
         self._top.chmod(stat.S_IMODE(mode))
+
+    def _copy_masked(self, source: Path, dest: Path) -> None:
+        name, content = str(dest.relative_to(self._top)), source.read_bytes()
+        if must_be_withheld(content, had_secret=False):
+            self.withheld.append(name)
+            return
+        masked = mask_bytes(content)
+        if masked != content:
+            self.masked.append(name)
+        dest.write_bytes(masked)
+        shutil.copystat(source, dest)
 
     def apply(self, change: FileChange) -> None:
         is_removal = change.status == "deleted" or change.lacks_content

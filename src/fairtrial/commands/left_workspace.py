@@ -57,11 +57,14 @@ def gaps_in(left: LeftWorkspace, remade: Path | None = None) -> Iterator[str]:
         yield "Not restored, since older records lack it: what the body did before a turn."
     masked = [each.path for each in files if MASK in each.path or MASK.encode() in (each.content or b"")]
     unseen = [each for step in left.steps for each in step.diff.unseen]
+    too_large = [each.path for each in files if each.lacks_content and not each.is_withheld]
+    withheld = [each.path for each in files if each.is_withheld]
     caches = {each.folder.rpartition("/")[2] for each in folders if each.filling == "cache"}
     for what, names in (
         ("Not restored, since records leave them out", [each.folder for each in folders if each.filling != "cache"]),
         ("Caches that are not restored", sorted(caches)),
-        ("Not restored, since they were too large to record", [each.path for each in files if each.lacks_content]),
+        ("Not restored, since they were too large to record", too_large),
+        ("Not restored, since they are compressed and may hold a secret", withheld),
         (f"Restored with {MASK} in place of a secret", masked),
         ("Not restored", list(dict.fromkeys(map(str, unseen)))),
     ):

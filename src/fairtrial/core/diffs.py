@@ -27,6 +27,8 @@ class FileChange(msgspec.Struct, omit_defaults=True):
     before: str = ""
     after: str = ""
     """These two are equal for equal versions of a file, so a later change that takes this one back can be told."""
+    is_withheld: bool = False
+    """In a record: it lacks its content, which may hold a secret that cannot be masked."""
 
     @staticmethod
     def is_internal(path: str) -> bool:
@@ -46,9 +48,11 @@ class LeftOut(msgspec.Struct):
     paths: list[str]
     """The files in it that were written or removed."""
     on_agents_word: bool = False
-    """Only an ignore rule or a marker file that the agent made says that it holds no work."""
+    """Only an ignore rule, a marker file or a name of the agent's choosing says that it holds no work."""
     remains: bool = True
     """False when the folder itself was removed."""
+    text: str = ""
+    """The lines of its files, each after a `+`, where they may be the agent's work. A search of the diff sees them."""
 
 
 class Unseen(msgspec.Struct, frozen=True):
@@ -85,6 +89,9 @@ class Diff(str):
         if unseen:
             diff.incomplete = str(unseen[0])
         return diff
+
+    def __contains__(self, text: str) -> bool:  # type: ignore[override]
+        return super().__contains__(text) or any(text in each.text for each in self.left_out)
 
     @property
     def paths(self) -> list[str]:

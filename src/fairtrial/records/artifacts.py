@@ -12,12 +12,13 @@ from fairtrial.agents.approvals import pending_in, without_answered
 from fairtrial.agents.transcripts import as_text
 from fairtrial.core.diffs import NO_DIFF, Diff, FileChange
 from fairtrial.core.durations import rounded
-from fairtrial.core.secrets import mask_bytes
+from fairtrial.core.secrets import longest, mask, mask_bytes
 from fairtrial.core.text import OUTPUT_LIMIT, clip, printable
 from fairtrial.core.turns import Message, ToolCall, Turn, calls_in
 from fairtrial.core.values import plain
 from fairtrial.records.changes import CHANGES_FILE, Step, decode_steps, encode_steps
 from fairtrial.records.format import Attempt, TurnRecord
+from fairtrial.records.packed import must_be_withheld
 
 LOG_LIMIT = 2**20
 BRIEF_TEXT = 2000
@@ -32,6 +33,8 @@ class TakenTurn(msgspec.Struct):
     given: Sequence[Diff] = ()
     """What the body did to the workspace since the turn before."""
     built: str | None = None
+    had_secret: bool = False
+    """The sandbox had one."""
 
 
 def store_turns(taken: Sequence[TakenTurn], log: str, files: dict[str, bytes], always: bool) -> list[TurnRecord]:
@@ -53,7 +56,7 @@ def store_turns(taken: Sequence[TakenTurn], log: str, files: dict[str, bytes], a
         text = "\n\n".join(as_text(turn.prompt, turn.transcript or _implied(turn), READ_TOOL_TEXT) for turn in whole)
         files["transcript.txt"] = printable(text).encode() + b"\n"
     if has_changes:
-        files[CHANGES_FILE] = encode_steps(_steps(taken))
+        files[CHANGES_FILE] = encode_steps(_steps(taken), any(each.had_secret for each in taken))
         if patch := "".join([each.diff for each in taken]):
             files["diff.patch"] = mask_bytes(patch.encode(errors="replace"))
     return brief
@@ -119,7 +122,9 @@ def _implied(turn: TurnRecord) -> list[Message]:
     return [Message("assistant", turn.text)] if turn.text else []
 
 
-def record_of(turn: Turn, given: str, finished: bool, origin: float, started: float) -> TakenTurn:
+def record_of(
+    turn: Turn, given: str, finished: bool, origin: float, started: float, had_secret: bool = False
+) -> TakenTurn:
     """Made at once, since the agent or the body may go on to change the objects in the turn.
 
     `origin` and `started` are readings of the monotonic clock, from the start of the attempt and of the turn.
@@ -154,20 +159,37 @@ def record_of(turn: Turn, given: str, finished: bool, origin: float, started: fl
             at = rounded(message.at - origin) if started <= message.at <= now else 0
             record.transcript.append(Message(message.role, clip(message.text, OUTPUT_LIMIT), call, at))
         record.tool_calls = calls_in(record.transcript)
-    record.inexact = _why_inexact(turn, record)
-    return TakenTurn(record, turn.diff)
+    masked = _first_with_secret(turn.diff) if turn.diff.recorded or turn.diff.left_out else ""
+    record.inexact = _why_inexact(turn, record, masked, had_secret)
+    return TakenTurn(record, turn.diff, had_secret=had_secret or bool(masked))
 
 
-def _why_inexact(turn: Turn, record: TurnRecord) -> str:
+def _first_with_secret(diff: Diff) -> str:
+    if not longest():
+        return ""
+    for change in diff.recorded:
+        content, path = change.content or b"", os.fsencode(change.path)
+        if mask_bytes(content) != content or mask_bytes(path) != path or must_be_withheld(content, had_secret=False):
+            return change.path
+    for each in diff.left_out:
+        if mask(each.text) != each.text:
+            return each.folder
+    return ""
+
+
+def _why_inexact(turn: Turn, record: TurnRecord, masked: str, had_secret: bool) -> str:
     if turn.output is not None or turn.interrupt is not None:
         if not (_same(record.output, turn.output) and _same(record.interrupt, turn.interrupt)):
             return "its output or interrupt was not plain JSON data"
     if record.text != turn.text or (turn.tool_calls and not _same(record.tool_calls, turn.tool_calls)):
         return "its answer or a tool call was cut or masked in the record"
+    if masked:
+        return f"{clip(masked, 200)} held a secret"
     for change in turn.diff.recorded:
-        content, path = change.content or b"", os.fsencode(change.path)
-        if change.lacks_content or mask_bytes(content) != content or mask_bytes(path) != path:
-            return f"{clip(change.path, 200)} was too large to record, or held a secret"
+        if change.lacks_content:
+            return f"{clip(change.path, 200)} was too large to record"
+        if had_secret and must_be_withheld(change.content or b"", had_secret):
+            return f"{clip(change.path, 200)} was not recorded, since it is an archive and the sandbox had a secret"
     if turn.diff.unseen:
         return str(turn.diff.unseen[0])
     return ""

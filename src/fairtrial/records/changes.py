@@ -11,6 +11,7 @@ from fairtrial.core.deltas import Revision, delta_between, revision
 from fairtrial.core.diffs import Diff, FileChange, Filling, LeftOut, Unseen
 from fairtrial.core.secrets import mask_bytes
 from fairtrial.core.text import OUTPUT_LIMIT, clip
+from fairtrial.records.packed import must_be_withheld
 
 CHANGES_FILE = "changes.msgpack"
 
@@ -35,6 +36,8 @@ class _StoredFolder(msgspec.Struct):
     """Compressed, with a NUL between them."""
     on_agents_word: bool
     remains: bool
+    text: bytes = b""
+    """Compressed."""
 
 
 class _StoredStep(msgspec.Struct, omit_defaults=True):
@@ -44,8 +47,8 @@ class _StoredStep(msgspec.Struct, omit_defaults=True):
     by_agent: bool = True
 
 
-def encode_steps(steps: Iterable[Step]) -> bytes:
-    contents = _Contents()
+def encode_steps(steps: Iterable[Step], had_secret: bool = False) -> bytes:
+    contents = _Contents(had_secret)
     stored = []
     for by_agent, diff in steps:
         stored.append(
@@ -91,13 +94,17 @@ class _Last(NamedTuple):
 class _Contents:
     """Masks each content whole. A delta hides a secret from the mask, and not from a reader."""
 
-    def __init__(self) -> None:
+    def __init__(self, had_secret: bool) -> None:
+        self._had_secret = had_secret
         self._last: dict[bytes, _Last] = {}
 
     def stored(self, change: FileChange) -> _StoredChange:
         path = _stored_path(change.path)
         kept = FileChange("", change.status, change.kind, change.mode, patch=clip(change.patch, OUTPUT_LIMIT))
         if (content := change.content) is None:
+            return _StoredChange(path, kept)
+        if must_be_withheld(content, self._had_secret):
+            kept.is_withheld = True
             return _StoredChange(path, kept)
         masked, last = mask_bytes(content), self._last.get(path)
         was_masked = masked != content
@@ -122,6 +129,7 @@ def _stored_folder(left_out: LeftOut, with_paths: bool) -> _StoredFolder:
         paths=zlib.compress(_stored_path("\0".join(paths))),
         on_agents_word=left_out.on_agents_word,
         remains=left_out.remains,
+        text=zlib.compress(mask_bytes(left_out.text.encode())) if left_out.text else b"",
     )
 
 
@@ -133,4 +141,5 @@ def _loaded_folder(stored: _StoredFolder) -> LeftOut:
         paths=paths.split("\0") if paths else [],
         on_agents_word=stored.on_agents_word,
         remains=stored.remains,
+        text=zlib.decompress(stored.text).decode(errors="replace") if stored.text else "",
     )
