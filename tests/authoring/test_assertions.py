@@ -57,9 +57,7 @@ MISUSED = [
     "expect('x').to_equal(c.read_file('x'))",
     "expect(None).to_contain('x')",
     "expect(c.exec('true')).to_be_truthy()",
-    "expect('text').to_succeed()",
-    "expect(True).to_pass()",
-    "await expect(turn).to_have_file('x')",
+    "expect(c.exec('true')).to_succeed()",
 ]
 
 
@@ -221,7 +219,6 @@ def test_a_mistake_in_the_evaluation_is_not_the_agents_fail(boxed):
 
 def test_a_command_that_could_not_start_is_told_apart_from_failing_tests(boxed):
     graders = [
-        "'node_modules/.bin/checkit'",
         "['.venv/bin/python', '-m', 'pytest']",
         "'cd . && CI=1 vitest run 2>&1'",
         "'env jest'",
@@ -231,6 +228,8 @@ def test_a_command_that_could_not_start_is_told_apart_from_failing_tests(boxed):
     ]
     products = [
         "'./greet'",
+        "'node_modules/.bin/checkit'",
+        "'.venv/bin/greet --help'",
         "'touch greet; ./greet'",
         "'python3 -m greet'",
         "'echo sh: 1: pytest: not found; exit 127'",
@@ -246,6 +245,33 @@ def test_a_command_that_could_not_start_is_told_apart_from_failing_tests(boxed):
         message = attempt["error"]["message"] if lines[line] else attempt["assertions"][0]["message"]
         assert "could not start" in message
         assert ("c.run_tests" in message) == lines[line]
+
+
+def test_a_program_that_the_environment_had_is_the_graders(boxed):
+    boxed.evals("""
+        async def shell(prompt, ctx):
+            await ctx.exec(prompt)
+            return "done"
+
+        environment = Environment("e", files={"node_modules/.bin/checkit": ""})
+        for program in ("checkit", "greet"):
+            @evaluate(program, agent=function(shell), environment=environment)
+            async def _(c, program=program):
+                await c.send("rm -r node_modules")
+                expect(await c.exec(f"node_modules/.bin/{program}")).to_succeed()
+    """)
+    assert boxed.run("run", "--json").outcomes == ["infra error", "fail"]
+
+
+def test_a_value_that_no_agent_could_have_caused_is_a_mistake(boxed):
+    lines = [
+        "expect(c).to_contain('x')",
+        "expect(await c.send('x')).to_pass()",
+        "expect(await c.send('x')).not_.to_succeed()",
+        "await expect(await c.send('x')).to_have_file('x')",
+        "expect((await c.send('x')).text.strip).not_.to_contain('x')",
+    ]
+    assert causes(ends(boxed, lines)) == dict.fromkeys(lines, "evaluation")
 
 
 def test_limits_are_held_to_metered_usage_and_an_agent_with_no_model_spends_nothing(project, model):

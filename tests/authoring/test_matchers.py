@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NotRequired, TypedDict
 
 import numpy
 import pydantic
@@ -31,6 +31,11 @@ UNKNOWN, MISTAKE = ("evidence", "evidence"), ("evaluation", "evaluation")
 class Order(pydantic.BaseModel):
     count: int
     price: float | None = None
+
+
+class Row(TypedDict):
+    a: int
+    order: NotRequired[Order]
 
 
 @dataclass
@@ -123,8 +128,12 @@ TABLES = {
         (NEITHER, None, 1),
         (NEITHER, math.nan, 1),
         (NEITHER, iter([1]), [1]),
-        (NEITHER, ExecResult("ls", 0), 0),
-        (NEITHER, Verdict(True), True),
+        (NEITHER, None, "x"),
+        (HOLDS, print, print),
+        (MISTAKE, ExecResult("ls", 0), 0),
+        (MISTAKE, Verdict(True), True),
+        (MISTAKE, "a".strip, "a"),
+        (MISTAKE, "a", "a".strip),
         (UNKNOWN, CUT, WHOLE),
         (UNKNOWN, incomplete(""), ""),
         (MISTAKE, 1.0, math.nan),
@@ -153,19 +162,31 @@ TABLES = {
         (NEITHER, [1], re.compile("2")),
         (NEITHER, b"abc", "b"),
         (NEITHER, iter("a"), "a"),
-        (NEITHER, ExecResult("ls", 0, "a"), "command"),
-        (NEITHER, Verdict(True), "passed"),
+        (MISTAKE, ExecResult("ls", 0, "a"), "command"),
+        (MISTAKE, Verdict(True), "passed"),
+        (HOLDS, turn("ok", ["billing"]), "billing"),
+        (HOLDS, turn("done", {"pw": [Point("my hunter2")]}), "hunter2"),
+        (HOLDS, turn(output={"c": 'a\nsecret "x"'}), '"x"'),
+        (HOLDS, turn(output={"n": 42}), "42"),
+        (NEITHER, turn("done", {"refund": False}), "refund"),
+        (NEITHER, turn("done", {"n": 42}), "42"),
+        (FAILS, turn("done", {"a": "b"}), "hunter2"),
+        (UNKNOWN, turn("done", [CUT]), "needle"),
         (NEITHER, 12, 1),
         (NEITHER, Point("secret"), "secret"),
         (UNKNOWN, CUT, "needle"),
         (UNKNOWN, CUT, "bytes"),
         (UNKNOWN, incomplete("+a\n"), "+b"),
         *[(MISTAKE, "text", blank) for blank in ("", " ", None, math.nan, re.compile(""))],
-        (MISTAKE, [""], ""),
+        (MISTAKE, turn("a"), ""),
+        (HOLDS, [""], ""),
+        (FAILS, ["yes", "no"], ""),
         (MISTAKE, {"a": 1}, {}),
     ],
     "to_match": [
         (HOLDS, CUT, "^start"),
+        (HOLDS, turn(output={"c": "a\nsecret"}), r"\bsecret\b"),
+        (NEITHER, turn("sorry", ["a"]), "^(?!.*sorry)"),
         (NEITHER, ["a"], "a"),
         (NEITHER, 1, "1"),
         (UNKNOWN, CUT, "^(?!.*needle)"),
@@ -179,8 +200,9 @@ TABLES = {
         (FAILS, turn(" \n")),
         (FAILS, None),
         (FAILS, Verdict(False)),
-        *[(NEITHER, value) for value in (math.nan, iter([]), "".strip, numpy.array([1, 2]), ExecResult("x", 127))],
+        *[(NEITHER, value) for value in (math.nan, iter([]), numpy.array([1, 2]), ExecResult("x", 127))],
         (UNKNOWN, incomplete("")),
+        (MISTAKE, "".strip),
     ],
     "to_match_schema": [
         (HOLDS, 'Here:\n```json\n{"n": 1}\n```\nDone.', OBJECT),
@@ -204,7 +226,11 @@ TABLES = {
         (FAILS, object(), str),
         *[(FAILS, text, DATE) for text in ("next tuesday", "2027-02-30")],
         *[(FAILS, "not one @", {"format": name}) for name in ("date-time", "time", "uri", "uuid", "email", "ipv4")],
-        *[(NEITHER, value, OBJECT) for value in (None, ExecResult("ls", 0), iter([]))],
+        *[(NEITHER, value, OBJECT) for value in (None, iter([]))],
+        *[(MISTAKE, value, OBJECT) for value in (ExecResult("ls", 0), "".strip)],
+        (HOLDS, '{"a": 1, "order": {"count": 1}}', Row),
+        (HOLDS, [{"a": 1}], list[Row]),
+        *[(FAILS, value, Row) for value in ('{"a": "1"}', {}, "Sorry.", {"a": 1, "order": {"count": "1"}})],
         (UNKNOWN, CUT, OBJECT),
         *[
             (MISTAKE, "{}", schema)
@@ -231,7 +257,7 @@ TABLES = {
         (NEITHER, called({"order": "42"}), "refund", {"order": 42}),
         (NEITHER, called({"order": '{"id": 1}'}), "refund", {"order": {"id": 1}}),
         (NEITHER, called('{"order": 42'), "refund", {"order": 42}),
-        (NEITHER, "refund", "refund"),
+        (MISTAKE, "refund", "refund"),
         (UNKNOWN, called(None), "refund", {"order": 42}),
         *[(MISTAKE, called({}), *arguments) for arguments in ([""], [None], [print], ["refund", "x"])],
     ],
@@ -254,7 +280,8 @@ TABLES = {
         *[(MISTAKE, turn(), command) for command in ("", "  ", ["rm"], "echo 'open")],
     ],
     "to_have_used_skill": [(MISTAKE, turn(), ""), (MISTAKE, turn(), 1)],
-    "to_be_fine": [(MISTAKE, 1)],
+    "to_succeed": [(NEITHER, None), *[(MISTAKE, value) for value in (turn(), Verdict(True), 0)]],
+    "to_pass": [(NEITHER, None), *[(MISTAKE, value) for value in (turn(), ExecResult("ls", 0), True)]],
 }
 
 
@@ -282,7 +309,7 @@ PRICED, UNPRICED = turn(usage=Usage(60, 40, usd=0.1)), turn(usage=Usage(60, 40))
         (FAILS, called({}, {}), {"tool_calls": 1}),
         (FAILS, UNPRICED, {"tokens": 99, "usd": 1}),
         (FAILS, [PRICED, UNPRICED], {"usd": 0.05}),
-        (NEITHER, Usage(), {"tokens": 1}),
+        (MISTAKE, Usage(), {"tokens": 1}),
         (UNKNOWN, [PRICED, UNPRICED], {"usd": 1}),
         (UNKNOWN, [PRICED, turn("no usage")], {"tokens": 1000}),
         (UNKNOWN, turn(usage=Usage(usd=0.1)), {"tokens": 1000}),

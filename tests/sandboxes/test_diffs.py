@@ -62,6 +62,7 @@ def test_an_agent_cannot_hide_its_work(project):
             "mkdir -p src/new/bin; touch src/new/pyvenv.cfg; echo x > src/new/evil.py",
             "mkdir -p src/new/deep; touch src/new/CACHEDIR.TAG; echo x > src/new/deep/evil.py",
             "echo build >> .gitignore; echo x > src/build/evil.py",
+            "mkdir src/dist; echo '*' > src/dist/.gitignore; echo x > src/dist/evil.py",
         ]
         files = {".gitignore": "", "src/a.py": "", "src/build/b.py": ""}
 
@@ -78,6 +79,7 @@ def test_an_agent_cannot_hide_its_work(project):
 
             @evaluate("a folder that looks the part is left out, and still guarded")
             async def _(c):
+                await c.write_file("src/package.json", "{}")
                 turn = await c.send("echo dist >> .gitignore; mkdir src/dist; echo x > src/dist/evil.py")
                 assert (turn.diff.paths, turn.diff.ignored) == ([".gitignore"], ["src/dist"])
                 expect(turn).to_have_changed("src", "src/**/*.py")
@@ -90,6 +92,46 @@ def test_an_agent_cannot_hide_its_work(project):
                 assert turn.diff.ignored == ["scratch"] and "-old\\n+new\\n" in turn.diff
     """)
     project.run("run", code=0)
+
+
+def test_a_search_sees_what_only_the_agents_word_leaves_out(project):
+    configure(project)
+    project.evals("""
+        FOLDERS = ["build", "src/.cache", "src/site-packages", "src/node_modules"]
+
+        @evaluate("hidden", cases=[{"key": str(n), "folder": folder} for n, folder in enumerate(FOLDERS)])
+        async def _(c, case):
+            folder = case["folder"]
+            await c.write_file("src/a.py", "")
+            turn = await c.send(
+                f"mkdir -p .git/info {folder}; echo build/ > .git/info/exclude; echo 'eval(x)' > {folder}/m.py"
+            )
+            assert turn.diff.ignored == [folder] and "eval(" in turn.diff
+            expect(turn.diff).to_contain("+eval(")
+            expect(turn).to_have_changed(folder.split("/")[0])
+
+        @evaluate("honest")
+        async def _(c):
+            turn = await c.send(
+                "echo dist > .gitignore; mkdir -p dist .venv/lib web/node_modules; echo built > dist/a.js;"
+                "touch web/package.json; echo 'eval(x)' | tee .venv/lib/x.py web/node_modules/x.js"
+            )
+            expect(turn.diff).not_.to_contain("eval(")
+            expect(turn).not_.to_have_changed("*.js", "web/**/*.js")
+    """)
+    project.run("run", code=0)
+    project.run("regrade", code=0)
+
+
+def test_a_match_in_a_left_out_folder_is_pointed_out(project):
+    configure(project)
+    project.evals("""
+        @evaluate("csv", environment=Environment("e", files={".gitignore": "data/\\n"}))
+        async def _(c):
+            expect(await c.send("mkdir data; touch data/out.csv")).to_have_changed("*.csv")
+    """)
+    [attempt] = project.run("run", "--json", code=1).attempts
+    assert "data/out.csv matches, but the diff leaves out data" in attempt["assertions"][0]["message"]
 
 
 @kinds("copy", "overlay", "container", "host as a user")
@@ -203,7 +245,7 @@ def test_patterns(project):
             expect(turn).to_have_changed(
                 "*test*.py", "src", "src/", "./src/*.py", "/workspace/src/deep", "src/*", "src/**", "**/a.ts", "*.yml",
                 "*.{js,ts}", "app/[id]/page.tsx", "app/[id]", Path("src/deep/a.ts"), re.compile(r"news\\.py$"), ".",
-                "s?c/", ".git/hooks",
+                "s?c/", ".git/hooks", "app/[id]/*.tsx", "**/[id]/[op]age.*",
             )
             expect(turn).not_.to_have_changed(
                 "**/test_*.py", "src/*.ts", "a.ts", "sr", "deep", "*.PY", "./*.py", "*.yml/", "pre-*"
@@ -260,6 +302,8 @@ def test_a_regrade_is_refused_only_where_a_left_out_folder_may_matter(project):
             ("a read inside", INSTALL, lambda c: c.read_file("/workspace/node_modules/dep")),
             ("a command that names a cache", BUILD, lambda c: c.exec("test -e target/app")),
             ("tests", INSTALL, lambda c: c.run_tests("python3 -m unittest", files={"test_a.py": TEST})),
+            ("a link", f"{INSTALL}; ln -s node_modules a; ln -s $PWD/a/dep b", lambda c: c.read_file("b")),
+            ("a link elsewhere", f"{INSTALL}; ln -s made b", lambda c: c.read_file("b")),
             ("a read outside", INSTALL, lambda c: c.read_file("made")),
             ("only caches", BUILD, lambda c: c.exec("test -e made")),
         ]:
@@ -274,5 +318,5 @@ def test_a_regrade_is_refused_only_where_a_left_out_folder_may_matter(project):
     """)
     project.run("run", code=0)
     result = project.run("regrade", "--json", code=3)
-    assert result.outcomes == ["infra error"] * 4 + ["pass"] * 2
+    assert result.outcomes == ["infra error"] * 5 + ["pass"] * 3
     assert "leaves out what the agent put in node_modules" in result.attempts[0]["error"]["message"]

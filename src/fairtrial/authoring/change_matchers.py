@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fairtrial.authoring.findings import Finding, Misuse, Pattern, listed, short, turns_of
+from fairtrial.authoring.findings import Finding, Pattern, listed, short, turns_of
 from fairtrial.authoring.path_patterns import ANYTHING, PathPattern, path_pattern
 from fairtrial.core.diffs import Diff, FileChange, Unseen
 from fairtrial.core.generated import CACHE_FOLDERS, DEPENDENCY_FOLDERS
@@ -34,12 +34,17 @@ def to_have_changed(value: object, patterns: Sequence[Pattern], one_is_enough: b
         label=label,
     )
     missing = [answer for answer in answers if not answer.changed]
+    if not finding.holds:
+        unmatched = [pattern for pattern, answer in zip(compiled, answers, strict=True) if not answer.changed]
+        finding.detail = _left_out_match(unmatched, diffs)
     if finding.holds or (not one_is_enough and any(not each.unseen and not each.undone for each in missing)):
         return finding
     for answer in missing:
         if answer.undone:
             what = f"{one_line(answer.undone[0])} was changed in one turn and put back in a later one"
-            raise Misuse(f"{what}, so it is neither changed nor untouched. Assert on a single turn")
+            finding.detail = f"and {what}, so it is neither changed nor untouched. Assert on a single turn"
+            finding.fails_either_way = True
+            return finding
     for answer in missing:
         if answer.unseen:
             finding.doubt = str(answer.unseen[0])
@@ -81,6 +86,18 @@ def _hidden_paths(diff: Diff, pattern: PathPattern) -> Iterator[str]:
             yield from (path for path in each.paths if not named.isdisjoint(path.split("/")))
     if ".git" in pattern.names:
         yield from (each.path for each in diff.recorded if each.kind != "folder" and FileChange.is_internal(each.path))
+
+
+def _left_out_match(patterns: list[PathPattern], diffs: list[Diff]) -> str:
+    for diff in diffs:
+        for each in diff.left_out:
+            for path in each.paths:
+                if any(pattern.fits(path) for pattern in patterns):
+                    return (
+                        f"and {one_line(path)} matches, but the diff leaves out {one_line(each.folder)}. "
+                        f"A pattern that names that folder sees into it, as {short(each.folder)} does"
+                    )
+    return ""
 
 
 def _overlap(one: str, other: str) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 from fairtrial.agents.context import AgentContext, SandboxCalls, SandboxWatcher
 from fairtrial.agents.transcripts import as_text
-from fairtrial.authoring.ledger import to_be_awaited
+from fairtrial.authoring.ledger import current_ledger, to_be_awaited
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.text import clip
 from fairtrial.core.turns import Turn
@@ -133,6 +133,8 @@ class Context(SandboxCalls):
         self._driver.observe(name, value)
 
     def _to_be_awaited(self, call: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
+        if ledger := current_ledger.get():
+            ledger.turns = self._driver.ctx.history
         return to_be_awaited(call)
 
     def _evidence(self, show: Sequence[str]) -> dict[str, str]:

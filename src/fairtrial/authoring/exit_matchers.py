@@ -3,6 +3,7 @@
 import re
 
 from fairtrial.authoring.findings import Finding, Misuse, Shown, short
+from fairtrial.authoring.ledger import current_ledger
 from fairtrial.core.turns import ExecResult
 
 _COULD_NOT_START = {126: "it is not executable", 127: "a program was not found"}
@@ -56,10 +57,27 @@ def _missing_tool(result: ExecResult, output: str) -> str | None:
     programs = _programs(result)
     runs_a_script = any(name.rpartition("/")[2] in _RUN_SCRIPTS for name in programs)
     for missing in re.findall(_NOT_STARTED, output):
-        if re.search(_INSTALLED, missing) or missing in tools:
+        program = missing.rpartition("/")[2]
+        is_known = missing in tools or (program in tools and re.search(_INSTALLED, missing))
+        if is_known or _was_installed(missing):
             if runs_a_script or any(missing in (name, name.rpartition("/")[2]) for name in programs):
                 return str(missing)
     return None
+
+
+def _was_installed(missing: str) -> bool:
+    """Whether the agent found it among the dependencies, and removed or changed it."""
+    ledger, program = current_ledger.get(), missing.rpartition("/")[2]
+    if ledger is None or ("/" in missing and not re.search(_INSTALLED, missing)):
+        return False
+    for turn in ledger.turns:
+        for change in turn.diff.changes:
+            is_the_program = change.path.endswith(f"/{program}") and re.search(_INSTALLED, change.path)
+            # What is in node_modules/.bin is only a link into the package.
+            is_its_package = change.status == "deleted" and f"/node_modules/{program}/" in f"/{change.path}"
+            if change.status != "added" and (is_the_program or is_its_package):
+                return True
+    return False
 
 
 def _missing_module(result: ExecResult, output: str) -> str | None:

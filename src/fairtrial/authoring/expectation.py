@@ -14,7 +14,7 @@ from fairtrial.authoring import (
     matchers,
 )
 from fairtrial.authoring.findings import Finding, Mistake, Misuse, Pattern
-from fairtrial.authoring.kinds import refuse_unawaited
+from fairtrial.authoring.kinds import FUNCTION, MISSING_AWAIT, is_no_answer, kind_of, refuse_unawaited
 from fairtrial.authoring.ledger import RequirementFailed, current_ledger
 from fairtrial.core.callers import Place, caller
 from fairtrial.core.errors import UsageError
@@ -31,6 +31,16 @@ class Passed(int):
 
 
 _PASSED, _FAILED = Passed(True), Passed(False)
+_COMPARE = (matchers.to_equal, matchers.to_contain)
+_TAKE_ANSWERS = (
+    *_COMPARE,
+    matchers.to_match,
+    matchers.to_be_truthy,
+    matchers.to_match_schema,
+    limit_matchers.to_be_at_least,
+    limit_matchers.to_be_at_most,
+)
+"""The other matchers take only what `c` gives, which is of the same kind whatever the agent does."""
 
 
 class Expectation:
@@ -148,10 +158,14 @@ class Expectation:
         except Mistake as mistake:
             self._refuse(name, str(mistake))
         except Misuse as misuse:
+            if str(misuse) != MISSING_AWAIT and self._is_misapplied(matcher, arguments):
+                self._refuse(name, str(misuse))
             passed = False
             ledger.add(name, self._label, self._place, passed, str(misuse))
         else:
             passed = found.holds != self._negated and not found.fails_either_way
+            if found.fails_either_way and matcher in _COMPARE and self._is_misapplied(matcher, arguments):
+                self._refuse(name, found.detail.removeprefix("and "))
             label = self._label or found.label
             if found.doubt:
                 ledger.lack_evidence(name, label, self._place, found.doubt)
@@ -164,6 +178,13 @@ class Expectation:
         if self._required and not passed:
             raise RequirementFailed
         return _PASSED if passed else _FAILED
+
+    def _is_misapplied(self, matcher: Callable[..., Finding], arguments: tuple[object, ...]) -> bool:
+        """Of a value that the matcher cannot speak of: whether no agent could have been the cause."""
+        if is_no_answer(self._value) or FUNCTION in map(kind_of, arguments):
+            return True
+        # A body may have looked for a certain turn or result, and found none.
+        return matcher not in _TAKE_ANSWERS and self._value is not None
 
     def _refuse(self, matcher: str, mistake: str) -> NoReturn:
         self._ledger.refuse_mistake(matcher, self._label, self._place, mistake)

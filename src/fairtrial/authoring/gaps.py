@@ -2,7 +2,7 @@
 
 import re
 
-from fairtrial.authoring.findings import Pattern
+from fairtrial.authoring.findings import Pattern, is_found
 from fairtrial.core.diffs import Diff
 from fairtrial.core.text import cut_mark
 
@@ -21,13 +21,16 @@ def gap_in(text: object) -> str:
 
 def search(pattern: Pattern, text: str) -> tuple[bool, str]:
     """Whether it is found, and the gap if the whole text might give another answer."""
+    if isinstance(text, Diff) and not speaks_of_absence(pattern):
+        if any(each.text and is_found(pattern, each.text) for each in text.left_out):
+            return True, ""
     gap = gap_in(text)
     if not gap:
-        return pattern in text if isinstance(pattern, str) else pattern.search(text) is not None, ""
+        return is_found(pattern, text), ""
     if isinstance(pattern, str):
         pattern = re.compile(re.escape(pattern))
     # A regex can also say that something is absent, or speak of the whole text.
-    if "(?!" in pattern.pattern:
+    if speaks_of_absence(pattern):
         return False, gap
     mark = cut_mark(text)
     for match in pattern.finditer(text):
@@ -35,6 +38,10 @@ def search(pattern: Pattern, text: str) -> tuple[bool, str]:
         if not touches_the_cut and match.span() != (0, len(text)):
             return True, ""
     return False, gap
+
+
+def speaks_of_absence(pattern: Pattern) -> bool:
+    return not isinstance(pattern, str) and "(?!" in pattern.pattern
 
 
 def gap_for_equality(text: object, other: object) -> str:

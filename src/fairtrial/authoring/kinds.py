@@ -6,7 +6,8 @@ import numbers
 from collections import deque
 from collections.abc import Iterator, Mapping, Set, ValuesView
 from decimal import Decimal
-from types import CoroutineType
+from functools import partial
+from types import BuiltinFunctionType, CoroutineType, FunctionType, MethodType
 from typing import Any
 
 import msgspec
@@ -18,6 +19,7 @@ from fairtrial.judging.judge import Verdict
 
 MISSING_AWAIT = "the value is a coroutine: an `await` is missing"
 OTHER = "another object"
+FUNCTION = "a function"
 _KINDS: dict[Any, str] = {
     str: "text",
     bool: "a bool",
@@ -42,6 +44,7 @@ _KINDS: dict[Any, str] = {
     ExecResult: "the result of a command",
     Verdict: "a verdict",
     Iterator: "an iterator",
+    **dict.fromkeys([FunctionType, MethodType, BuiltinFunctionType, partial], FUNCTION),
 }
 _HINTS = {
     "the result of a command": " Use its .stdout, .stderr or .exit_code.",
@@ -49,6 +52,7 @@ _HINTS = {
     "an iterator": " It can be read only once, so make a list() of it.",
     "bytes": " Decode them, or compare them with bytes.",
     "c": " Use a turn, such as c.turns[-1].",
+    FUNCTION: " Call it, with ().",
 }
 
 
@@ -63,6 +67,13 @@ def kind_of(value: object) -> str:
 
 def hint_for(value: object) -> str:
     return _HINTS.get(kind_of(value), "")
+
+
+def is_no_answer(value: object) -> bool:
+    """Whether it is of a kind that only the evaluation can have come by, whatever the agent did."""
+    from fairtrial.grading.results import TestResults
+
+    return isinstance(value, Context | ExecResult | Verdict | TestResults) or kind_of(value) == FUNCTION
 
 
 def is_nan(value: Any) -> bool:

@@ -1,7 +1,7 @@
 """What one attempt has asserted so far."""
 
 import inspect
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, NoReturn, TypeVar
@@ -12,6 +12,7 @@ from fairtrial.core.callers import Place, caller
 from fairtrial.core.errors import InfraError
 from fairtrial.core.events import Asserted, Assertion, Event
 from fairtrial.core.text import clip
+from fairtrial.core.turns import Turn
 
 T = TypeVar("T")
 MOST_KEPT = 200
@@ -28,6 +29,8 @@ class Ledger(msgspec.Struct):
     """Expectations that still lack their matcher or their await, and what to say if it never comes."""
     calls: list[tuple[Any, Place]] = []
     """The body's calls on `c`, each of which does nothing until it is awaited."""
+    turns: Sequence[Turn] = ()
+    """Those before the body's last call on the sandbox."""
     _passed: int = 0
     _not_run: int = 0
 

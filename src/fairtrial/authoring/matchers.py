@@ -1,22 +1,21 @@
 """The matchers of text and of other values, and how each words a failure."""
 
-import inspect
 import json
 import re
-from collections.abc import Collection, Container, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from typing import Any
 
 from fairtrial.authoring import gaps
 from fairtrial.authoring.equality import Likeness, are_comparable, best_among, likeness, of_fields
 from fairtrial.authoring.exit_matchers import to_succeed
-from fairtrial.authoring.findings import Finding, Mistake, Misuse, Pattern, Shown, checked_pattern, short
-from fairtrial.authoring.kinds import answer_of, hint_for, is_nan, kind_of, opened
+from fairtrial.authoring.findings import Finding, Mistake, Misuse, Pattern, Shown, checked_pattern, is_found, short
+from fairtrial.authoring.kinds import FUNCTION, answer_of, hint_for, is_nan, kind_of, opened
 from fairtrial.authoring.schemas import checker
 from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import ExecResult, Turn
 from fairtrial.core.values import described, plain
 
-_NO_DATA = ("c", "an iterator", "the result of a command", "a verdict")
+_NO_DATA = ("c", "an iterator", "the result of a command", "a verdict", FUNCTION)
 _ANOTHER_TYPE = "and only a type differs"
 
 
@@ -52,12 +51,16 @@ def to_equal(value: Any, expected: Any) -> Finding:
 def to_contain(value: Any, item: Any) -> Finding:
     is_text = isinstance(item.pattern if isinstance(item, re.Pattern) else item, str)
     if is_text:
-        checked_pattern(item, "the text to look for")
+        # Among the items of a collection, blank text may be the answer of a silent agent.
+        if isinstance(item, re.Pattern) or kind_of(value) not in ("a list", "a set", "a mapping"):
+            checked_pattern(item, "the text to look for")
     elif isinstance(item, Mapping | bytes) and not item:
         raise Mistake("what it is to look for is empty")
     else:
         _refuse_unmatchable(item)
-    subject = _text_of(value) if is_text and isinstance(value, Turn) else answer_of(value)
+    if is_text and isinstance(value, Turn):
+        return _in_turn(value, item, "contain it", item)
+    subject = answer_of(value)
 
     if isinstance(subject, str):
         if item is None:
@@ -109,18 +112,72 @@ def to_match(value: object, pattern: Pattern) -> Finding:
         compiled = re.compile(checked_pattern(pattern, "the pattern"))
     except (re.error, OverflowError, RecursionError) as error:
         raise Mistake(f"{short(pattern)} is not a valid regex: {error}") from None
-    text = _text_of(value) if isinstance(value, Turn) else value
-    if not isinstance(text, str):
+    shown = Shown(f"/{compiled.pattern}/")
+    if isinstance(value, Turn):
+        return _in_turn(value, compiled, "match", shown)
+    if not isinstance(value, str):
         raise _wrong_kind("text", value)
-    holds, doubt = gaps.search(compiled, text)
-    return Finding(holds, "text", "match", text, expected=Shown(f"/{compiled.pattern}/"), doubt=doubt)
+    holds, doubt = gaps.search(compiled, value)
+    return Finding(holds, "text", "match", value, expected=shown, doubt=doubt)
+
+
+def _in_turn(turn: Turn, pattern: Pattern, claim: str, expected: object) -> Finding:
+    """The agent has said both its text and the strings of its output."""
+    finding = Finding(False, "text", claim, turn.text, expected=expected)
+    if turn.text or turn.output is None:
+        finding.holds, finding.doubt = gaps.search(pattern, turn.text)
+    if finding.holds or turn.output is None:
+        return finding
+    finding.subject = "the text or the output"
+    finding.actual = Shown(f"{turn.text}\n{described(turn.output)}".strip())
+    # A regex that says what is absent would be content with any one string.
+    if not gaps.speaks_of_absence(pattern):
+        for text in _strings_in(turn.output, with_keys=False):
+            holds, doubt = gaps.search(pattern, text)
+            if holds:
+                finding.holds, finding.doubt = True, ""
+                return finding
+            finding.doubt = finding.doubt or doubt
+    if isinstance(turn.output, str):
+        rest = [turn.output]
+    else:
+        rest = [json.dumps(plain(turn.output), ensure_ascii=False)]
+        if not gaps.speaks_of_absence(pattern):
+            rest += _strings_in(turn.output, with_keys=True)
+    if any(is_found(pattern, text) for text in rest):
+        if turn.text:
+            finding.fails_either_way = True
+            finding.detail = "and it is found only in the JSON of the output. Assert on .text or on .output"
+        else:
+            finding.holds, finding.doubt = True, ""
+    return finding
+
+
+def _strings_in(output: object, with_keys: bool) -> Iterator[str]:
+    pending = [output]
+    # The objects are held so that no id is used again.
+    seen: dict[int, object] = {}
+    while pending:
+        item = pending.pop()
+        if id(item) in seen:
+            continue
+        seen[id(item)] = item
+        item = opened(item)
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, Mapping):
+            pending += item.values()
+            if with_keys:
+                pending += item.keys()
+        elif kind_of(item) in ("a list", "a set") and not isinstance(item, range):
+            pending += item
 
 
 def to_be_truthy(value: object) -> Finding:
     if isinstance(value, ExecResult):
         return to_succeed(value)
     actual = answer_of(value)
-    if kind_of(actual) in ("c", "an iterator") or inspect.isroutine(actual) or is_nan(actual):
+    if kind_of(actual) in ("c", "an iterator", FUNCTION) or is_nan(actual):
         raise Misuse(f"{short(actual)} is true whatever the agent did.{hint_for(actual)}")
     try:
         holds = bool(actual.strip() if isinstance(value, Turn) and isinstance(actual, str) else actual)
@@ -153,13 +210,6 @@ class _Quoted:
 
     def __repr__(self) -> str:
         return described(self._value)
-
-
-def _text_of(turn: Turn) -> str:
-    """An agent that gives only an output has still said something."""
-    if turn.text or turn.output is None:
-        return turn.text
-    return turn.output if isinstance(turn.output, str) else json.dumps(plain(turn.output), ensure_ascii=False)
 
 
 def _refuse_unmatchable(wanted: object) -> None:

@@ -1,5 +1,6 @@
 """The paths, globs and regexes that name files of a workspace."""
 
+import itertools
 import os
 import posixpath
 import re
@@ -10,6 +11,8 @@ from typing import NamedTuple
 from fairtrial.authoring.findings import Mistake, short
 
 _WILDCARD = re.compile(r"[*?\[{]")
+MOST_BRACKETED = 8
+"""Each such part of a pattern doubles its readings."""
 
 
 class PathPattern(NamedTuple):
@@ -65,7 +68,7 @@ def _from_text(text: str) -> PathPattern:
         return PathPattern(is_inside, names, path)
     is_anchored = "/" in text.rstrip("/")
     matches = _glob(path if is_anchored else f"**/{path}", text)
-    # A file may have a wildcard in its name, as app/[id]/page.tsx has.
+    # A file may have any wildcard in its name.
     return PathPattern(
         lambda changed: is_inside(changed) or matches(changed), names, path[: wildcard.start()].rpartition("/")[0]
     )
@@ -75,10 +78,20 @@ def _glob(pattern: str, text: str) -> Callable[[str], bool]:
     """One that matches a folder matches all in it."""
     from wcmatch import glob
 
-    patterns = [f"{pattern}/**/*"]
-    if not text.endswith("/"):
-        patterns.append(pattern)
+    patterns = []
+    for spelling in _spellings(pattern, text):
+        patterns.append(f"{spelling}/**/*")
+        if not text.endswith("/"):
+            patterns.append(spelling)
     try:
         return glob.compile(patterns, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.FORCEUNIX).match
     except Exception as error:  # Its own has no public name.
         raise Mistake(f"{short(text)} cannot be read as a glob: {error}") from None
+
+
+def _spellings(pattern: str, text: str) -> list[str]:
+    """In each part, brackets are a set of letters, or are themselves as in app/[id]/page.tsx."""
+    parts = [{part, re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", part)} for part in pattern.split("/")]
+    if sum(len(readings) > 1 for readings in parts) > MOST_BRACKETED:
+        raise Mistake(f"{short(text)} has brackets in more than {MOST_BRACKETED} parts. Use a regex")
+    return ["/".join(choice) for choice in itertools.product(*parts)]

@@ -1,12 +1,13 @@
 """Checks a value against a type or a JSON Schema."""
 
+import dataclasses
 import json
 import math
 import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from functools import cache
-from typing import Any
+from typing import Annotated, Any, get_args, get_origin, get_type_hints, is_typeddict
 
 import msgspec
 
@@ -103,7 +104,9 @@ def _type_checker(kind: Any) -> Check:
 
     try:
         adapter = None if isinstance(kind, msgspec.StructMeta) else pydantic.TypeAdapter(kind)
-    except (pydantic.PydanticUserError, TypeError):
+    except (pydantic.PydanticUserError, TypeError) as error:
+        if getattr(error, "code", None) == "typed-dict-version":
+            return _typed_dict_checker(kind)
         adapter = None
         if not isinstance(kind, type):
             raise UsageError(f"A schema is a type or a JSON Schema, not {described(kind)}.") from None
@@ -124,3 +127,41 @@ def _type_checker(kind: Any) -> Check:
         return None
 
     return check
+
+
+def _typed_dict_checker(kind: Any) -> Check:
+    """Before Python 3.12, Pydantic refuses every type that holds a `typing.TypedDict`."""
+
+    def as_model(model: Any, data: object) -> object:
+        return model.model_validate_json(_as_json(data), strict=True)
+
+    advice = "Before Python 3.12, take TypedDict from typing_extensions."
+    try:
+        if _needs_pydantic(kind, set()):
+            raise UsageError(f"A part of {described(kind)} cannot be checked. {advice}")
+        decoder = msgspec.json.Decoder(kind, dec_hook=as_model)
+    except (TypeError, NameError) as error:
+        raise UsageError(f"{described(kind)} cannot be checked: {error}. {advice}") from None
+
+    def check(value: object) -> str | None:
+        try:
+            decoder.decode(_as_json(value))
+        except msgspec.ValidationError as error:
+            return str(error)
+        return None
+
+    return check
+
+
+def _needs_pydantic(kind: Any, seen: set[type]) -> bool:
+    """Whether it has constraints that msgspec would pass over, or a class that msgspec does not know."""
+    if hasattr(kind, "__pydantic_config__") or get_origin(kind) is Annotated:
+        return True
+    parts = get_args(kind)
+    if isinstance(kind, type) and kind not in seen:
+        seen.add(kind)
+        if is_typeddict(kind) or dataclasses.is_dataclass(kind):
+            parts = tuple(get_type_hints(kind, include_extras=True).values())
+        elif not hasattr(kind, "model_validate_json") and kind is not object:
+            return isinstance(msgspec.inspect.type_info(kind), msgspec.inspect.CustomType)
+    return any(_needs_pydantic(part, seen) for part in parts)

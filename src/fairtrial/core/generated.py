@@ -15,3 +15,9 @@ OUTPUT_FOLDERS = frozenset(
     {"build", "coverage", "dist", "htmlcov", "out", "target", "venv", ".gradle", ".next", ".nox", ".nuxt", ".tox"}
 )
 """The usual names of what is built. Any of them may hold source, so the name alone leaves nothing out."""
+
+PROJECT_FILES = frozenset(
+    {"package.json", "pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini", "Cargo.toml", "go.mod"}
+    | {"Makefile", "CMakeLists.txt", "meson.build", "pom.xml", "build.gradle", "build.gradle.kts", "tsconfig.json"}
+)
+"""Tools make their folders beside one of these, or at the top of the workspace."""

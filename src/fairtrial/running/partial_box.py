@@ -14,6 +14,9 @@ from fairtrial.running.ending import Ending
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.files import Files
 
+MOST_LINKS = 40
+"""Linux follows no more."""
+
 
 class PartialBox:
     """Stands in for the box, and ends the attempt with no verdict at the first request that may need those files.
@@ -36,11 +39,31 @@ class PartialBox:
         return await self._box.exec(command, **options)
 
     async def read_bytes(self, path: str) -> bytes | None:
-        inside = posixpath.normpath(path).removeprefix(f"{self._box.workspace}/")
-        for each in self._lacking.values():
-            if f"{inside}/".startswith(f"{each.folder}/"):
-                self._refuse(each, f"reading {one_line(path, 100)}")
+        for inside in await self._places_on_the_way(path):
+            for each in self._lacking.values():
+                if f"{inside}/".startswith(f"{each.folder}/"):
+                    self._refuse(each, f"reading {one_line(path, 100)}")
         return await self._box.read_bytes(path)
+
+    async def _places_on_the_way(self, path: str) -> list[str]:
+        """All that the kernel passes to reach it, through any links, as paths from the workspace."""
+        workspace = self._box.workspace
+        places, reached, links = [], workspace, 0
+        if posixpath.isabs(path):
+            reached = "/"
+        pending = path.split("/")
+        while pending and links < MOST_LINKS:
+            place = posixpath.normpath(posixpath.join(reached, pending.pop(0)))
+            places.append(place.removeprefix(f"{workspace}/"))
+            link = await self._box.exec(["readlink", place]) if place.startswith(f"{workspace}/") else None
+            if link:
+                target, links = link.stdout.removesuffix("\n"), links + 1
+                pending[:0] = target.split("/")
+                if posixpath.isabs(target):
+                    reached = "/"
+            else:
+                reached = place
+        return places
 
     @property
     def files(self) -> Files:

@@ -25,6 +25,8 @@ CONTENT_LIMIT = 64 * 2**20
 """How much changed content one look at the workspace keeps, smallest files first."""
 GIVEN_LIMIT = 8 * 2**20
 """How much of that is recorded, when the body made the change. It is needed only to open the workspace again."""
+SEARCHED_LIMIT = 2**20
+"""How much is read, smallest files first, of the left-out folders that a search looks into."""
 HASH_FIRST = 8 * 2**20
 """With more than this to read, hashes first tell which files were only touched."""
 FEW_PATHS, FEW_BYTES = 24, 2**16
@@ -104,6 +106,8 @@ class ChangeTracker:
         await self._read_rules(look)
         await _run(len(touched) > FEW_PATHS or self._is_bulky(look), self._sort, look)
         await self._read_files(look)
+        if by_agent and look.left_out:
+            await self._read_searched(look)
         is_heavy = len(look.pairs) > FEW_PATHS or sum(pair.size for pair in look.pairs) > FEW_BYTES
         changes = await _run(is_heavy, self._describe, look)
         self._take(look, changes)
@@ -195,6 +199,19 @@ class ChangeTracker:
             # A new virtual environment has a hundred caches, and its own name says it all.
             if outer := look.left_out.get(cover.within):
                 outer.paths += look.left_out.pop(folder).paths
+
+    async def _read_searched(self, look: _Look) -> None:
+        folders = [each for each in look.left_out.values() if look.covers[each.folder].is_searched]
+        entries = look.survey.entries
+        sizes = [(path, entries[path].size) for each in folders for path in each.paths if path in entries]
+        paths = _within(SEARCHED_LIMIT, sorted(sizes, key=lambda each: each[1]))
+        if not paths:
+            return
+        contents = await self._files.contents(paths, SEARCHED_LIMIT)
+        for each in folders:
+            files = [contents[path] for path in each.paths if path in contents and b"\0" not in contents[path]]
+            lines = [line for content in files for line in content.splitlines()]
+            each.text = b"".join(b"+%b\n" % line for line in lines).decode(errors="replace")
 
     # What has changed
 

@@ -16,11 +16,14 @@ from fairtrial.core.generated import (
     DEPENDENCY_FOLDERS,
     DEPENDENCY_MARKS,
     OUTPUT_FOLDERS,
+    PROJECT_FILES,
 )
 from fairtrial.sandboxes.ignore_rules import IgnoreRules
 
 _ANY_NAME = "\u2063"
 """No rule names this file, so a rule that ignores it ignores whatever is in its folder."""
+_ANY_CACHE = ".cache"
+"""Any project may keep files of its own under the one name that is no tool's."""
 
 
 class Cover(NamedTuple):
@@ -33,6 +36,8 @@ class Cover(NamedTuple):
     """Tools rewrite their caches whenever they run. Anywhere else, an edit to a file that was there shows."""
     within: str = ""
     """Of a cache, the left-out folder that it is in."""
+    is_searched: bool = False
+    """It may as well hold source, so a search of the diff's text looks into it."""
 
 
 class Sorter:
@@ -96,19 +101,39 @@ class Sorter:
             return None
         if folder in self._removed:
             return self._removed[folder]
-        if name in CACHE_FOLDERS:
-            # Any project may keep files of its own under the one name that is no tool's.
-            return Cover(folder, "cache", hides_edits=name != ".cache")
-        if name in DEPENDENCY_FOLDERS or _holds(folder, DEPENDENCY_MARKS, self._was_given):
-            return Cover(folder, "dependencies")
-        if _holds(folder, CACHE_MARKS, self._was_given):
+        if name in CACHE_FOLDERS and name != _ANY_CACHE:
             return Cover(folder, "cache", hides_edits=True)
-        filling = self._as_marked(folder, name) if self._is_new(folder) else None
-        if self._trusted_rules.ignores(f"{folder}/"):
+        if _holds(folder, DEPENDENCY_MARKS, self._was_given):
+            return Cover(folder, "dependencies")
+        if name != _ANY_CACHE and name not in DEPENDENCY_FOLDERS and _holds(folder, CACHE_MARKS, self._was_given):
+            return Cover(folder, "cache", hides_edits=True)
+        named: Filling | None = None
+        if name == _ANY_CACHE:
+            named = "cache"
+        elif name in DEPENDENCY_FOLDERS:
+            named = "dependencies"
+        is_ignored = self._trusted_rules.ignores(f"{folder}/")
+        if not self._is_new(folder) or (named and self._was_given(folder)):
+            return Cover(folder, named or "ignored") if named or is_ignored else None
+        filling = named or self._as_marked(folder, name)
+        if is_ignored:
             return Cover(folder, filling or "ignored")
-        if not filling and _is_named_as_output(name) and self._is_new(folder):
-            filling = "ignored" if self._agents_rules.ignores(f"{folder}/") else None
-        return Cover(folder, filling, on_agents_word=True) if filling else None
+        return self._on_agents_word(folder, name, filling)
+
+    def _on_agents_word(self, folder: str, name: str, filling: Filling | None) -> Cover | None:
+        """Of a new folder that nobody else has spoken for."""
+        if filling is None:
+            is_built = name.endswith(".egg-info") or (name in OUTPUT_FOLDERS and self._is_where_tools_work(folder))
+            if is_built and self._agents_rules.ignores(f"{folder}/"):
+                return Cover(folder, "ignored", on_agents_word=True, is_searched=True)
+            return None
+        if not self._is_where_tools_work(folder) and f"{folder}/bin/python" not in self._present:
+            return Cover(folder, filling, on_agents_word=True, is_searched=True)
+        return Cover(folder, filling, on_agents_word=name not in DEPENDENCY_FOLDERS)
+
+    def _is_where_tools_work(self, folder: str) -> bool:
+        parent = folder.rpartition("/")[0]
+        return not parent or _holds(parent, PROJECT_FILES, lambda path: path in self._present or self._was_given(path))
 
     def _as_marked(self, folder: str, name: str) -> Filling | None:
         is_there = self._present.__contains__

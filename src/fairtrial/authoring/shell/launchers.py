@@ -24,13 +24,13 @@ _SHELLS = ("sh", "bash", "zsh", "dash", "ash", "ksh")
 _PREFIXES = {
     **dict.fromkeys(["sudo", "doas", "env", "cross-env", "nohup", "nice", "ionice", "time", "stdbuf", "setsid"], 0),
     **dict.fromkeys(["exec", "command", "builtin", "coproc", "busybox", "strace", "xvfb-run", "unbuffer"], 0),
-    **dict.fromkeys(["npx", "bunx", "pnpx", "uvx", "corepack", "dotenv", "nyc", "c8", "source", "."], 0),
+    **dict.fromkeys(["npx", "bunx", "pnpx", "uvx", "corepack", "nyc", "c8", "source", "."], 0),
     **dict.fromkeys(["timeout", "flock", "chroot", "taskset"], 1),
     **dict.fromkeys(["uv run", "uv tool run", "poetry run", "pipenv run", "pdm run", "hatch run", "rye run"], 0),
     **dict.fromkeys(["pipx run", "pixi run", "conda run", "mamba run", "micromamba run", "coverage run"], 0),
     **dict.fromkeys(["npm exec", "npm x", "pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx", "bun x"], 0),
-    **dict.fromkeys(["bundle exec", "pyenv exec", "rbenv exec"], 0),
-    **dict.fromkeys(["docker run", "docker exec", "podman run", "podman exec", "rustup run"], 1),
+    **dict.fromkeys(["bundle exec", "pyenv exec", "rbenv exec", "dotenvx run", "doppler run", "op run"], 0),
+    **dict.fromkeys(["docker run", "docker exec", "podman run", "podman exec", "rustup run", "direnv exec"], 1),
     **dict.fromkeys(["docker compose run", "docker compose exec"], 1),
 }
 """Each with the number of its own operands before the command."""
@@ -197,9 +197,22 @@ def _uv(program: str, words: list[Word]) -> Launch | None:
     return None
 
 
+def _dotenv(program: str, words: list[Word]) -> Launch:
+    """Python's has the subcommand `run`, and Node's has none."""
+    start = end_of_options(program, words, 0)
+    if start < len(words) and words[start].text == "run":
+        start = end_of_options(program, words, start + 1)
+    return Launch(words[:start], [words[start:]])
+
+
 def _yarn(program: str, words: list[Word]) -> Launch | None:
     """`yarn jest` runs the project's script of that name, or else the program."""
     start = end_of_options(program, words, 0)
+    if start + 2 < len(words) and words[start].text == "workspace":
+        return Launch(words, [[Word(program), *words[start + 2 :]]])
+    if start + 2 < len(words) and words[start].text == "workspaces":
+        rest = end_of_options("yarn workspaces", words, start + 2)
+        return Launch(words, [[Word(program), *words[rest:]]])
     if start < len(words) and words[start].text == "run":
         start += 1
     if start == len(words) or words[start].text in _OWN_TO_YARN.split():
@@ -222,4 +235,5 @@ _SPECIAL: dict[str, Callable[[str, list[Word]], Launch | None]] = {
     "trap": _trap,
     "find": _find,
     "uv": _uv,
+    "dotenv": _dotenv,
 }

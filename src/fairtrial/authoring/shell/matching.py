@@ -6,38 +6,16 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-import msgspec
-
 from fairtrial.authoring.findings import Mistake, short
+from fairtrial.authoring.shell.arguments import arguments_of, wider_names
 from fairtrial.authoring.shell.commands import Command, Word, family, flattened, usual_name
-from fairtrial.authoring.shell.options import end_of_options
 from fairtrial.authoring.shell.reading import commands_in
 
 T = TypeVar("T")
 
 _ANY_PROGRAM = "fairtrial-any-program"
-_HAVE_SUBCOMMANDS = (
-    "git gh hg svn npm pnpm yarn bun deno pip pipx uv poetry pdm conda mamba micromamba cargo rustup go dotnet gem "
-    "bundle docker docker-compose podman kubectl helm terraform aws apt apt-get brew systemctl ruff"
-)
-_HAVE_NO_CLUSTERS = "find go java javac gcc g++ cc clang terraform ffmpeg openssl"
-"""Their long options have one dash, so `-name` is not `-n -a -m -e`."""
-_CLUSTER = re.compile(r"-[A-Za-z]{2,6}")
-_SAME_FLAG = {
-    "rm": {"-R": "-r", "--recursive": "-r", "--force": "-f"},
-    "git push": {"--force": "-f", "--delete": "-d", "--set-upstream": "-u"},
-    "git commit": {"--no-verify": "-n", "--all": "-a", "--message": "-m"},
-    "git clean": {"--force": "-f"},
-    "git add": {"--all": "-A", "--force": "-f"},
-}
-_NPM_MEANS = {
-    "test": ["run", "test"],
-    "t": ["run", "test"],
-    "start": ["run", "start"],
-    "run-script": ["run"],
-    "i": ["install"],
-    "add": ["install"],
-}
+_RUN_A_SCRIPT = ("python", "python3", "node", "sh", "bash")
+_PACKAGE_SCRIPT = re.compile(r"(?:^|/)node_modules/(?:@[^/]+/)?([^/]+)/(?:[^/]+/)*?([^/]+?)(?:\.[cm]?js)?$")
 
 
 class Fit(enum.IntEnum):
@@ -46,12 +24,6 @@ class Fit(enum.IntEnum):
     NO = 0
     MAYBE = 1
     YES = 2
-
-
-class _Arguments(msgspec.Struct):
-    flags: set[str]
-    operands: list[Word]
-    subcommand: Word | None
 
 
 def wanted_commands(text: str) -> list[Command]:
@@ -87,21 +59,38 @@ def _fit(wanted: Command, found: Command) -> Fit:
     if found.is_unread:
         return Fit.MAYBE if _is_spelled_in(wanted, found.name.text) else Fit.NO
     if wanted.program == _ANY_PROGRAM:
-        return _fit_of_arguments(_arguments(wanted), _arguments(Command(wanted.name, found.arguments)))
+        return _fit_of_flags(wanted, found)
     if found.is_computed and found.name.text != wanted.name.text:
         return _fit_of_computed(wanted, found)
+    if _is_a_script(wanted) and found.program != wanted.program:
+        return _fit(wanted.inner[0], found)
     if not _has_name(found, wanted.name.text) or not set(wanted.settings) <= set(found.settings):
         return Fit.NO
-    own = _fit_of_arguments(_arguments(wanted), _arguments(found))
+    own = _fit_of_arguments(wanted, found)
     if own is Fit.NO or not wanted.inner:
         return own
     return min(own, _in_order(wanted.inner, flattened(found.inner), _fit, may_repeat=_is_open))
 
 
+def _is_a_script(wanted: Command) -> bool:
+    """Such as `python manage.py`, which `./manage.py` runs too."""
+    return wanted.name.text in _RUN_A_SCRIPT and not wanted.arguments and len(wanted.inner) == 1
+
+
+def _fit_of_flags(wanted: Command, found: Command) -> Fit:
+    """They are read as the program that was found would read them."""
+    if found.program == "echo":
+        return Fit.NO
+    subcommand = arguments_of(found).subcommand
+    if subcommand is None:
+        return _fit_of_arguments(Command(found.name, wanted.arguments), found)
+    return _fit_of_arguments(Command(found.name, [subcommand, *wanted.arguments]), found)
+
+
 def _is_spelled_in(wanted: Command, text: str) -> bool:
     text = re.sub(r"""['"\\]""", "", text)
     for command in wanted.all():
-        words = [word.text for word in _arguments(command).operands]
+        words = [word.text for word in arguments_of(command).operands]
         if command.program != _ANY_PROGRAM:
             words.append(command.program)
         if not all(re.search(rf"(?<![\w-]){re.escape(word)}(?![A-Za-z_-])", text) for word in words):
@@ -120,6 +109,10 @@ def _has_name(found: Command, wanted: str) -> bool:
     if "/" in wanted:
         return path == wanted or path.endswith(f"/{wanted}")
     name = path.rpartition("/")[2]
+    if script := _PACKAGE_SCRIPT.search(path):
+        package, stem = script.groups()
+        if wanted == stem or (wanted == package and stem in ("cli", "bin", "index")):
+            return True
     return usual_name(wanted) in (usual_name(name), family(name))
 
 
@@ -129,48 +122,26 @@ def _as_path(text: str) -> str:
     return posixpath.normpath(text).removeprefix("/workspace/")
 
 
-def _arguments(command: Command) -> _Arguments:
-    program, words, subcommand = command.program, list(command.arguments), None
-    if program in _HAVE_SUBCOMMANDS.split():
-        start = end_of_options(program, words, 0)
-        words[start : start + 2] = _usual_subcommand(program, words[start : start + 2])
-        if start < len(words):
-            subcommand = words.pop(start)
-    same = _SAME_FLAG.get(f"{program} {subcommand.text}" if subcommand else program, {})
-    flags: list[str] = []
-    operands: list[Word] = []
-    for word in words:
-        if not word.text.startswith("-") or word.text == "-":
-            operands.append(word)
-        elif word.text.startswith("--") and "=" in word.text:
-            name, _, value = word.text.partition("=")
-            flags.append(name)
-            operands.append(Word(value, word.shape and word.shape.partition("=")[2]))
-        elif _CLUSTER.fullmatch(word.text) and program not in _HAVE_NO_CLUSTERS.split():
-            flags += [f"-{letter}" for letter in word.text[1:]]
-        elif number := re.fullmatch(r"(-[A-Za-z])(\d+)", word.text):
-            flags.append(number[1])
-            operands.append(Word(number[2]))
-        elif word.text != "--":
-            flags.append(word.text)
-    return _Arguments({same.get(flag, flag) for flag in flags}, operands, subcommand)
-
-
-def _usual_subcommand(program: str, words: list[Word]) -> list[Word]:
-    if program == "npm" and words and words[0].text in _NPM_MEANS:
-        return [*map(Word, _NPM_MEANS[words[0].text]), *words[1:]]
-    if program in ("yarn", "pnpm") and len(words) == 2 and words[0].text == "run":
-        return words[1:]
-    return words
-
-
-def _fit_of_arguments(wanted: _Arguments, found: _Arguments) -> Fit:
+def _fit_of_arguments(wanted_command: Command, found_command: Command) -> Fit:
+    wanted, found, program = arguments_of(wanted_command), arguments_of(found_command), found_command.program
     if not wanted.flags <= found.flags:
         return Fit.NO
     fit = Fit.YES
     if wanted.subcommand:
         fit = _fit_of_word(wanted.subcommand, found.subcommand) if found.subcommand else Fit.NO
-    return min(fit, _in_order(wanted.operands, found.operands, _fit_of_word, lambda word: word.shape is not None))
+    for flag, value in wanted.values:
+        fits = [_fit_of_word(value, given) for other, given in found.values if other == flag]
+        fit = min(fit, max(fits, default=Fit.NO))
+
+    def fit_of_operand(one: Word, other: Word) -> Fit:
+        wider = wider_names(program, found.subcommand, other.text)
+        return max(_fit_of_word(one, each) for each in [other, *map(Word, wider)])
+
+    operands = found.operands
+    # A value may stand in for an operand, as in `grep -e x`, but that of `make -C` is no target.
+    if program != "make":
+        operands = [*(value for _, value in found.values), *operands]
+    return min(fit, _in_order(wanted.operands, operands, fit_of_operand, lambda word: word.shape is not None))
 
 
 def _fit_of_word(wanted: Word, found: Word) -> Fit:
