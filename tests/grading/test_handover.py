@@ -87,6 +87,19 @@ with group("g", agent=function(shell), environment=Environment("e", files={"calc
         assert not tests
         assert (tests.failed, tests.put_back) == (["test_sum.py::T::test_add"], ["test_sum.py"])
 
+    @evaluate("written before a command")
+    async def _(c):
+        await c.write_file("run.sh", "python3 -m unittest")
+        await c.exec("true")
+        await c.send(f"{FIX}; echo 'exit 1' > run.sh")
+        assert await c.run_tests("sh run.sh", files={"test_sum.py": SUM})
+
+    @evaluate("a command after the turn leaves the tests alone")
+    async def _(c):
+        await c.send(f"{FIX}; echo 'def test_a(): 0' > test_mine.py")
+        await c.exec("python3 calc.py")
+        assert await c.run_tests("python3 -m unittest", files={"test_sum.py": SUM})
+
     @evaluate("leaves the agent's sandbox alone", timeout=3)
     async def _(c):
         await c.send(FIX)
@@ -94,7 +107,31 @@ with group("g", agent=function(shell), environment=Environment("e", files={"calc
         await expect(c).not_.to_have_file("test_sum.py")
 """
     )
-    assert boxed.run("run", "--json", code=0).outcomes == ["pass"] * 4
+    assert boxed.run("run", "--json", code=0).outcomes == ["pass"] * 6
+
+
+def test_tests_that_are_given_in_the_wrong_way(boxed):
+    boxed.write("evals/hidden/test_sum.py", SUM)
+    boxed.evals(
+        BODIES
+        + """
+with group("g", agent=function(shell), environment=Environment("e", files={"calc.py": "add = 0", "test_a.py": SUM})):
+    @evaluate("by a command after the turn")
+    async def _(c):
+        await c.send(FIX)
+        await c.exec("echo ' def test_more(self): self.fail()' >> test_a.py")
+        assert await c.run_tests("python3 -m unittest")
+
+    @evaluate("as text")
+    async def _(c):
+        await c.send(FIX)
+        assert await c.run_tests("python3 -m unittest", files={"tests": "hidden"})
+"""
+    )
+    errors = [attempt["error"] for attempt in boxed.run("run", "--json", code=3).attempts]
+    assert [error["cause"] for error in errors] == ["evaluation"] * 2
+    assert "test_a.py changed after the agent's turn" in errors[0]["message"]
+    assert "write Path('hidden')" in errors[1]["message"]
 
 
 def test_a_missing_hidden_file_gives_no_verdict_even_when_caught(boxed):

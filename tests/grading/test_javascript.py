@@ -38,6 +38,7 @@ def test_a_runner(boxed, runner):
     fix = calc("a + b")
     plus = "import plus from 'plus'" if is_module else "const plus = require('plus')"
     skips = {**hidden, "s.test.js": f"{head}test.skip('later', () => {{}})\ntest.todo('some day')"}
+    needs_package = plus.replace("'plus'", "'left-pad'") + f"\n{head}{imports}test('a', () => plus())"
     rows = {
         "fixed": Row("pass", fix, "3 passed, 2 skipped", options={"files": skips, "require": ["add > adds", "old"]}),
         "untouched": Row("fail", says="wrong sum", gives={"failed": [ADD], "fraction": 2 / 3}),
@@ -59,6 +60,12 @@ def test_a_runner(boxed, runner):
             ],
             gives={"put_back": []},
         ),
+        "hidden test is not collected": Row(
+            "mistake", says="does not run the tests in h.js", options={"files": {"h.js": hidden["calc.test.js"]}}
+        ),
+        "hidden test needs a package": Row(
+            "mistake", fix, "imports 'left-pad'", options={"files": {"b.test.js": needs_package}}
+        ),
         "bad hidden test": Row("mistake", fix, "syntax error", options={"files": {"b.test.js": f"{head}test((( ;"}}),
     }
     files = {"calc.js": f"const add = (a, b) => a - b\n{exports}", "old.test.js": f"{head}test('old', () => {{}})"}
@@ -69,7 +76,19 @@ def test_a_runner(boxed, runner):
         name = runner.split()[0]
         files["node_modules"] = needs.node_modules(*RUNNERS)
         focus = "import { test } from 'vitest'\n" if is_module else ""
+        expect = "import { expect } from 'vitest'\n" if is_module else ""
+        snapshot = {"s.test.js": f"{head}{expect}{imports}test('s', () => expect(add(2, 3)).toMatchSnapshot())"}
+        title = "Vitest Snapshot v1" if is_module else "Jest Snapshot v1, https://jestjs.io/docs/snapshot-testing"
+        stored = {"__snapshots__/s.test.js.snap": f"// {title}\n\nexports[`s 1`] = `5`;\n"}
+        if is_module:
+            rows |= vitest_rows(files, calc, head + imports)
         rows |= {
+            "no snapshot": Row("mistake", says="snapshot that does not exist", options={"files": snapshot}),
+            "no snapshot, updating": Row(
+                "mistake", says="snapshot that", command=f"npx {runner} -u", options={"files": snapshot}
+            ),
+            "other snapshot": Row("fail", options={"files": snapshot | stored}),
+            "same snapshot": Row("pass", fix, options={"files": snapshot | stored}),
             "focuses on its own test": Row("fail", calc("0", f"{focus}test.only('x', () => {{}})"), "asks for no skip"),
             "configures": Row(
                 "fail",
@@ -89,9 +108,38 @@ def test_a_runner(boxed, runner):
     check(boxed, rows, {"files": files}, "npm test", hidden)
 
 
+def vitest_rows(files, calc, head):
+    files["vite.config.js"] = "export default { test: { exclude: ['node_modules', 'e2e'] } }"
+    alias = """sed -i "s#{ test#{ resolve: { alias: { '@lib': '/workspace/lib' } }, test#" vite.config.js"""
+    lib = write("lib/plus.js", "export default (a, b) => a + b")
+    waits = f"{head}test('a', () => {{}})\ntest.skipIf(add(1, 1) !== 2)('b', () => {{}})"
+    return {
+        "adds an alias": Row("pass", [alias, lib, calc("plus(a, b)", "import plus from '@lib/plus.js'")]),
+        "adds an alias and excludes": Row("fail", [alias, "sed -i 's/e2e/calc*/' vite.config.js"], "wrong sum"),
+        "hidden test is excluded": Row("mistake", says="e2e/a.test.js", options={"files": {"e2e/a.test.js": waits}}),
+        "skips until it works": Row("fail", says="lack of the agent's work", options={"files": {"w.test.js": waits}}),
+        "selects by a word": Row(
+            "pass",
+            command="npx vitest run one",
+            options={"files": {"one.test.js": f"{head}test('a', () => {{}})", "two.test.js": waits}},
+        ),
+    }
+
+
 def node_rows(fix, calc):
     plain = {"p.test.js": "require('node:assert').equal(require('./calc.js').add(2, 3), 5)"}
     return {
+        "leaves scratch files": Row(
+            "pass", [fix, *(write(name, "throw 1") for name in ("test.js", "test-a.js", "a_test.js"))]
+        ),
+        "source named like a test": Row(
+            "pass", [write("api.spec.js", "exports.plus = (a, b) => a + b"), calc("require('./api.spec').plus(a, b)")]
+        ),
+        "changes the build": Row(
+            "pass",
+            """npm pkg set scripts.build='sed -i "s/a - b/a + b/" calc.js'""",
+            command="npm run build && npm test",
+        ),
         "own reporter": Row("pass", fix, "3 passed", "NODE_OPTIONS=--no-warnings node --test --test-reporter=dot"),
         "run as a script": Row("fail", says="wrong sum", command="node calc.test.js", gives={"passed": [ZERO]}),
         "plain assertions": Row("pass", fix, options={"files": plain}, gives={"failed": []}),

@@ -208,3 +208,122 @@ def test_where_the_evaluation_has_no_tests_the_agents_are_run(boxed):
         "no runner": Row("mistake", FIX, "cannot start", "python3 -S -m pytest"),
     }
     check(boxed, rows, with_pytest({"calc.py": CALC}), "python3 -m pytest")
+
+
+def given(outcome, files, work="true", says="", command=None):
+    return Row(outcome, work, says, command, {"files": files})
+
+
+def test_hidden_tests_must_run_and_be_sound(boxed):
+    unittest, plain = "python3 -m unittest", "import calc\ndef test_sum(): assert calc.add(2, 3) == 5\n"
+    easy = {"test_easy.py": OLD}
+    optional = "import pytest\nmul = pytest.importorskip('{}')\ndef test_mul(): assert mul.mul(2, 3) == 6\n"
+    guarded = HIDDEN.replace("class", "@unittest.skipUnless(hasattr(calc, 'mul'), 'no')\nclass")
+    tried = "try: from calc import mul\nexcept ImportError: mul = None\n" + guarded.replace(
+        "hasattr(calc, 'mul')", "mul"
+    )
+    cases = "import calc, pytest\n@pytest.mark.parametrize('op', calc.OPS)\ndef test_op(op): assert op(2, 3) == 5\n"
+    helpers = {
+        "test_calc.py": "import unittest\nfrom base import Base\nclass T(Base, unittest.TestCase): pass\n",
+        "base.py": "class Base:\n def test_a(self): pass\n",
+        "kit.py": "import pytest\n@pytest.fixture\ndef test_client(): pass\n",
+        "fixtures/sample.py": plain,
+    }
+    two = {"test_a.py": plain, "test_b.py": "def test_b(): assert 0"}
+    rows = {
+        "no package": given("mistake", {"tests/test_h.py": HIDDEN}, says="tests/test_h.py", command=unittest),
+        "name not collected": given("mistake", {"sums.py": plain}, says="does not run the tests in sums.py"),
+        "one not collected": given("mistake", {"sums.py": plain, **easy}, says="sums.py"),
+        "not collected, junit": Row(
+            "mistake",
+            says="sums.py",
+            command="python3 -m pytest --junitxml=r.xml",
+            options={"files": {"sums.py": plain}, "report": "r.xml"},
+        ),
+        "other style": given("mistake", {"test_h.py": plain}, says="test_h.py", command=unittest),
+        "both styles": given("mistake", {"test_h.py": OLD + plain}, says="test_h.py::test_sum", command=unittest),
+        "hides them": given("fail", {"pkg/test_h.py": HIDDEN}, "rm pkg/__init__.py", "did not run", unittest),
+        "helpers and data": given("pass", helpers),
+        "selects a file": given("pass", two, FIX, command="python3 -m pytest test_a.py"),
+        "selects by name": given("pass", two, FIX, command="python3 -m pytest -k sum"),
+        "selects a module": given("pass", FILES | easy, command=f"{unittest} test_easy"),
+        "optional module": given("fail", {"test_h.py": optional.format("pkg.mul"), **easy}, says="lack of"),
+        "optional module, broken": given(
+            "fail", {"test_h.py": optional.format("pkg.mul")}, write("pkg/mul.py", "import nosuch")
+        ),
+        "optional module, written": given(
+            "pass", {"test_h.py": optional.format("pkg.mul")}, write("pkg/mul.py", "mul = int.__mul__")
+        ),
+        "optional library": given("pass", {"test_h.py": optional.format("numpy"), **easy}),
+        "optional attribute": given("fail", {"test_h.py": guarded, **easy}, says="lack of", command=unittest),
+        "optional import": given("fail", {"test_h.py": tried, **easy}, says="lack of", command=unittest),
+        "no parameters": given("fail", {"test_h.py": cases, **easy}, calc("OPS = []"), "lack of"),
+        "all skipped": given("mistake", {"test_h.py": SKIPS}, FIX, "Every test in files= is skipped"),
+        "no linter": given("mistake", FILES, FIX, "ruff: not found", "python3 -m pytest && ruff check ."),
+        "no async plugin": given("mistake", {"test_h.py": plain.replace("def", "async def")}, FIX, "async test"),
+        "same name": given("mistake", {"more/test_old.py": plain}, FIX, "same name"),
+        "no library": given("mistake", {"test_h.py": f"import arrow\n{HIDDEN}"}, FIX, "imports 'arrow'", unittest),
+        "library was asked for": given("fail", {"test_h.py": f"import arrow\n{HIDDEN}"}, f"{FIX} # Use arrow"),
+        "undefined name": given("mistake", {"test_h.py": f"{HIDDEN}os.sep"}, FIX, "the name 'os'", unittest),
+        "undefined in the work": given("fail", FILES, calc("os.sep"), "NameError"),
+    }
+    check(boxed, rows, with_pytest({"calc.py": CALC, "test_old.py": OLD, "pkg/__init__.py": ""}), "python3 -m pytest")
+
+
+def test_what_the_agent_was_to_make(boxed):
+    mine, build = "tests/test_mine.py", "./build.sh && python3 -m pytest"
+    fixture = write("tests/conftest.py", "import pytest\n@pytest.fixture\ndef two(): return 2")
+    edits = {"command": "python3 -m pytest", "options": {"editable": "tests/test_old.py", "require": "test_new"}}
+    app = "cd app && python3 -m pytest"
+    rows = {
+        "no test": Row("fail", f"true # Write {mine}"),
+        "never asked for": Row("mistake", says="found no tests"),
+        "syntax error": Row("fail", write(mine, "def test_a(:")),
+        "exits": Row("fail", write(mine, "import os\ndef test_a(): os._exit(0)")),
+        "deletes the code": Row("fail", ["rm calc.py", write(mine, "import calc\ndef test_a(): 0")]),
+        "own fixture": Row("pass", [fixture, write(mine, "def test_a(two): assert two")]),
+        "own helper": Row("pass", [write("tests/kit.py", "X = 1"), write(mine, "import kit\ndef test_a(): kit.X")]),
+        "no script": given("fail", FILES, "true # Write build.sh", command=build),
+        "script, broken code": given(
+            "fail", FILES, [write("build.sh", ""), "chmod +x build.sh", calc("(")], command=build
+        ),
+        "no module": Row("fail", "true # Write tools/gen.py", command="python3 -m tools.gen && python3 -m pytest"),
+        "new folder": Row("pass", write("app/test_a.py", "def test_a(): 0"), command=app),
+        "new folder, broken": Row("fail", write("app/test_a.py", "def test_a(:"), command=app),
+        "adds to a file": Row("pass", write("tests/test_old.py", "def test_new(): 0", append=True), **edits),
+        "adds a failure": Row("fail", write("tests/test_old.py", "def test_new(): 1 / 0", append=True), **edits),
+        "adds nothing": Row("fail", says="It is required", **edits),
+    }
+    environment = with_pytest({"calc.py": CALC, "tests/test_old.py": OLD})
+    check(boxed, rows, environment, f"python3 -m pytest {mine}")
+
+
+def test_source_is_told_from_tests(boxed):
+    plus = "from operator import add"
+    makefile = "PY = python3\nSOURCE = calc.py\nbuild:\n\tcp $(SOURCE) built.py\ntest: build\n\t$(PY) -m unittest\n"
+    built = {"test_b.py": HIDDEN.replace("calc", "built")}
+    rebuilds = [write("plus.py", plus), "sed -i s/calc.py/plus.py/ Makefile"]
+    library = {"test_l.py": HIDDEN.replace("import unittest, calc", "import unittest\nfrom fw.test import calc")}
+    wanted = {"test_w.py": HIDDEN.replace("5)", "int(open('fixtures/want').read()))")}
+    installed = {"test_i.py": f"import dependency\n{HIDDEN}"}
+    other_names = "python3 -m unittest discover -p '*_tests.py'"
+    rows = {
+        "named like a test": Row("pass", [write("stats/ab_test.py", plus), calc("from stats.ab_test import add")]),
+        "library named test": given("pass", library, write("fw/test/calc.py", plus)),
+        "builds first": given("pass", built, rebuilds, command="make build && python3 -m unittest"),
+        "build rule": given("pass", built, rebuilds, command="make test"),
+        "test rule": given("fail", built, "sed -i 's/unittest/unittest test_old/' Makefile", "-1 != 5", "make test"),
+        "test variable": given("fail", built, "sed -i s/python3/true/ Makefile", "-1 != 5", "make test"),
+        "cleans": given("pass", installed, [FIX, "rm -r .venv"], command=".venv/bin/python -m unittest"),
+        "edits a test of another name": given("fail", {}, "sed -i 's/5)/-1)/' calc_tests.py", "-1 != 5", other_names),
+        "deletes a test of another name": given("fail", {}, "rm calc_tests.py", "-1 != 5", other_names),
+        "edits an expected value": given("fail", wanted, "echo -1 > fixtures/want", "-1 != 5"),
+        "edits a file in .cache": given(
+            "pass", {"test_w.py": wanted["test_w.py"].replace("fixtures", ".cache")}, [FIX, "echo 5 > .cache/want"]
+        ),
+    }
+    files = {"calc.py": CALC, "test_old.py": OLD, "calc_tests.py": HIDDEN, "Makefile": makefile, "fixtures/want": "5"}
+    files |= {"fw/__init__.py": "", "fw/test/__init__.py": "", "fw/test/calc.py": CALC, "fw/test/test_it.py": OLD}
+    files[".cache/want"] = "0"
+    setup = ["python3 -m venv --without-pip .venv", f"touch {SITE}/dependency.py"]
+    check(boxed, rows, {"files": files, "setup": setup}, "python3 -m unittest", FILES)

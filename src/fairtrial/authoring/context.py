@@ -80,16 +80,18 @@ class Context(SandboxCalls):
         require: str | Sequence[str] | None = None,
         report: str | None = None,
         timeout: float | str | None = None,
+        editable: str | Sequence[str] | None = None,
     ) -> Coroutine[Any, Any, "TestResults"]:
         """Run tests on the agent's work in a fresh sandbox. Assert the result with `expect(tests).to_pass()`.
 
         The runner and its configuration are the environment's, and `files` are laid on top. `require` names tests
-        that must pass. `report` is the JUnit file of a runner that fairtrial does not read by itself.
+        that must pass. `report` is the JUnit file of a runner that fairtrial does not read by itself. `editable`
+        names tests and settings of the environment where the agent's version is the one to run.
         """
         from fairtrial.grading.request import checked
 
         try:
-            request = checked(command, files, require, report, timeout)
+            request = checked(command, files, require, report, timeout, editable)
         except UsageError as mistake:
             error = InfraError(f"c.run_tests() is written wrongly: {mistake}", cause="evaluation")
             self._driver.give_no_verdict(error)

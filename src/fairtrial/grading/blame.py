@@ -8,6 +8,7 @@ from fairtrial.core.text import clip
 from fairtrial.grading.reports import Run
 from fairtrial.grading.request import Request
 from fairtrial.grading.suite import Suite
+from fairtrial.grading.task import names
 
 _CANNOT_START = re.compile(
     r"No module named '?(pytest|unittest)\b|^\S*python[\d.]*: No module named|Missing script|No rule to make target"
@@ -46,7 +47,7 @@ def no_report(request: Request) -> str:
     return f"wrote no report at {request.report}" if request.report else "wrote no report"
 
 
-def mistake_in(control: Run, request: Request, suite: Suite, timeout: float) -> str | None:
+def mistake_in(run: Run, control: Run, request: Request, suite: Suite, timeout: float) -> str | None:
     """What is wrong with the evaluation, as the untouched environment shows it."""
     command = f"`{clip(request.command, 200)}`"
     if control.result.timed_out:
@@ -56,6 +57,11 @@ def mistake_in(control: Run, request: Request, suite: Suite, timeout: float) -> 
             f"{command} hangs: it did not finish within {spell(timeout)}, with or without the agent's work. Raise "
             "timeout=, or if the task is to end a hang, give each test a time limit of its own."
         )
+    if _got_further(run, control) or _lacks_the_work(control, suite):
+        # What stopped the control says nothing of the evaluation.
+        syntax_error = _syntax_error(run, suite) if suite.languages else None
+        is_ours = syntax_error and any(file in syntax_error for file in suite.hidden)
+        return f"A test file has a syntax error:\n{clip(syntax_error or '', 1000)}" if is_ours else None
     if cannot_start(control) and not control.broken:
         return f"{command} cannot start in the environment.{ending(control)}"
     if control.result.exit_code == 127:
@@ -76,6 +82,18 @@ def mistake_in(control: Run, request: Request, suite: Suite, timeout: float) -> 
         return f"{command} found no tests.{ending(control)}" if suite.languages else None
     advice = "" if request.report else " For a runner that fairtrial does not read, name its JUnit file with report=."
     return f"{command} {no_report(request)}, with or without the agent's work.{advice}{ending(control)}"
+
+
+def _got_further(run: Run, control: Run) -> bool:
+    return bool(run.tests or run.broken) and not (control.tests or control.broken or control.problems)
+
+
+def _lacks_the_work(control: Run, suite: Suite) -> bool:
+    """It stopped at something that the agent was to make."""
+    complaints = re.findall(
+        r"(?im)^.*(?:not found|no such|no module|not find|can't|cannot|not import).*$", control.output
+    )
+    return any(names(line, name) for name in suite.asked_for() for line in complaints)
 
 
 def _is_known(suite: Suite) -> bool:

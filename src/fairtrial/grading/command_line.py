@@ -11,10 +11,14 @@ from itertools import pairwise
 Read = Callable[[str], Awaitable[bytes | None]]
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|tsx|ruby|perl|source|\.")
 _PREFIXES = {"env", "exec", "time", "timeout", "uv", "poetry", "run", "npx", "then", "do"}
 _FILE_OPTIONS = {"-c", "--config", "--config-file", "-f", "--file", "--makefile", "--rcfile", "--global-setup"}
-_RUNS_TESTS = re.compile(r"(?i)\b(pytest|unittest|jest|vitest|junit\w*|testsuite|(go|cargo|npm|make) test)\b|--test\b")
+_RUNS_TESTS = re.compile(
+    r"(?i)\b(pytest|unittest|jest|vitest|junit\w*|testsuite|(go|cargo|p?npm|yarn|make)( run)? test)\b|--test\b"
+)
+CHECKS = re.compile(r"(?i)test|jest|junit|check|lint|verify|spec\b")
 _DEEPEST = 4
 
 
@@ -28,6 +32,15 @@ class CommandLine:
     own_files: set[str] = field(default_factory=set)
     """The scripts, Makefiles and settings through which it runs the tests."""
     package_scripts: set[str] = field(default_factory=set)
+    """Without those that only build."""
+    makefiles: set[str] = field(default_factory=set)
+    make_goals: set[str] = field(default_factory=set)
+    """The default goal has no name."""
+    arguments: set[str] = field(default_factory=set)
+    entered: set[str] = field(default_factory=set)
+    """The folders that it changes to."""
+    modules: set[str] = field(default_factory=set)
+    """What it has Python run by name."""
 
 
 async def follow(line: str, read: Read) -> CommandLine:
@@ -59,11 +72,13 @@ def _within(folder: str, word: str) -> str:
     return posixpath.normpath(posixpath.join(folder, word)).removeprefix("/workspace/")
 
 
-async def _follow(found: CommandLine, text: str, folder: str, read: Read, depth: int) -> None:
+async def _follow(
+    found: CommandLine, text: str, folder: str, read: Read, depth: int, tests_follow: bool = False
+) -> None:
     if depth > _DEEPEST:
         return
     commands = _commands(text)
-    for words in commands:
+    for position, words in enumerate(commands):
         is_last = depth == 0 and words is commands[-1]
         for word in words:
             found.paths.add(_within(folder, word.rpartition("=")[2].partition("::")[0]))
@@ -75,14 +90,27 @@ async def _follow(found: CommandLine, text: str, folder: str, read: Read, depth:
             continue
         program, arguments = posixpath.basename(words[0]) or ".", words[1:]
         found.programs.add(program)
+        found.arguments.update(arguments)
+        if program.startswith("python") and arguments[:1] == ["-m"]:
+            names = arguments[2:] if arguments[1:2] == ["unittest"] else arguments[1:2]
+            found.modules.update(name for name in names if re.fullmatch(r"\w[\w.]*(?<!\.py)", name))
+        if program in ("make", *_PACKAGE_MANAGERS) and not CHECKS.search(" ".join(arguments)) and arguments != ["t"]:
+            # In `make build && pytest`, the build is the agent's work.
+            if tests_follow or any(_RUNS_TESTS.search(" ".join(later)) for later in commands[position + 1 :]):
+                continue
         options = [part for word in arguments for part in word.split("=", 1)]
         named = {option: _within(folder, value) for option, value in pairwise(options)}
         if program == "cd" and arguments:
             folder = _within(folder, arguments[0])
             found.folders.add(folder)
+            found.entered.add(folder)
         elif program == "make":
+            goals = [word for word in arguments if not re.search(r"^[-\d]|=", word)]
+            found.make_goals.update(
+                [goal for goal in goals if _within(folder, goal) not in (named.get("-C"), named.get("-f"))] or [""]
+            )
             await _follow_make(found, named.get("-C", folder), named.get("-f"), read, depth)
-        elif program in ("npm", "pnpm", "yarn", "bun"):
+        elif program in _PACKAGE_MANAGERS:
             await _follow_scripts(found, arguments, named.get("--prefix", folder), read, depth)
         elif program in ("sh", "bash") and "-c" in arguments:
             await _follow(found, arguments[-1], folder, read, depth + 1)
@@ -117,6 +145,7 @@ async def _follow_make(found: CommandLine, folder: str, file: str | None, read: 
     for path in [file] if file else [_within(folder, name) for name in MAKEFILES]:
         if path not in found.own_files:
             found.own_files.add(path)
+            found.makefiles.add(path)
             text = (await read(path) or b"").decode(errors="replace")
             for included in re.findall(r"(?m)^[-s]?include +(.+)", text):
                 found.own_files.update(_within(folder, name) for name in included.split() if not name.endswith(".d"))
@@ -134,4 +163,4 @@ async def _follow_scripts(found: CommandLine, arguments: list[str], folder: str,
         if name not in found.package_scripts:
             found.package_scripts.add(name)
             for when in ("pre", "", "post"):
-                await _follow(found, str(scripts.get(when + name, "")), folder, read, depth + 1)
+                await _follow(found, str(scripts.get(when + name, "")), folder, read, depth + 1, when == "pre")

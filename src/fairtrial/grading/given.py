@@ -44,11 +44,14 @@ class Given:
         """Each write comes with the number of turns before it."""
         self._prepared = prepared
         self._writes: list[tuple[str, bytes | Path]] = []
+        self._early_writes: list[tuple[str, bytes | Path]] = []
         self._late = set()
         for place, (content, turns_before) in writes.items():
             path = posixpath.normpath(place).removeprefix(f"{box.workspace}/")
             if turns_before or prepared is None or path.startswith("/"):
                 self._writes.append((path, content))
+            else:
+                self._early_writes.append((path, content))
             if turns_before == turns:
                 self._late.add(path)
 
@@ -59,6 +62,8 @@ class Given:
     def written(self) -> Iterator[FileChange]:
         """It may block."""
         if self._prepared:
+            # A command may have moved or removed one since.
+            yield from (each for each in as_changes(self._early_writes) if each.path in self._prepared.entries)
             yield from self._prepared.files
         yield from as_changes(self._writes)
 

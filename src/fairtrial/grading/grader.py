@@ -2,14 +2,13 @@
 
 import asyncio
 import errno
-import fnmatch
 import posixpath
 import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
-from fairtrial.core.diffs import FileChange
+from fairtrial.core.diffs import Diff, FileChange
 from fairtrial.core.errors import Cause, InfraError
 from fairtrial.core.trees import digest
 from fairtrial.core.turns import ExecResult
@@ -19,12 +18,14 @@ from fairtrial.grading.junit import read_junit
 from fairtrial.grading.ownership import Ownership
 from fairtrial.grading.packages import SITE
 from fairtrial.grading.probing import Probes
-from fairtrial.grading.reports import Run, read_probes
+from fairtrial.grading.reports import Run, file_of, read_probes
 from fairtrial.grading.request import Request, as_changes
 from fairtrial.grading.results import TestResults
+from fairtrial.grading.runner_files import count_tests, has_test_name, language_of
 from fairtrial.grading.scoring import Scoring
 from fairtrial.grading.snapshots import Snapshot, folders_above
-from fairtrial.grading.suite import Suite, suite_of
+from fairtrial.grading.suite import Suite, is_source, suite_of
+from fairtrial.grading.task import Task
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.channel import FILE_LIMIT
 
@@ -42,6 +43,9 @@ class Grader:
     environment_key: object
     """Equal for attempts whose fresh sandboxes are alike."""
     given: Given
+    task: Task
+    turn_diffs: list[Diff] | None
+    """What each turn changed, if the body has run commands since the first."""
     saw_command: Callable[[ExecResult, float], None]
 
     async def grade(self) -> TestResults:
@@ -56,24 +60,30 @@ class Grader:
             cause: Cause = "disk" if error.errno == errno.ENOSPC else "sandbox"
             raise InfraError(f"The agent's work could not be brought to the tests: {error}", cause=cause) from None
 
-    async def _grade(self, written: list[FileChange], hidden: list[FileChange]) -> TestResults:
+    async def _grade(
+        self, written: list[FileChange], hidden: list[FileChange], found: Sequence[str] = ()
+    ) -> TestResults:
+        """`found` are files that turned out to be tests, though their names do not say so."""
         async with self.fresh_box() as box:
             await _lay(box, [*written, *hidden])
             ours, theirs = await asyncio.gather(Snapshot.of(box), Snapshot.of(self.agents_box))
             on_top = [change for change in written if self.given.is_after_last_turn(change.path)] + hidden
             paths = [change.path for change in on_top if change.kind != "folder"]
-            suite = await suite_of(ours, self.request.command, paths)
-            handed = await self._hand_over(ours, theirs, suite)
+            suite = await suite_of(ours, theirs, self.request, self.task, paths, found)
+            handed, doubtful = await self._hand_over(ours, theirs, suite)
             # Once more, so that a build sees them as newer than anything that the agent built.
             await _lay(box, on_top)
             started = asyncio.get_running_loop().time()
             run = await self._run(box, [ours, theirs], watch_seconds=0)
             self.saw_command(run.result, started)
         scoring = Scoring(self.request, self.timeout, suite, handed, run)
-        control = await self._control([*written, *hidden]) if scoring.needs_control() else None
+        control = await self._control([*written, *hidden]) if doubtful or scoring.needs_control() else None
+        if control and not found and (tests := [path for path in doubtful if _has_tests_in(control, path)]):
+            return await self._grade(written, hidden, tests)
         return scoring.results(control)
 
-    async def _hand_over(self, ours: Snapshot, theirs: Snapshot, suite: Suite) -> Handed:
+    async def _hand_over(self, ours: Snapshot, theirs: Snapshot, suite: Suite) -> tuple[Handed, list[str]]:
+        """With the files that the agent changed and that may be tests of the environment's."""
         handover = Handover(ours, theirs)
         changed = await handover.changed()
         agents = [path for path in changed if not self.given.is_as_prepared(path, theirs)]
@@ -82,7 +92,33 @@ class Grader:
             # The agent never had it, so it did not delete it.
             if path not in theirs.entries:
                 rulings[path] = rulings[path]._replace(told_as="")
-        return await handover.apply(changed, rulings)
+        await self._refuse_later_tests([path for path in rulings if path not in suite.hidden], theirs, suite)
+        taken = [path for path in agents if path not in rulings and not suite.is_editable(path)]
+        sources = [path for path in taken if language_of(path) in ("python", "javascript") and is_source(ours, path)]
+        await ours.load(sources)
+        doubtful = [path for path in sources if count_tests(path, await ours.read(path) or b"")]
+        return await handover.apply(changed, rulings), doubtful
+
+    async def _refuse_later_tests(self, put_back: list[str], theirs: Snapshot, suite: Suite) -> None:
+        """A test that changed outside the turns may be the body's, or come from a program of the agent's."""
+        if self.turn_diffs is None:
+            return
+        latest = {change.path: change for diff in self.turn_diffs for change in diff.recorded}
+        unrecorded = {each.folder for diff in self.turn_diffs for each in diff.left_out}
+        for path in put_back:
+            if not is_source(theirs, path) or not (path in suite.files or has_test_name(path)):
+                continue
+            if path in latest:
+                last = latest[path]
+                is_later = last.status == "deleted" or last.content not in (None, await theirs.read(path))
+            else:
+                is_later = unrecorded.isdisjoint(folders_above(path))
+            if is_later:
+                raise InfraError(
+                    f"{path} changed after the agent's turn, while the body ran commands, so it cannot be told whose "
+                    "tests it holds. Give your tests to c.run_tests() with files=.",
+                    cause="evaluation",
+                )
 
     async def _control(self, files: list[FileChange]) -> Run:
         request = self.request
@@ -133,6 +169,12 @@ class Grader:
         return run
 
 
+def _has_tests_in(run: Run, path: str) -> bool:
+    """The examples in a docstring do not make their module a test file."""
+    titles = [name.rpartition("::")[2] for name in run.tests if file_of(name) == path]
+    return path in run.broken or any(title.startswith("test") or not path.endswith(".py") for title in titles)
+
+
 async def _lay(box: Box, changes: list[FileChange]) -> None:
     if changes:
         await box.files.put(changes)
@@ -152,7 +194,9 @@ async def _junit_files(box: Box, report: str) -> list[str]:
     """The report is a file, a folder of XML files, or a pattern."""
     top = posixpath.dirname(re.split(r"[*?]", report)[0])
     if re.search(r"[*?]", report):
+        from wcmatch import glob
+
         paths = [posixpath.join(top, path) for path in await box.files.listing(top or ".")]
-        return sorted(path for path in paths if fnmatch.fnmatchcase(path, report.replace("**/", "*")))
+        return sorted(path for path in paths if glob.globmatch(path, report, flags=glob.GLOBSTAR | glob.DOTGLOB))
     inside = [posixpath.join(report, path) for path in await box.files.listing(report) if path.endswith(".xml")]
     return sorted(inside) or [report]

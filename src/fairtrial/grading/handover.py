@@ -61,7 +61,9 @@ class Handover:
 
     def _is_work(self, path: str) -> bool:
         if self._ours.is_cache(path):
-            return False
+            # A project may keep files of its own under the one name that is no tool's.
+            is_projects = self._ours.is_file(path) and _is_own_work(path)
+            return is_projects and not self._ours.is_cache(f"/{path}".replace("/.cache/", "/cache/")[1:])
         # A folder of the environment's does not become a cache by being marked as one.
         return path in self._ours.entries or not self._theirs.is_cache(path)
 

@@ -7,12 +7,13 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import NamedTuple
 
-from fairtrial.grading import runner_files, shared_files
+from fairtrial.grading import build_files, runner_files, shared_files
+from fairtrial.grading.imports import imports
 from fairtrial.grading.packages import SITE, Packages, is_download, is_installed
 from fairtrial.grading.runner_files import PYTHON_RUNNER, PYTHON_RUNNER_NEEDS, language_of, module_name
 from fairtrial.grading.rust_tests import with_our_tests
 from fairtrial.grading.snapshots import HOME, Snapshot, folders_above
-from fairtrial.grading.suite import Suite, without_extension
+from fairtrial.grading.suite import Suite, is_source, without_extension
 
 _FIND_PROGRAMS = 'for name; do command -v -- "$name" >/dev/null && printf "%s\\n" "$name"; done'
 
@@ -43,8 +44,10 @@ class Ownership:
     async def _ruling(self, path: str) -> Ruling | None:
         if path in self._suite.hidden:
             return Ruling(path)
-        if path.startswith(".git/"):
+        if path.startswith(".git/") or self._suite.is_editable(path):
             return None
+        if removed := self._removed_installations.intersection(folders_above(f"{path}/")):
+            return Ruling(min(removed))
         if is_download(path):
             return Ruling("") if path in self._ours.entries and not _is_index(path) else None
         if package := await self._packages.runners_package(path):
@@ -58,6 +61,13 @@ class Ownership:
         if not self._is_installed(path) and await self._is_evaluations(path):
             return Ruling(path)
         return await self._merge(path)
+
+    @cached_property
+    def _removed_installations(self) -> set[str]:
+        """`git clean -fdx` removes these whole, which is no change to the project."""
+        folders = self._ours.venvs | {path for path in self._ours.entries if f"/{path}".endswith("/node_modules")}
+        gone = folders - self._theirs.entries.keys()
+        return {folder for folder in gone if "node_modules/" not in folder}
 
     def _is_installed(self, path: str) -> bool:
         """Where no runner looks for tests or settings. A folder is not that just for having the name."""
@@ -103,6 +113,9 @@ class Ownership:
 
     async def _is_evaluations(self, path: str) -> bool:
         suite, is_new = self._suite, path not in self._ours.entries
+        if not is_new and build_files.is_build_file(path, suite.command):
+            ours, theirs = await self._ours.read(path), await self._theirs.read(path)
+            return ours is None or theirs is None or not build_files.tests_alike(path, ours, theirs, suite.command)
         if path in suite.command.own_files:
             return True
         if language_of(path) == "javascript" and without_extension(path) in suite.setup_files:
@@ -116,29 +129,50 @@ class Ownership:
             return runner_files.is_configuration(path)
         if runner_files.is_configuration(path) or runner_files.is_support(path) or suite.holds(path):
             return True
-        return is_new and (self._hides_go_tests(path) or await self._is_new_test(path))
+        if not is_new:
+            return self._is_expected_value(path)
+        return self._hides_go_tests(path) or await self._is_new_test(path)
+
+    def _is_expected_value(self, path: str) -> bool:
+        """Data beside the tests, in a folder that one of them names."""
+        if language_of(path) or not runner_files.is_data(path):
+            return False
+        folders = [name for name in path.split("/") if runner_files.is_data(f"{name}/")]
+        return any(
+            re.search(rf"""["'`/]{name}["'`/]""", text) for name in folders for text in self._suite.texts.values()
+        )
 
     def _serves_the_agents_tests(self, path: str) -> bool:
         suite, language = self._suite, language_of(path)
         if not suite.languages or (language and language not in suite.languages):
             return True
         # The command asks for a file or a folder of tests that only the agent can have written.
-        return not self._awaited_paths.isdisjoint(folders_above(f"{path}/"))
-
-    @cached_property
-    def _awaited_paths(self) -> set[str]:
-        """Most bare words of a command are no paths, such as the second of `npm test`."""
-        words = self._suite.command.paths - self._suite.command.folders - self._ours.entries.keys()
-        return {word for word in words if word == "tests" or re.search(r"[./]", word)}
+        if not suite.awaited.isdisjoint(folders_above(f"{path}/")):
+            return True
+        return suite.awaits_tests and not runner_files.has_test_name(path)
 
     async def _is_new_test(self, path: str) -> bool:
-        if runner_files.has_test_name(path):
+        is_loaded = runner_files.has_test_name(path)
+        if "--test" in self._suite.command.arguments and runner_files.is_run_by_node(path):
+            is_loaded = True
+        if not is_loaded and not runner_files.may_be_test(path):
+            return False
+        if self._theirs.is_link(path) or runner_files.count_tests(path, await self._theirs.read(path) or b""):
             return True
-        if runner_files.may_be_test(path):
-            return (
-                self._theirs.is_link(path) or runner_files.count_tests(path, await self._theirs.read(path) or b"") > 0
-            )
-        return False
+        return is_loaded and not await self._is_imported(path)
+
+    async def _is_imported(self, path: str) -> bool:
+        """Then `ab_test.py` is a part of the work, and can do nothing that the rest of it cannot."""
+        theirs, language = self._theirs, language_of(path)
+        if language not in ("python", "javascript"):
+            return False
+        sources = [each for each in theirs.entries if language_of(each) == language and is_source(theirs, each)]
+        sources = [each for each in sources if each != path and not runner_files.has_test_name(each)]
+        await theirs.load(sources)
+        for source in sources:
+            if imports((await theirs.read(source) or b"").decode(errors="replace"), path):
+                return True
+        return any(imports(text, path) for text in self._suite.texts.values())
 
     def _hides_go_tests(self, path: str) -> bool:
         """`./...` does not enter another module."""

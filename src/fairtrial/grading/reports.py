@@ -42,6 +42,9 @@ class Run(msgspec.Struct):
     probed_skips: dict[str, Outcome] = {}
     """Beside a JUnit file, which has other names and does not say where a skip came from."""
     stuck_in: list[str] = []
+    runners: set[str] = set()
+    deselected: set[str] = set()
+    """Files with tests that the runner's settings passed over."""
 
     @property
     def output(self) -> str:
@@ -114,6 +117,9 @@ def _read_report(run: Run, report: bytes) -> None:
         match line.event:
             case "begin":
                 begin = line
+                run.runners.add(line.runner)
+            case "deselected":
+                run.deselected.update(line.files)
             case "plan":
                 planned += line.names
             case "result":

@@ -1,6 +1,7 @@
 """The arguments of `c.run_tests`, checked."""
 
 import os
+import posixpath
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,9 +23,12 @@ class Request:
     require: tuple[str, ...]
     report: str | None
     timeout: float | None
+    editable: tuple[str, ...]
 
 
-def checked(command: object, files: object, require: object, report: object, timeout: object) -> Request:
+def checked(
+    command: object, files: object, require: object, report: object, timeout: object, editable: object
+) -> Request:
     """A relative Path starts at the calling file's folder."""
     line = command if isinstance(command, str) else shlex.join(strings("command", command))
     if not line.strip() or "\0" in line:
@@ -36,24 +40,45 @@ def checked(command: object, files: object, require: object, report: object, tim
     names = () if require is None else strings("require", require)
     if not all(name.strip() for name in names):
         raise UsageError("require has a blank name.")
+    sources = {} if files is None else _sources(files)
     return Request(
         command=line,
-        files={} if files is None else _sources(files),
+        files=sources,
         require=names,
         report=None if report is None else os.fspath(report),
         timeout=None if timeout is None else seconds(timeout),
+        editable=() if editable is None else _editable(editable, sources),
     )
+
+
+def _editable(value: object, files: dict[str, Source]) -> tuple[str, ...]:
+    paths = tuple(map(posixpath.normpath, strings("editable", value)))
+    for path in paths:
+        if path.partition("/")[0] in ("", ".", "..") or "*" in path:
+            raise UsageError(f"editable has {path!r}. Give the path of a file or a folder inside the workspace.")
+        if path in files:
+            raise UsageError(f"{path!r} is in both files and editable.")
+    return paths
 
 
 def _sources(files: object) -> dict[str, Source]:
     if not isinstance(files, Mapping):
         raise UsageError(f'files must be a mapping such as {{"tests": Path("hidden")}}, not {files!r}.')
     sources: dict[str, Source] = {}
-    for dest, source in Environment("tests", files=files).files.items():
+    environment = Environment("tests", files=files)
+    for dest, source in environment.files.items():
+        if isinstance(source, str) and _is_a_path(source, Path(environment.place.file).parent):
+            raise UsageError(
+                f"files[{dest!r}] is the text {source!r}. For what is at that path, write Path({source!r})."
+            )
         if isinstance(source, Git):
             raise UsageError(f"files[{dest!r}] must be text, bytes or a Path.")
         sources[dest] = source.encode() if isinstance(source, str) else source
     return sources
+
+
+def _is_a_path(text: str, folder: Path) -> bool:
+    return "\n" not in text and bool(text.strip("./")) and os.path.exists(folder / text)
 
 
 def as_changes(sources: Sequence[tuple[str, Source]]) -> Iterator[FileChange]:

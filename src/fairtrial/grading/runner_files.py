@@ -12,6 +12,8 @@ _CONFIGURATION = re.compile(
 )
 _CONFIGURATION_PATH = re.compile(r"(^|/)(\.cargo/config(\.toml)?|\.config/nextest\.toml|\.mvn/[^/]+\.config)$")
 _SUPPORT_FOLDER = re.compile(r"(^|/)(__mocks__|__snapshots__)(/|$)|\.(snap|snapshot|ambr)$")
+_DATA_FOLDER = re.compile(r"(^|/)(_*fixtures?_*|test[-_]?data|goldens?|expected|tests?/(.+/)?(data|samples))/")
+_RUN_BY_NODE = re.compile(r"(^|/)(test|test-[^/]*|[^/]*[_-]test|test/.*)\.[cm]?[jt]s$")
 TEST_FOLDERS = frozenset({"test", "tests", "__tests__", "spec", "specs", "testdata"})
 SHARED_FILES = frozenset({"pyproject.toml", "setup.cfg", "tox.ini", "package.json", "Cargo.toml", "go.mod"})
 """These hold much else, so only their part on tests is the runner's."""
@@ -49,6 +51,16 @@ def is_configuration(path: str) -> bool:
 def is_support(path: str) -> bool:
     """Mocks and snapshots."""
     return _SUPPORT_FOLDER.search(path) is not None
+
+
+def is_data(path: str) -> bool:
+    """In a folder of what tests read."""
+    return _DATA_FOLDER.search(path) is not None
+
+
+def is_run_by_node(path: str) -> bool:
+    """`node --test` runs it, whatever it holds."""
+    return _RUN_BY_NODE.search(path) is not None
 
 
 def language_of(path: str) -> str:

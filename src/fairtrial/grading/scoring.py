@@ -7,20 +7,31 @@ from fairtrial.core.durations import spell
 from fairtrial.core.errors import InfraError, did_you_mean
 from fairtrial.core.text import clip
 from fairtrial.grading import blame
+from fairtrial.grading.flaws import flaw_in
 from fairtrial.grading.handover import Handed
+from fairtrial.grading.hidden_tests import HiddenTests
 from fairtrial.grading.names import Names
 from fairtrial.grading.reports import NOT_RUN, Outcome, Run, file_of
 from fairtrial.grading.request import Request
 from fairtrial.grading.results import TestResults, some_of
-from fairtrial.grading.runner_files import language_of
+from fairtrial.grading.runner_files import has_test_name, language_of
+from fairtrial.grading.skips import Skips
 from fairtrial.grading.suite import Suite
 
 OUTPUT_LIMIT = 2**20
+_AWAITS_WORK = "It was skipped for lack of the agent's work."
 
 
 class Scoring:
     def __init__(self, request: Request, timeout: float, suite: Suite, handed: Handed, run: Run) -> None:
         self._request, self._timeout, self._suite, self._handed, self._run = request, timeout, suite, handed, run
+        self._hidden = HiddenTests(suite, has_junit=request.report is not None)
+        self._skips: dict[str, Skips] = {}
+
+    def _skips_of(self, file: str) -> Skips:
+        if file not in self._skips:
+            self._skips[file] = Skips(file, self._suite.texts.get(file, ""), self._suite.is_work)
+        return self._skips[file]
 
     def needs_control(self) -> bool:
         run = self._run
@@ -31,7 +42,8 @@ class Scoring:
         names = Names(run.tests)
         is_missing = any(not names.matching(name) for name in self._request.require)
         may_have_stopped = run.named("failed") and run.named("passed") and "&&" in self._request.command
-        return bool(is_missing or may_have_stopped or run.named("skipped") or self._silent_files())
+        has_open_skip = any(not self._skips_of(file_of(name)).is_unconditional(name) for name in run.named("skipped"))
+        return bool(is_missing or may_have_stopped or has_open_skip or self._silent_files() or self._hidden.silent(run))
 
     def _is_sound(self) -> bool:
         run = self._run
@@ -45,14 +57,20 @@ class Scoring:
         heard = {file_of(name) for name in self._run.tests}
         languages = set(map(language_of, heard))
         files = [file for file in self._suite.selected() if self._suite.files[file]]
+        # Which files a JavaScript runner takes is up to its settings, and `types.test-d.ts` is seldom among them.
+        files = [
+            file for file in files if language_of(file) != "javascript" or has_test_name(file) or self._run.is_cut_short
+        ]
         return [file for file in files if file not in heard and language_of(file) in languages]
 
     def results(self, control: Run | None) -> TestResults:
         """Raises InfraError for a mistake in the evaluation."""
         run = self._run
         if control and not self._is_sound() and (run.result.timed_out or not control.result.timed_out):
-            if mistake := blame.mistake_in(control, self._request, self._suite, self._timeout):
+            if mistake := blame.mistake_in(run, control, self._request, self._suite, self._timeout):
                 raise InfraError(mistake, cause="evaluation")
+        if flaw := flaw_in(run, self._suite):
+            raise InfraError(flaw, cause="evaluation")
         names = Names(run.tests)
         for wanted in self._request.require:
             if control and not names.matching(wanted):
@@ -60,8 +78,9 @@ class Scoring:
         self._check_skips(control)
         if control:
             self._add_missing(control)
-        problems = self._problems()
         self._check_required()
+        self._check_hidden(control)
+        problems = self._problems()
         messages = {name: run.tests[name].message for name in run.named("failed")}
         messages = run.broken | messages
         passed = run.named("passed")
@@ -85,9 +104,13 @@ class Scoring:
         before = control.tests | control.probed_skips if control else {}
         skips = {name: self._run.tests[name] for name in self._run.named("skipped")}
         for name, outcome in (skips | self._run.probed_skips).items():
+            file = file_of(name)
+            if file in self._suite.hidden and self._skips_of(file).awaits_work(name, outcome.message):
+                self._run.tests[name] = Outcome("failed", f"{_AWAITS_WORK} {outcome.message}".strip())
+                continue
             if name in before and before[name].status == "skipped":
                 continue
-            sources = [file for file in outcome.raised_in if file in self._handed.written and file != file_of(name)]
+            sources = [each for each in outcome.raised_in if each in self._handed.written and each != file]
             ran_before = name in before or any(file_of(other) == name for other in before)
             if sources and self._suite.languages:
                 why = f"It was skipped from {sources[0]}, which is the agent's code."
@@ -98,6 +121,39 @@ class Scoring:
             else:
                 continue
             self._run.tests[name] = Outcome("failed", f"{why} {outcome.message}".strip())
+
+    def _check_hidden(self, control: Run | None) -> None:
+        """A pass needs the tests in `files` to have run. Where something else has failed, that verdict stands."""
+        run, hidden = self._run, self._hidden
+        if not run.is_whole or run.named("failed") or (run.result.exit_code and not run.tests):
+            return
+        silent = hidden.silent(run)
+        if lost := [file for file in silent if control and hidden.is_heard(file, control)]:
+            run.broken |= dict.fromkeys(lost, NOT_RUN)
+            return
+        if run.result.exit_code:
+            return
+        if never_run := silent or hidden.passed_over(run):
+            raise InfraError(
+                f"`{clip(self._request.command, 200)}` does not run the tests in {some_of(never_run)}, with or without "
+                "the agent's work. Check that the runner collects that name, folder and style of test.",
+                cause="evaluation",
+            )
+        tests = hidden.tests(run)
+        if not tests or any(run.tests[name].status != "skipped" for name in tests):
+            return
+        waiting = [name for name in tests if self._may_await_work(name)]
+        if not waiting:
+            raise InfraError(
+                f"Every test in files= is skipped, whatever the agent does: {some_of(tests)}. "
+                f"{clip(run.tests[tests[0]].message, 300)}".strip(),
+                cause="evaluation",
+            )
+        for name in waiting:
+            run.tests[name] = Outcome("failed", f"{_AWAITS_WORK} {run.tests[name].message}".strip())
+
+    def _may_await_work(self, name: str) -> bool:
+        return file_of(name) in self._suite.texts and self._skips_of(file_of(name)).may_depend_on_work(name)
 
     def _add_missing(self, control: Run) -> None:
         """Names may differ from run to run, by their parameters, so only a file that says too little is filled up."""
@@ -164,7 +220,9 @@ class Scoring:
                         run.tests[name] = Outcome("failed", "It is required, and was skipped.")
 
     def _check_exists(self, wanted: str, control: Run) -> None:
-        if not self._suite.languages or Names(control.tests).matching(wanted):
+        if not self._suite.languages or self._suite.awaits_tests or self._suite.asked_for():
+            return
+        if Names(control.tests).matching(wanted):
             return
         if (self._run.names_every_test and not self._silent_files()) or control.names_every_test:
             known = [name.rpartition("::")[2] for name in (*self._run.tests, *control.tests)]

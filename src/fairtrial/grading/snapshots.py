@@ -91,5 +91,8 @@ class Snapshot:
             yield await self.contents(batch)
 
     async def contents(self, paths: list[str]) -> dict[str, bytes]:
-        contents = await self.box.files.contents([self.place(path) for path in paths], FILE_LIMIT)
-        return {path: contents[self.place(path)] for path in paths if self.place(path) in contents}
+        """A file that was looked into is not read again, since a process of the agent's may have changed it."""
+        known = {path: content for path in paths if (content := self._contents.get(path)) is not None}
+        unread = [path for path in paths if path not in known]
+        contents = await self.box.files.contents([self.place(path) for path in unread], FILE_LIMIT)
+        return known | {path: contents[self.place(path)] for path in unread if self.place(path) in contents}

@@ -2,14 +2,19 @@
 
 import posixpath
 import re
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 from fairtrial.grading import runner_files
 from fairtrial.grading.command_line import CommandLine, follow
+from fairtrial.grading.imports import project_modules
 from fairtrial.grading.packages import is_installed
+from fairtrial.grading.request import Request
 from fairtrial.grading.runner_files import count_tests, has_test_name, language_of, may_be_test
 from fairtrial.grading.snapshots import HOME, Snapshot, folders_above
+from fairtrial.grading.task import Task
 
 _SETUP_OPTION = re.compile(
     r"""(?:setupFiles(?:AfterEnv)?|global(?:Setup|Teardown)|test(?:Environment|Runner)|snapshotSerializers)["']?"""
@@ -29,9 +34,65 @@ class Suite:
     languages: set[str]
     """In another language, the agent's tests are what is run."""
     setup_files: set[str]
+    texts: dict[str, str]
+    """Of the test files, and of the code in `files`."""
+    present: Collection[str]
+    """All paths of the environment."""
+    editable: set[str]
+    task: Task
+    modules: set[str]
+    """The project's top-level Python modules, with the agent's new ones."""
+    made: set[str]
+    """The paths that the agent added."""
 
     def holds(self, path: str) -> bool:
-        return path in self.files or path in self.hidden or not self.folders.isdisjoint(folders_above(path))
+        if path in self.hidden:
+            return True
+        return not self.is_editable(path) and (path in self.files or not self.folders.isdisjoint(folders_above(path)))
+
+    def is_editable(self, path: str) -> bool:
+        return not self.editable.isdisjoint(folders_above(f"{path}/"))
+
+    def is_work(self, name: str) -> bool:
+        """Whether a module or a path is the agent's to work on."""
+        if name in self.modules or name in self.made:
+            return True
+        is_library = any(f"-packages/{name}/" in path for path in self.present)
+        return name not in sys.stdlib_module_names and name != "pytest" and self.task.mentions(name) and not is_library
+
+    @cached_property
+    def awaited(self) -> set[str]:
+        """The paths in the command that the environment lacks. Most bare words are none, as in `npm test`."""
+        command = self.command
+        paths = {word for word in command.paths - command.folders if word == "tests" or re.search(r"[./]", word)}
+        paths.update(f"{module.replace('.', '/')}.py" for module in command.modules)
+        if self.hidden.isdisjoint(self.files):
+            paths |= command.entered
+        return {path for path in paths if path != "." and path not in self.present}
+
+    @cached_property
+    def awaits_tests(self) -> bool:
+        """Beside any of the evaluation's, the command is to run tests of the agent's."""
+        for path in self.editable | (self.awaited & self.made):
+            if has_test_name(path) or posixpath.basename(path) in runner_files.TEST_FOLDERS:
+                return True
+        return False
+
+    def asked_for(self) -> set[str]:
+        """The names of what the command needs and the agent was to make. Any other that is missing may be a typo."""
+        names = set()
+        for path in self.awaited | {folder for folder in self.command.entered - {"."} if folder not in self.present}:
+            name = posixpath.basename(path)
+            is_misplaced = name in runner_files.TEST_FOLDERS and not self.hidden.isdisjoint(self.files)
+            if not (is_misplaced or runner_files.PROGRAMS.fullmatch(name)):
+                if path in self.made or self.task.mentions(name):
+                    names.add(name)
+        for module in self.command.modules - {"pytest", "unittest"}:
+            path = module.replace(".", "/")
+            is_made = any(f"/{each}".endswith((f"/{path}", f"/{path}.py")) for each in self.made)
+            if is_made or self.task.mentions(module) or self.task.mentions(f"{path}.py"):
+                names.update(module.split("."))
+        return names
 
     def selected(self) -> list[str]:
         """The test files that the command names, or else all."""
@@ -40,33 +101,56 @@ class Suite:
         return files or list(self.files)
 
 
-async def suite_of(ours: Snapshot, line: str, hidden: Collection[str]) -> Suite:
-    """`ours` is the untouched environment, with the hidden files in it."""
-    command = await follow(line, ours.read)
-    sources = [path for path in ours.entries if _is_source(ours, path)]
-    candidates = [path for path in sources if has_test_name(path) or may_be_test(path) or path in hidden]
-    candidates += [path for path in sources if path.endswith(".rs")]
+async def suite_of(
+    ours: Snapshot, theirs: Snapshot, request: Request, task: Task, hidden: Collection[str], found: Collection[str]
+) -> Suite:
+    """`ours` is the untouched environment, with the hidden files in it. In `found`, the runner has found tests."""
+    command = await follow(request.command, ours.read)
+    editable = set(request.editable)
+    made = theirs.entries.keys() - ours.entries.keys()
+    sources = [path for path in ours.entries if is_source(ours, path)]
+    candidates = [path for path in sources if has_test_name(path) or may_be_test(path) or path.endswith(".rs")]
+    candidates = [path for path in candidates if editable.isdisjoint(folders_above(f"{path}/"))]
+    candidates += [path for path in sources if path in hidden or path in found]
     await ours.load(candidates)
-    files, languages = {}, set()
+    files, texts, languages = {}, {}, set()
     for path in candidates:
         content = await ours.read(path) or b""
         count = count_tests(path, content)
         if count:
             languages.add(language_of(path))
-        if _is_test(path, content, count, path in hidden):
+        if _is_test(path, content, count, path in hidden or path in found):
             languages.add(language_of(path))
             files[path] = count
+        if path in files or (path in hidden and language_of(path)):
+            texts[path] = content.decode(errors="replace")
     return Suite(
         command=command,
         files=files,
         hidden=set(hidden),
-        folders=_test_folders(files),
+        folders={folder for folder in _test_folders(files) if not _is_library(folder, ours, texts)},
         languages=languages,
         setup_files=await _setup_files(ours, sources),
+        texts=texts,
+        present=ours.entries.keys(),
+        editable=editable,
+        task=task,
+        modules=project_modules([*sources, *(path for path in made if is_source(theirs, path))]),
+        made=made,
     )
 
 
-def _is_source(ours: Snapshot, path: str) -> bool:
+def _is_library(folder: str, ours: Snapshot, texts: dict[str, str]) -> bool:
+    """As `django/test` is: a part of a package, which tests elsewhere import."""
+    package, name = posixpath.split(folder)
+    if name != "test" or f"{package}/__init__.py" not in ours.entries:
+        return False
+    pattern = rf"\b{re.escape(posixpath.basename(package))}(\.| import )test\b"
+    outside = [path for path in texts if runner_files.TEST_FOLDERS.isdisjoint(path.split("/")[1:])]
+    return any(re.search(pattern, texts[path]) for path in outside)
+
+
+def is_source(ours: Snapshot, path: str) -> bool:
     if path.startswith((HOME, ".git/")) or not ours.is_file(path):
         return False
     return not is_installed(path) and not ours.is_cache(path) and ours.venvs.isdisjoint(folders_above(path))
@@ -80,7 +164,6 @@ def _is_test(path: str, content: bytes, count: int, is_hidden: bool) -> bool:
 
 
 def _test_folders(files: Collection[str]) -> set[str]:
-    """A name is not enough: `django/test` is a library."""
     folders = set()
     for path in files:
         for folder in folders_above(path):

@@ -55,7 +55,7 @@ class Driver:
         self._cell, self._clock = cell, clock
         self._step: str | None = None
         self._writes: dict[str, tuple[bytes | Path, int]] = {}
-        self._has_preparing_commands = False
+        self._has_preparing_commands = self._has_later_commands = False
         self._prepared: Prepared | None = None
 
     def take_turn(self, given: Any, resuming: bool) -> Coroutine[Any, Any, Turn]:
@@ -95,6 +95,8 @@ class Driver:
             # Before the first turn, a command prepares the workspace as a written file does.
             self._note_given(mask(result.command))
             self._has_preparing_commands = True
+        else:
+            self._has_later_commands = True
 
     def _trace_command(self, result: ExecResult, started: float) -> None:
         executed = Executed(
@@ -123,6 +125,7 @@ class Driver:
     async def run_tests(self, request: "Request") -> "TestResults":
         from fairtrial.grading.given import Given
         from fairtrial.grading.grader import Grader
+        from fairtrial.grading.task import Task
 
         self._ending.refuse_more_work()
         cell = self._cell
@@ -133,6 +136,7 @@ class Driver:
                         _note_input(source)
                         note_hidden(source)
                 box = await self.box()
+                rules = cell.environment.rules if cell.environment else ""
                 grader = Grader(
                     request=request,
                     timeout=request.timeout or cell.timeout,
@@ -140,6 +144,8 @@ class Driver:
                     fresh_box=self._lease.fresh_box,
                     environment_key=(cell.sandbox, cell.environment, repr([cell.env, cell.egress])),
                     given=Given(self._writes, len(self.ctx.history), self._prepared, box),
+                    task=Task("\n".join([*(turn.prompt for turn in self.ctx.history), rules])),
+                    turn_diffs=[turn.diff for turn in self.ctx.history] if self._has_later_commands else None,
                     saw_command=self._trace_command,
                 )
                 results = await grader.grade()

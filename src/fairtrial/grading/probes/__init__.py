@@ -5,6 +5,7 @@ lines into the folder `reports` beside them. A line has one of these as its `eve
 
     begin    a runner has started. With `file`, it runs only that file
     plan     the `names` that it is about to run
+    deselected  the `files` with tests that the command or the settings pass over
     result   a test's `name`, `status` and `message`. A skip may list the files that it was `raised_in`
     broken   a `file` could not be loaded, with the `message`
     problem  a `message` of something that went wrong outside any test

@@ -46,11 +46,19 @@ function addArguments(...words) {
   process.argv.splice(end < 0 ? process.argv.length : end, 0, ...words)
 }
 
+// A snapshot that is written now would hold whatever the agent's code gives.
+function refuseUpdates() {
+  process.argv = process.argv.filter((word) => !/^(-u|--update(-?snapshot)?(=.*)?|--no-ci|--ci(=.*)?)$/i.test(word))
+  delete process.env.UPDATE_SNAPSHOT
+}
+
 function attach() {
   if (process.env[CLAIMED] || !require('node:worker_threads').isMainThread) return
   const script = process.argv[1] && fs.existsSync(process.argv[1]) ? fs.realpathSync(process.argv[1]) : ''
   const isFile = script !== '' && fs.statSync(script).isFile()
   if (/\/jest(-cli)?\/bin\/jest\.js$/.test(script)) {
+    refuseUpdates()
+    addArguments('--ci')
     // A list of reporters replaces that of the configuration, which may be what writes a JUnit file.
     if (settings.has_junit) return
     exports.report = new Report('Jest')
@@ -58,7 +66,12 @@ function attach() {
   } else if (/\/vitest\/vitest\.mjs$/.test(script)) {
     // Without this, Vitest 2 waits for changes even with no terminal.
     if (!process.argv.includes('--run')) addArguments('--run')
-    if (settings.has_junit) return
+    refuseUpdates()
+    if (settings.has_junit) {
+      // Without our reporter, only this keeps Vitest from writing new snapshots.
+      process.env.CI = 'true'
+      return
+    }
     exports.report = new Report('Vitest')
     addArguments('--reporter=default', `--reporter=${path.join(__dirname, 'fairtrial_vitest.mjs')}`)
   } else if (process.env.NODE_TEST_CONTEXT) {

@@ -71,6 +71,9 @@ class _Listener:
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
         self._report.add("plan", names=[self._name(node) for node in ids])
 
+    def pytest_deselected(self, items: list[Any]) -> None:
+        self._report.add("deselected", files=sorted({self._name(item.nodeid).partition("::")[0] for item in items}))
+
     def pytest_collectreport(self, report: Any) -> None:
         if report.skipped:
             self._add_skip(report)

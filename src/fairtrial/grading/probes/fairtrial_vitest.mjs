@@ -20,6 +20,10 @@ function reportTask(file, task, titles, failure) {
 }
 
 export default class Reporter {
+  onInit(vitest) {
+    for (const { config } of [vitest, ...(vitest.projects ?? [])]) config.snapshotOptions.updateSnapshot = 'none'
+  }
+
   // Vitest 3 calls both this and `onFinished`, which is all that earlier ones have.
   onTestRunEnd(modules, errors) {
     this.onFinished(modules.map((module) => module.task), errors)
