@@ -41,6 +41,7 @@ def test_a_runner(boxed, runner):
     needs_package = plus.replace("'plus'", "'left-pad'") + f"\n{head}{imports}test('a', () => plus())"
     rows = {
         "fixed": Row("pass", fix, "3 passed, 2 skipped", options={"files": skips, "require": ["add > adds", "old"]}),
+        "own options": Row("pass", fix, "3 passed", "npm run test:quiet"),
         "untouched": Row("fail", says="wrong sum", gives={"failed": [ADD], "fraction": 2 / 3}),
         "exits at import": Row("fail", calc("0", "process.exit(0)")),
         "exits in a test": Row("fail", calc("b ? process.exit(0) : a")),
@@ -69,7 +70,8 @@ def test_a_runner(boxed, runner):
         "bad hidden test": Row("mistake", fix, "syntax error", options={"files": {"b.test.js": f"{head}test((( ;"}}),
     }
     files = {"calc.js": f"const add = (a, b) => a - b\n{exports}", "old.test.js": f"{head}test('old', () => {{}})"}
-    files["package.json"] = json.dumps({"type": "module" if is_module else "commonjs", "scripts": {"test": runner}})
+    scripts = {"test": runner, "test:quiet": f"NODE_OPTIONS=--no-warnings {runner}"}
+    files["package.json"] = json.dumps({"type": "module" if is_module else "commonjs", "scripts": scripts})
     if runner == "node --test":
         rows |= node_rows(fix, calc)
     else:

@@ -39,6 +39,7 @@ class CommandLine:
     arguments: set[str] = field(default_factory=set)
     entered: set[str] = field(default_factory=set)
     """The folders that it changes to."""
+    sets_node_options: bool = False
     modules: set[str] = field(default_factory=set)
     """What it has Python run by name."""
 
@@ -82,6 +83,7 @@ async def _follow(
         is_last = depth == 0 and words is commands[-1]
         for word in words:
             found.paths.add(_within(folder, word.rpartition("=")[2].partition("::")[0]))
+            found.sets_node_options |= word.startswith("NODE_OPTIONS=")
             if word.startswith("PYTHONPATH="):
                 found.folders.update(_within(folder, part) for part in word.partition("=")[2].split(":"))
         while words and (words[0] in _PREFIXES or re.match(r"\w+=|-|\d", words[0])):

@@ -74,10 +74,10 @@ class Grader:
             # Once more, so that a build sees them as newer than anything that the agent built.
             await _lay(box, on_top)
             started = asyncio.get_running_loop().time()
-            run = await self._run(box, [ours, theirs], watch_seconds=0)
+            run = await self._run(box, suite, [ours, theirs], watch_seconds=0)
             self.saw_command(run.result, started)
         scoring = Scoring(self.request, self.timeout, suite, handed, run)
-        control = await self._control([*written, *hidden]) if doubtful or scoring.needs_control() else None
+        control = await self._control(suite, [*written, *hidden]) if doubtful or scoring.needs_control() else None
         if control and not found and (tests := [path for path in doubtful if _has_tests_in(control, path)]):
             return await self._grade(written, hidden, tests)
         return scoring.results(control)
@@ -120,7 +120,7 @@ class Grader:
                     cause="evaluation",
                 )
 
-    async def _control(self, files: list[FileChange]) -> Run:
+    async def _control(self, suite: Suite, files: list[FileChange]) -> Run:
         request = self.request
         contents = [(change.path, digest(change.content or b"")) for change in files]
         key = (self.environment_key, digest(repr([request.command, request.report, self.timeout, contents])))
@@ -131,7 +131,7 @@ class Grader:
                 await self._prepare(box)
             await _lay(box, files)
             started = asyncio.get_running_loop().time()
-            run = await self._run(box, [await Snapshot.of(box)], watch_seconds=self.timeout / 3)
+            run = await self._run(box, suite, [await Snapshot.of(box)], watch_seconds=self.timeout / 3)
         run.result.command += "  # without the agent's work"
         self.saw_command(run.result, started)
         run.result.stdout, run.result.stderr = run.result.stdout[-(2**16) :], run.result.stderr[-(2**16) :]
@@ -146,9 +146,9 @@ class Grader:
         handover = Handover(ours, theirs)
         await handover.apply([path for path in await handover.changed() if self.given.is_as_prepared(path, theirs)], {})
 
-    async def _run(self, box: Box, snapshots: Sequence[Snapshot], watch_seconds: float) -> Run:
+    async def _run(self, box: Box, suite: Suite, snapshots: Sequence[Snapshot], watch_seconds: float) -> Run:
         request = self.request
-        probes = Probes(box, has_junit=request.report is not None)
+        probes = Probes(box, has_junit=request.report is not None, wraps_node=suite.command.sets_node_options)
         await probes.install(_site_folders(snapshots), watch_seconds)
         if request.report:
             planted = await _junit_files(box, request.report)

@@ -23,8 +23,9 @@ def _sources() -> dict[str, bytes]:
 
 
 class Probes:
-    def __init__(self, box: Box, has_junit: bool) -> None:
-        self._box, self._has_junit = box, has_junit
+    def __init__(self, box: Box, has_junit: bool, wraps_node: bool) -> None:
+        """`wraps_node` is for a script that sets NODE_OPTIONS anew, as Jest's recipe for ES modules does."""
+        self._box, self._has_junit, self._wraps_node = box, has_junit, wraps_node
         self._folder = f"{box.home}/.fairtrial-{os.urandom(6).hex()}"
 
     async def install(self, site_folders: Iterable[str], watch_seconds: float) -> None:
@@ -36,6 +37,10 @@ class Probes:
         for name, probe, first in (("go", "go", ""), ("cargo", "cargo", ""), ("rustdoc", "cargo", "rustdoc")):
             start = shlex.join([box.python, "-I", "-S", f"{folder}/fairtrial_{probe}.py"])
             files[f"{folder}/{name}"] = f'#!/bin/sh\nexec {start} {first} "$@"\n'.encode()
+        if self._wraps_node:
+            option, path = shlex.quote(self._additions()["NODE_OPTIONS"][0]), shlex.quote(box.env.get("PATH", ""))
+            start = f'NODE_OPTIONS={option}" $NODE_OPTIONS" exec "$(PATH={path} command -v node)" "$@"'
+            files[f"{folder}/bin/node"] = f"#!/bin/sh\n{start}\n".encode()
         # A Makefile or a script may set PYTHONPATH anew, and these are read all the same.
         line = f"import sys; sys.path.append({folder!r}); import fairtrial_python\n".encode()
         users = [f"{box.home}/.local/lib/python3.{minor}/site-packages" for minor in _PYTHON_VERSIONS]
@@ -58,6 +63,8 @@ class Probes:
         variables = {"FAIRTRIAL_PROBES": self._folder}
         for name, (item, separator) in self._additions().items():
             variables[name] = separator.join(filter(None, [item, self._box.env.get(name)]))
+        if self._wraps_node:
+            variables["PATH"] = f"{self._folder}/bin:{self._box.env.get('PATH', '')}"
         if not self._has_junit:
             variables["RUSTDOC"] = f"{self._folder}/rustdoc"
             for processor in ("X86_64", "AARCH64"):

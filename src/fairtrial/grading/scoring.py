@@ -108,7 +108,7 @@ class Scoring:
             if file in self._suite.hidden and self._skips_of(file).awaits_work(name, outcome.message):
                 self._run.tests[name] = Outcome("failed", f"{_AWAITS_WORK} {outcome.message}".strip())
                 continue
-            if name in before and before[name].status == "skipped":
+            if self._skips_of(file).is_unconditional(name) or (name in before and before[name].status == "skipped"):
                 continue
             sources = [each for each in outcome.raised_in if each in self._handed.written and each != file]
             ran_before = name in before or any(file_of(other) == name for other in before)

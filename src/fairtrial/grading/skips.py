@@ -27,7 +27,7 @@ class Skips:
             marked = r"""(\.(skip|todo)|\bx(it|test|describe))\(\s*["'`]{0}["'`]|["'`]{0}["'`],\s*\{{\s*skip: *true"""
             return any(re.search(marked.format(re.escape(title)), self._text) for title in titles)
         last = re.escape(titles[-1]) if titles else ""
-        marked = rf"#\[ignore[^\n]*\s*(#.*\s*)*fn {last}\(|func {last}\(.*?\{{\s*\w+\.Skip|@Disabled"
+        marked = rf"#\[ignore[^\n]*\s*(#.*\s*)*fn {last}\(|func {last}\([^{{]*\{{\s*\w+\.Skip"
         return re.search(marked, self._text) is not None
 
     def awaits_work(self, name: str, reason: str) -> bool:
