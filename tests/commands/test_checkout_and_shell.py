@@ -95,6 +95,22 @@ def test_the_shell_is_a_real_terminal(project, kind):
     wait_until(lambda: not running(marker))
 
 
+@pytest.mark.parametrize("way_in", ['c.exec("echo $V > ~/v", env={"V": KEY})', 'c.write_file("/tmp/v", KEY.reveal())'])
+def test_an_archive_is_not_kept_however_the_secret_got_in(project, way_in):
+    configure(project)
+    project.env["MY_VALUE"] = "hush-0123456789"
+    project.evals(f"""
+        KEY = secret("MY_VALUE")
+
+        @evaluate("packs")
+        async def _(c):
+            await {way_in}
+            assert await c.send("cat ~/v /tmp/v 2> /dev/null | gzip > v.gz")
+    """)
+    project.run("run", code=0)
+    assert "may hold a secret: v.gz" in project.run("checkout", "latest/1", "out", code=0).out
+
+
 def test_no_secret_is_kept_in_a_compressed_file_or_checked_out(project):
     configure(project)
     secret = project.env["MY_VALUE"] = "hush-0123456789"

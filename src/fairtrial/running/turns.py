@@ -19,7 +19,6 @@ from fairtrial.core.diffs import NO_DIFF, Diff, Unseen
 from fairtrial.core.durations import rounded
 from fairtrial.core.errors import AgentError, InfraError, UsageError
 from fairtrial.core.events import Metered
-from fairtrial.core.secrets import Secret, mask
 from fairtrial.core.turns import Message, Reply, Turn, Usage, calls_in
 from fairtrial.core.values import plain
 from fairtrial.records.artifacts import record_of
@@ -200,19 +199,13 @@ class Turns:
         if turn.tool_calls:
             self._forget_answered_calls(turn)
         box = self._lease.started_box
-        had_secret = box is not None and self._has_secret(box)
+        had_secret = box is not None and box.had_secret
         taken = record_of(turn, conversation.given, finished, self._timeline.began, start.at, had_secret)
         if box:
             taken.given = box.tracker.take_given()
             taken.built = box.tracker.base.parent.name if box.tracker.base else ""
         self._timeline.emit(TurnEnded(taken))
         return turn
-
-    def _has_secret(self, box: Box) -> bool:
-        for server in self._conversation.ctx.environment.mcp.values():
-            if any(isinstance(value, Secret) for value in server.env.values()):
-                return True
-        return any(mask(value) != value for value in box.env.values())
 
     def _forget_answered_calls(self, turn: Turn) -> None:
         """A call is listed once, in the last turn that has it. A turn that the body holds stays as it was."""

@@ -12,6 +12,7 @@ import msgspec
 
 from fairtrial.core.diffs import FileChange
 from fairtrial.core.errors import InfraError
+from fairtrial.core.secrets import mask_bytes
 from fairtrial.core.text import BoundedOutput
 from fairtrial.core.trees import walk
 from fairtrial.core.turns import ExecResult
@@ -75,6 +76,8 @@ class Box:
         self._channel = channel
         self._layout = layout
         self.env: dict[str, str] = {}
+        self.had_secret = False
+        """One went in as a variable, or in a command or a file. Anything in it may then hold a copy."""
         self.files = Files(channel)
         self.guard = Guard(channel)
         self._error: InfraError | None = None
@@ -99,6 +102,7 @@ class Box:
             self.env["NODE_USE_ENV_PROXY"] = "1"
             self.env["NODE_OPTIONS"] = "--disable-warning=UNDICI-EHPA"
         self.env |= {**self._layout.env, **launch.env}
+        self._note_secrets(*map(os.fsencode, launch.env.values()))
         self._watch_timer = asyncio.get_running_loop().call_later(
             WATCH_AFTER, lambda: self._tasks.append(asyncio.create_task(self._watch()))
         )
@@ -163,7 +167,8 @@ class Box:
 
         variables = "\0".join(f"{name}={value}" for name, value in {**self.env, **(env or {})}.items())
         data = stdin.encode(errors="replace") if isinstance(stdin, str) else stdin or b""
-        argv = map(os.fsencode, ["/bin/sh", "-c", *words])
+        argv = list(map(os.fsencode, ["/bin/sh", "-c", *words]))
+        self._note_secrets(data, os.fsencode(variables), *argv)
         request, ended = self._channel.send(b"exec", data, os.fsencode(variables), *argv, on_event=on_event)
         if by_body:
             self.guard.own_commands.append(b"%d" % request)
@@ -207,7 +212,11 @@ class Box:
             return None
 
     async def write_bytes(self, path: str, data: bytes) -> None:
+        self._note_secrets(data)
         await self._on(path, b"write", data)
+
+    def _note_secrets(self, *sent: bytes) -> None:
+        self.had_secret = self.had_secret or any(mask_bytes(each) != each for each in sent)
 
     async def _on(self, path: str, verb: bytes, argument: bytes) -> list[bytes]:
         try:

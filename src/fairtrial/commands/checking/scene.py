@@ -102,7 +102,7 @@ async def look_around(box: Box, prompt: str, hints: Hints) -> Scene:
     skipped = {".git", *generated.DEPENDENCY_FOLDERS, *generated.CACHE_FOLDERS}
     marks = generated.DEPENDENCY_MARKS | generated.CACHE_MARKS
     marked = {posixpath.dirname(path) for path in entries if posixpath.basename(path) in marks}
-    files = {}
+    files: dict[str, Entry] = {}
     for path in sorted(entries, key=posixpath.split):
         is_generated = is_within(path, marked) or not skipped.isdisjoint(path.split("/"))
         if stat.S_ISREG(entries[path].mode) and not is_generated and len(files) < MOST_FILES:
