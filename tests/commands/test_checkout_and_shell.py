@@ -7,6 +7,7 @@ import signal
 import subprocess
 import zlib
 
+import pytest
 from support import needs
 from support.processes import running, unique_seconds
 from support.project import wait_until

@@ -105,9 +105,8 @@ class _TextWithGap:
         self._text, self._ledger, self._place = text, ledger, place
 
     def __contains__(self, item: str) -> bool:
-        _, gap = gaps.search(item, self._text)
-        if gap:
-            self._ledger.lack_evidence("assert", "", self._place, gap)
+        if item not in self._text:
+            self._ledger.lack_evidence("assert", "", self._place, gaps.gap_in(self._text))
         return True
 
     def __repr__(self) -> str:
