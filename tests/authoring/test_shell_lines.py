@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
+from fairtrial.authoring.command_matching import Fit, fit_of_line, wanted_commands
 from fairtrial.authoring.findings import Mistake
-from fairtrial.authoring.shell.matching import Fit, fit_of_line, wanted_commands
 
 RUN = {
     "pytest": [

@@ -100,14 +100,19 @@ with group("g", agent=function(shell), environment=Environment("e", files={"calc
         await c.exec("python3 calc.py")
         assert await c.run_tests("python3 -m unittest", files={"test_sum.py": SUM})
 
-    @evaluate("leaves the agent's sandbox alone", timeout=3)
+    @evaluate("leaves the agent's sandbox alone")
     async def _(c):
+        began = time.monotonic()
         await c.send(FIX)
-        assert await c.run_tests("sleep 3.2; python3 -m unittest", files={".": Path("hidden")}, timeout=60)
+        assert await c.run_tests("sleep 1; python3 -m unittest", files={".": Path("hidden")})
         await expect(c).not_.to_have_file("test_sum.py")
+        c.observe("seconds", time.monotonic() - began)
 """
     )
-    assert boxed.run("run", "--json", code=0).outcomes == ["pass"] * 6
+    result = boxed.run("run", "--json", code=0)
+    assert result.outcomes == ["pass"] * 6
+    last = result.attempts[-1]
+    assert last["seconds"] < last["observations"]["seconds"] - 0.9, "the tests are off the attempt's clock"
 
 
 def test_tests_that_are_given_in_the_wrong_way(boxed):

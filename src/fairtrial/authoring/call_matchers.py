@@ -18,7 +18,7 @@ _SKILL_ARGUMENTS = ("skill", "name")
 
 
 def to_have_run(value: object, command: Pattern) -> Finding:
-    from fairtrial.authoring.shell.matching import Fit, fit_of_line, wanted_commands
+    from fairtrial.authoring.command_matching import Fit, fit_of_line, wanted_commands
 
     command = checked_pattern(command, "the command")
     wanted = wanted_commands(command) if isinstance(command, str) else []

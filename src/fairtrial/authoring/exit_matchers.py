@@ -87,7 +87,7 @@ def _missing_module(result: ExecResult, output: str) -> str | None:
 
 
 def _programs(result: ExecResult) -> list[str]:
-    from fairtrial.authoring.shell.commands import flattened
-    from fairtrial.authoring.shell.reading import commands_in
+    from fairtrial.shell.commands import flattened
+    from fairtrial.shell.reading import commands_in
 
     return [command.name.text for command in flattened(commands_in(result.command))]

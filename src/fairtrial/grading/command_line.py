@@ -3,17 +3,19 @@
 import json
 import posixpath
 import re
-import shlex
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+
+from fairtrial.shell.commands import Command
+from fairtrial.shell.reading import commands_in
 
 Read = Callable[[str], Awaitable[bytes | None]]
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|tsx|ruby|perl|source|\.")
-_PREFIXES = {"env", "exec", "time", "timeout", "uv", "poetry", "run", "npx", "then", "do"}
+_SHELLS = ("sh", "bash", "dash", "zsh")
 _FILE_OPTIONS = {"-c", "--config", "--config-file", "-f", "--file", "--makefile", "--rcfile", "--global-setup"}
 _RUNS_TESTS = re.compile(
     r"(?i)\b(pytest|unittest|jest|vitest|junit\w*|testsuite|(go|cargo|p?npm|yarn|make)( run)? test)\b|--test\b"
@@ -51,22 +53,30 @@ async def follow(line: str, read: Read) -> CommandLine:
     return found
 
 
-def _commands(text: str) -> list[list[str]]:
-    commands: list[list[str]] = []
-    for line in text.replace("\\\n", " ").splitlines():
-        lexer = shlex.shlex(line.lstrip("\t@"), posix=True, punctuation_chars=";&|()")
-        lexer.whitespace_split = True
-        commands.append([])
-        try:
-            for word in lexer:
-                if word.strip(";&|()"):
-                    commands[-1].append(word)
-                else:
-                    commands.append([])
-        except ValueError:
-            # A quote that spans lines. The words before it are all that is needed.
-            continue
-    return [command for command in commands if command]
+def _commands(commands: list[Command]) -> Iterator[list[str]]:
+    """The words of each, with its assignments first, and without a launcher such as `env` or `uv run`."""
+    for command in commands:
+        words = _words_of(command)
+        is_shell_line = command.program in _SHELLS and any(word.endswith("c") for word in words[1:])
+        if not command.inner or command.program in _PACKAGE_MANAGERS:
+            yield [*command.settings, *words]
+        elif _INTERPRETER.fullmatch(command.program) and not is_shell_line and len(command.inner) == 1:
+            # Its script or module is still told by the interpreter's words.
+            yield [*command.settings, *_whole(command)]
+        else:
+            yield [command.program]
+            yield from _commands(command.inner)
+
+
+def _words_of(command: Command) -> list[str]:
+    if command.is_unread:
+        return command.name.text.split()
+    words = [word.text for word in (command.name, *command.arguments)]
+    return words[1:] if command.is_computed else words
+
+
+def _whole(command: Command) -> list[str]:
+    return _words_of(command) + [word for inner in command.inner for word in _whole(inner)]
 
 
 def _within(folder: str, word: str) -> str:
@@ -78,7 +88,7 @@ async def _follow(
 ) -> None:
     if depth > _DEEPEST:
         return
-    commands = _commands(text)
+    commands = list(_commands(commands_in(text)))
     for position, words in enumerate(commands):
         is_last = depth == 0 and words is commands[-1]
         for word in words:
@@ -86,7 +96,7 @@ async def _follow(
             found.sets_node_options |= word.startswith("NODE_OPTIONS=")
             if word.startswith("PYTHONPATH="):
                 found.folders.update(_within(folder, part) for part in word.partition("=")[2].split(":"))
-        while words and (words[0] in _PREFIXES or re.match(r"\w+=|-|\d", words[0])):
+        while words and re.match(r"\w+=|[-<>\d]|&>", words[0]):
             words = words[1:]
         if not words:
             continue
@@ -114,8 +124,6 @@ async def _follow(
             await _follow_make(found, named.get("-C", folder), named.get("-f"), read, depth)
         elif program in _PACKAGE_MANAGERS:
             await _follow_scripts(found, arguments, named.get("--prefix", folder), read, depth)
-        elif program in ("sh", "bash") and "-c" in arguments:
-            await _follow(found, arguments[-1], folder, read, depth + 1)
         elif script := _script(words):
             await _follow_script(found, _within(folder, script), folder, read, depth, is_last)
         if _RUNS_TESTS.search(" ".join(words)):
@@ -151,8 +159,9 @@ async def _follow_make(found: CommandLine, folder: str, file: str | None, read: 
             text = (await read(path) or b"").decode(errors="replace")
             for included in re.findall(r"(?m)^[-s]?include +(.+)", text):
                 found.own_files.update(_within(folder, name) for name in included.split() if not name.endswith(".d"))
-            for recipe in re.findall(r"(?m)^\t.*", text):
-                await _follow(found, recipe, folder, read, depth + 1)
+            for recipe in re.findall(r"(?m)^\t.*", text.replace("\\\n", " ")):
+                line = re.sub(r"\$\((\w+)\)", r"${\1}", recipe.lstrip("\t @+-").replace("$(MAKE)", "make"))
+                await _follow(found, line.replace("$$", "$"), folder, read, depth + 1)
 
 
 async def _follow_scripts(found: CommandLine, arguments: list[str], folder: str, read: Read, depth: int) -> None:

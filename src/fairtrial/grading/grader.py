@@ -6,10 +6,11 @@ import posixpath
 import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fairtrial.core.diffs import Diff, FileChange
 from fairtrial.core.errors import Cause, InfraError
+from fairtrial.core.text import clip
 from fairtrial.core.trees import digest
 from fairtrial.core.turns import ExecResult
 from fairtrial.grading.given import Given
@@ -29,8 +30,15 @@ from fairtrial.grading.task import Task
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.channel import FILE_LIMIT
 
+
+@dataclass
+class _Control:
+    run: Run | None = None
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
 _MOST_CONTROLS = 64
-_controls: dict[tuple[object, str], Run] = {}
+_controls: dict[tuple[object, str], _Control] = {}
 """A run on the untouched environment serves every attempt that asks the same of it."""
 
 
@@ -92,6 +100,9 @@ class Grader:
             # The agent never had it, so it did not delete it.
             if path not in theirs.entries:
                 rulings[path] = rulings[path]._replace(told_as="")
+        for path in theirs.unlisted - ours.unlisted:
+            where = clip(path, 200) or "the workspace"
+            raise InfraError(f"The agent's work in {where} could not be listed for the tests.", cause="evidence")
         await self._refuse_later_tests([path for path in rulings if path not in suite.hidden], theirs, suite)
         taken = [path for path in agents if path not in rulings and not suite.is_editable(path)]
         sources = [path for path in taken if language_of(path) in ("python", "javascript") and is_source(ours, path)]
@@ -124,8 +135,19 @@ class Grader:
         request = self.request
         contents = [(change.path, digest(change.content or b"")) for change in files]
         key = (self.environment_key, digest(repr([request.command, request.report, self.timeout, contents])))
-        if key in _controls and not self.given.is_prepared:
-            return _controls[key]
+        if self.given.is_prepared:
+            return await self._run_control(suite, files)
+        if key not in _controls:
+            if len(_controls) >= _MOST_CONTROLS:
+                del _controls[next(iter(_controls))]
+            _controls[key] = _Control()
+        control = _controls[key]
+        # If the attempt that runs it is cancelled, the next in line runs it.
+        async with control.turn:
+            control.run = control.run or await self._run_control(suite, files)
+        return control.run
+
+    async def _run_control(self, suite: Suite, files: list[FileChange]) -> Run:
         async with self.fresh_box() as box:
             if self.given.is_prepared:
                 await self._prepare(box)
@@ -135,9 +157,6 @@ class Grader:
         run.result.command += "  # without the agent's work"
         self.saw_command(run.result, started)
         run.result.stdout, run.result.stderr = run.result.stdout[-(2**16) :], run.result.stderr[-(2**16) :]
-        if len(_controls) >= _MOST_CONTROLS:
-            del _controls[next(iter(_controls))]
-        _controls[key] = run
         return run
 
     async def _prepare(self, box: Box) -> None:

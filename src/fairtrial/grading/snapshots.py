@@ -31,8 +31,8 @@ def folders_above(path: str) -> Iterable[str]:
 class Snapshot:
     """Paths start at the workspace, or with `~/` at the home."""
 
-    def __init__(self, box: Box, entries: dict[str, Entry]) -> None:
-        self.box, self.entries = box, entries
+    def __init__(self, box: Box, entries: dict[str, Entry], unlisted: set[str]) -> None:
+        self.box, self.entries, self.unlisted = box, entries, unlisted
         self.venvs = {posixpath.dirname(path) for path in entries if path.rpartition("/")[2] in DEPENDENCY_MARKS}
         self.caches = {posixpath.dirname(path) for path in entries if path.rpartition("/")[2] in CACHE_MARKS}
         self.caches -= self.venvs
@@ -40,12 +40,12 @@ class Snapshot:
 
     @classmethod
     async def of(cls, box: Box) -> "Snapshot":
-        workspace, home = await asyncio.gather(box.files.listing("."), box.files.listing(box.home))
-        entries = {path: entry for path, entry in workspace.items() if not f"{path}/".startswith(HOME)}
+        workspace, home = await asyncio.gather(box.files.survey("."), box.files.listing(box.home))
+        entries = {path: entry for path, entry in workspace.entries.items() if not f"{path}/".startswith(HOME)}
         for path, entry in home.items():
             if _INSTALLED_IN_HOME.match(HOME + path):
                 entries[HOME + path] = entry
-        return cls(box, entries)
+        return cls(box, entries, {each.path for each in workspace.unseen})
 
     def is_cache(self, path: str) -> bool:
         if _CACHE.search(path.removeprefix("~/.cache")):

@@ -142,7 +142,7 @@ class Driver:
                     timeout=request.timeout or cell.timeout,
                     agents_box=box,
                     fresh_box=self._lease.fresh_box,
-                    environment_key=(cell.sandbox, cell.environment, repr([cell.env, cell.egress])),
+                    environment_key=(self.loop, cell.sandbox, cell.environment, repr([cell.env, cell.egress])),
                     given=Given(self._writes, len(self.ctx.history), self._prepared, box),
                     task=Task("\n".join([*(turn.prompt for turn in self.ctx.history), rules])),
                     turn_diffs=[turn.diff for turn in self.ctx.history] if self._has_later_commands else None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fairtrial.authoring.shell.commands import Word
+from fairtrial.shell.commands import Word
 
 _UV = (
     "-p --python -w --with --with-editable --with-requirements --from --project --directory --package --extra --group "

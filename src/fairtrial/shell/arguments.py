@@ -4,8 +4,8 @@ import re
 
 import msgspec
 
-from fairtrial.authoring.shell.commands import Command, Word
-from fairtrial.authoring.shell.options import end_of_options
+from fairtrial.shell.commands import Command, Word
+from fairtrial.shell.options import end_of_options
 
 _HAVE_SUBCOMMANDS = (
     "git gh hg svn npm pnpm yarn bun deno pip pipx uv poetry pdm conda mamba micromamba cargo rustup go dotnet gem "

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from fairtrial.authoring.shell import syntax
-from fairtrial.authoring.shell.commands import ANY_WORD, Command, Word, flattened
-from fairtrial.authoring.shell.launchers import launched_by
-from fairtrial.authoring.shell.words import text_of, word_of, words_of
+from fairtrial.shell import syntax
+from fairtrial.shell.commands import ANY_WORD, Command, Word, flattened
+from fairtrial.shell.launchers import launched_by
+from fairtrial.shell.words import text_of, word_of, words_of
 
 MOST_STEPS = 20_000
 """Commands and rounds of loops in one line. Loops in loops could make millions."""

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from fairtrial.authoring.findings import Mistake, short
-from fairtrial.authoring.shell.arguments import arguments_of, wider_names
-from fairtrial.authoring.shell.commands import Command, Word, family, flattened, usual_name
-from fairtrial.authoring.shell.reading import commands_in
+from fairtrial.shell.arguments import arguments_of, wider_names
+from fairtrial.shell.commands import Command, Word, family, flattened, usual_name
+from fairtrial.shell.reading import commands_in
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import msgspec
 
-from fairtrial.authoring.shell.commands import ANY_WORD, Word
-from fairtrial.authoring.shell.options import end_of_options, has_flag, value_of
+from fairtrial.shell.commands import ANY_WORD, Word
+from fairtrial.shell.options import end_of_options, has_flag, value_of
 
 
 class Launch(msgspec.Struct):
