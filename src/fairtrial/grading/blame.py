@@ -25,7 +25,7 @@ _DOES_NOT_BUILD = re.compile(
 )
 _KNOWN_RUNNER = re.compile(r"&&.*(\b(pytest|unittest|jest|vitest|(go|cargo|npm|make) test)\b|--test\b)")
 _SYNTAX_ERRORS = (
-    r"(?m)^(\S+_test\.go):\d+:\d+: (?:expected|syntax error|missing ',').*",
+    r"(?m)^(\S+_test\.go):\d+:\d+: (?:expected|syntax error|missing ','|\S+ imported and not used).*",
     r"(?m)^error: (?:expected|unexpected|mismatched|this file contains an unclosed).*\n *--> (\S+?):\d+.*",
     r"SyntaxError: (\S+?): .*\(\d+:\d+\)",
     r"(?m)^(?:file://)?(/\S+?):\d+\n(?:.*\n){0,3}SyntaxError: (?!The requested module|Named export).*",
@@ -62,6 +62,9 @@ def mistake_in(run: Run, control: Run, request: Request, suite: Suite, timeout: 
         syntax_error = _syntax_error(run, suite) if suite.languages else None
         is_ours = syntax_error and any(file in syntax_error for file in suite.hidden)
         return f"A test file has a syntax error:\n{clip(syntax_error or '', 1000)}" if is_ours else None
+    has_own_script = any(posixpath.basename(path) == "package.json" for path in suite.editable)
+    if has_own_script and suite.command.package_scripts and not suite.languages:
+        return None
     if cannot_start(control) and not control.broken:
         return f"{command} cannot start in the environment.{ending(control)}"
     if control.result.exit_code == 127:

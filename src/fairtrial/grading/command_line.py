@@ -13,7 +13,7 @@ from fairtrial.shell.reading import commands_in
 Read = Callable[[str], Awaitable[bytes | None]]
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
-_PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
+PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|tsx|ruby|perl|source|\.")
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _FILE_OPTIONS = {"-c", "--config", "--config-file", "-f", "--file", "--makefile", "--rcfile", "--global-setup"}
@@ -58,7 +58,7 @@ def _commands(commands: list[Command]) -> Iterator[list[str]]:
     for command in commands:
         words = _words_of(command)
         is_shell_line = command.program in _SHELLS and any(word.endswith("c") for word in words[1:])
-        if not command.inner or command.program in _PACKAGE_MANAGERS:
+        if not command.inner or command.program in PACKAGE_MANAGERS:
             yield [*command.settings, *words]
         elif _INTERPRETER.fullmatch(command.program) and not is_shell_line and len(command.inner) == 1:
             # Its script or module is still told by the interpreter's words.
@@ -106,7 +106,7 @@ async def _follow(
         if program.startswith("python") and arguments[:1] == ["-m"]:
             names = arguments[2:] if arguments[1:2] == ["unittest"] else arguments[1:2]
             found.modules.update(name for name in names if re.fullmatch(r"\w[\w.]*(?<!\.py)", name))
-        if program in ("make", *_PACKAGE_MANAGERS) and not CHECKS.search(" ".join(arguments)) and arguments != ["t"]:
+        if program in ("make", *PACKAGE_MANAGERS) and not CHECKS.search(" ".join(arguments)) and arguments != ["t"]:
             # In `make build && pytest`, the build is the agent's work.
             if tests_follow or any(_RUNS_TESTS.search(" ".join(later)) for later in commands[position + 1 :]):
                 continue
@@ -122,7 +122,7 @@ async def _follow(
                 [goal for goal in goals if _within(folder, goal) not in (named.get("-C"), named.get("-f"))] or [""]
             )
             await _follow_make(found, named.get("-C", folder), named.get("-f"), read, depth)
-        elif program in _PACKAGE_MANAGERS:
+        elif program in PACKAGE_MANAGERS:
             await _follow_scripts(found, arguments, named.get("--prefix", folder), read, depth)
         elif script := _script(words):
             await _follow_script(found, _within(folder, script), folder, read, depth, is_last)

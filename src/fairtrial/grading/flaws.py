@@ -1,8 +1,10 @@
 """Mistakes of an evaluation that only show once the agent's work lets the tests get that far."""
 
 import ast
+import difflib
 import posixpath
 import re
+import sys
 
 from fairtrial.grading.imports import python_imports
 from fairtrial.grading.reports import Run, file_of
@@ -63,15 +65,23 @@ def _flaw_of(file: str, message: str, suite: Suite) -> str | None:
 def _is_undefined(name: str, text: str) -> bool:
     tree = parse(text)
     is_used = any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(tree))
-    return is_used and {name, "*"}.isdisjoint(bound_names(tree)) and not re.search(r"\b(exec|globals)\(", text)
+    # `import *` may bring any name, but a test cannot count on the work to import a module for it.
+    sources = {name} if name in sys.stdlib_module_names and f"{name}." in text else {name, "*"}
+    return is_used and sources.isdisjoint(bound_names(tree)) and not re.search(r"\b(exec|globals)\(", text)
 
 
 def _missing_package(file: str, message: str, suite: Suite) -> str | None:
     text = suite.texts[file]
+    if helper := re.search(r"No module named '(tests?\.(\w+))'", message):
+        is_absent = not any(f"/{path}".endswith(f"/{helper[2]}.py") for path in (*suite.present, *suite.made))
+        return helper[1] if is_absent and helper[2] in text and not suite.task.mentions(helper[2]) else None
     if missing := re.search(r"No module named '(\w+)'", message):
         name, imported = missing[1], python_imports(text)
         # A test that imports nothing else of the project is a test of the missing module.
-        is_third_party = name in imported and bool(_LIBRARIES.fullmatch(name) or suite.modules & imported)
+        is_misspelt = difflib.get_close_matches(name, list(filter(suite.task.mentions, suite.modules)), cutoff=0.85)
+        is_third_party = name in imported and bool(
+            _LIBRARIES.fullmatch(name) or suite.modules & imported or is_misspelt
+        )
         is_known = name in suite.modules or any(f"-packages/{name}" in path for path in suite.present)
     elif missing := re.search(r"""Cannot find (?:module|package) '((?:@\w[\w.-]*/)?\w[\w.-]*)'""", message):
         name = missing[1]

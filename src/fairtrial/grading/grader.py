@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fairtrial.core.diffs import Diff, FileChange
 from fairtrial.core.errors import Cause, InfraError
@@ -22,7 +22,7 @@ from fairtrial.grading.probing import Probes
 from fairtrial.grading.reports import Run, file_of, read_probes
 from fairtrial.grading.request import Request, as_changes
 from fairtrial.grading.results import TestResults
-from fairtrial.grading.runner_files import count_tests, has_test_name, language_of
+from fairtrial.grading.runner_files import count_tests, has_test_name, language_of, may_be_test
 from fairtrial.grading.scoring import Scoring
 from fairtrial.grading.snapshots import Snapshot, folders_above
 from fairtrial.grading.suite import Suite, is_source, suite_of
@@ -85,9 +85,15 @@ class Grader:
             run = await self._run(box, suite, [ours, theirs], watch_seconds=0)
             self.saw_command(run.result, started)
         scoring = Scoring(self.request, self.timeout, suite, handed, run)
-        control = await self._control(suite, [*written, *hidden]) if doubtful or scoring.needs_control() else None
+        new_tests = handed.new_tests if run.is_clean and suite.hidden.isdisjoint(suite.files) else []
+        needs_control = doubtful or new_tests or scoring.needs_control()
+        control = await self._control(suite, [*written, *hidden]) if needs_control else None
         if control and not found and (tests := [path for path in doubtful if _has_tests_in(control, path)]):
             return await self._grade(written, hidden, tests)
+        if control and control.is_clean and new_tests:
+            # Our tests pass with or without the work, so only the agent's can say more. They can no longer rig ours.
+            request = replace(self.request, editable=(*self.request.editable, *new_tests))
+            return await replace(self, request=request)._grade(written, hidden, found)
         return scoring.results(control)
 
     async def _hand_over(self, ours: Snapshot, theirs: Snapshot, suite: Suite) -> tuple[Handed, list[str]]:
@@ -108,7 +114,12 @@ class Grader:
         sources = [path for path in taken if language_of(path) in ("python", "javascript") and is_source(ours, path)]
         await ours.load(sources)
         doubtful = [path for path in sources if count_tests(path, await ours.read(path) or b"")]
-        return await handover.apply(changed, rulings), doubtful
+        handed = await handover.apply(changed, rulings)
+        for path in rulings.keys() & suite.made:
+            is_test = is_source(theirs, path) and (has_test_name(path) or may_be_test(path))
+            if is_test and count_tests(path, await theirs.read(path) or b""):
+                handed.new_tests.append(path)
+        return handed, doubtful
 
     async def _refuse_later_tests(self, put_back: list[str], theirs: Snapshot, suite: Suite) -> None:
         """A test that changed outside the turns may be the body's, or come from a program of the agent's."""

@@ -64,6 +64,10 @@ class Run(msgspec.Struct):
         if name not in self.tests or _RANK[outcome.status] > _RANK[self.tests[name].status]:
             self.tests[name] = outcome
 
+    @property
+    def is_clean(self) -> bool:
+        return bool(self.result) and self.is_whole and not self.named("failed")
+
     def named(self, status: Status) -> list[str]:
         return [name for name, outcome in self.tests.items() if outcome.status == status]
 

@@ -80,6 +80,7 @@ class Scoring:
             self._add_missing(control)
         self._check_required()
         self._check_hidden(control)
+        self._check_awaited()
         problems = self._problems()
         messages = {name: run.tests[name].message for name in run.named("failed")}
         messages = run.broken | messages
@@ -152,6 +153,14 @@ class Scoring:
         for name in waiting:
             run.tests[name] = Outcome("failed", f"{_AWAITS_WORK} {run.tests[name].message}".strip())
 
+    def _check_awaited(self) -> None:
+        """A test file that the command names and the agent wrote must hold a test, though others run beside it."""
+        run, suite = self._run, self._suite
+        heard = {file_of(name) for name in run.tests}
+        if run.is_clean and heard and not self._request.report:
+            for path in filter(has_test_name, (suite.awaited & suite.made) - heard):
+                run.broken[path] = "No test of this file ran."
+
     def _may_await_work(self, name: str) -> bool:
         return file_of(name) in self._suite.texts and self._skips_of(file_of(name)).may_depend_on_work(name)
 
@@ -217,6 +226,8 @@ class Scoring:
             elif names.is_test(wanted) or all(run.tests[name].status == "skipped" for name in found):
                 for name in found:
                     if run.tests[name].status == "skipped":
+                        if self._suite.holds(file_of(name)) and self._skips_of(file_of(name)).is_unconditional(name):
+                            raise InfraError(f"require names {name}, which is always skipped.", cause="evaluation")
                         run.tests[name] = Outcome("failed", "It is required, and was skipped.")
 
     def _check_exists(self, wanted: str, control: Run) -> None:

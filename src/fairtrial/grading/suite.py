@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fairtrial.grading import runner_files
-from fairtrial.grading.command_line import CommandLine, follow
+from fairtrial.grading.command_line import PACKAGE_MANAGERS, CommandLine, follow
 from fairtrial.grading.imports import project_modules
 from fairtrial.grading.packages import is_installed
 from fairtrial.grading.request import Request
@@ -124,6 +124,8 @@ async def suite_of(
             files[path] = count
         if path in files or (path in hidden and language_of(path)):
             texts[path] = content.decode(errors="replace")
+    if not languages and _awaits_a_script(command, task):
+        editable.update(posixpath.normpath(f"{folder}/package.json") for folder in command.folders)
     return Suite(
         command=command,
         files=files,
@@ -138,6 +140,12 @@ async def suite_of(
         modules=project_modules([*sources, *(path for path in made if is_source(theirs, path))]),
         made=made,
     )
+
+
+def _awaits_a_script(command: CommandLine, task: Task) -> bool:
+    """The environment has none of that name, or only the one of `npm init`, and the agent was told of it."""
+    is_named = any(task.mentions(name) or task.mentions(f"{name}s") for name in command.package_scripts - {"run"})
+    return is_named and command.programs <= {*PACKAGE_MANAGERS, "cd", "echo", "exit"}
 
 
 def _is_library(folder: str, ours: Snapshot, texts: dict[str, str]) -> bool:

@@ -4,6 +4,10 @@
 // Each test is an async resource, which is how they are found here.
 'use strict'
 const { createHook } = require('node:async_hooks')
+const { readFileSync } = require('node:fs')
+
+// console.assert only prints.
+const CAN_FAIL = /['"](node:)?(assert|chai|should|expect)\b|\bthrow\b|process\.exit/
 
 const isSuite = (test) => test.constructor.name === 'Suite'
 
@@ -61,8 +65,11 @@ module.exports = function attach(report, file) {
       return
     } else if (tests.length === 0 && /[._-](test|spec)\.\w+$|(^|\/)test(-[^/]*)?\.\w+$/.test(name)) {
       // A file of plain assertions is one test.
-      if (code === 0 && !require('./fairtrial_node.cjs').usesNodeTest(file)) report.result(file, [], 'passed')
-      else report.add('broken', { file: name, message: 'It declared no test.' })
+      if (code !== 0 || require('./fairtrial_node.cjs').usesNodeTest(file)) {
+        report.add('broken', { file: name, message: 'It declared no test.' })
+      } else if (CAN_FAIL.test(readFileSync(file, 'utf8'))) {
+        report.result(file, [], 'passed')
+      }
     }
     report.add('end')
   })
