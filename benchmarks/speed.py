@@ -118,7 +118,7 @@ def claude(scratch: Path) -> Iterator[Row]:
     with closing(Model()) as model:
         model.script = [("Bash", {"command": "echo hello > new.txt"}), "done"]
         run = Command([FAIRTRIAL, "run", "--concurrency", 1], project(scratch, "claude"), model.env)
-        ours, theirs = medians(run, Command(["sh", "-c", bare], scratch, model.env | quiet), rounds=7)
+        ours, theirs = medians(run, Command(["sh", "-c", bare], scratch, model.env | quiet), rounds=11)
     yield (
         "20 Claude Code attempts",
         f"{ours.wall:.2f} s; the bare CLI {theirs.wall:.2f} s",

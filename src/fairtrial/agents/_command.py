@@ -58,6 +58,7 @@ class Command(Agent):
         box, env = await conversation.box(), {}
         if self.provider:
             env = self.provider.client_variables(box.gateway_url, conversation.resources.placeholder_key)
+            conversation.resources.route().upstream.warm_up()
         result = await box.exec(self._argv, env=env, stdin=prompt)
         if result.exit_code:
             raise self._failure(result)

@@ -50,8 +50,6 @@ class Workbench:
         if any(cell.judge and cell.judge.provider for cell in cells):
             # A judge may be asked at once, and no attempt's clock should pay for the loading.
             await self.upstream.warmed_up()
-        elif any(cell.agent.provider for cell in cells):
-            self.upstream.warm_up()
         for cell in (cell for cell in cells if needs_sandbox(cell)):
             key = (cell.agent, cell.sandbox)
             if key not in self._mounts and key not in self._failures:

@@ -12,6 +12,8 @@ from fairtrial.agents.conversation import Conversation
 from fairtrial.core.errors import InfraError
 from fairtrial.core.turns import Reply
 
+_SERVERS = ".claude/mcp.json"
+
 
 def claude_code(model: str, **settings: Unpack[CliSettings]) -> Agent:
     """The real Claude Code CLI. Its key is ANTHROPIC_API_KEY."""
@@ -44,18 +46,22 @@ class ClaudeCode(CliAgent):
             "CLAUDE_STREAM_IDLE_TIMEOUT_MS": str(MODEL_WAIT_MS),
             "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS": str(MODEL_WAIT_MS),
         }
-        return env, {".claude/mcp.json": json.dumps({"mcpServers": wiring.servers})}
+        return env, {_SERVERS: json.dumps({"mcpServers": wiring.servers})} if wiring.servers else {}
 
     def arguments(self, session: str | None, home: str) -> list[str]:
         arguments = ["-p", "--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"]
-        # It waits for the servers named here, and not for those in its own settings.
-        arguments += ["--mcp-config", f"{home}/.claude/mcp.json"]
         arguments += ["--model", self.provider.model]
         if self.effort:
             arguments += ["--effort", self.effort]
         if session:
             arguments += ["--resume", session]
         return arguments
+
+    async def _run(self, prompt: str, conversation: Conversation, *options: str) -> Reply:
+        if conversation.ctx.environment.mcp:
+            # It waits for the servers named here, and not for those in its own settings.
+            options += ("--mcp-config", f"{(await conversation.box()).home}/{_SERVERS}")
+        return await super()._run(prompt, conversation, *options)
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         """A prompt such as "/status returns 500" is for the model. After a space, it is not taken for a command."""

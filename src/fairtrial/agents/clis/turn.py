@@ -17,6 +17,7 @@ async def run_turn(
     box, memory, reader = await conversation.box(), conversation.memory, reader_type()
     if reader.writes_to_file:
         argv = ["sh", "-c", _THROUGH_A_FILE, "sh", *argv]
+    conversation.resources.route().upstream.warm_up()
     result = await box.exec(argv, env=memory["env"], stdin=prompt, on_stdout=reader.lines.feed)
     reader.lines.flush()
     memory["session"] = reader.session or memory.get("session")

@@ -4,5 +4,18 @@ It runs on whatever Python 3.8+ the sandbox has, and may start once per attempt,
 modules. A function named `do_VERB` in any of these files answers the request VERB, on a thread of its own.
 """
 
-MODULES = ("wire", "libc", "limits", "processes", "guard", "forking", "renames", "files", "terminal", "tunnel", "main")
+MODULES = (
+    "wire",
+    "libc",
+    "seccomp",
+    "limits",
+    "processes",
+    "guard",
+    "forking",
+    "renames",
+    "files",
+    "terminal",
+    "tunnel",
+    "main",
+)
 """In the order in which they are loaded. Each imports only earlier ones."""

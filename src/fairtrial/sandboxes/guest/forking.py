@@ -13,7 +13,7 @@ import os
 import select
 import sys
 
-from . import libc
+from . import libc, seccomp
 from .wire import incoming, outgoing
 
 OWN = "/fork-server"
@@ -29,6 +29,7 @@ def serve_forks() -> None:
     """Returns only in a child, whose stdin and stdout are then its own connection to the host."""
     view = list_view("", {os.stat(folder).st_dev for folder in ("/", "/dev", "/tmp")})
     covers = covered_in_proc()
+    skip_syncing()
     control = _socket.socket(fileno=os.dup(0))
     own_pids = os.open("/proc/self/ns/pid", os.O_RDONLY)
     woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -62,6 +63,14 @@ def serve_forks() -> None:
     for descriptor in (connection, errors, own_pids, woken, wake, *errors_of.values()):
         os.close(descriptor)
     isolate(view, covers, *marshal.loads(request))
+
+
+def skip_syncing() -> None:
+    """A sandbox's files are thrown away, so nothing in it need wait for the disk, or make the host wait."""
+    try:  # noqa: SIM105
+        seccomp.install(("fsync", "fdatasync", "sync", "syncfs"), seccomp.SUCCEED)
+    except OSError:
+        pass
 
 
 def next_request(control: _socket.socket) -> tuple[bytes, int, int]:

@@ -11,15 +11,9 @@ import errno
 import os
 import sys
 
-from . import libc
+from . import libc, seccomp
 
-CALLS = {
-    "x86_64": {"architecture": 0xC000003E, "seccomp": 317, "rename": 82, "renameat": 264, "renameat2": 316},
-    "aarch64": {"architecture": 0xC00000B7, "seccomp": 277, "renameat": 38, "renameat2": 276},
-}.get(os.uname().machine, {})
 OVERLAY = 0x794C7630
-LOAD, JUMP_IF_EQUAL, RETURN = 0x20, 0x15, 0x06
-ALLOW, NOTIFY = 0x7FFF0000, 0x7FC00000
 RECEIVE, RESPOND, GO_ON = -0x3FAFDF00, -0x3FE7DEFF, 1
 """The first two are the ioctls 0xC0502100 and 0xC0182101, as C's int."""
 CURRENT_FOLDER = -100
@@ -28,18 +22,18 @@ FILE_TYPE, FOLDER = 0o170000, 0o040000
 
 def help_with_renames() -> None:
     """For every process that this thread, or a later one, starts. Where the system refuses, EXDEV stays."""
-    if sys.platform != "linux" or not CALLS or not is_on_overlay():
+    if sys.platform != "linux" or not is_on_overlay():
         return
     listeners: list[int] = []
     ready = _thread.allocate_lock()
     ready.acquire()
     # Before the filter, which must not hold up that thread's own renames.
     _thread.start_new_thread(serve_renames, (ready, listeners))
-    # The second flag keeps the processor at full speed. The last keeps a signal from breaking a rename off.
-    new_listener, no_slowdown, only_fatal_signals = 8, 4, 32
-    for flags in (new_listener | no_slowdown | only_fatal_signals, new_listener | no_slowdown):
+    # The second flag keeps a signal from breaking a rename off, and takes Linux 5.19.
+    new_listener, only_fatal_signals = 8, 32
+    for flags in (new_listener | only_fatal_signals, new_listener):
         try:
-            listeners.append(install_filter(flags))
+            listeners.append(seccomp.install(("rename", "renameat", "renameat2"), seccomp.NOTIFY, flags))
             break
         except OSError:
             continue
@@ -50,21 +44,6 @@ def is_on_overlay() -> bool:
     facts = libc.buffer(256)
     libc.call("statfs", b".", facts)
     return int.from_bytes(facts[:4], sys.byteorder) == OVERLAY
-
-
-def install_filter(flags: int) -> int:
-    renames = [number for name, number in CALLS.items() if name.startswith("rename")]
-    steps = [(LOAD, 0, 0, 4), (JUMP_IF_EQUAL, 0, len(renames) + 1, CALLS["architecture"]), (LOAD, 0, 0, 0)]
-    steps += [(JUMP_IF_EQUAL, len(renames) - position, 0, number) for position, number in enumerate(renames)]
-    steps += [(RETURN, 0, 0, ALLOW), (RETURN, 0, 0, NOTIFY)]
-    code = b"".join(number_of(kind, 2) + bytes([yes, no]) + number_of(value, 4) for kind, yes, no, value in steps)
-    set_filter = 1
-    program = number_of(len(steps), 8) + number_of(libc.address_of(code), 8)
-    return libc.call("syscall", CALLS["seccomp"], set_filter, flags, program)
-
-
-def number_of(value: int, size: int) -> bytes:
-    return value.to_bytes(size, sys.byteorder)
 
 
 def serve_renames(ready: _thread.LockType, listeners: list[int]) -> None:
@@ -83,7 +62,7 @@ def serve_renames(ready: _thread.LockType, listeners: list[int]) -> None:
             # The kernel's own answer is then the right one.
             pass
         try:  # noqa: SIM105
-            libc.call("ioctl", listeners[0], RESPOND, notice[:8] + bytes(12) + number_of(GO_ON, 4))
+            libc.call("ioctl", listeners[0], RESPOND, notice[:8] + bytes(12) + seccomp.packed(GO_ON, 4))
         except OSError:
             pass
 
@@ -91,7 +70,7 @@ def serve_renames(ready: _thread.LockType, listeners: list[int]) -> None:
 def paths_in(notice: bytes) -> tuple[bytes, bytes]:
     _, _, pid, _, call = memoryview(notice[:20]).cast("i")
     arguments = list(memoryview(notice[32:64]).cast("q"))
-    if call == CALLS.get("rename"):
+    if call == seccomp.CALLS.get("rename"):
         arguments = [CURRENT_FOLDER, arguments[0], CURRENT_FOLDER, arguments[1]]
     paths = []
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
