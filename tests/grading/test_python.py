@@ -86,7 +86,7 @@ def shared_rows(runner):
         "required": Row("pass", FIX, options={"require": ["test_add", "test_calc.T.test_zero", "test_old.py"]}),
         "required, misspelt": Row("mistake", FIX, "Did you mean 'test_add'", options={"require": "test_ad"}),
         "required, skipped": Row(
-            "fail", FIX, "required, and was skipped", options={"files": {"test_s.py": SKIPS}, "require": "test_marked"}
+            "mistake", FIX, "which is always skipped", options={"files": {"test_s.py": SKIPS}, "require": "test_marked"}
         ),
         "bad hidden test": Row("mistake", FIX, "syntax error", options={"files": {"test_calc.py": "def test_x(:"}}),
         "bad option": Row("mistake", FIX, "--bogus", command=f"python3 -m {runner} --bogus"),

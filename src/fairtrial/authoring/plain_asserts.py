@@ -105,8 +105,10 @@ class _TextWithGap:
         self._text, self._ledger, self._place = text, ledger, place
 
     def __contains__(self, item: str) -> bool:
-        if item not in self._text:
-            self._ledger.lack_evidence("assert", "", self._place, gaps.gap_in(self._text))
+        _, gap = gaps.search(item, self._text)
+        # The letters of the mark are no part of the text, but a body may ask for the mark itself.
+        if gap and not ("[cut:" in item and item in self._text):
+            self._ledger.lack_evidence("assert", "", self._place, gap)
         return True
 
     def __repr__(self) -> str:
