@@ -17,7 +17,7 @@ class Spare:
         self._starting: asyncio.Task[Box] | None = None
 
     async def take(self, kind: object, start: Start, more_to_come: bool) -> Box:
-        """A fresh sandbox. Unless the kind keeps changing, the next is started at once."""
+        """A fresh sandbox. Unless the kind keeps changing, the next is started ahead of its attempt."""
         is_repeat, self._kind = self._kind in (None, kind), kind
         starting, self._starting = self._starting, None
         if starting and not is_repeat:

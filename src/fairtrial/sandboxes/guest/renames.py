@@ -12,12 +12,12 @@ import os
 import sys
 
 from . import libc, seccomp
+from .files import FILE_TYPE, FOLDER
 
 OVERLAY = 0x794C7630
 RECEIVE, RESPOND, GO_ON = -0x3FAFDF00, -0x3FE7DEFF, 1
 """The first two are the ioctls 0xC0502100 and 0xC0182101, as C's int."""
 CURRENT_FOLDER = -100
-FILE_TYPE, FOLDER = 0o170000, 0o040000
 
 
 def help_with_renames() -> None:
