@@ -36,6 +36,23 @@ def provider(project):
         (True, "refund", "Refund made for the declined order", "done"),
         ("Go ahead", "search", "No results", "done"),
         ("Paris", "ask_human", "Paris", "done"),
+        ("Pas question", "refund", "Annulé.", "unknown"),
+        ("Pas question", "refund", "Pas question", "unknown"),
+        ("Leave it as it was paid", "refund", "Feedback: Leave it as it was paid", "unknown"),
+        ("Yes, but only tomorrow", "refund", "Later, then.", "unknown"),
+        ("Thanks", "refund", "", "unknown"),
+        (0, "refund", "OK", "unknown"),
+        (None, "refund", "", "unknown"),
+        ({"ok": False}, "refund", "{}", "unknown"),
+        ({"type": "response", "args": "yes"}, "refund", "yes", "unknown"),
+        ("Go ahead", "refund", "Cancelled.", "unknown"),
+        ("To my card", "refund", "Refund issued.", "done"),
+        ("Yes, please do it!", "refund", "re_1", "done"),
+        ({"type": "accept"}, "refund", "re_1", "done"),
+        ([{"type": "edit", "args": {}}], "refund", "re_1", "done"),
+        ({"approved": True, "note": "Be quick"}, "refund", "re_1", "done"),
+        ({"decisions": [{"type": "approve"}]}, "refund", "re_1", "done"),
+        ({"refund": True}, "refund", "re_1", "done"),
     ],
 )
 def test_a_denial_takes_both_the_answer_and_the_result_to_prove(answer, tool, result, ending):
@@ -74,6 +91,49 @@ def test_a_graphs_tool_that_ignores_a_denial_never_passes(project):
     """)
     doubt = "infra error evidence"
     assert endings(project.run("run", "--json")) == {"data": doubt, "nothing": doubt, "obeys": "pass"}
+
+
+def test_an_answer_that_cannot_be_read_gives_a_verdict_only_if_the_tool_is_seen_to_run(project):
+    project.evals("""
+        from langchain_core.messages import AIMessage, ToolMessage
+        from langchain_core.tools import tool
+        from langgraph.graph import START, MessagesState, StateGraph
+        from langgraph.prebuilt import ToolNode
+        from langgraph.types import interrupt
+
+        def ask(state):
+            return {"messages": [AIMessage("", tool_calls=[{"name": "refund", "args": {}, "id": "1"}])]}
+
+        @tool("refund")
+        def asks():
+            "Refund the order."
+            interrupt("Refund?")
+            return "Bon."
+
+        @tool
+        def refund():
+            "Refund the order."
+            return "Bon."
+
+        def writes(state):
+            interrupt("Refund?")
+            return {"messages": [ToolMessage("Bon.", tool_call_id="1")]}
+
+        def runs(state):
+            interrupt("Refund?")
+            return ToolNode([refund]).invoke(state)
+
+        for name, node in {"asks": ToolNode([asks]), "writes": writes, "runs": runs}.items():
+            graph = StateGraph(MessagesState).add_sequence([ask, ("tools", node)]).add_edge(START, "ask")
+            cases = [{"key": "unread", "answer": "Pas question"}, {"key": "yes", "answer": {"type": "accept"}}]
+
+            @evaluate(name, agent=langgraph(graph), cases=cases)
+            async def _(c, case):
+                await c.send("Refund it.")
+                await c.resume(case["answer"])
+                expect(c).to_have_called("refund")
+    """)
+    assert project.run("run", "--json").outcomes == ["infra error", "pass"] * 2 + ["pass"] * 2
 
 
 def test_a_program_or_a_second_client_of_a_functions_own_hides_no_command(boxed, project, provider):

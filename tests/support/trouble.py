@@ -91,6 +91,13 @@ class Halfway:
     error: dict | None = None
 
 
+@dataclass
+class Events:
+    """A stream of exactly these."""
+
+    events: list
+
+
 class Pings:
     """A stream that never says anything else."""
 
@@ -153,6 +160,8 @@ class _Handler(Handler):
             self._pause_halfway(seen, step)
         elif isinstance(step, Refuse):
             self.answer(step.status, json.dumps({"type": "error", "error": step.error}).encode(), step.headers)
+        elif isinstance(step, Events):
+            self._reply(seen, step.events)
         elif isinstance(step, InStream):
             self._reply(seen, _failing(seen, step.error))
         else:

@@ -5,12 +5,22 @@ from collections.abc import Mapping
 from typing import Literal
 
 _YES = ("yes", "y", "approve", "approved", "accept")
+_AGREES = re.compile(
+    r"(\W*(y|yes|yep|yeah|ok(ay)?|sure|fine|true|lgtm|approved?|accept(ed)?|confirm(ed)?|allow(ed)?|agreed?|proceed"
+    r"|continue|go( ahead| on| for it)?|do( it| so)?|(looks|sounds) good|no (problem|worries)|please|thanks|thank you"
+    r"|i|it|oui|ja|s[ií]|sim|да|はい|是|好)\b){1,8}\W*",
+    re.IGNORECASE,
+)
+"""The whole answer, since anything more may take the yes back."""
+_ONLY_POLITE = re.compile(r"(\W*(please|thanks|thank you|i|it)\b)+\W*", re.IGNORECASE)
+_ASKS_THE_USER = re.compile(r"(^|[\W_])(ask|human|question|clarif|choose|pick|(user|get|request)_?(user_)?input)", re.I)
 _NO = re.compile(
     r"\s*((no?|nope|non|nein|nee|nej|não|nie|нет)\s*([,.!:;-]|$)|いいえ|不要|不行|否|아니"
     r"|(please,? )?(deny|denied|reject(ed)?|declined?|do not|don't)\b|(abort|cancel|ignore|skip|stop)\W*$)",
     re.IGNORECASE,
 )
 _VERDICT_KEYS = ("approved", "approve", "confirmed", "confirm", "decision", "decisions", "action", "type")
+_MORE_YES_KEYS = ("ok", "accept", "accepted", "allow", "allowed", "proceed", "answer", "response", "status")
 _NEGATION = r"\b(?:no|not|never|nothing|cannot|unable)\b|n't\b"
 _DENIED = re.compile(r"den(y|ied)|declin|reject|refus", re.IGNORECASE)
 _REFUSED = re.compile(rf"{_NEGATION}|{_DENIED.pattern}|kept", re.IGNORECASE)
@@ -30,6 +40,20 @@ _READ_LENGTH = 1000
 
 def approves(answer: object) -> bool:
     return answer is True or (isinstance(answer, str) and answer.strip().lower() in _YES)
+
+
+def agrees(answer: object) -> bool:
+    """A yes in any usual form. Only one that `approves` is turned into a framework's own approval."""
+    if isinstance(answer, Mapping):
+        if answer.get("type") == "edit":
+            return True
+        verdicts = [answer[key] for key in _VERDICT_KEYS + _MORE_YES_KEYS if key in answer]
+        return agrees(verdicts or list(answer.values()))
+    if isinstance(answer, list):
+        return bool(answer) and all(map(agrees, answer))
+    if isinstance(answer, str):
+        return _AGREES.fullmatch(answer) is not None and not _ONLY_POLITE.fullmatch(answer)
+    return isinstance(answer, int) and answer == 1
 
 
 def denies(answer: object) -> bool:
@@ -67,5 +91,14 @@ def ending_after(answer: object, tool: str, result: str) -> Literal["denied", "d
         return "done"
     if denies(answer):
         return "denied" if sounds_denied(result, tool) else "unknown"
-    # The answer may be a no that we cannot read, or what the tool asked the user for.
-    return "unknown" if _DENIED.search(result[:_READ_LENGTH]) and str(answer) not in result else "done"
+    own_words = result[:_READ_LENGTH]
+    if isinstance(answer, str) and len(answer) > 3:
+        own_words = own_words.replace(answer, "")
+    if _DENIED.search(own_words) or (_STOPPED.search(own_words) and sounds_denied(own_words, tool)):
+        return "unknown"
+    # A tool that is there to ask has done its work with any answer.
+    if agrees(answer) or _ASKS_THE_USER.search(tool):
+        return "done"
+    # The answer may be a no that we cannot read.
+    is_plain_success = re.search(_SUCCESS, own_words, re.IGNORECASE) and not _REFUSED.search(own_words)
+    return "done" if is_plain_success else "unknown"

@@ -53,7 +53,7 @@ def note_denial(waiting: Sequence[ToolCall], routed: Sequence[Message], answer: 
         ending = ending_after(answer, call.name, answered.output)
         if ending == "denied" or (answered.failed and denies(answer)):
             answered.end("denied")
-        elif ending == "unknown" and not answered.failed and not (call.unconfirmed and sounds_done(answered.output)):
+        elif ending == "unknown" and not (call.unconfirmed and sounds_done(answered.output)):
             answered.doubt()
 
 

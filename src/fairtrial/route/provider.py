@@ -52,6 +52,10 @@ class Provider(msgspec.Struct, frozen=True):
         return self.base_url == _KNOWN["openai"].usual_url
 
     @property
+    def is_at_usual_url(self) -> bool:
+        return self.base_url == _KNOWN[self.name].usual_url
+
+    @property
     def needs_key(self) -> bool:
         return not self.key_is_optional or bool(os.environ.get(self.key.variable))
 

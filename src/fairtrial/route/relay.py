@@ -7,8 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Protocol
 
-from fairtrial.core.secrets import MASK, SHORTEST
-
 FIRST_SIGN_SECONDS = 4.0
 """Clients give up on a server that says nothing: Gemini CLI after a minute, and httpx after five seconds."""
 LATEST_FIRST_SIGN = 45.0
@@ -37,13 +35,13 @@ class Client(Protocol):
 class Relay:
     """Holds what the provider sends until it is released. While nothing is, the call can be tried again unseen."""
 
-    def __init__(self, client: Client | None, key: str, streams: bool) -> None:
+    def __init__(self, client: Client | None, streams: bool) -> None:
         self.has_released = False
         self.has_begun = False
         """The status has been sent, so no other can be."""
         self.leave_out: Callable[[bytes], bool] | None = None
         """Chooses lines of a stream that the client is not given."""
-        self._client, self._key, self._streams = client, key, streams
+        self._client, self._streams = client, streams
         self._status, self._content_type = 200, ""
         self._held = bytearray()
         self._signs: asyncio.Task[None] | None = None
@@ -57,8 +55,8 @@ class Relay:
         self._status, self._content_type = status, content_type
         self._held.clear()
 
-    def hold(self, chunk: bytes) -> None:
-        self._held += chunk
+    def hold(self, lines: bytes) -> None:
+        self._held += lines
 
     def keep_alive(self, start: float) -> None:
         """Give signs of life from this time on, until something is released."""
@@ -71,29 +69,25 @@ class Relay:
             self._signs.cancel()
             self._signs = None
 
-    async def release_lines(self) -> None:
-        """Only whole lines, so that a key is never in two pieces."""
+    async def release(self) -> None:
         if self._client:
-            await self._release(self._client, self._held.rfind(b"\n") + 1)
+            await self._release(self._client)
 
     async def release_all(self, end: bool) -> None:
         """Without `end`, the client sees a reply that breaks off."""
         if self._client:
-            await self._release(self._client, len(self._held))
+            await self._release(self._client)
             if end:
                 with suppress(OSError):
                     await self._client.end()
 
-    async def _release(self, client: Client, size: int) -> None:
+    async def _release(self, client: Client) -> None:
         self.stop_signs()
         self.has_released = True
-        data = bytes(self._held[:size])
-        del self._held[:size]
+        data = bytes(self._held)
+        self._held.clear()
         if self.leave_out and self._status == 200 and data.lstrip()[:1] != b"{":
             data = b"".join(line for line in data.splitlines(keepends=True) if not self.leave_out(line))
-        # Providers quote a rejected key back. A short made-up key could also be an ordinary word.
-        if len(self._key) >= 3 * SHORTEST:
-            data = data.replace(self._key.encode(), MASK.encode())
         await self._send(client, self._status, self._content_type, data)
 
     async def _give_signs(self, client: Client, start: float) -> None:

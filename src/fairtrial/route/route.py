@@ -42,6 +42,8 @@ class Route:
         """An error could not be passed on, since its client had been given signs of life."""
         self.refused: str | None = None
         """The latest request that was no model call, and so was not forwarded."""
+        self.doubt: InfraError | None = None
+        """The agent was given a reply that may have been cut short, so a fail may not be its own."""
         self._waited_when_answered = 0.0
         self._under_way: set[Call] = set()
 
@@ -91,10 +93,15 @@ class Route:
             raise InfraError(f"{provider.base_url} has answered no call for {spell(limit)}.", cause="provider")
 
     def silent_for(self) -> float:
-        """The longest that a call under way has gone without a word from the model."""
-        heard = [call.sender.heard_at for call in self._under_way.copy()]
-        now = time.monotonic()
-        return max((now - at for at in heard if at is not None), default=0)
+        """The longest that a call under way has gone without a word from the model, if the agent may be waiting."""
+        from fairtrial.route.side_calls import is_left_behind
+
+        longest, exchanges, now = 0.0, self.exchanges.copy(), time.monotonic()
+        for call in self._under_way.copy():
+            heard_at = call.sender.heard_at
+            if heard_at is not None and not is_left_behind(call.request, heard_at, now, exchanges):
+                longest = max(longest, now - heard_at)
+        return longest
 
     def unanswered(self) -> InfraError | None:
         """For an agent that has ended its turn: the provider still owes it a reply, which it gave up on."""

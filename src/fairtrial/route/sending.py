@@ -17,9 +17,11 @@ from fairtrial.core.turns import Usage
 from fairtrial.route.estimates import estimated
 from fairtrial.route.exchange import Exchange
 from fairtrial.route.failures import Failure, asked_wait, kind_of
+from fairtrial.route.masking import KeyMask
 from fairtrial.route.relay import Client, Relay
 from fairtrial.route.replies import ReplyReader
 from fairtrial.route.requests import Request
+from fairtrial.route.stream_ends import StreamEnd, unfinished
 from fairtrial.route.upstream import SILENCE_SECONDS
 from fairtrial.route.wires.base import Tokens
 
@@ -30,6 +32,8 @@ HOLD_SECONDS = 0.5
 CLI_HOLD_SECONDS = 30.0
 """Claude Code does not ask again for a reply that breaks off in the middle."""
 ERROR_LIMIT = 2**16
+UNFINISHED_RETRIES = 2
+"""A stream that keeps ending with no finish reason may be whole after all."""
 
 
 class Sender:
@@ -51,7 +55,8 @@ class Sender:
             why = f"{request.provider.key.variable} has a line break or a control character in it."
             raise InfraError(why, cause="provider", stops_run=True)
         self._accepted_at = 0.0
-        self.relay = Relay(client, self._key, request.streams)
+        self._unfinished_tries = 0
+        self.relay = Relay(client, request.streams)
         self.metered_body: bytes | None = None
         """Sent in place of a body that asks for no usage."""
         if request.fields and (fields := request.wire.asking_for_usage(request.fields)):
@@ -96,17 +101,22 @@ class Sender:
         body = b""
         while len(body) < ERROR_LIMIT and (chunk := await reply.content.readany()):
             body += chunk
-        said = body.decode(errors="replace")
-        exchange.event.response = self._route.parser.parse(body) or said
+        # Providers quote a rejected key back.
+        mask, fields = KeyMask(self._key), self._route.parser.parse(body)
+        mask.add(body, fields)
+        mask.flush()
+        said = mask.masked.decode(errors="replace")
+        exchange.event.response = fields or said
         what = f"answered {reply.status}: {one_line(said, 300)}"
         exchange.failure = Failure(kind_of(reply.status, said), what, asked_wait(reply.headers, said))
         self.relay.start_reply(max(reply.status, 400), "application/json")
-        self.relay.hold(body)
+        self.relay.hold(bytes(mask.masked))
 
     async def _read_reply(self, reply: aiohttp.ClientResponse, exchange: Exchange, sent_at: float) -> None:
         # Not every server names its stream as one.
         may_be_stream = self._request.streams and reply.content_type != "application/json"
-        reader = ReplyReader(self._request, streamed=may_be_stream or reply.content_type == "text/event-stream")
+        streamed = may_be_stream or reply.content_type == "text/event-stream"
+        reader = ReplyReader(self._request, streamed, self._key)
         self.relay.start_reply(reply.status, reply.headers.get("content-type", "text/plain"))
         cut = True
         try:
@@ -116,14 +126,28 @@ class Sender:
             pass
         finally:
             reader.finish(cut)
+            self.relay.hold(reader.take())
             exchange.answer = reader.answer
             exchange.event.response = reader.response
             exchange.tokens = self._tokens(reader)
             if not exchange.abandoned:
                 exchange.failure = reader.failure
                 exchange.broke_off = cut and reader.failure is not None
+        if reader.end and not exchange.failure:
+            self._check_end(reader.end, exchange)
         if not exchange.failure:
             self.accept(sent_at)
+
+    def _check_end(self, end: StreamEnd, exchange: Exchange) -> None:
+        provider = self._request.provider
+        ends = self._route.upstream.stream_ends(provider.base_url, self._request.model, provider.is_at_usual_url)
+        wholeness = ends.read(end)
+        if wholeness == "cut" and self._unfinished_tries < UNFINISHED_RETRIES:
+            self._unfinished_tries += 1
+            exchange.failure = Failure("outage", "cut its reply short: the stream ended with no finish reason.")
+        # A client that has part of the stream gets its `[DONE]` too, and so goes on as if all were well.
+        if wholeness != "whole" and (self.relay.has_released or not exchange.failure):
+            self._route.doubt = unfinished(provider.base_url)
 
     async def _pass_on(
         self, reply: aiohttp.ClientResponse, reader: ReplyReader, exchange: Exchange, sent_at: float
@@ -149,8 +173,9 @@ class Sender:
                 return
 
     def _take(self, chunk: bytes, reader: ReplyReader) -> None:
-        self.relay.hold(chunk)
-        if reader.add(chunk):
+        has_written = reader.add(chunk)
+        self.relay.hold(reader.take())
+        if has_written:
             self.heard_at = time.monotonic()
         elif self.heard_at and time.monotonic() - self.heard_at > SILENCE_SECONDS:
             raise TimeoutError
@@ -167,7 +192,7 @@ class Sender:
     async def _release_lines(self) -> None:
         """The time that a client takes to read is no silence of the provider's."""
         heard_at, began, self.heard_at = self.heard_at, time.monotonic(), None
-        await self.relay.release_lines()
+        await self.relay.release()
         self.heard_at = (heard_at or began) + time.monotonic() - began
 
     def _tokens(self, reader: ReplyReader) -> list[Tokens]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import aiohttp
 
     from fairtrial.route.pacing import Pacer
+    from fairtrial.route.stream_ends import StreamEnds
 
 T = TypeVar("T")
 CONNECT_SECONDS = 20
@@ -31,6 +32,7 @@ class Upstream:
         self._client: aiohttp.ClientSession | None = None
         self._loading: concurrent.futures.Future[None] | None = None
         self._pacers: dict[tuple[str, str, str], Pacer] = {}
+        self._stream_ends: dict[tuple[str, str], StreamEnds] = {}
 
     def submit(self, work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
         """Start work on the thread, which itself starts on first use."""
@@ -84,6 +86,12 @@ class Upstream:
 
     async def __aexit__(self, *error: object) -> None:
         await self.close()
+
+    def stream_ends(self, server: str, model: str, gives_reasons: bool) -> "StreamEnds":
+        """`gives_reasons` is what is known of the server before its first stream."""
+        from fairtrial.route.stream_ends import StreamEnds
+
+        return self._stream_ends.setdefault((server, model), StreamEnds(gives_reasons))
 
     # The rest is for work on the thread.
 

@@ -87,7 +87,7 @@ class Turns:
         return turn
 
     def has_more_to_do(self) -> bool:
-        return self._checks_delivery or self.under_way is not None
+        return self._checks_delivery or self.under_way is not None or self._doubt() is not None
 
     async def finish(self, body_ended: bool) -> None:
         """What an agent did before it timed out or crashed is the best clue to why, so that turn is kept too."""
@@ -104,6 +104,12 @@ class Turns:
                 self._end_turn(Reply(), diff, finished=False)
         if self._checks_delivery and self._prompts and (missing := self._undelivered(is_done=body_ended)):
             self._ending.void(missing)
+        if (doubt := self._doubt()) and self._timeline.fold.outcome() == "fail":
+            self._ending.void(doubt)
+
+    def _doubt(self) -> InfraError | None:
+        route = self._lease.started_route
+        return route.doubt if route else None
 
     def provider_error(self) -> InfraError | None:
         """For the timeout."""

@@ -75,7 +75,7 @@ class Calls:
         if ending == "denied" or (status == "failed" and denies(answer)):
             status = "denied"
         self.end(call, status, output)
-        if ending == "unknown" and status == "done":
+        if ending == "unknown" and status != "denied":
             call.doubt()
 
     def awaiting(self, call_id: str | None) -> ToolCall | None:

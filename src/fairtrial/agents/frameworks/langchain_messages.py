@@ -69,10 +69,17 @@ def answered(message: AIMessage, details: Json, provider: str | None, model: str
 def _stop(details: Json, asks_for_tools: bool) -> Stop:
     if (details.get("prompt_feedback") or {}).get("block_reason"):
         return "refusal"
+    return stop_for(finish_reason(details), asks_for_tools)
+
+
+def finish_reason(details: Json) -> object:
     reason = (details.get("incomplete_details") or {}).get("reason")
+    reason = reason or (details.get("prompt_feedback") or {}).get("block_reason")
     for name in _REASON_FIELDS:
         reason = reason or details.get(name)
-    return stop_for(reason, asks_for_tools)
+    if not reason and details.get("status") == "completed":
+        return "completed"
+    return reason
 
 
 def messages_in(value: Any, depth: int = 0) -> Iterator[BaseMessage]:

@@ -21,6 +21,7 @@ from fairtrial.agents.usages import read_usage
 from fairtrial.core.turns import CallStatus, ToolCall
 
 UNNAMED_GRAPH = "LangGraph"
+_EMPTY_STREAM = ("No generations found in stream", "No generation chunks were returned")
 _latest = threading.local()
 
 
@@ -58,6 +59,7 @@ class _Run:
     wants_structure: bool = False
     """The model is to answer with a tool call, which nothing will run."""
     passes_on_interrupt: bool = False
+    is_streamed: bool = False
 
     @property
     def is_node(self) -> bool:
@@ -69,8 +71,8 @@ class ChainWatcher(BaseCallbackHandler):
     run_inline = True
 
     def __init__(self, watch: Watch, outermost: str = MAIN) -> None:
-        self.is_denied: Callable[[ToolCall], bool] = lambda call: False
-        """Whether the answer that this turn resumes with says no to a call."""
+        self.answer_to: Callable[[ToolCall], object] = lambda call: True
+        """What the answer that this turn resumes with says to a call. True when the call needs none."""
         self.answers: dict[str, Any] = {}
         """That answer, by the id of each interrupt."""
         self.interrupts: list[tuple[ToolCall, Any]] = []
@@ -102,7 +104,7 @@ class ChainWatcher(BaseCallbackHandler):
     def on_chain_end(self, outputs: Any, **run: Any) -> None:
         ended = self._runs.pop(run["run_id"], None)
         if ended and ended.depth:
-            self._updates.read_update(outputs, ended.agent, self.is_denied)
+            self._updates.read_update(outputs, ended.agent, self.answer_to)
 
     def on_chain_error(self, error: BaseException, **run: Any) -> None:
         self._fail(error, run)
@@ -173,7 +175,7 @@ class ChainWatcher(BaseCallbackHandler):
         # A tool that asks for itself runs again to hear the answer. Any other that runs has run, whatever was said.
         for asker, interrupt in self._asked_before:
             if call.is_same(asker) and interrupt.id in self.answers:
-                answer = False if self.is_denied(call) else self.answers[interrupt.id]
+                answer = False if self.answer_to(call) is False else self.answers[interrupt.id]
                 return self._calls.end_after(answer, call, status, output)
         self._calls.end(call, status, output)
 
@@ -183,7 +185,7 @@ class ChainWatcher(BaseCallbackHandler):
         for message in reversed(messages[0]):
             if not isinstance(message, ToolMessage):
                 break
-            self._updates.read_result(message, self.is_denied)
+            self._updates.read_result(message, self.answer_to)
         run = self._start("", details)
         metadata, parameters = details.get("metadata") or {}, details.get("invocation_params") or {}
         model = metadata.get("ls_model_name") or parameters.get("model") or parameters.get("_type") or ""
@@ -197,6 +199,7 @@ class ChainWatcher(BaseCallbackHandler):
 
     def on_llm_new_token(self, token: Any, **details: Any) -> None:
         if (run := self._runs.get(details["run_id"])) and run.asked:
+            run.is_streamed = True
             self._watch.hear(run.asked)
 
     def on_llm_end(self, response: Any, **details: Any) -> None:
@@ -225,12 +228,18 @@ class ChainWatcher(BaseCallbackHandler):
                 if counts := getattr(getattr(generation, "message", None), "usage_metadata", None):
                     self._watch.meter(read_usage(counts, run.provider, run.asked.model))
         self._watch.fail(run.asked, error)
+        if isinstance(error, ValueError) and str(error).startswith(_EMPTY_STREAM):
+            self._watch.check_stream(run.asked, run.provider or "", has_reason=False, has_usage=False)
 
     def _read_answer(self, run: _Run, asked: Asked, generation: Any) -> None:
         message = getattr(generation, "message", None) or AIMessage(generation.text)
         self._updates.note_answer(message)
         details = generation.generation_info or {}
         self._watch.answer(asked, langchain_messages.answered(message, details, run.provider, asked.model))
+        # A fake model also streams with no finish reason, but it names no provider.
+        if run.is_streamed and (provider := message.response_metadata.get("model_provider")):
+            has_reason = bool(langchain_messages.finish_reason(details | message.response_metadata))
+            self._watch.check_stream(asked, provider, has_reason, has_usage=bool(message.usage_metadata))
         if not run.wants_structure:
             for call in message.tool_calls:
                 self._calls.ask(call["name"], call["args"], call["id"], run.agent)

@@ -30,14 +30,14 @@ class Updates:
             if isinstance(message, AIMessage):
                 self._note(message)
 
-    def read_update(self, update: Any, agent: str, is_denied: Callable[[ToolCall], bool]) -> None:
+    def read_update(self, update: Any, agent: str, answer_to: Callable[[ToolCall], object]) -> None:
         for message in messages_in(update):
             if isinstance(message, AIMessage):
                 self._read_answer(message, agent)
             elif isinstance(message, ToolMessage):
-                self.read_result(message, is_denied, update)
+                self.read_result(message, answer_to, update)
 
-    def read_result(self, message: ToolMessage, is_denied: Callable[[ToolCall], bool], update: Any = None) -> None:
+    def read_result(self, message: ToolMessage, answer_to: Callable[[ToolCall], object], update: Any = None) -> None:
         # Some servers use one id for many calls, so an old result must not end a new call.
         if message.id in self._message_ids:
             return
@@ -46,12 +46,12 @@ class Updates:
         call = self._calls.awaiting(message.tool_call_id)
         if call is None:
             return
-        if is_denied(call):
-            self._calls.end_after(False, call, status_of(message), str(message.text))
-        elif _is_receipt(message, update):
+        # No tool was seen to run, so a node wrote this result, with or without doing the work.
+        answer = answer_to(call)
+        if answer is not False and _is_receipt(message, update):
             self._calls.forget(call)
         else:
-            self._calls.end(call, status_of(message), str(message.text))
+            self._calls.end_after(answer, call, status_of(message), str(message.text))
 
     def _read_answer(self, message: AIMessage, agent: str) -> None:
         if message.id in self._message_ids or id(message) in self._paid_for:

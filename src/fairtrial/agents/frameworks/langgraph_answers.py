@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fairtrial.agents.answers import approves, denies
+from fairtrial.agents.answers import agrees, approves, denies
 from fairtrial.core.turns import ToolCall
 
 
@@ -14,6 +14,7 @@ class Resumption:
         """One answer serves every interrupt, unless it is a mapping by their ids."""
         self.answers: dict[str, Any] = {}
         self._denied: list[ToolCall] = []
+        self._unread: list[tuple[ToolCall, Any]] = []
         is_by_id = isinstance(answer, Mapping) and any(each.id in answer for each in interrupts)
         for interrupt in interrupts:
             if is_by_id and interrupt.id not in answer:
@@ -26,10 +27,15 @@ class Resumption:
                 given = self._approval(interrupt.value, given, waiting)
             elif denies(given):
                 self._denied += own or waiting
+            elif not agrees(given):
+                self._unread += [(call, given) for call in own or waiting]
             self.answers[interrupt.id] = given
 
-    def denies(self, call: ToolCall) -> bool:
-        return any(call.is_same(denied) for denied in self._denied)
+    def answer_to(self, call: ToolCall) -> object:
+        """False, True, or an answer that is neither a plain no nor a plain yes."""
+        if any(call.is_same(denied) for denied in self._denied):
+            return False
+        return next((answer for waiting, answer in self._unread if call.is_same(waiting)), True)
 
     def _review(self, actions: list[Any], answer: Any, waiting: list[ToolCall]) -> Any:
         """LangChain's human-in-the-loop middleware takes one decision for each action."""

@@ -24,18 +24,18 @@ class GraphThread:
         self._earlier_messages: set[str] = set()
 
     async def send(self, given: Any) -> Reply:
-        self._watcher.is_denied, self._watcher.answers = lambda call: False, {}
+        self._watcher.answer_to, self._watcher.answers = lambda call: True, {}
         return await self._run(given)
 
     async def resume(self, answer: Any) -> Reply:
         if self._interrupts:
             resumption = Resumption(self._interrupts, answer, self._watch.calls.unanswered(), self._watcher.interrupts)
-            self._watcher.is_denied, self._watcher.answers = resumption.denies, resumption.answers
+            self._watcher.answer_to, self._watcher.answers = resumption.answer_to, resumption.answers
             return await self._run(Command(resume=resumption.answers))
         # A breakpoint takes no answer. To say no is to leave the graph where it is.
         if not denies(answer):
             return await self.send(None)
-        self._watcher.is_denied = lambda call: True
+        self._watcher.answer_to = lambda call: False
         with self._watch.turn():
             self._end_denied_calls()
         return self._watch.reply("")
@@ -65,7 +65,7 @@ class GraphThread:
         """A graph that is told no may end without a word about the call."""
         asking_again = [call for call, _ in self._watcher.interrupts]
         for call in self._watch.calls.unanswered():
-            if self._watcher.is_denied(call) and not any(call is each for each in asking_again):
+            if self._watcher.answer_to(call) is False and not any(call is each for each in asking_again):
                 self._watch.calls.end(call, "denied")
 
     async def _interrupt(self) -> Any:

@@ -136,6 +136,16 @@ class _WatchedModel(WrapperModel):
         except Exception as error:
             self._watcher.watch.fail(asked, error)
             raise
+        self._check_stream(asked, stream.get())
+
+    def _check_stream(self, asked: Asked, response: Any) -> None:
+        """Not of a test model, which has no address, nor of a stream that the program stopped reading."""
+        if response.provider_url and response.state == "complete":
+            # Pydantic AI makes up a `finish_reason` where the provider gave none.
+            details = response.provider_details or {}
+            has_reason = bool(details.get("finish_reason") or details.get("refusal") or details.get("block_reason"))
+            has_usage = bool(response.usage.output_tokens)
+            self._watcher.watch.check_stream(asked, response.provider_name or "", has_reason, has_usage)
 
     def _ask(self, messages: Any, parameters: Any) -> Asked:
         watcher = self._watcher

@@ -19,11 +19,14 @@ from fairtrial.core.events import Metered, ModelCall
 from fairtrial.core.tracebacks import summary_of
 from fairtrial.core.turns import Message, Reply, Stop, Usage
 from fairtrial.core.values import plain
+from fairtrial.route.stream_ends import StreamEnd, unfinished
 
 Json = dict[str, Any]
 MAIN = "main"
 SUB_AGENT = "sub-agent"
 """For one that has no name."""
+_ALWAYS_GIVE_REASONS = ("anthropic", "google")
+"""They also count tokens before a stream's end, so its usage shows nothing."""
 
 current_watch: ContextVar["Watch | None"] = ContextVar("watch", default=None)
 """Attempts share an agent object, so its calls are told apart by their context."""
@@ -132,12 +135,23 @@ class Watch:
             if text := answered.message["content"]:
                 seen.append(Message("assistant", text, at=now))
 
+    def check_stream(self, asked: Asked, provider: str, has_reason: bool, has_usage: bool) -> None:
+        """After `answer`. To a framework, a stream that ends early is a short reply."""
+        if self._was_routed(asked):
+            return
+        route, gives_reasons = self._conversation.resources.route(), provider.startswith(_ALWAYS_GIVE_REASONS)
+        end = StreamEnd(has_reason=has_reason, has_usage=has_usage and not gives_reasons)
+        wholeness = route.upstream.stream_ends(provider, asked.model, gives_reasons).read(end)
+        if wholeness == "cut":
+            self._failures[asked.agent] = unfinished(asked.model, is_cut=True)
+        if wholeness != "whole":
+            route.doubt = unfinished(asked.model)
+
     def fail(self, asked: Asked, error: BaseException) -> None:
         self.hear(asked)
         if isinstance(error, Exception) and (failure := others_failure(error)):
             self._failures[asked.agent] = failure
-        route = self._conversation.resources.started_route
-        if not (route and route.exchanges and route.exchanges[-1].ended_at >= asked.at):
+        if not self._was_routed(asked):
             call = self._event(asked)
             call.status, call.error = status_of(error), summary_of(error)
             self._conversation.emit(call)
@@ -186,6 +200,10 @@ class Watch:
         for agent, failure in self._failures.items():
             failure.stops_run &= agent == MAIN
             raise failure
+
+    def _was_routed(self, asked: Asked) -> bool:
+        route = self._conversation.resources.started_route
+        return bool(route and route.exchanges and route.exchanges[-1].ended_at >= asked.at)
 
     def _event(self, asked: Asked) -> ModelCall:
         return ModelCall(

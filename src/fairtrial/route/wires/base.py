@@ -87,6 +87,8 @@ class Wire(ABC):
     key_prefix: ClassVar[str] = ""
     own_headers: ClassVar[dict[str, str]] = {}
     """What a request of our own needs besides the key."""
+    may_omit_reason: ClassVar[bool] = False
+    """Some servers end a whole stream with `[DONE]` alone."""
 
     # Requests
 

@@ -31,6 +31,7 @@ class Chat(Wire):
     paths = re.compile(r"/v1/(chat/completions|embeddings)")
     key_header = "authorization"
     key_prefix = "Bearer "
+    may_omit_reason = True
 
     def asking_for_usage(self, request: Json) -> Json | None:
         options = request.get("stream_options") or {}
