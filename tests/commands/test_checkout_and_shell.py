@@ -149,7 +149,29 @@ def test_no_secret_is_kept_in_a_compressed_file_or_checked_out(project):
     assert committed("out3") == b"plain\n"
     assert (project.root / "out3/.npmrc").read_text() == "[masked]\n" and "in place of a secret: .npmrc" in said
     assert project.run("regrade", "--json").outcomes == ["infra error", "infra error", "pass"]
-    assert "MY_VALUE, which is not set now" in project.run("checkout", "latest/3", "out4", env={"MY_VALUE": ""}).out
+
+
+@pytest.mark.parametrize("today", ["", "hush-rotated-since"])
+def test_a_secret_that_the_setup_wrote_stays_masked_when_it_is_rotated(project, today):
+    configure(project)
+    secret = "hush-0123456789"
+    project.evals("""
+        setup = ["git init -q; echo t=$VALUE > .npmrc; git add .npmrc; echo $VALUE | base64 > ~/auth"]
+
+        @evaluate("reads", environment=Environment("e", env={"VALUE": secret("MY_VALUE")}, setup=setup))
+        async def _(c):
+            assert await c.send("cat .npmrc")
+    """)
+    project.run("run", env={"MY_VALUE": secret}, code=0)
+    project.env["MY_VALUE"] = today
+    said = project.run("checkout", "latest/1", "out", code=0).out
+    assert (project.root / "out/.npmrc").read_text() == "t=[masked]\n"
+    assert "not restored, for a secret: .git/objects/" in said
+    shown = project.run("shell", "latest/1", "-c", "cat .npmrc ~/auth", code=0).out
+    assert shown.startswith("t=[masked]\n[masked]")
+    if today:
+        result = project.run("run", "--json", code=0)
+        assert secret not in result.out + project.run("trace", "latest/1", code=0).out
 
 
 def test_a_signal_ends_the_shell_and_gives_the_terminal_back(project):

@@ -11,12 +11,12 @@ from fairtrial.commands.left_workspace import gaps_in, in_brief, left_workspace
 from fairtrial.commands.reopening import Reopening
 from fairtrial.core.diffs import FileChange
 from fairtrial.core.errors import RunError, UsageError
-from fairtrial.core.secrets import MASK, Secret, mask_bytes
+from fairtrial.core.secrets import MASK, mask_bytes
 from fairtrial.core.text import one_line
 from fairtrial.core.trees import remove_tree
-from fairtrial.records.packed import must_be_withheld
 from fairtrial.records.traces import DAMAGE
 from fairtrial.reporting.terminal import Terminal
+from fairtrial.sandboxes.written_secrets import WrittenSecrets, recall_written
 
 _RUN_BY_GIT = re.compile(r"(^|/)\.git/(.*/)?(config|hooks/[^/.]+)$")
 
@@ -32,10 +32,9 @@ async def checkout(terminal: Terminal, root: Path, name: str, folder: Path) -> i
     except OSError as error:
         raise UsageError(f"The folder {folder} cannot be made: {error.strerror}.") from None
     copy = _Copy(folder.resolve())
-    secrets = reopening.secrets_of_setup() if base else []
-    on_secrets = list(map(_reveal, secrets))
+    written = recall_written(base.parent) if base else None
     if base:
-        copy.add_tree(base, has_secrets=bool(secrets))
+        copy.add_tree(base, written)
     try:
         for step in left.steps:
             for change in sorted(step.diff.recorded, key=lambda change: change.status != "deleted"):
@@ -49,7 +48,8 @@ async def checkout(terminal: Terminal, root: Path, name: str, folder: Path) -> i
         notes.append(f"The environment's files with {MASK} in place of a secret: {in_brief(sorted(copy.masked))}")
     if copy.withheld:
         notes.append(f"The environment's files that are not restored, for a secret: {in_brief(sorted(copy.withheld))}")
-    notes += on_secrets
+    if written:
+        notes.append("The set-up commands had a secret. If they put it into an archive, it is not masked there.")
     if copy.failed:
         notes.append(f"Not restored, since they could not be written: {in_brief(copy.failed)}")
     by_agent = [change for step in left.steps if step.by_agent for change in step.diff.recorded]
@@ -57,16 +57,6 @@ async def checkout(terminal: Terminal, root: Path, name: str, folder: Path) -> i
         notes.append(f"Read these before you run git there. The agent wrote them: {in_brief(sorted(set(risky)))}")
     terminal.show([f"The workspace of {left.attempt.id} is in {one_line(str(folder), 1000)}", *notes])
     return 0
-
-
-def _reveal(secret: Secret) -> str:
-    """Has its value masked from now on, and says what that leaves. No earlier value is stored anywhere."""
-    given = f"The set-up commands had {secret.variable}"
-    try:
-        secret.reveal()
-    except UsageError:
-        return f"{given}, which is not set now. Wherever they wrote it, it is in clear."
-    return f"{given}. Today's value is masked, but not an earlier one, nor one in an archive."
 
 
 class _Copy:
@@ -80,12 +70,14 @@ class _Copy:
         self._folder_modes: dict[str, int] = {}
         """They are set last, since a folder may be closed to its own owner."""
 
-    def add_tree(self, source: Path, has_secrets: bool) -> None:
+    def add_tree(self, source: Path, written: WrittenSecrets | None) -> None:
         def copy_file(path: str, dest: str) -> None:
             # A set-up command may leave a socket or a FIFO.
             if not os.path.isfile(path):
                 return
-            if has_secrets:
+            if written and os.path.relpath(path, source.parent) in written.compressed:
+                self.withheld.append(os.path.relpath(path, source))
+            elif written and written.places:
                 self._copy_masked(Path(path), Path(dest))
             else:
                 shutil.copy2(path, dest)
@@ -99,9 +91,6 @@ class _Copy:
 
     def _copy_masked(self, source: Path, dest: Path) -> None:
         name, content = str(dest.relative_to(self._top)), source.read_bytes()
-        if must_be_withheld(content, had_secret=False):
-            self.withheld.append(name)
-            return
         masked = mask_bytes(content)
         if masked != content:
             self.masked.append(name)

@@ -14,11 +14,10 @@ from msgspec.structs import replace
 from fairtrial import sandboxes
 from fairtrial.commands.left_workspace import LeftWorkspace
 from fairtrial.core.errors import InfraError, RunError, UsageError
-from fairtrial.core.secrets import Secret
 from fairtrial.core.text import one_line
 from fairtrial.gateway.egress import Egress
 from fairtrial.gateway.gate import Gate
-from fairtrial.planning.fingerprints import inputs_of, value_digests
+from fairtrial.planning.fingerprints import inputs_of
 from fairtrial.planning.plan import Cell
 from fairtrial.planning.planner import plan_for
 from fairtrial.reporting.terminal import Terminal
@@ -28,6 +27,7 @@ from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.builds import Builder
 from fairtrial.sandboxes.cache import section
 from fairtrial.sandboxes.environment import Environment, revealed
+from fairtrial.sandboxes.written_secrets import recall_written
 
 _ENGINES = ("docker", "podman")
 
@@ -111,6 +111,7 @@ class Reopening:
     def _built(self) -> Built | None:
         name = self._left.attempt.built
         if name and re.fullmatch(r"\w+", name) and (folder := section("environments") / name).is_dir():
+            recall_written(folder)
             return Built(folder, large=True)
         return None
 
@@ -156,16 +157,6 @@ class Reopening:
                 "The agent's changes are laid over today's environment."
             )
         return self._cell.environment
-
-    def secrets_of_setup(self) -> list[Secret]:
-        """Those that the set-up commands were given, and so may have written into the environment's files."""
-        without_setup = value_digests({"environment's setup": ()}, self._left.root)
-        if without_setup.items() <= self._stored.inputs.items():
-            return []
-        if self._cell is None:
-            self.notes.append(f"A secret that the set-up commands wrote would be in clear: {self._why_no_cell}.")
-            return []
-        return [value for value in self._cell.environment.env.values() if isinstance(value, Secret)]
 
     def _variables(self) -> dict[str, str]:
         if self._cell is None:

@@ -48,15 +48,20 @@ def looks_secret(variable: str) -> bool:
 
 def remember(value: str) -> None:
     """Mask this value from now on, also where it is escaped or encoded."""
-    if len(value) < SHORTEST or value in _spellings:
-        return
+    if value not in _spellings:
+        _spellings[:] = sorted(spellings_of(value).union(_spellings), key=len, reverse=True)
+
+
+def spellings_of(value: str) -> set[str]:
+    if len(value) < SHORTEST:
+        return set()
     encoded = base64.b64encode(os.fsencode(value)).decode()
     # The last base64 group depends on what follows the value, such as echo's newline.
     spellings = {value, json.dumps(value)[1:-1], repr(value)[1:-1], quote(os.fsencode(value), safe="")}
     # A tool's arguments are JSON inside JSON.
     spellings.add(json.dumps(json.dumps(value)[1:-1])[1:-1])
     spellings.update(part for part in (encoded[:-4], *value.splitlines()) if len(part) >= 12)
-    _spellings[:] = sorted(spellings.union(_spellings), key=len, reverse=True)
+    return spellings
 
 
 def remember_environment() -> None:

@@ -12,13 +12,13 @@ from fairtrial.agents.approvals import pending_in, without_answered
 from fairtrial.agents.transcripts import as_text
 from fairtrial.core.diffs import NO_DIFF, Diff, FileChange
 from fairtrial.core.durations import rounded
+from fairtrial.core.packed import must_be_withheld
 from fairtrial.core.secrets import longest, mask, mask_bytes
 from fairtrial.core.text import OUTPUT_LIMIT, clip, printable
 from fairtrial.core.turns import Message, ToolCall, Turn, calls_in
 from fairtrial.core.values import plain
 from fairtrial.records.changes import CHANGES_FILE, Step, decode_steps, encode_steps
 from fairtrial.records.format import Attempt, TurnRecord
-from fairtrial.records.packed import must_be_withheld
 
 LOG_LIMIT = 2**20
 BRIEF_TEXT = 2000

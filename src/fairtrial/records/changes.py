@@ -9,9 +9,9 @@ import msgspec
 
 from fairtrial.core.deltas import Revision, delta_between, revision
 from fairtrial.core.diffs import Diff, FileChange, Filling, LeftOut, Unseen
+from fairtrial.core.packed import must_be_withheld
 from fairtrial.core.secrets import mask_bytes
 from fairtrial.core.text import OUTPUT_LIMIT, clip
-from fairtrial.records.packed import must_be_withheld
 
 CHANGES_FILE = "changes.msgpack"
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fairtrial.core import answers
 from fairtrial.core.errors import InfraError
+from fairtrial.core.secrets import Secret
 from fairtrial.core.text import clip
 from fairtrial.core.trees import Tree, digest, remove_tree
 from fairtrial.sandboxes.base import Built, Sandbox
@@ -18,6 +19,7 @@ from fairtrial.sandboxes.cache import made_once, new_scratch, section
 from fairtrial.sandboxes.checkout import check_out, revision_of
 from fairtrial.sandboxes.environment import Environment, FileSource, Git, revealed
 from fairtrial.sandboxes.tunnel import Connect
+from fairtrial.sandboxes.written_secrets import note_written, recall_written
 
 # Past either of these, an overlay is quicker than a copy.
 SMALL_FILES = 100
@@ -68,7 +70,10 @@ class Builder:
         """From the result of `build`."""
         built = self._results[sandbox, environment]
         assert not isinstance(built, InfraError)
+        written = recall_written(built.folder) if built else None
         box = await sandbox.start(built, launch)
+        if written and written.places:
+            box.had_secret = True
         if environment.setup and not sandbox.isolated:
             # Each host folder has another path, and installers write their path into what they install.
             try:
@@ -110,9 +115,11 @@ async def _build(sandbox: Sandbox, environment: Environment, launch: Launch, con
             await box.export(draft)
         finally:
             await box.close()
+        await asyncio.to_thread(note_written, draft, [secret.reveal() for secret in secrets])
 
+    secrets = [value for value in environment.env.values() if isinstance(value, Secret)]
     # A secret's repr is its variable's name, so a rotated token builds nothing again.
-    inputs = [files_digest(environment), environment.setup, repr(environment.env), sandbox.describe()]
+    inputs = [files_digest(environment), environment.setup, repr(environment.env), sandbox.describe(), len(secrets)]
     folder = await made_once(section("environments") / digest(json.dumps(inputs)), set_up)
     return Built(folder, _is_large(folder))
 
