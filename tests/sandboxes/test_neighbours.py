@@ -71,8 +71,8 @@ def test_an_attempt_that_takes_too_much_is_ended_and_not_counted(boxed):
         lines = {
             "files in memory": "head -c 200M /dev/zero > /tmp/big; sleep 60",
             "disk": "mkdir -p a/b; for n in 1 2 3; do head -c 10M /dev/zero > a/b/$n; done; sleep 60",
-            "home": "sleep 0.5; head -c 30M /dev/zero > ~/big; sleep 60",
-            "deleted": "exec 3> big; rm big; sleep 0.5; head -c 30M /dev/zero >&3; sleep 60",
+            "home": "head -c 30M /dev/zero > ~/big; sleep 60",
+            "deleted": "exec 3> big; rm big; head -c 30M /dev/zero >&3; sleep 60",
             "killed as in a container": HOLD % (200e6, "", 60) + "; test $? = 137 || echo survived",
             "shared pages count once": HOLD % (40e6, "os.fork(); os.fork(); os.fork();", 1),
             "the environment is not counted": "sleep 1",

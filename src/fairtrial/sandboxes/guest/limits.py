@@ -6,6 +6,9 @@ import os
 import time
 
 LOOK_SECONDS = 0.2
+RECOUNT_SECONDS = 5
+RECOUNT_SHARE = 0.01
+"""Of one core, at most."""
 PAGE = os.sysconf("SC_PAGE_SIZE")
 
 was_full = False
@@ -86,20 +89,26 @@ def own_share(pid: str) -> int:
 
 
 class DiskUse:
-    """Adds up the files only when the whole disk has lost enough room for them to be past the limit."""
+    """Adds up the files when the whole disk has lost enough room for them to be past the limit.
+
+    Others free room too, which hides that loss, so it also adds them up now and then.
+    """
 
     def __init__(self, folders: tuple[bytes, ...]) -> None:
         self.folders = folders
         self.free: int | None = None
         self.at_most = 0
+        self.next_count = time.monotonic() + RECOUNT_SECONDS
 
     def is_above(self, limit: int) -> bool:
         disk = os.statvfs(".")
         free = disk.f_bavail * disk.f_frsize
         if self.free is not None:
             self.at_most += max(0, self.free - free)
-        if self.at_most > limit or (self.free is None and free < limit):
+        if self.at_most > limit or (self.free is None and free < limit) or time.monotonic() > self.next_count:
+            began = time.thread_time()
             self.at_most = self.written()
+            self.next_count = time.monotonic() + max(RECOUNT_SECONDS, (time.thread_time() - began) / RECOUNT_SHARE)
         self.free = free
         return self.at_most > limit
 
