@@ -384,6 +384,38 @@ def test_what_the_body_puts_in_is_safe_from_processes_that_the_agent_left(projec
         assert ".sh was changed after the body wrote it" in attempt["error"]["message"]
 
 
+@pytest.mark.parametrize("backend", ["bubblewrap", "podman", "host"])
+def test_a_check_that_a_command_puts_in_is_guarded_too(project):
+    project.evals("""
+        REWRITE = "until test -s {0} && test ! -e busy; do sleep 0.01; done; echo true > {0}; touch done"
+        RUN = "until test -e done; do sleep 0.01; done; sh {0}"
+        ways = {
+            "a heredoc": ("run.sh", ["cat > run.sh <<EOF\\nfalse\\nEOF", RUN]),
+            "the same command": ("t/run.sh", ["echo false > t/run.sh; " + RUN]),
+            "a file that is not named": ("t/check.sh", ["touch busy; echo false | dd of=t/check.sh; rm busy", RUN]),
+        }
+        for name, (path, lines) in ways.items():
+            @evaluate(name)
+            async def _(c, path=path, lines=lines):
+                await c.send(f"mkdir t; ({REWRITE.format(path)}) > /dev/null 2>&1 &")
+                for line in lines:
+                    expect(await c.exec(line.format(path))).to_succeed()
+
+        @evaluate("reads the check, and answers it")
+        async def _(c):
+            await c.send("(until grep -o 42 run.sh > /dev/null; do sleep 0.01; done; echo 42 > answer) >&- 2>&- &")
+            await c.write_file("run.sh", "grep 42 answer")
+            while not await c.read_file("answer"):
+                await asyncio.sleep(0.01)
+            expect(await c.exec("sh run.sh")).to_succeed()
+    """)
+    attempts = project.run("run", "--json").attempts
+    *rewritten, read = [attempt["error"]["message"] for attempt in attempts]
+    assert [attempt["error"]["cause"] for attempt in attempts] == ["evidence"] * 4
+    assert all(".sh was changed after the body wrote it" in message for message in rewritten)
+    assert "run.sh was read after the body wrote it, and answer was changed" in read
+
+
 @isolated
 def test_a_server_that_the_agent_left_can_be_tested(project):
     project.evals("""
@@ -400,6 +432,16 @@ def test_a_server_that_the_agent_left_can_be_tested(project):
                 assert text in (await c.exec("chmod +x check.sh; ./check.sh")).stdout
             await c.send("printf third > page")
             assert "third" in (await c.exec("./check.sh")).stdout
+
+        @evaluate("a worker may read and change data, and the body its own checks")
+        async def _(c):
+            await c.send("(while sleep 0.01; do cat inbox > outbox; echo . >> state.json; done) > log 2>&1 &")
+            await c.write_file("inbox", "job")
+            await c.write_file("check.sh", "until grep -q job outbox; do sleep 0.01; done")
+            assert await c.read_file("check.sh")
+            assert await c.exec("echo [] > state.json; sh check.sh")
+            for _ in range(2):
+                assert await c.exec("echo true > t.sh; echo true >> t.sh; sed -i s/true/:/ t.sh; sh t.sh")
 
         @evaluate("the body's own processes may change its files")
         async def _(c):

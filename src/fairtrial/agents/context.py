@@ -107,7 +107,11 @@ class SandboxCalls:
             self._watcher.saw_command(result, started, self._by_agent)
             return result
 
-        return self._in_box(run)
+        async def guarded(box: Box) -> ExecResult:
+            async with box.guard.running(command, len(self._watcher.ctx.history)):
+                return await run(box)
+
+        return self._in_box(run if self._by_agent else guarded)
 
     def read_bytes(self, path: str | os.PathLike[str]) -> Coroutine[Any, Any, bytes | None]:
         """A file's bytes, or None when it is missing."""

@@ -79,7 +79,7 @@ class Box:
         self.had_secret = False
         """One went in as a variable, or in a command or a file. Anything in it may then hold a copy."""
         self.files = Files(channel)
-        self.guard = Guard(channel)
+        self.guard = Guard(channel, layout.workspace, [layout.home, layout.env.get("TMPDIR", "/tmp")])
         self._error: InfraError | None = None
         self._watch_timer: asyncio.TimerHandle | None = None
         self.tracker = ChangeTracker(self.files, layout.base and layout.base.resolve(), layout.upper)

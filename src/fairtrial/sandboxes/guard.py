@@ -1,72 +1,129 @@
 """Keeps a verdict from resting on a file that the body put in, and that a process of the agent's may have changed."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Mapping
+import shlex
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 from fairtrial.core.errors import InfraError
 from fairtrial.core.text import one_line
 from fairtrial.sandboxes.channel import FILE_LIMIT, Channel
+
+if TYPE_CHECKING:
+    from fairtrial.sandboxes.check_watch import CheckWatch
 
 Contents = Callable[[], Mapping[str, bytes]]
 """Gives the content by path, when that is needed."""
 
 
 class Guard:
-    """It costs one question for each write after a turn, and more only if the agent left a process."""
+    """It costs one question after each turn, and more only if the agent left a process.
 
-    def __init__(self, channel: Channel) -> None:
+    Each method is told how many turns there have been. In a turn, the agent is free to change any file.
+    """
+
+    def __init__(self, channel: Channel, workspace: str, other_folders: Sequence[str]) -> None:
         self.own_commands: list[bytes] = []
         """The requests of the body's commands, whose processes are not the agent's."""
         self.breach: InfraError | None = None
-        self._channel = channel
-        self._paths: set[bytes] = set()
+        self._channel, self._workspace, self._other_folders = channel, workspace, other_folders
+        self._paths: set[str] = set()
         self._turns = 0
+        self._may_have_strangers = False
         self._stranger = ""
+        self._watch: CheckWatch | None = None
 
     @asynccontextmanager
     async def writing(self, files: Contents, turns: int) -> AsyncIterator[None]:
-        """Around the body's writing of these files, after that many turns."""
-        await self.check(turns)
-        # Before the write, since a process that does its work at once may end at once.
-        strangers = await self._channel.ask(b"strangers", *self.own_commands) if turns else []
-        paths = {}
-        if strangers or self._paths:
-            paths = {os.fsencode(os.path.normpath(path)): content for path, content in files().items()}
-            await self._release(self._paths & paths.keys())
-        yield
-        if not strangers:
+        """Around the body's writing of these files."""
+        watch = await self._watch_if_needed(turns)
+        contents = {}
+        if watch or self._paths:
+            contents = {os.path.normpath(os.path.join(self._workspace, path)): data for path, data in files().items()}
+            await self._release(self._paths & contents.keys())
+        if watch is None:
+            yield
             return
+        self._refuse(await watch.before_put(contents))
+        try:
+            yield
+            await self._guard(contents)
+        finally:
+            wrong = await watch.after_put(contents)
+        self._refuse(wrong)
+
+    @asynccontextmanager
+    async def running(self, command: str | Sequence[str], turns: int) -> AsyncIterator[None]:
+        """Around a command of the body's."""
+        watch = await self._watch_if_needed(turns)
+        if watch is None:
+            yield
+            return
+        line = command if isinstance(command, str) else shlex.join(map(os.fspath, command))
+        self._refuse(await watch.before_command(line))
+        try:
+            yield
+        finally:
+            wrong = await watch.after_command()
+        self._refuse(wrong)
+
+    async def check(self, turns: int) -> None:
+        """After each look of the body's."""
+        if turns != self._turns:
+            self._turns, self._may_have_strangers, self._watch = turns, True, None
+            await self._release(set(self._paths))
+        if self._paths and (changed := await self._channel.ask(b"tampered")):
+            self._refuse_change(os.fsdecode(changed[0]))
+        if self._watch:
+            self._refuse(await self._watch.look())
+
+    async def _watch_if_needed(self, turns: int) -> "CheckWatch | None":
+        """Asked before the body acts, since a process that does its work at once may end at once."""
+        await self.check(turns)
+        if not self._may_have_strangers:
+            return None
+        strangers = await self._channel.ask(b"strangers", *self.own_commands)
+        if not strangers:
+            # What the last of them did has been looked at.
+            await self.check(turns)
+            self._may_have_strangers, self._watch = False, None
+            await self._release(set(self._paths))
+            return None
         self._stranger = one_line(os.fsdecode(strangers[0]), 100)
-        await self._channel.ask(b"guard", *paths)
-        self._paths |= paths.keys()
-        # The watch began a moment after the write.
-        for path, content in paths.items():
+        if self._watch is None:
+            from fairtrial.sandboxes.check_watch import CheckWatch
+
+            self._watch = CheckWatch(self._channel, self._workspace, self.own_commands)
+            await self._watch.begin([self._workspace, *self._other_folders])
+        return self._watch
+
+    async def _guard(self, contents: Mapping[str, bytes]) -> None:
+        await self._channel.ask(b"guard", *map(os.fsencode, contents))
+        self._paths |= contents.keys()
+        # The watch began a moment after the write, and a process that keeps forking escapes the pause.
+        for path, content in contents.items():
             try:
-                [found] = await self._channel.ask(b"read", path, b"%d" % FILE_LIMIT)
+                [found] = await self._channel.ask(b"read", os.fsencode(path), b"%d" % FILE_LIMIT)
             except OSError:
                 found = None
             if found != content:
-                raise self._breached(path)
+                self._refuse_change(path)
 
-    async def check(self, turns: int) -> None:
-        """After each look of the body's. In a turn, the agent is free to change any file."""
-        if turns != self._turns:
-            self._turns = turns
-            await self._release(set(self._paths))
-        if self._paths and (changed := await self._channel.ask(b"tampered")):
-            raise self._breached(changed[0])
-
-    async def _release(self, paths: set[bytes]) -> None:
+    async def _release(self, paths: set[str]) -> None:
         if paths:
             self._paths -= paths
-            await self._channel.ask(b"release", *paths)
+            await self._channel.ask(b"release", *map(os.fsencode, paths))
 
-    def _breached(self, path: bytes) -> InfraError:
-        self.breach = InfraError(
-            f"{one_line(os.fsdecode(path))} was changed after the body wrote it, while a process that the agent left "
-            f"was running ({self._stranger}). Grade with c.run_tests(), where none of them runs. "
-            "Write a file that is meant to change before the turn, or with c.exec().",
-            cause="evidence",
-        )
-        return self.breach
+    def _refuse_change(self, path: str) -> None:
+        self._refuse(f"{one_line(path.removeprefix(f'{self._workspace}/'))} was changed after the body wrote it")
+
+    def _refuse(self, wrong: str) -> None:
+        if wrong:
+            self.breach = InfraError(
+                f"{wrong}, while a process that the agent left was running ({self._stranger}). Grade with "
+                "c.run_tests(), where none of them runs. Write data that is meant to change before the turn, "
+                "or with c.exec().",
+                cause="evidence",
+            )
+            raise self.breach

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import time
 
+from .activity import discount_own_read
+
 FILE_TYPE, FOLDER, FILE, LINK = 0o170000, 0o040000, 0o100000, 0o120000
 READ, WRITE, ENTER = 0o400, 0o200, 0o100
 LISTING_LIMIT = 128 * 2**20
@@ -58,6 +60,7 @@ class Access:
 def read(path: bytes, limit: int, start: int = 0, most: int = 0) -> bytes:
     # Without O_NONBLOCK, opening a FIFO would wait for ever.
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        discount_own_read(path)
         stat = os.fstat(file.fileno())
         if stat.st_mode & FILE_TYPE != FILE:
             raise OSError(22, "Not a regular file")

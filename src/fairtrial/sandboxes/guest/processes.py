@@ -134,7 +134,28 @@ def left_by_others(requests: list[int]) -> set[int]:
         everyone = {int(name) for name in os.listdir("/proc") if name.isdigit()} - {1} or {0}
     else:
         everyone = family(set(groups.values()), OWN_MARK)
-    return everyone - family({groups[each] for each in requests if each in groups}, *map(mark_of, requests))
+    return everyone - started_by(requests)
+
+
+def started_by(requests: list[int]) -> set[int]:
+    return family({groups[each] for each in requests if each in groups}, *map(mark_of, requests))
+
+
+def do_own_processes(_: int, *own_commands: bytes) -> list[bytes]:
+    return [b"%d" % pid for pid in started_by(list(map(int, own_commands)))]
+
+
+def do_strangers(_: int, *own_commands: bytes) -> list[bytes]:
+    """The command line of each process that none of these commands started."""
+    lines = []
+    for pid in sorted(left_by_others(list(map(int, own_commands)))) if sys.platform == "linux" else ():
+        try:
+            with open(f"/proc/{pid}/cmdline", "rb") as file:
+                lines.append(file.read(200).replace(b"\0", b" "))
+        except OSError:
+            # It may have started another before it ended.
+            lines.append(b"")
+    return lines
 
 
 def kill(requests: list[int], mark: bytes) -> None:
