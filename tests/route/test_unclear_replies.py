@@ -13,7 +13,7 @@ from fairtrial.route.wires.base import Answer
 from fairtrial.route.wires.chat import Chat
 
 PROVIDERS = "infra error provider"
-IN_DOUBT = "infra error environment"
+IN_DOUBT = "infra error stream"
 CHUNK = {"id": "1", "created": 1, "model": "m", "object": "chat.completion.chunk"}
 USAGE = CHUNK | {"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 10}}
 

@@ -392,7 +392,7 @@ def test_a_check_that_a_command_puts_in_is_guarded_too(project):
         ways = {
             "a heredoc": ("run.sh", ["cat > run.sh <<EOF\\nfalse\\nEOF", RUN]),
             "the same command": ("t/run.sh", ["echo false > t/run.sh; " + RUN]),
-            "a file that is not named": ("t/check.sh", ["touch busy; echo false | dd of=t/check.sh; rm busy", RUN]),
+            "a file that is not named": ("t/check.sh", ["touch busy; echo false > $(echo t/check.sh); rm busy", RUN]),
         }
         for name, (path, lines) in ways.items():
             @evaluate(name)

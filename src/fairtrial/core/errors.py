@@ -9,6 +9,7 @@ Cause = Literal[
     "environment",
     "provider",
     "connection",
+    "stream",
     "disk",
     "judge",
     "agent",

@@ -20,6 +20,7 @@ from fairtrial.planning.tracking import Edge
 from fairtrial.records.format import Attempt, Problem
 from fairtrial.records.journal import Finished
 from fairtrial.route.provider import KEY_VARIABLES, URL_VARIABLES
+from fairtrial.route.stream_ends import TRUST_VARIABLE
 from fairtrial.running import messages
 from fairtrial.running.capacity import USUAL
 from fairtrial.running.events import Sink
@@ -63,7 +64,7 @@ class RayExecutor:
         if any(cell.agent.may_ask_for_model for cell in cells):
             keys += [name for name in KEY_VARIABLES if os.environ.get(name) and name not in keys]
         read = [name.removeprefix("variable:") for _, name, _ in self._reads if name.startswith("variable:")]
-        names = [*keys, *read, *URL_VARIABLES, "FAIRTRIAL_PATIENCE", "FAIRTRIAL_RETRIES"]
+        names = [*keys, *read, *URL_VARIABLES, "FAIRTRIAL_PATIENCE", "FAIRTRIAL_RETRIES", TRUST_VARIABLE]
         variables = {name: os.environ[name] for name in names if name in os.environ}
         plan = stored_plan(self._plan, "", self._reads)
         self._join = messages.Join(packed(self._plan), plan, [cell.first for cell in cells], variables, keys)
