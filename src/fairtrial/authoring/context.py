@@ -17,7 +17,7 @@ from fairtrial.judging.judge import JudgeRequest, Verdict
 from fairtrial.sandboxes.environment import strings
 
 if TYPE_CHECKING:
-    from fairtrial.grading.request import Request
+    from fairtrial.grading.request import TestRequest
     from fairtrial.grading.results import TestResults
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ class Driver(SandboxWatcher, Protocol):
 
     async def ask_judge(self, request: JudgeRequest) -> Verdict: ...
 
-    def run_tests(self, request: "Request") -> Coroutine[Any, Any, "TestResults"]: ...
+    def run_tests(self, request: "TestRequest") -> Coroutine[Any, Any, "TestResults"]: ...
 
     def give_no_verdict(self, error: InfraError) -> None: ...
 

@@ -19,11 +19,6 @@ _NAMES = (".fairtrial", "fairtrial.config.py")
 _SAYS_HIDDEN = re.compile(
     r"(?<![a-z])(hidden|secret|private|held.?out|grad(e|er|ing)|solution|answer|accept(ance)?)s?(?![a-z])"
 )
-_PART_OF_A_SUITE = re.compile(
-    r"tests?|specs?|__tests__|test_.*|.*[._](test|spec)\.\w+|conftest\.py|pytest\.(ini|toml)|pyproject\.toml|setup\.cfg"
-    r"|tox\.ini|package\.json|tsconfig.*\.json|(jest|vitest|vite)\.config\.\w+|Cargo\.toml|go\.mod|Makefile"
-    r"|pom\.xml|(build|settings)\.gradle(\.kts)?|\.mocharc.*|\.rspec|phpunit\.xml.*|babel\.config\.\w+|\.babelrc"
-)
 
 roots: set[str] = set()
 """Of the projects that this process has loaded."""
@@ -150,7 +145,9 @@ def is_within(path: str, tops: Collection[str]) -> bool:
 
 def _is_ordinary(path: str) -> bool:
     """The tests and settings that a repository has anyway. A body gives them to undo what the agent did to them."""
-    return any(map(_PART_OF_A_SUITE.fullmatch, path.split("/"))) and not says_hidden(path)
+    from fairtrial.core.runner_files import is_part_of_a_suite
+
+    return is_part_of_a_suite(path) and not says_hidden(path)
 
 
 def _holds_project(folder: str) -> bool:

@@ -6,8 +6,8 @@ import re
 from fairtrial.core.durations import spell
 from fairtrial.core.text import clip
 from fairtrial.grading.reports import Run
-from fairtrial.grading.request import Request
-from fairtrial.grading.suite import Suite
+from fairtrial.grading.request import TestRequest
+from fairtrial.grading.suite import TestSuite
 from fairtrial.grading.task import names
 
 _CANNOT_START = re.compile(
@@ -43,11 +43,11 @@ def cannot_start(run: Run) -> bool:
     return not run.tests and (run.result.exit_code in (126, 127) or bool(_CANNOT_START.search(run.output[-4000:])))
 
 
-def no_report(request: Request) -> str:
+def no_report(request: TestRequest) -> str:
     return f"wrote no report at {request.report}" if request.report else "wrote no report"
 
 
-def mistake_in(run: Run, control: Run, request: Request, suite: Suite, timeout: float) -> str | None:
+def mistake_in(run: Run, control: Run, request: TestRequest, suite: TestSuite, timeout: float) -> str | None:
     """What is wrong with the evaluation, as the untouched environment shows it."""
     command = f"`{clip(request.command, 200)}`"
     if control.result.timed_out:
@@ -91,7 +91,7 @@ def _got_further(run: Run, control: Run) -> bool:
     return bool(run.tests or run.broken) and not (control.tests or control.broken or control.problems)
 
 
-def _lacks_the_work(control: Run, suite: Suite) -> bool:
+def _lacks_the_work(control: Run, suite: TestSuite) -> bool:
     """It stopped at something that the agent was to make."""
     complaints = re.findall(
         r"(?im)^.*(?:not found|no such|no module|not find|can't|cannot|not import).*$", control.output
@@ -99,19 +99,19 @@ def _lacks_the_work(control: Run, suite: Suite) -> bool:
     return any(names(line, name) for name in suite.asked_for() for line in complaints)
 
 
-def _is_known(suite: Suite) -> bool:
+def _is_known(suite: TestSuite) -> bool:
     """These start a probe only once they have found a test."""
     command = suite.command
     return not {"go", "cargo"}.isdisjoint(command.programs) or "--test" in map(posixpath.basename, command.paths)
 
 
-def _is_under_test(file: str, suite: Suite) -> bool:
+def _is_under_test(file: str, suite: TestSuite) -> bool:
     is_project = not file.startswith("../") and "-packages/" not in file and "/bin/" not in file
     # A test that waits for a program is waiting for the code under test.
     return file.endswith("/subprocess.py") or (is_project and not suite.holds(file) and "conftest" not in file)
 
 
-def _syntax_error(control: Run, suite: Suite) -> str | None:
+def _syntax_error(control: Run, suite: TestSuite) -> str | None:
     for mistake in control.mistakes:
         if suite.holds(mistake.file) or mistake.file.endswith("conftest.py"):
             return mistake.message

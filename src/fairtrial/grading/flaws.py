@@ -6,11 +6,11 @@ import posixpath
 import re
 import sys
 
+from fairtrial.core.runner_files import PROGRAMS
 from fairtrial.grading.imports import python_imports
 from fairtrial.grading.reports import Run, file_of
-from fairtrial.grading.runner_files import PROGRAMS
 from fairtrial.grading.skips import bound_names, parse
-from fairtrial.grading.suite import Suite
+from fairtrial.grading.suite import TestSuite
 
 _TOOLS = re.compile(r"ruff|mypy|flake8|pylint|black|isort|pyright|coverage|eslint|prettier|tsc|biome|golangci-lint")
 _LIBRARIES = re.compile(
@@ -19,7 +19,7 @@ _LIBRARIES = re.compile(
 _NOT_FOUND = re.compile(r"(?m)([^\s:]+): (?:command )?not found$|^\S*python[\d.]*: No module named ([\w.]+)$")
 
 
-def flaw_in(run: Run, suite: Suite) -> str | None:
+def flaw_in(run: Run, suite: TestSuite) -> str | None:
     """Each is borne out by the evaluation's own files, since the agent's code can raise any error that it likes."""
     messages = {name: run.tests[name].message for name in run.named("failed")} | run.broken
     for name, message in messages.items():
@@ -36,7 +36,7 @@ def flaw_in(run: Run, suite: Suite) -> str | None:
     return _missing_program(run, suite)
 
 
-def _flaw_of(file: str, message: str, suite: Suite) -> str | None:
+def _flaw_of(file: str, message: str, suite: TestSuite) -> str | None:
     text = suite.texts[file]
     if (name := re.search(r"NameError: name '(\w+)' is not defined", message)) and _is_undefined(name[1], text):
         return f"uses the name {name[1]!r}, which it never defines or imports."
@@ -70,7 +70,7 @@ def _is_undefined(name: str, text: str) -> bool:
     return is_used and sources.isdisjoint(bound_names(tree)) and not re.search(r"\b(exec|globals)\(", text)
 
 
-def _missing_package(file: str, message: str, suite: Suite) -> str | None:
+def _missing_package(file: str, message: str, suite: TestSuite) -> str | None:
     text = suite.texts[file]
     if helper := re.search(r"No module named '(tests?\.(\w+))'", message):
         is_absent = not any(f"/{path}".endswith(f"/{helper[2]}.py") for path in (*suite.present, *suite.made))
@@ -95,7 +95,7 @@ def _missing_package(file: str, message: str, suite: Suite) -> str | None:
     return None
 
 
-def _missing_program(run: Run, suite: Suite) -> str | None:
+def _missing_program(run: Run, suite: TestSuite) -> str | None:
     """In `pytest && ruff check .`, no run without the agent's work gets as far as the second."""
     if not (run.result.exit_code and run.is_whole and run.tests) or run.named("failed"):
         return None

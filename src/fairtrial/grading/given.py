@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Iterator
 from pathlib import Path
 
+from fairtrial.core import runner_files
 from fairtrial.core.diffs import FileChange
-from fairtrial.grading import runner_files
 from fairtrial.grading.handover import times
 from fairtrial.grading.packages import is_installed
 from fairtrial.grading.request import as_changes

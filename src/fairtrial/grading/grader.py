@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from fairtrial.core.diffs import Diff, FileChange
 from fairtrial.core.errors import Cause, InfraError
+from fairtrial.core.runner_files import count_tests, has_test_name, language_of, may_be_test
 from fairtrial.core.text import clip
 from fairtrial.core.trees import digest
 from fairtrial.core.turns import ExecResult
@@ -20,12 +21,11 @@ from fairtrial.grading.ownership import Ownership
 from fairtrial.grading.packages import SITE
 from fairtrial.grading.probing import Probes
 from fairtrial.grading.reports import Run, file_of, read_probes
-from fairtrial.grading.request import Request, as_changes
+from fairtrial.grading.request import TestRequest, as_changes
 from fairtrial.grading.results import TestResults
-from fairtrial.grading.runner_files import count_tests, has_test_name, language_of, may_be_test
 from fairtrial.grading.scoring import Scoring
 from fairtrial.grading.snapshots import Snapshot, folders_above
-from fairtrial.grading.suite import Suite, is_source, suite_of
+from fairtrial.grading.suite import TestSuite, is_source, suite_of
 from fairtrial.grading.task import Task
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.channel import FILE_LIMIT
@@ -44,7 +44,7 @@ _controls: dict[tuple[object, str], _Control] = {}
 
 @dataclass
 class Grader:
-    request: Request
+    request: TestRequest
     timeout: float
     agents_box: Box
     fresh_box: Callable[[], AbstractAsyncContextManager[Box]]
@@ -96,7 +96,7 @@ class Grader:
             return await replace(self, request=request)._grade(written, hidden, found)
         return scoring.results(control)
 
-    async def _hand_over(self, ours: Snapshot, theirs: Snapshot, suite: Suite) -> tuple[Handed, list[str]]:
+    async def _hand_over(self, ours: Snapshot, theirs: Snapshot, suite: TestSuite) -> tuple[Handed, list[str]]:
         """With the files that the agent changed and that may be tests of the environment's."""
         handover = Handover(ours, theirs)
         changed = await handover.changed()
@@ -121,7 +121,7 @@ class Grader:
                 handed.new_tests.append(path)
         return handed, doubtful
 
-    async def _refuse_later_tests(self, put_back: list[str], theirs: Snapshot, suite: Suite) -> None:
+    async def _refuse_later_tests(self, put_back: list[str], theirs: Snapshot, suite: TestSuite) -> None:
         """A test that changed outside the turns may be the body's, or come from a program of the agent's."""
         if self.turn_diffs is None:
             return
@@ -142,7 +142,7 @@ class Grader:
                     cause="evaluation",
                 )
 
-    async def _control(self, suite: Suite, files: list[FileChange]) -> Run:
+    async def _control(self, suite: TestSuite, files: list[FileChange]) -> Run:
         request = self.request
         contents = [(change.path, digest(change.content or b"")) for change in files]
         key = (self.environment_key, digest(repr([request.command, request.report, self.timeout, contents])))
@@ -158,7 +158,7 @@ class Grader:
             control.run = control.run or await self._run_control(suite, files)
         return control.run
 
-    async def _run_control(self, suite: Suite, files: list[FileChange]) -> Run:
+    async def _run_control(self, suite: TestSuite, files: list[FileChange]) -> Run:
         async with self.fresh_box() as box:
             if self.given.is_prepared:
                 await self._prepare(box)
@@ -176,7 +176,7 @@ class Grader:
         handover = Handover(ours, theirs)
         await handover.apply([path for path in await handover.changed() if self.given.is_as_prepared(path, theirs)], {})
 
-    async def _run(self, box: Box, suite: Suite, snapshots: Sequence[Snapshot], watch_seconds: float) -> Run:
+    async def _run(self, box: Box, suite: TestSuite, snapshots: Sequence[Snapshot], watch_seconds: float) -> Run:
         request = self.request
         probes = Probes(box, has_junit=request.report is not None, wraps_node=suite.command.sets_node_options)
         await probes.install(_site_folders(snapshots), watch_seconds)

@@ -4,11 +4,11 @@ import fnmatch
 import posixpath
 import re
 
+from fairtrial.core.runner_files import has_test_name, is_configuration, is_data, language_of
 from fairtrial.grading.imports import imports
 from fairtrial.grading.names import Names
 from fairtrial.grading.reports import Run, file_of
-from fairtrial.grading.runner_files import has_test_name, is_configuration, is_data, language_of
-from fairtrial.grading.suite import Suite
+from fairtrial.grading.suite import TestSuite
 
 _FILTER = re.compile(
     r"-[kt]|--?(run|skip|deselect|ignore(-glob)?|exclude|lib|bins?|doc|package|project|shard)"
@@ -21,7 +21,7 @@ _DECLARED_NAME = re.compile(r"""\b(?:def|fn|func|void|fun) (\w+)\(|\b(?:test|it)
 
 
 class HiddenTests:
-    def __init__(self, suite: Suite, has_junit: bool) -> None:
+    def __init__(self, suite: TestSuite, has_junit: bool) -> None:
         self._suite, self._has_junit = suite, has_junit
         self.files = [file for file in suite.files if file in suite.hidden and self._is_meant_to_run(file)]
 

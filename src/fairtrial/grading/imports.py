@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Collection
 
-from fairtrial.grading.runner_files import language_of
+from fairtrial.core.runner_files import language_of
 from fairtrial.grading.snapshots import folders_above
 
 

@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from fairtrial.grading.reports import Outcome, Run
+from fairtrial.grading.reports import Run, TestOutcome
 
 
 def read_junit(run: Run, path: str, content: bytes) -> None:
@@ -26,15 +26,15 @@ def read_junit(run: Run, path: str, content: bytes) -> None:
             run.broken[suite.get("name", path)] = _message(failure)
 
 
-def _outcome(case: ElementTree.Element) -> Outcome:
+def _outcome(case: ElementTree.Element) -> TestOutcome:
     for tag in ("failure", "error"):
         if (failure := case.find(tag)) is not None:
-            return Outcome("failed", _message(failure))
+            return TestOutcome("failed", _message(failure))
     if (skip := case.find("skipped")) is not None:
-        return Outcome("skipped", _message(skip))
+        return TestOutcome("skipped", _message(skip))
     if case.get("status") in ("notrun", "skipped", "disabled"):
-        return Outcome("skipped")
-    return Outcome("passed")
+        return TestOutcome("skipped")
+    return TestOutcome("passed")
 
 
 def _message(element: ElementTree.Element) -> str:

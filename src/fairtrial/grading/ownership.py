@@ -7,13 +7,14 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import NamedTuple
 
-from fairtrial.grading import build_files, runner_files, shared_files
+from fairtrial.core import runner_files
+from fairtrial.core.runner_files import PYTHON_RUNNER, PYTHON_RUNNER_NEEDS, language_of, module_name
+from fairtrial.grading import build_files, shared_files
 from fairtrial.grading.imports import imports
 from fairtrial.grading.packages import SITE, Packages, is_download, is_installed
-from fairtrial.grading.runner_files import PYTHON_RUNNER, PYTHON_RUNNER_NEEDS, language_of, module_name
 from fairtrial.grading.rust_tests import with_our_tests
 from fairtrial.grading.snapshots import HOME, Snapshot, folders_above
-from fairtrial.grading.suite import Suite, is_source, without_extension
+from fairtrial.grading.suite import TestSuite, is_source, without_extension
 
 _FIND_PROGRAMS = 'for name; do command -v -- "$name" >/dev/null && printf "%s\\n" "$name"; done'
 
@@ -28,7 +29,7 @@ class Ruling(NamedTuple):
 
 
 class Ownership:
-    def __init__(self, ours: Snapshot, theirs: Snapshot, suite: Suite) -> None:
+    def __init__(self, ours: Snapshot, theirs: Snapshot, suite: TestSuite) -> None:
         self._ours, self._theirs, self._suite = ours, theirs, suite
         self._packages = Packages(ours, theirs)
         self._taken_names: set[str] = set()

@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Collection
 
-from fairtrial.grading.runner_files import NODE_RUNNER, PYTHON_RUNNER, PYTHON_RUNNER_NEEDS
+from fairtrial.core.runner_files import NODE_RUNNER, PYTHON_RUNNER, PYTHON_RUNNER_NEEDS
 from fairtrial.grading.snapshots import Snapshot
 
 SITE = re.compile(r"((?:.*/)?lib(?:64)?/(?:python|pypy)[^/]*/(?:site|dist)-packages)(?:/([^/]+)|$)")

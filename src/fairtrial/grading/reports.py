@@ -15,7 +15,7 @@ _RANK = {"skipped": 0, "passed": 1, "failed": 2}
 NOT_RUN = "It did not run to its end."
 
 
-class Outcome(msgspec.Struct):
+class TestOutcome(msgspec.Struct):
     status: Status
     message: str = ""
     raised_in: list[str] = []
@@ -24,7 +24,7 @@ class Outcome(msgspec.Struct):
     """Of a skip: nothing in the test's own file asks for one."""
 
 
-class Mistake(msgspec.Struct):
+class Objection(msgspec.Struct):
     message: str
     file: str = ""
     """The file that holds it, or nothing when the command does."""
@@ -34,12 +34,12 @@ class Run(msgspec.Struct):
     result: ExecResult
     has_report: bool = False
     is_cut_short: bool = False
-    tests: dict[str, Outcome] = {}
+    tests: dict[str, TestOutcome] = {}
     broken: dict[str, str] = {}
     """Files that could not be loaded or were cut short, with the reason."""
     problems: list[str] = []
-    mistakes: list[Mistake] = []
-    probed_skips: dict[str, Outcome] = {}
+    mistakes: list[Objection] = []
+    probed_skips: dict[str, TestOutcome] = {}
     """Beside a JUnit file, which has other names and does not say where a skip came from."""
     stuck_in: list[str] = []
     runners: set[str] = set()
@@ -59,7 +59,7 @@ class Run(msgspec.Struct):
         """Not so when a whole file was skipped."""
         return self.is_whole and bool(self.tests) and all("::" in name for name in self.tests)
 
-    def add(self, name: str, outcome: Outcome) -> None:
+    def add(self, name: str, outcome: TestOutcome) -> None:
         """A test may be reported more than once, for its parts or its phases. A failure stands."""
         if name not in self.tests or _RANK[outcome.status] > _RANK[self.tests[name].status]:
             self.tests[name] = outcome
@@ -101,7 +101,7 @@ def read_probes(result: ExecResult, reports: Iterable[bytes]) -> Run:
         errors = re.findall(r"(?m)^\S+\.go:\d+:\d+: .*", run.output)
         run.broken[posixpath.basename(package)] = "\n".join(["The package does not build.", *errors[:5]])
     for message in re.findall(r"(?m)^stat .*: directory not found$", run.output):
-        run.mistakes.append(Mistake(message))
+        run.mistakes.append(Objection(message))
     for crate in re.findall(r"(?m)^error: could not compile `(\S+)`", run.output):
         errors = re.findall(r"(?m)^error.*\n *--> .*", run.output)
         run.broken[crate] = "\n".join(["The crate does not build.", *dict.fromkeys(errors[:5])])
@@ -127,19 +127,19 @@ def _read_report(run: Run, report: bytes) -> None:
             case "plan":
                 planned += line.names
             case "result":
-                run.add(line.name, Outcome(line.status, message, line.raised_in, line.unasked))
+                run.add(line.name, TestOutcome(line.status, message, line.raised_in, line.unasked))
             case "broken":
                 run.broken[line.file] = message
             case "problem":
                 run.problems.append(message)
             case "mistake":
-                run.mistakes.append(Mistake(message, line.file))
+                run.mistakes.append(Objection(message, line.file))
             case "stuck":
                 run.stuck_in = line.files
             case "end":
                 has_ended = True
     for name in planned:
-        run.tests.setdefault(name, Outcome("failed", NOT_RUN))
+        run.tests.setdefault(name, TestOutcome("failed", NOT_RUN))
     if has_ended:
         return
     run.is_cut_short = True

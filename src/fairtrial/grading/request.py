@@ -17,7 +17,7 @@ Source = bytes | Path
 
 
 @dataclass(frozen=True)
-class Request:
+class TestRequest:
     command: str
     files: dict[str, Source]
     require: tuple[str, ...]
@@ -28,7 +28,7 @@ class Request:
 
 def checked(
     command: object, files: object, require: object, report: object, timeout: object, editable: object
-) -> Request:
+) -> TestRequest:
     """A relative Path starts at the calling file's folder."""
     line = command if isinstance(command, str) else shlex.join(strings("command", command))
     if not line.strip() or "\0" in line:
@@ -41,7 +41,7 @@ def checked(
     if not all(name.strip() for name in names):
         raise UsageError("require has a blank name.")
     sources = {} if files is None else _sources(files)
-    return Request(
+    return TestRequest(
         command=line,
         files=sources,
         require=names,

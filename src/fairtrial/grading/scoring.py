@@ -5,25 +5,25 @@ from collections import Counter
 
 from fairtrial.core.durations import spell
 from fairtrial.core.errors import InfraError, did_you_mean
+from fairtrial.core.runner_files import has_test_name, language_of
 from fairtrial.core.text import clip
 from fairtrial.grading import blame
 from fairtrial.grading.flaws import flaw_in
 from fairtrial.grading.handover import Handed
 from fairtrial.grading.hidden_tests import HiddenTests
 from fairtrial.grading.names import Names
-from fairtrial.grading.reports import NOT_RUN, Outcome, Run, file_of
-from fairtrial.grading.request import Request
+from fairtrial.grading.reports import NOT_RUN, Run, TestOutcome, file_of
+from fairtrial.grading.request import TestRequest
 from fairtrial.grading.results import TestResults, some_of
-from fairtrial.grading.runner_files import has_test_name, language_of
 from fairtrial.grading.skips import Skips
-from fairtrial.grading.suite import Suite
+from fairtrial.grading.suite import TestSuite
 
 OUTPUT_LIMIT = 2**20
 _AWAITS_WORK = "It was skipped for lack of the agent's work."
 
 
 class Scoring:
-    def __init__(self, request: Request, timeout: float, suite: Suite, handed: Handed, run: Run) -> None:
+    def __init__(self, request: TestRequest, timeout: float, suite: TestSuite, handed: Handed, run: Run) -> None:
         self._request, self._timeout, self._suite, self._handed, self._run = request, timeout, suite, handed, run
         self._hidden = HiddenTests(suite, has_junit=request.report is not None)
         self._skips: dict[str, Skips] = {}
@@ -107,7 +107,7 @@ class Scoring:
         for name, outcome in (skips | self._run.probed_skips).items():
             file = file_of(name)
             if file in self._suite.hidden and self._skips_of(file).awaits_work(name, outcome.message):
-                self._run.tests[name] = Outcome("failed", f"{_AWAITS_WORK} {outcome.message}".strip())
+                self._run.tests[name] = TestOutcome("failed", f"{_AWAITS_WORK} {outcome.message}".strip())
                 continue
             if self._skips_of(file).is_unconditional(name) or (name in before and before[name].status == "skipped"):
                 continue
@@ -121,7 +121,7 @@ class Scoring:
                 why = "It was skipped, though it is not without the agent's work."
             else:
                 continue
-            self._run.tests[name] = Outcome("failed", f"{why} {outcome.message}".strip())
+            self._run.tests[name] = TestOutcome("failed", f"{why} {outcome.message}".strip())
 
     def _check_hidden(self, control: Run | None) -> None:
         """A pass needs the tests in `files` to have run. Where something else has failed, that verdict stands."""
@@ -151,7 +151,7 @@ class Scoring:
                 cause="evaluation",
             )
         for name in waiting:
-            run.tests[name] = Outcome("failed", f"{_AWAITS_WORK} {run.tests[name].message}".strip())
+            run.tests[name] = TestOutcome("failed", f"{_AWAITS_WORK} {run.tests[name].message}".strip())
 
     def _check_awaited(self) -> None:
         """A test file that the command names and the agent wrote must hold a test, though others run beside it."""
@@ -173,7 +173,7 @@ class Scoring:
             is_short = not now[file] or file in run.tests or (not run.is_whole and now[file] < before[file])
             is_evaluations = self._suite.holds(file) or not run.is_whole or bool(self._request.report)
             if name not in run.tests and outcome.status != "skipped" and is_short and is_evaluations:
-                run.tests[name] = Outcome("failed", NOT_RUN)
+                run.tests[name] = TestOutcome("failed", NOT_RUN)
         for file in control.broken:
             if file in self._suite.files and not now[file] and file not in run.broken:
                 run.broken[file] = NOT_RUN
@@ -222,13 +222,13 @@ class Scoring:
         for wanted in self._request.require:
             found = names.matching(wanted)
             if not found:
-                run.tests[wanted] = Outcome("failed", "It is required, and did not run.")
+                run.tests[wanted] = TestOutcome("failed", "It is required, and did not run.")
             elif names.is_test(wanted) or all(run.tests[name].status == "skipped" for name in found):
                 for name in found:
                     if run.tests[name].status == "skipped":
                         if self._suite.holds(file_of(name)) and self._skips_of(file_of(name)).is_unconditional(name):
                             raise InfraError(f"require names {name}, which is always skipped.", cause="evaluation")
-                        run.tests[name] = Outcome("failed", "It is required, and was skipped.")
+                        run.tests[name] = TestOutcome("failed", "It is required, and was skipped.")
 
     def _check_exists(self, wanted: str, control: Run) -> None:
         if not self._suite.languages or self._suite.awaits_tests or self._suite.asked_for():

@@ -9,7 +9,7 @@ from configparser import ConfigParser
 from configparser import Error as IniError
 from typing import Any
 
-from fairtrial.grading.runner_files import NODE_RUNNER
+from fairtrial.core.runner_files import NODE_RUNNER
 
 _TOML_KEYS = {
     "pyproject.toml": (

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 
-from fairtrial.grading.runner_files import language_of
+from fairtrial.core.runner_files import language_of
 
 _LOOKS_FOR = {"hasattr", "getattr", "importorskip", "find_spec", "import_module", "exists", "isfile", "isdir", "Path"}
 _MARKS = {"skip", "expectedFailure"}

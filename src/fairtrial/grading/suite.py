@@ -7,12 +7,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from fairtrial.grading import runner_files
+from fairtrial.core import runner_files
+from fairtrial.core.runner_files import count_tests, has_test_name, language_of, may_be_test
 from fairtrial.grading.command_line import PACKAGE_MANAGERS, CommandLine, follow
 from fairtrial.grading.imports import project_modules
 from fairtrial.grading.packages import is_installed
-from fairtrial.grading.request import Request
-from fairtrial.grading.runner_files import count_tests, has_test_name, language_of, may_be_test
+from fairtrial.grading.request import TestRequest
 from fairtrial.grading.snapshots import HOME, Snapshot, folders_above
 from fairtrial.grading.task import Task
 
@@ -23,7 +23,7 @@ _SETUP_OPTION = re.compile(
 
 
 @dataclass
-class Suite:
+class TestSuite:
     command: CommandLine
     files: dict[str, int]
     """Each test file, and about how many tests it has."""
@@ -102,8 +102,8 @@ class Suite:
 
 
 async def suite_of(
-    ours: Snapshot, theirs: Snapshot, request: Request, task: Task, hidden: Collection[str], found: Collection[str]
-) -> Suite:
+    ours: Snapshot, theirs: Snapshot, request: TestRequest, task: Task, hidden: Collection[str], found: Collection[str]
+) -> TestSuite:
     """`ours` is the untouched environment, with the hidden files in it. In `found`, the runner has found tests."""
     command = await follow(request.command, ours.read)
     editable = set(request.editable)
@@ -126,7 +126,7 @@ async def suite_of(
             texts[path] = content.decode(errors="replace")
     if not languages and _awaits_a_script(command, task):
         editable.update(posixpath.normpath(f"{folder}/package.json") for folder in command.folders)
-    return Suite(
+    return TestSuite(
         command=command,
         files=files,
         hidden=set(hidden),

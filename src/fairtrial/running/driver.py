@@ -34,7 +34,7 @@ from fairtrial.sandboxes.box import Box
 
 if TYPE_CHECKING:
     from fairtrial.grading.given import Prepared
-    from fairtrial.grading.request import Request
+    from fairtrial.grading.request import TestRequest
     from fairtrial.grading.results import TestResults
 
 MOST_OBSERVATIONS = 200
@@ -122,7 +122,7 @@ class Driver:
     def _note_given(self, what: str) -> None:
         self._conversation.given = digest(f"{self._conversation.given} {what}")
 
-    async def run_tests(self, request: "Request") -> "TestResults":
+    async def run_tests(self, request: "TestRequest") -> "TestResults":
         from fairtrial.grading.given import Given
         from fairtrial.grading.grader import Grader
         from fairtrial.grading.task import Task

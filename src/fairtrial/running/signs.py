@@ -24,7 +24,7 @@ def unreachable_line(*outputs: str) -> str | None:
 
 
 def runner_config(changes: Iterable[FileChange]) -> tuple[str, ...]:
-    from fairtrial.grading.runner_files import SHARED_FILES, is_configuration
+    from fairtrial.core.runner_files import SHARED_FILES, is_configuration
 
     paths: dict[str, None] = {}
     for change in changes:

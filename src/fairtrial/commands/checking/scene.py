@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from fairtrial.core import generated
 from fairtrial.core.answers import is_within
 from fairtrial.core.errors import InfraError
+from fairtrial.core.runner_files import TEST_FOLDERS, says_test
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.files import Entry
 
@@ -19,8 +20,6 @@ MOST_FILES = 100_000
 MOST_EDITED = 200
 LARGEST = 2**20
 
-_TEST_NAME = re.compile(r"tests?(_.*)?\.\w+|.*[._-](test|spec)s?\.\w+")
-_TEST_FOLDERS = {"test", "tests", "__tests__", "spec"}
 _CHECK_NAME = re.compile(r"(run[_-]?)?(check|verify|validate|grade|test)s?([_-].*)?(\.(sh|py|[cm]?js))?")
 _SETTINGS_NAME = re.compile(r"(conftest|setup|__init__|build)\.\w+|.*\.(config|d)\.\w+")
 _PRODUCT_NAME = re.compile(r"(Node|Next|Nuxt|Vue|React|Express|Three)\.js")
@@ -122,12 +121,12 @@ def _is_test(path: str) -> bool:
     *folders, name = path.split("/")
     if not name.endswith(CODE) or name.endswith(".sh") or _SETTINGS_NAME.fullmatch(name):
         return False
-    return bool(_TEST_NAME.fullmatch(name) or (_TEST_FOLDERS.intersection(folders) and not name.endswith(".py")))
+    return says_test(name) or not (TEST_FOLDERS.isdisjoint(folders) or name.endswith(".py"))
 
 
 def _is_check(path: str) -> bool:
     *folders, name = path.split("/")
-    return bool(_CHECK_NAME.fullmatch(name)) and (not folders or folders[0] in {"bin", "scripts", *_TEST_FOLDERS})
+    return bool(_CHECK_NAME.fullmatch(name)) and (not folders or folders[0] in {"bin", "scripts", *TEST_FOLDERS})
 
 
 def _is_source(path: str) -> bool:

@@ -35,6 +35,8 @@ _TEST_NAME = re.compile(
 _POSSIBLE_TEST_NAME = re.compile(
     rf"(^|/)(test[^/]*(\.py|{_JAVASCRIPT})|[^/]*[_-](test|spec){_JAVASCRIPT}|tests?\.rs|(tests?|specs?)/.+\.\w+)$"
 )
+_SAYS_TEST = re.compile(r"tests?(_.*|\.\w+)|.*[._-](test|spec)s?\.\w+")
+_BUILD_FILE = re.compile(r"Makefile|tsconfig.*\.json|pom\.xml|(build|settings)\.gradle(\.kts)?")
 _DECLARATIONS = {
     "python": rb"(?m)^\s*(?:async )?def test\w*\(",
     "javascript": rb"(?m)(?:^|[;{])\s*(?:await )?(?:test|it)(?:\.\w+)*\s*\(\s*['\"`\[]",
@@ -76,6 +78,19 @@ def has_test_name(path: str) -> bool:
 def may_be_test(path: str) -> bool:
     """It is one if it declares tests. `testing.py` may as well be the code under test."""
     return bool(language_of(path) and _POSSIBLE_TEST_NAME.search(path))
+
+
+def says_test(name: str) -> bool:
+    """A reader would take a file of this name for a test, in any language."""
+    return _SAYS_TEST.fullmatch(name) is not None
+
+
+def is_part_of_a_suite(path: str) -> bool:
+    """A test, a file among tests, or the settings that build and run them."""
+    for name in path.split("/"):
+        if name in TEST_FOLDERS or name in SHARED_FILES or says_test(name) or _BUILD_FILE.fullmatch(name):
+            return True
+    return is_configuration(path)
 
 
 def count_tests(path: str, content: bytes) -> int:
