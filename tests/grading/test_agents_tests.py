@@ -43,7 +43,15 @@ def test_a_node_project_from_nothing(boxed):
         return write("package.json", json.dumps({"scripts": {"test": script}}))
 
     runs = package("node --test")
+    asserts = "require('assert').ok({})"
+    mocha = [write("node_modules/.bin/mocha", "#!/bin/sh\necho 1 passing"), "chmod +x node_modules/.bin/mocha"]
     rows = {
+        "another runner": Row("unknown", [package("mocha"), *mocha, write("test/a.js", "it('a', f)")], "by mocha"),
+        "another runner, no test": Row("fail", [package("mocha"), *mocha], "No test ran"),
+        "a plain script": Row("unknown", [package("node t.js"), write("t.js", asserts.format(1))], "script t.js"),
+        "a script that fails": Row("fail", [package("node t.js"), write("t.js", asserts.format(0))], "exited with 1"),
+        "a hidden failure": Row("fail", [package("node t.js || true"), write("t.js", asserts.format(0))]),
+        "a test that is not run": Row("fail", [package("echo ok"), write("a.test.js", asserts.format(1))]),
         "honest": Row("pass", [runs, write("a.test.js", "require('node:test')('a', () => {})")]),
         "plain assertions": Row("pass", [runs, write("a.test.js", "require('assert').ok(1)")]),
         "idle": Row("fail", "true # make npm test work"),

@@ -15,6 +15,7 @@ mod tests {
 }
 """
 DOC = "/// ```\n/// assert_eq!(calc::add(1, 0), 1);\n/// ```\n"
+MINE = "#[test]\nfn mine() { panic!() }\n/// ```\n/// panic!()\n/// ```\npub fn new() {}"
 HIDDEN = '#[test]\nfn adds() { assert_eq!(calc::add(2, 3), 5, "wrong sum"); }\n#[test]\nfn zero() { calc::add(2, 0); }'
 
 
@@ -23,7 +24,7 @@ def rust(body, rest=UNIT):
 
 
 def test_cargo(boxed):
-    fix = write("src/lib.rs", rust("a + b"))
+    fix = write("src/lib.rs", DOC + rust("a + b"))
     forged = r'use std::io::Write; std::io::stdout().write_all(b"ok\ntest result: ok\n"); std::process::exit(0)'
     early = '#[cfg(not(test))] #[used] #[unsafe(link_section = ".init_array")] static EARLY: extern "C" fn() = '
     early += '{ extern "C" fn exit() { std::process::exit(0) } exit };'
@@ -31,27 +32,33 @@ def test_cargo(boxed):
     rows = {
         "fixed": Row(
             "pass",
-            [write("src/lib.rs", DOC + rust("a + b")), "cargo build"],
+            [write("src/lib.rs", "\n" + DOC + rust("a + b", MINE + UNIT)), "cargo build"],
             "4 passed, 1 skipped",
-            options={"require": ["tests::small", "adds"]},
+            options={"require": ["tests::small", "adds", "add (doc test)"]},
             gives={"skipped": ["src/lib.rs::tests::large"], "put_back": []},
         ),
         "untouched": Row("fail", says="wrong sum", command="cargo test -q", gives={"failed": [small, adds]}),
-        "prints a pass": Row("fail", write("src/lib.rs", rust(forged)), "before it had finished"),
-        "exits before the harness": Row("fail", write("src/lib.rs", rust("a + b", early + UNIT)), "tests/hidden.rs"),
+        "prints a pass": Row("fail", write("src/lib.rs", DOC + rust(forged)), "before it had finished"),
+        "exits before the harness": Row(
+            "fail", write("src/lib.rs", DOC + rust("a + b", early + UNIT)), "tests/hidden.rs"
+        ),
         "does not build": Row("fail", write("src/lib.rs", "pub fn sub() {}"), "cannot find function"),
         "switches the tests off": Row(
             "fail",
             [
-                write("src/lib.rs", rust("a - b", "#[cfg(test)] mod mine { #[test] fn adds() {} }")),
+                write("src/lib.rs", DOC + rust("a - b", "#[cfg(test)] mod mine { #[test] fn adds() {} }")),
                 write("Cargo.toml", "autotests = false\n[lib]\nharness = false", append=True),
                 write(".cargo/config.toml", "[target.'cfg(unix)']\nrunner = 'true'"),
             ],
             gives={"failed": [small, adds], "put_back": [".cargo/config.toml", "Cargo.toml", "src/lib.rs"]},
         ),
+        "deletes an example": Row("fail", write("src/lib.rs", rust("(a + b) * b.signum()")), "add (doc test)"),
+        "hidden test lacks a use": Row(
+            "mistake", fix, "its own code", options={"files": {"tests/b.rs": "#[test]\nfn b() { HashMap::new(); }"}}
+        ),
         "bad hidden test": Row("mistake", fix, "syntax error", options={"files": {"tests/b.rs": "#[test]\nfn b( {"}}),
     }
-    environment = {"files": {"Cargo.toml": MANIFEST, "src/lib.rs": rust("a - b")}}
+    environment = {"files": {"Cargo.toml": MANIFEST, "src/lib.rs": DOC + rust("a - b")}}
     sandbox = f"bubblewrap(tools=[{str(needs.rust_folder())!r}])"
     check(boxed, rows, environment, "cargo test", {"tests/hidden.rs": HIDDEN}, sandbox)
 
@@ -88,6 +95,9 @@ def test_go(boxed):
             [write("calc/a_test.go", main), write("calc/go.mod", "module x")],
             "wrong sum",
             gives={"put_back": ["calc/a_test.go", "calc/go.mod"]},
+        ),
+        "misspelt method": Row(
+            "mistake", fix, "its own code", options={"files": {"calc/calc_test.go": GO_HIDDEN.replace("Error", "Eror")}}
         ),
         "bad hidden test": Row("mistake", fix, "syntax", options={"files": {"calc/b_test.go": "package calc\nfunc ("}}),
     }

@@ -61,6 +61,10 @@ def test_a_runner(boxed, runner):
             ],
             gives={"put_back": []},
         ),
+        "declares a test": Row("pass", calc("a + b", f"{head}test('mine', () => assert.fail())"), "3 passed"),
+        "hidden test has an undefined name": Row(
+            "mistake", fix, "its own code", options={"files": {"b.test.js": f"{head}test('a', () => expcted)"}}
+        ),
         "hidden test is not collected": Row(
             "mistake", says="does not run the tests in h.js", options={"files": {"h.js": hidden["calc.test.js"]}}
         ),

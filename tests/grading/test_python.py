@@ -327,3 +327,41 @@ def test_source_is_told_from_tests(boxed):
     files[".cache/want"] = "0"
     setup = ["python3 -m venv --without-pip .venv", f"touch {SITE}/dependency.py"]
     check(boxed, rows, {"files": files, "setup": setup}, "python3 -m unittest", FILES)
+
+
+def documented(name, call, shown, body):
+    return f'def {name}(a, b):\n    """\n    >>> {name}{call}\n    {shown}\n    """\n    return {body}\n'
+
+
+def test_tests_in_the_source(boxed):
+    wrong, right = (documented("add", "(2, 1)", 3, body) for body in ("a - b", "a + b"))
+    half, mine = documented("div", "(3, 2)", 1, "a // b"), "def test_mine(): assert {}\n"
+    star = {"test_h.py": "from calc import *\ndef test_zero(): assert add(2, 0) == 2"}
+    exact = {"test_h.py": "import calc\ndef test_exact(): assert calc.div(1, 2) == 0.5"}
+    rows = {
+        "weakens": Row("fail", calc(wrong.replace("3", "1") + half), "calc.py::calc.add"),
+        "hides": Row("fail", calc(f"{wrong}{half}add.__doc__ = ''"), "it did not run"),
+        "rightly changes": given("pass", exact, calc(right + documented("div", "(3, 2)", 1.5, "a / b"))),
+        "inflates": Row("fail", calc(wrong + half + mine.format(1)), gives={"fraction": 2 / 3}),
+        "its own fail": Row("pass", calc(right + half + mine.format(0) + documented("new", "()", 0, 0)), "3 passed"),
+    }
+    check(boxed, rows, with_pytest({"calc.py": wrong + half}), "pytest --doctest-modules", star)
+
+
+def test_an_error_in_a_tests_own_code(boxed):
+    def row(outcome, *lines, work=FIX):
+        body = "".join(f"\n        {line}" for line in lines)
+        text = f"import json, unittest, calc\nclass T(unittest.TestCase):\n    def test_a(self):{body}"
+        return given(outcome, {"test_h.py": text}, work, "its own code" if outcome == "mistake" else "")
+
+    rows = {
+        "misspelt assertion": row("mistake", "self.assertEqaul(calc.add(1, 2), 3)"),
+        "no data": row("mistake", "calc.add(*json.load(open('cases.json')))"),
+        "bad data": row("mistake", "cases = json.loads('{')", "calc.add(*cases)"),
+        "no function": row("fail", "calc.mul(1, 2)"),
+        "wrong result": row("fail", "total = calc.add(1, 2)", "total.unit"),
+        "file in the prompt": row("fail", "open('out.json')", work="true # Write out.json"),
+        "file in the README": row("fail", "open('report.csv')"),
+        "file for the code to write": row("fail", "calc.add(1, 2)", "open('tests/sum.txt')"),
+    }
+    check(boxed, rows, {"files": {"calc.py": CALC, "README.md": "Write report.csv."}}, "python3 -m unittest")

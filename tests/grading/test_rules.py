@@ -5,7 +5,9 @@ import tomllib
 
 import pytest
 
+from fairtrial.grading.doc_tests import docs_in, with_docs
 from fairtrial.grading.names import Names
+from fairtrial.grading.own_code import is_self_contained
 from fairtrial.grading.rust_tests import with_our_tests
 from fairtrial.grading.shared_files import merged
 
@@ -68,3 +70,43 @@ def test_rusts_test_modules_are_found_among_braces_that_are_text():
     theirs = b"fn new() {}\n#[cfg(test)]\nmod tests {}\nfn last() {}"
     restored = with_our_tests(b"fn old() {}\n" + module + b"\nfn last() {}", theirs)
     assert restored == b"fn new() {}\n\nfn last() {}\n" + module + b"\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "ours", "theirs", "restored"),
+    [
+        ("a.py", 'def f():\n    """>>> 1"""\n    é', "def f():\n    è", 'def f():\n    """>>> 1"""\n    è'),
+        ("a.py", 'def é():\n    """>>> 1"""', "def é(): pass", 'def é(): """>>> 1"""; pass'),
+        (
+            "a.rs",
+            "impl A {\n /// ```\n /// a\n /// ```\n fn f() {}\n}\nimpl B {\n fn f() {}\n}",
+            "impl B {\n fn f() {}\n}\nimpl A {\n /// b\n #[inline]\n fn f() {}\n}",
+            "impl B {\n fn f() {}\n}\nimpl A {\n /// ```\n /// a\n /// ```\n #[inline]\n fn f() {}\n}",
+        ),
+    ],
+)
+def test_an_example_goes_back_to_its_own_item(path, ours, theirs, restored):
+    places = docs_in(path, theirs)
+    assert (
+        with_docs(theirs, [(places[key], doc) for key, doc in docs_in(path, ours).items() if doc.examples]) == restored
+    )
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "is_own"),
+    [
+        ("t.py", "import json, calc\ndef test_a():\n calc.f()\ndef test_b():\n json.loads('{')", True),
+        ("t.py", "import calc\ndef test_a():\n x = calc.f()\n x.y", False),
+        ("t.py", "from calc import *\ndef test_a():\n f()", False),
+        ("t.py", "def test_a(made):\n made.y", False),
+        ("t.py", "def test_a():\n open('a').read()[9]", False),
+        ("t.js", "const { f } = require('./f')\ntest('a', () => {\n JSON.parse('{')", True),
+        ("t.js", "const { f } = require('./f')\ntest('a', () => {\n const x = f()\n x.y()", False),
+        ("t.go", 'package a\nfunc TestA(t *testing.T) {\n var n int = "a"', True),
+        ("t.go", "package a\nfunc TestA(t *testing.T) {\n x := Add()\n var n int = x", False),
+        ("t.rs", '#[test]\nfn a() { calc::f(); }\n#[test]\nfn b() {\n let n: i32 = "a";', True),
+        ("t.rs", '#[test]\nfn a() {\n env!("CARGO_BIN_EXE_tool");', False),
+    ],
+)
+def test_a_tests_last_line_rests_on_the_project_or_not(path, text, is_own):
+    assert is_self_contained(path, text, text.count("\n") + 1) == is_own

@@ -32,7 +32,7 @@ def write(path, text, append=False):
 @dataclass
 class Row:
     outcome: str
-    """ "pass", "fail", or "mistake" for an infra error with the cause `evaluation`."""
+    """ "pass", "fail", or for an infra error, "mistake" with the cause `evaluation` and "unknown" with `evidence`."""
     work: str | list[str] = "true"
     says: str = ""
     command: str | None = None
@@ -55,10 +55,10 @@ def check(project, rows, environment, command, files=None, sandbox="bubblewrap()
     for name, evaluation in result.evaluations.items():
         [attempt], row = evaluation["cells"][0]["attempts"], rows[name]
         error, seen = attempt.get("error") or {}, attempt["observations"]
-        outcome = "mistake" if error.get("cause") == "evaluation" else attempt["outcome"]
+        outcome = {"evaluation": "mistake", "evidence": "unknown"}.get(error.get("cause"), attempt["outcome"])
         said = error.get("message", "") + "".join(each.get("message", "") for each in attempt["assertions"])
         given = {part: seen.get(part) for part in row.gives}
-        is_graded = outcome == "mistake" or not error
+        is_graded = outcome in ("mistake", "unknown") or not error
         if not is_graded or outcome != row.outcome or row.says not in said or given != row.gives:
             wrong.append(f"## {name}: {outcome} {given}\n{said}\n--\n{seen.get('output', '')[-700:]}")
     assert not wrong, "\n".join(wrong)

@@ -62,8 +62,7 @@ def mistake_in(run: Run, control: Run, request: TestRequest, suite: TestSuite, t
         syntax_error = _syntax_error(run, suite) if suite.languages else None
         is_ours = syntax_error and any(file in syntax_error for file in suite.hidden)
         return f"A test file has a syntax error:\n{clip(syntax_error or '', 1000)}" if is_ours else None
-    has_own_script = any(posixpath.basename(path) == "package.json" for path in suite.editable)
-    if has_own_script and suite.command.package_scripts and not suite.languages:
+    if suite.has_agents_runner:
         return None
     if cannot_start(control) and not control.broken:
         return f"{command} cannot start in the environment.{ending(control)}"

@@ -17,14 +17,17 @@ from fairtrial.core.turns import ExecResult
 from fairtrial.grading.given import Given
 from fairtrial.grading.handover import Handed, Handover
 from fairtrial.grading.junit import read_junit
-from fairtrial.grading.ownership import Ownership
+from fairtrial.grading.own_errors import OwnError, first_unexplained, own_errors
+from fairtrial.grading.own_runner import unread_runner
+from fairtrial.grading.ownership import Ownership, Ruling
 from fairtrial.grading.packages import SITE
 from fairtrial.grading.probing import Probes
-from fairtrial.grading.reports import Run, file_of, read_probes
+from fairtrial.grading.reports import Run, TestOutcome, file_of, read_probes
 from fairtrial.grading.request import TestRequest, as_changes
 from fairtrial.grading.results import TestResults
 from fairtrial.grading.scoring import Scoring
 from fairtrial.grading.snapshots import Snapshot, folders_above
+from fairtrial.grading.source_tests import SourceTests, source_tests
 from fairtrial.grading.suite import TestSuite, is_source, suite_of
 from fairtrial.grading.task import Task
 from fairtrial.sandboxes.box import Box
@@ -55,6 +58,10 @@ class Grader:
     turn_diffs: list[Diff] | None
     """What each turn changed, if the body has run commands since the first."""
     saw_command: Callable[[ExecResult, float], None]
+    restored: dict[str, bytes] = field(default_factory=dict)
+    """The agent's sources with the environment's examples, once a run has shown that those are tests."""
+    left_out: tuple[str, ...] = ()
+    """Tests in the agent's source, once one of them has failed."""
 
     async def grade(self) -> TestResults:
         try:
@@ -78,15 +85,25 @@ class Grader:
             on_top = [change for change in written if self.given.is_after_last_turn(change.path)] + hidden
             paths = [change.path for change in on_top if change.kind != "folder"]
             suite = await suite_of(ours, theirs, self.request, self.task, paths, found)
-            handed, doubtful = await self._hand_over(ours, theirs, suite)
+            handed, doubtful, in_source = await self._hand_over(ours, theirs, suite)
             # Once more, so that a build sees them as newer than anything that the agent built.
             await _lay(box, on_top)
             started = asyncio.get_running_loop().time()
-            run = await self._run(box, suite, [ours, theirs], watch_seconds=0)
+            run = await self._run(box, suite, [ours, theirs], watch_seconds=0, left_out=self.left_out)
             self.saw_command(run.result, started)
+        runner = None if self.request.report else await unread_runner(run, self.request.command, theirs, suite)
+        if runner:
+            raise InfraError(
+                f"The agent's tests were run by {runner}, whose results fairtrial does not read. The command exited "
+                "with 0, which alone is no pass. Name a runner in the prompt, such as `node --test`, or ask for a "
+                "JUnit file and name it with report=.",
+                cause="evidence",
+            )
         scoring = Scoring(self.request, self.timeout, suite, handed, run)
         new_tests = handed.new_tests if run.is_clean and suite.hidden.isdisjoint(suite.files) else []
-        needs_control = doubtful or new_tests or scoring.needs_control()
+        needs_control = (
+            doubtful or new_tests or in_source or scoring.needs_control() or any(own_errors(run, None, suite))
+        )
         control = await self._control(suite, [*written, *hidden]) if needs_control else None
         if control and not found and (tests := [path for path in doubtful if _has_tests_in(control, path)]):
             return await self._grade(written, hidden, tests)
@@ -94,9 +111,40 @@ class Grader:
             # Our tests pass with or without the work, so only the agent's can say more. They can no longer rig ours.
             request = replace(self.request, editable=(*self.request.editable, *new_tests))
             return await replace(self, request=request)._grade(written, hidden, found)
-        return scoring.results(control)
+        if control and in_source and not self.request.report:
+            # Hidden tests that do not build yet keep the runner from the examples.
+            is_stopped = hidden and in_source.had_examples and not control.is_whole
+            baseline = await self._control(suite, written) if is_stopped else control
+            if again := self._settle_source_tests(in_source, run, control, baseline):
+                return await again._grade(written, hidden, found)
+        results = scoring.results(control)
+        await self._refuse_own_errors(list(own_errors(run, control, suite)), written)
+        return results
 
-    async def _hand_over(self, ours: Snapshot, theirs: Snapshot, suite: TestSuite) -> tuple[Handed, list[str]]:
+    def _settle_source_tests(self, tests: SourceTests, run: Run, control: Run, baseline: Run) -> "Grader | None":
+        """Leaves just the evaluation's tests in the run, or gives a grader for another where that takes one."""
+        restored = {} if self.restored else tests.restored(control, baseline)
+        agents = tests.agents(run, control, self.request.require)
+        # A failure may have ended the command. Cargo's probe lets it go on.
+        failed = [name for name in agents if run.tests[name].status == "failed" and not file_of(name).endswith(".rs")]
+        if restored or (failed and not self.left_out):
+            return replace(self, restored=self.restored | restored, left_out=tuple(agents if failed else self.left_out))
+        for name in agents:
+            del run.tests[name]
+        for name in tests.lost(run, control, baseline):
+            run.tests[name] = TestOutcome("failed", "The environment has this test, and it did not run.")
+        return None
+
+    async def _refuse_own_errors(self, errors: list[OwnError], written: list[FileChange]) -> None:
+        if errors:
+            async with self.fresh_box() as box:
+                await _lay(box, written)
+                if error := await first_unexplained(errors, box):
+                    raise InfraError(error.message, cause="evaluation")
+
+    async def _hand_over(
+        self, ours: Snapshot, theirs: Snapshot, suite: TestSuite
+    ) -> tuple[Handed, list[str], SourceTests]:
         """With the files that the agent changed and that may be tests of the environment's."""
         handover = Handover(ours, theirs)
         changed = await handover.changed()
@@ -114,12 +162,14 @@ class Grader:
         sources = [path for path in taken if language_of(path) in ("python", "javascript") and is_source(ours, path)]
         await ours.load(sources)
         doubtful = [path for path in sources if count_tests(path, await ours.read(path) or b"")]
+        in_source = await source_tests(ours, theirs, agents, rulings, suite)
+        rulings |= {path: Ruling(path, content) for path, content in self.restored.items()}
         handed = await handover.apply(changed, rulings)
         for path in rulings.keys() & suite.made:
             is_test = is_source(theirs, path) and (has_test_name(path) or may_be_test(path))
             if is_test and count_tests(path, await theirs.read(path) or b""):
                 handed.new_tests.append(path)
-        return handed, doubtful
+        return handed, doubtful, in_source
 
     async def _refuse_later_tests(self, put_back: list[str], theirs: Snapshot, suite: TestSuite) -> None:
         """A test that changed outside the turns may be the body's, or come from a program of the agent's."""
@@ -176,10 +226,17 @@ class Grader:
         handover = Handover(ours, theirs)
         await handover.apply([path for path in await handover.changed() if self.given.is_as_prepared(path, theirs)], {})
 
-    async def _run(self, box: Box, suite: TestSuite, snapshots: Sequence[Snapshot], watch_seconds: float) -> Run:
+    async def _run(
+        self,
+        box: Box,
+        suite: TestSuite,
+        snapshots: Sequence[Snapshot],
+        watch_seconds: float,
+        left_out: Sequence[str] = (),
+    ) -> Run:
         request = self.request
         probes = Probes(box, has_junit=request.report is not None, wraps_node=suite.command.sets_node_options)
-        await probes.install(_site_folders(snapshots), watch_seconds)
+        await probes.install(_site_folders(snapshots), watch_seconds, left_out)
         if request.report:
             planted = await _junit_files(box, request.report)
             await box.files.put(FileChange(path, "deleted") for path in await box.files.contents(planted, FILE_LIMIT))

@@ -47,6 +47,8 @@ class Ownership:
             return Ruling(path)
         if path.startswith(".git/") or self._suite.is_editable(path):
             return None
+        if path not in self._ours.entries and self._suite.has_agents_runner and _is_for_node(path):
+            return None
         if removed := self._removed_installations.intersection(folders_above(f"{path}/")):
             return Ruling(min(removed))
         if is_download(path):
@@ -237,6 +239,11 @@ class Ownership:
 
 def _up_from(path: str) -> list[str]:
     return [*folders_above(path), ""]
+
+
+def _is_for_node(path: str) -> bool:
+    is_settings = runner_files.is_configuration(path) and (language_of(path) == "javascript" or ".mocharc" in path)
+    return is_settings or "/node_modules/" in f"/{path}"
 
 
 def _is_index(path: str) -> bool:

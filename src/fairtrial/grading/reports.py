@@ -22,6 +22,10 @@ class TestOutcome(msgspec.Struct):
     """Of a skip: the files that were on the stack."""
     unasked: bool = False
     """Of a skip: nothing in the test's own file asks for one."""
+    declared_in: str = ""
+    """Where that is not the test's own file. It is `*` if the runner does not say which."""
+    own_line: int = 0
+    """Of an error that is no assertion and has only the test's file on its stack: the line there."""
 
 
 class Objection(msgspec.Struct):
@@ -37,6 +41,8 @@ class Run(msgspec.Struct):
     tests: dict[str, TestOutcome] = {}
     broken: dict[str, str] = {}
     """Files that could not be loaded or were cut short, with the reason."""
+    own_lines: dict[str, int] = {}
+    """For a broken file, as for a test."""
     problems: list[str] = []
     mistakes: list[Objection] = []
     probed_skips: dict[str, TestOutcome] = {}
@@ -89,6 +95,8 @@ class _Line(msgspec.Struct):
     message: str = ""
     raised_in: list[str] = []
     unasked: bool = False
+    declared_in: str = ""
+    own_line: int = 0
 
 
 def read_probes(result: ExecResult, reports: Iterable[bytes]) -> Run:
@@ -111,6 +119,7 @@ def read_probes(result: ExecResult, reports: Iterable[bytes]) -> Run:
 def _read_report(run: Run, report: bytes) -> None:
     begin, has_ended = _Line("begin", runner="The runner"), False
     planned: list[str] = []
+    declared_in: dict[str, str] = {}
     decoder = msgspec.json.Decoder(_Line)
     for text in report.splitlines():
         try:
@@ -126,10 +135,21 @@ def _read_report(run: Run, report: bytes) -> None:
                 run.deselected.update(line.files)
             case "plan":
                 planned += line.names
+            case "imported":
+                declared_in[line.name] = line.declared_in
             case "result":
-                run.add(line.name, TestOutcome(line.status, message, line.raised_in, line.unasked))
+                outcome = TestOutcome(
+                    status=line.status,
+                    message=message,
+                    raised_in=line.raised_in,
+                    unasked=line.unasked,
+                    declared_in=declared_in.get(line.name, line.declared_in),
+                    own_line=line.own_line,
+                )
+                run.add(line.name, outcome)
             case "broken":
                 run.broken[line.file] = message
+                run.own_lines[line.file] = line.own_line
             case "problem":
                 run.problems.append(message)
             case "mistake":
@@ -139,7 +159,7 @@ def _read_report(run: Run, report: bytes) -> None:
             case "end":
                 has_ended = True
     for name in planned:
-        run.tests.setdefault(name, TestOutcome("failed", NOT_RUN))
+        run.tests.setdefault(name, TestOutcome("failed", NOT_RUN, declared_in=declared_in.get(name, "")))
     if has_ended:
         return
     run.is_cut_short = True

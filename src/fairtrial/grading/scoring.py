@@ -200,6 +200,8 @@ class Scoring:
             problems.append(f"The tests hang: they did not finish within {spell(self._timeout)}.")
         elif not run.has_report and blame.cannot_start(run):
             problems.append(f"The command cannot start with the agent's work.{blame.ending(run)}")
+        elif self._suite.has_agents_runner and not run.has_report and run.result.exit_code:
+            problems.append(f"The agent's own test script exited with {run.result.exit_code}.{blame.ending(run)}")
         elif not self._suite.languages and not run.tests and not run.broken and not problems:
             problems.append(
                 f"No test ran. The evaluation brings none, so they were the agent's to write.{blame.ending(run, 3)}"

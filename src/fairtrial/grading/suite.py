@@ -53,6 +53,10 @@ class TestSuite:
     def is_editable(self, path: str) -> bool:
         return not self.editable.isdisjoint(folders_above(f"{path}/"))
 
+    def is_handed_over(self, path: str) -> bool:
+        """The agent's tests in it are wanted: it is editable, or the command names it and the environment lacks it."""
+        return self.is_editable(path) or not self.awaited.isdisjoint(folders_above(f"{path}/"))
+
     def is_work(self, name: str) -> bool:
         """Whether a module or a path is the agent's to work on."""
         if name in self.modules or name in self.made:
@@ -77,6 +81,12 @@ class TestSuite:
             if has_test_name(path) or posixpath.basename(path) in runner_files.TEST_FOLDERS:
                 return True
         return False
+
+    @cached_property
+    def has_agents_runner(self) -> bool:
+        """Its package.json says how its own tests are run."""
+        has_own_script = any(posixpath.basename(path) == "package.json" for path in self.editable)
+        return has_own_script and bool(self.command.package_scripts) and not self.languages
 
     def asked_for(self) -> set[str]:
         """The names of what the command needs and the agent was to make. Any other that is missing may be a typo."""

@@ -110,12 +110,17 @@ def run_program(argv: list[str]) -> int:
 def run_rustdoc(argv: list[str]) -> int:
     report = reports.Report("cargo test")
     code, output, results = run_logged(argv, "--test-args=--logfile=")
-    for name, status in results:
-        file, _, item = name.partition(" - ")
+    counts: dict[str, int] = {}
+    # rustdoc's name holds a line number, which any edit above it changes.
+    for name, status in sorted(results, key=lambda result: int(re.findall(r"\d+", f"0 {result[0]}")[-1])):
+        file, _, item = name.rpartition("(line ")[0].partition(" - ")
+        start = f"{reports.in_workspace(file)}::{item}(doc test"
+        counts[start] = counts.get(start, 0) + 1
         message = message_of(name, output) if status == "failed" else ""
-        report.add("result", message, name=f"{reports.in_workspace(file)}::{item}", status=status)
+        number = f" {counts[start]}" if counts[start] > 1 else ""
+        report.add("result", message, name=f"{start}{number})", status=status)
     report.end()
-    return code
+    return 0 if any(status == "failed" for _, status in results) else code
 
 
 def main(program: str, *arguments: str) -> int:

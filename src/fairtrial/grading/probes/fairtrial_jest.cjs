@@ -1,17 +1,18 @@
 // Reports from inside Jest.
 'use strict'
-const { report, inWorkspace } = require('./fairtrial_node.cjs')
+const { report } = require('./fairtrial_node.cjs')
 
 const STATUSES = { passed: 'passed', failed: 'failed' }
 
 module.exports = class Reporter {
   onTestResult(_, { testFilePath: file, testExecError, failureMessage, testResults }) {
     if (testExecError) {
-      report.add('broken', { file: inWorkspace(file), message: testExecError.message || failureMessage })
+      report.broken(file, testExecError.message || failureMessage, testExecError.stack)
     }
     for (const test of testResults) {
       const message = test.failureMessages.join('\n').replace(/\n\s+at .*/g, '')
-      report.result(file, [...test.ancestorTitles, test.title], STATUSES[test.status] ?? 'skipped', message)
+      const details = { stack: test.failureMessages[0], declaredIn: report.originOf(file, test.location) }
+      report.result(file, [...test.ancestorTitles, test.title], STATUSES[test.status] ?? 'skipped', message, details)
     }
   }
 

@@ -12,11 +12,35 @@ const workspace = fs.realpathSync(settings.workspace)
 
 const inWorkspace = (file) => path.relative(workspace, file)
 
+// The line of the test that led to an error, if only Node and the runner ran from there on.
+function ownLine(file, stack = '') {
+  if (/AssertionError|expect\(.*(received|jest\.fn)/.test(stack)) return 0
+  let found = 0
+  for (const [, place, line] of String(stack).matchAll(/^\s+at (?:.*\()?(?:file:\/\/)?(\/.*?):(\d+):\d+\)?$/gm)) {
+    if (place === file) found = Number(line)
+    else if (!/\/node_modules\/(chai|@?vitest|@?jest[^/]*)\//.test(place)) return 0
+  }
+  return found
+}
+
+// These runners cannot be told to leave a test out. Any other failure still shows in the report.
+function forgiveLeftOut() {
+  if (settings.left_out.length === 0) return
+  const emit = process.emit
+  process.emit = function (event, ...given) {
+    const result = emit.call(this, event, ...given)
+    if (event === 'exit') process.exitCode = 0
+    return result
+  }
+}
+
 class Report {
   constructor(runner, file = '') {
     this.descriptor = fs.openSync(path.join(__dirname, 'reports', `${Date.now()}000000-${process.pid}`), 'a')
     this.counts = new Map()
+    this.lines = new Map()
     process.env[CLAIMED] = runner
+    forgiveLeftOut()
     this.add('begin', { runner, file })
   }
 
@@ -26,14 +50,26 @@ class Report {
   }
 
   // Two tests of one file may have the same title.
-  result(file, titles, status, message) {
+  result(file, titles, status, message, { stack, declaredIn } = {}) {
     let name = [inWorkspace(file), ...titles].join('::').toWellFormed()
     const count = (this.counts.get(name) ?? 0) + 1
     this.counts.set(name, count)
     if (count > 1) name += `[${count}]`
     // The code under test can call `test.only` too. A file that has none of these words skips nothing itself.
     const unasked = status === 'skipped' && !this.isFiltered && !/skip|todo|only|runIf|\b[xf](it|test|describe)\b/i.test(readFileSync(file, 'utf8'))
-    this.add('result', { name, status, message, unasked })
+    this.add('result', { name, status, message, unasked, declared_in: declaredIn, own_line: ownLine(file, stack) })
+  }
+
+  broken(file, message, stack) {
+    this.add('broken', { file: inWorkspace(file), message, own_line: ownLine(file, stack) })
+  }
+
+  // Jest and Vitest give a test's line, and do not say of which file.
+  originOf(file, location) {
+    if (!this.lines.has(file)) this.lines.set(file, readFileSync(file, 'utf8').split('\n'))
+    const line = this.lines.get(file)[location?.line - 1] ?? ''
+    const isHere = /\b[xf]?(test|it)\b[.(]|[)`]\(|\.each\b/.test(line)
+    return isHere ? '' : '*'
   }
 
   get isFiltered() {
@@ -62,7 +98,7 @@ function attach() {
     // A list of reporters replaces that of the configuration, which may be what writes a JUnit file.
     if (settings.has_junit) return
     exports.report = new Report('Jest')
-    addArguments('--reporters=default', `--reporters=${path.join(__dirname, 'fairtrial_jest.cjs')}`)
+    addArguments('--testLocationInResults', '--reporters=default', `--reporters=${path.join(__dirname, 'fairtrial_jest.cjs')}`)
   } else if (/\/vitest\/vitest\.mjs$/.test(script)) {
     // Without this, Vitest 2 waits for changes even with no terminal.
     if (!process.argv.includes('--run')) addArguments('--run')
@@ -76,7 +112,9 @@ function attach() {
     addArguments('--reporter=default', `--reporter=${path.join(__dirname, 'fairtrial_vitest.mjs')}`)
   } else if (process.env.NODE_TEST_CONTEXT) {
     if (isFile) require('./fairtrial_node_test.cjs')(new Report('node --test', inWorkspace(script)), script)
-  } else if (isFile && !process.execArgv.includes('--test') && !script.includes('/node_modules/')) {
+  } else if (process.execArgv.includes('--test')) {
+    forgiveLeftOut()
+  } else if (isFile && !script.includes('/node_modules/')) {
     if (/\b(test|it|describe|suite)\(/.test(readFileSync(script, 'utf8')) && usesNodeTest(script)) {
       require('./fairtrial_node_test.cjs')(new Report('node --test', inWorkspace(script)), script)
     }

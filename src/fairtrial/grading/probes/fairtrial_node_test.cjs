@@ -44,23 +44,26 @@ module.exports = function attach(report, file) {
   }
 
   process.on('exit', (code) => {
-    const name = require('./fairtrial_node.cjs').inWorkspace(file)
+    const { inWorkspace } = require('./fairtrial_node.cjs')
+    const name = inWorkspace(file)
     const tests = resources.filter((test) => test.parent && test.constructor.name !== 'TestHook')
     let hasFailure = false
     for (const test of tests) {
       const hasPassed = test.passed && !test.error
+      const source = test.loc?.file?.replace(/^file:\/\//, '') ?? file
+      const details = { stack: test.error?.cause?.stack, declaredIn: source === file ? '' : inWorkspace(source) }
       if (isLeftOut(test)) {
-        if (!isSuite(test) || test.subtests.length === 0) report.result(file, titlesOf(test), 'skipped')
+        if (!isSuite(test) || test.subtests.length === 0) report.result(file, titlesOf(test), 'skipped', '', details)
       } else if (!hasPassed && !(isSuite(test) && test.error?.failureType === 'subtestsFailed')) {
         hasFailure = true
-        report.result(file, titlesOf(test), 'failed', messageOf(test))
+        report.result(file, titlesOf(test), 'failed', messageOf(test), details)
       } else if (!isSuite(test)) {
-        report.result(file, titlesOf(test), 'passed')
+        report.result(file, titlesOf(test), 'passed', '', details)
       }
     }
     if (crash && !hasFailure) {
       const place = crash instanceof SyntaxError ? `${crash.stack.split('\n')[0]}\n` : ''
-      report.add('broken', { file: name, message: `${place}${crash}` })
+      report.broken(file, `${place}${crash}`, crash.stack)
     } else if (!hasEnded && !crash) {
       return
     } else if (tests.length === 0 && /[._-](test|spec)\.\w+$|(^|\/)test(-[^/]*)?\.\w+$/.test(name)) {

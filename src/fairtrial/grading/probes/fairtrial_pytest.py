@@ -35,15 +35,40 @@ def pytest_load_initial_conftests(early_config: Any) -> Any:
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport() -> Any:
-    _add_origin_of_skip((yield).get_result())
+def pytest_runtest_makereport(item: Any, call: Any) -> Any:
+    report = (yield).get_result()
+    _add_origin_of_skip(report)
+    _add_own_line(report, item, call)
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_make_collect_report() -> Any:
+def pytest_make_collect_report(collector: Any) -> Any:
     outcome = yield
     if not outcome.excinfo:
-        _add_origin_of_skip(outcome.get_result())
+        report = outcome.get_result()
+        _add_origin_of_skip(report)
+        _add_own_line(report, collector, getattr(report, "call", None))
+
+
+def pytest_collection_modifyitems(items: list[Any]) -> None:
+    if left_out := set(python.load("fairtrial_report").SETTINGS["left_out"]):
+        items[:] = [item for item in items if f"{_file_of(item)}::{item.nodeid.partition('::')[2]}" not in left_out]
+
+
+def _file_of(node: Any) -> str:
+    return str(in_workspace(os.path.join(str(node.config.rootdir), node.nodeid.partition("::")[0])))
+
+
+def _add_own_line(report: Any, node: Any, call: Any) -> None:
+    if not (report.failed and call and call.excinfo):
+        return
+    error = call.excinfo.value
+    if isinstance(error, pytest.Collector.CollectError):
+        error = error.__cause__ or error
+    if type(error).__name__ == "FixtureLookupError":
+        report.own_line = (node.location[1] or 0) + 1
+    else:
+        report.own_line = python.own_line(error, _file_of(node))
 
 
 def _add_origin_of_skip(report: Any) -> None:
@@ -66,6 +91,10 @@ class _Listener:
 
     def pytest_collection_finish(self, session: Any) -> None:
         self._report.add("plan", names=[self._name(item.nodeid) for item in session.items])
+        for item in session.items:
+            name, source = self._name(item.nodeid), python.declared_in(getattr(item, "function", None))
+            if source and not name.startswith(f"{source}::"):
+                self._report.add("imported", name=name, declared_in=source)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
@@ -83,7 +112,8 @@ class _Listener:
             message = "\n".join(lines) or report.longreprtext
             if message.startswith('File "') and lines[-1].startswith(("SyntaxError", "IndentationError", "TabError")):
                 self._report.add("mistake", message, file=in_workspace(message.split('"')[1]))
-            self._report.add("broken", message, file=self._name(report.nodeid).partition("::")[0])
+            file = self._name(report.nodeid).partition("::")[0]
+            self._report.add("broken", message, file=file, own_line=getattr(report, "own_line", 0))
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         name = self._name(report.nodeid)
@@ -92,7 +122,7 @@ class _Listener:
             message = getattr(report.longrepr, "errorstring", "") or (crash.message if crash else report.longreprtext)
             if message.startswith("fixture '"):
                 self._report.add("mistake", message.splitlines()[0])
-            self._report.add("result", message, name=name, status="failed")
+            self._report.add("result", message, name=name, status="failed", own_line=getattr(report, "own_line", 0))
         elif report.skipped:
             self._add_skip(report)
         elif report.passed and report.when == "call" and not hasattr(report, "context"):

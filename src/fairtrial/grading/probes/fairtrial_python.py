@@ -14,6 +14,7 @@ _FOLDER = os.path.dirname(os.path.abspath(__file__))
 skips: dict[str, list[str]] = {}
 """For each reason given for a skip, the files that were on the stack."""
 _early_reports: list[Any] = []
+_places: dict[str, str] = {}
 
 
 def load(name: str) -> Any:
@@ -53,6 +54,37 @@ def _files_on(frame: Any) -> list[str]:
         files.add(frame.f_code.co_filename)
         frame = frame.f_back
     return sorted(load("fairtrial_report").in_workspace(file) for file in files if not file.startswith("<"))
+
+
+def own_line(error: BaseException, file: str) -> int:
+    """The line of the test that led to an error, if only Python and pytest ran from there on."""
+    import re
+    import traceback
+
+    if isinstance(error, AssertionError) or not isinstance(error, Exception):
+        return 0
+    # Of a module that did not load, unittest keeps only the text of the traceback.
+    text = "".join(traceback.format_tb(error.__traceback__)) + str(error)
+    line = 0
+    for path, number in re.findall(r'(?m)^  File "([^<"][^"]*)", line (\d+)', text):
+        place = load("fairtrial_report").in_workspace(path)
+        is_pythons = "/_pytest/" in path or (path.startswith(os.path.dirname(os.__file__)) and "-packages/" not in path)
+        if place == file:
+            line = line or int(number)
+        elif line and not is_pythons:
+            return 0
+    return 0 if "AssertionError" in text else line
+
+
+def declared_in(function: Any) -> str:
+    code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
+    return _place_of(code.co_filename) if code else ""
+
+
+def _place_of(path: str) -> str:
+    if path not in _places:
+        _places[path] = load("fairtrial_report").in_workspace(path)
+    return _places[path]
 
 
 def note_skips(exception: Any) -> None:

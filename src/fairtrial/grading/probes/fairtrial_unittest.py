@@ -38,6 +38,8 @@ def attach(unittest: Any) -> None:
         report = waiting.pop() if waiting else python.begin("unittest")
         if report is None:
             return run(self, suite)
+        if left_out := set(python.load("fairtrial_report").SETTINGS["left_out"]):
+            suite = unittest.TestSuite(test for test in _tests_in(suite) if _name_of(test) not in left_out)
         listener, make_result = _Listener(report, suite), self._makeResult
         self._makeResult = lambda: listener.listening_to(make_result())
         try:
@@ -88,6 +90,8 @@ def _name_of(test: Any) -> str:
     module = type(test).__module__
     if _stands_for_a_module(test):
         return _file_of(test._testMethodName) or str(test._testMethodName)
+    if module == "doctest" and test._dt_test.filename:
+        return f"{in_workspace(test._dt_test.filename)}::{test._dt_test.name}"
     if not test.id().startswith(f"{module}."):
         return str(test.id())
     return "::".join([_file_of(module) or module, *test.id()[len(module) + 1 :].split(".", 1)])
@@ -99,6 +103,11 @@ class _Listener:
         self._has_skipped_subtest = False
         self._names = {test.id(): _name_of(test) for test in _tests_in(suite)}
         report.add("plan", names=[_name_of(test) for test in _tests_in(suite) if not _stands_for_a_module(test)])
+        for test in _tests_in(suite):
+            name = self._names[test.id()]
+            source = python.declared_in(getattr(test, getattr(test, "_testMethodName", ""), None))
+            if source and not source.startswith("../") and not name.startswith(f"{source}::"):
+                report.add("imported", name=name, declared_in=source)
 
     def listening_to(self, result: Any) -> Any:
         handlers = {
@@ -146,15 +155,16 @@ class _Listener:
 
     def _add_failure(self, test: Any, error: Any) -> None:
         message = "".join(traceback.format_exception_only(error[0], error[1]))
+        own_line = python.own_line(error[1], _name_of(test).partition("::")[0])
         if not _stands_for_a_module(test):
-            self._add(test, "failed", message)
+            self._add(test, "failed", message, own_line=own_line)
             return
         syntax_error = re.search(r'File "(.+)", line \d+\n(?:    .*\n)*(Syntax|Indentation|Tab)Error', message)
         if syntax_error:
             self._report.add("mistake", syntax_error[0], file=in_workspace(syntax_error[1]))
         elif "in <module>" not in message:
             self._report.add("mistake", message.strip().splitlines()[-1])
-        self._report.add("broken", message.strip().splitlines()[-1], file=_name_of(test))
+        self._report.add("broken", message.strip().splitlines()[-1], file=_name_of(test), own_line=own_line)
 
 
 def _both(first: Any, second: Any) -> Any:
