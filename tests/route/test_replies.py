@@ -92,6 +92,17 @@ def test_each_of_anthropics_iterations_is_metered_once(steps, input_tokens):
         (404, "Previous response with id 'resp_1' not found.", "rejected"),
         (404, '{"type": "not_found_error", "message": "model: claude-sonet-5"}', "no such model"),
         (308, "", "no such model"),
+        (400, "openai/gpt-x is not a valid model ID", "no such model"),
+        (400, "Invalid model name passed in model=gpt-x.", "no such model"),
+        (400, "Model Not Exist", "no such model"),
+        (400, "The model `llama-2` has been decommissioned", "no such model"),
+        (400, "model 'qwen' not found, try pulling it first", "no such model"),
+        (400, "This model does not support the parameter temperature.", "rejected"),
+        (400, "Incorrect API key provided: xa***ij.", "account"),
+        (400, "API key expired. Please renew the API key.", "account"),
+        (400, '{"message": "Provider returned error", "raw": "upstream connect error"}', "outage"),
+        (400, "Model unloaded.", "outage"),
+        (503, "The model is not available right now.", "outage"),
     ],
 )
 def test_what_an_error_means(status, body, kind):

@@ -1,4 +1,4 @@
-"""Streams that spell out the key or end with no finish reason, and a call that hangs beside others."""
+"""Streams that spell out the key or end with no finish reason, and calls that hang or are refused beside others."""
 
 import json
 
@@ -13,7 +13,7 @@ from fairtrial.route.wires.base import Answer
 from fairtrial.route.wires.chat import Chat
 
 PROVIDERS = "infra error provider"
-IN_DOUBT = "infra error stream"
+IN_DOUBT = "infra error route"
 CHUNK = {"id": "1", "created": 1, "model": "m", "object": "chat.completion.chunk"}
 USAGE = CHUNK | {"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 10}}
 
@@ -188,3 +188,55 @@ def test_a_hung_call_is_left_behind_only_by_steady_work_that_did_not_ask_for_it(
     assert not left_behind([answered(at, "bash", command="sleep 5; cat out") for at in range(20, 100, 10)])
     assert not left_behind([answered(at, "bash", command="ls") for at in range(20, 30)])
     assert not left_behind(work[::2])
+
+
+def test_a_side_call_counts_only_where_the_agent_needed_it(project, troubled):
+    troubled.scripts = {"ok": in_turn(Say()), "hang": in_turn(Late(60, Say())), "guard": in_turn(Late(3.5, Say("no")))}
+    evaluations(
+        project,
+        """
+        import contextlib, openai
+
+        async def client_of(ctx):
+            access = await ctx.model("openai")
+            return openai.AsyncOpenAI(base_url=access.base_url, api_key=access.api_key)
+
+        async def ask(client, script):
+            said = [{"role": "user", "content": f"SCRIPT:{script}"}]
+            return (await client.chat.completions.create(model=script, messages=said)).choices[0].message.content
+
+        async def guarded(prompt, ctx):
+            client = await client_of(ctx)
+            await ask(client, "ok")
+            guard = asyncio.create_task(ask(client, "guard"))
+            await asyncio.sleep(0.2)
+            main = asyncio.create_task(ask(client, "hang"))
+            await guard
+            main.cancel()
+            return "finished"
+
+        async def then_hangs(ctx):
+            client = await client_of(ctx)
+            answer = await ask(client, "ok")
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(ask(client, "hang"), 6)
+            return answer
+
+        async def titled(prompt, ctx):
+            return await then_hangs(ctx)
+
+        async def sorry(prompt, ctx):
+            await then_hangs(ctx)
+            return "Sorry."
+
+        async def speaks(prompt, ctx):
+            with contextlib.suppress(openai.NotFoundError):
+                await (await client_of(ctx)).audio.speech.create(model="tts", voice="alloy", input="a")
+            return "Sorry."
+
+        for agent in (guarded, titled, sorry, speaks):
+            asks(agent.__name__, agent)
+        """,
+    )
+    result = project.run("run", "--json", "--concurrency", 4)
+    assert endings(result) == {"guarded": "pass", "titled": "pass", "sorry": PROVIDERS, "speaks": IN_DOUBT}, result

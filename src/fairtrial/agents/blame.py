@@ -12,16 +12,17 @@ def provider_error(conversation: Conversation) -> InfraError | None:
     return conversation.evidence.provider_error() if conversation.resources.started_route else None
 
 
-def behind_reply(agent: Agent, conversation: Conversation) -> InfraError | None:
+def behind_reply(answer: str, agent: Agent, conversation: Conversation) -> InfraError | None:
     """An answer given in place of one that the provider never sent is no answer to judge."""
     if error := provider_error(conversation):
         return error
     route = conversation.resources.started_route
     # A CLI that ends well has only left a side job behind.
-    if route is None or agent.dialect or (call := route.newest) is None:
+    if route is None or agent.dialect:
         return None
-    is_in_background = not call.relay.client_has_left and conversation.evidence.traffic.turn.model_calls
-    return None if is_in_background else route.unanswered()
+    if conversation.evidence.traffic.turn.model_calls and route.went_on_without_newest(answer):
+        return None
+    return route.unanswered()
 
 
 def behind_error(error: BaseException, agent: Agent, conversation: Conversation) -> AgentError | InfraError:

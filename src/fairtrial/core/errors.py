@@ -9,7 +9,7 @@ Cause = Literal[
     "environment",
     "provider",
     "connection",
-    "stream",
+    "route",
     "disk",
     "judge",
     "agent",

@@ -35,7 +35,7 @@ class ModelEndpoint:
         body = await peer.body()
         wire = wire_at(self.provider, path)
         if request.method != b"POST" or wire is None:
-            self.route.refused = one_line(f"{request.method.decode()} {path}")
+            self.route.refuse(request.method.decode(), one_line(path), self.provider)
             return await peer.answer(404, "the gateway forwards only model calls.")
         # Gemini's clients may put their key into the query.
         parameters = [each for each in query.split("&") if each and not each.startswith("key=")]

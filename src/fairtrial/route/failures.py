@@ -10,6 +10,8 @@ Kind = Literal["rate limit", "outage", "account", "no such model", "overflow", "
 _ACCOUNT = re.compile(
     r"API_KEY_INVALID|insufficient_quota|billing_hard_limit|billing_error|credit balance is too low"
     r"|spend_limit_reached|reached your specified .{0,30}usage limits|authentication_error|invalid_api_key"
+    r"|(incorrect|invalid|missing|expired) api[ -]?key|api[ -]?key (has |is )?(expired|not valid|invalid|revoked)"
+    r"|insufficient (balance|credits?|funds)|\barrearage\b"
     r"|\bbudget_exceeded\b|(key|budget) limit exceeded|API usage limits"
     r"|(organi[sz]ation|account|workspace|project) (has been|is|was) (disabled|deactivated|suspended|not active)"
     r"|organi[sz]ation must be verified|location is not supported|unsupported_country|FAILED_PRECONDITION",
@@ -28,6 +30,20 @@ _MISSING_ITEM = re.compile(
     r"previous.response|(item|file|container|conversation) with id|endpoints found that support", re.IGNORECASE
 )
 """A 404 for something that one request names or needs, and not for the model."""
+_UNKNOWN_MODEL = re.compile(
+    r"model_not_found|model_decommissioned|DeploymentNotFound|\binvalid_model\b|not a valid model"
+    r"|(invalid|unknown|unsupported|no such) model\b(?! (param|output|response|config))|model identifier is invalid"
+    r"|\bmodel( name)?:?( \S+)? (is |was |does |has been )?not[ _](exist|found|available|loaded)"
+    r"|\bmodel( \S+)? has been (decommissioned|retired|deprecated)|no models loaded",
+    re.IGNORECASE,
+)
+"""Many servers say so with a 400."""
+_UPSTREAM_TROUBLE = re.compile(
+    r"upstream (connect|request timeout)|connection (reset|refused)|bad gateway|service unavailable|\boverloaded"
+    r"|model (unloaded|has crashed|is (still |currently )?loading)|no healthy (upstream|deployment)",
+    re.IGNORECASE,
+)
+"""A gateway may pass this on with a 400."""
 _WRONG_ADDRESS = (301, 302, 303, 307, 308, 403, 404, 405)
 _RATE_LIMIT = re.compile(r"rate_limit|RESOURCE_EXHAUSTED|too_many_requests|slow_down", re.IGNORECASE)
 _QUOTED_REQUEST = re.compile(r"""(?s)\\?["'](input|body|flagged_input|failed_generation)\\?["']: ?.*""")
@@ -84,9 +100,13 @@ def kind_of(status: int | None, body: str) -> Kind:
         return "rejected"
     if status in _WRONG_ADDRESS or "model_not_found" in body or (status is None and "not_found_error" in body):
         return "no such model"
-    if status is None:
-        return "rejected" if "invalid_request" in body else "outage"
-    return "outage" if status in _PASSING or status >= 500 else "rejected"
+    if status is not None and (status in _PASSING or status >= 500):
+        return "outage"
+    if _UPSTREAM_TROUBLE.search(body):
+        return "outage"
+    if _UNKNOWN_MODEL.search(body):
+        return "no such model"
+    return "outage" if status is None and "invalid_request" not in body else "rejected"
 
 
 def asked_wait(headers: Mapping[str, str], body: str) -> float:

@@ -32,8 +32,8 @@ class Call:
         self._route, self._by = route, by
         self._number = self._place = next(_numbers)
         self._pacer = route.upstream.pacer(request.provider, request.model)
-        self._began = time.monotonic()
-        self._patience = Patience(self._pacer.pace, self._began)
+        self.began = time.monotonic()
+        self._patience = Patience(self._pacer.pace, self.began)
         self._first_sign_after = first_sign_after(request.headers)
         if route.owes_a_status and by == "agent":
             # It is most likely the same request again, which has waited its turn already.
@@ -42,10 +42,10 @@ class Call:
 
     async def make(self) -> Exchange:
         """Returns its last try. Raises InfraError when no further call of this attempt is worth making."""
-        self.relay.keep_alive(start=self._began + LATEST_FIRST_SIGN)
+        self.relay.keep_alive(start=self.began + LATEST_FIRST_SIGN)
         try:
             if not self._pacer.is_free:
-                await self._wait(since=self._began, at_least=0)
+                await self._wait(since=self.began, at_least=0)
             while True:
                 sent_at = time.monotonic()
                 exchange = await self.sender.send(sent_at)
@@ -108,7 +108,7 @@ class Call:
 
     async def _wait(self, since: float, at_least: float) -> None:
         """Off the attempt's clock, which also gets back the time since `since`."""
-        self.relay.keep_alive(start=self._began + self._first_sign_after)
+        self.relay.keep_alive(start=self.began + self._first_sign_after)
         not_before = time.monotonic() + at_least
         with self._route.waits.waiting(since):
             self.sender.heard_at, self.was_held = None, True

@@ -120,6 +120,9 @@ class ReplyReader:
             self._read_event(event)
         if len(self._events) == 1:
             self.response = self._events[0]
+        # Within a stream, that is how the usage comes.
+        if isinstance(self.response, dict) and self.response.get("choices") == []:
+            self.failure = self.failure or Failure("outage", "sent a reply with no choice in it.")
 
     def _read_lines(self, end: int) -> bool:
         lines = bytes(self._body[self._read_to : end]).splitlines(keepends=True)

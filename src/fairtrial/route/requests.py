@@ -31,8 +31,15 @@ class Request:
     @property
     def is_aside(self) -> bool:
         """It only counts tokens, and no model runs."""
+        return self._path_is("aside")
+
+    @property
+    def is_free(self) -> bool:
+        return self._path_is("aside") or self._path_is("free")
+
+    def _path_is(self, kind: str) -> bool:
         found = self.wire.paths.fullmatch(self.path.partition("?")[0])
-        return bool(found and found.groupdict().get("aside"))
+        return bool(found and found.groupdict().get(kind))
 
     @property
     def url(self) -> str:

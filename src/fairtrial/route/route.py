@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from fairtrial.core.durations import spell
 from fairtrial.core.errors import InfraError
-from fairtrial.core.events import Doing, Event, Spender
+from fairtrial.core.events import Doing, Event, Logged, Spender
 from fairtrial.core.text import clip, one_line
 from fairtrial.route.exchange import Exchange
 from fairtrial.route.meter import Meter
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 LONG_SILENCE = 3.0
 """A client that stops waiting sooner than this did not want the reply any more."""
+PROMPT_REACTION = 1.0
+"""An agent that ends its turn this soon after a reply has acted on that, and not on a deadline."""
 
 
 class Route:
@@ -43,7 +45,7 @@ class Route:
         self.refused: str | None = None
         """The latest request that was no model call, and so was not forwarded."""
         self.doubt: InfraError | None = None
-        """The agent was given a reply that may have been cut short, so a fail may not be its own."""
+        """The agent did not get all that it asked for, or may not have, so a fail may not be its own."""
         self._waited_when_answered = 0.0
         self._under_way: set[Call] = set()
 
@@ -74,6 +76,17 @@ class Route:
             self._under_way.discard(call)
             if self.newest is call:
                 self.newest = None
+
+    def refuse(self, method: str, path: str, provider: Provider) -> None:
+        self.refused = f"{method} {path}"
+        # Only a CLI's provider names a model, and no CLI needs such a request.
+        if provider.model:
+            return
+        why = f"The model route forwards only model calls, and refused {self.refused}."
+        self.emit(Logged("agent", why))
+        # Clients probe with a GET, and go on as well without an answer.
+        if method == "POST":
+            self.doubt = InfraError(f"{why} Make that request with another client.", cause="route")
 
     def _write_off_calls_given_up(self) -> None:
         """A client with a timeout of its own asks again. The provider cost it that time, and no more from now on."""
@@ -113,6 +126,22 @@ class Route:
             address = call.request.provider.base_url
             return InfraError(f"{address} had not answered when the agent stopped waiting.", cause="provider")
         return None
+
+    def went_on_without_newest(self, answer: str) -> bool:
+        """Whether the answer that the agent ends its turn with rests on its other calls."""
+        call, now = self.newest, time.monotonic()
+        answered = [each for each in self.exchanges.copy() if each.answer and not each.failure]
+        if call is None or not answered:
+            return False
+        last = answered[-1]
+        assert last.answer
+        if last.ended_at > call.began and now - last.ended_at < PROMPT_REACTION and not last.answer.calls:
+            # As when a guardrail trips, and the main call is cancelled.
+            return True
+        if last.answer.text.strip() and last.answer.text.strip() in answer and not last.answer.calls:
+            # As when it then asks for a title.
+            return True
+        return now - call.began < LONG_SILENCE and not call.relay.client_has_left
 
     def record(self, exchange: Exchange, by: Spender) -> None:
         event = exchange.event

@@ -197,7 +197,7 @@ class Sender:
 
     def _tokens(self, reader: ReplyReader) -> list[Tokens]:
         has_written = reader.has_content or not (reader.failure or reader.streamed)
-        if reader.tokens or not has_written or self._request.is_aside:
+        if reader.tokens or not has_written or self._request.is_free:
             return reader.tokens
         provider = self._request.provider.name
         self._route.emit(Logged("agent", f"{provider} gave no usage for a call, so its tokens are estimated."))

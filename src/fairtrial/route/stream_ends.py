@@ -45,5 +45,5 @@ def unfinished(who: str, is_cut: bool = False) -> InfraError:
     return InfraError(
         f"{who} ended a stream with no finish reason, so the reply may have been cut short. "
         f"If this server's whole replies end like that, set {TRUST_VARIABLE}=1.",
-        cause="provider" if is_cut else "stream",
+        cause="provider" if is_cut else "route",
     )

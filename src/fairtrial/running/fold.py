@@ -36,7 +36,7 @@ from fairtrial.running.signs import runner_config, unreachable_line
 MOST_DESTINATIONS = 200
 MOST_OF_A_TYPE = 2000
 """Of printed lines, commands and connections in a trace. A loop can make millions."""
-VOIDING_CAUSES = ("environment", "stream", "reported")
+VOIDING_CAUSES = ("environment", "route", "reported")
 """With these, even an assertion that had already failed says nothing of the agent."""
 
 

@@ -153,7 +153,7 @@ class Turns:
         if self._lease.started_route:
             from fairtrial.agents.blame import behind_reply
 
-            if unfair := behind_reply(agent, conversation):
+            if unfair := behind_reply(reply.text, agent, conversation):
                 raise unfair
         return reply
 

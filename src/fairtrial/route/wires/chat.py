@@ -28,7 +28,7 @@ _USAGE = re.compile(rb'"usage": ?\{')
 
 
 class Chat(Wire):
-    paths = re.compile(r"/v1/(chat/completions|embeddings)")
+    paths = re.compile(r"/v1/(chat/completions|embeddings|(?P<free>moderations))")
     key_header = "authorization"
     key_prefix = "Bearer "
     may_omit_reason = True
@@ -96,7 +96,7 @@ class Chat(Wire):
         return any(choice.get("finish_reason") for choice in response["choices"])
 
     def answer(self, response: Json) -> Answer:
-        if "data" in response:
+        if "data" in response or "results" in response:
             return Answer()
         choice = response["choices"][0]
         message = choice["message"]
