@@ -203,7 +203,8 @@ class Traffic:
             return
         for call in answer.calls:
             call.agent = thread.name
-            self._dialect.asked(call)
+            if call.kind != "mcp":
+                self._dialect.asked(call)
             if call.unconfirmed:
                 thread.unanswered.append(call)
             if call.name in self._dialect.delegations and isinstance(call.input, dict):

@@ -117,13 +117,13 @@ class Anthropic(Wire):
             elif block["type"] == "thinking":
                 answer.think(block["thinking"])
             elif block["type"].endswith("tool_use"):
-                answer.call(block["name"], block["input"], block["id"])
+                answer.call(block["name"], block["input"], block["id"], block.get("server_name"))
             elif block["type"].endswith("tool_result"):
                 # The provider's own tools, such as web search, run within the reply.
                 for call in answer.calls:
                     if call.id == block["tool_use_id"]:
                         call.output = json.dumps(block.get("content"))
-                        call.end("done")
+                        call.end("failed" if block.get("is_error") else "done")
         return answer
 
     def tokens(self, response: Json) -> list[Tokens]:

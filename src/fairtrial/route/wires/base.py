@@ -55,8 +55,11 @@ class Answer:
         if text:
             self.messages.append(Message("reasoning", text))
 
-    def call(self, name: str, arguments: Any, call_id: str | None) -> ToolCall:
+    def call(self, name: str, arguments: Any, call_id: str | None, server: str | None = None) -> ToolCall:
+        """`server` is an MCP server that the provider calls by itself."""
         call = ToolCall(str(name), arguments, status="pending", id=call_id or None, unconfirmed=True)
+        if server:
+            call.name, call.kind = f"{server}.{name}", "mcp"
         self.messages.append(Message("tool", tool_call=call))
         return call
 

@@ -20,7 +20,12 @@ from fairtrial.route.wires.base import (
     text_of,
 )
 
-_STOPS: dict[str, Stop] = {"tool_calls": "tool_use", "content_filter": "refusal", "length": "max_tokens"}
+_STOPS: dict[str, Stop] = {
+    "tool_calls": "tool_use",
+    "function_call": "tool_use",
+    "content_filter": "refusal",
+    "length": "max_tokens",
+}
 _BREAKDOWNS = ("error", "abort", "insufficient_system_resource", "network_error")
 _GROWING_FIELDS = ("content", "refusal", "reasoning", "reasoning_content")
 _NO_CHOICES = re.compile(rb'"choices": ?\[\]')
@@ -48,13 +53,14 @@ class Chat(Wire):
         return list(request["messages"])
 
     def parts(self, item: Any) -> Iterator[Part]:
-        if item["role"] == "tool":
+        if item["role"] in ("tool", "function"):
             yield Result(text_of(item.get("content")), item.get("tool_call_id"), item.get("name"))
         elif item["role"] != "assistant":
             yield Text(text_of(item.get("content")))
 
     def tools(self, request: Json) -> list[Json]:
-        return [tool[tool["type"]] for tool in request.get("tools") or [] if tool.get("type") in tool]
+        tools = [tool[tool["type"]] for tool in request.get("tools") or [] if tool.get("type") in tool]
+        return [*tools, *(request.get("functions") or [])]
 
     def question(self, model: str, question: Question) -> tuple[str, Json]:
         messages = [("system", question.instructions), *question.messages]
@@ -111,6 +117,9 @@ class Chat(Wire):
                 answer.call(call["custom"]["name"], call["custom"]["input"], call.get("id"))
             else:
                 answer.call(call["function"]["name"], arguments_of(call["function"].get("arguments")), call.get("id"))
+        # The older form has one call, with no id. Some servers repeat a tool call in it.
+        if (function := message.get("function_call")) and function.get("name") and not answer.calls:
+            answer.call(function["name"], arguments_of(function.get("arguments")), None)
         return answer
 
     def tokens(self, response: Json) -> list[Tokens]:
@@ -125,6 +134,8 @@ def _choice(index: int, chunks: list[Json]) -> Json:
             message[name] = text
     if calls := _calls([piece for delta in deltas for piece in delta.get("tool_calls") or []]):
         message["tool_calls"] = calls
+    if older := _calls([{"function": delta["function_call"]} for delta in deltas if delta.get("function_call")]):
+        message["function_call"] = older[0]["function"]
     endings = [chunk["finish_reason"] for chunk in chunks if chunk.get("finish_reason")]
     return {"index": index, "message": message, "finish_reason": endings[-1] if endings else None}
 

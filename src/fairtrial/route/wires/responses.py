@@ -121,11 +121,12 @@ def _read_item(item: Json, answer: Answer) -> None:
         answer.call(_full_name(item.get("namespace"), item["name"]), item["input"], item["call_id"])
     elif kind.endswith("_call"):
         given = arguments_of(item.get("action") or item.get("arguments") or item.get("operation"))
-        call = answer.call(item.get("name") or kind.removesuffix("_call"), given, item.get("call_id"))
+        name = item.get("name") or kind.removesuffix("_call")
+        call = answer.call(name, given, item.get("call_id"), item.get("server_label"))
         # The provider's own tools, such as web search, run within the reply.
         if not call.id:
             call.output = text_of(item.get("output"))
-            call.end("failed" if item.get("status") == "failed" else "done")
+            call.end("failed" if item.get("status") == "failed" or item.get("error") else "done")
 
 
 def _full_name(namespace: str | None, name: str) -> str:
