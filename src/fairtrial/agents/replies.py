@@ -37,7 +37,7 @@ def as_reply(value: object) -> Reply:
         found = type(value.text if isinstance(value, Reply) else value).__name__
         raise InfraError(f"An agent's answer must be text, not {found}. Put data in Reply(output=...).", cause="agent")
     try:
-        return Reply(
+        reply = Reply(
             text=value.text or "",
             output=value.output,
             interrupt=value.interrupt,
@@ -48,6 +48,10 @@ def as_reply(value: object) -> Reply:
         )
     except (TypeError, ValueError, OverflowError) as error:
         raise InfraError(f"The agent's Reply is not valid: {error}", cause="agent") from None
+    # An empty list says that there were no calls, and the default says nothing.
+    if isinstance(value.tool_calls, tuple) and not value.tool_calls:
+        reply.tool_calls = ()
+    return reply
 
 
 def _listed(value: Any, what: str) -> list[object]:
