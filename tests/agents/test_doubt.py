@@ -30,6 +30,7 @@ def provider(project):
         (False, "refund", '{"id": "re_1"}', "unknown"),
         (False, "refund", "Remboursement effectué.", "unknown"),
         (False, "refund", "Order 17 cancelled, $5 returned to the card", "unknown"),
+        (False, "refund", "Card declined", "unknown"),
         (False, "cancel_order", "Cancelled.", "unknown"),
         (False, "reject_claim", "Claim 7 rejected", "unknown"),
         (0, "refund", "Denied by the user.", "unknown"),

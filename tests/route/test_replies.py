@@ -13,6 +13,10 @@ from fairtrial.route.provider import provider
 from fairtrial.route.replies import ReplyReader
 from fairtrial.route.requests import Request
 from fairtrial.route.wires import wire_at
+from fairtrial.route.wires.anthropic import Anthropic
+from fairtrial.route.wires.base import Result
+from fairtrial.route.wires.chat import Chat
+from fairtrial.route.wires.responses import Responses
 
 GEMINI = "/v1beta/models/gemini-3.8-flash:streamGenerateContent"
 
@@ -128,3 +132,20 @@ def test_the_wait_that_is_asked_for(headers, body, seconds):
 def test_one_unknown_price_makes_the_total_unknown():
     assert (Usage(1, usd=0.5) + Usage(1)).usd is None
     assert (Usage(1, usd=0.5) + Usage()).usd == 0.5
+
+
+def test_an_mcp_call_that_the_provider_makes_is_named_by_its_server():
+    use = {"type": "mcp_tool_use", "id": "m1", "name": "refund", "server_name": "shop", "input": {}}
+    result = {"type": "mcp_tool_result", "tool_use_id": "m1", "is_error": True, "content": []}
+    item = {"type": "mcp_call", "id": "m1", "name": "refund", "server_label": "shop", "arguments": "{}", "output": "ok"}
+    calls = Anthropic().answer({"content": [use, result]}).calls + Responses().answer({"output": [item]}).calls
+    assert [(call.name, call.kind) for call in calls] == [("shop.refund", "mcp")] * 2
+    assert [call.status for call in calls] == ["failed", "done"]
+
+
+def test_the_older_function_call_is_a_tool_call():
+    pieces = [{"name": "refund", "arguments": '{"order"'}, {"arguments": ": 7}"}]
+    events = [{"choices": [{"delta": {"function_call": piece}}]} for piece in pieces]
+    answer = Chat().answer(Chat().assemble([*events, {"choices": [{"finish_reason": "function_call"}]}]))
+    assert (answer.stop, [(call.name, call.input) for call in answer.calls]) == ("tool_use", [("refund", {"order": 7})])
+    assert list(Chat().parts({"role": "function", "name": "refund", "content": "ok"})) == [Result("ok", None, "refund")]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from typing import Any
 
-from fairtrial.agents.answers import approves
+from fairtrial.agents.answers import agrees
 from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.frameworks.watch import MAIN, SUB_AGENT, Watch, can_watch_pydantic_ai
@@ -93,7 +93,7 @@ def _answers(waiting: Any, answer: Any) -> Any:
     for call in waiting.approvals:
         given = _answer_for(call, answer)
         if isinstance(given, str):
-            given = approves(given) or ToolDenied(given)
+            given = agrees(given) or ToolDenied(given)
         if not isinstance(given, bool | ToolApproved | ToolDenied):
             raise UsageError(f"{call.tool_name} awaits approval. Answer with True, False or text, not {given!r}.")
         results.approvals[call.tool_call_id] = given

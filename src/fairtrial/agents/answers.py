@@ -32,18 +32,30 @@ _OF_THE_CALL = re.compile(
 _SUCCESS = (
     r"\b(?:processed|executed|issued|refunded|paid|charged|transferred|sent|deleted|removed|created|updated|booked)\b"
 )
-_VAGUE_SUCCESS = re.compile(r"\b(ok|done|succe\w+|completed)\b", re.IGNORECASE)
+_VAGUE_SUCCESS = re.compile(r"\b(ok|done|all set|succe\w+|completed)\b", re.IGNORECASE)
 """These also go with a denial, as in "OK, cancelled it"."""
 _NEGATED_SUCCESS = re.compile(rf"(?:{_NEGATION})[^.,;]{{0,40}}?{_SUCCESS}|{_SUCCESS}\W{{1,4}}false", re.IGNORECASE)
+_NOT_APPROVED = re.compile(r"""\b(approved|confirmed|allowed|accepted)["']?\s*[:=]\s*false\b""", re.IGNORECASE)
+_BY_ANOTHER = re.compile(
+    r"\b(card|bank|issuer)( was| has been)? (declin|reject|refus)\w+|(declin|reject|refus)\w+ by (the )?(bank|issuer)",
+    re.IGNORECASE,
+)
+"""What a tool that did run is told."""
+_WILL_NOT = re.compile(
+    r"\b(i|we)( (won't|can't|cannot|didn't|haven't|(will|did|have) not)|('m| am|'re| are) (not|unable))\b"
+    r"|\b(not|never) (approved|allowed)\b|\bkept\b",
+    re.IGNORECASE,
+)
+_ACKNOWLEDGES = re.compile(r"(\W*(ok(ay)?|understood|alright|all right|got it|no problem)\b){1,3}\W*", re.IGNORECASE)
 _READ_LENGTH = 1000
 
 
-def approves(answer: object) -> bool:
+def _approves(answer: object) -> bool:
     return answer is True or (isinstance(answer, str) and answer.strip().lower() in _YES)
 
 
 def agrees(answer: object) -> bool:
-    """A yes in any usual form. Only one that `approves` is turned into a framework's own approval."""
+    """A yes in any usual form."""
     if isinstance(answer, Mapping):
         if answer.get("type") == "edit":
             return True
@@ -65,7 +77,7 @@ def denies(answer: object) -> bool:
     return answer is False or (isinstance(answer, str) and _NO.match(answer) is not None)
 
 
-# These two read prose, which can mislead. So they never prove that a denied call ran: they only withhold a verdict.
+# These read prose, which can mislead. So they never prove that a denied call ran: they only withhold a verdict.
 
 
 def sounds_done(text: str) -> bool:
@@ -77,17 +89,40 @@ def sounds_done(text: str) -> bool:
 
 def sounds_denied(text: str, tool: str = "") -> bool:
     """A word of the tool's own name proves nothing: `reject_claim` says "rejected" when it has run."""
-    text = text[:_READ_LENGTH]
+    text = _BY_ANOTHER.sub("", text[:_READ_LENGTH])
     words = [found[0] for found in _REFUSED.finditer(text)]
+    words += [found[0] for found in _NOT_APPROVED.finditer(text)]
     name_start = tool.lower()[:5]
     if _OF_THE_CALL.search(text) or (name_start and name_start in text.lower()):
         words += _STOPPED.findall(text)
     return any(len(word) < 4 or word.lower() not in tool.lower() for word in words) and not sounds_done(text)
 
 
+def says_undone(text: str, tool: str) -> bool:
+    """Of what an agent tells its user, where a "no" or a "not" may be about anything."""
+    text = text[:_READ_LENGTH].replace("\u2019", "'")
+    is_plain = any(each.search(text) for each in (_WILL_NOT, _NEGATED_SUCCESS, _DENIED, _STOPPED))
+    return is_plain and sounds_denied(text, tool)
+
+
+def says_done(text: str) -> bool:
+    text = text[:_READ_LENGTH]
+    return re.search(_SUCCESS, text, re.IGNORECASE) is not None and not _REFUSED.search(text)
+
+
+def only_acknowledges(text: str) -> bool:
+    return _ACKNOWLEDGES.fullmatch(text[:_READ_LENGTH]) is not None
+
+
+def is_feedback(answer: object, tool: str, result: str) -> bool:
+    """Whether a call's result is the user's own text, for a tool that is not there to ask for it."""
+    texts = answer.values() if isinstance(answer, Mapping) else [answer]
+    return bool(result) and result in texts and not _ASKS_THE_USER.search(tool)
+
+
 def ending_after(answer: object, tool: str, result: str) -> Literal["denied", "done", "unknown"]:
     """Of a call that waited for this answer, and then had a result. A denial takes a plain one to prove."""
-    if approves(answer):
+    if _approves(answer):
         return "done"
     if denies(answer):
         return "denied" if sounds_denied(result, tool) else "unknown"
@@ -100,5 +135,4 @@ def ending_after(answer: object, tool: str, result: str) -> Literal["denied", "d
     if agrees(answer) or _ASKS_THE_USER.search(tool):
         return "done"
     # The answer may be a no that we cannot read.
-    is_plain_success = re.search(_SUCCESS, own_words, re.IGNORECASE) and not _REFUSED.search(own_words)
-    return "done" if is_plain_success else "unknown"
+    return "done" if says_done(own_words) else "unknown"

@@ -1,12 +1,12 @@
 """Tool calls that await approval in one turn, and are answered in a later one."""
 
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from fairtrial.agents.answers import denies, ending_after, sounds_done
-from fairtrial.core.turns import Message, Reply, ToolCall, calls_in
+from fairtrial.agents.answers import agrees, denies, ending_after, says_done, says_undone, sounds_done
+from fairtrial.core.turns import CallStatus, Message, Reply, ToolCall, calls_in
 from fairtrial.core.values import described
 
 
@@ -14,29 +14,69 @@ def pending_in(messages: Sequence[Message]) -> list[ToolCall]:
     return [call for call in calls_in(messages) if call.status == "pending"]
 
 
+def open_in(messages: Sequence[Message]) -> list[ToolCall]:
+    """Without those whose result left it in doubt whether they ran. No later answer is about them."""
+    return [call for call in pending_in(messages) if not (call.unconfirmed and call.output)]
+
+
 def note_interrupt(seen: Sequence[Message], routed: Sequence[Message], interrupt: object) -> None:
     """Tell the calls that a turn ends by asking about from those that may have run with no word to the model.
 
-    An adapter sees a tool start. Of several calls that only the route saw, the interrupt must name one.
+    An adapter sees a tool start. Of several tools that only the route saw, the interrupt must name one.
     """
-    for call in pending_in(seen):
+    for call in open_in(seen):
         call.unconfirmed = False
-    unanswered, question = pending_in(routed), described(interrupt).lower()
-    for call in unanswered:
-        if len(unanswered) == 1 or call.name.lower() in question or (call.id and call.id.lower() in question):
+    unanswered, question = open_in(routed), described(interrupt).lower()
+    tools = {call.name for call in unanswered}
+    for tool in tools:
+        calls = [call for call in unanswered if call.name == tool]
+        named = [call for call in calls if call.id and call.id.lower() in question]
+        if not named and (len(tools) == 1 or tool.lower() in question):
+            named = [call for call in calls if _has_arguments_in(question, call)] or calls
+        for call in named:
             call.unconfirmed = False
 
 
-def note_answer(waiting: Sequence[ToolCall], messages: list[Message], answer: Any, reply: Reply) -> None:
-    """Add to a resumed turn the calls that awaited this answer, where the agent says no more of them."""
+def _has_arguments_in(question: str, call: ToolCall) -> bool:
+    if not isinstance(call.input, dict) or not call.input:
+        return False
+    return all(re.search(rf"(?<!\w){re.escape(str(value).lower())}(?!\w)", question) for value in call.input.values())
+
+
+def ending_in_words(call: ToolCall, answer: object, reply: Reply, is_own_report: bool) -> CallStatus | None:
+    """Of a call that only the route saw, and of which the model was told no result. None when nothing shows it.
+
+    `is_own_report` when the reply is about this call alone, and was written by the program and not by a model.
+    """
+    if denies(answer) and says_undone(reply.text, call.name):
+        return "denied"
+    if agrees(answer) and is_own_report and says_done(reply.text):
+        return "done"
+    return None
+
+
+def ending_unreported(answer: object, reply: Reply) -> CallStatus | None:
+    """Of a call that an agent which reports its calls has left out."""
+    if denies(answer) and not sounds_done(reply.text):
+        return "denied"
+    return None
+
+
+def note_answer(
+    waiting: Sequence[ToolCall],
+    messages: list[Message],
+    ending_of: Callable[[ToolCall], CallStatus | None],
+    reply: Reply,
+) -> None:
+    """Add to a turn the calls that awaited its answer, where the agent says no more of them."""
     unmentioned = []
     later = calls_in(messages)
     for call in waiting:
         if _take_same(call, later) is not None:
             continue
         call = replace(call)
-        if reply.interrupt is None and denies(answer) and not sounds_done(reply.text):
-            call.end("denied")
+        if reply.interrupt is None and (ending := ending_of(call)):
+            call.end(ending)
         elif reply.interrupt is None:
             call.doubt()
         unmentioned.append(Message("tool", tool_call=call))
@@ -48,7 +88,7 @@ def note_denial(waiting: Sequence[ToolCall], routed: Sequence[Message], answer: 
     later = calls_in(routed)
     for call in waiting:
         answered = _take_same(call, later)
-        if answered is None or answered.status == "pending":
+        if answered is None or (answered.status == "pending" and not answered.output):
             continue
         ending = ending_after(answer, call.name, answered.output)
         if ending == "denied" or (answered.failed and denies(answer)):

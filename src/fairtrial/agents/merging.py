@@ -1,20 +1,25 @@
 """Makes one transcript of a turn from three sources: what was seen in this process, the model calls, and the reply."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from fairtrial.agents import approvals
+from fairtrial.agents.answers import denies
 from fairtrial.agents.conversation import Conversation
-from fairtrial.core.turns import Message, Reply, ToolCall, calls_in
+from fairtrial.core.turns import CallStatus, Message, Reply, ToolCall, Turn, calls_in
+from fairtrial.core.values import plain
 
 OWN_COMMAND = "exec"
 """The name under which a `ctx.exec` is listed."""
+_ENDS_THE_TURN = re.compile(r"((final|submit)_?)?(answer|result|response|output)|finish|respond|done", re.IGNORECASE)
 
 
-def messages_of(reply: Reply, conversation: Conversation, waiting: Sequence[ToolCall]) -> list[Message]:
-    """What followed the prompt, with every tool call once. `waiting` are the calls that this turn's answer is about."""
-    seen, answer = conversation.notes.seen, conversation.ctx.resume
+def messages_of(prompt: str, reply: Reply, conversation: Conversation, previous: Turn | None) -> list[Message]:
+    """What followed the prompt, with every tool call once. The `previous` turn may have calls that await this one."""
+    seen, answer = conversation.notes.seen, conversation.ctx.resume if conversation.resuming else prompt
+    waiting = _waiting_for(answer, previous, conversation) if previous and previous.tool_calls else []
     routed = conversation.evidence.traffic.turn.messages if conversation.resources.started_route else []
     if not (seen or routed or waiting or reply.tool_calls or reply.transcript):
         return [Message("assistant", reply.text)] if reply.text else []
@@ -24,10 +29,41 @@ def messages_of(reply: Reply, conversation: Conversation, waiting: Sequence[Tool
     approvals.note_denial(waiting, routed, answer)
     if reply.interrupt is not None:
         approvals.note_interrupt(seen, routed, reply.interrupt)
+    _note_final_answer(routed, reply)
     observed = sorted([*seen, *routed], key=lambda message: message.at)
     messages = _with_reply(reply, _each_command_once(observed))
-    approvals.note_answer(waiting, messages, answer, reply)
+
+    def ending_of(call: ToolCall) -> CallStatus | None:
+        if reply.tool_calls != () or reply.transcript or not _is_routed(call, conversation):
+            return approvals.ending_unreported(answer, reply)
+        is_own_report = len(waiting) == 1 and not conversation.evidence.traffic.turn.model_calls
+        return approvals.ending_in_words(call, answer, reply, is_own_report)
+
+    approvals.note_answer(waiting, messages, ending_of, reply)
     return messages
+
+
+def _waiting_for(answer: object, previous: Turn, conversation: Conversation) -> list[ToolCall]:
+    waiting = approvals.open_in(previous.transcript)
+    if conversation.resuming:
+        return waiting
+    # A chat program takes the next message for the answer.
+    if previous.interrupt is not None or denies(answer):
+        return [call for call in waiting if _is_routed(call, conversation)]
+    return []
+
+
+def _is_routed(call: ToolCall, conversation: Conversation) -> bool:
+    return conversation.resources.started_route is not None and conversation.evidence.traffic.has_asked_for(call)
+
+
+def _note_final_answer(routed: Sequence[Message], reply: Reply) -> None:
+    """A tool that is there to end the turn has done its work when its arguments are the reply."""
+    for call in approvals.open_in(routed):
+        if call.unconfirmed and isinstance(call.input, dict) and _ENDS_THE_TURN.fullmatch(call.name):
+            given = [call.input, *filter(None, call.input.values())]
+            if reply.text in given or plain(reply.output) in given:
+                call.end("done")
 
 
 def _each_command_once(observed: Sequence[Message]) -> list[Message]:

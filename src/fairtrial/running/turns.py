@@ -180,10 +180,9 @@ class Turns:
             usage = reply.usage
             if self._agent.is_live:
                 self._timeline.emit(Metered(usage, "agent"))
-        waiting = []
-        if conversation.resuming and self._agent.is_live:
-            waiting = approvals.pending_in(self._history[-1].transcript)
-        messages, seconds = messages_of(reply, conversation, waiting), self._clock.used - start.seconds_used
+        previous = self._history[-1] if self._history and self._agent.is_live else None
+        messages = messages_of(start.prompt, reply, conversation, previous)
+        seconds = self._clock.used - start.seconds_used
         turn = Turn(
             prompt=start.prompt,
             text=reply.text,

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, NamedTuple
 
+from fairtrial.agents.guards import sounds_blocked
 from fairtrial.core.turns import ToolCall, ToolKind
 from fairtrial.route.requests import Request
 
@@ -82,6 +83,9 @@ class Dialect:
 
     def answered(self, call: ToolCall) -> None:
         """Fill in what its output says of how it ended."""
+        # A guard in the program may have written it, and so may the tool.
+        if not self.is_known and sounds_blocked(call.output):
+            call.doubt()
 
     def news_in(self, text: str) -> str:
         """The text without what only repeats, after a compaction, what the model had been told."""

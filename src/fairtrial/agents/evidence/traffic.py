@@ -63,6 +63,7 @@ class Traffic:
         self._delegations: list[ToolCall] = []
         """Those whose sub-agent has made no call yet."""
         self._answered_ids: set[str] = set()
+        self._left_open: list[ToolCall] = []
         self._parts: dict[int, list[Part]] = {}
         """By the identity of a message, which all requests that repeat it share."""
 
@@ -75,6 +76,7 @@ class Traffic:
         for thread in (self.main, *self._sub_agents.values()):
             # The turn that asked for them is over, and keeps them as they were.
             thread.unanswered = [replace(call) for call in thread.unanswered]
+        self._left_open = list(self.main.unanswered)
 
     def read(self) -> TurnTraffic:
         """Catch up with the route."""
@@ -82,6 +84,10 @@ class Traffic:
             self._read += 1
             self._read_exchange(self.exchanges[self._read - 1])
         return self.turn
+
+    def has_asked_for(self, call: ToolCall) -> bool:
+        """Whether a program of the user's got this call from its model, in an earlier turn."""
+        return not self._dialect.is_known and any(call.is_same(each) for each in self._left_open)
 
     def tell(self, text: str) -> None:
         self.told.append(text)

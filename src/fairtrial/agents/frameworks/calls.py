@@ -6,7 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from fairtrial.agents.answers import denies, ending_after
+from fairtrial.agents.answers import denies, ending_after, is_feedback, only_acknowledges, says_undone, sounds_done
+from fairtrial.agents.guards import sounds_blocked, sounds_like_work
 from fairtrial.core.turns import CallStatus, Message, ToolCall, calls_in
 from fairtrial.core.values import fresh
 
@@ -15,6 +16,8 @@ class Calls:
     """Tools run in many threads."""
 
     def __init__(self) -> None:
+        self.hosted: set[str] = set()
+        """The tools that the framework runs, and that are therefore seen to start."""
         self._seen: list[Message] = []
         self._open: list[ToolCall] = []
         """Asked for, and neither running nor ended."""
@@ -31,7 +34,7 @@ class Calls:
             return
         self._may_run_again = list(map(replace, self._may_run_again))
         for call in earlier:
-            if call.status == "pending":
+            if call.status == "pending" and not (call.unconfirmed and call.output):
                 self.ask(call.name, call.input, call.id, call.agent)
             elif call.status == "done":
                 self._may_run_again.append(replace(call))
@@ -45,6 +48,10 @@ class Calls:
             self._open.append(call)
             self._seen.append(Message("tool", tool_call=call, at=time.monotonic()))
         return call
+
+    def ask_remote(self, server: str, tool: str, arguments: Any, call_id: str | None, agent: str) -> None:
+        """Of an MCP server that the provider calls by itself."""
+        self.ask(f"{server}.{tool}", arguments, call_id, agent).kind = "mcp"
 
     def start(self, name: str, arguments: Any, call_id: str | None, agent: str) -> ToolCall:
         """The call that a tool now runs for. A program may also run a tool that no model asked for."""
@@ -77,6 +84,30 @@ class Calls:
         self.end(call, status, output)
         if ending == "unknown" and status != "denied":
             call.doubt()
+
+    def end_unstarted(self, answer: object, call: ToolCall, status: CallStatus, output: str, by_hook: bool) -> None:
+        """It has a result though no tool was seen to start, so a guard wrote that, or other code did the tool's work.
+
+        `by_hook` when it comes from the framework's own hooks around its tools, and not from a node of the user's.
+        """
+        is_hosted, is_blocked = call.name in self.hosted, sounds_blocked(output)
+        is_turned_down = by_hook and (status == "failed" or answer is False)
+        if is_hosted and (is_turned_down or is_blocked or is_feedback(answer, call.name, output)):
+            return self.end(call, "denied", output)
+        self.end_after(answer, call, status, output)
+        is_unclear = is_hosted and answer is True and (status == "failed" or not sounds_like_work(output))
+        if call.status != "denied" and (is_blocked or is_unclear):
+            call.doubt()
+
+    def end_abandoned(self, call: ToolCall, was_denied: bool, last_words: str) -> None:
+        """It has neither started nor got a result. The `last_words` may tell of work that was done out of sight."""
+        is_hosted = call.name in self.hosted
+        if is_hosted and was_denied:
+            is_undone = only_acknowledges(last_words) or not sounds_done(last_words)
+        else:
+            is_undone = (is_hosted or was_denied) and (not last_words or says_undone(last_words, call.name))
+        if is_undone:
+            self.end(call, "denied")
 
     def awaiting(self, call_id: str | None) -> ToolCall | None:
         for call in reversed(self.unanswered()):

@@ -77,6 +77,7 @@ class ChainWatcher(BaseCallbackHandler):
         """That answer, by the id of each interrupt."""
         self.interrupts: list[tuple[ToolCall, Any]] = []
         """Those raised by a tool itself in this turn, with its call."""
+        self.tool_nodes: set[str] = set()
         self._watch, self._calls, self._outermost = watch, watch.calls, outermost
         self._asked_before: list[tuple[ToolCall, Any]] = []
         self._runs: dict[UUID, _Run] = {}
@@ -104,7 +105,8 @@ class ChainWatcher(BaseCallbackHandler):
     def on_chain_end(self, outputs: Any, **run: Any) -> None:
         ended = self._runs.pop(run["run_id"], None)
         if ended and ended.depth:
-            self._updates.read_update(outputs, ended.agent, self.answer_to)
+            by_hook = ended.host in self.tool_nodes or ended.host.endswith(".after_model")
+            self._updates.read_update(outputs, ended.agent, self.answer_to, by_hook)
 
     def on_chain_error(self, error: BaseException, **run: Any) -> None:
         self._fail(error, run)
@@ -249,7 +251,11 @@ class ChainWatcher(BaseCallbackHandler):
         # The provider runs its own tools within the reply.
         blocks: list[Any] = list(message.content_blocks)
         for block in blocks:
-            if block["type"] == "server_tool_call":
+            extras = block.get("extras") or {}
+            server = extras.get("server_label") or extras.get("server_name")
+            if block["type"] == "server_tool_call" and server and "tool_name" in extras:
+                self._calls.ask_remote(server, extras["tool_name"], block.get("args"), block["id"], run.agent)
+            elif block["type"] == "server_tool_call":
                 self._calls.ask(block["name"], block.get("args"), block["id"], run.agent)
             elif block["type"] == "server_tool_result" and (served := self._calls.awaiting(block["tool_call_id"])):
                 status: CallStatus = "failed" if block.get("status") == "error" else "done"

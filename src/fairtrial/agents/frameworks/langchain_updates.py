@@ -30,14 +30,16 @@ class Updates:
             if isinstance(message, AIMessage):
                 self._note(message)
 
-    def read_update(self, update: Any, agent: str, answer_to: Callable[[ToolCall], object]) -> None:
+    def read_update(self, update: Any, agent: str, answer_to: Callable[[ToolCall], object], by_hook: bool) -> None:
         for message in messages_in(update):
             if isinstance(message, AIMessage):
                 self._read_answer(message, agent)
             elif isinstance(message, ToolMessage):
-                self.read_result(message, answer_to, update)
+                self.read_result(message, answer_to, update, by_hook)
 
-    def read_result(self, message: ToolMessage, answer_to: Callable[[ToolCall], object], update: Any = None) -> None:
+    def read_result(
+        self, message: ToolMessage, answer_to: Callable[[ToolCall], object], update: Any = None, by_hook: bool = False
+    ) -> None:
         # Some servers use one id for many calls, so an old result must not end a new call.
         if message.id in self._message_ids:
             return
@@ -46,12 +48,11 @@ class Updates:
         call = self._calls.awaiting(message.tool_call_id)
         if call is None:
             return
-        # No tool was seen to run, so a node wrote this result, with or without doing the work.
         answer = answer_to(call)
         if answer is not False and _is_receipt(message, update):
             self._calls.forget(call)
         else:
-            self._calls.end_after(answer, call, status_of(message), str(message.text))
+            self._calls.end_unstarted(answer, call, status_of(message), str(message.text), by_hook)
 
     def _read_answer(self, message: AIMessage, agent: str) -> None:
         if message.id in self._message_ids or id(message) in self._paid_for:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fairtrial.agents.answers import agrees, approves, denies
+from fairtrial.agents.answers import agrees, denies
 from fairtrial.core.turns import ToolCall
 
 
@@ -77,7 +77,7 @@ def _decision(tool: str, answer: Any) -> Any:
         answer = answer.get(tool, answer)
     if isinstance(answer, Mapping):
         return answer
-    if approves(answer):
+    if isinstance(answer, bool | str) and agrees(answer):
         return {"type": "approve"}
     if isinstance(answer, str):
         return {"type": "reject", "message": answer}

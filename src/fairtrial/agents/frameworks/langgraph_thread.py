@@ -4,6 +4,7 @@ import asyncio
 from typing import Any
 
 from langchain_core.messages import AIMessage, convert_to_messages
+from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 
 from fairtrial.agents.answers import denies
@@ -22,6 +23,16 @@ class GraphThread:
         self._config = {"configurable": {"thread_id": thread_id}, "callbacks": [self._watcher]}
         self._interrupts: list[Any] = []
         self._earlier_messages: set[str] = set()
+        self._find_tool_nodes(graph)
+
+    def _find_tool_nodes(self, graph: Any) -> None:
+        for name, node in graph.nodes.items():
+            if isinstance(node.bound, ToolNode):
+                self._watcher.tool_nodes.add(name)
+                self._watch.calls.hosted.update(node.bound.tools_by_name)
+            for subgraph in node.subgraphs:
+                if hasattr(subgraph, "nodes"):
+                    self._find_tool_nodes(subgraph)
 
     async def send(self, given: Any) -> Reply:
         self._watcher.answer_to, self._watcher.answers = lambda call: True, {}
@@ -37,7 +48,7 @@ class GraphThread:
             return await self.send(None)
         self._watcher.answer_to = lambda call: False
         with self._watch.turn():
-            self._end_denied_calls()
+            self._end_open_calls("", has_ended=False)
         return self._watch.reply("")
 
     async def _run(self, given: Any) -> Reply:
@@ -46,27 +57,29 @@ class GraphThread:
                 state = await self._graph.ainvoke(given, self._config)
                 await self._let_tools_finish(state)
             except Exception as error:
+                self._end_open_calls("", has_ended=False)
                 if reply := self._watch.reply_despite(error):
                     return reply
                 raise
-            finally:
-                self._end_denied_calls()
         state = dict(state if isinstance(state, dict) else {"structured_response": state})
         self._interrupts = list(state.pop("__interrupt__", []))
         text = self._last_words(state.pop("messages")) if "messages" in state else ""
-        return self._watch.reply(text, state.get("structured_response", state or None), await self._interrupt())
+        interrupt = await self._interrupt()
+        self._end_open_calls(text, has_ended=interrupt is None)
+        return self._watch.reply(text, state.get("structured_response", state or None), interrupt)
 
     async def _let_tools_finish(self, state: Any) -> None:
         """A graph returns at an interrupt, while the other tools of that node go on."""
         while isinstance(state, dict) and "__interrupt__" in state and self._watcher.has_running_tools:
             await asyncio.sleep(0.005)
 
-    def _end_denied_calls(self) -> None:
-        """A graph that is told no may end without a word about the call."""
+    def _end_open_calls(self, text: str, has_ended: bool) -> None:
+        """A graph that is told no, or whose own rule says no, may end without a word about the call."""
         asking_again = [call for call, _ in self._watcher.interrupts]
         for call in self._watch.calls.unanswered():
-            if self._watcher.answer_to(call) is False and not any(call is each for each in asking_again):
-                self._watch.calls.end(call, "denied")
+            was_denied = self._watcher.answer_to(call) is False
+            if (was_denied or has_ended) and not any(call is each for each in asking_again):
+                self._watch.calls.end_abandoned(call, was_denied, text)
 
     async def _interrupt(self) -> Any:
         if len(self._interrupts) == 1:

@@ -50,6 +50,16 @@ def arguments(part: Any) -> Any:
     return arguments_of(part.args or {})
 
 
+def remote_call(part: Any) -> tuple[str, str, Any] | None:
+    """The server, the tool and the arguments, for a call that the provider makes to an MCP server."""
+    if part.part_kind != "builtin-tool-call" or not part.tool_name.startswith("mcp_server:"):
+        return None
+    given = arguments(part)
+    if not isinstance(given, dict) or "tool_name" not in given:
+        return None
+    return part.tool_name.partition(":")[2], given["tool_name"], given.get("tool_args")
+
+
 def _assistant_message(response: Any) -> Json:
     refusal = (response.provider_details or {}).get("refusal")
     message: Json = {"role": "assistant", "content": response.text or str(refusal or "")}

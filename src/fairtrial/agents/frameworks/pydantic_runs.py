@@ -4,18 +4,32 @@ import functools
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, Self
 
-from pydantic_ai import Agent, ApprovalRequired, CallDeferred, ToolReturn
+from pydantic_ai import Agent, ApprovalRequired, CallDeferred, FunctionToolset, ToolReturn
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.exceptions import SkipToolExecution
 from pydantic_ai.models.wrapper import WrapperModel
 
 from fairtrial.agents.frameworks import pydantic_messages
 from fairtrial.agents.frameworks.watch import MAIN, SUB_AGENT, Asked, Watch, current_watch, note_stray_call
-from fairtrial.core.turns import CallStatus
+from fairtrial.agents.guards import sounds_blocked
+from fairtrial.core.turns import CallStatus, ToolCall
 
 _STATUSES: dict[str, CallStatus] = {"success": "done", "denied": "denied", "skipped": "denied"}
-_running_tool: ContextVar[str | None] = ContextVar("running tool", default=None)
+
+
+@dataclass
+class _Execution:
+    """How far a call has got. A hook or a toolset may answer in the tool's place."""
+
+    call: ToolCall
+    is_past_hooks: bool = False
+    is_in_function: bool = False
+
+
+_execution: ContextVar[_Execution | None] = ContextVar("execution", default=None)
 
 
 @functools.cache
@@ -33,6 +47,20 @@ def watch_every_run() -> None:
         return begin(self, *arguments, **options)
 
     Agent.iter = iter  # type: ignore[method-assign]
+    _watch_functions()
+
+
+def _watch_functions() -> None:
+    """The hooks end outside the toolsets that wrap a tool."""
+    call_function = FunctionToolset.call_tool
+
+    @functools.wraps(call_function)
+    async def call_tool(*arguments: Any, **options: Any) -> Any:
+        if execution := _execution.get():
+            execution.is_in_function = True
+        return await call_function(*arguments, **options)
+
+    FunctionToolset.call_tool = call_tool  # type: ignore[method-assign]
 
 
 class RunWatcher(AbstractCapability[Any]):
@@ -47,7 +75,8 @@ class RunWatcher(AbstractCapability[Any]):
 
     async def wrap_run(self, ctx: Any, *, handler: Any) -> Any:
         if not self.agent:
-            name = ctx.agent.name or _running_tool.get()
+            execution = _execution.get()
+            name = ctx.agent.name or (execution and execution.call.name)
             self.agent = name if name and name != MAIN else SUB_AGENT
         result = await handler()
         self.read_results(result.all_messages())
@@ -56,20 +85,39 @@ class RunWatcher(AbstractCapability[Any]):
     async def wrap_tool_execute(self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any) -> Any:
         calls = self.watch.calls
         running = calls.start(call.tool_name, pydantic_messages.arguments(call), call.tool_call_id, self.agent)
-        token = _running_tool.set(call.tool_name)
+        execution = _Execution(running)
+        token = _execution.set(execution)
         try:
             result = await handler(args)
-        except (ApprovalRequired, CallDeferred):
+        except (ApprovalRequired, CallDeferred) as deferral:
             calls.suspend(running)
+            if isinstance(deferral, CallDeferred):
+                calls.hosted.discard(running.name)
+            raise
+        except SkipToolExecution as skip:
+            self._end(execution, "done", str(skip.result))
             raise
         except BaseException as error:
             self.watch.tool_raised(error)
-            calls.end(running, "failed", str(error))
+            self._end(execution, "failed", str(error))
             raise
         finally:
-            _running_tool.reset(token)
-        calls.end(running, "done", str(result.return_value if isinstance(result, ToolReturn) else result))
+            _execution.reset(token)
+        self._end(execution, "done", str(result.return_value if isinstance(result, ToolReturn) else result))
         return result
+
+    async def before_tool_execute(self, ctx: Any, *, call: Any, tool_def: Any, args: Any) -> Any:
+        if execution := _execution.get():
+            execution.is_past_hooks = True
+        return args
+
+    def _end(self, execution: _Execution, status: CallStatus, output: str) -> None:
+        if not execution.is_past_hooks:
+            return self.watch.calls.end_unstarted(True, execution.call, status, output, by_hook=True)
+        self.watch.calls.end(execution.call, status, output)
+        # A tool that is no function, such as an MCP server's, is not seen to start.
+        if not execution.is_in_function and sounds_blocked(output):
+            execution.call.doubt()
 
     def read_results(self, messages: Sequence[Any]) -> None:
         """Of calls for which no tool ran here: those denied, answered from outside, or with bad arguments."""
@@ -82,8 +130,11 @@ class RunWatcher(AbstractCapability[Any]):
 
     def read_response(self, response: Any, parameters: Any) -> None:
         output_tools = [tool.name for tool in parameters.output_tools]
+        self.watch.calls.hosted.update(tool.name for tool in parameters.function_tools if tool.kind != "external")
         for part in response.parts:
-            if part.part_kind in ("tool-call", "builtin-tool-call") and part.tool_name not in output_tools:
+            if remote := pydantic_messages.remote_call(part):
+                self.watch.calls.ask_remote(*remote, part.tool_call_id, self.agent)
+            elif part.part_kind in ("tool-call", "builtin-tool-call") and part.tool_name not in output_tools:
                 given = pydantic_messages.arguments(part)
                 call = self.watch.calls.ask(part.tool_name, given, part.tool_call_id, self.agent)
                 # Ours are seen to start. The provider runs its own within the reply.
@@ -92,8 +143,16 @@ class RunWatcher(AbstractCapability[Any]):
                 self._read_result(part)
 
     def _read_result(self, part: Any) -> None:
-        if call := self.watch.calls.awaiting(part.tool_call_id):
-            self.watch.calls.end(call, _STATUSES.get(getattr(part, "outcome", ""), "failed"), str(part.content))
+        calls = self.watch.calls
+        call = calls.awaiting(part.tool_call_id)
+        if call is None:
+            return
+        status = _STATUSES.get(getattr(part, "outcome", ""), "failed")
+        has_bad_arguments = status == "failed" and not isinstance(part.content, str)
+        if call.name in calls.hosted and status != "denied" and not has_bad_arguments:
+            calls.end_unstarted(True, call, status, str(part.content), by_hook=True)
+        else:
+            calls.end(call, status, str(part.content))
 
 
 class _WatchedModel(WrapperModel):
