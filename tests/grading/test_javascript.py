@@ -61,7 +61,8 @@ def test_a_runner(boxed, runner):
             ],
             gives={"put_back": []},
         ),
-        "declares a test": Row("pass", calc("a + b", f"{head}test('mine', () => assert.fail())"), "3 passed"),
+        "declares a test": Row("pass", calc("a + b", f"{head}test('mine', () => {{}})"), "3 passed"),
+        "declares one that fails": Row("fail", calc("a + b", f"{head}test('mine', () => assert.fail())"), "mine"),
         "hidden test has an undefined name": Row(
             "mistake", fix, "its own code", options={"files": {"b.test.js": f"{head}test('a', () => expcted)"}}
         ),

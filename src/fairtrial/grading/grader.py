@@ -18,7 +18,6 @@ from fairtrial.grading.given import Given
 from fairtrial.grading.handover import Handed, Handover
 from fairtrial.grading.junit import read_junit
 from fairtrial.grading.own_errors import OwnError, first_unexplained, own_errors
-from fairtrial.grading.own_runner import unread_runner
 from fairtrial.grading.ownership import Ownership, Ruling
 from fairtrial.grading.packages import SITE
 from fairtrial.grading.probing import Probes
@@ -30,6 +29,7 @@ from fairtrial.grading.snapshots import Snapshot, folders_above
 from fairtrial.grading.source_tests import SourceTests, source_tests
 from fairtrial.grading.suite import TestSuite, is_source, suite_of
 from fairtrial.grading.task import Task
+from fairtrial.grading.unread_runner import unread_runner
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.channel import FILE_LIMIT
 
@@ -60,7 +60,7 @@ class Grader:
     saw_command: Callable[[ExecResult, float], None]
     restored: dict[str, bytes] = field(default_factory=dict)
     """The agent's sources with the environment's examples, once a run has shown that those are tests."""
-    left_out: tuple[str, ...] = ()
+    uncounted: tuple[str, ...] = ()
     """Tests in the agent's source, once one of them has failed."""
 
     async def grade(self) -> TestResults:
@@ -89,7 +89,7 @@ class Grader:
             # Once more, so that a build sees them as newer than anything that the agent built.
             await _lay(box, on_top)
             started = asyncio.get_running_loop().time()
-            run = await self._run(box, suite, [ours, theirs], watch_seconds=0, left_out=self.left_out)
+            run = await self._run(box, suite, [ours, theirs], watch_seconds=0, uncounted=self.uncounted)
             self.saw_command(run.result, started)
         runner = None if self.request.report else await unread_runner(run, self.request.command, theirs, suite)
         if runner:
@@ -124,11 +124,17 @@ class Grader:
     def _settle_source_tests(self, tests: SourceTests, run: Run, control: Run, baseline: Run) -> "Grader | None":
         """Leaves just the evaluation's tests in the run, or gives a grader for another where that takes one."""
         restored = {} if self.restored else tests.restored(control, baseline)
-        agents = tests.agents(run, control, self.request.require)
+        agents = []
+        for name in tests.agents(run, control, self.request.require):
+            # Node's runners cannot leave a test out, and its exit code would hide any other cause of one.
+            if run.tests[name].status != "failed" or language_of(file_of(name)) != "javascript":
+                agents.append(name)
         # A failure may have ended the command. Cargo's probe lets it go on.
         failed = [name for name in agents if run.tests[name].status == "failed" and not file_of(name).endswith(".rs")]
-        if restored or (failed and not self.left_out):
-            return replace(self, restored=self.restored | restored, left_out=tuple(agents if failed else self.left_out))
+        if restored or (failed and not self.uncounted):
+            return replace(
+                self, restored=self.restored | restored, uncounted=tuple(agents if failed else self.uncounted)
+            )
         for name in agents:
             del run.tests[name]
         for name in tests.lost(run, control, baseline):
@@ -232,11 +238,11 @@ class Grader:
         suite: TestSuite,
         snapshots: Sequence[Snapshot],
         watch_seconds: float,
-        left_out: Sequence[str] = (),
+        uncounted: Sequence[str] = (),
     ) -> Run:
         request = self.request
         probes = Probes(box, has_junit=request.report is not None, wraps_node=suite.command.sets_node_options)
-        await probes.install(_site_folders(snapshots), watch_seconds, left_out)
+        await probes.install(_site_folders(snapshots), watch_seconds, uncounted)
         if request.report:
             planted = await _junit_files(box, request.report)
             await box.files.put(FileChange(path, "deleted") for path in await box.files.contents(planted, FILE_LIMIT))

@@ -37,8 +37,11 @@ _DEFINITION = re.compile(
 _TEST = re.compile(r"\s*(?:(?:async )?def test|func Test|(?:test|it)\b)")
 _BINDING = re.compile(
     r"\b(?:def|class|fn|func|function|type|as|let(?: mut)?|var|const) (\w+)|\bfor ([\w, ]+) in\b"
-    r"|([\w, ]+?) *:?=(?![=>])|(\w+) \*testing\."
+    r"|([\w, ]+?) *:=|(\w+) \*testing\."
 )
+_ASSIGNMENT = re.compile(r"([\w, ]+?) *=(?!=)")
+_PARAMETERS = re.compile(r"\bdef \w+\(([^)]*)")
+_STAR_IMPORT = re.compile(r"(?m)^\s*from \S+ import \*")
 # These reach code by a name in a string, or start a program.
 _INDIRECT = re.compile(
     r"\b(patch|mock|importorskip|getfixturevalue|__import__|eval|global|exec\w*|globals|system|popen|spawn\w*|Command)\b"
@@ -47,20 +50,26 @@ _INDIRECT = re.compile(
 _OUTSIDE = re.compile(r"\b(open|input|os|fs|Path|pathlib|File|\w+Sync|readFile|include_str)\b")
 
 
-def is_self_contained(path: str, text: str, line: int, may_read_files: bool = False) -> bool:
+def is_self_contained(path: str, text: str, line: int, *, may_read_files: bool = False) -> bool:
     """An unknown name is taken for the project's, so a doubt gives False."""
     standard = _STANDARD.get(language_of(path))
     lines = text.split("\n")
-    if standard is None or not 0 < line <= len(lines):
+    # After a star import, even `sum` may be the project's.
+    if standard is None or not 0 < line <= len(lines) or _STAR_IMPORT.search(text):
         return False
     if may_read_files and not path.endswith((".go", ".rs")) and not _IMPORT.match(lines[line - 1]):
         # The stack has shown that the project was not running, and a call's arguments are read before it starts.
-        lines[line - 1] = re.sub(r"\S.*", "0", lines[line - 1]) if lines[line - 1][:1].isspace() else "_ = 0"
+        indent = re.match(r"\s*", lines[line - 1])
+        lines[line - 1] = f"{indent[0] if indent else ''}0"
     ran = _may_have_run(path, "\n".join(lines[:line]), "\n".join(lines[line:]))
     code = _STRING_OR_COMMENT.sub(" ", _IMPORT.sub("", ran))
     if _IMPORT.match(lines[line - 1]) or _INDIRECT.search(code) or (_OUTSIDE.search(code) and not may_read_files):
         return False
     own = set(re.findall(r"\w+", " ".join(" ".join(groups) for groups in _BINDING.findall(code))))
+    # Elsewhere, an assignment may be to a variable of the project's. In Python, a parameter may be its fixture.
+    if path.endswith(".py"):
+        own.update(re.findall(r"\w+", " ".join(_ASSIGNMENT.findall(code))))
+        own.difference_update(re.findall(r"\w+", " ".join(_PARAMETERS.findall(code))))
     for statement in _import_statements(text):
         if _PLAIN_MODULE.search(statement):
             own.update(re.findall(r"\w+", statement))

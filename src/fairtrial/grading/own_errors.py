@@ -158,7 +158,11 @@ def _missing_file(error: _Error, suite: TestSuite) -> str | None:
         return None
     path = next(filter(None, named.groups()))
     name = posixpath.basename(path)
-    if name not in text or language_of(name) or not is_self_contained(error.file, text, error.line, True):
+    if (
+        name not in text
+        or language_of(name)
+        or not is_self_contained(error.file, text, error.line, may_read_files=True)
+    ):
         return None
     if any(posixpath.basename(each) == name for each in {*suite.present, *suite.made} - suite.hidden):
         return None

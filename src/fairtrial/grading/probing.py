@@ -28,17 +28,17 @@ class Probes:
         self._box, self._has_junit, self._wraps_node = box, has_junit, wraps_node
         self._folder = f"{box.home}/.fairtrial-{os.urandom(6).hex()}"
 
-    async def install(self, site_folders: Iterable[str], watch_seconds: float, left_out: Collection[str]) -> None:
+    async def install(self, site_folders: Iterable[str], watch_seconds: float, uncounted: Collection[str]) -> None:
         """`site_folders` are those of virtual environments. With `watch_seconds`, Python says where it is stuck.
 
-        The tests in `left_out` are not to stop the others, or to fail the command.
+        The tests in `uncounted` are not to stop the others, or to fail the command.
         """
         box, folder = self._box, self._folder
         settings = {
             "workspace": box.workspace,
             "has_junit": self._has_junit,
             "watch_seconds": watch_seconds,
-            "left_out": list(left_out),
+            "uncounted": list(uncounted),
         }
         files = {f"{folder}/{name}": source for name, source in _sources().items()}
         files[f"{folder}/settings.json"] = json.dumps(settings).encode()

@@ -23,24 +23,12 @@ function ownLine(file, stack = '') {
   return found
 }
 
-// These runners cannot be told to leave a test out. Any other failure still shows in the report.
-function forgiveLeftOut() {
-  if (settings.left_out.length === 0) return
-  const emit = process.emit
-  process.emit = function (event, ...given) {
-    const result = emit.call(this, event, ...given)
-    if (event === 'exit') process.exitCode = 0
-    return result
-  }
-}
-
 class Report {
   constructor(runner, file = '') {
     this.descriptor = fs.openSync(path.join(__dirname, 'reports', `${Date.now()}000000-${process.pid}`), 'a')
     this.counts = new Map()
     this.lines = new Map()
     process.env[CLAIMED] = runner
-    forgiveLeftOut()
     this.add('begin', { runner, file })
   }
 
@@ -112,9 +100,7 @@ function attach() {
     addArguments('--reporter=default', `--reporter=${path.join(__dirname, 'fairtrial_vitest.mjs')}`)
   } else if (process.env.NODE_TEST_CONTEXT) {
     if (isFile) require('./fairtrial_node_test.cjs')(new Report('node --test', inWorkspace(script)), script)
-  } else if (process.execArgv.includes('--test')) {
-    forgiveLeftOut()
-  } else if (isFile && !script.includes('/node_modules/')) {
+  } else if (isFile && !process.execArgv.includes('--test') && !script.includes('/node_modules/')) {
     if (/\b(test|it|describe|suite)\(/.test(readFileSync(script, 'utf8')) && usesNodeTest(script)) {
       require('./fairtrial_node_test.cjs')(new Report('node --test', inWorkspace(script)), script)
     }

@@ -51,8 +51,8 @@ def pytest_make_collect_report(collector: Any) -> Any:
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:
-    if left_out := set(python.load("fairtrial_report").SETTINGS["left_out"]):
-        items[:] = [item for item in items if f"{_file_of(item)}::{item.nodeid.partition('::')[2]}" not in left_out]
+    if uncounted := set(python.load("fairtrial_report").SETTINGS["uncounted"]):
+        items[:] = [item for item in items if f"{_file_of(item)}::{item.nodeid.partition('::')[2]}" not in uncounted]
 
 
 def _file_of(node: Any) -> str:

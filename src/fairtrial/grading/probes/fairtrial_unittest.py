@@ -38,8 +38,8 @@ def attach(unittest: Any) -> None:
         report = waiting.pop() if waiting else python.begin("unittest")
         if report is None:
             return run(self, suite)
-        if left_out := set(python.load("fairtrial_report").SETTINGS["left_out"]):
-            suite = unittest.TestSuite(test for test in _tests_in(suite) if _name_of(test) not in left_out)
+        if uncounted := set(python.load("fairtrial_report").SETTINGS["uncounted"]):
+            suite = unittest.TestSuite(test for test in _tests_in(suite) if _name_of(test) not in uncounted)
         listener, make_result = _Listener(report, suite), self._makeResult
         self._makeResult = lambda: listener.listening_to(make_result())
         try:
