@@ -23,7 +23,7 @@ GEMINI = "/v1beta/models/gemini-3.8-flash:streamGenerateContent"
 
 def read(name, model, path, events):
     where = provider(name, model)
-    reader = ReplyReader(Request(where, wire_at(where, path), path, {}, {"model": model}), streamed=True)
+    reader = ReplyReader(Request(where, wire_at(where, path), path, {}, {"model": model}), streamed=True, key="")
     for event in events:
         reader.add(f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode())
     reader.finish(cut=False)
@@ -105,6 +105,10 @@ def test_each_of_anthropics_iterations_is_metered_once(steps, input_tokens):
         (400, "Incorrect API key provided: xa***ij.", "account"),
         (400, "API key expired. Please renew the API key.", "account"),
         (400, '{"message": "Provider returned error", "raw": "upstream connect error"}', "outage"),
+        (400, '{"message": "/chat/completions: Invalid model name passed in model=x."}', "no such model"),
+        (400, '{"message": "Unsupported model feature: tool_choice"}', "rejected"),
+        (400, '{"message": "The MCP server said: invalid api key"}', "rejected"),
+        (400, '{"message": "Failed to download the image: service unavailable"}', "rejected"),
         (400, "Model unloaded.", "outage"),
         (503, "The model is not available right now.", "outage"),
     ],

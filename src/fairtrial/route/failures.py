@@ -10,8 +10,6 @@ Kind = Literal["rate limit", "outage", "account", "no such model", "overflow", "
 _ACCOUNT = re.compile(
     r"API_KEY_INVALID|insufficient_quota|billing_hard_limit|billing_error|credit balance is too low"
     r"|spend_limit_reached|reached your specified .{0,30}usage limits|authentication_error|invalid_api_key"
-    r"|(incorrect|invalid|missing|expired) api[ -]?key|api[ -]?key (has |is )?(expired|not valid|invalid|revoked)"
-    r"|insufficient (balance|credits?|funds)|\barrearage\b"
     r"|\bbudget_exceeded\b|(key|budget) limit exceeded|API usage limits"
     r"|(organi[sz]ation|account|workspace|project) (has been|is|was) (disabled|deactivated|suspended|not active)"
     r"|organi[sz]ation must be verified|location is not supported|unsupported_country|FAILED_PRECONDITION",
@@ -30,17 +28,22 @@ _MISSING_ITEM = re.compile(
     r"previous.response|(item|file|container|conversation) with id|endpoints found that support", re.IGNORECASE
 )
 """A 404 for something that one request names or needs, and not for the model."""
-_UNKNOWN_MODEL = re.compile(
-    r"model_not_found|model_decommissioned|DeploymentNotFound|\binvalid_model\b|not a valid model"
-    r"|(invalid|unknown|unsupported|no such) model\b(?! (param|output|response|config))|model identifier is invalid"
-    r"|\bmodel( name)?:?( \S+)? (is |was |does |has been )?not[ _](exist|found|available|loaded)"
-    r"|\bmodel( \S+)? has been (decommissioned|retired|deprecated)|no models loaded",
+_MESSAGE_START = r"""(^|["'](message|error|raw|detail|code|type)\\?["']: ?\\?["'])([\w./]+(:| -) )*"""
+"""Further on, a message may quote the request. A gateway puts names such as that of its exception in front."""
+_BAD_KEY = re.compile(
+    _MESSAGE_START + r"((incorrect|invalid|missing) api[ -]?key|api key (has )?expired|insufficient (balance|credits))",
     re.IGNORECASE,
 )
-"""Many servers say so with a 400."""
+_UNKNOWN_MODEL = re.compile(
+    _MESSAGE_START + r"(model_decommissioned|DeploymentNotFound|invalid_model\b|\S+ is not a valid model"
+    r"|(invalid|unknown|unsupported|no such) model( name| id|[:.]| ['`\\])|the provided model identifier is invalid"
+    r"|(the )?model( \S+)? (is |was |does )?not (exist|found)|the model \S+ has been (decommissioned|retired))",
+    re.IGNORECASE,
+)
+"""Many servers say so, and that a key is bad, with a 400."""
 _UPSTREAM_TROUBLE = re.compile(
-    r"upstream (connect|request timeout)|connection (reset|refused)|bad gateway|service unavailable|\boverloaded"
-    r"|model (unloaded|has crashed|is (still |currently )?loading)|no healthy (upstream|deployment)",
+    _MESSAGE_START + r"(upstream (connect|request timeout)|bad gateway|service unavailable|overloaded"
+    r"|(the )?model (unloaded|has crashed|is (still |currently )?loading)|no healthy (upstream|deployment))",
     re.IGNORECASE,
 )
 """A gateway may pass this on with a 400."""
@@ -88,7 +91,7 @@ def kind_of(status: int | None, body: str) -> Kind:
     # This one comes first, since it quotes the prompt, in which any other sign may be.
     if status == 403 and _BLOCKED_PROMPT.search(body):
         return "refusal"
-    if status in (401, 402) or _ACCOUNT.search(body):
+    if status in (401, 402) or _ACCOUNT.search(body) or _BAD_KEY.search(body):
         return "account"
     if status == 429 or (status in (None, 403) and _RATE_LIMIT.search(body)):
         return "rate limit"

@@ -16,7 +16,7 @@ REPLY_LIMIT = 64 * 2**20
 
 
 class ReplyReader:
-    def __init__(self, request: Request, streamed: bool, key: str = "") -> None:
+    def __init__(self, request: Request, streamed: bool, key: str) -> None:
         self.streamed = streamed
         self.has_content = False
         self.is_over = False

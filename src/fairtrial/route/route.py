@@ -138,7 +138,9 @@ class Route:
         if last.ended_at > call.began and now - last.ended_at < PROMPT_REACTION and not last.answer.calls:
             # As when a guardrail trips, and the main call is cancelled.
             return True
-        if last.answer.text.strip() and last.answer.text.strip() in answer and not last.answer.calls:
+        said = last.answer.text.strip()
+        # A label such as "no" may be part of any apology.
+        if said in answer and 2 * len(said) > len(answer) and not last.answer.calls:
             # As when it then asks for a title.
             return True
         return now - call.began < LONG_SILENCE and not call.relay.client_has_left
