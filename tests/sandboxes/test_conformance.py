@@ -413,7 +413,7 @@ def test_a_check_that_a_command_puts_in_is_guarded_too(project):
     *rewritten, read = [attempt["error"]["message"] for attempt in attempts]
     assert [attempt["error"]["cause"] for attempt in attempts] == ["evidence"] * 4
     assert all(".sh was changed after the body wrote it" in message for message in rewritten)
-    assert "run.sh was read after the body wrote it, and answer was changed" in read
+    assert "answer was written after something had read the body's check" in read
 
 
 @isolated
@@ -441,7 +441,14 @@ def test_a_server_that_the_agent_left_can_be_tested(project):
             assert await c.read_file("check.sh")
             assert await c.exec("echo [] > state.json; sh check.sh")
             for _ in range(2):
-                assert await c.exec("echo true > t.sh; echo true >> t.sh; sed -i s/true/:/ t.sh; sh t.sh")
+                assert await c.exec("echo true > t.sh; for n in $(echo 1 2 3); do echo true >> t.sh; done")
+                assert await c.exec("sed -i s/true/:/ t*.sh; sh t.sh")
+
+        @evaluate("a reloader may read a check, and log that")
+        async def _(c):
+            await c.send("(while sleep 0.01; do cat *.sh && echo reloaded >> log; done) > /dev/null 2>&1 &")
+            await c.write_file("check.sh", "true")
+            assert await c.exec("sh check.sh")
 
         @evaluate("the body's own processes may change its files")
         async def _(c):

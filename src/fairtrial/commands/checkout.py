@@ -75,7 +75,7 @@ class _Copy:
             # A set-up command may leave a socket or a FIFO.
             if not os.path.isfile(path):
                 return
-            if written and os.path.relpath(path, source.parent) in written.compressed:
+            if written and os.fsencode(os.path.relpath(path, source.parent)) in written.compressed:
                 self.withheld.append(os.path.relpath(path, source))
             elif written and written.places:
                 self._copy_masked(Path(path), Path(dest))

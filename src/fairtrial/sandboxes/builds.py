@@ -119,7 +119,7 @@ async def _build(sandbox: Sandbox, environment: Environment, launch: Launch, con
 
     secrets = [value for value in environment.env.values() if isinstance(value, Secret)]
     # A secret's repr is its variable's name, so a rotated token builds nothing again.
-    inputs = [files_digest(environment), environment.setup, repr(environment.env), sandbox.describe(), len(secrets)]
+    inputs = [files_digest(environment), environment.setup, repr(environment.env), sandbox.describe(), bool(secrets)]
     folder = await made_once(section("environments") / digest(json.dumps(inputs)), set_up)
     return Built(folder, _is_large(folder))
 

@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from fairtrial.core.errors import InfraError
 from fairtrial.core.text import one_line
@@ -45,13 +45,9 @@ class Guard:
         if watch is None:
             yield
             return
-        self._refuse(await watch.before_put(contents))
-        try:
+        async with watch.putting(contents):
             yield
             await self._guard(contents)
-        finally:
-            wrong = await watch.after_put(contents)
-        self._refuse(wrong)
 
     @asynccontextmanager
     async def running(self, command: str | Sequence[str], turns: int) -> AsyncIterator[None]:
@@ -61,12 +57,8 @@ class Guard:
             yield
             return
         line = command if isinstance(command, str) else shlex.join(map(os.fspath, command))
-        self._refuse(await watch.before_command(line))
-        try:
+        async with watch.running(line):
             yield
-        finally:
-            wrong = await watch.after_command()
-        self._refuse(wrong)
 
     async def check(self, turns: int) -> None:
         """After each look of the body's."""
@@ -74,9 +66,9 @@ class Guard:
             self._turns, self._may_have_strangers, self._watch = turns, True, None
             await self._release(set(self._paths))
         if self._paths and (changed := await self._channel.ask(b"tampered")):
-            self._refuse_change(os.fsdecode(changed[0]))
+            self._refuse(os.fsdecode(changed[0]))
         if self._watch:
-            self._refuse(await self._watch.look())
+            await self._watch.look()
 
     async def _watch_if_needed(self, turns: int) -> "CheckWatch | None":
         """Asked before the body acts, since a process that does its work at once may end at once."""
@@ -87,6 +79,8 @@ class Guard:
         if not strangers:
             # What the last of them did has been looked at.
             await self.check(turns)
+            if self._watch and self._watch.reactions:
+                return self._watch
             self._may_have_strangers, self._watch = False, None
             await self._release(set(self._paths))
             return None
@@ -94,36 +88,33 @@ class Guard:
         if self._watch is None:
             from fairtrial.sandboxes.check_watch import CheckWatch
 
-            self._watch = CheckWatch(self._channel, self._workspace, self.own_commands)
+            self._watch = CheckWatch(self._channel, self._workspace, self.own_commands, self._refuse)
             await self._watch.begin([self._workspace, *self._other_folders])
         return self._watch
 
     async def _guard(self, contents: Mapping[str, bytes]) -> None:
         await self._channel.ask(b"guard", *map(os.fsencode, contents))
         self._paths |= contents.keys()
-        # The watch began a moment after the write, and a process that keeps forking escapes the pause.
+        # The watch began a moment after the write.
         for path, content in contents.items():
             try:
                 [found] = await self._channel.ask(b"read", os.fsencode(path), b"%d" % FILE_LIMIT)
             except OSError:
                 found = None
             if found != content:
-                self._refuse_change(path)
+                self._refuse(path)
 
     async def _release(self, paths: set[str]) -> None:
         if paths:
             self._paths -= paths
             await self._channel.ask(b"release", *map(os.fsencode, paths))
 
-    def _refuse_change(self, path: str) -> None:
-        self._refuse(f"{one_line(path.removeprefix(f'{self._workspace}/'))} was changed after the body wrote it")
-
-    def _refuse(self, wrong: str) -> None:
-        if wrong:
-            self.breach = InfraError(
-                f"{wrong}, while a process that the agent left was running ({self._stranger}). Grade with "
-                "c.run_tests(), where none of them runs. Write data that is meant to change before the turn, "
-                "or with c.exec().",
-                cause="evidence",
-            )
-            raise self.breach
+    def _refuse(self, path: str, what: str = "was changed after the body wrote it") -> NoReturn:
+        name = one_line(path.removeprefix(f"{self._workspace}/"))
+        self.breach = InfraError(
+            f"{name} {what}, while a process that the agent left was running ({self._stranger}). Grade with "
+            "c.run_tests(), where none of them runs. Write data that is meant to change before the turn, "
+            "or with c.exec().",
+            cause="evidence",
+        )
+        raise self.breach

@@ -16,9 +16,9 @@ _FILE = "secret-places.json"
 class WrittenSecrets(msgspec.Struct):
     """It holds no value: a secret that the commands did not write is stored nowhere. Paths start at the build."""
 
-    places: list[tuple[str, int, int]] = []
+    places: list[tuple[bytes, int, int]] = []
     """A path, a start and a length, once for each way in which a secret is spelt."""
-    compressed: list[str] = []
+    compressed: list[bytes] = []
     """Files that hold one where it cannot be masked."""
 
 
@@ -30,7 +30,7 @@ def note_written(built: Path, values: Iterable[str]) -> None:
     for path in built.rglob("*"):
         if path.is_symlink() or not path.is_file() or not os.access(path, os.R_OK):
             continue
-        name, content = str(path.relative_to(built)), path.read_bytes()
+        name, content = bytes(path.relative_to(built)), path.read_bytes()
         if must_be_withheld(content, had_secret=False):
             written.compressed.append(name)
         for spelling in [each for each in unfound if each in content]:
@@ -46,5 +46,5 @@ def recall_written(built: Path) -> WrittenSecrets | None:
         return None
     written = msgspec.json.decode((built / _FILE).read_bytes(), type=WrittenSecrets)
     for name, start, length in written.places:
-        remember(os.fsdecode((built / name).read_bytes()[start : start + length]))
+        remember(os.fsdecode((built / os.fsdecode(name)).read_bytes()[start : start + length]))
     return written

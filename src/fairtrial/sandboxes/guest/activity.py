@@ -19,7 +19,7 @@ class Activity(Watcher):
         self.being_written: set[bytes] = set()
         self.opened_again: set[bytes] = set()
         """While being written. If the file is then modified, that is a second write."""
-        self.has_lost_events = False
+        self.has_lost_events = self.lacks_a_watch = False
 
     def add_tree(self, top: bytes, is_new: bool) -> None:
         for folder, inner, _ in os.walk(top):
@@ -30,7 +30,7 @@ class Activity(Watcher):
                 for name in os.listdir(folder) if is_new else ():
                     self.count(os.path.join(folder, name))
             except OSError:
-                self.has_lost_events |= os.path.exists(folder)
+                self.lacks_a_watch |= os.path.exists(folder)
 
     def is_watched(self, name: bytes) -> bool:
         return name not in self.skipped and not name.startswith(b".")
@@ -39,7 +39,7 @@ class Activity(Watcher):
         counts = self.counts.setdefault(path, [0, 0, 0])
         counts[:] = counts[0] + begun, counts[1] + ended, counts[2] + read
 
-    def has_written(self, names: tuple[bytes, ...]) -> bool:
+    def has_written(self, names: list[bytes]) -> bool:
         with self:
             return any(ended and os.path.basename(path) in names for path, (_, ended, _) in self.counts.items())
 
@@ -84,7 +84,7 @@ def do_watch_activity(_: int, skipped: bytes, *tops: bytes) -> list[bytes]:
         for top in tops if not activity.folders else ():
             activity.add_tree(top, is_new=False)
     with activity:
-        activity.counts = {}
+        activity.counts, activity.has_lost_events = {}, False
     return []
 
 
@@ -93,4 +93,4 @@ def do_activity(_: int) -> list[bytes]:
     with activity:
         counts, activity.counts = activity.counts, {}
         lines = [b"%d %d %d %s" % (begun, ended, reads, path) for path, (begun, ended, reads) in counts.items()]
-        return [b"lost" if activity.has_lost_events else b"", *lines]
+        return [b"lost" if activity.has_lost_events or activity.lacks_a_watch else b"", *lines]

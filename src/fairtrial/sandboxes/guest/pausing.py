@@ -6,16 +6,48 @@ The kernel reports two writes that overlap as one, so theirs could otherwise hid
 from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
+import _thread
 import os
 import time
 
 from .activity import activity
 from .processes import left_by_others
+from .wire import send
 
 LONGEST = 0.25
 """Seconds. The command may be waiting for one of them, as `curl localhost > app.js` does."""
 
-paused: list[int] = []
+one_pause = _thread.allocate_lock()
+is_needed = False
+
+
+def do_pause(request: int, names: bytes, *own_commands: bytes) -> None:
+    """Answers once they are still. They go on when a file with one of these names has been written, or at `resume`."""
+    global is_needed
+    with one_pause:
+        is_needed = True
+        # Parents stop first and go on last, or a shell with job control would take its job for ended.
+        paused = list(filter(is_moving, sorted(left_by_others(list(map(int, own_commands))))))
+        try:
+            deadline = time.monotonic() + LONGEST
+            for pid in paused:
+                signal(pid, _signal.SIGSTOP)
+                while is_moving(pid) and time.monotonic() < deadline:
+                    time.sleep(0.001)
+            send(request, b"done")
+            deadline = time.monotonic() + LONGEST
+            while is_needed and time.monotonic() < deadline and not activity.has_written(names.split(b"/")):
+                time.sleep(0.002)
+        finally:
+            for pid in reversed(paused):
+                signal(pid, _signal.SIGCONT)
+
+
+def do_resume(_: int) -> list[bytes]:
+    global is_needed
+    is_needed = False
+    with one_pause:
+        return []
 
 
 def signal(pid: int, number: int) -> None:
@@ -25,19 +57,9 @@ def signal(pid: int, number: int) -> None:
         pass
 
 
-def do_pause(_: int, *own_commands: bytes) -> list[bytes]:
-    for pid in left_by_others(list(map(int, own_commands))) - {0}:
-        signal(pid, _signal.SIGSTOP)
-        paused.append(pid)
-    return []
-
-
-def do_resume(_: int, *names: bytes) -> list[bytes]:
-    """Given file names, it first waits until one of those has been written."""
-    deadline = time.monotonic() + LONGEST
-    while names and paused and time.monotonic() < deadline and not activity.has_written(names):
-        time.sleep(0.002)
-    with activity:
-        while paused:
-            signal(paused.pop(), _signal.SIGCONT)
-    return []
+def is_moving(pid: int) -> bool:
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as stat:
+            return stat.read().rpartition(b")")[2].split()[0] not in b"TtZ"
+    except (OSError, IndexError):
+        return False
