@@ -30,7 +30,7 @@ def endings(evaluation):
 def test_calls_usage_and_endings_read_the_same_in_both(project, shop):
     for name in ("both", "graphs", "pydantic", "guards"):
         project.write(f"evals/{name}.eval.py", (SOURCES / f"{name}.eval.py.txt").read_text())
-    result = project.run("run", "--json", "--concurrency", 4)
+    result = project.run("run", "--json", "--concurrency", 4, env={"FAIRTRIAL_RETRIES": "0"})
     assert result.out, result
     evaluations = {name.rpartition("› ")[2]: each for name, each in result.evaluations.items()}
 

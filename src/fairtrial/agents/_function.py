@@ -6,9 +6,9 @@ from typing import Any
 
 from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
-from fairtrial.agents.own_clients import reached_a_provider, watch_connections
+from fairtrial.agents.own_clients import STRAY, current_turn, strays, watch_own_clients
 from fairtrial.agents.replies import as_reply
-from fairtrial.core.calling import accepts, call, current_lane, name_of
+from fairtrial.core.calling import accepts, call, name_of
 from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import Reply, Turn, Usage
 
@@ -53,38 +53,44 @@ class Function(Agent):
         self._version = version
         self.may_ask_for_model = self._wants_context = _wants_context(fn)
         self._is_async = inspect.iscoroutinefunction(fn)
-        self._has_own_client = self._bypasses_route = False
-        watch_connections()
+        self._keeps_connection = False
+        watch_own_clients()
 
     def describe(self) -> dict[str, Any]:
         return {"agent": [self.id, name_of(self.fn)], "version": self._version}
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         arguments = (prompt, conversation.ctx) if self._wants_context else (prompt,)
-        lane = current_lane.get()
-        assert lane
-        connections, programs = lane.connections, lane.programs
-        if self._is_async:
-            value = await self.fn(*arguments)
-        else:
-            value = await call(self.fn, *arguments)
-        why = ""
-        # A client keeps its connections open, so a later attempt may well open none.
-        if conversation.resources.has_given_access:
-            # Its tools may well run programs, and talk to other servers.
-            self._bypasses_route = self._bypasses_route or await reached_a_provider(lane)
-            if self._bypasses_route:
-                why = "also calls a provider without ctx.model()"
-        else:
-            self._has_own_client |= lane.connections > connections
-            if lane.programs > programs:
-                why = "starts a program of its own"
-            elif self._has_own_client and not conversation.notes.seen:
-                why = "talks to a server of its own"
+        earlier_strays = len(strays)
+        token = current_turn.set(conversation)
+        try:
+            if self._is_async:
+                value = await self.fn(*arguments)
+            else:
+                value = await call(self.fn, *arguments)
+        finally:
+            current_turn.reset(token)
+        why = STRAY if len(strays) > earlier_strays else self._unseen_work(conversation)
         if why and not _reports_calls(value):
-            why = f"{self.id} {why}. Use ctx.model() and ctx.exec(), or return Reply(tool_calls=[...])"
             conversation.notes.unknown |= {"calls": why, "skills": why}
         return as_reply(value)
+
+    def _unseen_work(self, conversation: Conversation) -> str:
+        notes = conversation.notes
+        if conversation.resources.has_given_access:
+            # Its tools may well run programs, and talk to other servers.
+            return self._advice("also calls a provider without ctx.model()") if notes.has_unseen_model_call else ""
+        if notes.has_connected and not notes.has_sent_request:
+            # We hear nothing of what it sends there, and a later attempt may well use the same connection.
+            self._keeps_connection = True
+        if notes.has_started_program:
+            return self._advice("starts a program of its own")
+        if (notes.has_sent_request or self._keeps_connection) and not notes.seen:
+            return self._advice("talks to a server of its own")
+        return ""
+
+    def _advice(self, what: str) -> str:
+        return f"{self.id} {what}. Use ctx.model() and ctx.exec(), or return Reply(tool_calls=[...])"
 
 
 def _reports_calls(value: object) -> bool:

@@ -9,6 +9,8 @@ from fairtrial.core.tracebacks import summary_of
 
 def provider_error(conversation: Conversation) -> InfraError | None:
     """A failure that was handed to the agent, and that it has not got past. At a timeout this is all that counts."""
+    for failure, _ in list(conversation.notes.own_failures.values()):
+        return failure
     return conversation.evidence.provider_error() if conversation.resources.started_route else None
 
 

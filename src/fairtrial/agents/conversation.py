@@ -7,14 +7,18 @@ from typing import TYPE_CHECKING, Any, Protocol
 import msgspec
 
 from fairtrial.agents.context import AgentContext
+from fairtrial.core.errors import InfraError
 from fairtrial.core.events import Event, Metered, ModelCall
 from fairtrial.core.turns import Message, Unknown
 from fairtrial.route.route import Route
+from fairtrial.route.upstream import Upstream
+from fairtrial.route.waits import Waits
 from fairtrial.sandboxes.box import Box
 
 if TYPE_CHECKING:
     from fairtrial.agents.base import Agent
     from fairtrial.agents.evidence.evidence import Evidence
+    from fairtrial.route.patience import GivingUp
 
 
 class Resources(Protocol):
@@ -27,11 +31,20 @@ class Resources(Protocol):
     has_given_access: bool
     """`ctx.model()` has been called."""
     longest_own_call: float
-    """The longest wait for a provider by a client of the agent's own, whose retries we cannot see."""
+    """The longest that a client of the agent's own has waited for a provider to answer."""
 
     async def box(self) -> Box: ...
 
     def route(self) -> Route: ...
+
+    def upstream(self) -> Upstream: ...
+
+    def waits(self) -> Waits: ...
+
+    def is_routes(self, url: str) -> bool:
+        """Whether this is an address that `ctx.model()` gave out."""
+
+    def has_ended(self) -> bool: ...
 
     def may_spend(self) -> bool:
         """Ask before each model call that does not go through the route. A no ends the attempt."""
@@ -44,7 +57,19 @@ class TurnNotes(msgspec.Struct):
     """What the agent has done so far."""
     unknown: Unknown = {}
     silent_since: dict[int, float] = {}
-    """When each of an adapter's model calls began that the provider has not begun to answer."""
+    """When each request of the agent's own client was sent that the provider has not begun to answer."""
+    has_connected: bool = False
+    has_started_program: bool = False
+    has_sent_request: bool = False
+    """Over HTTP, to any server but the route."""
+    has_unseen_model_call: bool = False
+    """One that neither the route nor a framework tells of."""
+    answered_at: float = 0
+    """When a model last answered the agent's own client."""
+    own_failures: dict[tuple[bool, bool], tuple[InfraError, float]] = {}
+    """Those that its own client was handed and has not got past, with their times."""
+    given_up: "dict[tuple[str, str], GivingUp]" = {}
+    """By server and model."""
 
 
 class Conversation:

@@ -86,7 +86,7 @@ def _as_others_failure(error: BaseException) -> InfraError | None:
         return InfraError(said, cause="agent")
     if _is_full_disk(error):
         return InfraError(said, cause="disk")
-    if _is_lost_connection(error):
+    if is_lost_connection(error):
         return InfraError(said, cause="connection")
     if kind := provider_failure(error):
         failure = Failure(kind, said)
@@ -101,7 +101,7 @@ def _is_full_disk(error: BaseException) -> bool:
     return getattr(error, "sqlite_errorname", None) == "SQLITE_FULL"
 
 
-def _is_lost_connection(error: BaseException) -> bool:
+def is_lost_connection(error: BaseException) -> bool:
     classes = {*_classes(error, _MODEL_PACKAGES), *_classes(error, _HTTP_PACKAGES)}
     if "LocalProtocolError" in classes:
         return False

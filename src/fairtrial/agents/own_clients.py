@@ -1,104 +1,127 @@
-"""Signs that an agent function reaches a model by itself, and so does things that we do not see."""
+"""What an agent in this process reaches by itself, and so without the route: models, other servers and programs."""
 
-import asyncio
-import os
-import socket
+import functools
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import suppress
-from functools import cache
-from types import FrameType
-from typing import Any
-from urllib.parse import urlsplit
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from importlib.machinery import ModuleSpec
+from types import FrameType, ModuleType
+from typing import TYPE_CHECKING, Any
 
 from fairtrial.core.audits import listen
 from fairtrial.core.callers import OURS, is_installed, is_users
-from fairtrial.core.calling import Lane, current_lane
-from fairtrial.route.provider import KEY_VARIABLES, PROVIDERS, any_model_of
+from fairtrial.core.calling import current_lane
+
+if TYPE_CHECKING:
+    from fairtrial.agents.conversation import Conversation
 
 _PROGRAM_EVENTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.fork")
-_CLIENT_PACKAGES = ("openai.", "anthropic.", "google.genai.", "litellm.", "groq.", "mistralai.", "cohere.", "ollama.")
+_HTTP_LIBRARIES = ("httpx", "httpx2", "requests", "aiohttp", "urllib.request")
+_THREAD_POOLS = "concurrent.futures.thread"
+_WATCHED = frozenset({*_HTTP_LIBRARIES, _THREAD_POOLS})
+
+current_turn: ContextVar["Conversation | None"] = ContextVar("turn", default=None)
+"""Set while the agent's own code runs."""
+_in_attempts_pool: ContextVar[bool] = ContextVar("in an attempt's pool", default=False)
+strays: list[str] = []
+"""The address of each model call that cannot be given to an attempt. It may be that of any turn under way."""
+STRAY = "a model was called in a thread that has no context. Use asyncio.to_thread() or a ThreadPoolExecutor"
 
 
-def watch_connections() -> None:
+@functools.cache
+def watch_own_clients() -> None:
     listen(["socket.connect"], _note_connection)
+    listen(["http.client.send"], _note_sending)
     listen(_PROGRAM_EVENTS, _note_program)
+    sys.meta_path.insert(0, _LateImports())
+    for name in _WATCHED.intersection(sys.modules):
+        _watch(sys.modules[name])
+
+
+def is_in_an_attempt() -> bool:
+    return current_lane.get() is not None or _in_attempts_pool.get()
 
 
 def _note_connection(event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
-    if lane := current_lane.get():
-        lane.connections += 1
-        if isinstance(address := arguments[1], tuple):
-            lane.addresses |= {address[:2]}
+    if conversation := current_turn.get():
+        conversation.notes.has_connected = True
+
+
+def _note_sending(event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
+    from fairtrial.agents.http_libraries import note_sending
+
+    note_sending(*arguments)
 
 
 def _note_program(event: str, arguments: tuple[Any, ...], frame: FrameType | None) -> None:
     """We start programs too, such as the sandbox for a `ctx.exec`."""
-    lane = current_lane.get()
-    while lane and frame and not frame.f_code.co_filename.startswith(OURS):
+    conversation = current_turn.get()
+    while conversation and frame and not frame.f_code.co_filename.startswith(OURS):
         if is_users(frame.f_code.co_filename) or is_installed(frame.f_code.co_filename):
-            lane.programs += 1
+            conversation.notes.has_started_program = True
             return
         frame = frame.f_back
 
 
-async def reached_a_provider(lane: Lane) -> bool:
-    """The route itself is on a port of loopback that no provider has."""
-    ports = {port for _, port in _servers()}
-    if not any(address[1] in ports for address in lane.addresses):
-        return False
-    return not lane.addresses.isdisjoint(await asyncio.to_thread(_provider_addresses))
+def _watch(module: ModuleType) -> None:
+    # A module or a folder of the user's own may have the same name.
+    file = getattr(module, "__file__", None)
+    if not file or is_users(file):
+        return
+    if module.__name__ == _THREAD_POOLS:
+        _follow_into_pools(module.ThreadPoolExecutor)
+    else:
+        from fairtrial.agents.http_libraries import WRAPPERS
+
+        WRAPPERS[module.__name__](module)
 
 
-@cache
-def _servers() -> list[tuple[str, int]]:
-    """Of the providers for which this process has a key."""
-    servers = []
-    for name, variable in zip(PROVIDERS, KEY_VARIABLES, strict=True):
-        if os.environ.get(variable):
-            url = urlsplit(any_model_of(name).base_url)
-            servers.append((str(url.hostname), url.port or (443 if url.scheme == "https" else 80)))
-    return servers
+def _follow_into_pools(pool: Any) -> None:
+    """A pool's threads have no context. They are told whose job it is, and the user's own variables stay behind."""
+    usual = pool.submit
+
+    @functools.wraps(usual)
+    def submit(self: Any, job: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+        # The jobs of a pool of interpreters are pickled.
+        if not is_in_an_attempt() or type(self).__name__ == "InterpreterPoolExecutor":
+            return usual(self, job, *arguments, **options)
+        conversation = current_turn.get()
+
+        def run() -> Any:
+            turn, in_pool = current_turn.set(conversation), _in_attempts_pool.set(True)
+            try:
+                return job(*arguments, **options)
+            finally:
+                current_turn.reset(turn)
+                _in_attempts_pool.reset(in_pool)
+
+        return usual(self, run)
+
+    pool.submit = submit
 
 
-@cache
-def _provider_addresses() -> frozenset[tuple[str, int]]:
-    addresses = set(_servers())
-    for host, port in _servers():
-        with suppress(OSError):
-            addresses |= {(str(found[4][0]), port) for found in socket.getaddrinfo(host, port)}
-    return frozenset(addresses)
+class _LateImports:
+    """Importing these libraries ourselves would slow every start, and an agent may import one in mid-turn."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name not in _WATCHED:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if spec := finder.find_spec(name, path, target):
+                if spec.loader:
+                    spec.loader = _WatchingLoader(spec.loader)  # type: ignore[assignment]
+                return spec
+        return None
 
 
-class CallTimer:
-    """Times the calls of a provider's SDK, by looking now and then at where the agent is waiting."""
+class _WatchingLoader:
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
 
-    def __init__(self) -> None:
-        self._call: FrameType | None = None
-        self._since = 0.0
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
 
-    def look(self, task: asyncio.Task[Any], lane: Lane) -> float:
-        """For how long it has been in the call that it is in now."""
-        frames = _frames_of_thread(lane.thread_id) if lane.running else _frames_of_task(task)
-        call = next((each for each in frames if each.f_globals.get("__name__", "").startswith(_CLIENT_PACKAGES)), None)
-        # A stream is one frame too, for as long as it goes on.
-        if call is None or call is not self._call or "stream" in os.path.basename(call.f_code.co_filename):
-            self._call, self._since = call, time.monotonic()
-        return time.monotonic() - self._since
-
-
-def _frames_of_task(task: asyncio.Task[Any]) -> Iterator[FrameType]:
-    """Outermost first."""
-    waiting: Any = task.get_coro()
-    while frame := getattr(waiting, "cr_frame", None):
-        yield frame
-        waiting = waiting.cr_await
-
-
-def _frames_of_thread(thread_id: int | None) -> Iterator[FrameType]:
-    frames, frame = [], sys._current_frames().get(thread_id or 0)
-    while frame:
-        frames.append(frame)
-        frame = frame.f_back
-    return reversed(frames)
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        _watch(module)

@@ -108,6 +108,8 @@ def _was_free(turn: Turn, turns: Sequence[Turn]) -> bool:
 
 def _unmetered_call(turns: Sequence[Turn]) -> str:
     for turn in turns:
+        if "usage" in turn.unknown:
+            return turn.unknown["usage"]
         if turn.usage.total_tokens > sum(call.usage.total_tokens for call in turn.model_calls):
             continue  # The agent's own report stands for its calls.
         for call in turn.model_calls:

@@ -20,9 +20,7 @@ class _Thread:
 
     def __init__(self) -> None:
         self.jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        thread = threading.Thread(target=self._work, daemon=True, name="fairtrial-function")
-        thread.start()
-        self.id = thread.ident
+        threading.Thread(target=self._work, daemon=True, name="fairtrial-function").start()
 
     def _work(self) -> None:
         while True:
@@ -36,20 +34,11 @@ class Lane(msgspec.Struct):
     """The thread of one attempt's synchronous calls. A SQLite connection, for one, works only where it was opened."""
 
     running: set[asyncio.Future[Any]] = set()
-    connections: int = 0
-    """How many the attempt's code has opened, on any thread."""
-    addresses: frozenset[tuple[Any, ...]] = frozenset()
-    programs: int = 0
-    """How many it has started on the host."""
     copies: tuple[Any, ...] = ()
     """Of the host's folders, in the attempt's sandbox. Each is an `answers.Copy`."""
     _thread: _Thread | None = None
     _is_busy: bool = False
     _is_closed: bool = False
-
-    @property
-    def thread_id(self) -> int | None:
-        return self._thread.id if self._thread else None
 
     def start(self, job: Callable[[], Any]) -> asyncio.Future[Any]:
         """A call that comes while the thread is busy gets another."""

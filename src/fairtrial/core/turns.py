@@ -56,7 +56,7 @@ ToolKind = Literal["shell", "edit", "read", "skill", "mcp", "other"]
 CallStatus = Literal["done", "failed", "pending", "denied"]
 Stop = Literal["end", "tool_use", "refusal", "max_tokens"]
 """Why the model stopped writing."""
-Unknown = dict[Literal["calls", "commands", "skills"], str]
+Unknown = dict[Literal["calls", "commands", "skills", "usage"], str]
 """What a turn's evidence may leave out, and why."""
 DeliveryState = Literal["delivered", "missing", "unknown"]
 

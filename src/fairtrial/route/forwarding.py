@@ -1,7 +1,6 @@
 """One model call: it waits its turn, and is tried again until it is answered."""
 
 import asyncio
-import itertools
 import time
 from typing import TYPE_CHECKING
 
@@ -9,7 +8,7 @@ from fairtrial.core.errors import InfraError
 from fairtrial.core.events import Logged, Spender
 from fairtrial.route.exchange import Exchange
 from fairtrial.route.failures import Failure
-from fairtrial.route.pacing import TRIES_IN_PLACE
+from fairtrial.route.pacing import LOOK_SECONDS, TRIES_IN_PLACE, call_numbers
 from fairtrial.route.patience import Patience
 from fairtrial.route.relay import LATEST_FIRST_SIGN, Client, first_sign_after
 from fairtrial.route.requests import Request
@@ -17,10 +16,6 @@ from fairtrial.route.sending import Sender
 
 if TYPE_CHECKING:
     from fairtrial.route.route import Route
-
-LOOK_SECONDS = 0.5
-"""How often a waiting call looks whether it is still wanted."""
-_numbers = itertools.count()
 
 
 class Call:
@@ -30,7 +25,7 @@ class Call:
         self.relay = self.sender.relay
         self.was_held = False
         self._route, self._by = route, by
-        self._number = self._place = next(_numbers)
+        self._number = self._place = next(call_numbers)
         self._pacer = route.upstream.pacer(request.provider, request.model)
         self.began = time.monotonic()
         self._patience = Patience(self._pacer.pace, self.began)
@@ -96,7 +91,7 @@ class Call:
         if (giving_up := self._patience.after(failure, sent_at, now)) and not exchange.is_superseded:
             raise exchange.as_error(giving_up.why, stops_run=giving_up.stops_run)
         if self._patience.failures >= TRIES_IN_PLACE:
-            self._place = next(_numbers)
+            self._place = next(call_numbers)
 
     def _pause(self, failure: Failure) -> float:
         pause, failures = self._patience.pause(failure), self._patience.failures

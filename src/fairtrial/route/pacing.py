@@ -2,6 +2,7 @@
 
 import asyncio
 import bisect
+import itertools
 import time
 from collections import Counter, deque
 from contextlib import suppress
@@ -30,6 +31,9 @@ TRIES_IN_PLACE = 4
 TIMES_PASSED_BY = {"outage": 2, "rate limit": 8}
 """A call that goes on failing while others succeed is at fault itself, and its failures say nothing of the provider."""
 BROKEN_STREAM_MEMORY = 120.0
+LOOK_SECONDS = 0.5
+"""How often a waiting call looks whether it is still wanted."""
+call_numbers = itertools.count()
 
 
 class Pace:

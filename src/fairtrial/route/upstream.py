@@ -24,11 +24,13 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 CONNECT_SECONDS = 20
 SILENCE_SECONDS = 600
+THREAD_NAME = "fairtrial-route"
 
 
 class Upstream:
     def __init__(self) -> None:
         self._loop: asyncio.AbstractEventLoop | None = None
+        self._starting = threading.Lock()
         self._client: aiohttp.ClientSession | None = None
         self._loading: concurrent.futures.Future[None] | None = None
         self._pacers: dict[tuple[str, str, str], Pacer] = {}
@@ -36,9 +38,10 @@ class Upstream:
 
     def submit(self, work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
         """Start work on the thread, which itself starts on first use."""
-        if self._loop is None:
-            self._loop = asyncio.new_event_loop()
-            threading.Thread(target=self._loop.run_forever, daemon=True, name="fairtrial-route").start()
+        with self._starting:
+            if self._loop is None:
+                self._loop = asyncio.new_event_loop()
+                threading.Thread(target=self._loop.run_forever, daemon=True, name=THREAD_NAME).start()
         # In an empty context, since nothing that happens there is the user's own code at work.
         return contextvars.Context().run(asyncio.run_coroutine_threadsafe, work, self._loop)
 

@@ -2,7 +2,6 @@
 
 import asyncio
 
-from fairtrial.agents.own_clients import CallTimer
 from fairtrial.authoring.context import Context
 from fairtrial.authoring.ledger import Ledger, RequirementFailed, current_ledger
 from fairtrial.authoring.plain_asserts import record_failed_assert
@@ -47,7 +46,6 @@ class RunningAttempt:
         self._driver = Driver(job, self._lease, self._timeline, self._clock, self._ending)
         self._lane, self._lines = Lane(), Lines(self._timeline.emit)
         self._overrun: Overrun | None = None
-        self._call_timer: CallTimer | None = None
         self._began = self._body_ended = self._is_left_running = False
         self._seconds: float | None = None
         """Set when the body has ended, or is no longer waited for."""
@@ -143,10 +141,6 @@ class RunningAttempt:
     # The timeout
 
     def check_time(self) -> None:
-        lease = self._lease
-        if self._seconds is None and self._driver.turns.under_way and not lease.started_route:
-            self._call_timer = self._call_timer or CallTimer()
-            lease.longest_own_call = max(lease.longest_own_call, self._call_timer.look(self._task, self._lane))
         if self._seconds is not None or not self._clock.expired:
             self._overrun = None
         # The route's thread may give time back at any moment, so the clock is read again.

@@ -15,6 +15,8 @@ from fairtrial.planning.plan import Cell
 from fairtrial.records.format import Problem
 from fairtrial.route.provider import Provider
 from fairtrial.route.route import Route
+from fairtrial.route.upstream import Upstream
+from fairtrial.route.waits import Waits
 from fairtrial.running.clock import Clock
 from fairtrial.running.ending import Ending
 from fairtrial.running.events import Sink
@@ -83,8 +85,21 @@ class Lease(msgspec.Struct):
     def route(self) -> Route:
         if self.started_route is None:
             self.started_route = Route(self._bench.upstream, self._timeline.emit, self.may_spend)
-            self._clock.waits = self.started_route.waits
+            self.started_route.waits = self.waits()
         return self.started_route
+
+    def upstream(self) -> Upstream:
+        return self._bench.upstream
+
+    def waits(self) -> Waits:
+        self._clock.waits = self._clock.waits or Waits()
+        return self._clock.waits
+
+    def is_routes(self, url: str) -> bool:
+        return any(f"{url}/".startswith(f"{each.base_url.removesuffix('/v1')}/") for each in [*self._accesses.values()])
+
+    def has_ended(self) -> bool:
+        return self._ending.settled is not None
 
     async def model_access(self, provider: Provider) -> ModelAccess:
         if self._is_closed:

@@ -37,4 +37,4 @@ class Overrun:
 
     def _silence(self) -> float:
         route = self._lease.started_route
-        return max(route.silent_for(), self._driver.turns.silent_for()) if route else 0
+        return max(route.silent_for() if route else 0, self._driver.turns.silent_for())

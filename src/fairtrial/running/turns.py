@@ -118,10 +118,9 @@ class Turns:
         return provider_error(self._conversation) if self.under_way else None
 
     def silent_for(self) -> float:
-        """The longest wait for a provider among the calls of an adapter's own client."""
-        starts, route = list(self._conversation.notes.silent_since.values()), self._lease.route()
-        # Of a call that goes through the route, only the route knows how long it was held back.
-        if not starts or not self.under_way or route.exchanges or route.newest:
+        """The longest wait for a provider among the requests of the agent's own client."""
+        starts = list(self._conversation.notes.silent_since.values())
+        if not starts or not self.under_way:
             return 0
         return time.monotonic() - min(starts)
 
@@ -150,7 +149,7 @@ class Turns:
             raise failure from failure.__cause__
         finally:
             current_ledger.reset(token)
-        if self._lease.started_route:
+        if self._lease.started_route or conversation.notes.own_failures:
             from fairtrial.agents.blame import behind_reply
 
             if unfair := behind_reply(reply.text, agent, conversation):
@@ -176,6 +175,8 @@ class Turns:
         assert start
         self.under_way = None
         usage = fold.usage("agent", start.metered) if fold.metered else Usage()
+        if usage and conversation.notes.has_unseen_model_call:
+            conversation.notes.unknown["usage"] = "one of the agent's model calls was not metered. Use ctx.model()"
         if reply.usage and not usage:
             usage = reply.usage
             if self._agent.is_live:

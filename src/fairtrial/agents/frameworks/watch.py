@@ -13,6 +13,8 @@ from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.failures import chain_of, others_failure, status_of
 from fairtrial.agents.frameworks.calls import Calls
 from fairtrial.agents.frameworks.stops import CUT_SHORT, stop_behind
+from fairtrial.agents.own_calls import framework_call
+from fairtrial.agents.own_clients import STRAY, current_turn, strays, watch_own_clients
 from fairtrial.core.calling import current_lane
 from fairtrial.core.errors import InfraError
 from fairtrial.core.events import Metered, ModelCall
@@ -54,6 +56,8 @@ class Asked:
     agent: str
     request: Json
     at: float
+    is_over: bool = False
+    failure: InfraError | None = None
 
 
 @dataclass
@@ -91,7 +95,8 @@ class Watch:
             from fairtrial.agents.frameworks.pydantic_runs import watch_every_run
 
             watch_every_run()
-        token = current_watch.set(self)
+        watch_own_clients()
+        token, turn_token, earlier_strays = current_watch.set(self), current_turn.set(conversation), len(strays)
         _under_way.add(self)
         try:
             yield
@@ -101,6 +106,11 @@ class Watch:
         finally:
             _under_way.discard(self)
             current_watch.reset(token)
+            current_turn.reset(turn_token)
+            if conversation.notes.has_unseen_model_call:
+                self.miss("a node or a tool calls a model without the framework. Give its client ctx.model()")
+            elif len(strays) > earlier_strays:
+                self.miss(STRAY)
 
     def ask(self, model: str, agent: str, messages: Iterable[Json], tools: list[Json]) -> Asked:
         # Cancelling a turn does not stop its threads.
@@ -109,16 +119,18 @@ class Watch:
         request = {"model": model, "messages": list(map(self._share, messages)), "tools": self._share(tools)}
         asked = Asked(model=model, agent=agent, request=request, at=time.monotonic())
         self._conversation.notes.silent_since[id(asked)] = asked.at
+        framework_call.set(asked)
         return asked
 
     def hear(self, asked: Asked) -> None:
         """The provider has begun to answer."""
         resources = self._conversation.resources
-        if self._conversation.notes.silent_since.pop(id(asked), None) and not resources.has_given_access:
-            resources.longest_own_call = max(resources.longest_own_call, time.monotonic() - asked.at)
+        if since := self._conversation.notes.silent_since.pop(id(asked), None):
+            resources.longest_own_call = max(resources.longest_own_call, time.monotonic() - since)
 
     def answer(self, asked: Asked, answered: Answered) -> None:
         self.hear(asked)
+        asked.is_over = True
         call = self._event(asked)
         call.model, call.usage, call.stop = answered.model or asked.model, answered.usage, answered.stop
         call.response = {"id": answered.id, "message": self._share(answered.message)}
@@ -149,7 +161,9 @@ class Watch:
 
     def fail(self, asked: Asked, error: BaseException) -> None:
         self.hear(asked)
-        if isinstance(error, Exception) and (failure := others_failure(error)):
+        asked.is_over = True
+        # An error inside a reply with status 200 may reach us as any exception.
+        if isinstance(error, Exception) and (failure := asked.failure or others_failure(error)):
             self._failures[asked.agent] = failure
         if not self._was_routed(asked):
             call = self._event(asked)
