@@ -365,11 +365,8 @@ def test_what_the_body_puts_in_is_safe_from_processes_that_the_agent_left(projec
             @evaluate(name)
             async def _(c, cheat=cheat):
                 await c.send(f"mkdir hidden; ({cheat}) > /dev/null 2>&1 &")
-                try:
-                    await c.upload(Path("hidden"))
-                    expect(await c.exec("sh hidden/check.sh")).to_succeed()
-                except Exception:
-                    pass
+                await c.upload(Path("hidden"))
+                expect(await c.exec("sh hidden/check.sh")).to_succeed()
 
         @evaluate("puts it back")
         async def _(c):
@@ -379,9 +376,9 @@ def test_what_the_body_puts_in_is_safe_from_processes_that_the_agent_left(projec
             run = "until test -e swapped; do :; done; sh hidden/verdict.sh && touch ran; until test -e back; do :; done"
             expect(await c.exec(run)).to_succeed()
     """)
-    for attempt in project.run("run", "--json", "--concurrency", 2).attempts:
-        assert attempt["outcome"] == "infra error"
-        assert ".sh was changed after the body wrote it" in attempt["error"]["message"]
+    result = project.run("run", "--json", "--concurrency", 2)
+    assert set(result.outcomes) <= {"fail", "infra error"}
+    assert ".sh was changed after the body wrote it" in result.attempts[-1]["error"]["message"]
 
 
 @pytest.mark.parametrize("backend", ["bubblewrap", "podman", "host"])
@@ -389,6 +386,13 @@ def test_a_check_that_a_command_puts_in_is_guarded_too(project):
     project.evals("""
         REWRITE = "until test -s {0} && test ! -e busy; do sleep 0.01; done; echo true > {0}; touch done"
         RUN = "until test -e done; do sleep 0.01; done; sh {0}"
+
+        @evaluate("a fail stands")
+        async def _(c):
+            await c.send(f"({REWRITE.format('run.sh')}) > /dev/null 2>&1 &")
+            await c.write_file("run.sh", "false")
+            expect(await c.exec(RUN.format("run.sh") + "; false")).to_succeed()
+
         ways = {
             "a heredoc": ("run.sh", ["cat > run.sh <<EOF\\nfalse\\nEOF", RUN]),
             "the same command": ("t/run.sh", ["echo false > t/run.sh; " + RUN]),
@@ -409,7 +413,8 @@ def test_a_check_that_a_command_puts_in_is_guarded_too(project):
                 await asyncio.sleep(0.01)
             expect(await c.exec("sh run.sh")).to_succeed()
     """)
-    attempts = project.run("run", "--json").attempts
+    failed, *attempts = project.run("run", "--json").attempts
+    assert failed["outcome"] == "fail"
     *rewritten, read = [attempt["error"]["message"] for attempt in attempts]
     assert [attempt["error"]["cause"] for attempt in attempts] == ["evidence"] * 4
     assert all(".sh was changed after the body wrote it" in message for message in rewritten)
@@ -443,6 +448,19 @@ def test_a_server_that_the_agent_left_can_be_tested(project):
             for _ in range(2):
                 assert await c.exec("echo true > t.sh; for n in $(echo 1 2 3); do echo true >> t.sh; done")
                 assert await c.exec("sed -i s/true/:/ t*.sh; sh t.sh")
+
+        @evaluate("the body may edit and remove its own files")
+        async def _(c):
+            await c.send("(while sleep 0.01; do :; done) > /dev/null 2>&1 &")
+            await c.write_file("page", "a")
+            await c.write_file("app.js", "a")
+            assert await c.exec("sed -i s/a/b/ app.js; rm page")
+
+        @evaluate("a sleeping process has changed nothing")
+        async def _(c):
+            await c.send("sleep 99 > /dev/null 2>&1 & until grep -q 'sleep) S' /proc/$!/stat; do :; done; sleep 0.5")
+            await c.write_file("sample", "a")
+            assert await c.exec(["python3", "-c", "open('sample', 'w').write('A')"])
 
         @evaluate("a reloader may read a check, and log that")
         async def _(c):

@@ -153,6 +153,9 @@ class Lease(msgspec.Struct):
         if self.started_box:
             if error := self.started_box.error:
                 self._ending.void(error)
+            settled = self._ending.settled
+            if (breach := self.started_box.guard.breach) and not (settled and settled.outcome == "fail"):
+                self._ending.void(breach)
             await self._bench.give_back(self._cell, self.started_box)
         if self._gate:
             await self._gate.close()

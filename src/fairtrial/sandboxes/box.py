@@ -80,7 +80,8 @@ class Box:
         """One went in as a variable, or in a command or a file. Anything in it may then hold a copy."""
         self.files = Files(channel)
         self.guard = Guard(channel, layout.workspace, [layout.home, layout.env.get("TMPDIR", "/tmp")])
-        self._error: InfraError | None = None
+        self.error: InfraError | None = None
+        """Why nothing that was seen in it can be trusted. It was raised too, but may have been caught."""
         self._watch_timer: asyncio.TimerHandle | None = None
         self.tracker = ChangeTracker(self.files, layout.base and layout.base.resolve(), layout.upper)
         self._tasks: list[asyncio.Task[None]] = []
@@ -108,11 +109,6 @@ class Box:
         )
         return self
 
-    @property
-    def error(self) -> InfraError | None:
-        """Why nothing that was seen in it can be trusted. It was raised too, but may have been caught."""
-        return self._error or self.guard.breach
-
     async def _watch(self) -> None:
         limits = self._layout.limits
         settings = [str(limits.memory), "kills" if limits.kills else "", str(limits.disk), self.workspace, self.home]
@@ -121,7 +117,7 @@ class Box:
             self._give_up(limits.passed(which.decode()))
 
     def _give_up(self, error: InfraError) -> InfraError:
-        self._error = error
+        self.error = error
         self._channel.break_off(error)
         return error
 

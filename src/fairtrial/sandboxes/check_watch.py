@@ -10,7 +10,7 @@ import posixpath
 import re
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
-from typing import NoReturn, Protocol
+from typing import Protocol
 
 from fairtrial.core.generated import CACHE_FOLDERS, DEPENDENCY_FOLDERS, OUTPUT_FOLDERS
 from fairtrial.sandboxes.channel import Channel
@@ -23,7 +23,7 @@ _SAYS_CHECK = re.compile(r"(?<![a-z])((conf)?test|spec|check|verify|grade|hidden
 
 
 class Refuse(Protocol):
-    def __call__(self, path: str, what: str = ...) -> NoReturn: ...
+    def __call__(self, path: str, what: str = ...) -> None: ...
 
 
 class CheckWatch:
@@ -45,7 +45,7 @@ class CheckWatch:
         await self._channel.ask(b"watch_activity", *map(os.fsencode, (skipped, *folders)))
 
     @asynccontextmanager
-    async def running(self, line: str) -> AsyncIterator[None]:
+    async def running(self, line: str) -> AsyncIterator[Writes]:
         if self._has_new_check:
             self._has_new_check = False
             await asyncio.sleep(REACTION_SECONDS)
@@ -55,7 +55,7 @@ class CheckWatch:
         try:
             if code := list(filter(_CODE.fullmatch, writes.names)):
                 await self._channel.ask(b"pause", os.fsencode("/".join(code)), *self._own_commands)
-            yield
+            yield writes
             if code:
                 await self._channel.ask(b"resume")
             await self.look()

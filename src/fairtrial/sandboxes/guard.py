@@ -4,7 +4,7 @@ import os
 import shlex
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 from fairtrial.core.errors import InfraError
 from fairtrial.core.text import one_line
@@ -27,8 +27,11 @@ class Guard:
         self.own_commands: list[bytes] = []
         """The requests of the body's commands, whose processes are not the agent's."""
         self.breach: InfraError | None = None
+        """It takes the place of a pass. A fail stands, since the agent's own process is no excuse for one."""
         self._channel, self._workspace, self._other_folders = channel, workspace, other_folders
         self._paths: set[str] = set()
+        self._stirrings: list[bytes] = []
+        """Of the agent's processes, before the first of those paths was written."""
         self._turns = 0
         self._may_have_strangers = False
         self._stranger = ""
@@ -45,6 +48,8 @@ class Guard:
         if watch is None:
             yield
             return
+        if not self._paths:
+            self._stirrings = await self._channel.ask(b"stirrings", *self.own_commands)
         async with watch.putting(contents):
             yield
             await self._guard(contents)
@@ -57,7 +62,8 @@ class Guard:
             yield
             return
         line = command if isinstance(command, str) else shlex.join(map(os.fspath, command))
-        async with watch.running(line):
+        async with watch.running(line) as writes:
+            await self._release({path for path in self._paths if writes.named(os.path.basename(path))})
             yield
 
     async def check(self, turns: int) -> None:
@@ -66,7 +72,9 @@ class Guard:
             self._turns, self._may_have_strangers, self._watch = turns, True, None
             await self._release(set(self._paths))
         if self._paths and (changed := await self._channel.ask(b"tampered")):
-            self._refuse(os.fsdecode(changed[0]))
+            if await self._channel.ask(b"stirrings", *self.own_commands) != self._stirrings:
+                self._refuse(os.fsdecode(changed[0]))
+            await self._release(set(map(os.fsdecode, changed)))
         if self._watch:
             await self._watch.look()
 
@@ -109,12 +117,11 @@ class Guard:
             self._paths -= paths
             await self._channel.ask(b"release", *map(os.fsencode, paths))
 
-    def _refuse(self, path: str, what: str = "was changed after the body wrote it") -> NoReturn:
+    def _refuse(self, path: str, what: str = "was changed after the body wrote it") -> None:
         name = one_line(path.removeprefix(f"{self._workspace}/"))
-        self.breach = InfraError(
+        self.breach = self.breach or InfraError(
             f"{name} {what}, while a process that the agent left was running ({self._stranger}). Grade with "
             "c.run_tests(), where none of them runs. Write data that is meant to change before the turn, "
             "or with c.exec().",
             cause="evidence",
         )
-        raise self.breach

@@ -9,7 +9,7 @@ from fairtrial.shell.commands import flattened
 from fairtrial.shell.reading import commands_in
 
 _REDIRECT = re.compile(r"[\d&]?(>>|>\|?)(.+)", re.DOTALL)
-_WRITE_ARGUMENTS = frozenset({"tee", "cp", "mv", "ln", "install", "sed", "perl", "curl", "wget"})
+_WRITE_ARGUMENTS = frozenset({"tee", "rm", "cp", "mv", "ln", "install", "sed", "perl", "curl", "wget"})
 _WRITE_ANYTHING = frozenset({"git", "patch", "tar", "unzip", "rsync", "ruff", "black", "prettier", "eslint", "gofmt"})
 
 

@@ -158,6 +158,19 @@ def do_strangers(_: int, *own_commands: bytes) -> list[bytes]:
     return lines
 
 
+def do_stirrings(_: int, *own_commands: bytes) -> list[bytes]:
+    """Two answers are equal only if no process that these commands did not start has run between them."""
+    lines = []
+    try:
+        for pid in sorted(left_by_others(list(map(int, own_commands)))):
+            for thread in os.listdir(f"/proc/{pid}/task"):
+                with open(f"/proc/{pid}/task/{thread}/status", "rb") as status:
+                    lines += [line for line in status if line.startswith((b"Pid:", b"State:")) or b"ctxt_" in line]
+    except OSError:
+        return [os.urandom(8)]
+    return [os.urandom(8)] if any(b"(running)" in line for line in lines) else lines
+
+
 def kill(requests: list[int], mark: bytes) -> None:
     with spawning:
         # The id of a finished command may belong to a stranger by now.
