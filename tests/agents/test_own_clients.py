@@ -109,6 +109,7 @@ def test_own_clients_wait_out_trouble_and_never_fail_for_it(project, provider):
     }
     project.evals("""
         import inspect
+        from concurrent.futures import ThreadPoolExecutor
         from clients import *
 
         def asks(script, *ways, **options):
@@ -135,6 +136,11 @@ def test_own_clients_wait_out_trouble_and_never_fail_for_it(project, provider):
             await awaits("a first step")
             return await asyncio.wait_for(awaits(prompt), 3.5)
 
+        POOL = ThreadPoolExecutor(1)
+
+        async def in_pool(prompt):
+            return await asyncio.wrap_future(POOL.submit(blocks, prompt))
+
         ALL = awaits, blocks, streams, with_requests, with_urllib, with_aiohttp
         asks("passes", *ALL)
         asks("down", *ALL, falls_back)
@@ -142,15 +148,17 @@ def test_own_clients_wait_out_trouble_and_never_fail_for_it(project, provider):
         asks("breaks", streams)
         asks("wrong", awaits)
         asks("hangs", gives_up)
-        asks("long", awaits, timeout=4)
+        # The second attempt waits for the thread that the first one's call is held in.
+        asks("long", in_pool, timeout=4, runs=2)
     """)
     env = {"FAIRTRIAL_RETRIES": "2", "FAIRTRIAL_PATIENCE": "1m"}
-    result = project.run("run", "--json", "--concurrency", 20, env=env)
+    result = project.run("run", "--json", "--concurrency", 24, env=env)
     expected = {"passes": "pass", "long": "pass", "wrong": "fail"}
     found = endings(result)
     assert found.pop("down falls_back") == "pass"
     assert len(found) == 18
     assert found == {name: expected.get(name.split()[0], "infra error provider") for name in found}
+    assert [each["outcome"] for each in result.attempts[-2:]] == ["pass"] * 2
     assert len(provider.seen("down.awaits")) == 3
     assert not project.files_holding(provider.env["OPENAI_API_KEY"])
 

@@ -70,9 +70,13 @@ class Function(Agent):
                 value = await call(self.fn, *arguments)
         finally:
             current_turn.reset(token)
-        why = STRAY if len(strays) > earlier_strays else self._unseen_work(conversation)
+        notes, why = conversation.notes, ""
+        if len(strays) > earlier_strays:
+            why = STRAY
+        elif notes.has_sent_request or notes.has_connected or notes.has_started_program or self._keeps_connection:
+            why = self._unseen_work(conversation)
         if why and not _reports_calls(value):
-            conversation.notes.unknown |= {"calls": why, "skills": why}
+            notes.unknown |= {"calls": why, "skills": why}
         return as_reply(value)
 
     def _unseen_work(self, conversation: Conversation) -> str:

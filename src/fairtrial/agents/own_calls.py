@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.failures import is_lost_connection, status_of
 from fairtrial.agents.model_requests import ModelRequest, model_request
-from fairtrial.agents.own_clients import current_turn, strays
+from fairtrial.agents.own_clients import current_turn, queued_jobs, strays
 from fairtrial.core.errors import InfraError
 from fairtrial.core.events import Logged
 from fairtrial.core.secrets import mask
@@ -144,14 +144,18 @@ class OwnCall:
         with self._resources.waits().waiting(since):
             while (left := not_before - time.monotonic()) > 0:
                 await asyncio.sleep(min(left, LOOK_SECONDS))
-                self._check_it_is_wanted()
+                self._look_around(since)
             while not await self._pacer.wait_for_turn(self._place, LOOK_SECONDS):
-                self._check_it_is_wanted()
+                self._look_around(since)
                 if patience.on_provider(time.monotonic()):
                     # One more try gives the client a failure in the form that it knows.
-                    return
+                    break
+            self._look_around(since)
 
-    def _check_it_is_wanted(self) -> None:
+    def _look_around(self, since: float) -> None:
+        # A held call may be taking up the thread for which another attempt waits.
+        for conversation, queued_at in list(queued_jobs.values()):
+            conversation.resources.waits().add(since=max(since, queued_at))
         if self._resources.has_ended() or not self._resources.may_spend():
             raise asyncio.CancelledError
 

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import time
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from importlib.machinery import ModuleSpec
@@ -25,6 +26,8 @@ current_turn: ContextVar["Conversation | None"] = ContextVar("turn", default=Non
 _in_attempts_pool: ContextVar[bool] = ContextVar("in an attempt's pool", default=False)
 strays: list[str] = []
 """The address of each model call that cannot be given to an attempt. It may be that of any turn under way."""
+queued_jobs: dict[object, tuple["Conversation", float]] = {}
+"""Those that wait for a thread of their pool: whose each is, and since when."""
 STRAY = "a model was called in a thread that has no context. Use asyncio.to_thread() or a ThreadPoolExecutor"
 
 
@@ -85,9 +88,12 @@ def _follow_into_pools(pool: Any) -> None:
         # The jobs of a pool of interpreters are pickled.
         if not is_in_an_attempt() or type(self).__name__ == "InterpreterPoolExecutor":
             return usual(self, job, *arguments, **options)
-        conversation = current_turn.get()
+        conversation, key = current_turn.get(), object()
+        if conversation:
+            queued_jobs[key] = (conversation, time.monotonic())
 
         def run() -> Any:
+            queued_jobs.pop(key, None)
             turn, in_pool = current_turn.set(conversation), _in_attempts_pool.set(True)
             try:
                 return job(*arguments, **options)
@@ -95,7 +101,10 @@ def _follow_into_pools(pool: Any) -> None:
                 current_turn.reset(turn)
                 _in_attempts_pool.reset(in_pool)
 
-        return usual(self, run)
+        future = usual(self, run)
+        # One that is cancelled never runs.
+        future.add_done_callback(lambda _: queued_jobs.pop(key, None))
+        return future
 
     pool.submit = submit
 
