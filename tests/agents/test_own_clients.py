@@ -163,6 +163,21 @@ def test_own_clients_wait_out_trouble_and_never_fail_for_it(project, provider):
     assert not project.files_holding(provider.env["OPENAI_API_KEY"])
 
 
+def test_a_client_that_blocks_the_event_loop_does_not_escape_the_timeout(project, provider):
+    provider.scripts = {"hangs": lambda seen: Late(60, Say())}
+    project.evals("""
+        from clients import with_urllib
+
+        async def agent(prompt):
+            return with_urllib(prompt)
+
+        @evaluate("hangs", agent=function(agent), timeout=2)
+        async def _(c):
+            expect(await c.send("SCRIPT:hangs")).to_contain("finished")
+    """)
+    assert endings(project.run("run", "--json")) == {"hangs": "infra error provider"}
+
+
 def test_a_framework_keeps_its_verdicts_unless_a_model_is_called_behind_its_back(project, provider):
     provider.scripts = {
         "tool": lambda seen: Say() if seen.number else Say(call=("work", {})),

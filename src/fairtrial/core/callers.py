@@ -10,6 +10,8 @@ from types import FrameType
 import msgspec
 
 OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+WRAPPERS = frozenset(f"{OURS}agents{os.sep}{name}.py" for name in ("own_clients", "own_calls", "http_libraries"))
+"""Our files that stand between the user's code and a library. Their frames do not make the work ours."""
 _STDLIB = sysconfig.get_path("stdlib") + os.sep
 
 

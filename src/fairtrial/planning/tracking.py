@@ -20,7 +20,7 @@ from typing import Any
 
 from fairtrial.core import secrets
 from fairtrial.core.audits import listen
-from fairtrial.core.callers import OURS, is_installed, is_users, relative
+from fairtrial.core.callers import OURS, WRAPPERS, is_installed, is_users, relative
 from fairtrial.planning.digests import WHOLE_PROJECT, digest_now, source_digest
 
 EVERYONE = "*"
@@ -198,7 +198,7 @@ def _is_importing(frame: FrameType | None) -> bool:
         searches = frame.f_code.co_name in ("_find_and_load", "find_spec") and file.startswith("<frozen importlib")
         if searches or "/importlib/metadata" in file or "/importlib_metadata/" in file:
             return True
-        if file != __file__ and (file.startswith(OURS) or is_installed(file)):
+        if file != __file__ and file not in WRAPPERS and (file.startswith(OURS) or is_installed(file)):
             return False
         frame = frame.f_back
     return False
@@ -209,7 +209,11 @@ def _asker(frame: FrameType | None) -> str | None:
     for file in _files(frame):
         if file.endswith(("linecache.py", "/asyncio/events.py")):
             return OURS if file.endswith("linecache.py") else None
-        if file != __file__ and (is_users(file) or is_installed(file) or file.startswith(OURS)):
+        if (
+            file != __file__
+            and file not in WRAPPERS
+            and (is_users(file) or is_installed(file) or file.startswith(OURS))
+        ):
             return file
     return None
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
 
-from fairtrial.core.callers import OURS, is_users
+from fairtrial.core.callers import OURS, WRAPPERS, is_users
 from fairtrial.route.waits import Waits
 
 TICK = 0.1
@@ -128,7 +128,7 @@ def _in_users_code(frame: FrameType | None) -> bool:
         if is_users(file):
             return True
         # One signal can arrive inside the handler of another, so this file's own frames say nothing.
-        is_engine = file.startswith(OURS) and "/authoring/" not in file and file != __file__
+        is_engine = file.startswith(OURS) and "/authoring/" not in file and file != __file__ and file not in WRAPPERS
         if is_engine or file.endswith("/asyncio/events.py"):
             return False
         frame = frame.f_back
