@@ -8,6 +8,7 @@ import sys
 
 from fairtrial.core.runner_files import PROGRAMS
 from fairtrial.grading.imports import python_imports
+from fairtrial.grading.parameters import bad_parameters
 from fairtrial.grading.reports import Run, file_of
 from fairtrial.grading.skips import bound_names, parse
 from fairtrial.grading.suite import TestSuite
@@ -48,6 +49,8 @@ def _flaw_of(file: str, message: str, suite: TestSuite) -> str | None:
             f"imports {package!r}, which the environment does not have and no prompt mentions. Install it in the "
             "environment's setup, or name it in the prompt if it is the agent's to write."
         )
+    if file.endswith(".py") and (fault := bad_parameters(text, message)):
+        return fault
     if "async def functions are not natively supported" in message and "async def test" in text:
         return "has an async test, and pytest has no plugin that runs it. Install one, such as pytest-asyncio."
     if "import file mismatch" in message:
