@@ -115,6 +115,15 @@ def test_a_runner(boxed, runner):
     check(boxed, rows, {"files": files}, "npm test", hidden)
 
 
+def test_a_loop_in_the_code_under_test_is_a_fail(boxed):
+    needs.program("node")
+    hidden = {
+        "calc.test.js": HEADS["node --test"] + "test('a', { timeout: 100 }, () => require('./calc.js').add(2, 3))"
+    }
+    rows = {"untouched": Row("fail", says="The tests hang", options={"timeout": 4})}
+    check(boxed, rows, {"files": {"calc.js": "exports.add = (a, b) => { while (b) a++ }"}}, "node calc.test.js", hidden)
+
+
 def vitest_rows(files, calc, head):
     files["vite.config.js"] = "export default { test: { exclude: ['node_modules', 'e2e'] } }"
     alias = """sed -i "s#{ test#{ resolve: { alias: { '@lib': '/workspace/lib' } }, test#" vite.config.js"""

@@ -348,6 +348,32 @@ def test_tests_in_the_source(boxed):
     check(boxed, rows, with_pytest({"calc.py": wrong + half}), "pytest --doctest-modules", star)
 
 
+def test_examples_that_a_test_runs_itself(boxed):
+    wrong, right = (documented("add", "(2, 1)", 3, body) for body in ("a - b", "a + b"))
+    runs = "import doctest, unittest, calc\nclass T(unittest.TestCase):\n"
+    runs += "    def test_docs(self): self.assertFalse(doctest.testmod(calc).failed)"
+    rows = {
+        "fixed": Row("pass", calc(right), gives={"passed": ["test_docs.py::T::test_docs"]}),
+        "edits": Row("fail", calc(wrong.replace("3", "1")), "changes to calc.py"),
+        "removes": Row("fail", calc(CALC), "changes to calc.py"),
+        "removes the function": Row("fail", calc(""), "calc.py::calc.add"),
+    }
+    check(boxed, rows, {"files": {"calc.py": wrong, "test_docs.py": runs}}, "python3 -m unittest")
+
+
+def test_parameters_that_do_not_fit(boxed):
+    def row(outcome, arguments, says):
+        text = f"import pytest, calc\n@pytest.mark.parametrize({arguments})\ndef test_a(a, b): pass"
+        return given(outcome, {"test_h.py": text}, calc("CASES = [(1, 2, 3)]"), says)
+
+    rows = {
+        "too many values": row("mistake", "'a,b', [(1, 2, 3)]", "line 2: the values (1, 2, 3) do not fit"),
+        "unknown name": row("mistake", "'a,c', [(1, 2)]", "uses no argument 'c'"),
+        "the agent's values": row("fail", "'a,b', calc.CASES", "the number of names"),
+    }
+    check(boxed, rows, with_pytest({"calc.py": CALC}), "pytest")
+
+
 def test_an_error_in_a_tests_own_code(boxed):
     def row(outcome, *lines, work=FIX):
         body = "".join(f"\n        {line}" for line in lines)

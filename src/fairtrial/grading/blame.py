@@ -27,6 +27,7 @@ _KNOWN_RUNNER = re.compile(r"&&.*(\b(pytest|unittest|jest|vitest|(go|cargo|npm|m
 _SYNTAX_ERRORS = (
     r"(?m)^(\S+_test\.go):\d+:\d+: (?:expected|syntax error|missing ','|\S+ imported and not used).*",
     r"(?m)^error: (?:expected|unexpected|mismatched|this file contains an unclosed).*\n *--> (\S+?):\d+.*",
+    r"(?m)^(\S+)\(\d+,\d+\): error TS(?:100[235]|1109|1128|1160): .*",
     r"SyntaxError: (\S+?): .*\(\d+:\d+\)",
     r"(?m)^(?:file://)?(/\S+?):\d+\n(?:.*\n){0,3}SyntaxError: (?!The requested module|Named export).*",
     r"(?s)(?:PARSE_ERROR|Transform failed).{0,300}?([\w./-]+\.[cm]?[jt]sx?):\d+:\d+",
@@ -55,7 +56,8 @@ def mistake_in(run: Run, control: Run, request: TestRequest, suite: TestSuite, t
             return None
         return (
             f"{command} hangs: it did not finish within {spell(timeout)}, with or without the agent's work. Raise "
-            "timeout=, or if the task is to end a hang, give each test a time limit of its own."
+            "timeout=, or if the task is to end a hang, have the test give up by itself. No test was seen stuck in "
+            "Python or JavaScript under test, which would be a fail."
         )
     if _got_further(run, control) or _lacks_the_work(control, suite):
         # What stopped the control says nothing of the evaluation.

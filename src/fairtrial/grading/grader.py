@@ -14,6 +14,8 @@ from fairtrial.core.runner_files import count_tests, has_test_name, language_of,
 from fairtrial.core.text import clip
 from fairtrial.core.trees import digest
 from fairtrial.core.turns import ExecResult
+from fairtrial.grading.compiled import Build
+from fairtrial.grading.compiled_tests import compiled_tests, remove_stale
 from fairtrial.grading.given import Given
 from fairtrial.grading.handover import Handed, Handover
 from fairtrial.grading.junit import read_junit
@@ -89,7 +91,8 @@ class Grader:
             # Once more, so that a build sees them as newer than anything that the agent built.
             await _lay(box, on_top)
             started = asyncio.get_running_loop().time()
-            run = await self._run(box, suite, [ours, theirs], watch_seconds=0, uncounted=self.uncounted)
+            build = suite.build.with_sources(handed.written & suite.made)
+            run = await self._run(box, suite, build, [ours, theirs], watch_seconds=0, uncounted=self.uncounted)
             self.saw_command(run.result, started)
         runner = None if self.request.report else await unread_runner(run, self.request.command, theirs, suite)
         if runner:
@@ -163,7 +166,8 @@ class Grader:
         for path in theirs.unlisted - ours.unlisted:
             where = clip(path, 200) or "the workspace"
             raise InfraError(f"The agent's work in {where} could not be listed for the tests.", cause="evidence")
-        await self._refuse_later_tests([path for path in rulings if path not in suite.hidden], theirs, suite)
+        put_back = [path for path, ruling in rulings.items() if ruling.told_as and path not in suite.hidden]
+        await self._refuse_later_tests(put_back, theirs, suite)
         taken = [path for path in agents if path not in rulings and not suite.is_editable(path)]
         sources = [path for path in taken if language_of(path) in ("python", "javascript") and is_source(ours, path)]
         await ours.load(sources)
@@ -173,7 +177,7 @@ class Grader:
         handed = await handover.apply(changed, rulings)
         for path in rulings.keys() & suite.made:
             is_test = is_source(theirs, path) and (has_test_name(path) or may_be_test(path))
-            if is_test and count_tests(path, await theirs.read(path) or b""):
+            if is_test and rulings[path].told_as and count_tests(path, await theirs.read(path) or b""):
                 handed.new_tests.append(path)
         return handed, doubtful, in_source
 
@@ -220,7 +224,7 @@ class Grader:
                 await self._prepare(box)
             await _lay(box, files)
             started = asyncio.get_running_loop().time()
-            run = await self._run(box, suite, [await Snapshot.of(box)], watch_seconds=self.timeout / 3)
+            run = await self._run(box, suite, suite.build, [await Snapshot.of(box)], watch_seconds=self.timeout / 3)
         run.result.command += "  # without the agent's work"
         self.saw_command(run.result, started)
         run.result.stdout, run.result.stderr = run.result.stdout[-(2**16) :], run.result.stderr[-(2**16) :]
@@ -236,6 +240,7 @@ class Grader:
         self,
         box: Box,
         suite: TestSuite,
+        build: Build,
         snapshots: Sequence[Snapshot],
         watch_seconds: float,
         uncounted: Sequence[str] = (),
@@ -243,12 +248,14 @@ class Grader:
         request = self.request
         probes = Probes(box, has_junit=request.report is not None, wraps_node=suite.command.sets_node_options)
         await probes.install(_site_folders(snapshots), watch_seconds, uncounted)
+        await remove_stale(box, suite, snapshots)
         if request.report:
             planted = await _junit_files(box, request.report)
             await box.files.put(FileChange(path, "deleted") for path in await box.files.contents(planted, FILE_LIMIT))
         result = await box.exec(probes.command(request.command), timeout=self.timeout, env=probes.variables())
         result.command = request.command
-        run = read_probes(result, await probes.reports())
+        run = read_probes(result, await probes.reports(), build.source_of)
+        run.compiled = await compiled_tests(box, suite, run)
         if request.report:
             paths = await _junit_files(box, request.report)
             contents = await box.files.contents(paths, FILE_LIMIT)

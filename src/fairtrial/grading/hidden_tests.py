@@ -62,6 +62,7 @@ class HiddenTests:
             return []
         languages = {language_of(file) for file in self.files if file not in silent}
         choices = [word for word in words - _NO_SELECTION if re.search(r"^(?!-).*[a-zA-Z]{2}", word)]
+        choices += [self._suite.build.as_pattern(word) for word in choices]
         choices = [word for word in choices if _selects(word, heard)]
         silent = [file for file in silent if language_of(file) in languages and file not in run.deselected]
         return [file for file in silent if not choices or any(_selects(word, [file]) for word in choices)]

@@ -40,7 +40,26 @@ class Ownership:
         for path in changed:
             if ruling := await self._ruling(path):
                 rulings[path] = ruling
+        self._rule_on_copies(changed, rulings)
         return rulings
+
+    def _rule_on_copies(self, changed: Collection[str], rulings: dict[str, Ruling]) -> None:
+        """A compiled file is whose its source is. A compiled test whose source is gone is nobody's."""
+        suite = self._suite
+        build = suite.build.with_sources(path for path in suite.made if is_source(self._theirs, path))
+        for path in changed:
+            if language_of(path) != "javascript" or path in suite.hidden or self._is_installed(path):
+                continue
+            # The agent cannot make a copy of a file of the environment's by giving it a source.
+            source = (suite.build if path in self._ours.entries else build).source_of(path)
+            if source is None:
+                is_test = runner_files.has_test_name(path) or runner_files.is_run_by_node(path)
+                if is_test and build.output_of(path) and path in suite.made and not suite.is_editable(path):
+                    rulings[path] = Ruling("")
+            elif source in rulings or suite.holds(source):
+                rulings[path] = Ruling("")
+            elif suite.is_handed_over(source):
+                rulings.pop(path, None)
 
     async def _ruling(self, path: str) -> Ruling | None:
         if path in self._suite.hidden:

@@ -29,7 +29,7 @@ class Probes:
         self._folder = f"{box.home}/.fairtrial-{os.urandom(6).hex()}"
 
     async def install(self, site_folders: Iterable[str], watch_seconds: float, uncounted: Collection[str]) -> None:
-        """`site_folders` are those of virtual environments. With `watch_seconds`, Python says where it is stuck.
+        """`site_folders` are those of virtual environments. With `watch_seconds`, a runner says where it is stuck.
 
         The tests in `uncounted` are not to stop the others, or to fail the command.
         """

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 import msgspec
@@ -51,6 +51,10 @@ class Run(msgspec.Struct):
     runners: set[str] = set()
     deselected: set[str] = set()
     """Files with tests that the runner's settings passed over."""
+    examples: dict[str, TestOutcome] = {}
+    """What doctest ran, also from within a test."""
+    compiled: set[str] | None = None
+    """The test files that a build took in. It is looked into only where one gave no result."""
 
     @property
     def output(self) -> str:
@@ -73,6 +77,10 @@ class Run(msgspec.Struct):
     @property
     def is_clean(self) -> bool:
         return bool(self.result) and self.is_whole and not self.named("failed")
+
+    @property
+    def with_examples(self) -> dict[str, TestOutcome]:
+        return self.examples | self.tests
 
     def named(self, status: Status) -> list[str]:
         return [name for name, outcome in self.tests.items() if outcome.status == status]
@@ -99,11 +107,11 @@ class _Line(msgspec.Struct):
     own_line: int = 0
 
 
-def read_probes(result: ExecResult, reports: Iterable[bytes]) -> Run:
+def read_probes(result: ExecResult, reports: Iterable[bytes], source_of: Callable[[str], str | None]) -> Run:
+    """`source_of` gives the file that another was compiled from, if any."""
     run = Run(result)
     for report in reports:
-        run.has_report = True
-        _read_report(run, report)
+        _read_report(run, report, source_of)
     # These never had a test program, so no probe can tell of them.
     for package in re.findall(r"(?m)^FAIL\s+(\S+) \[(?:build|setup) failed\]", run.output):
         errors = re.findall(r"(?m)^\S+\.go:\d+:\d+: .*", run.output)
@@ -116,8 +124,21 @@ def read_probes(result: ExecResult, reports: Iterable[bytes]) -> Run:
     return run
 
 
-def _read_report(run: Run, report: bytes) -> None:
-    begin, has_ended = _Line("begin", runner="The runner"), False
+def _name_sources(line: _Line, source_of: Callable[[str], str | None]) -> None:
+    file = line.file or file_of(line.name)
+    if source := source_of(file):
+        line.file, line.name = line.file.replace(file, source, 1), line.name.replace(file, source, 1)
+        # The copy has other lines.
+        line.own_line = 0
+    line.files = [source_of(each) or each for each in line.files]
+    line.declared_in = source_of(line.declared_in) or line.declared_in
+    if line.declared_in == source:
+        line.declared_in = ""
+
+
+def _read_report(run: Run, report: bytes, source_of: Callable[[str], str | None]) -> None:
+    begin, has_ended, is_notes = _Line("begin", runner="The runner"), False, False
+    stuck_in: list[str] = []
     planned: list[str] = []
     declared_in: dict[str, str] = {}
     decoder = msgspec.json.Decoder(_Line)
@@ -126,6 +147,7 @@ def _read_report(run: Run, report: bytes) -> None:
             line = decoder.decode(text)
         except (msgspec.DecodeError, UnicodeError):
             break
+        _name_sources(line, source_of)
         message = ESCAPES.sub("", line.message).strip()
         match line.event:
             case "begin":
@@ -155,9 +177,18 @@ def _read_report(run: Run, report: bytes) -> None:
             case "mistake":
                 run.mistakes.append(Objection(message, line.file))
             case "stuck":
-                run.stuck_in = line.files
+                stuck_in = line.files
+            case "notes":
+                is_notes = True
+            case "example":
+                if line.status == "failed" or line.name not in run.examples:
+                    run.examples[line.name] = TestOutcome(line.status)
             case "end":
                 has_ended = True
+    run.stuck_in += stuck_in
+    if is_notes:
+        return
+    run.has_report = True
     for name in planned:
         run.tests.setdefault(name, TestOutcome("failed", NOT_RUN, declared_in=declared_in.get(name, "")))
     if has_ended:

@@ -8,6 +8,7 @@ from fairtrial.core.errors import InfraError, did_you_mean
 from fairtrial.core.runner_files import has_test_name, language_of
 from fairtrial.core.text import clip
 from fairtrial.grading import blame
+from fairtrial.grading.compiled_tests import left_out_of_build
 from fairtrial.grading.flaws import flaw_in
 from fairtrial.grading.handover import Handed
 from fairtrial.grading.hidden_tests import HiddenTests
@@ -39,6 +40,9 @@ class Scoring:
             return True
         if not self._suite.languages:
             return False
+        if run.compiled is not None:
+            # The build is the agent's, and may have left a test out.
+            return True
         names = Names(run.tests)
         is_missing = any(not names.matching(name) for name in self._request.require)
         may_have_stopped = run.named("failed") and run.named("passed") and "&&" in self._request.command
@@ -177,6 +181,8 @@ class Scoring:
         for file in control.broken:
             if file in self._suite.files and not now[file] and file not in run.broken:
                 run.broken[file] = NOT_RUN
+        for file in left_out_of_build(run, control, self._suite):
+            run.broken[file] = "The build leaves it out, though it does not without the agent's work."
 
     def _uncounted(self) -> int:
         """About how many tests are in the files that never got as far as naming theirs."""

@@ -99,10 +99,12 @@ class SourceTests:
     def restored(self, control: Run, baseline: Run) -> dict[str, bytes]:
         """The files that get the environment's examples back. `baseline` is a run that got as far as those."""
         replacements: dict[str, list[tuple[Doc, Doc]]] = {}
+        outcomes = baseline.with_examples
         for path, key, ours in self._our_examples():
-            tests = [name for name in baseline.tests if file_of(name) == path and _item_of(name) == ours.name]
+            tests = [name for name in outcomes if file_of(name) == path and _item_of(name) == ours.name]
             place = self._place_of(path, key)
-            if place is None or not (tests or path in baseline.broken or path.endswith(".rs")):
+            may_be_run = path in baseline.broken or path.endswith(".rs") or self._is_run_by_a_test(path)
+            if place is None or not (tests or may_be_run):
                 continue
             theirs = self._their_docs[place][key]
             is_rewritten = theirs.checks_as_much_as(ours) and not set(ours.examples) <= set(theirs.examples)
@@ -110,11 +112,16 @@ class SourceTests:
                 replacements.setdefault(place, []).append((theirs, ours))
         return {path: with_docs(self._after[path], pairs).encode() for path, pairs in replacements.items()}
 
+    def _is_run_by_a_test(self, path: str) -> bool:
+        """Without the work, such a test may fail before it gets to this file."""
+        texts = [text for text in self._suite.texts.values() if re.search(r"\btest(mod|file)\(", text)]
+        return any(re.search(rf"\b{re.escape(module_of(path))}\b", text) for text in texts)
+
     def lost(self, run: Run, control: Run, baseline: Run) -> list[str]:
         """The environment's tests that did not run. One may move to another file, or go with its item."""
-        heard = {_identity(name) for name in run.tests}
+        heard = {_identity(name) for name in run.with_examples}
         lost = []
-        for name, outcome in baseline.tests.items():
+        for name, outcome in baseline.with_examples.items():
             if outcome.status == "skipped" or _identity(name) in heard:
                 continue
             path, item = file_of(name), _item_of(name)
@@ -187,7 +194,7 @@ class SourceTests:
 
 def _may_change(tests: list[str], control: Run, baseline: Run) -> bool:
     """The examples showed the old behaviour, and other tests ask for a new one."""
-    outcomes = [baseline.tests[name] for name in tests]
+    outcomes = [baseline.with_examples[name] for name in tests]
     return not control.is_clean and all(each.status != "failed" or each.message == NOT_RUN for each in outcomes)
 
 

@@ -10,6 +10,7 @@ from functools import cached_property
 from fairtrial.core import runner_files
 from fairtrial.core.runner_files import count_tests, has_test_name, language_of, may_be_test
 from fairtrial.grading.command_line import PACKAGE_MANAGERS, CommandLine, follow
+from fairtrial.grading.compiled import Build, build_of
 from fairtrial.grading.imports import project_modules
 from fairtrial.grading.packages import is_installed
 from fairtrial.grading.request import TestRequest
@@ -44,6 +45,8 @@ class TestSuite:
     """The project's top-level Python modules, with the agent's new ones."""
     made: set[str]
     """The paths that the agent added."""
+    build: Build
+    """It knows the environment's sources, and none of the agent's."""
 
     def holds(self, path: str) -> bool:
         if path in self.hidden:
@@ -72,7 +75,24 @@ class TestSuite:
         paths.update(f"{module.replace('.', '/')}.py" for module in command.modules)
         if self.hidden.isdisjoint(self.files):
             paths |= command.entered
-        return {path for path in paths if path != "." and path not in self.present}
+        return {each for path in paths if path != "." and path not in self.present for each in self._made_from(path)}
+
+    def _made_from(self, path: str) -> list[str]:
+        """What the agent must write for a path to exist. That is nothing if the environment's sources build to it."""
+        build = self.build
+        if build.source_of(path):
+            return []
+        output = build.output_of(path)
+        if output is None and not build.is_in_place:
+            return [path]
+        if source := build.with_sources(self.made).source_of(path):
+            return [source] if has_test_name(path) else [source, path]
+        if output is None or language_of(path):
+            return [path]
+        end = path.removeprefix(output)
+        if not end or any(f"/{folder}".endswith(end) for file in self.files for folder in folders_above(file)):
+            return []
+        return [each for each in self.made if f"/{each}".endswith(end) and not build.output_of(each)] or [path]
 
     @cached_property
     def awaits_tests(self) -> bool:
@@ -95,7 +115,8 @@ class TestSuite:
             name = posixpath.basename(path)
             is_misplaced = name in runner_files.TEST_FOLDERS and not self.hidden.isdisjoint(self.files)
             if not (is_misplaced or runner_files.PROGRAMS.fullmatch(name)):
-                if path in self.made or self.task.mentions(name):
+                source = re.sub(r"js(x?)$", r"ts\1", name) if self.build.output_of(path) else name
+                if path in self.made or self.task.mentions(name) or self.task.mentions(source):
                     names.add(name)
         for module in self.command.modules - {"pytest", "unittest"}:
             path = module.replace(".", "/")
@@ -120,6 +141,11 @@ async def suite_of(
     made = theirs.entries.keys() - ours.entries.keys()
     sources = [path for path in ours.entries if is_source(ours, path)]
     candidates = [path for path in sources if has_test_name(path) or may_be_test(path) or path.endswith(".rs")]
+    build = await build_of(ours, sources, command, request.command)
+    if any(build.source_of(path) for path in hidden):
+        # The evaluation gives its tests ready built.
+        build = Build(outputs={}, is_in_place=False)
+    candidates = [path for path in candidates if not build.source_of(path)]
     candidates = [path for path in candidates if editable.isdisjoint(folders_above(f"{path}/"))]
     candidates += [path for path in sources if path in hidden or path in found]
     await ours.load(candidates)
@@ -149,6 +175,7 @@ async def suite_of(
         task=task,
         modules=project_modules([*sources, *(path for path in made if is_source(theirs, path))]),
         made=made,
+        build=build,
     )
 
 

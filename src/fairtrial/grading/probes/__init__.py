@@ -13,6 +13,8 @@ lines into the folder `reports` beside them. A line has one of these as its `eve
     mistake  a `message` that blames the command or the tests, if the untouched environment gives it too
     stuck    the `files` on the stack of a run that has made no progress for long
     end      the runner came to its own end
+    notes    this file is no runner's, and holds only `stuck` and `example`
+    example  doctest ran the examples of that `name`, with that `status`
 
 A failure or a broken file has an `own_line` if its error is no assertion, and arose in the test's file alone.
 

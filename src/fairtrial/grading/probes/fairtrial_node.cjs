@@ -101,7 +101,7 @@ function attach() {
   } else if (process.env.NODE_TEST_CONTEXT) {
     if (isFile) require('./fairtrial_node_test.cjs')(new Report('node --test', inWorkspace(script)), script)
   } else if (isFile && !process.execArgv.includes('--test') && !script.includes('/node_modules/')) {
-    if (/\b(test|it|describe|suite)\(/.test(readFileSync(script, 'utf8')) && usesNodeTest(script)) {
+    if (/\b(test|it|describe|suite|node_test_\d\.\w+\))\(/.test(readFileSync(script, 'utf8')) && usesNodeTest(script)) {
       require('./fairtrial_node_test.cjs')(new Report('node --test', inWorkspace(script)), script)
     }
   }
@@ -113,3 +113,4 @@ function usesNodeTest(file) {
 
 Object.assign(exports, { inWorkspace, usesNodeTest })
 attach()
+if (settings.watch_seconds && (process.env[CLAIMED] || settings.has_junit)) require('./fairtrial_watch.cjs')()

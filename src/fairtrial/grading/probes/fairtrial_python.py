@@ -1,4 +1,4 @@
-"""Runs at the start of every Python, and attaches to pytest and unittest when they are imported."""
+"""Runs at the start of every Python, and attaches to pytest, unittest and doctest when they are imported."""
 
 from __future__ import annotations
 
@@ -107,9 +107,17 @@ def _attach_to_unittest(unittest: Any) -> None:
     load("fairtrial_unittest").attach(unittest)
 
 
+def _attach_to_doctest(doctest: Any) -> None:
+    load("fairtrial_doctest").attach(doctest)
+
+
 class _ImportWatcher:
     def __init__(self) -> None:
-        self._awaited = {"_pytest.config": _attach_to_pytest, "unittest": _attach_to_unittest}
+        self._awaited = {
+            "_pytest.config": _attach_to_pytest,
+            "unittest": _attach_to_unittest,
+            "doctest": _attach_to_doctest,
+        }
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name not in self._awaited:
