@@ -1,6 +1,7 @@
 """One HTTP connection from inside a sandbox."""
 
 import asyncio
+import socket
 from collections.abc import Sequence
 
 import h11
@@ -43,7 +44,14 @@ class Peer:
 
     @property
     def has_left(self) -> bool:
-        return self.reader.at_eof() or self.writer.is_closing()
+        if self.reader.at_eof() or self.writer.is_closing():
+            return True
+        # The loop that reads this connection may be on another thread, and not have seen its end yet.
+        try:
+            with self.writer.get_extra_info("socket").dup() as connection:
+                return not connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+        except OSError as error:
+            return isinstance(error, ConnectionError)
 
     @property
     def unread(self) -> bytes:

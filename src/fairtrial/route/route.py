@@ -143,7 +143,8 @@ class Route:
         if said in answer and 2 * len(said) > len(answer) and not last.answer.calls:
             # As when it then asks for a title.
             return True
-        return now - call.began < LONG_SILENCE and not call.relay.client_has_left
+        # It goes on in the background.
+        return not call.relay.client_has_left
 
     def record(self, exchange: Exchange, by: Spender) -> None:
         event = exchange.event
