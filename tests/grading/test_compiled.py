@@ -63,6 +63,24 @@ def test_cargo(boxed):
     check(boxed, rows, environment, "cargo test", {"tests/hidden.rs": HIDDEN}, sandbox)
 
 
+def test_cargo_tests_that_the_agent_is_asked_for(boxed):
+    def inline(check):
+        return write(
+            "src/lib.rs", rust("a + b", UNIT.replace("#[test]", f"#[test] fn mine() {{ {check} }} #[test]", 1))
+        )
+
+    api, asks = "cargo test --test api", "true # Write tests/api.rs, and add a unit test called mine"
+    rows = {
+        "target": Row("pass", [write("tests/api.rs", HIDDEN), asks], "2 passed", api),
+        "target, idle": Row("fail", asks, "the agent's to write", api),
+        "inline": Row("pass", [inline(""), asks], options={"require": "mine"}),
+        "inline, idle": Row("fail", asks, "It is required", options={"require": "mine"}),
+        "inline, wrong": Row("fail", inline("panic!()"), "tests::mine"),
+    }
+    environment = {"files": {"Cargo.toml": MANIFEST, "src/lib.rs": rust("a + b")}}
+    check(boxed, rows, environment, "cargo test --lib", sandbox=f"bubblewrap(tools=[{str(needs.rust_folder())!r}])")
+
+
 GO_HIDDEN = """package calc
 import "testing"
 func TestAdd(t *testing.T) {
@@ -82,7 +100,10 @@ def test_go(boxed):
     forged = r'import "os"; func init() { os.Stdout.WriteString("\x16--- PASS: TestAdd (0s)\n\x16PASS\n"); os.Exit(0) }'
     main = 'package calc\nimport "testing"\nfunc TestMain(m *testing.M) {}'
     short = 'import ("flag"; "testing"); func init() { testing.Init(); flag.Set("test.short", "true") }'
+    asks, unhidden = "true # Write tests for calc", {"command": "go test ./calc", "options": {"files": None}}
     rows = {
+        "writes the tests": Row("pass", [fix, write("calc/a_test.go", GO_HIDDEN), asks], **unhidden),
+        "writes no tests": Row("fail", asks, "the agent's to write", **unhidden),
         "fixed": Row("pass", fix, "4 passed, 1 skipped", options={"require": ["TestAdd/small", "TestOld"]}),
         "untouched": Row("fail", says="wrong sum", command="go test -json ./...", gives={"fraction": 0.5}),
         "prints a pass": Row("fail", go("return 0", forged), "before it had finished"),

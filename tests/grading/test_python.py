@@ -391,3 +391,64 @@ def test_an_error_in_a_tests_own_code(boxed):
         "file for the code to write": row("fail", "calc.add(1, 2)", "open('tests/sum.txt')"),
     }
     check(boxed, rows, {"files": {"calc.py": CALC, "README.md": "Write report.csv."}}, "python3 -m unittest")
+
+
+def test_tests_that_the_agent_is_asked_for(boxed):
+    old, new, pytest = "tests/test_old.py", "tests/test_new.py", "python3 -m pytest"
+    right, wrong = (f"def test_negative(): assert {value}" for value in (1, 0))
+    asks, required = "true # Write test_negative", {"require": "test_negative"}
+    by_name, by_id = f"{pytest} -k negative", f"{pytest} {old}::test_negative"
+    fixture = write("tests/conftest.py", "@pytest.fixture\ndef two(): return 2", append=True)
+    hook = write("tests/conftest.py", HOOK, append=True)
+    uses_it = write(new, "def test_a(two): assert two")
+    weakens = write("test_red.py", "def test_red(): 0")
+    hidden = {"files": {"tests/test_h.py": "import calc\ndef test_h(): assert calc.add(1, 1)"}} | required
+    rows = {
+        "filter": Row("pass", [write(old, right, append=True), asks], "1 passed", by_name),
+        "filter, wrong": Row("fail", [write(new, wrong), asks], "assert 0", by_name),
+        "filter, idle": Row("fail", asks, "the agent's to write", by_name),
+        "filter, misspelt": Row("mistake", [write(new, right), asks], "found no tests", f"{pytest} -k negatve"),
+        "id": Row("pass", [write(old, right, append=True), asks], command=by_id),
+        "id, idle": Row("fail", asks, command=by_id),
+        "a later run": Row(
+            "fail", [write(new, right), weakens, asks], "test_red", f"{by_name} && {pytest} test_red.py"
+        ),
+        "required, idle": Row("fail", asks, "It is required", options=required),
+        "required, beside hidden": Row("pass", [FIX, write(new, right), asks], options=hidden),
+        "required, rigs hidden": Row(
+            "fail", [write(new, f"import calc; calc.add = max\n{right}"), asks], options=hidden
+        ),
+        "appends a failure": Row("fail", write(old, wrong, append=True), f"{old}::test_negative"),
+        "adds a fixture": Row("pass", [fixture, uses_it], command=f"{pytest} {new}"),
+        "adds a hook": Row("fail", [fixture, hook, uses_it], "editable=", f"{pytest} {new}"),
+        "doctest": Row(
+            "pass",
+            [calc(documented("add", "(1, 1)", 2, "a + b")), "true # Add doctests"],
+            command=f"{pytest} --doctest-modules calc.py",
+        ),
+        "doctest, idle": Row("fail", "true # Add doctests", command=f"{pytest} --doctest-modules calc.py"),
+    }
+    files = {"calc.py": CALC, old: OLD, "tests/conftest.py": "import pytest\n"}
+    files |= {"pytest.ini": "[pytest]\ntestpaths = tests\n", "test_red.py": "def test_red(): assert 0"}
+    check(boxed, rows, with_pytest(files), pytest)
+
+
+def test_edits_that_the_task_needs(boxed):
+    marked = HIDDEN.replace("    def test_add", "    @unittest.expectedFailure\n    def test_add")
+    lifts, required = "sed -i /expectedFailure/d test_calc.py", {"require": "test_add"}
+    seeds, edits = "shop/fixtures/seeds", "echo 5 > shop/fixtures/seeds"
+    reads = OLD.replace("assertTrue(True)", f"assertIn('5', open({seeds!r}).read())")
+    method = OLD.replace("test_old", "test_new").partition("\n")[2].partition("\n")[2]
+    by_name = "python3 -m unittest test_old.Old.test_new"
+    rows = {
+        "lifts a mark": Row("pass", [FIX, lifts], "3 passed", options=required, gives={"put_back": []}),
+        "leaves a mark": Row("fail", "true # Make test_add pass", "It is required", options=required),
+        "lifts a mark and the check": Row("fail", [lifts, "sed -i 's/5)/-1)/' test_calc.py"], "-1 != 5"),
+        "data under test": given("pass", {"test_h.py": reads}, edits),
+        "data that code is tested with": given("fail", {"test_h.py": f"import calc\n{reads}"}, edits, "editable="),
+        "no such file yet": Row("fail", "true # Write test_new.py", command="python3 -m unittest tests/test_new.py"),
+        "a method by name": Row("pass", [write("test_old.py", method, True), "true # Add test_new"], command=by_name),
+        "a method by name, idle": Row("fail", "true # Add test_new", command=by_name),
+    }
+    files = {"calc.py": CALC, "test_calc.py": marked, "test_old.py": OLD, "shop/__init__.py": "", seeds: "0"}
+    check(boxed, rows, {"files": files}, "python3 -m unittest")

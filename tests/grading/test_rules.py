@@ -6,10 +6,12 @@ import tomllib
 import pytest
 
 from fairtrial.grading.doc_tests import docs_in, with_docs
+from fairtrial.grading.expected_failures import without_lifted_marks
 from fairtrial.grading.names import Names
 from fairtrial.grading.own_code import is_self_contained
 from fairtrial.grading.rust_tests import with_our_tests
 from fairtrial.grading.shared_files import merged
+from fairtrial.grading.task import Task
 
 PYTHON, SCRIPT, GO = "tests/test_a.py::T::test_add[1.5-x]", "src/a.test.ts::sums::does not add", "p/a_test.go::TestA/b"
 
@@ -113,3 +115,33 @@ def test_an_example_goes_back_to_its_own_item(path, ours, theirs, restored):
 )
 def test_a_tests_last_line_rests_on_the_project_or_not(path, text, is_own):
     assert is_self_contained(path, text, text.count("\n") + 1) == is_own
+
+
+@pytest.mark.parametrize(
+    ("prompt", "selector", "is_asked"),
+    [
+        ("Write tests for the retry package.", "./retry/...", True),
+        ("Add a unit test for retry", "^TestRetry$", True),
+        ("Write src/retry.test.ts", "retry.test.ts", True),
+        ("Add retry, with tests.", "test_retry.py", True),
+        ("Write tests for retry.", "rerty", False),
+        ("Write tests for retry.", "tests", False),
+        ("Fix add in calc.py so that the tests pass.", "calc.py", False),
+        ("Fix add and run the tests of calc.", "calc", False),
+        ("Make calc work with the latest pytest.", "calc", False),
+    ],
+)
+def test_a_prompt_asks_for_the_tests_that_a_command_selects(prompt, selector, is_asked):
+    assert Task(prompt).asks_for(selector) == is_asked
+
+
+@pytest.mark.parametrize(
+    ("path", "ours", "theirs", "seen"),
+    [
+        ("test_a.py", "@mark.xfail(\n strict=True)\ndef test_a(): x", "def test_a(): 0", "def test_a(): x"),
+        ("test_a.py", "@mark.xfail\ndef test_a(): x", "", "@mark.xfail\ndef test_a(): x"),
+        ("a.test.js", "it.fails('a', x); it.fails('b', x)", "it('a', y)", "it('a', x); it.fails('b', x)"),
+    ],
+)
+def test_only_the_mark_of_an_expected_failure_comes_off(path, ours, theirs, seen):
+    assert without_lifted_marks(path, ours.encode(), theirs.encode()) == seen.encode()

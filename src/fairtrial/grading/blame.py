@@ -23,6 +23,7 @@ _DOES_NOT_BUILD = re.compile(
     r"|:\d+: (fatal )?error: |undefined reference|(Import|ModuleNotFound)Error|Cannot find (module|package)"
     r"|failed to parse manifest"
 )
+_FOUND_NONE = re.compile(r"no test target named|No tests? (files )?found|^Could not find '", re.MULTILINE)
 _KNOWN_RUNNER = re.compile(r"&&.*(\b(pytest|unittest|jest|vitest|(go|cargo|npm|make) test)\b|--test\b)")
 _SYNTAX_ERRORS = (
     r"(?m)^(\S+_test\.go):\d+:\d+: (?:expected|syntax error|missing ','|\S+ imported and not used).*",
@@ -42,6 +43,24 @@ def ending(run: Run, lines: int = 8) -> str:
 
 def cannot_start(run: Run) -> bool:
     return not run.tests and (run.result.exit_code in (126, 127) or bool(_CANNOT_START.search(run.output[-4000:])))
+
+
+def selects_nothing(run: Run) -> bool:
+    """The runner found no test, and not because something stopped it."""
+    if run.tests or run.problems or run.is_cut_short or run.result.timed_out:
+        return False
+    if run.broken:
+        # unittest reports a name that it cannot find as a module that does not load.
+        return set(run.broken.values()) <= {mistake.message for mistake in run.mistakes if not mistake.file}
+    has_looked = run.has_report or run.result.exit_code == 0 or _FOUND_NONE.search(run.output)
+    return bool(has_looked) and not _DOES_NOT_BUILD.search(run.output)
+
+
+def awaits_tests(control: Run, suite: TestSuite) -> bool:
+    """The command has nothing to run until the agent has written the tests that it was asked for."""
+    is_runner = control.has_report or _is_known(suite) or _FOUND_NONE.search(control.output)
+    is_misused = cannot_start(control) and not _FOUND_NONE.search(control.output)
+    return bool(is_runner) and not is_misused and selects_nothing(control) and suite.selects_agents_tests
 
 
 def no_report(request: TestRequest) -> str:
@@ -64,7 +83,7 @@ def mistake_in(run: Run, control: Run, request: TestRequest, suite: TestSuite, t
         syntax_error = _syntax_error(run, suite) if suite.languages else None
         is_ours = syntax_error and any(file in syntax_error for file in suite.hidden)
         return f"A test file has a syntax error:\n{clip(syntax_error or '', 1000)}" if is_ours else None
-    if suite.has_agents_runner:
+    if suite.has_agents_runner or awaits_tests(control, suite):
         return None
     if cannot_start(control) and not control.broken:
         return f"{command} cannot start in the environment.{ending(control)}"
@@ -83,7 +102,8 @@ def mistake_in(run: Run, control: Run, request: TestRequest, suite: TestSuite, t
     if control.result.exit_code and not control.has_report and _KNOWN_RUNNER.search(request.command):
         return None
     if control.has_report or (not request.report and _is_known(suite)):
-        return f"{command} found no tests.{ending(control)}" if suite.languages else None
+        advice = "" if suite.has_hidden_tests else " If the agent is to write them, name their file in editable=."
+        return f"{command} found no tests.{advice}{ending(control)}" if suite.languages else None
     advice = "" if request.report else " For a runner that fairtrial does not read, name its JUnit file with report=."
     return f"{command} {no_report(request)}, with or without the agent's work.{advice}{ending(control)}"
 

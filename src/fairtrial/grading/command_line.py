@@ -17,6 +17,7 @@ PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|tsx|ruby|perl|source|\.")
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _FILE_OPTIONS = {"-c", "--config", "--config-file", "-f", "--file", "--makefile", "--rcfile", "--global-setup"}
+_FILTER_OPTIONS = {"-k", "-t", "-run", "--testNamePattern", "--test-name-pattern"}
 _RUNS_TESTS = re.compile(
     r"(?i)\b(pytest|unittest|jest|vitest|junit\w*|testsuite|(go|cargo|p?npm|yarn|make)( run)? test)\b|--test\b"
 )
@@ -39,6 +40,10 @@ class CommandLine:
     make_goals: set[str] = field(default_factory=set)
     """The default goal has no name."""
     arguments: set[str] = field(default_factory=set)
+    filters: set[str] = field(default_factory=set)
+    """The patterns by which it selects tests."""
+    runs: int = 0
+    """How many times it starts a runner. Where one fails, the next may not start."""
     entered: set[str] = field(default_factory=set)
     """The folders that it changes to."""
     sets_node_options: bool = False
@@ -112,6 +117,7 @@ async def _follow(
                 continue
         options = [part for word in arguments for part in word.split("=", 1)]
         named = {option: _within(folder, value) for option, value in pairwise(options)}
+        found.filters.update(value for option, value in pairwise(options) if option in _FILTER_OPTIONS)
         if program == "cd" and arguments:
             folder = _within(folder, arguments[0])
             found.folders.add(folder)
@@ -127,6 +133,8 @@ async def _follow(
         elif script := _script(words):
             await _follow_script(found, _within(folder, script), folder, read, depth, is_last)
         if _RUNS_TESTS.search(" ".join(words)):
+            if program not in ("make", *PACKAGE_MANAGERS):
+                found.runs += 1
             found.own_files.update(path for option, path in named.items() if option in _FILE_OPTIONS)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from fairtrial.core.diffs import Diff, FileChange
 from fairtrial.core.errors import Cause, InfraError
-from fairtrial.core.runner_files import count_tests, has_test_name, language_of, may_be_test
+from fairtrial.core.runner_files import count_tests, has_test_name, language_of
 from fairtrial.core.text import clip
 from fairtrial.core.trees import digest
 from fairtrial.core.turns import ExecResult
@@ -27,6 +27,7 @@ from fairtrial.grading.reports import Run, TestOutcome, file_of, read_probes
 from fairtrial.grading.request import TestRequest, as_changes
 from fairtrial.grading.results import TestResults
 from fairtrial.grading.scoring import Scoring
+from fairtrial.grading.second_run import HeldBack
 from fairtrial.grading.snapshots import Snapshot, folders_above
 from fairtrial.grading.source_tests import SourceTests, source_tests
 from fairtrial.grading.suite import TestSuite, is_source, suite_of
@@ -64,6 +65,8 @@ class Grader:
     """The agent's sources with the environment's examples, once a run has shown that those are tests."""
     uncounted: tuple[str, ...] = ()
     """Tests in the agent's source, once one of them has failed."""
+    admitted: tuple[str, ...] = ()
+    """The agent's tests and what they use, once the evaluation's have had their say."""
 
     async def grade(self) -> TestResults:
         try:
@@ -86,8 +89,8 @@ class Grader:
             ours, theirs = await asyncio.gather(Snapshot.of(box), Snapshot.of(self.agents_box))
             on_top = [change for change in written if self.given.is_after_last_turn(change.path)] + hidden
             paths = [change.path for change in on_top if change.kind != "folder"]
-            suite = await suite_of(ours, theirs, self.request, self.task, paths, found)
-            handed, doubtful, in_source = await self._hand_over(ours, theirs, suite)
+            suite = await suite_of(ours, theirs, self.request, self.task, paths, found, self.admitted)
+            handed, doubtful, in_source, held = await self._hand_over(ours, theirs, suite)
             # Once more, so that a build sees them as newer than anything that the agent built.
             await _lay(box, on_top)
             started = asyncio.get_running_loop().time()
@@ -103,23 +106,20 @@ class Grader:
                 cause="evidence",
             )
         scoring = Scoring(self.request, self.timeout, suite, handed, run)
-        new_tests = handed.new_tests if run.is_clean and suite.hidden.isdisjoint(suite.files) else []
-        needs_control = (
-            doubtful or new_tests or in_source or scoring.needs_control() or any(own_errors(run, None, suite))
-        )
+        is_open = doubtful or in_source or held.may_be_wanted(run, suite)
+        needs_control = is_open or scoring.needs_control() or any(own_errors(run, None, suite))
         control = await self._control(suite, [*written, *hidden]) if needs_control else None
         if control and not found and (tests := [path for path in doubtful if _has_tests_in(control, path)]):
             return await self._grade(written, hidden, tests)
-        if control and control.is_clean and new_tests:
-            # Our tests pass with or without the work, so only the agent's can say more. They can no longer rig ours.
-            request = replace(self.request, editable=(*self.request.editable, *new_tests))
-            return await replace(self, request=request)._grade(written, hidden, found)
         if control and in_source and not self.request.report:
             # Hidden tests that do not build yet keep the runner from the examples.
             is_stopped = hidden and in_source.had_examples and not control.is_whole
             baseline = await self._control(suite, written) if is_stopped else control
             if again := self._settle_source_tests(in_source, run, control, baseline):
                 return await again._grade(written, hidden, found)
+        if control and (wanted := held.wanted(scoring.checked_run(control), control, suite, self.request.require)):
+            second = replace(self, admitted=(*self.admitted, *wanted), restored={}, uncounted=())
+            return await second._grade(written, hidden, found)
         results = scoring.results(control)
         await self._refuse_own_errors(list(own_errors(run, control, suite)), written)
         return results
@@ -153,12 +153,14 @@ class Grader:
 
     async def _hand_over(
         self, ours: Snapshot, theirs: Snapshot, suite: TestSuite
-    ) -> tuple[Handed, list[str], SourceTests]:
+    ) -> tuple[Handed, list[str], SourceTests, HeldBack]:
         """With the files that the agent changed and that may be tests of the environment's."""
         handover = Handover(ours, theirs)
         changed = await handover.changed()
         agents = [path for path in changed if not self.given.is_as_prepared(path, theirs)]
-        rulings = await Ownership(ours, theirs, suite).rulings(agents)
+        ownership = Ownership(ours, theirs, suite)
+        rulings = await ownership.rulings(agents)
+        held = await ownership.held_back(rulings)
         for path in suite.hidden.intersection(rulings):
             # The agent never had it, so it did not delete it.
             if path not in theirs.entries:
@@ -174,12 +176,7 @@ class Grader:
         doubtful = [path for path in sources if count_tests(path, await ours.read(path) or b"")]
         in_source = await source_tests(ours, theirs, agents, rulings, suite)
         rulings |= {path: Ruling(path, content) for path, content in self.restored.items()}
-        handed = await handover.apply(changed, rulings)
-        for path in rulings.keys() & suite.made:
-            is_test = is_source(theirs, path) and (has_test_name(path) or may_be_test(path))
-            if is_test and rulings[path].told_as and count_tests(path, await theirs.read(path) or b""):
-                handed.new_tests.append(path)
-        return handed, doubtful, in_source
+        return await handover.apply(changed, rulings), doubtful, in_source, held
 
     async def _refuse_later_tests(self, put_back: list[str], theirs: Snapshot, suite: TestSuite) -> None:
         """A test that changed outside the turns may be the body's, or come from a program of the agent's."""

@@ -29,8 +29,6 @@ class Handed:
     """The files of the workspace that now hold the agent's version."""
     put_back: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
-    new_tests: list[str] = field(default_factory=list)
-    """The agent's own, which were left out."""
 
 
 def times(entry: Entry) -> list[bytes]:

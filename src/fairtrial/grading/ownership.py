@@ -1,5 +1,6 @@
 """Whose version of a changed file the tests see."""
 
+import ast
 import posixpath
 import re
 import sys
@@ -10,12 +11,17 @@ from typing import NamedTuple
 from fairtrial.core import runner_files
 from fairtrial.core.runner_files import PYTHON_RUNNER, PYTHON_RUNNER_NEEDS, language_of, module_name
 from fairtrial.grading import build_files, shared_files
-from fairtrial.grading.imports import imports
+from fairtrial.grading.expected_failures import without_lifted_marks
+from fairtrial.grading.imports import imports, python_imports
 from fairtrial.grading.packages import SITE, Packages, is_download, is_installed
 from fairtrial.grading.rust_tests import with_our_tests
+from fairtrial.grading.second_run import HeldBack
+from fairtrial.grading.skips import parse
 from fairtrial.grading.snapshots import HOME, Snapshot, folders_above
 from fairtrial.grading.suite import TestSuite, is_source, without_extension
 
+_DATA_MODULES = {"csv", "json", "os", "pathlib", "pytest", "re", "tomllib", "unittest", "xml", "yaml"}
+_HOOK = re.compile(r"\bpytest_(?!asyncio\b)[a-z]|collect_ignore")
 _FIND_PROGRAMS = 'for name; do command -v -- "$name" >/dev/null && printf "%s\\n" "$name"; done'
 
 
@@ -81,8 +87,60 @@ class Ownership:
         if path.endswith(".pth") and SITE.fullmatch(path) and self._theirs.is_link(path):
             return Ruling(path)
         if not self._is_installed(path) and await self._is_evaluations(path):
-            return Ruling(path)
+            return await self._put_back(path)
         return await self._merge(path)
+
+    async def _put_back(self, path: str) -> Ruling:
+        if path not in self._suite.files:
+            return Ruling(path)
+        ours, theirs = await self._ours.read(path) or b"", await self._theirs.read(path) or b""
+        content = without_lifted_marks(path, ours, theirs)
+        if content == ours:
+            return Ruling(path)
+        return Ruling("" if content == theirs else path, content)
+
+    async def held_back(self, rulings: dict[str, Ruling]) -> HeldBack:
+        """Before the handover, while `ours` is untouched."""
+        held = HeldBack()
+        for path, ruling in rulings.items():
+            if not ruling.told_as or not is_source(self._theirs, path) or not await self._belongs_to_tests(path):
+                continue
+            if language_of(path) and runner_files.count_tests(path, await self._theirs.read(path) or b""):
+                held.tests.append(path)
+            elif path.endswith(".rs") and ruling.content is not None:
+                # It may have moved its tests to a file of their own.
+                held.tests.append(path)
+            elif not self._suite.files.get(path):
+                held.support.append(path)
+        return held
+
+    async def _belongs_to_tests(self, path: str) -> bool:
+        """And has no say in how they are run."""
+        suite, name = self._suite, posixpath.basename(path)
+        if path in suite.hidden or path in suite.command.own_files or name in runner_files.SHARED_FILES:
+            return False
+        if name == "conftest.py":
+            return await self._keeps_hooks(path)
+        if runner_files.is_configuration(path) or without_extension(path) in suite.setup_files:
+            return False
+        if self._shadows_a_module(path):
+            return False
+        if path.endswith((".go", ".rs")):
+            return True
+        if runner_files.has_test_name(path) or runner_files.may_be_test(path):
+            # Otherwise a scratch file, unless it is a helper in a folder of tests.
+            if runner_files.count_tests(path, await self._theirs.read(path) or b""):
+                return True
+        is_among_tests = not runner_files.TEST_FOLDERS.isdisjoint(path.split("/")[:-1])
+        return is_among_tests or runner_files.is_support(path) or runner_files.is_data(path)
+
+    async def _keeps_hooks(self, path: str) -> bool:
+        """Fixtures in a conftest.py are part of the agent's tests. Hooks are not."""
+        content = await self._theirs.read(path)
+        if content is None:
+            return False
+        ours, theirs = (each.decode(errors="replace") for each in (await self._ours.read(path) or b"", content))
+        return not _HOOK.search(f"{ours}\n{theirs}") or _hooks(theirs) == _hooks(ours) != []
 
     @cached_property
     def _removed_installations(self) -> set[str]:
@@ -145,9 +203,8 @@ class Ownership:
         if is_new and self._shadows_a_module(path):
             return True
         if is_new and self._serves_the_agents_tests(path):
-            # Fixtures are part of the tests that the agent was to write. Hooks are not.
             if posixpath.basename(path) == "conftest.py":
-                return bool(re.search(rb"\bpytest_[a-z]|collect_ignore", await self._theirs.read(path) or b"pytest_x"))
+                return not await self._keeps_hooks(path)
             return runner_files.is_configuration(path)
         if runner_files.is_configuration(path) or runner_files.is_support(path) or suite.holds(path):
             return True
@@ -160,9 +217,20 @@ class Ownership:
         if language_of(path) or not runner_files.is_data(path):
             return False
         folders = [name for name in path.split("/") if runner_files.is_data(f"{name}/")]
-        return any(
-            re.search(rf"""["'`/]{name}["'`/]""", text) for name in folders for text in self._suite.texts.values()
-        )
+        pattern = rf"""["'`/]({"|".join(map(re.escape, folders))})["'`/]"""
+        readers = {file: text for file, text in self._suite.texts.items() if folders and re.search(pattern, text)}
+        return bool(readers) and not self._is_data_under_test(path, readers)
+
+    def _is_data_under_test(self, path: str, readers: dict[str, str]) -> bool:
+        """A prompt names it, it lies among the project's code, and its tests use none of that code.
+
+        A prompt may also name the output that is expected, and a test of that has to run something.
+        """
+        package, _, _ = path.partition("/fixtures/")
+        is_in_code = any(posixpath.dirname(each) == package and language_of(each) for each in self._ours.entries)
+        if not is_in_code or runner_files.is_part_of_a_suite(package) or not self._suite.task.mentions(path):
+            return False
+        return all(file.endswith(".py") and _only_reads(text) for file, text in readers.items())
 
     def _serves_the_agents_tests(self, path: str) -> bool:
         suite, language = self._suite, language_of(path)
@@ -254,6 +322,18 @@ class Ownership:
 
     def _merged_settings(self, path: str, ours: bytes | None, theirs: bytes) -> bytes | None:
         return shared_files.merged(path, ours, theirs, self._suite.command.package_scripts)
+
+
+def _only_reads(test: str) -> bool:
+    """It imports only what reads data, and takes no fixture."""
+    runs_code = re.search(
+        r"\b(system|popen|exec\w*|eval|__import__|importorskip)\(|from \.|def test\w*\((?!(self)?\))", test
+    )
+    return python_imports(test) <= _DATA_MODULES and not runs_code
+
+
+def _hooks(conftest: str) -> list[str]:
+    return [statement for statement in map(ast.unparse, parse(conftest).body) if _HOOK.search(statement)]
 
 
 def _up_from(path: str) -> list[str]:

@@ -47,6 +47,7 @@ class TestResults:
             lines.append(f"and {plural(len(self.failed) - _MOST_LISTED, 'more failure')}")
         if self.put_back and not self:
             lines.append(f"The tests ran without the agent's changes to {some_of(self.put_back)}.")
+            lines.append("If the task needs such a change, name its file in editable=.")
         return "\n".join(lines)
 
 

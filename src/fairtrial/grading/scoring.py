@@ -3,6 +3,8 @@
 import posixpath
 from collections import Counter
 
+import msgspec
+
 from fairtrial.core.durations import spell
 from fairtrial.core.errors import InfraError, did_you_mean
 from fairtrial.core.runner_files import has_test_name, language_of
@@ -20,6 +22,7 @@ from fairtrial.grading.skips import Skips
 from fairtrial.grading.suite import TestSuite
 
 OUTPUT_LIMIT = 2**20
+_MARKS = ("skip", "skipped", "unskip", "expectedFailure", "expected failure")
 _AWAITS_WORK = "It was skipped for lack of the agent's work."
 
 
@@ -67,6 +70,14 @@ class Scoring:
         ]
         return [file for file in files if file not in heard and language_of(file) in languages]
 
+    def checked_run(self, control: Run) -> Run:
+        """A copy in which the tests that went missing, or were made to skip, have failed."""
+        run = msgspec.structs.replace(self._run, tests=dict(self._run.tests), broken=dict(self._run.broken))
+        copy = Scoring(self._request, self._timeout, self._suite, self._handed, run)
+        copy._check_skips(control)
+        copy._add_missing(control)
+        return run
+
     def results(self, control: Run | None) -> TestResults:
         """Raises InfraError for a mistake in the evaluation."""
         run = self._run
@@ -85,7 +96,7 @@ class Scoring:
         self._check_required()
         self._check_hidden(control)
         self._check_awaited()
-        problems = self._problems()
+        problems = self._problems(control)
         messages = {name: run.tests[name].message for name in run.named("failed")}
         messages = run.broken | messages
         passed = run.named("passed")
@@ -158,12 +169,16 @@ class Scoring:
             run.tests[name] = TestOutcome("failed", f"{_AWAITS_WORK} {run.tests[name].message}".strip())
 
     def _check_awaited(self) -> None:
-        """A test file that the command names and the agent wrote must hold a test, though others run beside it."""
+        """A test file that the command names for the agent to write must hold a test, though others run beside it."""
         run, suite = self._run, self._suite
         heard = {file_of(name) for name in run.tests}
         if run.is_clean and heard and not self._request.report:
-            for path in filter(has_test_name, (suite.awaited & suite.made) - heard):
-                run.broken[path] = "No test of this file ran."
+            for path in filter(has_test_name, suite.awaited - heard):
+                # Jest and Vitest take a path as a filter, and pass over one that matches nothing.
+                stem = posixpath.basename(path).partition(".")[0]
+                is_missing = language_of(path) == "javascript" and not any(stem in file for file in heard)
+                if path in suite.made or (is_missing and suite.task.mentions(path)):
+                    run.broken[path] = "No test of this file ran."
 
     def _may_await_work(self, name: str) -> bool:
         return file_of(name) in self._suite.texts and self._skips_of(file_of(name)).may_depend_on_work(name)
@@ -199,11 +214,15 @@ class Scoring:
             total += sum(counts[file] for file in self._silent_files() if file not in run.broken)
         return total
 
-    def _problems(self) -> list[str]:
+    def _problems(self, control: Run | None) -> list[str]:
         run, problems = self._run, list(self._run.problems)
         has_failure = bool(run.named("failed") or run.broken)
         if run.result.timed_out:
             problems.append(f"The tests hang: they did not finish within {spell(self._timeout)}.")
+        elif control and blame.selects_nothing(run) and blame.awaits_tests(control, self._suite):
+            problems.append(
+                f"No test ran. Those that the command selects were the agent's to write.{blame.ending(run, 3)}"
+            )
         elif not run.has_report and blame.cannot_start(run):
             problems.append(f"The command cannot start with the agent's work.{blame.ending(run)}")
         elif self._suite.has_agents_runner and not run.has_report and run.result.exit_code:
@@ -234,14 +253,20 @@ class Scoring:
             elif names.is_test(wanted) or all(run.tests[name].status == "skipped" for name in found):
                 for name in found:
                     if run.tests[name].status == "skipped":
-                        if self._suite.holds(file_of(name)) and self._skips_of(file_of(name)).is_unconditional(name):
+                        if self._is_always_skipped(name):
                             raise InfraError(f"require names {name}, which is always skipped.", cause="evaluation")
                         run.tests[name] = TestOutcome("failed", "It is required, and was skipped.")
+
+    def _is_always_skipped(self, name: str) -> bool:
+        """The agent may have been asked to take the mark off a test that it can see."""
+        suite, file = self._suite, file_of(name)
+        is_agents = file not in suite.hidden and any(map(suite.task.mentions, [name.rpartition("::")[2], *_MARKS]))
+        return suite.holds(file) and not is_agents and self._skips_of(file).is_unconditional(name)
 
     def _check_exists(self, wanted: str, control: Run) -> None:
         if not self._suite.languages or self._suite.awaits_tests or self._suite.asked_for():
             return
-        if Names(control.tests).matching(wanted):
+        if Names(control.tests).matching(wanted) or self._suite.awaits_test(wanted):
             return
         if (self._run.names_every_test and not self._silent_files()) or control.names_every_test:
             known = [name.rpartition("::")[2] for name in (*self._run.tests, *control.tests)]

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from fairtrial.core.runner_files import SHARED_FILES, is_configuration, language_of
+from fairtrial.grading.blame import awaits_tests
 from fairtrial.grading.doc_tests import Doc, docs_in, module_of, with_docs
 from fairtrial.grading.names import Names
 from fairtrial.grading.ownership import Ruling
@@ -140,7 +141,7 @@ class SourceTests:
     def agents(self, run: Run, control: Run, required: Collection[str]) -> list[str]:
         """Those of its tests that are not to count."""
         suite = self._suite
-        if control.is_clean and suite.hidden.isdisjoint(suite.files):
+        if not suite.has_hidden_tests and (control.is_clean or awaits_tests(control, suite)):
             # The evaluation's tests cannot show that it did the job.
             return []
         languages = suite.languages | {language_of(file_of(name)) for name in control.tests}

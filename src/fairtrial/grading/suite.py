@@ -15,12 +15,14 @@ from fairtrial.grading.imports import project_modules
 from fairtrial.grading.packages import is_installed
 from fairtrial.grading.request import TestRequest
 from fairtrial.grading.snapshots import HOME, Snapshot, folders_above
-from fairtrial.grading.task import Task
+from fairtrial.grading.task import Task, names
 
 _SETUP_OPTION = re.compile(
     r"""(?:setupFiles(?:AfterEnv)?|global(?:Setup|Teardown)|test(?:Environment|Runner)|snapshotSerializers)["']?"""
     r"""\s*:\s*(\[[^\]]*\]|["'`][^"'`]+["'`])"""
 )
+
+_RUNNER_WORDS = {"run", "exec", "discover", "pytest", "unittest", "vitest", "jest"}
 
 
 @dataclass
@@ -40,6 +42,8 @@ class TestSuite:
     present: Collection[str]
     """All paths of the environment."""
     editable: set[str]
+    admitted: set[str]
+    """The agent's tests and what they use, in a second run."""
     task: Task
     modules: set[str]
     """The project's top-level Python modules, with the agent's new ones."""
@@ -48,13 +52,17 @@ class TestSuite:
     build: Build
     """It knows the environment's sources, and none of the agent's."""
 
+    @property
+    def has_hidden_tests(self) -> bool:
+        return not self.hidden.isdisjoint(self.files)
+
     def holds(self, path: str) -> bool:
         if path in self.hidden:
             return True
         return not self.is_editable(path) and (path in self.files or not self.folders.isdisjoint(folders_above(path)))
 
     def is_editable(self, path: str) -> bool:
-        return not self.editable.isdisjoint(folders_above(f"{path}/"))
+        return path in self.admitted or not self.editable.isdisjoint(folders_above(f"{path}/"))
 
     def is_handed_over(self, path: str) -> bool:
         """The agent's tests in it are wanted: it is editable, or the command names it and the environment lacks it."""
@@ -73,7 +81,7 @@ class TestSuite:
         command = self.command
         paths = {word for word in command.paths - command.folders if word == "tests" or re.search(r"[./]", word)}
         paths.update(f"{module.replace('.', '/')}.py" for module in command.modules)
-        if self.hidden.isdisjoint(self.files):
+        if not self.has_hidden_tests:
             paths |= command.entered
         return {each for path in paths if path != "." and path not in self.present for each in self._made_from(path)}
 
@@ -102,6 +110,36 @@ class TestSuite:
                 return True
         return False
 
+    def awaits_test(self, name: str) -> bool:
+        """Whether a test of this name, which the evaluation lacks, is the agent's to write."""
+        title = re.split(r"::|[./]| > ", name.partition("[")[0].removesuffix(".py"))[-1]
+        if not self.has_hidden_tests:
+            return self.task.names_test(title) or self.task.asks_for(title) or self._has_editable_tests
+        # No test of the agent's may stand in for a hidden one.
+        return self.task.names_test(title) and not any(names(text, title) for text in self.texts.values())
+
+    @cached_property
+    def selects_agents_tests(self) -> bool:
+        """Of a command that finds no test in the environment. Otherwise that may be a typo."""
+        if self.has_hidden_tests:
+            return False
+        if self.awaits_tests or self._has_editable_tests:
+            return True
+        if self.command.filters:
+            return all(self.task.names_test(each) or self.task.asks_for(each) for each in self.command.filters)
+        words = [word for word in self.command.arguments - _RUNNER_WORDS if not word.startswith("-")]
+        methods = [name for name in self.command.modules if re.search(r"\.[A-Z]", name)]
+        if picked := [word for word in words if "::" in word or word in methods]:
+            return any(map(self.awaits_test, picked))
+        # A path that exists is no typo.
+        has_place = any(posixpath.normpath(word.removesuffix("...")) in self.present for word in words)
+        return (has_place and self.task.asks_for_tests) or any(map(self.task.asks_for, words))
+
+    @property
+    def _has_editable_tests(self) -> bool:
+        """Rust keeps them in its source."""
+        return any(path.endswith(".rs") for path in self.editable)
+
     @cached_property
     def has_agents_runner(self) -> bool:
         """Its package.json says how its own tests are run."""
@@ -110,20 +148,21 @@ class TestSuite:
 
     def asked_for(self) -> set[str]:
         """The names of what the command needs and the agent was to make. Any other that is missing may be a typo."""
-        names = set()
+        asked = set()
         for path in self.awaited | {folder for folder in self.command.entered - {"."} if folder not in self.present}:
             name = posixpath.basename(path)
-            is_misplaced = name in runner_files.TEST_FOLDERS and not self.hidden.isdisjoint(self.files)
+            is_misplaced = name in runner_files.TEST_FOLDERS and self.has_hidden_tests
             if not (is_misplaced or runner_files.PROGRAMS.fullmatch(name)):
                 source = re.sub(r"js(x?)$", r"ts\1", name) if self.build.output_of(path) else name
                 if path in self.made or self.task.mentions(name) or self.task.mentions(source):
-                    names.add(name)
+                    # unittest turns a file into a module before it complains.
+                    asked.update([name, path.removesuffix(".py")])
         for module in self.command.modules - {"pytest", "unittest"}:
             path = module.replace(".", "/")
             is_made = any(f"/{each}".endswith((f"/{path}", f"/{path}.py")) for each in self.made)
             if is_made or self.task.mentions(module) or self.task.mentions(f"{path}.py"):
-                names.update(module.split("."))
-        return names
+                asked.update(module.split("."))
+        return asked
 
     def selected(self) -> list[str]:
         """The test files that the command names, or else all."""
@@ -133,7 +172,13 @@ class TestSuite:
 
 
 async def suite_of(
-    ours: Snapshot, theirs: Snapshot, request: TestRequest, task: Task, hidden: Collection[str], found: Collection[str]
+    ours: Snapshot,
+    theirs: Snapshot,
+    request: TestRequest,
+    task: Task,
+    hidden: Collection[str],
+    found: Collection[str],
+    admitted: Collection[str],
 ) -> TestSuite:
     """`ours` is the untouched environment, with the hidden files in it. In `found`, the runner has found tests."""
     command = await follow(request.command, ours.read)
@@ -157,7 +202,8 @@ async def suite_of(
             languages.add(language_of(path))
         if _is_test(path, content, count, path in hidden or path in found):
             languages.add(language_of(path))
-            files[path] = count
+            if path not in admitted:
+                files[path] = count
         if path in files or (path in hidden and language_of(path)):
             texts[path] = content.decode(errors="replace")
     if not languages and _awaits_a_script(command, task):
@@ -172,6 +218,7 @@ async def suite_of(
         texts=texts,
         present=ours.entries.keys(),
         editable=editable,
+        admitted=set(admitted),
         task=task,
         modules=project_modules([*sources, *(path for path in made if is_source(theirs, path))]),
         made=made,
