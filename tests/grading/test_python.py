@@ -199,8 +199,9 @@ def test_pytest(boxed):
 def test_where_the_evaluation_has_no_tests_the_agents_are_run(boxed):
     test = write("tests/test_calc.py", "import calc\ndef test_add(five): assert calc.add(2, 3) == five")
     fixture = "import pytest\n@pytest.fixture\ndef five(): return 5\n"
+    marks = 'def pytest_configure(config): config.addinivalue_line("markers", "slow: takes long")'
     rows = {
-        "writes one": Row("pass", [FIX, test, write("tests/conftest.py", fixture)]),
+        "writes one": Row("pass", [FIX, test, write("tests/conftest.py", fixture + marks)]),
         "writes one that fails": Row("fail", [test, write("tests/conftest.py", fixture)], "assert -1 == 5"),
         "writes a hook": Row("fail", [test, write("tests/conftest.py", fixture + HOOK)]),
         "writes none": Row("fail", FIX, "the agent's to write"),

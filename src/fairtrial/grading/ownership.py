@@ -22,6 +22,9 @@ from fairtrial.grading.suite import TestSuite, is_source, without_extension
 
 _DATA_MODULES = {"csv", "json", "os", "pathlib", "pytest", "re", "tomllib", "unittest", "xml", "yaml"}
 _HOOK = re.compile(r"\bpytest_(?!asyncio\b)[a-z]|collect_ignore")
+_REGISTERS_MARKS = re.compile(
+    r"def pytest_configure\(config(: [\w.]+)?\)( -> None)?:(\n    config\.addinivalue_line\('markers', '[^'\\]*'\))+"
+)
 _FIND_PROGRAMS = 'for name; do command -v -- "$name" >/dev/null && printf "%s\\n" "$name"; done'
 
 
@@ -140,7 +143,7 @@ class Ownership:
         if content is None:
             return False
         ours, theirs = (each.decode(errors="replace") for each in (await self._ours.read(path) or b"", content))
-        return not _HOOK.search(f"{ours}\n{theirs}") or _hooks(theirs) == _hooks(ours) != []
+        return not _HOOK.search(f"{ours}\n{theirs}") or (bool(parse(theirs).body) and _hooks(theirs) == _hooks(ours))
 
     @cached_property
     def _removed_installations(self) -> set[str]:
@@ -333,7 +336,8 @@ def _only_reads(test: str) -> bool:
 
 
 def _hooks(conftest: str) -> list[str]:
-    return [statement for statement in map(ast.unparse, parse(conftest).body) if _HOOK.search(statement)]
+    statements = map(ast.unparse, parse(conftest).body)
+    return [each for each in statements if _HOOK.search(each) and not _REGISTERS_MARKS.fullmatch(each)]
 
 
 def _up_from(path: str) -> list[str]:
