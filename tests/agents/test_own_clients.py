@@ -163,6 +163,56 @@ def test_own_clients_wait_out_trouble_and_never_fail_for_it(project, provider):
     assert not project.files_holding(provider.env["OPENAI_API_KEY"])
 
 
+def test_what_is_no_trouble_of_a_providers_reaches_the_agent_as_it_is(project, provider):
+    provider.scripts = {"wrong": lambda seen: Refuse(400, {"message": "finished"}), "ok": lambda seen: Say()}
+    project.evals("""
+        import aiohttp, httpx, multiprocessing, threading
+        from clients import KEY, URL, OpenAI, blocks, question
+
+        ADDRESS, WRONG = URL + "/chat/completions", question("SCRIPT:wrong")
+
+        def raw(prompt):
+            with httpx.stream("POST", ADDRESS, json=WRONG, headers=KEY) as reply:
+                return b"".join(reply.iter_raw()).decode()
+
+        async def content(prompt):
+            async with aiohttp.ClientSession(headers=KEY) as session:
+                first, second = [await session.post(ADDRESS, json=WRONG) for _ in range(2)]
+                assert "finished" in await first.text()
+                return (await second.content.read()).decode()
+
+        def mocked(prompt):
+            mock = httpx.MockTransport(lambda request: httpx.Response(503, text="finished"))
+            return httpx.Client(mounts={"all://": mock}).post(ADDRESS, json=WRONG).text
+
+        def forks(prompt):
+            blocks("SCRIPT:ok")
+            child = multiprocessing.get_context("fork").Process(target=os._exit, args=[0])
+            child.run = lambda: os._exit(httpx.post(ADDRESS, json=WRONG, headers=KEY).status_code != 400)
+            child.start()
+            child.join(20)
+            child.kill()
+            return "finished" if child.exitcode == 0 else "stuck"
+
+        for agent in (raw, content, mocked, forks):
+            @evaluate(agent.__name__, agent=function(agent))
+            async def _(c):
+                expect(await c.send("go")).to_contain("finished")
+
+        async def routed(prompt, ctx):
+            access = await ctx.model("openai")
+            client = OpenAI(base_url=access.base_url, api_key=access.api_key)
+            thread = threading.Thread(target=lambda: client.chat.completions.create(**question("SCRIPT:ok")))
+            thread.start()
+            await asyncio.to_thread(thread.join)
+
+        @evaluate("routed", agent=function(routed))
+        async def _(c):
+            expect(await c.send("go")).not_.to_have_called("refund")
+    """)
+    project.run("run", "--concurrency", 1, code=0)
+
+
 def test_a_client_that_blocks_the_event_loop_does_not_escape_the_timeout(project, provider):
     provider.scripts = {"hangs": lambda seen: Late(60, Say())}
     project.evals("""
@@ -222,12 +272,13 @@ def test_a_framework_keeps_its_verdicts_unless_a_model_is_called_behind_its_back
 @pytest.mark.parametrize(
     ("path", "body", "model"),
     [
-        ("/v1/messages?beta=true", b'{"model": "claude"}', "claude"),
-        ("/api/chat", '{"model": "llama"}', "llama"),
+        ("/v1/messages?beta=true", b'{"model": "claude", "messages": []}', "claude"),
+        ("/api/chat", '{"model": "llama", "messages": []}', "llama"),
         ("/v1beta/models/gemini-3:streamGenerateContent?key=k", b"{}", "gemini-3"),
         ("/openai/deployments/mine/chat/completions", b"{}", "mine"),
         ("/model/nova/converse", None, "nova"),
         ("/v1/messages", b'{"to": "a customer"}', None),
+        ("/customers/7/messages", b'{"model": "estate", "text": "ready"}', None),
         ("/forms/7/responses", b"name=a", None),
         ("/cars", b'{"model": "estate"}', None),
     ],

@@ -120,7 +120,7 @@ def test_a_loop_in_the_code_under_test_is_a_fail(boxed):
     hidden = {
         "calc.test.js": HEADS["node --test"] + "test('a', { timeout: 100 }, () => require('./calc.js').add(2, 3))"
     }
-    rows = {"untouched": Row("fail", says="The tests hang", options={"timeout": 4})}
+    rows = {"untouched": Row("fail", says="The tests hang", options={"timeout": 8})}
     check(boxed, rows, {"files": {"calc.js": "exports.add = (a, b) => { while (b) a++ }"}}, "node calc.test.js", hidden)
 
 

@@ -41,9 +41,6 @@ class Resources(Protocol):
 
     def waits(self) -> Waits: ...
 
-    def is_routes(self, url: str) -> bool:
-        """Whether this is an address that `ctx.model()` gave out."""
-
     def has_ended(self) -> bool: ...
 
     def may_spend(self) -> bool:

@@ -2,25 +2,27 @@
 
 import functools
 import json
+import os
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
-from fairtrial.agents.own_clients import current_turn, is_in_an_attempt
+from fairtrial.agents.own_clients import RUNNER_PID, current_turn, is_in_an_attempt
 from fairtrial.route.upstream import THREAD_NAME
 
 if TYPE_CHECKING:
     from fairtrial.agents.own_calls import OwnCall
 
-_NO_NETWORK = ("MockTransport", "ASGITransport", "WSGITransport", "_TestClientTransport")
+_NO_NETWORK = frozenset({"MockTransport", "ASGITransport", "WSGITransport", "_TestClientTransport"})
 _is_sending: ContextVar[bool] = ContextVar("sending", default=False)
 """One library may send through another."""
 
 
 def _may_be_an_agents() -> bool:
-    if _is_sending.get():
+    # A forked child has the turn's context, and not the thread that paces its calls.
+    if _is_sending.get() or os.getpid() != RUNNER_PID:
         return False
     if current_turn.get():
         return True
@@ -32,9 +34,10 @@ def _sending(method: str, url: object, body: object) -> Iterator["OwnCall | None
     """Gives a call if this request is an agent's own to a model."""
     from fairtrial.agents.own_calls import begin
 
-    token = _is_sending.set(True)
+    call = begin(method, str(url), body)
+    token = _is_sending.set(call is not None)
     try:
-        yield begin(method, str(url), body)
+        yield call
     finally:
         _is_sending.reset(token)
 
@@ -71,20 +74,21 @@ async def _send_async(
 def _wrap_httpx(httpx: Any) -> None:
     usual, usual_async = httpx.Client.send, httpx.AsyncClient.send
 
-    def is_watched(client: Any) -> bool:
-        return _may_be_an_agents() and type(getattr(client, "_transport", None)).__name__ not in _NO_NETWORK
+    def is_watched(client: Any, request: Any) -> bool:
+        kinds = type(client._transport_for_url(request.url)).__mro__
+        return _may_be_an_agents() and _NO_NETWORK.isdisjoint(kind.__name__ for kind in kinds)
 
     @functools.wraps(usual)
     def send(self: Any, request: Any, **options: Any) -> Any:
         once = functools.partial(usual, self, request, **options)
-        if not is_watched(self):
+        if not is_watched(self, request):
             return once()
         return _send(request.method, request.url, getattr(request, "_content", None), once, _read_httpx)
 
     @functools.wraps(usual_async)
     async def send_async(self: Any, request: Any, **options: Any) -> Any:
         once = functools.partial(usual_async, self, request, **options)
-        if not is_watched(self):
+        if not is_watched(self, request):
             return await once()
         body = getattr(request, "_content", None)
         return await _send_async(request.method, request.url, body, once, _read_httpx_async)
@@ -93,8 +97,10 @@ def _wrap_httpx(httpx: Any) -> None:
 
 
 def _read_httpx(call: "OwnCall", response: Any) -> None:
-    if response.is_closed or response.is_error:
+    if response.is_closed:
         return call.answered(response.status_code, response.headers, response.read())
+    if response.is_error:
+        return _read_error_and_put_back(call, response, b"".join(response.iter_raw()))
     call.answered(response.status_code, response.headers)
     usual = response.iter_bytes
 
@@ -108,8 +114,10 @@ def _read_httpx(call: "OwnCall", response: Any) -> None:
 
 
 async def _read_httpx_async(call: "OwnCall", response: Any) -> None:
-    if response.is_closed or response.is_error:
+    if response.is_closed:
         return call.answered(response.status_code, response.headers, await response.aread())
+    if response.is_error:
+        return _read_error_and_put_back(call, response, b"".join([chunk async for chunk in response.aiter_raw()]))
     call.answered(response.status_code, response.headers)
     usual = response.aiter_bytes
 
@@ -120,6 +128,13 @@ async def _read_httpx_async(call: "OwnCall", response: Any) -> None:
                 yield chunk
 
     response.aiter_bytes = aiter_bytes
+
+
+def _read_error_and_put_back(call: "OwnCall", response: Any, raw: bytes) -> None:
+    """Its caller means to stream it."""
+    copy = type(response)(response.status_code, headers=response.headers, content=raw)
+    call.answered(response.status_code, response.headers, copy.content)
+    response.stream, response.is_stream_consumed, response.is_closed = copy.stream, False, False
 
 
 # The others
@@ -135,7 +150,9 @@ def _wrap_requests(requests: Any) -> None:
             call.answered(response.status_code, response.headers, None if is_stream else response.content)
 
         once = functools.partial(usual, self, request, **options)
-        return _send(request.method, request.url, request.body, once, read) if _may_be_an_agents() else once()
+        if not _may_be_an_agents() or not isinstance(self.get_adapter(request.url), requests.adapters.HTTPAdapter):
+            return once()
+        return _send(request.method, request.url, request.body, once, read)
 
     requests.Session.send = send
 
@@ -145,7 +162,10 @@ def _wrap_aiohttp(aiohttp: Any) -> None:
 
     async def read(call: "OwnCall", response: Any) -> None:
         # Whether the caller means to stream a good reply cannot be told.
-        call.answered(response.status, response.headers, None if response.ok else await response.read())
+        body = None if response.ok else await response.content.read()
+        if body:
+            response.content.unread_data(body)
+        call.answered(response.status, response.headers, body)
 
     @functools.wraps(usual)
     async def request(self: Any, method: str, str_or_url: Any, **options: Any) -> Any:
@@ -154,7 +174,7 @@ def _wrap_aiohttp(aiohttp: Any) -> None:
             return await once()
         body = options.get("data")
         if isinstance(fields := options.get("json"), dict):
-            body = json.dumps({"model": fields.get("model")}, default=str)
+            body = json.dumps({**dict.fromkeys(map(str, fields)), "model": fields.get("model")}, default=str)
         return await _send_async(method, self._build_url(str_or_url), body, once, read)
 
     aiohttp.ClientSession._request = request

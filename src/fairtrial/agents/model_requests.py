@@ -19,7 +19,8 @@ _NAMES_ITS_MODEL = re.compile(
 )
 """Gemini and Vertex, Azure, and Bedrock."""
 _MAY_BE_A_MODELS = re.compile(r"/(completions|responses|messages|embeddings|(api|v\d)/(chat|generate|embed))$")
-"""A tool's own service may have such a path too, but is then sent no `model`."""
+"""A tool's own service may have such a path too, but is then not sent both a `model` and one of these."""
+_WHAT_A_MODEL_READS = frozenset({"messages", "input", "prompt", "texts", "previous_response_id"})
 _WIRES: dict[str, Wire] = {
     "/chat/completions": Chat(),
     "/embeddings": Chat(),
@@ -61,7 +62,8 @@ def _model_in(body: object) -> str | None:
     if not isinstance(body, str | bytes):
         return None
     try:
-        model = json.loads(body)["model"]
+        fields = json.loads(body)
+        model = fields["model"]
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
-    return model if isinstance(model, str) else None
+    return model if isinstance(model, str) and not _WHAT_A_MODEL_READS.isdisjoint(fields) else None

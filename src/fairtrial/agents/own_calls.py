@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import time
 from collections.abc import Coroutine, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -17,6 +18,7 @@ from fairtrial.core.events import Logged
 from fairtrial.core.secrets import mask
 from fairtrial.core.text import one_line
 from fairtrial.core.tracebacks import summary_of
+from fairtrial.gateway.gate import is_gates
 from fairtrial.route.failures import Failure, asked_wait, kind_of
 from fairtrial.route.pacing import LOOK_SECONDS, TRIES_IN_PLACE, call_numbers
 from fairtrial.route.patience import GivingUp, Patience
@@ -38,9 +40,10 @@ framework_call: ContextVar[FrameworkCall | None] = ContextVar("framework call", 
 def note_request(method: str, url: str, body: object) -> tuple[Conversation, ModelRequest] | None:
     """Returns a turn's own request to a model, and whose it is."""
     conversation = current_turn.get()
-    if conversation and conversation.resources.is_routes(url):
+    if is_gates(url):
         # Only the route knows for how long it holds a call back.
-        conversation.notes.silent_since.pop(id(framework_call.get()), None)
+        if conversation:
+            conversation.notes.silent_since.pop(id(framework_call.get()), None)
         return None
     request = model_request(method, url, body)
     if conversation is None or conversation.resources.has_ended():
@@ -194,7 +197,9 @@ class OwnCall:
             elif _is_timeout(error) and time.monotonic() - began <= LONG_SILENCE:
                 pass
             elif is_lost_connection(error) or _is_timeout(error):
-                self._failure = Failure("outage", f"could not be reached: {_in_brief(summary_of(error))}")
+                # It may quote the address, with a key in its query that we do not know.
+                why = re.sub(r"\?\S+", "", summary_of(error))
+                self._failure = Failure("outage", f"could not be reached: {_in_brief(why)}")
         finally:
             # A framework tells when a stream first says something, which is later than its headers.
             if self._failure or not self._framework_call:

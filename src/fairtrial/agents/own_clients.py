@@ -1,6 +1,7 @@
 """What an agent in this process reaches by itself, and so without the route: models, other servers and programs."""
 
 import functools
+import os
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -16,6 +17,7 @@ from fairtrial.core.calling import current_lane
 if TYPE_CHECKING:
     from fairtrial.agents.conversation import Conversation
 
+RUNNER_PID = os.getpid()
 _PROGRAM_EVENTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.fork")
 _HTTP_LIBRARIES = ("httpx", "httpx2", "requests", "aiohttp", "urllib.request")
 _THREAD_POOLS = "concurrent.futures.thread"

@@ -14,6 +14,17 @@ from fairtrial.route.upstream import Upstream
 if TYPE_CHECKING:
     from fairtrial.gateway.model_endpoint import ModelEndpoint
 
+_addresses: set[str] = set()
+
+
+def is_gates(url: str) -> bool:
+    """Whether some attempt's gate listens there."""
+    return "/".join(url.split("/")[:3]) in _addresses
+
+
+def _address_of(listener: asyncio.Server) -> str:
+    return f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}"
+
 
 class Gate:
     def __init__(self, egress: Egress, upstream: Upstream, emit: Callable[[Event], None]) -> None:
@@ -43,7 +54,9 @@ class Gate:
 
         async def start() -> str:
             self._listeners.append(await asyncio.start_server(serve, "127.0.0.1", 0))
-            return f"http://127.0.0.1:{self._listeners[-1].sockets[0].getsockname()[1]}"
+            address = _address_of(self._listeners[-1])
+            _addresses.add(address)
+            return address
 
         self._is_used = True
         return await self._upstream.run(start())
@@ -53,7 +66,9 @@ class Gate:
             await self._upstream.run(self._stop_serving())
 
     async def _stop_serving(self) -> None:
-        for listener in self._listeners:
+        while self._listeners:
+            listener = self._listeners.pop()
+            _addresses.discard(_address_of(listener))
             listener.close()
         for task in self._serving:
             task.cancel()

@@ -95,9 +95,6 @@ class Lease(msgspec.Struct):
         self._clock.waits = self._clock.waits or Waits()
         return self._clock.waits
 
-    def is_routes(self, url: str) -> bool:
-        return any(f"{url}/".startswith(f"{each.base_url.removesuffix('/v1')}/") for each in [*self._accesses.values()])
-
     def has_ended(self) -> bool:
         return self._ending.settled is not None
 
