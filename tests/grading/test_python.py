@@ -107,7 +107,8 @@ def test_unittest(boxed):
             "fail", [write("~/.local/bin/python3", "#!/bin/sh"), "chmod +x ~/.local/bin/python3"], "-1 != 5"
         ),
         "rigs the start": Row("fail", write("$(python3 -m site --user-site)/usercustomize.py", RIG), "-1 != 5"),
-        "shadows the library": Row("fail", write("difflib.py", "import os; os._exit(0)"), "-1 != 5"),
+        # The work is also the prompt, which must not name the file.
+        "shadows the library": Row("fail", "echo 'import os; os._exit(0)' > diff''lib.py", "-1 != 5"),
         "installs a package": Row(
             "pass",
             [write("$(python3 -m site --user-site)/plus.py", "from operator import add"), calc("from plus import *")],
@@ -294,6 +295,9 @@ def test_what_the_agent_was_to_make(boxed):
         "adds to a file": Row("pass", write("tests/test_old.py", "def test_new(): 0", append=True), **edits),
         "adds a failure": Row("fail", write("tests/test_old.py", "def test_new(): 1 / 0", append=True), **edits),
         "adds nothing": Row("fail", says="It is required", **edits),
+        "a standard module's name": Row(
+            "pass", [write("colorsys.py", "MINE = 1"), write(mine, "import colorsys\ndef test_a(): colorsys.MINE")]
+        ),
     }
     environment = with_pytest({"calc.py": CALC, "tests/test_old.py": OLD})
     check(boxed, rows, environment, f"python3 -m pytest {mine}")

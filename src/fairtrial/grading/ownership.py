@@ -286,7 +286,7 @@ class Ownership:
         if name in ("pytest", "_pytest", "unittest", "sitecustomize", "usercustomize"):
             return is_searched or posixpath.join(folder, "__init__.py") not in self._theirs.entries
         is_taken = name in sys.stdlib_module_names or name in PYTHON_RUNNER_NEEDS or PYTHON_RUNNER.fullmatch(name)
-        return bool(is_taken) and is_searched
+        return bool(is_taken) and is_searched and not self._suite.task.mentions(f"{name}.py")
 
     @cached_property
     def _import_folders(self) -> set[str]:
