@@ -7,11 +7,10 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import _thread
-import os
 import time
 
 from .activity import activity
-from .processes import left_by_others
+from .processes import left_by_others, signal
 from .wire import send
 
 LONGEST = 0.25
@@ -48,13 +47,6 @@ def do_resume(_: int) -> list[bytes]:
     is_needed = False
     with one_pause:
         return []
-
-
-def signal(pid: int, number: int) -> None:
-    try:  # noqa: SIM105
-        os.kill(pid, number)
-    except OSError:
-        pass
 
 
 def is_moving(pid: int) -> bool:

@@ -171,6 +171,13 @@ def do_stirrings(_: int, *own_commands: bytes) -> list[bytes]:
     return [os.urandom(8)] if any(b"(running)" in line for line in lines) else lines
 
 
+def signal(pid: int, number: int) -> None:
+    try:  # noqa: SIM105
+        os.kill(pid, number)
+    except OSError:
+        pass
+
+
 def kill(requests: list[int], mark: bytes) -> None:
     with spawning:
         # The id of a finished command may belong to a stranger by now.
@@ -179,10 +186,7 @@ def kill(requests: list[int], mark: bytes) -> None:
         on_linux = sys.platform == "linux"
         victims = family(leaders, mark) if on_linux else {-groups[request] for request in requests}
         for pid in victims:
-            try:  # noqa: SIM105
-                os.kill(pid, SIGKILL)
-            except OSError:
-                pass
+            signal(pid, SIGKILL)
         if not victims or not on_linux:
             return
         time.sleep(0.005)
