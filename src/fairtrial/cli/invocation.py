@@ -67,6 +67,7 @@ class Invocation:
         from fairtrial.commands.session import Session
         from fairtrial.planning.tracking import tracking
 
+        gc.freeze()  # Our modules last as long as the process, so no collection need look at them.
         with self.terminal.capturing(child_processes=True), tracking(self.root) if track else nullcontext() as tracker:
             yield Session(self.root, self.terminal, tracker.edges if tracker else [], self._command, owns_process=True)
             # Now, so that what the user's exit hooks print is masked too.
