@@ -421,6 +421,39 @@ def test_a_check_that_a_command_puts_in_is_guarded_too(project):
     assert "answer was written after something had read the body's check" in read
 
 
+@pytest.mark.parametrize("backend", ["bubblewrap"])
+def test_a_server_may_change_data_that_no_command_takes_for_the_expected_value(project):
+    project.evals("""
+        WORKER = "(until test -s {0}; do sleep 0.01; done; echo b > out; echo b > {0}; touch done; sleep 99) >&- 2>&- &"
+        WAIT = "for n in $(seq 999); do test -e done && break; sleep 0.01; done"
+        looks = [
+            ("a.json", "grep -q b a.json && cat a.json | grep b"),
+            ("a.json", 'test "$(cat out)" = b'),
+            ("a.json", "diff a.json out"),
+            ("a.json", 'test "$(cat a.*)" = "$(cat out)"'),
+            ("a.json", "cat a.json | grep -qf - out"),
+            ("a.json", "sh -c 'python3 -c pass'"),
+            ("expected.json", "true"),
+            ("a.json", None),
+        ]
+        for number, (path, line) in enumerate(looks):
+            @evaluate(f"look {number}")
+            async def _(c, path=path, line=line):
+                await c.send(WORKER.format(path))
+                await c.write_file(path, "a")
+                assert await c.exec(WAIT)
+                assert await c.read_file(path) == "b\\n"
+                if line:
+                    assert await c.exec(line)
+                else:
+                    test = "import unittest\\nclass T(unittest.TestCase):\\n def test(self): pass"
+                    assert await c.run_tests("python3 -m unittest", files={"test_a.py": test})
+    """)
+    attempts = project.run("run", "--json").attempts
+    endings = [attempt["error"]["cause"] if "error" in attempt else attempt["outcome"] for attempt in attempts]
+    assert endings == ["pass"] * 2 + ["evidence"] * 6
+
+
 @isolated
 def test_a_server_that_the_agent_left_can_be_tested(project):
     project.evals("""
