@@ -105,6 +105,19 @@ def test_a_key_is_found_between_other_texts_behind_escapes_and_in_a_list_of_repl
     assert [reply["candidates"][0]["content"]["parts"][0]["text"] for reply in given] == ["", "[masked]"]
 
 
+def test_log_probabilities_do_not_spell_a_key_again():
+    def event(piece):
+        token = {"token": piece, "bytes": list(piece.encode())}
+        choice = {"delta": {"content": piece}, "logprobs": {"content": [token | {"top_logprobs": [token]}]}}
+        return b"data: %s\n\n" % json.dumps({"choices": [choice]}).encode()
+
+    given = passed_on(reader_of("chat"), [event(KEY[:9]), event(KEY[9:])])
+    events = [json.loads(line.removeprefix(b"data: ")) for line in given.splitlines() if line]
+    tokens = [each["choices"][0]["logprobs"]["content"][0] for each in events]
+    assert b"".join(bytes(token["bytes"]) for token in tokens) == b"[masked]"
+    assert not any(token["top_logprobs"] for token in tokens)
+
+
 @pytest.mark.parametrize("pieces", [[KEY], [KEY[:2], KEY[2:]], [KEY[:20], KEY[20:]]])
 def test_a_stream_that_breaks_anywhere_gives_away_no_telling_part_of_a_key(pieces):
     sent = stream(TEXT, *pieces)

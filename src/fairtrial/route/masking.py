@@ -43,6 +43,9 @@ class _Piece(NamedTuple):
 
     def write(self, text: str) -> None:
         self.holder[self.name] = text
+        if self.name == "token" and "bytes" in self.holder:
+            # Log probabilities spell a token again: as bytes, and among its alternatives.
+            self.holder.update(bytes=list(text.encode(errors="replace")), top_logprobs=[])
         self.line.is_changed = True
 
 
