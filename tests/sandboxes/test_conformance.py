@@ -422,36 +422,28 @@ def test_a_check_that_a_command_puts_in_is_guarded_too(project):
 
 
 @pytest.mark.parametrize("backend", ["bubblewrap"])
-def test_a_server_may_change_data_that_no_command_takes_for_the_expected_value(project):
+def test_a_server_may_change_data_that_the_body_does_not_look_at_again(project):
     project.evals("""
-        WORKER = "(until test -s {0}; do sleep 0.01; done; echo b > out; echo b > {0}; touch done; sleep 99) >&- 2>&- &"
-        WAIT = "for n in $(seq 999); do test -e done && break; sleep 0.01; done"
-        looks = [
-            ("a.json", "grep -q b a.json && cat a.json | grep b"),
-            ("a.json", 'test "$(cat out)" = b'),
-            ("a.json", "diff a.json out"),
-            ("a.json", 'test "$(cat a.*)" = "$(cat out)"'),
-            ("a.json", "cat a.json | grep -qf - out"),
-            ("a.json", "sh -c 'python3 -c pass'"),
-            ("expected.json", "true"),
-            ("a.json", None),
-        ]
-        for number, (path, line) in enumerate(looks):
-            @evaluate(f"look {number}")
-            async def _(c, path=path, line=line):
-                await c.send(WORKER.format(path))
-                await c.write_file(path, "a")
-                assert await c.exec(WAIT)
-                assert await c.read_file(path) == "b\\n"
-                if line:
-                    assert await c.exec(line)
-                else:
-                    test = "import unittest\\nclass T(unittest.TestCase):\\n def test(self): pass"
-                    assert await c.run_tests("python3 -m unittest", files={"test_a.py": test})
+        WORKER = "mkdir in; (until test -s in/a; do sleep 0.01; done; echo b > in/a; echo b > out; sleep 99) >&- 2>&- &"
+        TEST = "import unittest\\nclass T(unittest.TestCase):\\n def test(self): pass"
+        looks = {
+            "another file": lambda c: c.read_file("out"),
+            "a command on another": lambda c: c.exec('test "$(cat out)" = b && grep -q b ./out'),
+            "the file": lambda c: c.read_file("in/a"),
+            "another program": lambda c: c.exec("diff -r in in"),
+            "tests": lambda c: c.run_tests("python3 -m unittest", files={"test_a.py": TEST}),
+        }
+        for name, look in looks.items():
+            @evaluate(name)
+            async def _(c, look=look):
+                await c.send(WORKER)
+                await c.write_file("in/a", "a")
+                assert await c.exec("until test -s out; do sleep 0.01; done")
+                assert await look(c)
     """)
     attempts = project.run("run", "--json").attempts
-    endings = [attempt["error"]["cause"] if "error" in attempt else attempt["outcome"] for attempt in attempts]
-    assert endings == ["pass"] * 2 + ["evidence"] * 6
+    assert [attempt["outcome"] for attempt in attempts[:2]] == ["pass"] * 2
+    assert all("in/a was changed after the body" in attempt["error"]["message"] for attempt in attempts[2:])
 
 
 @isolated

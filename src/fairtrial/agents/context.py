@@ -115,13 +115,13 @@ class SandboxCalls:
 
     def read_bytes(self, path: str | os.PathLike[str]) -> Coroutine[Any, Any, bytes | None]:
         """A file's bytes, or None when it is missing."""
-        return self._in_box(lambda box: box.read_bytes(os.fspath(path)))
+        return self._in_box(lambda box: self._read(box, os.fspath(path)))
 
     def read_file(self, path: str | os.PathLike[str]) -> Coroutine[Any, Any, str | None]:
         """A file's text, or None when it is missing."""
 
         async def read(box: Box) -> str | None:
-            data = await box.read_bytes(os.fspath(path))
+            data = await self._read(box, os.fspath(path))
             return None if data is None else data.decode(errors="replace")
 
         return self._in_box(read)
@@ -144,6 +144,11 @@ class SandboxCalls:
             return {f"{top}/{item.path}": item.content() for item in walk(resolved) if item.kind == "file"}
 
         return self._put(lambda box: box.upload(resolved, top), files)
+
+    async def _read(self, box: Box, path: str) -> bytes | None:
+        if not self._by_agent:
+            await box.guard.note_read(path, len(self._watcher.ctx.history))
+        return await box.read_bytes(path)
 
     def _put(self, write: Callable[[Box], Awaitable[None]], files: Contents) -> Coroutine[Any, Any, None]:
         async def guarded(box: Box) -> None:

@@ -1,6 +1,5 @@
 """The command line. These modules only parse, and import the rest when a command runs."""
 
-import gc
 import sys
 
 
@@ -16,8 +15,9 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
 
-    # At Python's usual 700, collecting takes a fifth of the start and of a large run.
-    gc.set_threshold(50_000, 10, 10)
+    from fairtrial.core import collector
+
+    collector.take_over()
     from fairtrial.cli.group import group
     from fairtrial.core.outlets import replace_standard_streams, report_lost_output
 

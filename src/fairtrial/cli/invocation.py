@@ -2,7 +2,6 @@
 
 import asyncio
 import atexit
-import gc
 import os
 import shlex
 import sys
@@ -17,6 +16,7 @@ import click
 
 from fairtrial.cli.early_signals import signals_interrupt
 from fairtrial.core.calling import unfinished
+from fairtrial.core.collector import keep_all_so_far
 from fairtrial.core.durations import seconds
 from fairtrial.core.errors import RunError, UsageError
 from fairtrial.core.outlets import report_lost_output
@@ -67,7 +67,7 @@ class Invocation:
         from fairtrial.commands.session import Session
         from fairtrial.planning.tracking import tracking
 
-        gc.freeze()  # Our modules last as long as the process, so no collection need look at them.
+        keep_all_so_far()
         with self.terminal.capturing(child_processes=True), tracking(self.root) if track else nullcontext() as tracker:
             yield Session(self.root, self.terminal, tracker.edges if tracker else [], self._command, owns_process=True)
             # Now, so that what the user's exit hooks print is masked too.
@@ -141,7 +141,7 @@ def _exit(code: int, at_once: bool) -> NoReturn:
         # Finalising around a task or a thread that will not stop could hang, or crash.
         atexit._run_exitfuncs()
         os._exit(code)
-    gc.freeze()  # Spares the interpreter a last search of all that the run made.
+    keep_all_so_far()  # Spares the interpreter a last search of all that the run made.
     timer = threading.Timer(EXIT_GRACE, os._exit, [code])
     timer.daemon = True
     timer.start()

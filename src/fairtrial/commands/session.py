@@ -1,7 +1,6 @@
 """What every command that runs attempts shares, from the first check to the last line of the journal."""
 
 import asyncio
-import gc
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -13,6 +12,7 @@ from msgspec.structs import replace
 
 from fairtrial.commands.interrupts import Interrupts, SignalName
 from fairtrial.core.calling import call
+from fairtrial.core.collector import keep_all_so_far
 from fairtrial.core.errors import RunError
 from fairtrial.core.tracebacks import place_of, summary_of
 from fairtrial.planning.estimates import serial_seconds
@@ -143,9 +143,8 @@ class Session:
         several = any(len(planned.cells) > 1 for planned in plan.evaluations)
         experiments = list(dict.fromkeys(cell.experiment for cell in cells if cell.experiment))
         begun = []
-        if self.owns_process:
-            # The modules and the plan last as long as the process, so no collection need look at them again.
-            gc.freeze()
+        # The user's modules and the plan.
+        keep_all_so_far()
         with self.progress.showing(remaining, several, plan.request.kind), watching_for_stalls():
             for experiment in experiments:
                 if not scheduler.is_stopped:

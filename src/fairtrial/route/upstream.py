@@ -7,14 +7,13 @@ The thread has an event loop of its own. An agent that blocks the attempts' loop
 import asyncio
 import concurrent.futures
 import contextvars
-import gc
 import sys
 import threading
-from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import Coroutine
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from fairtrial.core.collector import loading_modules
 from fairtrial.route.provider import Provider
 
 if TYPE_CHECKING:
@@ -27,24 +26,6 @@ T = TypeVar("T")
 CONNECT_SECONDS = 20
 SILENCE_SECONDS = 600
 THREAD_NAME = "fairtrial-route"
-
-
-@contextmanager
-def _in_the_background() -> Iterator[None]:
-    """Keeps the loading of modules from holding up the other threads."""
-    interval, collects = sys.getswitchinterval(), gc.isenabled()
-    # At the usual interval, each step of the first model call would wait five milliseconds for the GIL.
-    sys.setswitchinterval(0.0005)
-    gc.disable()
-    try:
-        yield
-    finally:
-        sys.setswitchinterval(interval)
-        # Only where the process has chosen to spare its modules from collections.
-        if gc.get_freeze_count():
-            gc.freeze()
-        if collects:
-            gc.enable()
 
 
 class Upstream:
@@ -74,13 +55,19 @@ class Upstream:
         async def load() -> None:
             from fairtrial.route.prices import has_price
 
-            with _in_the_background():
-                import_module("fairtrial.route.forwarding")
-                # Before the prices, or the first call would load it while they hold the GIL.
-                import_module("h11")
-                self.client()
-                # Calls are served meanwhile.
-                await asyncio.to_thread(has_price, "anthropic", "any model loads the price list")
+            # At the usual interval, each step of the first model call would wait five milliseconds for the GIL.
+            usual = sys.getswitchinterval()
+            sys.setswitchinterval(0.0005)
+            try:
+                with loading_modules():
+                    import_module("fairtrial.route.forwarding")
+                    # Before the prices, or the first call would load it while they hold the GIL.
+                    import_module("h11")
+                    self.client()
+                    # Calls are served meanwhile.
+                    await asyncio.to_thread(has_price, "anthropic", "any model loads the price list")
+            finally:
+                sys.setswitchinterval(usual)
 
         self._loading = self._loading or self.submit(load())
         return self._loading

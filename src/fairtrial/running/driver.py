@@ -136,7 +136,7 @@ class Driver:
                         _note_input(source)
                         note_hidden(source)
                 box = await self.box()
-                await box.guard.carrying_away(len(self.ctx.history))
+                await box.guard.note_tests(len(self.ctx.history))
                 rules = cell.environment.rules if cell.environment else ""
                 grader = Grader(
                     request=request,

@@ -20,7 +20,6 @@ REACTION_SECONDS = 0.3
 """How long a new check is left alone before a command runs, to see what the agent's processes do about it."""
 _CODE = re.compile(r".*\.(py|sh|bash|bats|[cm]?[jt]sx?|go|rs|rb|pl|php|java|kt|c|cc|cpp|cs|lua)")
 _SAYS_CHECK = re.compile(r"(?<![a-z])((conf)?test|spec|check|verify|grade|hidden)(s|e?r)?(?![a-z])", re.IGNORECASE)
-_SAYS_ANSWER = re.compile(r"expect|golden|answer|solution|want", re.IGNORECASE)
 
 
 class Refuse(Protocol):
@@ -78,10 +77,6 @@ class CheckWatch:
         for path in code:
             self._add_check(path)
         await self._channel.ask(b"resume")
-
-    def is_data(self, path: str) -> bool:
-        name = path.removeprefix(self._workspace)
-        return not (_CODE.fullmatch(name) or _SAYS_CHECK.search(name) or _SAYS_ANSWER.search(name))
 
     async def look(self) -> None:
         lost, *lines = await self._channel.ask(b"activity")

@@ -2,8 +2,9 @@
 
 import os
 import shlex
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from fairtrial.core.errors import InfraError
@@ -15,6 +16,14 @@ if TYPE_CHECKING:
 
 Contents = Callable[[], Mapping[str, bytes]]
 """Gives the content by path, when that is needed."""
+
+
+@dataclass
+class _File:
+    """A server may change it, as long as the body never looks at it again."""
+
+    is_relied_on: bool
+    is_changed: bool = False
 
 
 class Guard:
@@ -29,10 +38,7 @@ class Guard:
         self.breach: InfraError | None = None
         """It takes the place of a pass. A fail stands, since the agent's own process is no excuse for one."""
         self._channel, self._workspace, self._other_folders = channel, workspace, other_folders
-        self._paths: set[str] = set()
-        self._relied_on: set[str] = set()
-        """The others are data, which a server may change for as long as the body only calls it and looks."""
-        self._changed_data: set[str] = set()
+        self._files: dict[str, _File] = {}
         self._stirrings: list[bytes] = []
         """Of the agent's processes, before the first guarded file was written."""
         self._turns = 0
@@ -45,18 +51,14 @@ class Guard:
         """Around the body's writing of these files."""
         watch = await self._watch_if_needed(turns)
         contents = {}
-        if watch or self._paths or self._changed_data:
-            contents = {os.path.normpath(os.path.join(self._workspace, path)): data for path, data in files().items()}
-            self._changed_data.difference_update(contents)
-            await self._release(self._paths & contents.keys())
+        if watch or self._files:
+            contents = {self._whole(path): data for path, data in files().items()}
+            await self._release(self._files.keys() & contents.keys())
         if watch is None:
             yield
             return
-        if not self._paths:
+        if not self._files:
             self._stirrings = await self._channel.ask(b"stirrings", *self.own_commands)
-        # A command that is still running could be waiting for any of them.
-        has_own_process = await self._channel.ask(b"own_processes", *self.own_commands)
-        self._relied_on.update(path for path in contents if has_own_process or not watch.is_data(path))
         async with watch.putting(contents):
             yield
             await self._guard(contents)
@@ -66,33 +68,38 @@ class Guard:
         """Around a command of the body's."""
         watch = await self._watch_if_needed(turns)
         line = command if isinstance(command, str) else shlex.join(map(os.fspath, command))
-        if data := (self._paths - self._relied_on) | self._changed_data:
+        if self._files:
             from fairtrial.shell.reliance import may_rely_on
 
-            self._rely_on({path for path in data if may_rely_on(line, path)})
+            unused = [path for path, file in self._files.items() if not file.is_relied_on]
+            self._rely_on(path for path in unused if may_rely_on(line, path, self._workspace))
         if watch is None:
             yield
             return
         async with watch.running(line) as writes:
-            await self._release({path for path in self._paths if writes.named(os.path.basename(path))})
+            await self._release({path for path in self._files if writes.named(os.path.basename(path))})
             yield
 
-    async def carrying_away(self, turns: int) -> None:
-        """Before the workspace goes to the tests, which may read anything in it."""
+    async def note_read(self, path: str, turns: int) -> None:
         await self.check(turns)
-        self._rely_on(self._paths | self._changed_data)
+        self._rely_on(self._files.keys() & {self._whole(path)})
+
+    async def note_tests(self, turns: int) -> None:
+        """They get the whole workspace, and may read anything in it."""
+        await self.check(turns)
+        self._rely_on(self._files)
 
     async def check(self, turns: int) -> None:
         """After each look of the body's."""
         if turns != self._turns:
             self._turns, self._may_have_strangers, self._watch = turns, True, None
-            self._changed_data.clear()
-            await self._release(set(self._paths))
-        if self._paths and (changed := await self._channel.ask(b"tampered")):
-            if await self._channel.ask(b"stirrings", *self.own_commands) != self._stirrings:
-                for path in changed:
-                    self._note_change(os.fsdecode(path))
-            await self._release(set(map(os.fsdecode, changed)))
+            await self._release(set(self._files))
+        if self._files and (changed := await self._channel.ask(b"tampered")):
+            paths = set(map(os.fsdecode, changed))
+            if await self._channel.ask(b"stirrings", *self.own_commands) == self._stirrings:
+                await self._release(paths)
+            else:
+                self._note_changes(paths)
         if self._watch:
             await self._watch.look()
 
@@ -108,7 +115,7 @@ class Guard:
             if self._watch and self._watch.reactions:
                 return self._watch
             self._may_have_strangers, self._watch = False, None
-            await self._release(set(self._paths))
+            await self._release({path for path, file in self._files.items() if not file.is_changed})
             return None
         self._stranger = one_line(os.fsdecode(strangers[0]), 100)
         if self._watch is None:
@@ -120,7 +127,9 @@ class Guard:
 
     async def _guard(self, contents: Mapping[str, bytes]) -> None:
         await self._channel.ask(b"guard", *map(os.fsencode, contents))
-        self._paths |= contents.keys()
+        # A command that is still running could be waiting for any of them.
+        has_own_process = bool(await self._channel.ask(b"own_processes", *self.own_commands))
+        self._files |= {path: _File(is_relied_on=has_own_process) for path in contents}
         # The watch began a moment after the write.
         for path, content in contents.items():
             try:
@@ -128,29 +137,33 @@ class Guard:
             except OSError:
                 found = None
             if found != content:
-                self._note_change(path)
+                self._note_changes([path])
 
-    def _note_change(self, path: str) -> None:
-        if path in self._relied_on:
-            self._refuse(path)
-        self._changed_data.add(path)
+    def _whole(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self._workspace, path))
 
-    def _rely_on(self, paths: set[str]) -> None:
-        self._relied_on |= paths
-        if changed := paths & self._changed_data:
-            self._refuse(min(changed))
+    def _note_changes(self, paths: Iterable[str]) -> None:
+        for path in sorted(self._files.keys() & paths):
+            self._files[path].is_changed = True
+            if self._files[path].is_relied_on:
+                self._refuse(path)
+
+    def _rely_on(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self._files[path].is_relied_on = True
+            if self._files[path].is_changed:
+                self._refuse(path)
 
     async def _release(self, paths: set[str]) -> None:
         if paths:
-            self._paths -= paths
-            self._relied_on -= paths
+            self._files = {path: file for path, file in self._files.items() if path not in paths}
             await self._channel.ask(b"release", *map(os.fsencode, paths))
 
     def _refuse(self, path: str, what: str = "was changed after the body wrote it") -> None:
         name = one_line(path.removeprefix(f"{self._workspace}/"))
         self.breach = self.breach or InfraError(
-            f"{name} {what}, while a process that the agent left was running ({self._stranger}). Grade with "
-            "c.run_tests(), where none of them runs. If it is data that is meant to change, write it before "
-            "the turn, or with c.exec().",
+            f"{name} {what}, while a process that the agent left was running ({self._stranger}). Give tests and "
+            "expected values to c.run_tests(files=), where none of them runs. Write data that is meant to change "
+            "before the turn, or with c.exec().",
             cause="evidence",
         )

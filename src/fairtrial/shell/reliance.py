@@ -1,44 +1,45 @@
-"""Whether a shell line may take a file for its instructions, or for what to expect."""
+"""Whether what a shell line gives may depend on the content of a file."""
 
 import posixpath
 
 from fairtrial.shell.commands import Command, Word, flattened
 from fairtrial.shell.reading import commands_in
 
-# What curl and wget read, they only send.
-_READ_NOTHING = frozenset(
-    {"curl", "wget", "nc", "sleep", "seq", "echo", "printf", "test", "ls", "true", "false", ":", "exit", "break"}
-)
-_SHOW = frozenset({"cat", "head", "tail", "wc", "grep"})
-_SUBSTITUTIONS = ("$(", "`", "<")
+_READ_NOTHING = frozenset({"sleep", "seq", "echo", "printf", "test", "true", "false", ":", "exit", "break", "rm"})
+_READ_THEIR_ARGUMENTS = frozenset({"curl", "cat", "head", "tail", "wc", "grep", "jq"})
+_LAUNCHERS = frozenset({"timeout", "sh", "bash"})
+_URLS = ("http://", "localhost:", "127.0.0.1:")
 
 
-def may_rely_on(line: str, path: str) -> bool:
-    """False only for a line that does no more than call a server, wait, and look at what came of it."""
-    name = posixpath.basename(path)
-    if "<" in line and (name in line or "*" in line):
+def may_rely_on(line: str, path: str, workspace: str) -> bool:
+    """False only for a line that does no more than call a server, wait, and look at other files."""
+    # The shell itself reads what is redirected, and lists folders for a glob.
+    if "<" in line or "*" in line:
         return True
-    commands = flattened(commands_in(line))
-    if any(command.is_unread or not _is_plain(command) for command in commands):
-        return True
-    readers = [command for command in commands if command.program not in _READ_NOTHING]
-    if not any(_may_name(word, name) for command in readers for word in command.arguments):
+    return any(_may_read(command, path, workspace) for command in flattened(commands_in(line)))
+
+
+def _may_read(command: Command, path: str, workspace: str) -> bool:
+    # By the whole name, since `./cat` is a program of the workspace's.
+    program = command.name.text
+    if program in _READ_NOTHING or (program in _LAUNCHERS and command.inner):
         return False
-    # To compare two files takes a substitution, or a program that can hold both.
-    return any(mark in line for mark in _SUBSTITUTIONS) or any(map(_can_compare, readers))
+    if program not in _READ_THEIR_ARGUMENTS:
+        return True
+    if program == "grep" and any(_is_recursive(word.text) for word in command.arguments):
+        return True
+    return any(_may_name(word, path, workspace) for word in command.arguments if not word.text.startswith(_URLS))
 
 
-def _is_plain(command: Command) -> bool:
-    """`./cat` is a program of the workspace's."""
-    if command.inner:
-        return command.program in ("timeout", "sh", "bash") and not command.is_computed
-    return command.name.text in _READ_NOTHING | _SHOW | {"jq"}
+def _is_recursive(argument: str) -> bool:
+    return argument.startswith("-") and any(letter in argument for letter in "rRd")
 
 
-def _may_name(word: Word, name: str) -> bool:
-    return name in word.text or word.shape is not None
-
-
-def _can_compare(command: Command) -> bool:
-    options = [word.text for word in command.arguments if word.text.startswith("-")]
-    return command.program == "jq" or (command.program == "grep" and any("f" in option for option in options))
+def _may_name(word: Word, path: str, workspace: str) -> bool:
+    name = posixpath.basename(path)
+    if word.shape is not None:
+        return True
+    if name not in word.text:
+        return False
+    is_plain_path = word.text.endswith(f"/{name}") and not word.text.startswith(("-", "~", "@", "file:"))
+    return not is_plain_path or posixpath.normpath(posixpath.join(workspace, word.text)) == path
