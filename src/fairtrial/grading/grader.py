@@ -27,7 +27,7 @@ from fairtrial.grading.reports import Run, TestOutcome, file_of, read_probes
 from fairtrial.grading.request import TestRequest, as_changes
 from fairtrial.grading.results import TestResults
 from fairtrial.grading.scoring import Scoring
-from fairtrial.grading.second_run import HeldBack
+from fairtrial.grading.second_run import HeldBack, held_back
 from fairtrial.grading.snapshots import Snapshot, folders_above
 from fairtrial.grading.source_tests import SourceTests, source_tests
 from fairtrial.grading.suite import TestSuite, is_source, suite_of
@@ -158,9 +158,8 @@ class Grader:
         handover = Handover(ours, theirs)
         changed = await handover.changed()
         agents = [path for path in changed if not self.given.is_as_prepared(path, theirs)]
-        ownership = Ownership(ours, theirs, suite)
-        rulings = await ownership.rulings(agents)
-        held = await ownership.held_back(rulings)
+        rulings = await Ownership(ours, theirs, suite).rulings(agents)
+        held = await held_back(ours, theirs, rulings, suite)
         for path in suite.hidden.intersection(rulings):
             # The agent never had it, so it did not delete it.
             if path not in theirs.entries:

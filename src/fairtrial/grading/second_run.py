@@ -4,12 +4,15 @@ import posixpath
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from fairtrial.core.runner_files import language_of
+from fairtrial.core.runner_files import count_tests, language_of
 from fairtrial.grading.blame import awaits_tests, cannot_start, selects_nothing
+from fairtrial.grading.evaluation_files import EvaluationFiles
 from fairtrial.grading.hidden_tests import HiddenTests
 from fairtrial.grading.names import Names
+from fairtrial.grading.ownership import Ruling
 from fairtrial.grading.reports import Run, file_of
-from fairtrial.grading.suite import TestSuite
+from fairtrial.grading.snapshots import Snapshot
+from fairtrial.grading.suite import TestSuite, is_source
 
 
 @dataclass
@@ -41,6 +44,22 @@ class HeldBack:
         is_required = any(suite.awaits_test(name) and not names.matching(name) for name in required)
         proves_nothing = control.is_clean and not suite.has_hidden_tests
         return files if is_required or proves_nothing else []
+
+
+async def held_back(ours: Snapshot, theirs: Snapshot, rulings: dict[str, Ruling], suite: TestSuite) -> HeldBack:
+    """Before the handover, while `ours` is untouched."""
+    held, files = HeldBack(), EvaluationFiles(ours, theirs, suite)
+    for path, ruling in rulings.items():
+        if not ruling.told_as or not is_source(theirs, path) or not await files.belongs_to_tests(path):
+            continue
+        if language_of(path) and count_tests(path, await theirs.read(path) or b""):
+            held.tests.append(path)
+        elif path.endswith(".rs") and ruling.content is not None:
+            # It may have moved its tests to a file of their own.
+            held.tests.append(path)
+        elif not suite.files.get(path):
+            held.support.append(path)
+    return held
 
 
 def _may_be_run_too(path: str, control: Run, suite: TestSuite) -> bool:
