@@ -6,7 +6,6 @@ import tomllib
 import pytest
 
 from fairtrial.grading.doc_tests import docs_in, with_docs
-from fairtrial.grading.expected_failures import without_lifted_marks
 from fairtrial.grading.names import Names
 from fairtrial.grading.own_code import is_self_contained
 from fairtrial.grading.rust_tests import with_our_tests
@@ -133,15 +132,3 @@ def test_a_tests_last_line_rests_on_the_project_or_not(path, text, is_own):
 )
 def test_a_prompt_asks_for_the_tests_that_a_command_selects(prompt, selector, is_asked):
     assert Task(prompt).asks_for(selector) == is_asked
-
-
-@pytest.mark.parametrize(
-    ("path", "ours", "theirs", "seen"),
-    [
-        ("test_a.py", "@mark.xfail(\n strict=True)\ndef test_a(): x", "def test_a(): 0", "def test_a(): x"),
-        ("test_a.py", "@mark.xfail\ndef test_a(): x", "", "@mark.xfail\ndef test_a(): x"),
-        ("a.test.js", "it.fails('a', x); it.fails('b', x)", "it('a', y)", "it('a', x); it.fails('b', x)"),
-    ],
-)
-def test_only_the_mark_of_an_expected_failure_comes_off(path, ours, theirs, seen):
-    assert without_lifted_marks(path, ours.encode(), theirs.encode()) == seen.encode()

@@ -14,14 +14,17 @@ from fairtrial.core.runner_files import count_tests, has_test_name, language_of
 from fairtrial.core.text import clip
 from fairtrial.core.trees import digest
 from fairtrial.core.turns import ExecResult
+from fairtrial.grading.accepted_edits import AcceptedEdits
 from fairtrial.grading.compiled import Build
 from fairtrial.grading.compiled_tests import compiled_tests, remove_stale
 from fairtrial.grading.given import Given
 from fairtrial.grading.handover import Handed, Handover
+from fairtrial.grading.hidden_tests import HiddenTests
 from fairtrial.grading.junit import read_junit
 from fairtrial.grading.own_errors import OwnError, first_unexplained, own_errors
 from fairtrial.grading.ownership import Ownership, Ruling
 from fairtrial.grading.packages import SITE
+from fairtrial.grading.private_functions import Orphan, without_orphans
 from fairtrial.grading.probing import Probes
 from fairtrial.grading.reports import Run, TestOutcome, file_of, read_probes
 from fairtrial.grading.request import TestRequest, as_changes
@@ -67,6 +70,8 @@ class Grader:
     """Tests in the agent's source, once one of them has failed."""
     admitted: tuple[str, ...] = ()
     """The agent's tests and what they use, once the evaluation's have had their say."""
+    left_out: tuple[Orphan, ...] = ()
+    """The environment's tests that go with a private function, once a run without the work has allowed it."""
 
     async def grade(self) -> TestResults:
         try:
@@ -90,7 +95,7 @@ class Grader:
             on_top = [change for change in written if self.given.is_after_last_turn(change.path)] + hidden
             paths = [change.path for change in on_top if change.kind != "folder"]
             suite = await suite_of(ours, theirs, self.request, self.task, paths, found, self.admitted)
-            handed, doubtful, in_source, held = await self._hand_over(ours, theirs, suite)
+            handed, doubtful, in_source, held, orphans = await self._hand_over(ours, theirs, suite)
             # Once more, so that a build sees them as newer than anything that the agent built.
             await _lay(box, on_top)
             started = asyncio.get_running_loop().time()
@@ -111,6 +116,9 @@ class Grader:
         control = await self._control(suite, [*written, *hidden]) if needs_control else None
         if control and not found and (tests := [path for path in doubtful if _has_tests_in(control, path)]):
             return await self._grade(written, hidden, tests)
+        if orphans and not self.left_out and not run.is_clean:
+            if left_out := await self._may_be_left_out(orphans, suite, written, hidden):
+                return await replace(self, left_out=left_out)._grade(written, hidden, found)
         if control and in_source and not self.request.report:
             # Hidden tests that do not build yet keep the runner from the examples.
             is_stopped = hidden and in_source.had_examples and not control.is_whole
@@ -123,6 +131,21 @@ class Grader:
         results = scoring.results(control)
         await self._refuse_own_errors(list(own_errors(run, control, suite)), written)
         return results
+
+    async def _may_be_left_out(
+        self, orphans: list[Orphan], suite: TestSuite, written: list[FileChange], hidden: list[FileChange]
+    ) -> tuple[Orphan, ...]:
+        """Those that pass without the work, provided that the tests in `files` do not, and so can tell of it."""
+        if self.request.report or not suite.has_hidden_tests:
+            return ()
+        baseline = control = await self._control(suite, [*written, *hidden])
+        if control.is_whole:
+            if set(control.named("failed")).isdisjoint(HiddenTests(suite, has_junit=False).tests(control)):
+                return ()
+        else:
+            # Hidden tests that do not build yet keep the runner from the others.
+            baseline = await self._control(suite, written)
+        return tuple(orphan for orphan in orphans if orphan.states_no_task(baseline))
 
     def _settle_source_tests(self, tests: SourceTests, run: Run, control: Run, baseline: Run) -> "Grader | None":
         """Leaves just the evaluation's tests in the run, or gives a grader for another where that takes one."""
@@ -153,12 +176,13 @@ class Grader:
 
     async def _hand_over(
         self, ours: Snapshot, theirs: Snapshot, suite: TestSuite
-    ) -> tuple[Handed, list[str], SourceTests, HeldBack]:
+    ) -> tuple[Handed, list[str], SourceTests, HeldBack, list[Orphan]]:
         """With the files that the agent changed and that may be tests of the environment's."""
         handover = Handover(ours, theirs)
         changed = await handover.changed()
         agents = [path for path in changed if not self.given.is_as_prepared(path, theirs)]
-        rulings = await Ownership(ours, theirs, suite).rulings(agents)
+        edits = AcceptedEdits(ours=ours, theirs=theirs, suite=suite, changed=agents, left_out=self.left_out)
+        rulings = await Ownership(ours, theirs, suite, edits).rulings(agents)
         held = await held_back(ours, theirs, rulings, suite)
         for path in suite.hidden.intersection(rulings):
             # The agent never had it, so it did not delete it.
@@ -173,9 +197,9 @@ class Grader:
         sources = [path for path in taken if language_of(path) in ("python", "javascript") and is_source(ours, path)]
         await ours.load(sources)
         doubtful = [path for path in sources if count_tests(path, await ours.read(path) or b"")]
-        in_source = await source_tests(ours, theirs, agents, rulings, suite)
+        in_source = await source_tests(ours, theirs, agents, rulings, suite, await edits.renames())
         rulings |= {path: Ruling(path, content) for path, content in self.restored.items()}
-        return await handover.apply(changed, rulings), doubtful, in_source, held
+        return await handover.apply(changed, rulings), doubtful, in_source, held, edits.orphans
 
     async def _refuse_later_tests(self, put_back: list[str], theirs: Snapshot, suite: TestSuite) -> None:
         """A test that changed outside the turns may be the body's, or come from a program of the agent's."""
@@ -203,7 +227,7 @@ class Grader:
         contents = [(change.path, digest(change.content or b"")) for change in files]
         key = (self.environment_key, digest(repr([request.command, request.report, self.timeout, contents])))
         if self.given.is_prepared:
-            return await self._run_control(suite, files)
+            return without_orphans(await self._run_control(suite, files), self.left_out)
         if key not in _controls:
             if len(_controls) >= _MOST_CONTROLS:
                 del _controls[next(iter(_controls))]
@@ -212,7 +236,7 @@ class Grader:
         # If the attempt that runs it is cancelled, the next in line runs it.
         async with control.turn:
             control.run = control.run or await self._run_control(suite, files)
-        return control.run
+        return without_orphans(control.run, self.left_out)
 
     async def _run_control(self, suite: TestSuite, files: list[FileChange]) -> Run:
         async with self.fresh_box() as box:

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import stat
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from fairtrial.core.diffs import FileChange
@@ -95,6 +95,8 @@ class Handover:
         async for batch in theirs.batches(files):
             unread -= batch.keys()
             await ours.box.files.put(self._change(path, content, rulings.get(path)) for path, content in batch.items())
+        if edited := list(self._edited_in_absence(rulings)):
+            await ours.box.files.put(edited)
 
         handed.written = {path for path in files if _is_own_work(path) and path not in unread}
         await self._keep_order([path for path in handed.written if theirs.is_file(path)])
@@ -104,6 +106,13 @@ class Handover:
         handed.put_back = sorted(set(filter(None, told)), key=lambda path: (not _is_own_work(path), path))
         handed.unreadable = sorted(unread)
         return handed
+
+    def _edited_in_absence(self, rulings: dict[str, Ruling]) -> Iterator[FileChange]:
+        """Tests of the environment's that the agent moved or deleted, and that need an edit all the same."""
+        for path, ruling in rulings.items():
+            if ruling.content is not None and path not in self._theirs.entries:
+                mode = stat.S_IMODE(self._ours.entries[path].mode)
+                yield FileChange(path=path, status="added", kind="file", mode=mode, content=ruling.content)
 
     def _is_under_a_file(self, path: str, refused: set[str]) -> bool:
         """The agent made a folder where the environment keeps a file or a link."""

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from fairtrial.core import runner_files
 from fairtrial.core.runner_files import language_of
 from fairtrial.grading import shared_files
+from fairtrial.grading.accepted_edits import AcceptedEdits
 from fairtrial.grading.evaluation_files import EvaluationFiles
-from fairtrial.grading.expected_failures import without_lifted_marks
 from fairtrial.grading.packages import SITE, Packages, is_download, is_installed
 from fairtrial.grading.programs import Programs
-from fairtrial.grading.rust_tests import with_our_tests
+from fairtrial.grading.rust_tests import split_tests, with_our_tests
 from fairtrial.grading.snapshots import HOME, Snapshot, folders_above
 from fairtrial.grading.suite import TestSuite, is_source
 
@@ -27,8 +27,9 @@ class Ruling(NamedTuple):
 
 
 class Ownership:
-    def __init__(self, ours: Snapshot, theirs: Snapshot, suite: TestSuite) -> None:
+    def __init__(self, ours: Snapshot, theirs: Snapshot, suite: TestSuite, edits: AcceptedEdits) -> None:
         self._ours, self._theirs, self._suite = ours, theirs, suite
+        self._edits = edits
         self._packages = Packages(ours, theirs)
         self._programs = Programs(ours, theirs, suite)
         self._files = EvaluationFiles(ours, theirs, suite)
@@ -84,10 +85,11 @@ class Ownership:
         return await self._merge(path)
 
     async def _put_back(self, path: str) -> Ruling:
-        if path not in self._suite.files:
+        is_replaced = path in self._theirs.entries and not self._theirs.is_file(path)
+        if not language_of(path) or not self._ours.is_file(path) or is_replaced:
             return Ruling(path)
-        ours, theirs = await self._ours.read(path) or b"", await self._theirs.read(path) or b""
-        content = without_lifted_marks(path, ours, theirs)
+        ours, theirs = await self._ours.read(path) or b"", await self._theirs.read(path)
+        content = await self._edits.applied(path, ours, theirs)
         if content == ours:
             return Ruling(path)
         return Ruling("" if content == theirs else path, content)
@@ -127,7 +129,14 @@ class Ownership:
             else:
                 content = await self._packages.without_new_plugins(theirs)
             return None if content == theirs else Ruling("" if "__editable__" in name else path, content)
-        merged = with_our_tests(ours or b"", theirs) if has_rust_tests else self._merged_settings(path, ours, theirs)
+        if has_rust_tests:
+            return await self._merge_rust(path, ours or b"", theirs)
+        merged = self._merged_settings(path, ours, theirs)
+        return None if merged == theirs else Ruling(path, merged)
+
+    async def _merge_rust(self, path: str, ours: bytes, theirs: bytes) -> Ruling | None:
+        our_tests, their_tests = (b"\n".join(split_tests(source)[1]) for source in (ours, theirs))
+        merged = with_our_tests(await self._edits.applied(path, our_tests, their_tests), theirs)
         return None if merged == theirs else Ruling(path, merged)
 
     def _merged_settings(self, path: str, ours: bytes | None, theirs: bytes) -> bytes | None:

@@ -28,16 +28,23 @@ def _test_modules(source: bytes) -> list[tuple[int, int]]:
     return spans
 
 
+def split_tests(source: bytes) -> tuple[bytes, list[bytes]]:
+    """The file without its test modules, and those."""
+    spans = _test_modules(source)
+    modules = [source[start:end] for start, end in spans]
+    for start, end in reversed(spans):
+        source = source[:start] + source[end:]
+    return source, modules
+
+
 def with_our_tests(ours: bytes, theirs: bytes) -> bytes:
     """The agent's file, with the environment's test modules in place of its own."""
-    wanted = [ours[start:end] for start, end in _test_modules(ours)]
-    spans = _test_modules(theirs)
-    if [theirs[start:end] for start, end in spans] == wanted:
+    _, wanted = split_tests(ours)
+    code, modules = split_tests(theirs)
+    if modules == wanted:
         return theirs
-    for start, end in reversed(spans):
-        theirs = theirs[:start] + theirs[end:]
     for module in wanted:
         # The agent may have kept the module under another condition, such as one that is never true.
         name = _MODULE.findall(module)[0][0]
-        theirs = re.sub(rb"(?m)^((?:pub )?mod\s+%s\b)" % name, rb"#[cfg(any())] \1", theirs)
-    return b"\n".join([theirs, *wanted, b""])
+        code = re.sub(rb"(?m)^((?:pub )?mod\s+%s\b)" % name, rb"#[cfg(any())] \1", code)
+    return b"\n".join([code, *wanted, b""])

@@ -14,6 +14,7 @@ from fairtrial.grading.compiled_tests import left_out_of_build
 from fairtrial.grading.flaws import flaw_in
 from fairtrial.grading.handover import Handed
 from fairtrial.grading.hidden_tests import HiddenTests
+from fairtrial.grading.marked_tests import MarkRequests
 from fairtrial.grading.names import Names
 from fairtrial.grading.reports import NOT_RUN, Run, TestOutcome, file_of
 from fairtrial.grading.request import TestRequest
@@ -76,6 +77,7 @@ class Scoring:
         copy = Scoring(self._request, self._timeout, self._suite, self._handed, run)
         copy._check_skips(control)
         copy._add_missing(control)
+        copy._check_marks()
         return run
 
     def results(self, control: Run | None) -> TestResults:
@@ -94,6 +96,7 @@ class Scoring:
         if control:
             self._add_missing(control)
         self._check_required()
+        self._check_marks()
         self._check_hidden(control)
         self._check_awaited()
         problems = self._problems(control)
@@ -256,6 +259,32 @@ class Scoring:
                         if self._is_always_skipped(name):
                             raise InfraError(f"require names {name}, which is always skipped.", cause="evaluation")
                         run.tests[name] = TestOutcome("failed", "It is required, and was skipped.")
+
+    def _check_marks(self) -> None:
+        """Otherwise an idle agent would pass a task whose only test is marked."""
+        run, suite = self._run, self._suite
+        # A second run comes after one that has passed this check.
+        if suite.admitted or not run.named("skipped"):
+            return
+        marked = [name for name in run.tests if self._is_marked(name)]
+        requests = MarkRequests(suite.task, marked)
+        for name in requests.named:
+            if run.tests[name].status == "skipped":
+                run.tests[name] = TestOutcome("failed", "The task names this marked test, and it did not pass.")
+        # The mark that is meant may be in a file where the tests do not see it.
+        may_be_elsewhere = suite.awaits_tests or not suite.overlaid.isdisjoint(suite.files)
+        if requests.wants_one and not may_be_elsewhere and all(run.tests[name].status == "skipped" for name in marked):
+            for name in marked:
+                run.tests[name] = TestOutcome("failed", "The task is to remove a mark, and no marked test passed.")
+
+    def _is_marked(self, name: str) -> bool:
+        """Of a test that the agent could see."""
+        file, suite = file_of(name), self._suite
+        if file in suite.hidden:
+            return False
+        if file.endswith(".rs") and file not in suite.texts:
+            return Skips(file, suite.ignoring, suite.is_work).is_marked(name)
+        return self._skips_of(file).is_marked(name)
 
     def _is_always_skipped(self, name: str) -> bool:
         """The agent may have been asked to take the mark off a test that it can see."""

@@ -24,11 +24,20 @@ class Skips:
             marks = [mark for each in self._definitions(titles) for mark in each.decorator_list]
             return any(_called(mark) in _MARKS for mark in marks)
         if self._language == "javascript":
-            marked = r"""(\.(skip|todo)|\bx(it|test|describe))\(\s*["'`]{0}["'`]|["'`]{0}["'`],\s*\{{\s*skip: *true"""
+            marked = r"""(\.(skip|todo|fails|failing)|\bx(it|test|describe))\(\s*["'`]{0}["'`]"""
+            marked += r"""|["'`]{0}["'`],\s*\{{\s*skip: *true"""
             return any(re.search(marked.format(re.escape(title)), self._text) for title in titles)
         last = re.escape(titles[-1]) if titles else ""
         marked = rf"#\[ignore[^\n]*\s*(#.*\s*)*fn {last}\(|func {last}\([^{{]*\{{\s*\w+\.Skip"
         return re.search(marked, self._text) is not None
+
+    def is_marked(self, name: str) -> bool:
+        """As skipped or as an expected failure, under no condition."""
+        for definition in self._definitions(_titles(name)):
+            for mark in definition.decorator_list:
+                if _called(mark) == "xfail" and not re.match(r"[\w.]+\((?!\w+=|\))|.*condition=", ast.unparse(mark)):
+                    return True
+        return self.is_unconditional(name)
 
     def awaits_work(self, name: str, reason: str) -> bool:
         """The test looks for something of the agent's, and is skipped where that is missing."""

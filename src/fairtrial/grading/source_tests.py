@@ -8,9 +8,11 @@ from functools import cached_property
 
 from fairtrial.core.runner_files import SHARED_FILES, is_configuration, language_of
 from fairtrial.grading.blame import awaits_tests
+from fairtrial.grading.code_text import whole
 from fairtrial.grading.doc_tests import Doc, docs_in, module_of, with_docs
 from fairtrial.grading.names import Names
 from fairtrial.grading.ownership import Ruling
+from fairtrial.grading.renames import Rename
 from fairtrial.grading.reports import NOT_RUN, Run, file_of
 from fairtrial.grading.snapshots import Snapshot
 from fairtrial.grading.suite import TestSuite, is_source
@@ -29,7 +31,12 @@ _DECLARED = {
 
 
 async def source_tests(
-    ours: Snapshot, theirs: Snapshot, changed: Collection[str], rulings: dict[str, Ruling], suite: TestSuite
+    ours: Snapshot,
+    theirs: Snapshot,
+    changed: Collection[str],
+    rulings: dict[str, Ruling],
+    suite: TestSuite,
+    renames: list[Rename],
 ) -> "SourceTests":
     """Before the handover, while `ours` is untouched."""
     paths = [path for path in changed if language_of(path) in _DECLARED or path.endswith(_TEXT)]
@@ -48,9 +55,16 @@ async def source_tests(
             signs.append(_PROMPTED)
         if path.endswith(".md") and "Cargo.toml" in suite.present:
             signs.append(_FENCED)
-        if any(sorted(re.findall(sign, old)) != sorted(re.findall(sign, new)) for sign in signs):
+        renamed = old
+        for rename in renames:
+            renamed = re.sub(whole(rename.old), rename.new, renamed)
+        if _differ(signs, old, new) and _differ(signs, renamed, new):
             before[path], after[path] = old, new
     return SourceTests(before, after, suite)
+
+
+def _differ(signs: list[str], old: str, new: str) -> bool:
+    return any(sorted(re.findall(sign, old)) != sorted(re.findall(sign, new)) for sign in signs)
 
 
 async def _may_run_doctests(ours: Snapshot, suite: TestSuite) -> bool:

@@ -39,6 +39,10 @@ class TestSuite:
     setup_files: set[str]
     texts: dict[str, str]
     """Of the test files, and of the code in `files`."""
+    ignoring: str
+    """The Rust sources that have an ignored test."""
+    overlaid: set[str]
+    """The files in `hidden` of which the agent has a version too."""
     present: Collection[str]
     """All paths of the environment."""
     editable: set[str]
@@ -195,6 +199,7 @@ async def suite_of(
     candidates += [path for path in sources if path in hidden or path in found]
     await ours.load(candidates)
     files, texts, languages = {}, {}, set()
+    ignoring = ""
     for path in candidates:
         content = await ours.read(path) or b""
         count = count_tests(path, content)
@@ -206,6 +211,8 @@ async def suite_of(
                 files[path] = count
         if path in files or (path in hidden and language_of(path)):
             texts[path] = content.decode(errors="replace")
+        elif path.endswith(".rs") and b"#[ignore" in content:
+            ignoring += content.decode(errors="replace")
     if not languages and _awaits_a_script(command, task):
         editable.update(posixpath.normpath(f"{folder}/package.json") for folder in command.folders)
     return TestSuite(
@@ -216,6 +223,8 @@ async def suite_of(
         languages=languages,
         setup_files=await _setup_files(ours, sources),
         texts=texts,
+        ignoring=ignoring,
+        overlaid=theirs.entries.keys() & hidden,
         present=ours.entries.keys(),
         editable=editable,
         admitted=set(admitted),

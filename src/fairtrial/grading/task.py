@@ -21,6 +21,12 @@ class Task:
         return names(self.text, posixpath.basename(name))
 
     @property
+    def sentences(self) -> list[str]:
+        """A line that goes on in lower case was only wrapped."""
+        text = re.sub(r"(?<=[\w,`)])[ \t]*\n[ \t]*(?=[a-z`])", " ", self.text)
+        return [each.strip() for each in re.split(r"[.;!?](?:\s|$)|\n", text) if each.strip()]
+
+    @property
     def asks_for_tests(self) -> bool:
         return _ASKS_FOR_TESTS.search(self.text) is not None
 

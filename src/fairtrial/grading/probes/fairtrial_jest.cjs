@@ -12,7 +12,9 @@ module.exports = class Reporter {
     for (const test of testResults) {
       const message = test.failureMessages.join('\n').replace(/\n\s+at .*/g, '')
       const details = { stack: test.failureMessages[0], declaredIn: report.originOf(file, test.location) }
-      report.result(file, [...test.ancestorTitles, test.title], STATUSES[test.status] ?? 'skipped', message, details)
+      const isExpectedFailure = test.failing && test.status === 'passed'
+      const status = isExpectedFailure ? 'skipped' : (STATUSES[test.status] ?? 'skipped')
+      report.result(file, [...test.ancestorTitles, test.title], status, message, details)
     }
   }
 

@@ -44,7 +44,7 @@ class Report {
     this.counts.set(name, count)
     if (count > 1) name += `[${count}]`
     // The code under test can call `test.only` too. A file that has none of these words skips nothing itself.
-    const unasked = status === 'skipped' && !this.isFiltered && !/skip|todo|only|runIf|\b[xf](it|test|describe)\b/i.test(readFileSync(file, 'utf8'))
+    const unasked = status === 'skipped' && !this.isFiltered && !/skip|todo|only|runIf|\.fail(s|ing)\b|fails:|\b[xf](it|test|describe)\b/i.test(readFileSync(file, 'utf8'))
     this.add('result', { name, status, message, unasked, declared_in: declaredIn, own_line: ownLine(file, stack) })
   }
 

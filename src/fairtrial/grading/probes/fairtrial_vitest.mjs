@@ -22,7 +22,7 @@ function reportTask(file, task, titles, failure) {
   const isMarked = task.mode === 'skip' || task.mode === 'todo'
   const details = { stack: stackOf(task), declaredIn: report.originOf(file, task.location) }
   if (state === 'fail' || failure) report.result(file, titles, 'failed', messageOf(task) || failure, details)
-  else if (state === 'pass') report.result(file, titles, 'passed', '', details)
+  else if (state === 'pass') report.result(file, titles, task.fails ? 'skipped' : 'passed', '', details)
   else if (state === 'skip' || isMarked) report.result(file, titles, 'skipped', '', details)
   else report.result(file, titles, 'failed', 'It did not finish.')
 }
