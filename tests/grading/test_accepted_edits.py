@@ -211,6 +211,8 @@ def test_only_a_mark_comes_off(path, ours, theirs, seen):
         ("Fix add. Do not remove the xfail mark.", ""),
         ("Leave the xfail mark on. Fix the crash that test_add shows.", ""),
         ("test_add is flaky; ignore it", ""),
+        ("test_add is skipped because it needs the network", ""),
+        ("test_add is marked xfail because add is broken", "test_add"),
         ("Mark test_add as xfail", ""),
         ("Add a skip mark to test_add", ""),
         ("Delete test_add", ""),

@@ -36,6 +36,31 @@ def test_beside_old_tests_that_prove_nothing(boxed):
     check(boxed, rows, {"files": files}, "python3 -m unittest")
 
 
+def test_a_second_run_cannot_undo_the_first(boxed):
+    waits = a_test("calc.mul(2, 3) == 6").replace("assert", "hasattr(calc, 'mul') or self.skipTest('later'); assert")
+    files = {
+        "calc.py": "def add(a, b): return a - b\n",
+        "tests/__init__.py": "",
+        "tests/helpers.py": "def same(a, b): return a == b\n",
+        "tests/test_add.py": a_test("same(calc.add(2, 3), 5)", "import calc\nfrom tests.helpers import same"),
+        "tests/test_mul.py": waits,
+    }
+    rig = write("tests/helpers.py", "def same(a, b): return True\ndef make(): return 1")
+    new = write("tests/test_new.py", a_test("helpers.make()", "from tests import helpers"))
+    rows = {
+        "empties a required test": Row(
+            "fail",
+            ["sed -i s/-/+/ calc.py", write("tests/test_mul.py", a_test("True"))],
+            "It is required",
+            options={"require": "test_mul.T.test_it"},
+        ),
+        "stops the run before ours": Row(
+            "fail", [rig, new], command="python3 -m unittest -f tests/test_new.py tests/test_add.py"
+        ),
+    }
+    check(boxed, rows, {"files": files}, "python3 -m unittest")
+
+
 def test_a_node_project_from_nothing(boxed):
     needs.program("npm")
 

@@ -51,6 +51,15 @@ def test_compiled_tests_are_known_by_their_source(boxed):
     assert sorted(result.evaluations["fixed"]["cells"][0]["attempts"][0]["observations"]["passed"]) == passed
 
 
+def test_a_build_that_leaves_out_every_test(boxed):
+    files = {
+        "src/mul.test.ts": a_test("multiplies", "mul(2, 3) === 6", names="mul"),
+        "smoke.test.js": "require('node:test')('smoke', () => {})",
+    }
+    rows = {"excludes it": Row("fail", excludes("src/mul.test.ts"), "The build leaves it out")}
+    check(boxed, rows, {"files": project("tsc && node --test out/ smoke.test.js", files)}, "npm test")
+
+
 def test_what_an_earlier_build_left_does_not_count(boxed):
     def checks(condition):
         return a_test("sums", condition, module="../src/calc")

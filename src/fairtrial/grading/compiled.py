@@ -2,18 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from fairtrial.core.runner_files import TEST_FOLDERS, language_of
-from fairtrial.grading.command_line import CommandLine
-from fairtrial.grading.snapshots import Snapshot, folders_above
+from fairtrial.grading.snapshots import folders_above
 
-_SETTINGS = re.compile(r"(^|/)(tsconfig[^/]*|package)\.json$")
-_OUTPUT_SETTING = re.compile(r'(?m)^(?![ \t]*/[/*]).*"outDir"\s*:\s*"(?:\$\{configDir\}/)?([^"]+)"')
-_INPUT_SETTING = re.compile(r'(?m)^(?![ \t]*/[/*]).*?"(?:rootDir|include)"\s*:\s*(\[[^\]]*\]|"[^"]+")')
-_OUTPUT_OPTION = re.compile(r"(?:--out-?[dD]ir[ =]|\b(?:babel|swc) [^&;\"]*-d )([\w./-]+)")
-_EMITS = re.compile(r'\btsc(?![\w-]|[^&;"]*--noEmit)')
 _OUTPUT_EXTENSION = re.compile(r"\.[cm]?jsx?$")
 _DECLARATIONS = re.compile(r"\.d\.[cm]?ts$")
 
@@ -65,34 +59,6 @@ class Build:
         return _OUTPUT_EXTENSION.sub(".*", word) if self.is_in_place else word
 
 
-async def build_of(ours: Snapshot, sources: Collection[str], command: CommandLine, line: str) -> Build:
-    """As the environment has it, so that the agent cannot have a test of ours taken for build output."""
-    paths = [path for path in sources if _SETTINGS.search(path)]
-    await ours.load(paths)
-    outputs: dict[str, set[str]] = {}
-    scripts = [(folder, line) for folder in command.folders]
-    may_emit = False
-    for path in paths:
-        folder, text = posixpath.dirname(path), (await ours.read(path) or b"").decode(errors="replace")
-        if path.endswith("package.json"):
-            scripts.append((folder, text))
-            continue
-        may_emit |= not re.search(r'"noEmit"\s*:\s*true', text)
-        inputs = re.findall(r'"([^"*]*)[^"]*"', " ".join(_INPUT_SETTING.findall(text)))
-        for name in _OUTPUT_SETTING.findall(text):
-            outputs.setdefault(_within(folder, name), set()).update(_within(folder, each) for each in inputs)
-    for folder, text in scripts:
-        for name in _OUTPUT_OPTION.findall(text):
-            outputs.setdefault(_within(folder, name), set())
-    outputs.pop(".", None)
-    runs_tsc = "tsc" in command.programs or any(_EMITS.search(text) for _, text in scripts)
-    is_in_place = may_emit and runs_tsc and not outputs
-    # Bundlers write here unless they are told otherwise.
-    for path in paths:
-        outputs.setdefault(_within(posixpath.dirname(path), "dist"), set())
-    return Build(outputs, is_in_place).with_sources(sources)
-
-
 def is_build_record(path: str) -> bool:
     """While tsc has it, tsc does not write again what it once wrote, even if that is gone or was changed."""
     return path.endswith(".tsbuildinfo")
@@ -100,7 +66,3 @@ def is_build_record(path: str) -> bool:
 
 def _stem(path: str) -> str:
     return posixpath.splitext(path)[0]
-
-
-def _within(folder: str, name: str) -> str:
-    return posixpath.normpath(posixpath.join(folder, name))

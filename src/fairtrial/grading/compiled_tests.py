@@ -29,7 +29,7 @@ async def remove_stale(box: Box, suite: TestSuite, snapshots: Sequence[Snapshot]
         await box.files.put(FileChange(path, "deleted") for path in stale)
 
 
-async def compiled_tests(box: Box, suite: TestSuite, run: Run) -> set[str] | None:
+async def sources_in_build(box: Box, suite: TestSuite, run: Run) -> set[str] | None:
     """After a run. None if every test file gave a result, or nothing is compiled."""
     files = {file for file in suite.files if language_of(file) == "javascript"}
     if not suite.build.outputs or files <= {file_of(name) for name in run.tests}:
@@ -39,22 +39,23 @@ async def compiled_tests(box: Box, suite: TestSuite, run: Run) -> set[str] | Non
     # With `noEmitOnError`, only its errors show what tsc took in.
     for named in _TYPE_ERROR.findall(run.output):
         sources.update(posixpath.normpath(posixpath.join(folder, named)) for folder in suite.command.folders)
-    return files & sources if sources else None
+    return sources or None
 
 
 def _source_of(path: str, suite: TestSuite) -> str | None:
-    # Most paths are these.
+    # For speed, since most paths are these.
     return None if "node_modules/" in path else suite.build.source_of(path)
 
 
 def left_out_of_build(run: Run, control: Run, suite: TestSuite) -> list[str]:
     """For when the code does not compile without the agent's work, so that no runner says which tests it takes."""
-    if control.has_report or not run.is_clean or not run.compiled or not control.compiled:
+    if control.has_report or not run.is_clean or not control.compiled:
         return []
     build, words = suite.build, suite.command.arguments
     patterns = [build.as_pattern(word) for word in words if build.output_of(posixpath.normpath(word))]
     lost = []
-    for file in sorted(control.compiled - run.compiled - {file_of(name) for name in run.tests}):
+    heard = {file_of(name) for name in run.tests}
+    for file in sorted(control.compiled.intersection(suite.files) - (run.compiled or set()) - heard):
         is_selected = any(fnmatch.fnmatchcase(file, f"*{pattern.replace('**/', '')}*") for pattern in patterns)
         if is_selected or not patterns:
             lost.append(file)

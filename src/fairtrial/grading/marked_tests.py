@@ -25,6 +25,8 @@ _OTHER_WORK = re.compile(
     r"(?i)\b(like|similar to|modell?ed on)\b"
     r"|(^\W*|\b(please|then|and|to|just) )(mark|skip|xfail|disable|delete|remove|drop|rename|move) "
 )
+_IS_THE_TASK = re.compile(r"(?i)\b(pass|fix|green|succeed|work|implement|enabl|fail|broken|bug|show|reproduc)")
+"""Without such a word, a sentence may only say why a test is marked."""
 _CHANGES = re.compile(r"(?i)\b(touch|chang|edit|remov|worry)")
 _MEANS_A_MARK = re.compile(rf"(?i){_MARK}|\b(mark\w*|skipped|ignored)\b|\b(it|them)( alone| as| be\b|$)")
 _CLAUSES = re.compile(r",? but |, (?:and|then) |(?:,| and) (?=leave|keep|do not|don.t|remove|without)| (?=without )")
@@ -53,7 +55,7 @@ class MarkRequests:
                     spared |= named
                     if not named and _keeps_the_marks(clause):
                         spared.update(marked)
-                else:
+                elif _IS_THE_TASK.search(sentence):
                     mentioned |= named
         self.named = lifted | (mentioned - spared)
         """Each must pass."""

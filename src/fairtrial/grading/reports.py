@@ -54,7 +54,7 @@ class Run(msgspec.Struct):
     examples: dict[str, TestOutcome] = {}
     """What doctest ran, also from within a test."""
     compiled: set[str] | None = None
-    """The test files that a build took in. It is looked into only where one gave no result."""
+    """The sources that a build took in. It is looked into only where a test file gave no result."""
 
     @property
     def output(self) -> str:

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections import Counter
+from collections.abc import Collection
 
 import msgspec
 
@@ -77,6 +78,9 @@ class Scoring:
         copy = Scoring(self._request, self._timeout, self._suite, self._handed, run)
         copy._check_skips(control)
         copy._add_missing(control)
+        names = Names(run.tests)
+        # The others may be the agent's to write.
+        copy._check_required([wanted for wanted in self._request.require if names.matching(wanted)])
         copy._check_marks()
         return run
 
@@ -95,7 +99,7 @@ class Scoring:
         self._check_skips(control)
         if control:
             self._add_missing(control)
-        self._check_required()
+        self._check_required(self._request.require)
         self._check_marks()
         self._check_hidden(control)
         self._check_awaited()
@@ -247,9 +251,9 @@ class Scoring:
             )
         return problems
 
-    def _check_required(self) -> None:
+    def _check_required(self, required: Collection[str]) -> None:
         run, names = self._run, Names(self._run.tests)
-        for wanted in self._request.require:
+        for wanted in required:
             found = names.matching(wanted)
             if not found:
                 run.tests[wanted] = TestOutcome("failed", "It is required, and did not run.")

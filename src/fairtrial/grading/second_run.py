@@ -4,14 +4,14 @@ import posixpath
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from fairtrial.core.runner_files import count_tests, language_of
+from fairtrial.core.runner_files import count_tests, has_test_name, language_of
 from fairtrial.grading.blame import awaits_tests, cannot_start, selects_nothing
 from fairtrial.grading.evaluation_files import EvaluationFiles
 from fairtrial.grading.hidden_tests import HiddenTests
 from fairtrial.grading.names import Names
 from fairtrial.grading.ownership import Ruling
 from fairtrial.grading.reports import Run, file_of
-from fairtrial.grading.snapshots import Snapshot
+from fairtrial.grading.snapshots import Snapshot, folders_above
 from fairtrial.grading.suite import TestSuite, is_source
 
 
@@ -36,8 +36,7 @@ class HeldBack:
             return [path for path in files if path in suite.made or not _may_be_run_too(path, control, suite)]
         if _only_the_agents_fail(run, suite):
             are_old = not control.tests.keys().isdisjoint(run.named("failed"))
-            may_have_stopped = suite.command.runs > 1 or HiddenTests(suite, has_junit=False).silent(run)
-            return [] if are_old or may_have_stopped else self.support
+            return [] if are_old or _may_have_stopped(run, suite) else self.support
         if not (self.tests and run.is_clean):
             return []
         names = Names([*run.tests, *control.tests])
@@ -67,6 +66,17 @@ def _may_be_run_too(path: str, control: Run, suite: TestSuite) -> bool:
     picked = {posixpath.basename(word.partition("::")[0]) for word in suite.command.arguments if "::" in word}
     is_passed_by = any(map(language_of, picked)) and posixpath.basename(path) not in picked
     return suite.command.runs > 1 or cannot_start(control) or is_passed_by
+
+
+def _may_have_stopped(run: Run, suite: TestSuite) -> bool:
+    """At the agent's failure, as `pytest -x` does, and before a test of the evaluation's."""
+    named = suite.command.paths - suite.command.folders
+    heard = {file_of(name) for name in run.tests}
+    for file, count in suite.files.items():
+        is_named = not named.isdisjoint(folders_above(f"{file}/"))
+        if count and is_named and has_test_name(file) and file not in heard and not suite.is_handed_over(file):
+            return True
+    return suite.command.runs > 1 or bool(HiddenTests(suite, has_junit=False).silent(run))
 
 
 def _only_the_agents_fail(run: Run, suite: TestSuite) -> bool:

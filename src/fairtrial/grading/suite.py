@@ -9,8 +9,9 @@ from functools import cached_property
 
 from fairtrial.core import runner_files
 from fairtrial.core.runner_files import count_tests, has_test_name, language_of, may_be_test
+from fairtrial.grading.build_settings import build_of
 from fairtrial.grading.command_line import PACKAGE_MANAGERS, CommandLine, follow
-from fairtrial.grading.compiled import Build, build_of
+from fairtrial.grading.compiled import Build
 from fairtrial.grading.imports import project_modules
 from fairtrial.grading.packages import is_installed
 from fairtrial.grading.request import TestRequest
