@@ -57,7 +57,11 @@ def test_a_build_that_leaves_out_every_test(boxed):
         "smoke.test.js": "require('node:test')('smoke', () => {})",
     }
     rows = {"excludes it": Row("fail", excludes("src/mul.test.ts"), "The build leaves it out")}
-    check(boxed, rows, {"files": project("tsc && node --test out/ smoke.test.js", files)}, "npm test")
+    files = project("tsc && node --test out/ smoke.test.js", files, root="../src", outDir="../out")
+    # Its settings lie in another file.
+    files["settings/base.json"] = files["tsconfig.json"]
+    files["tsconfig.json"] = json.dumps({"extends": "./settings/base", "include": ["src"]})
+    check(boxed, rows, {"files": files}, "npm test")
 
 
 def test_what_an_earlier_build_left_does_not_count(boxed):

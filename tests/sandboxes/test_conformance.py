@@ -424,26 +424,27 @@ def test_a_check_that_a_command_puts_in_is_guarded_too(project):
 @pytest.mark.parametrize("backend", ["bubblewrap"])
 def test_a_server_may_change_data_that_the_body_does_not_look_at_again(project):
     project.evals("""
-        WORKER = "mkdir in; (until test -s in/a; do sleep 0.01; done; echo b > in/a; echo b > out; sleep 99) >&- 2>&- &"
+        WORKER = "mkdir in; (until test -s in/*; do sleep 0.01; done; echo b | tee in/*; echo b > out; sleep 99)"
         TEST = "import unittest\\nclass T(unittest.TestCase):\\n def test(self): pass"
         looks = {
             "another file": lambda c: c.read_file("out"),
             "a command on another": lambda c: c.exec('test "$(cat out)" = b && grep -q b ./out'),
-            "the file": lambda c: c.read_file("in/a"),
+            "a.csv, which the prompt names": lambda c: c.read_file("in/a.csv"),
+            "the file": lambda c: c.read_file("in/a.csv"),
             "another program": lambda c: c.exec("diff -r in in"),
             "tests": lambda c: c.run_tests("python3 -m unittest", files={"test_a.py": TEST}),
         }
         for name, look in looks.items():
             @evaluate(name)
-            async def _(c, look=look):
-                await c.send(WORKER)
-                await c.write_file("in/a", "a")
+            async def _(c, name=name, look=look):
+                await c.send(f"{WORKER} > /dev/null 2>&1 & # {name}")
+                await c.write_file("in/a.csv", "a")
                 assert await c.exec("until test -s out; do sleep 0.01; done")
                 assert await look(c)
     """)
     attempts = project.run("run", "--json").attempts
-    assert [attempt["outcome"] for attempt in attempts[:2]] == ["pass"] * 2
-    assert all("in/a was changed after the body" in attempt["error"]["message"] for attempt in attempts[2:])
+    assert [attempt["outcome"] for attempt in attempts[:3]] == ["pass"] * 3
+    assert all("a.csv was changed after the body" in attempt["error"]["message"] for attempt in attempts[3:])
 
 
 @isolated

@@ -10,6 +10,7 @@ from fairtrial.shell.reliance import may_rely_on
         "for n in $(seq 30); do test -f done/a.csv && exit 0; sleep 1; done; exit 1",
         "timeout 5 sh -c 'grep -q 1,2 done/a.csv'",
         "test ! -e in/a.csv",
+        "pgrep -f server.py && curl -s localhost:8000 | python3 -m json.tool | sort | tr -d ' '",
     ],
 )
 def test_a_line_that_calls_a_server_or_looks_at_other_files(line):
@@ -33,6 +34,9 @@ def test_a_line_that_calls_a_server_or_looks_at_other_files(line):
         "sh -c 'diff -r in done'",
         "sh check.sh",
         "./cat out",
+        "python3 -m pytest",
+        "python3 -c 'import check'",
+        "python3 -m json.tool in/a.csv",
     ],
 )
 def test_a_line_that_may_read_the_file(line):

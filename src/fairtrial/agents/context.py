@@ -147,7 +147,7 @@ class SandboxCalls:
 
     async def _read(self, box: Box, path: str) -> bytes | None:
         if not self._by_agent:
-            await box.guard.note_read(path, len(self._watcher.ctx.history))
+            await box.guard.note_read(path, self._watcher.ctx.history)
         return await box.read_bytes(path)
 
     def _put(self, write: Callable[[Box], Awaitable[None]], files: Contents) -> Coroutine[Any, Any, None]:

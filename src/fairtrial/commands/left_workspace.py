@@ -61,7 +61,10 @@ def gaps_in(left: LeftWorkspace, remade: Path | None = None) -> Iterator[str]:
     withheld = [each.path for each in files if each.is_withheld]
     caches = {each.folder.rpartition("/")[2] for each in folders if each.filling == "cache"}
     for what, names in (
-        ("Not restored, since records leave them out", [each.folder for each in folders if each.filling != "cache"]),
+        (
+            "The agent's changes in these folders are not restored, since records leave them out",
+            [each.folder for each in folders if each.filling != "cache"],
+        ),
         ("Caches that are not restored", sorted(caches)),
         ("Not restored, since they were too large to record", too_large),
         ("Not restored, since they are compressed and may hold a secret", withheld),

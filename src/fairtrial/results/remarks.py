@@ -36,7 +36,8 @@ def runner_config_changed(stored: StoredEvaluation, result: EvaluationResult) ->
     if attempts := tuple(attempt for attempt in changed if PUT_BACK not in attempt.observations):
         files = ", ".join(sorted({path for attempt in attempts for path in attempt.runner_config})[:5])
         text = f"the agent changed the test runner's configuration ({files}), which can forge a pass."
-        yield Noticed(files, text, "run the tests with c.run_tests(...), which puts it back", None, attempts)
+        advice = "read that change; c.run_tests(...) puts it back unless the tests are the agent's to write"
+        yield Noticed(files, text, advice, None, attempts)
 
 
 def no_assertion(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from fairtrial.core.errors import InfraError
 from fairtrial.core.text import one_line
+from fairtrial.core.turns import Turn
 from fairtrial.sandboxes.channel import FILE_LIMIT, Channel
 
 if TYPE_CHECKING:
@@ -22,7 +23,8 @@ Contents = Callable[[], Mapping[str, bytes]]
 class _File:
     """A server may change it, as long as the body never looks at it again."""
 
-    is_relied_on: bool
+    relied_on_by: str
+    """What of the body's may have read it first, if anything."""
     is_changed: bool = False
 
 
@@ -71,8 +73,10 @@ class Guard:
         if self._files:
             from fairtrial.shell.reliance import may_rely_on
 
-            unused = [path for path, file in self._files.items() if not file.is_relied_on]
-            self._rely_on(path for path in unused if may_rely_on(line, path, self._workspace))
+            unused = [path for path, file in self._files.items() if not file.relied_on_by]
+            self._rely_on(
+                [path for path in unused if may_rely_on(line, path, self._workspace)], f"`{one_line(line, 60)}`"
+            )
         if watch is None:
             yield
             return
@@ -80,14 +84,17 @@ class Guard:
             await self._release({path for path in self._files if writes.named(os.path.basename(path))})
             yield
 
-    async def note_read(self, path: str, turns: int) -> None:
-        await self.check(turns)
-        self._rely_on(self._files.keys() & {self._whole(path)})
+    async def note_read(self, path: str, history: Sequence[Turn]) -> None:
+        """A file that a prompt names is the agent's to keep, and the body reads it to see what became of it."""
+        await self.check(len(history))
+        path = self._whole(path)
+        if path in self._files and not any(os.path.basename(path) in turn.prompt for turn in history):
+            self._rely_on([path], "the body")
 
     async def note_tests(self, turns: int) -> None:
         """They get the whole workspace, and may read anything in it."""
         await self.check(turns)
-        self._rely_on(self._files)
+        self._rely_on(self._files, "the tests")
 
     async def check(self, turns: int) -> None:
         """After each look of the body's."""
@@ -128,8 +135,8 @@ class Guard:
     async def _guard(self, contents: Mapping[str, bytes]) -> None:
         await self._channel.ask(b"guard", *map(os.fsencode, contents))
         # A command that is still running could be waiting for any of them.
-        has_own_process = bool(await self._channel.ask(b"own_processes", *self.own_commands))
-        self._files |= {path: _File(is_relied_on=has_own_process) for path in contents}
+        reader = "a command in the background" if await self._channel.ask(b"own_processes", *self.own_commands) else ""
+        self._files |= {path: _File(relied_on_by=reader) for path in contents}
         # The watch began a moment after the write.
         for path, content in contents.items():
             try:
@@ -145,14 +152,17 @@ class Guard:
     def _note_changes(self, paths: Iterable[str]) -> None:
         for path in sorted(self._files.keys() & paths):
             self._files[path].is_changed = True
-            if self._files[path].is_relied_on:
-                self._refuse(path)
+            self._refuse_if_both(path)
 
-    def _rely_on(self, paths: Iterable[str]) -> None:
+    def _rely_on(self, paths: Iterable[str], reader: str) -> None:
         for path in paths:
-            self._files[path].is_relied_on = True
-            if self._files[path].is_changed:
-                self._refuse(path)
+            self._files[path].relied_on_by = self._files[path].relied_on_by or reader
+            self._refuse_if_both(path)
+
+    def _refuse_if_both(self, path: str) -> None:
+        file = self._files[path]
+        if file.is_changed and file.relied_on_by:
+            self._refuse(path, f"was changed after the body wrote it, and {file.relied_on_by} may have read it")
 
     async def _release(self, paths: set[str]) -> None:
         if paths:

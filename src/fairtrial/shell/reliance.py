@@ -5,9 +5,11 @@ import posixpath
 from fairtrial.shell.commands import Command, Word, flattened
 from fairtrial.shell.reading import commands_in
 
-_READ_NOTHING = frozenset({"sleep", "seq", "echo", "printf", "test", "true", "false", ":", "exit", "break", "rm"})
-_READ_THEIR_ARGUMENTS = frozenset({"curl", "cat", "head", "tail", "wc", "grep", "jq"})
-_LAUNCHERS = frozenset({"timeout", "sh", "bash"})
+_BUILT_IN = frozenset({"echo", "printf", "test", "true", "false", ":", "exit", "break", "kill"})
+_READ_NOTHING = _BUILT_IN | {"sleep", "seq", "date", "tr", "rm", "mkdir", "ps", "pgrep"}
+_CLIENTS = frozenset({"curl", "wget", "nc"})
+_READ_THEIR_ARGUMENTS = _CLIENTS | {"cat", "head", "tail", "wc", "grep", "jq", "json.tool", "sort", "uniq", "cut"}
+_LAUNCHERS = frozenset({"timeout", "sh", "bash", "python", "python3"})
 _URLS = ("http://", "localhost:", "127.0.0.1:")
 
 
