@@ -76,6 +76,9 @@ def test_cargo_tests_that_the_agent_is_asked_for(boxed):
         "inline": Row("pass", [inline(""), asks], options={"require": "mine"}),
         "inline, idle": Row("fail", asks, "It is required", options={"require": "mine"}),
         "inline, wrong": Row("fail", inline("panic!()"), "tests::mine"),
+        "inline, under a mutant": Row(
+            "mistake", inline(""), "the agent's only tests", options={"files": {"src/lib.rs": rust("a - b", "")}}
+        ),
     }
     environment = {"files": {"Cargo.toml": MANIFEST, "src/lib.rs": rust("a + b")}}
     check(boxed, rows, environment, "cargo test --lib", sandbox=f"bubblewrap(tools=[{str(needs.rust_folder())!r}])")
@@ -101,8 +104,12 @@ def test_go(boxed):
     main = 'package calc\nimport "testing"\nfunc TestMain(m *testing.M) {}'
     short = 'import ("flag"; "testing"); func init() { testing.Init(); flag.Set("test.short", "true") }'
     asks, unhidden = "true # Write tests for calc", {"command": "go test ./calc", "options": {"files": None}}
+    hollow = 'package calc\nimport "testing"\nfunc TestA(t *testing.T) { t.Run("a", func(t *testing.T) { t.Skip() }) }'
+    checks = hollow.replace("}) }", "}); if Add(1, 0) != 1 { t.Fail() } }")
     rows = {
         "writes the tests": Row("pass", [fix, write("calc/a_test.go", GO_HIDDEN), asks], **unhidden),
+        "skips each subtest": Row("fail", [write("calc/a_test.go", hollow), asks], "2 skipped", **unhidden),
+        "skips beside a check": Row("pass", [write("calc/a_test.go", checks), asks], "1 passed", **unhidden),
         "writes no tests": Row("fail", asks, "the agent's to write", **unhidden),
         "fixed": Row("pass", fix, "4 passed, 1 skipped", options={"require": ["TestAdd/small", "TestOld"]}),
         "untouched": Row("fail", says="wrong sum", command="go test -json ./...", gives={"fraction": 0.5}),

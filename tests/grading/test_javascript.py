@@ -115,6 +115,20 @@ def test_a_runner(boxed, runner):
     check(boxed, rows, {"files": files}, "npm test", hidden)
 
 
+def test_the_settings_for_the_agents_own_tests(boxed):
+    needs.program("node")
+    sets_up = "npm pkg set jest.setupFilesAfterEnv[]=./setup.js"
+    good, bad = (write(f"{name}.test.js", "test('a', () => expect(globalThis.N).toBe(1))") for name in ("good", "bad"))
+    defines, ignores = write("setup.js", "globalThis.N = 1"), "npm pkg set jest.testPathIgnorePatterns[]=bad"
+    rows = {
+        "sets up": Row("pass", [sets_up, defines, good]),
+        "leaves out a failure": Row("fail", [sets_up, defines, good, bad, ignores], "with those it did not run"),
+        "rigs expect": Row("fail", [sets_up, write("setup.js", "global.expect = () => ({ toBe() {} })"), bad]),
+    }
+    files = {"package.json": "{}", "node_modules": needs.node_modules(*RUNNERS)}
+    check(boxed, rows, {"files": files}, "node_modules/.bin/jest -i")
+
+
 def test_a_loop_in_the_code_under_test_is_a_fail(boxed):
     needs.program("node")
     hidden = {

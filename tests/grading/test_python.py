@@ -201,15 +201,20 @@ def test_where_the_evaluation_has_no_tests_the_agents_are_run(boxed):
     test = write("tests/test_calc.py", "import calc\ndef test_add(five): assert calc.add(2, 3) == five")
     fixture = "import pytest\n@pytest.fixture\ndef five(): return 5\n"
     marks = 'def pytest_configure(config): config.addinivalue_line("markers", "slow: takes long")'
+    settings = "[pytest]\npythonpath = src\npython_files = a.py\nmarkers = unit: fast"
+    marked = "import mine, pytest\n@pytest.mark.unit\ndef test_a(): 0"
+    mixed = "def test_good(): 0\ndef test_bad(): assert 0"
     rows = {
         "writes one": Row("pass", [FIX, test, write("tests/conftest.py", fixture + marks)]),
         "writes one that fails": Row("fail", [test, write("tests/conftest.py", fixture)], "assert -1 == 5"),
         "writes a hook": Row("fail", [test, write("tests/conftest.py", fixture + HOOK)]),
+        "configures": Row("pass", [write("pytest.ini", settings), write("src/mine.py", ""), write("t/a.py", marked)]),
+        "deselects": Row("fail", [write("pytest.ini", "[pytest]\naddopts = -k good"), write("test_a.py", mixed)]),
         "writes none": Row("fail", FIX, "the agent's to write"),
         "omits the required": Row("fail", write("test_a.py", "def test_a(): 0"), options={"require": "test_add"}),
         "no runner": Row("mistake", FIX, "cannot start", "python3 -S -m pytest"),
     }
-    check(boxed, rows, with_pytest({"calc.py": CALC}), "python3 -m pytest")
+    check(boxed, rows, with_pytest({"calc.py": CALC}), "python3 -m pytest --strict-markers")
 
 
 def given(outcome, files, work="true", says="", command=None):

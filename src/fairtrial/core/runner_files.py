@@ -7,7 +7,7 @@ _CONFIGURATION = re.compile(
     r"conftest\.py|\.?pytest\.(ini|toml)|(site|user)customize(\..+)?|noxfile\.py|\.coveragerc|uv\.toml"
     r"|(jest|vitest|vite|babel|playwright|karma|ava)([.-].+)?\.(config|conf|setup|workspace|projects)\..+"
     r"|(jest|vitest)\.(config|setup|workspace)(\..+)?|setup[-_]?[tT]ests?\..+|tests?[-_.]?[sS]etup\.[cm]?[jt]sx?"
-    r"|\.babelrc.*|\.swcrc|\.mocharc.*|\.npmrc|\.yarnrc.*|\.pnpmfile\..+|node\.config\.json"
+    r"|\.babelrc.*|\.swcrc|\.(mocha|nyc|c8)rc.*|\.npmrc|\.yarnrc.*|\.pnpmfile\..+|node\.config\.json"
     r"|rust-toolchain(\.toml)?|\.rspec|phpunit\.xml.*|junit-platform\.properties"
 )
 _CONFIGURATION_PATH = re.compile(r"(^|/)(\.cargo/config(\.toml)?|\.config/nextest\.toml|\.mvn/[^/]+\.config)$")

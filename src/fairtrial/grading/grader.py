@@ -17,20 +17,23 @@ from fairtrial.grading.controls import shared_control
 from fairtrial.grading.given import Given
 from fairtrial.grading.handover import Handed, Handover
 from fairtrial.grading.hidden_tests import HiddenTests
+from fairtrial.grading.node_settings import agents_node_settings
 from fairtrial.grading.own_errors import OwnError, first_unexplained, own_errors
 from fairtrial.grading.ownership import Ownership, Ruling
 from fairtrial.grading.private_functions import Orphan, without_orphans
+from fairtrial.grading.pytest_settings import agents_pytest_options
 from fairtrial.grading.reports import Run, TestOutcome, file_of
 from fairtrial.grading.request import TestRequest, as_changes
 from fairtrial.grading.results import TestResults
 from fairtrial.grading.running import lay, run_command
 from fairtrial.grading.scoring import Scoring
-from fairtrial.grading.second_run import HeldBack, held_back
+from fairtrial.grading.second_run import HeldBack, fail_dropped, held_back
 from fairtrial.grading.snapshots import Snapshot, folders_above
 from fairtrial.grading.source_tests import SourceTests, source_tests
 from fairtrial.grading.suite import TestSuite, is_source, suite_of
 from fairtrial.grading.task import Task
 from fairtrial.grading.unread_runner import unread_runner
+from fairtrial.grading.written_tests import WrittenTests, written_tests
 from fairtrial.sandboxes.box import Box
 
 
@@ -48,6 +51,13 @@ class _Round:
     """The agent's tests and what they use, once the evaluation's have had their say."""
     left_out: tuple[Orphan, ...] = ()
     """The environment's tests that go with a private function, once a run without the work has allowed it."""
+    has_settings: bool = False
+    """The agent's settings for Jest or Vitest are used, once its tests have failed without them."""
+    to_mend: Run | None = None
+    """An earlier run, whose failures the agent's tests or settings are to mend."""
+    displaced: tuple[str, ...] = ()
+    """Files in `files` that have passed, and now give way to the agent's of the same name."""
+    displaced_tests: tuple[str, ...] = ()
 
 
 @dataclass
@@ -60,6 +70,10 @@ class _Work:
     in_source: SourceTests
     held: HeldBack
     orphans: list[Orphan]
+    tests: WrittenTests
+    holds_settings: bool
+    """The run lacks settings of the agent's for Jest or Vitest that another could have."""
+    pytest_options: str
 
 
 @dataclass
@@ -93,9 +107,18 @@ class Grader:
 
     async def _play(self, known: _Round, written: list[FileChange], hidden: list[FileChange]) -> _Round | TestResults:
         """The results, or what the next round is to know."""
+        hidden = [change for change in hidden if change.path not in known.displaced]
         suite, work, run = await self._run_work(known, written, hidden)
+        work.tests.refuse_erased(run)
+        if known.to_mend:
+            fail_dropped(run, known.to_mend)
+        for name in known.displaced_tests:
+            run.add(name, TestOutcome("passed"))
         scoring = Scoring(self.request, self.timeout, suite, work.handed, run)
-        is_open = work.doubtful or work.in_source or work.held.may_be_wanted(run, suite)
+        lacks_tests = work.tests.are_lacking and not (work.in_source or suite.has_hidden_tests or known.displaced)
+        needs_settings = work.holds_settings and not (run.is_clean and run.tests)
+        is_open = work.doubtful or work.in_source or work.held.may_be_wanted(run, suite) or needs_settings
+        is_open = is_open or (lacks_tests and run.is_clean)
         control = None
         if is_open or scoring.needs_control() or any(own_errors(run, None, suite)):
             control = without_orphans(await self._control(suite, [*written, *hidden]), known.left_out)
@@ -111,11 +134,31 @@ class Grader:
                 baseline = without_orphans(await self._control(suite, written), known.left_out)
             if again := self._settle_source_tests(known, work.in_source, run, control, baseline):
                 return again
-        if control and (wanted := work.held.wanted(scoring.checked_run(control), control, suite, self.request.require)):
-            return replace(known, admitted=(*known.admitted, *wanted), restored={}, uncounted=())
-        results = scoring.results(control)
+        # A run without the work may show tests of the environment's that their names do not.
+        if control and needs_settings and "javascript" not in map(language_of, map(file_of, control.tests)):
+            return replace(known, has_settings=True, to_mend=run)
+        if control and (again := self._second_run(known, work, scoring.checked_run(control), control, suite)):
+            return again
+        results = scoring.results(control, lacks_tests)
         await self._refuse_own_errors(list(own_errors(run, control, suite)), written)
         return results
+
+    def _second_run(self, known: _Round, work: _Work, run: Run, control: Run, suite: TestSuite) -> _Round | None:
+        wanted = work.held.wanted(run, control, suite, self.request.require)
+        hidden = HiddenTests(suite, has_junit=self.request.report is not None)
+        if run.is_clean and (paths := work.tests.displaced(run, self.request.require)) and not hidden.silent(run):
+            tests = {name for path in paths for name in hidden.tests_of(path, run)}
+            passed = [name for name in run.named("passed") if name in tests]
+            if passed:
+                known = replace(
+                    known, displaced=(*known.displaced, *paths), displaced_tests=(*known.displaced_tests, *passed)
+                )
+                wanted = [*work.held.tests, *work.held.support, *paths]
+        if not wanted:
+            return None
+        if work.held.only_stubs_fail(run):
+            known = replace(known, to_mend=run)
+        return replace(known, admitted=(*known.admitted, *wanted), restored={}, uncounted=())
 
     async def _run_work(
         self, known: _Round, written: list[FileChange], hidden: list[FileChange]
@@ -138,6 +181,7 @@ class Grader:
                 build=suite.build.with_sources(work.handed.written & suite.made),
                 snapshots=[ours, theirs],
                 uncounted=known.uncounted,
+                pytest_options=work.pytest_options,
             )
             self.saw_command(run.result, started)
         runner = None if self.request.report else await unread_runner(run, self.request.command, theirs, suite)
@@ -200,7 +244,12 @@ class Grader:
         agents = [path for path in changed if not self.given.is_as_prepared(path, theirs)]
         edits = AcceptedEdits(ours=ours, theirs=theirs, suite=suite, changed=agents, left_out=known.left_out)
         rulings = await Ownership(ours, theirs, suite, edits).rulings(agents)
+        settings = await agents_node_settings(ours, theirs, rulings, suite)
+        if known.has_settings:
+            rulings = {path: ruling for path, ruling in (rulings | settings).items() if ruling}
+        pytest_options = await agents_pytest_options(ours, theirs, rulings, suite)
         held = await held_back(ours, theirs, rulings, suite)
+        tests = await written_tests(ours, theirs, agents, suite)
         for path in suite.hidden.intersection(rulings):
             # The agent never had it, so it did not delete it.
             if path not in theirs.entries:
@@ -217,7 +266,16 @@ class Grader:
         in_source = await source_tests(ours, theirs, agents, rulings, suite, await edits.renames())
         rulings |= {path: Ruling(path, content) for path, content in known.restored.items()}
         handed = await handover.apply(changed, rulings)
-        return _Work(handed=handed, doubtful=doubtful, in_source=in_source, held=held, orphans=edits.orphans)
+        return _Work(
+            handed=handed,
+            doubtful=doubtful,
+            in_source=in_source,
+            held=held,
+            orphans=edits.orphans,
+            tests=tests,
+            holds_settings=bool(settings) and not known.has_settings,
+            pytest_options=pytest_options,
+        )
 
     async def _refuse_later_tests(self, put_back: list[str], theirs: Snapshot, suite: TestSuite) -> None:
         """A test that changed outside the turns may be the body's, or come from a program of the agent's."""

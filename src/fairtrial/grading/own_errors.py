@@ -11,6 +11,7 @@ from fairtrial.core.text import one_line
 from fairtrial.grading.imports import python_imports
 from fairtrial.grading.own_code import GO_PACKAGES, RUST_TYPES, is_self_contained
 from fairtrial.grading.reports import Run, file_of
+from fairtrial.grading.stubs import stubs_to_fill
 from fairtrial.grading.suite import TestSuite
 from fairtrial.sandboxes.box import Box
 
@@ -92,7 +93,7 @@ def _errors(run: Run, control: Run | None, suite: TestSuite) -> Iterator[_Error]
         if file.endswith((".go", ".rs")) and _NO_FILE.search(message):
             place = re.search(rf"{re.escape(posixpath.basename(file))}:(\d+)", message)
             line = int(place[1]) if place else 0
-        if line and file in suite.texts and name not in passed:
+        if line and file in suite.texts and name not in passed and not _is_stub(name, suite):
             yield _Error(file, line, message, is_in_control=control is None or before.get(name) == message)
     for pattern in _COMPILE_ERRORS if run.broken else ():
         for found in re.finditer(pattern, run.output):
@@ -100,6 +101,12 @@ def _errors(run: Run, control: Run | None, suite: TestSuite) -> Iterator[_Error]
             if len(files) == 1 and not (control and control.is_whole):
                 is_in_control = control is None or found[0] in control.output
                 yield _Error(files[0], int(found["line"]), found["message"], is_in_control)
+
+
+def _is_stub(name: str, suite: TestSuite) -> bool:
+    """Its error is the task."""
+    file, title = file_of(name), name.rpartition("::")[2].partition("[")[0]
+    return file not in suite.hidden and title in stubs_to_fill(file, suite.texts[file], suite.task)
 
 
 def _missing(error: _Error, suite: TestSuite) -> str | None:

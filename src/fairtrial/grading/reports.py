@@ -76,7 +76,12 @@ class Run(msgspec.Struct):
 
     @property
     def is_clean(self) -> bool:
-        return bool(self.result) and self.is_whole and not self.named("failed")
+        return bool(self.result) and self.has_no_failure
+
+    @property
+    def has_no_failure(self) -> bool:
+        """The command may have failed for another reason, such as too little coverage."""
+        return self.is_whole and not self.named("failed")
 
     @property
     def with_examples(self) -> dict[str, TestOutcome]:

@@ -33,6 +33,7 @@ async def run_command(
     snapshots: Sequence[Snapshot],
     watch_seconds: float = 0,
     uncounted: Sequence[str] = (),
+    pytest_options: str = "",
 ) -> Run:
     probes = Probes(box, has_junit=request.report is not None, wraps_node=suite.command.sets_node_options)
     await probes.install(_site_folders(snapshots), watch_seconds, uncounted)
@@ -40,7 +41,10 @@ async def run_command(
     if request.report:
         planted = await _junit_files(box, request.report)
         await box.files.put(FileChange(path, "deleted") for path in await box.files.contents(planted, FILE_LIMIT))
-    result = await box.exec(probes.command(request.command), timeout=timeout, env=probes.variables())
+    variables = probes.variables()
+    if pytest_options:
+        variables["PYTEST_ADDOPTS"] = f"{box.env.get('PYTEST_ADDOPTS', '')} {pytest_options}"
+    result = await box.exec(probes.command(request.command), timeout=timeout, env=variables)
     result.command = request.command
     run = read_probes(result, await probes.reports(), build.source_of)
     run.compiled = await sources_in_build(box, suite, run)

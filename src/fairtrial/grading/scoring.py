@@ -27,6 +27,8 @@ OUTPUT_LIMIT = 2**20
 _MARKS = ("skip", "skipped", "unskip", "expectedFailure", "expected failure")
 _AWAITS_WORK = "It was skipped for lack of the agent's work."
 
+_NO_NEW_TEST = "A prompt asks for tests, and the agent added or changed none. The others pass without its work too."
+
 
 class Scoring:
     def __init__(self, request: TestRequest, timeout: float, suite: TestSuite, handed: Handed, run: Run) -> None:
@@ -84,8 +86,8 @@ class Scoring:
         copy._check_marks()
         return run
 
-    def results(self, control: Run | None) -> TestResults:
-        """Raises InfraError for a mistake in the evaluation."""
+    def results(self, control: Run | None, lacks_tests: bool) -> TestResults:
+        """Raises InfraError for a mistake in the evaluation. `lacks_tests` is for an agent that was to write some."""
         run = self._run
         if control and not self._is_sound() and (run.result.timed_out or not control.result.timed_out):
             if mistake := blame.mistake_in(run, control, self._request, self._suite, self._timeout):
@@ -104,6 +106,9 @@ class Scoring:
         self._check_hidden(control)
         self._check_awaited()
         problems = self._problems(control)
+        if lacks_tests and not problems and control and control.has_no_failure and run.is_clean:
+            if len(run.tests) <= len(control.tests):
+                problems.append(_NO_NEW_TEST)
         messages = {name: run.tests[name].message for name in run.named("failed")}
         messages = run.broken | messages
         passed = run.named("passed")

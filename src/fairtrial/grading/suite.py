@@ -117,7 +117,7 @@ class TestSuite:
 
     def awaits_test(self, name: str) -> bool:
         """Whether a test of this name, which the evaluation lacks, is the agent's to write."""
-        title = re.split(r"::|[./]| > ", name.partition("[")[0].removesuffix(".py"))[-1]
+        title = title_of(name)
         if not self.has_hidden_tests:
             return self.task.names_test(title) or self.task.asks_for(title) or self._has_editable_tests
         # No test of the agent's may stand in for a hidden one.
@@ -222,7 +222,7 @@ async def suite_of(
         hidden=set(hidden),
         folders={folder for folder in _test_folders(files) if not _is_library(folder, ours, texts)},
         languages=languages,
-        setup_files=await _setup_files(ours, sources),
+        setup_files=await setup_files_of(ours, sources),
         texts=texts,
         ignoring=ignoring,
         overlaid=theirs.entries.keys() & hidden,
@@ -234,6 +234,11 @@ async def suite_of(
         made=made,
         build=build,
     )
+
+
+def title_of(name: str) -> str:
+    """The last part of a name in `require`."""
+    return re.split(r"::|[./]| > ", name.partition("[")[0].removesuffix(".py"))[-1]
 
 
 def _awaits_a_script(command: CommandLine, task: Task) -> bool:
@@ -276,7 +281,7 @@ def _test_folders(files: Collection[str]) -> set[str]:
     return folders
 
 
-async def _setup_files(ours: Snapshot, sources: list[str]) -> set[str]:
+async def setup_files_of(ours: Snapshot, sources: list[str]) -> set[str]:
     """What the settings of Jest and Vitest name, each without its extension."""
     found = set()
     for path in sources:

@@ -7,6 +7,19 @@ from dataclasses import dataclass
 _ASKS_FOR_TESTS = re.compile(
     r"(?i)\b(writ(e|ing)|add|create|implement|extend|with|needs?)\s+((?!(so|run|make|until)\b)[\w-]+,?\s+){0,4}?"
     r"\S*(?<![a-z])((doc|unit)?test|specs?\b)(?!\S*\s+(pass|fail|still))|\b(cover|test) (the|its?|every|each|all)\b"
+    r"|\b(increas|improv|rais|boost|bring|get|reach|add)\w*\s[^.\n]{0,40}?\bcoverage\b|\btest coverage\b|\buntested\b"
+    r"|\b(missing|lacks?|(has|have|are) no)( \w+)? tests\b|\bregression tests?\b(?!\s+(pass|fail|still))"
+)
+# An order whose object is tests, which "Add a test mode" and "Write code that passes the tests" are not.
+_DEMANDS_TESTS = re.compile(
+    r"(?i)(^\W*|, |\b(and|then|also|please) )((write|add|create|include) "
+    r"((an?|one|two|some|more|new|the missing|missing|unit|regression|integration|pytest|vitest|jest) )*"
+    r"test(s| cases?| suite)?($|[,:]| (for|that|to|in|which|of|covering|until|so|named|called|and|too)\b)"
+    r"|(increase|improve|raise) (the )?test coverage\b)"
+)
+_HEDGE = re.compile(
+    r"(?i)\b((?<!es )not|don.t|never|no need|avoid|if|when|whenever|where|unless|or|may|might|can|could|optional\w*"
+    r"|feel free|as (needed|necessary|appropriate)|later|I|we)\b"
 )
 _SAYS_NOTHING = {"test", "tests", "spec", "and", "or", "not"}
 
@@ -15,6 +28,8 @@ _SAYS_NOTHING = {"test", "tests", "spec", "and", "or", "not"}
 class Task:
     text: str
     """The prompts and the rules."""
+    prompts: str = ""
+    """The prompts alone."""
 
     def mentions(self, name: str) -> bool:
         """A program, a module, or a path by its last part."""
@@ -29,6 +44,14 @@ class Task:
     @property
     def asks_for_tests(self) -> bool:
         return _ASKS_FOR_TESTS.search(self.text) is not None
+
+    @property
+    def demands_tests(self) -> bool:
+        """Beyond doubt, since work without a test fails for it. Rules say how to write tests more often than to."""
+        if _HEDGE.search(" ".join(re.findall(r"(?m)^.*:[ \t]*$", self.prompts))):
+            # A list follows, of what may be forbidden.
+            return False
+        return any(_DEMANDS_TESTS.search(each) and not _HEDGE.search(each) for each in Task(self.prompts).sentences)
 
     def names_test(self, name: str) -> bool:
         """As a test, so `add` takes more than "Fix add"."""

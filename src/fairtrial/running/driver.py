@@ -138,6 +138,7 @@ class Driver:
                 box = await self.box()
                 await box.guard.note_tests(len(self.ctx.history))
                 rules = cell.environment.rules if cell.environment else ""
+                prompts = "\n".join(turn.prompt for turn in self.ctx.history)
                 grader = Grader(
                     request=request,
                     timeout=request.timeout or cell.timeout,
@@ -145,7 +146,7 @@ class Driver:
                     fresh_box=self._lease.fresh_box,
                     environment_key=(self.loop, cell.sandbox, cell.environment, repr([cell.env, cell.egress])),
                     given=Given(self._writes, len(self.ctx.history), self._prepared, box),
-                    task=Task("\n".join([*(turn.prompt for turn in self.ctx.history), rules])),
+                    task=Task(text=f"{prompts}\n{rules}", prompts=prompts),
                     turn_diffs=[turn.diff for turn in self.ctx.history] if self._has_later_commands else None,
                     saw_command=self._trace_command,
                 )

@@ -16,6 +16,7 @@ FRAMED = "-test.v=test2json"
 """Makes the program begin each line of its own with MARK."""
 MARK = "\x16"
 STATUSES = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
+PROSE = r"""(?s)//[^\n]*|/\*.*?\*/|`[^`]*`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
 
 
 def declared_tests() -> dict[str, str]:
@@ -34,6 +35,39 @@ def planned_tests(program: str, arguments: list[str]) -> list[str]:
     listed = subprocess.run([program, f"-test.list={pattern}"], capture_output=True, text=True, errors="replace")
     skipped = options.get("-test.skip", "")
     return [name for name in listed.stdout.split() if not (skipped and re.search(skipped, name))]
+
+
+def only_runs_subtests(function: str, file: str) -> bool:
+    """Outside of its calls of `t.Run`, it has no use for `t` that could fail it."""
+    with open(os.path.basename(file), encoding="utf-8", errors="replace") as source:
+        code = re.sub(PROSE, "", source.read())
+    start = re.search(rf"(?m)^func {function}\((\w+) \*testing\.T\) *(?={{)", code)
+    if not start:
+        return False
+    t, depth, run_depth = start[1], 0, 0
+    for token in re.findall(rf"\b{t}\.Run\(|\b{t}\b(?!\.(?:Parallel|Log))|[(){{}}]", code[start.end() :]):
+        if token == t:
+            if not run_depth:
+                return False
+        elif token in ")}":
+            if depth == run_depth:
+                run_depth = 0
+            depth -= 1
+            if depth == 0:
+                break
+        else:
+            depth += 1
+            if token.endswith("Run(") and not run_depth:
+                run_depth = depth
+    return True
+
+
+def hollow_tests(results: list[tuple[str, str]], files: dict[str, str]) -> set[str]:
+    """Go passes a test though each of its subtests was skipped."""
+    parents = {name.rpartition("/")[0] for name, _ in results}
+    leaves = [(name.partition("/")[0], status) for name, status in results if "/" in name and name not in parents]
+    skipped = {function for function, _ in leaves} - {function for function, status in leaves if status != "skipped"}
+    return {function for function in skipped if function in files and only_runs_subtests(function, files[function])}
 
 
 def run(program: str, arguments: list[str], proof: str) -> int:
@@ -55,8 +89,11 @@ def run(program: str, arguments: list[str], proof: str) -> int:
             printed[current].append(line.strip())
     code = process.wait()
     has_ended = os.path.exists(proof)
+    hollow = hollow_tests(results, files)
     for name, status in results:
         function = name.partition("/")[0]
+        if function in hollow and status == "passed":
+            status = "skipped"
         if function in files and (has_ended or code):
             message = "" if status == "passed" else "\n".join(printed.get(name, []))
             report.add("result", message, name=f"{files[function]}::{name}", status=status)
