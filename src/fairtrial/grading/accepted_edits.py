@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from fairtrial.core.runner_files import has_test_name, is_support, language_of
 from fairtrial.grading.code_text import LANGUAGES, as_bytes, as_text
 from fairtrial.grading.marks import without_lifted_marks
-from fairtrial.grading.private_functions import Orphan, orphans_in, removed_functions, without_tests
-from fairtrial.grading.renames import Rename, may_ask_for_renames, renames_made, with_renames
+from fairtrial.grading.orphans import Orphan, orphans_in, without_tests
+from fairtrial.grading.removals import Removals, removals_made
+from fairtrial.grading.renamed_tests import with_renames
+from fairtrial.grading.renames import Rename, may_ask_for_renames, renames_made
 from fairtrial.grading.rust_tests import split_tests
 from fairtrial.grading.snapshots import Snapshot
 from fairtrial.grading.suite import TestSuite, is_source
@@ -26,30 +28,36 @@ class AcceptedEdits:
     orphans: list[Orphan] = field(default_factory=list)
     """The tests that could be left out, if a run without the agent's work allows it."""
     _renames: list[Rename] | None = None
-    _removed: set[str] | None = None
+    _removals: Removals | None = None
 
     async def renames(self) -> list[Rename]:
         if self._renames is None:
             self._renames = []
             if may_ask_for_renames(self.suite.task):
-                self._renames = renames_made(self.suite.task, *await self._before_and_after())
+                self._renames = await asyncio.to_thread(renames_made, self.suite.task, *await self._before_and_after())
         return self._renames
 
     async def applied(self, path: str, ours: bytes, theirs: bytes | None) -> bytes:
-        """Our test code, with the edits that the agent rightly made in its version of it."""
+        """Our test code, with the edits that the agent rightly made in its version of it. Adds to `orphans`."""
         if language_of(path) not in LANGUAGES or not ours or ours == theirs:
             return ours
-        if self._removed is None:
-            self._removed = removed_functions(*await self._before_and_after())
-        removed = self._removed
+        if self._removals is None:
+            self._removals = await asyncio.to_thread(removals_made, self.suite.task, *await self._before_and_after())
         their_text = await self._new_tests(path) if theirs is None else as_text(theirs)
-        text = with_renames(path, as_text(ours), their_text, await self.renames())
-        text = without_lifted_marks(path, text, their_text)
-        orphans = orphans_in(path, text, their_text, removed)
+        renames = await self.renames()
+        text, orphans = await asyncio.to_thread(self._edited, path, as_text(ours), their_text, renames, self._removals)
         self.orphans += orphans
-        if any(orphan in self.left_out for orphan in orphans):
-            text = without_tests(path, text, self.left_out, removed)
         return as_bytes(text)
+
+    def _edited(
+        self, path: str, ours: str, theirs: str, renames: list[Rename], removals: Removals
+    ) -> tuple[str, list[Orphan]]:
+        text = with_renames(path, ours, theirs, [*renames, *removals.renames(path, ours, theirs)])
+        text = without_lifted_marks(path, text, theirs)
+        orphans = orphans_in(path, text, theirs, removals)
+        if any(orphan in self.left_out for orphan in orphans):
+            text = without_tests(path, text, self.left_out, removals.names)
+        return text, orphans
 
     async def _new_tests(self, path: str) -> str:
         """A test file that is gone may have been renamed with its module."""

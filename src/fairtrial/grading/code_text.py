@@ -1,7 +1,7 @@
 """Tells code from its comments and strings, and finds the names that it defines, as far as its text says."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from fairtrial.core.runner_files import language_of
 
@@ -61,9 +61,27 @@ def count_definitions(name: str, code: str) -> int:
 
 def end_of_block(code: str, start: int) -> int:
     """Just past the brace that closes the first one after `start`."""
+    return _end_of_pair(code, start, "{}")
+
+
+def end_of_call(code: str, start: int) -> int:
+    return _end_of_pair(code, start, "()")
+
+
+def _end_of_pair(code: str, start: int, pair: str) -> int:
     depth = 0
-    for brace in re.compile(r"[{}]").finditer(code, start):
-        depth += 1 if brace[0] == "{" else -1
+    for bracket in re.compile(f"[{pair}]").finditer(code, start):
+        depth += 1 if bracket[0] == pair[0] else -1
         if depth == 0:
-            return brace.end()
+            return bracket.end()
     return len(code)
+
+
+def cut(text: str, parts: Iterable[tuple[int, int, str]]) -> str:
+    """Each part, by its start and end, gives way to a filler and then blanks, so that all else stays on its line."""
+    kept, place = [], 0
+    for start, end, filler in parts:
+        if start >= place:
+            kept += [text[place:start], filler, blank(text[start + len(filler) : end])]
+            place = end
+    return "".join([*kept, text[place:]])

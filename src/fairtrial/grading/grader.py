@@ -18,9 +18,9 @@ from fairtrial.grading.given import Given
 from fairtrial.grading.handover import Handed, Handover
 from fairtrial.grading.hidden_tests import HiddenTests
 from fairtrial.grading.node_settings import agents_node_settings
+from fairtrial.grading.orphans import Orphan, refuse_unchecked, without_orphans
 from fairtrial.grading.own_errors import OwnError, first_unexplained, own_errors
 from fairtrial.grading.ownership import Ownership, Ruling
-from fairtrial.grading.private_functions import Orphan, without_orphans
 from fairtrial.grading.pytest_settings import agents_pytest_options
 from fairtrial.grading.reports import Run, TestOutcome, file_of
 from fairtrial.grading.request import TestRequest, as_changes
@@ -50,7 +50,7 @@ class _Round:
     admitted: tuple[str, ...] = ()
     """The agent's tests and what they use, once the evaluation's have had their say."""
     left_out: tuple[Orphan, ...] = ()
-    """The environment's tests that go with a private function, once a run without the work has allowed it."""
+    """The environment's tests that go with a removed function, once a run has failed with them."""
     has_settings: bool = False
     """The agent's settings for Jest or Vitest are used, once its tests have failed without them."""
     to_mend: Run | None = None
@@ -110,6 +110,7 @@ class Grader:
         hidden = [change for change in hidden if change.path not in known.displaced]
         suite, work, run = await self._run_work(known, written, hidden)
         work.tests.refuse_erased(run)
+        run = without_orphans(run, known.left_out)
         if known.to_mend:
             fail_dropped(run, known.to_mend)
         for name in known.displaced_tests:
@@ -141,6 +142,8 @@ class Grader:
             return again
         results = scoring.results(control, lacks_tests)
         await self._refuse_own_errors(list(own_errors(run, control, suite)), written)
+        if results:
+            refuse_unchecked(known.left_out)
         return results
 
     def _second_run(self, known: _Round, work: _Work, run: Run, control: Run, suite: TestSuite) -> _Round | None:
@@ -197,17 +200,23 @@ class Grader:
     async def _may_be_left_out(
         self, orphans: list[Orphan], suite: TestSuite, written: list[FileChange], hidden: list[FileChange]
     ) -> tuple[Orphan, ...]:
-        """Those that pass without the work, provided that the tests in `files` do not, and so can tell of it."""
-        if self.request.report or not suite.has_hidden_tests:
+        """Those of a function that a prompt orders removed.
+
+        And those of a private one that pass without the work, if the tests in `files` do not, and so can tell of it.
+        """
+        if self.request.report:
             return ()
+        ordered = tuple(orphan for orphan in orphans if orphan.is_ordered)
+        if len(ordered) == len(orphans) or not suite.has_hidden_tests:
+            return ordered
         baseline = control = await self._control(suite, [*written, *hidden])
         if control.is_whole:
             if set(control.named("failed")).isdisjoint(HiddenTests(suite, has_junit=False).tests(control)):
-                return ()
+                return ordered
         else:
             # Hidden tests that do not build yet keep the runner from the others.
             baseline = await self._control(suite, written)
-        return tuple(orphan for orphan in orphans if orphan.states_no_task(baseline))
+        return tuple(orphan for orphan in orphans if orphan.is_ordered or orphan.states_no_task(baseline))
 
     def _settle_source_tests(
         self, known: _Round, tests: SourceTests, run: Run, control: Run, baseline: Run

@@ -3,12 +3,13 @@
 import ast
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from fairtrial.core.runner_files import language_of
-from fairtrial.grading.code_text import blank
-from fairtrial.grading.skips import parse
+from fairtrial.grading.code_text import as_bytes, as_text, blank
+from fairtrial.grading.skips import Definition, parse
 
-_PYTHON_MARK = re.compile(r"(?:[\w.]+\.)?(xfail|expectedFailure|skip|skip[iI]f|skipUnless)\b")
+_PYTHON_MARK = re.compile(r"(?:[\w.]+\.)?(xfail|expectedFailure|skip|skip[iI]f|skipUnless|skipTest)\b")
 # Each has a test's start, and within it the mark.
 _MARKED = {
     "javascript": (
@@ -24,12 +25,13 @@ _MARKED = {
 def without_lifted_marks(path: str, ours: str, theirs: str) -> str:
     """The environment's tests, less each mark of a skip or an expected failure that the agent took off."""
     if language_of(path) == "python":
-        return _without_decorators(ours, theirs)
+        return _without_python_marks(ours, theirs)
+    flat = re.sub(r"\s+", " ", theirs)
     for pattern in _MARKED.get(language_of(path), ()):
         still_marked = {_start_of(test) for test in re.finditer(pattern, theirs)}
         for test in reversed(list(re.finditer(pattern, ours))):
             start = _start_of(test)
-            if start not in still_marked and re.search(rf"(?<![\w.]){re.escape(start)}", re.sub(r"\s+", " ", theirs)):
+            if start not in still_marked and re.search(rf"(?<![\w.]){re.escape(start)}", flat):
                 lines = blank(test["mark"]).replace(" ", "")
                 ours = ours[: test.start("mark")] + lines + ours[test.end("mark") :]
     return ours
@@ -41,27 +43,60 @@ def _start_of(test: re.Match[str]) -> str:
     return re.sub(r"\s+", " ", re.sub(r"#\[.*?\]", "", text)).strip()
 
 
-def _without_decorators(ours: str, theirs: str) -> str:
+class _Mark(NamedTuple):
+    kind: str
+    node: ast.expr
+    neutral: str
+    """What can stand in its place and does nothing."""
+
+
+def _without_python_marks(ours: str, theirs: str) -> str:
     if not re.search(r"xfail|expectedFailure|skip", ours):
         return ours
-    their_marks = dict(_marks(parse(theirs).body))
-    lifted: set[int] = set()
-    for name, marks in _marks(parse(ours).body):
-        if name in their_marks and their_marks[name].keys() < marks.keys():
-            for kind in marks.keys() - their_marks[name].keys():
-                lifted.update(marks[kind])
-    lines = re.findall(r"[^\n]*\n|[^\n]+", ours)
-    return "".join(line for number, line in enumerate(lines, 1) if number not in lifted)
+    their_kinds = {owner: {mark.kind for mark in marks} for owner, marks in _marks(parse(theirs), "")}
+    lifted = []
+    for owner, marks in _marks(parse(ours), ""):
+        if owner in their_kinds and their_kinds[owner] < {mark.kind for mark in marks}:
+            lifted += [mark for mark in marks if mark.kind not in their_kinds[owner]]
+    # The columns of a node count bytes.
+    lines = as_bytes(ours).splitlines(keepends=True)
+    for _, node, neutral in sorted(lifted, key=lambda mark: (mark.node.lineno, mark.node.col_offset), reverse=True):
+        first, last = node.lineno - 1, node.end_lineno or node.lineno
+        rest = lines[first][: node.col_offset] + as_bytes(neutral) + lines[last - 1][node.end_col_offset :]
+        lines[first:last] = [rest] if neutral else []
+    return as_text(b"".join(lines))
 
 
-def _marks(body: list[ast.stmt], within: str = "") -> Iterator[tuple[str, dict[str, list[int]]]]:
-    """Of each function and class, the lines of each kind of mark."""
-    for node in body:
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            name = f"{within}.{node.name}"
-            marks: dict[str, list[int]] = {}
-            for mark in node.decorator_list:
-                if kind := _PYTHON_MARK.match(ast.unparse(mark)):
-                    marks.setdefault(kind[1], []).extend(range(mark.lineno, (mark.end_lineno or mark.lineno) + 1))
-            yield name, marks
-            yield from _marks(node.body, name)
+def _marks(scope: ast.Module | Definition, name: str) -> Iterator[tuple[str, list[_Mark]]]:
+    """Those of the module, and of each class, function and case of a `parametrize`."""
+    decorators = [] if isinstance(scope, ast.Module) else scope.decorator_list
+    marks = [mark for decorator in decorators for mark in _marks_in(decorator, neutral="")]
+    for node in scope.body:
+        if isinstance(node, Definition):
+            yield from _marks(node, f"{name}.{node.name}")
+        elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "pytestmark":
+            marks += _marks_in(node.value, neutral="[]")
+        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+            marks += _marks_in(node.value, neutral="pass")
+    yield name, marks
+    for decorator in decorators:
+        for case in _cases(decorator):
+            if isinstance(case, ast.Call) and ast.unparse(case.func).endswith("param"):
+                given = [each.value for each in case.keywords if each.arg == "marks"]
+                values, marks = case.args, [mark for each in given for mark in _marks_in(each, neutral="[]")]
+            else:
+                values, marks = case.elts if isinstance(case, ast.Tuple) else [case], []
+            yield f"{name}{[ast.unparse(value) for value in values]}", marks
+
+
+def _cases(decorator: ast.expr) -> list[ast.expr]:
+    if not (isinstance(decorator, ast.Call) and ast.unparse(decorator.func).endswith("parametrize")):
+        return []
+    return [case for each in decorator.args[1:2] if isinstance(each, ast.List | ast.Tuple) for case in each.elts]
+
+
+def _marks_in(node: ast.expr, neutral: str) -> list[_Mark]:
+    if isinstance(node, ast.List | ast.Tuple):
+        return [mark for each in node.elts for mark in _marks_in(each, neutral="*[]")]
+    kind = _PYTHON_MARK.match(ast.unparse(node))
+    return [_Mark(kind[1], node, neutral)] if kind else []

@@ -15,7 +15,7 @@ from fairtrial.grading.compiled_tests import left_out_of_build
 from fairtrial.grading.flaws import flaw_in
 from fairtrial.grading.handover import Handed
 from fairtrial.grading.hidden_tests import HiddenTests
-from fairtrial.grading.marked_tests import MarkRequests
+from fairtrial.grading.marked_tests import ordered_tests, orders_one_test
 from fairtrial.grading.names import Names
 from fairtrial.grading.reports import NOT_RUN, Run, TestOutcome, file_of
 from fairtrial.grading.request import TestRequest
@@ -276,13 +276,14 @@ class Scoring:
         if suite.admitted or not run.named("skipped"):
             return
         marked = [name for name in run.tests if self._is_marked(name)]
-        requests = MarkRequests(suite.task, marked)
-        for name in requests.named:
+        ordered = ordered_tests(suite.task, marked)
+        for name in ordered:
             if run.tests[name].status == "skipped":
-                run.tests[name] = TestOutcome("failed", "The task names this marked test, and it did not pass.")
+                run.tests[name] = TestOutcome("failed", "A prompt names this marked test to mend, and it did not pass.")
         # The mark that is meant may be in a file where the tests do not see it.
         may_be_elsewhere = suite.awaits_tests or not suite.overlaid.isdisjoint(suite.files)
-        if requests.wants_one and not may_be_elsewhere and all(run.tests[name].status == "skipped" for name in marked):
+        are_all_skipped = all(run.tests[name].status == "skipped" for name in marked)
+        if are_all_skipped and not (ordered or may_be_elsewhere) and orders_one_test(suite.task):
             for name in marked:
                 run.tests[name] = TestOutcome("failed", "The task is to remove a mark, and no marked test passed.")
 

@@ -8,7 +8,7 @@ from fairtrial.core.runner_files import language_of
 
 _LOOKS_FOR = {"hasattr", "getattr", "importorskip", "find_spec", "import_module", "exists", "isfile", "isdir", "Path"}
 _MARKS = {"skip", "expectedFailure"}
-_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
 class Skips:
@@ -33,10 +33,14 @@ class Skips:
 
     def is_marked(self, name: str) -> bool:
         """As skipped or as an expected failure, under no condition."""
-        for definition in self._definitions(_titles(name)):
-            for mark in definition.decorator_list:
-                if _called(mark) == "xfail" and not re.match(r"[\w.]+\((?!\w+=|\))|.*condition=", ast.unparse(mark)):
-                    return True
+        marks = [mark for each in self._definitions(_titles(name)) for mark in each.decorator_list]
+        for node in self._tree.body:
+            if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "pytestmark":
+                marks += node.value.elts if isinstance(node.value, ast.List) else [node.value]
+        for mark in marks:
+            has_condition = re.match(r"[\w.]+\((?!\w+=|\))|.*condition=", ast.unparse(mark))
+            if _called(mark) == "skip" or (_called(mark) == "xfail" and not has_condition):
+                return True
         return self.is_unconditional(name)
 
     def awaits_work(self, name: str, reason: str) -> bool:
@@ -65,22 +69,22 @@ class Skips:
                 return True
         return False
 
-    def _definitions(self, titles: list[str]) -> Iterator[_Definition]:
+    def _definitions(self, titles: list[str]) -> Iterator[Definition]:
         body = self._tree.body
         for title in titles:
             for node in body:
-                if isinstance(node, _Definition) and node.name == title.partition("[")[0]:
+                if isinstance(node, Definition) and node.name == title.partition("[")[0]:
                     yield node
                     body = node.body
                     break
 
     def _conditions(self, titles: list[str]) -> Iterator[ast.AST]:
         """What decides on a skip in the test, its class, their set-up and the module."""
-        statements = [node for node in self._tree.body if not isinstance(node, _Definition)]
+        statements = [node for node in self._tree.body if not isinstance(node, Definition)]
         for definition in self._definitions(titles):
             yield from (mark for mark in definition.decorator_list if _called(mark) != "parametrize")
             for node in definition.body:
-                if not isinstance(node, _Definition) or node.name.lower().startswith("setup"):
+                if not isinstance(node, Definition) or node.name.lower().startswith("setup"):
                     statements.append(node)
         for statement in statements:
             if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == "pytestmark":
@@ -143,7 +147,7 @@ def bound_names(tree: ast.AST) -> set[str]:
             names.add(node.id)
         elif isinstance(node, ast.arg):
             names.add(node.arg)
-        elif isinstance(node, _Definition | ast.ExceptHandler) and node.name:
+        elif isinstance(node, Definition | ast.ExceptHandler) and node.name:
             names.add(node.name)
     return names
 

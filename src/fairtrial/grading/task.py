@@ -21,6 +21,8 @@ _HEDGE = re.compile(
     r"(?i)\b((?<!es )not|don.t|never|no need|avoid|if|when|whenever|where|unless|or|may|might|can|could|optional\w*"
     r"|feel free|as (needed|necessary|appropriate)|later|I|we)\b"
 )
+_FORBIDS = re.compile(r"(?i)\b(do not|don.t|never|no need|need not|without|(must|should|may) ?n.t)\b")
+_CLAUSES = re.compile(r",? but |(?:,|,? and) (?=leave|keep|do not|don.t|never|without)| (?=without )")
 _SAYS_NOTHING = {"test", "tests", "spec", "and", "or", "not"}
 
 
@@ -66,6 +68,15 @@ class Task:
 
 def _words(text: str) -> set[str]:
     return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text)}
+
+
+def clauses(sentence: str) -> list[str]:
+    """Split where an order gives way to a limit on it."""
+    return _CLAUSES.split(sentence)
+
+
+def forbids(clause: str) -> bool:
+    return _FORBIDS.search(clause) is not None
 
 
 def names(text: str, word: str) -> bool:

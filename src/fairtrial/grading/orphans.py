@@ -1,4 +1,4 @@
-"""The environment's tests of a private function that the agent has removed, which may go with it."""
+"""The environment's tests of a function that the agent has removed, which may go with it."""
 
 import ast
 import re
@@ -7,21 +7,18 @@ from dataclasses import dataclass
 
 import msgspec
 
+from fairtrial.core.errors import InfraError
 from fairtrial.core.runner_files import has_test_name, language_of
-from fairtrial.grading.code_text import blank, code_of, end_of_block, whole
+from fairtrial.grading.code_text import code_of, cut, end_of_block, end_of_call, whole
+from fairtrial.grading.removals import Removals
 from fairtrial.grading.reports import Run, file_of
 from fairtrial.grading.skips import parse
 
-_FUNCTION = r"\b(?:def|fn|func(?: *\([^()]*\))?) +(\w+)"
-_PRIVATE = {
-    "python": r"\bdef (_(?!\w*__\()\w+)",
-    "go": r"(?m)^func(?: *\([^()]*\))? +(?!main\b|init\b)([a-z_]\w*)",
-    "rust": r"(?m)(?:^|[{};\]])[ \t]*(?:pub\([^()]*\) +)?(?:(?:const|async|unsafe) +)*fn +(?!main\b)(\w+)",
-}
 _TEST = {
     "go": r"(?m)^func (?P<name>(?:Test|Benchmark|Fuzz|Example)\w*)\(",
     "rust": r"(?:#\[[^\]]*\]\s*)*#\[(?:\w+::)?test\b[^\]]*\]\s*(?:#\[[^\]]*\]\s*)*(?:async +)?fn +(?P<name>\w+)",
 }
+_JAVASCRIPT_TEST = re.compile(r"""(?<![\w.])(?:test|it)\(\s*(["'`])(?P<name>[^\\\n]*?)\1\s*,""")
 _GO_IMPORT = (
     r"(?m)(?P<start>^import \(?|^[ \t]+)(?:(?P<alias>\w+) )?"
     r'(?P<path>"[^"\s]*?(?P<last>\w+)(?:[./]v\d+)?")(?=\)?\s*$)'
@@ -34,9 +31,15 @@ class Orphan:
 
     path: str
     name: str
+    is_ordered: bool
+    """A prompt orders the function removed."""
+    also_calls: str
+    """A function that remains, and that would go unchecked without this test."""
 
     def is_called(self, test: str) -> bool:
         """A unit test in Rust is named for its crate, and not for its file."""
+        if language_of(self.path) == "javascript":
+            return file_of(test) == self.path and test.endswith(f"::{self.name}")
         title = re.split(r"[\[/]", test.partition("[")[0].rpartition("::")[2])[0]
         is_unit_test = file_of(test).endswith(".rs") and not has_test_name(file_of(test))
         return title == self.name and (is_unit_test or file_of(test) == self.path)
@@ -52,57 +55,62 @@ def without_orphans(run: Run, orphans: Collection[Orphan]) -> Run:
     return msgspec.structs.replace(run, tests=tests)
 
 
-def removed_functions(before: dict[str, str], after: dict[str, str]) -> set[str]:
-    """The private ones. `before` and `after` hold the project's changed sources by path."""
-    names = set()
-    for path, text in before.items():
-        if pattern := _PRIVATE.get(language_of(path)):
-            names.update(re.findall(pattern, _without_traits(path, code_of(path, text))))
-    for path, text in after.items():
-        names.difference_update(re.findall(_FUNCTION, code_of(path, text)))
-    return names
+def refuse_unchecked(orphans: Collection[Orphan]) -> None:
+    """For a run that passed without them."""
+    for orphan in orphans:
+        if orphan.also_calls:
+            raise InfraError(
+                f"{orphan.name} in {orphan.path} calls a function that the agent rightly removed, so it cannot run, "
+                f"but it also checks {orphan.also_calls}. Give the updated test in files=, or name its file in "
+                "editable=.",
+                cause="evaluation",
+            )
 
 
-def _without_traits(path: str, code: str) -> str:
-    """Their functions are public without a `pub`."""
-    if path.endswith(".rs"):
-        for trait in re.finditer(r"(?m)^[ \t]*(?:unsafe )?impl\b[^{;]*\bfor\b|\btrait \w", code):
-            code = _cut(code, trait.start(), end_of_block(code, trait.start()))
-    return code
-
-
-def orphans_in(path: str, ours: str, theirs: str, removed: Collection[str]) -> list[Orphan]:
+def orphans_in(path: str, ours: str, theirs: str, removals: Removals) -> list[Orphan]:
     """Our tests that use a removed function, which the agent's version of them no longer does."""
-    if language_of(path) not in _PRIVATE:
-        return []
-    code, their_code = code_of(path, ours), code_of(path, theirs)
-    dropped = [whole(name) for name in removed if name in code and not re.search(whole(name), their_code)]
-    if not dropped:
-        return []
-    uses = re.compile("|".join(dropped))
-    return [Orphan(path, name) for name, start, end in _tests(path, ours) if uses.search(code[start:end])]
+    code = code_of(path, ours)
+    dropped = (removals.names & _words(code)) - _words(code_of(path, theirs))
+    orphans = []
+    for name, start, end in _tests(path, ours) if dropped else ():
+        if used := dropped & _words(code[start:end]):
+            other_lines = [line for line in code[start:end].splitlines() if used.isdisjoint(_words(line))]
+            others = removals.remaining.intersection(re.findall(r"\b(\w+)\(", "\n".join(other_lines)))
+            orphans.append(Orphan(path, name, is_ordered=used <= removals.ordered, also_calls=min(others, default="")))
+    return orphans
 
 
-def without_tests(path: str, text: str, orphans: Collection[Orphan], removed: Collection[str]) -> str:
+def _words(code: str) -> set[str]:
+    return set(re.findall(r"[\w$]+", code))
+
+
+def without_tests(path: str, text: str, orphans: Collection[Orphan], removed: frozenset[str]) -> str:
     """And without the imports that would then keep the file from loading. All else stays on its line."""
     code = code_of(path, text)
-    uses = re.compile("|".join(map(whole, removed)))
-    for name, start, end in reversed(list(_tests(path, text))):
-        if Orphan(path, name) in orphans and uses.search(code[start:end]):
-            text = _cut(text, start, end, "pass" if path.endswith(".py") else "")
+    names = {orphan.name for orphan in orphans if orphan.path == path}
+    # Jest and Vitest refuse a file or a group that has no test, so there an empty one stays.
+    filler = {"python": "pass", "javascript": "() => {}"}.get(language_of(path), "")
+    tests = [(start, end) for name, start, end in _tests(path, text) if name in names]
+    text = cut(text, [(start, end, filler) for start, end in tests if removed & _words(code[start:end])])
     if path.endswith(".py"):
         return _without_python_imports(text, removed)
     if path.endswith(".go"):
         return _without_go_imports(path, text, code)
-    imported = rf"({uses.pattern})( +as +\w+)?"
+    imported = rf"({'|'.join(map(whole, removed))})( +as +\w+)?"
     text = re.sub(rf"\buse +[\w:]+::{imported} *;", "", text)
-    return re.sub(r"\buse +[\w:]+\{[^;]*;", lambda use: re.sub(rf"(\w+::)*{imported} *,?", "", use[0]), text)
+    lists = r"\buse +[\w:]+\{[^;]*;|\bimport\b[^{};'\"]*\{[^{}]*\}"
+    return re.sub(lists, lambda names: re.sub(rf"(\w+::)*{imported} *,?", "", names[0]), text)
 
 
 def _tests(path: str, text: str) -> Iterator[tuple[str, int, int]]:
-    """The name, start and end of each."""
+    """The name, start and end of each, or in JavaScript of its function."""
+    code = code_of(path, text)
+    if language_of(path) == "javascript":
+        for test in _JAVASCRIPT_TEST.finditer(text):
+            if code[test.start()] != " ":
+                yield test["name"], test.end(), end_of_call(code, test.start()) - 1
+        return
     if not path.endswith(".py"):
-        code = code_of(path, text)
         for test in re.finditer(_TEST[language_of(path)], code):
             yield test["name"], test.start(), end_of_block(code, test.end())
         return
@@ -116,10 +124,6 @@ def _tests(path: str, text: str) -> Iterator[tuple[str, int, int]]:
 
 def _line_starts(text: str) -> list[int]:
     return [0, *(line.end() for line in re.finditer(r"\r\n?|\n", f"{text}\n"))]
-
-
-def _cut(text: str, start: int, end: int, filler: str = "") -> str:
-    return text[:start] + filler + blank(text[start + len(filler) : end]) + text[end:]
 
 
 def _without_python_imports(text: str, removed: Collection[str]) -> str:

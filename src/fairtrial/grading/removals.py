@@ -1,0 +1,89 @@
+"""The functions that the agent has removed and was free to: private ones, and those that a prompt orders removed."""
+
+import re
+from dataclasses import dataclass
+
+from fairtrial.core.runner_files import language_of
+from fairtrial.grading.code_text import code_of, cut, end_of_block, end_of_call, whole
+from fairtrial.grading.renames import Rename
+from fairtrial.grading.task import Task, clauses, forbids
+
+_FUNCTION = re.compile(
+    r"\b(?:def|fn|function\*?|func(?: *\([^()]*\))?) +(\w+)"
+    r"|\b(?:const |let |exports\.)(\w+) *= *(?:async )?(?:function\b|(?:\([^()]*\)|\w+)[^=;\n]*=>)"
+)
+_PRIVATE = {
+    "python": r"\bdef (_(?!\w*__\()\w+)",
+    "javascript": r"\b(_\w+)",
+    "go": r"(?m)^func(?: *\([^()]*\))? +(?!main\b|init\b)([a-z_]\w*)",
+    "rust": r"(?m)(?:^|[{};\]])[ \t]*(?:pub\([^()]*\) +)?(?:(?:const|async|unsafe) +)*fn +(?!main\b)(\w+)",
+}
+_KIND = r"(the|deprecated|unused|dead|old|obsolete|legacy|private|helper|function|method)s?"
+_ORDERS_REMOVAL = (
+    rf"(?i:(^\W*|, |\b(please|then|and|also) )(remove|delete|drop|inline|get rid of) ({_KIND} )*)"
+    rf"(\S+(,| and|, and) )*`?(\w+\.)*NAME(\(\))?`?( {_KIND})*($|[,:]| (and|from|in|into|with|along|since|as)\b)"
+)
+
+
+@dataclass(frozen=True)
+class Removals:
+    private: frozenset[str]
+    ordered: frozenset[str]
+    added: frozenset[str]
+    remaining: frozenset[str]
+    """All functions that the changed sources have now."""
+
+    @property
+    def names(self) -> frozenset[str]:
+        return self.private | self.ordered
+
+    def renames(self, path: str, ours: str, theirs: str) -> list[Rename]:
+        """A private function has only changed its name where the agent's test calls a new one just as ours did."""
+        if not (self.private and self.added):
+            return []
+        new_calls = _calls(path, theirs, self.added)
+        renames = {}
+        for arguments, old in _calls(path, ours, self.private - self.ordered).items():
+            if arguments in new_calls:
+                renames[old] = Rename(old, new_calls[arguments])
+        return list(renames.values())
+
+
+def removals_made(task: Task, before: dict[str, str], after: dict[str, str]) -> Removals:
+    """`before` and `after` hold the project's changed sources by path."""
+    old, remaining = _functions(before), _functions(after)
+    private = set()
+    for path, text in before.items():
+        private.update(re.findall(_PRIVATE[language_of(path)], _without_traits(path, code_of(path, text))))
+    orders = [each for sentence in Task(task.prompts).sentences for each in clauses(sentence) if not forbids(each)]
+    gone = old - remaining
+    return Removals(
+        private=gone & private,
+        ordered=frozenset(name for name in gone if any(_orders_removal(order, name) for order in orders)),
+        added=remaining - old,
+        remaining=remaining,
+    )
+
+
+def _orders_removal(order: str, name: str) -> bool:
+    return name in order and re.search(_ORDERS_REMOVAL.replace("NAME", whole(name)), order) is not None
+
+
+def _functions(sources: dict[str, str]) -> frozenset[str]:
+    codes = (code_of(path, text) for path, text in sources.items())
+    return frozenset(found[1] or found[2] for code in codes for found in _FUNCTION.finditer(code))
+
+
+def _without_traits(path: str, code: str) -> str:
+    """Their functions are public without a `pub`."""
+    if not path.endswith(".rs"):
+        return code
+    traits = re.finditer(r"(?m)^[ \t]*(?:unsafe )?impl\b[^{;]*\bfor\b|\btrait \w", code)
+    return cut(code, [(trait.start(), end_of_block(code, trait.start()), "") for trait in traits])
+
+
+def _calls(path: str, text: str, names: frozenset[str]) -> dict[str, str]:
+    """The function for each list of arguments."""
+    code = code_of(path, text)
+    calls = [call for call in re.finditer(r"\b(\w+)\(", code) if call[1] in names]
+    return {re.sub(r"[\s'\"]", "", text[call.end() : end_of_call(code, call.start())]): call[1] for call in calls}
