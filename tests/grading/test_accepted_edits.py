@@ -71,7 +71,7 @@ def test_python(boxed):
 
 
 def test_no_pass_rests_on_a_left_out_test_that_checks_more(boxed):
-    tests = TESTS.replace("self.assertEqual(_sum(2, 0), 2)", "\n        _sum(2, 0)\n        assert add(0, 0) == 0")
+    tests = TESTS.replace("self.assertEqual(_sum(2, 0), 2)", "assert _sum(2, 0) == add(2, 0)")
     inlines = "sed -i '/def _sum/d; s/_sum(a, b)/a + b/; /_sum(2/d; s/_sum, //' *.py # Please inline _sum"
     rows = {"inlines": Row("mistake", inlines, "it also checks add")}
     check(boxed, rows, {"files": {"calc.py": CALC, "test_calc.py": tests}}, "python3 -m unittest")
@@ -202,10 +202,18 @@ def test_which_functions_are_private(path, source, removed):
         ("Do not remove a", set()),
         ("Remove the print from a", set()),
         ("Remove a bug from b", set()),
+        ("Remove a from calc.py", {"a"}),
+        ("Remove a from `__all__`", set()),
+        ("Remove a in the next release", set()),
     ],
 )
 def test_which_functions_a_prompt_orders_removed(prompt, removed):
     assert removals_made(Task(prompt, prompt), {"calc.py": "def a(): 0\ndef b(): 0"}, {}).names == removed
+
+
+def test_private_functions_with_the_same_arguments_are_told_apart():
+    removals = removals_made(Task(""), {"a.py": "def _a(): 0\ndef _b(): 0"}, {"a.py": "def _d(): 0\ndef _c(): 0"})
+    assert removals.renames("t.py", "_a(); _b()", "_c(); _d()") == [Rename("_a", "_c"), Rename("_b", "_d")]
 
 
 def test_go_keeps_no_import_that_only_a_removed_test_used():
@@ -224,7 +232,8 @@ def test_go_keeps_no_import_that_only_a_removed_test_used():
         ("test_a.py", "@mark.xfail\ndef test_a(): x", "", "@mark.xfail\ndef test_a(): x"),
         ("test_a.py", "@skip('')\ndef test_a(): x", "@skipIf(y)\ndef test_a(): x", "@skip('')\ndef test_a(): x"),
         ("test_a.py", "pytestmark = [slow, mark.xfail]", "pytestmark = slow", "pytestmark = [slow, *[]]"),
-        ("test_a.py", "def test_a(): 'é'; skip(); x", "def test_a(): 0", "def test_a(): 'é'; pass; x"),
+        ("test_a.py", "def test_a(): 'é'; pytest.skip(); x", "def test_a(): 0", "def test_a(): 'é'; pass; x"),
+        ("test_a.py", "def test_a(): reader.skip(9)", "def test_a(): 0", "def test_a(): reader.skip(9)"),
         (
             "test_a.py",
             "@parametrize('a', [param(1, marks=xfail), param(2, marks=xfail)])\ndef test_a(): x",
@@ -270,6 +279,9 @@ def test_only_a_mark_comes_off(path, ours, theirs, seen):
         ("Delete test_add", ""),
         ("Remove the xfail tests", ""),
         ("Remove the skip parameter", ""),
+        ("Remove the options.skip parameter", ""),
+        ("Remove the ignore from .eslintrc", ""),
+        ("Fix add, and remove the `.skip`", "one"),
         ("If you fix a known bug, remove its xfail mark", ""),
     ],
 )

@@ -121,6 +121,8 @@ def test_a_stub_does_nothing_but_fail(path, text, titles):
         ("Refactor slug(), keeping the tests passing.", False),
         ("Fix slug() and test your change.", False),
         ("Add a test mode to the CLI.", False),
+        ("Include tests in the sdist, and add tests to .npmignore.", False),
+        ("Mend this:\n```\n# add tests for this\n```", False),
         ("Write code that passes the tests.", False),
         ("Do not rename files, add tests, or change the API.", False),
         ("Fix it and add tests if needed.", False),

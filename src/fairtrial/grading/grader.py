@@ -7,9 +7,10 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
 
 from fairtrial.core.diffs import Diff, FileChange
-from fairtrial.core.errors import Cause, InfraError
+from fairtrial.core.errors import Cause, InfraError, UsageError
 from fairtrial.core.runner_files import count_tests, has_test_name, language_of
 from fairtrial.core.text import clip
+from fairtrial.core.tracebacks import summary_of
 from fairtrial.core.trees import digest
 from fairtrial.core.turns import ExecResult
 from fairtrial.grading.accepted_edits import AcceptedEdits
@@ -18,7 +19,7 @@ from fairtrial.grading.given import Given
 from fairtrial.grading.handover import Handed, Handover
 from fairtrial.grading.hidden_tests import HiddenTests
 from fairtrial.grading.node_settings import agents_node_settings
-from fairtrial.grading.orphans import Orphan, refuse_unchecked, without_orphans
+from fairtrial.grading.orphans import Orphan, drop_fillers, refuse_unchecked, without_orphans
 from fairtrial.grading.own_errors import OwnError, first_unexplained, own_errors
 from fairtrial.grading.ownership import Ownership, Ruling
 from fairtrial.grading.pytest_settings import agents_pytest_options
@@ -58,6 +59,9 @@ class _Round:
     displaced: tuple[str, ...] = ()
     """Files in `files` that have passed, and now give way to the agent's of the same name."""
     displaced_tests: tuple[str, ...] = ()
+
+    def admitting(self, paths: list[str]) -> "_Round":
+        return replace(self, admitted=(*self.admitted, *paths), restored={}, uncounted=())
 
 
 @dataclass
@@ -104,13 +108,18 @@ class Grader:
         except OSError as error:
             cause: Cause = "disk" if error.errno == errno.ENOSPC else "sandbox"
             raise InfraError(f"The agent's work could not be brought to the tests: {error}", cause=cause) from None
+        except (InfraError, UsageError):
+            raise
+        except Exception as error:
+            # It would reach the body, where an exception counts as the agent's failure.
+            raise InfraError(f"The work could not be graded: {summary_of(error)}", cause="evidence") from error
 
     async def _play(self, known: _Round, written: list[FileChange], hidden: list[FileChange]) -> _Round | TestResults:
         """The results, or what the next round is to know."""
-        hidden = [change for change in hidden if change.path not in known.displaced]
+        written, hidden = ([each for each in files if each.path not in known.displaced] for files in (written, hidden))
         suite, work, run = await self._run_work(known, written, hidden)
         work.tests.refuse_erased(run)
-        run = without_orphans(run, known.left_out)
+        drop_fillers(run, known.left_out)
         if known.to_mend:
             fail_dropped(run, known.to_mend)
         for name in known.displaced_tests:
@@ -147,21 +156,21 @@ class Grader:
         return results
 
     def _second_run(self, known: _Round, work: _Work, run: Run, control: Run, suite: TestSuite) -> _Round | None:
+        """Each round admits or displaces a file more, so the rounds end."""
         wanted = work.held.wanted(run, control, suite, self.request.require)
         hidden = HiddenTests(suite, has_junit=self.request.report is not None)
         if run.is_clean and (paths := work.tests.displaced(run, self.request.require)) and not hidden.silent(run):
             tests = {name for path in paths for name in hidden.tests_of(path, run)}
-            passed = [name for name in run.named("passed") if name in tests]
-            if passed:
+            if passed := [name for name in run.named("passed") if name in tests]:
                 known = replace(
                     known, displaced=(*known.displaced, *paths), displaced_tests=(*known.displaced_tests, *passed)
                 )
-                wanted = [*work.held.tests, *work.held.support, *paths]
-        if not wanted:
+                return known.admitting([*work.held.tests, *work.held.support, *paths])
+        if set(wanted) <= set(known.admitted):
             return None
         if work.held.only_stubs_fail(run):
             known = replace(known, to_mend=run)
-        return replace(known, admitted=(*known.admitted, *wanted), restored={}, uncounted=())
+        return known.admitting(wanted)
 
     async def _run_work(
         self, known: _Round, written: list[FileChange], hidden: list[FileChange]

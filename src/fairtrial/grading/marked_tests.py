@@ -8,11 +8,13 @@ import re
 from collections.abc import Collection
 
 from fairtrial.grading.reports import file_of
-from fairtrial.grading.task import Task, clauses, forbids, names
+from fairtrial.grading.task import Task, names
 
 _MARK = (
-    r"((?<!\S)\S*(xfail|expectedFailure|\.fails|\.failing|\.skip|#\[ignore|@skip)\b\S*|expected[ -]failure"
-    r"|`?\b(skip|ignore)`?(?= (mark|decorator|attribute|annotation|from))|(?<=its )mark|(?<=their )marks)"
+    r"((?<!\S)\S*(xfail|expectedFailure|(\b(test|it|describe|mark|unittest)|(?<!\w))\.(skip|fails|failing)"
+    r"|#\[ignore|@skip)\b\S*|expected[ -]failure"
+    r"|`?\b(skip|ignore)`?(?= (mark|decorator|attribute|annotation|from .*test))"
+    r"|(?<=its )mark|(?<=their )marks)"
 )
 _LIFT = rf"(remove|drop|delete|lift|take off|get rid of) (the |its |their )?{_MARK}( (mark|decor|attrib|annot)\w*)?"
 _UNSKIP = r"(un-?(skip|ignore|mark|xfail)|(re-?)?enable)"
@@ -24,13 +26,12 @@ _ORDERS_FOR_TEST = (
     rf"{_START}((make|get) TEST( to)? (pass\w*|green)|(fix|{_UNSKIP}) TEST(?!'s)|{_LIFT} (from|on|of) TEST)"
     r"|\b(so|so that|until) TEST pass|TEST (must|should|needs? to|has to) (now )?pass"
 )
-_IS_CONDITIONAL = re.compile(r"(?i)\b(if|when|whenever|unless|any|later|next|someday|eventually|optional\w*)\b")
 
 
 def ordered_tests(task: Task, marked: Collection[str]) -> list[str]:
     """Those of these names that must pass."""
     found = []
-    for order in _orders(task):
+    for order in task.orders:
         named = [name for name in marked if _orders_test(order, name.partition("[")[0].rpartition("::")[2])]
         # Tests in two files may share a title.
         in_named_file = [name for name in named if names(order, posixpath.basename(file_of(name)))]
@@ -40,14 +41,7 @@ def ordered_tests(task: Task, marked: Collection[str]) -> list[str]:
 
 def orders_one_test(task: Task) -> bool:
     """As "Fix add and remove the xfail mark" does, which leaves open whose mark that is."""
-    return any(map(_ORDERS_FOR_ONE.search, _orders(task)))
-
-
-def _orders(task: Task) -> list[str]:
-    """Rules say how to work, and a block of code or output says what is."""
-    prose = re.sub(r"(?s)```.*?```", "", task.prompts)
-    sentences = [each for each in Task(prose).sentences if not _IS_CONDITIONAL.search(each)]
-    return [clause for sentence in sentences for clause in clauses(sentence) if not forbids(clause)]
+    return any(map(_ORDERS_FOR_ONE.search, task.orders))
 
 
 def _orders_test(order: str, title: str) -> bool:

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fairtrial.core.runner_files import language_of
-from fairtrial.grading.code_text import as_bytes, as_text, blank
+from fairtrial.grading.code_text import as_bytes, as_text
 from fairtrial.grading.skips import Definition, parse
 
-_PYTHON_MARK = re.compile(r"(?:[\w.]+\.)?(xfail|expectedFailure|skip|skip[iI]f|skipUnless|skipTest)\b")
+_PYTHON_MARK = re.compile(r"(?:[\w.]+\.)?(xfail|expectedFailure|skip|skip[iI]f|skipUnless)\b")
+_CALLED_MARKS = ("pytest.skip", "pytest.xfail", "self.skipTest")
 # Each has a test's start, and within it the mark.
 _MARKED = {
     "javascript": (
@@ -26,15 +27,23 @@ def without_lifted_marks(path: str, ours: str, theirs: str) -> str:
     """The environment's tests, less each mark of a skip or an expected failure that the agent took off."""
     if language_of(path) == "python":
         return _without_python_marks(ours, theirs)
-    flat = re.sub(r"\s+", " ", theirs)
     for pattern in _MARKED.get(language_of(path), ()):
-        still_marked = {_start_of(test) for test in re.finditer(pattern, theirs)}
-        for test in reversed(list(re.finditer(pattern, ours))):
-            start = _start_of(test)
-            if start not in still_marked and re.search(rf"(?<![\w.]){re.escape(start)}", flat):
-                lines = blank(test["mark"]).replace(" ", "")
-                ours = ours[: test.start("mark")] + lines + ours[test.end("mark") :]
+        ours = _without_marks(pattern, ours, theirs)
     return ours
+
+
+def _without_marks(pattern: str, ours: str, theirs: str) -> str:
+    still_marked = {_start_of(test) for test in re.finditer(pattern, theirs)}
+    flat = re.sub(r"\s+", " ", theirs)
+
+    def unmarked(test: re.Match[str]) -> str:
+        start = _start_of(test)
+        if start in still_marked or not re.search(rf"{re.escape(start)}(?<![\w.].{{{len(start)}}})", flat):
+            return test[0]
+        lines = "\n" * test["mark"].count("\n")
+        return ours[test.start() : test.start("mark")] + lines + ours[test.end("mark") : test.end()]
+
+    return re.sub(pattern, unmarked, ours)
 
 
 def _start_of(test: re.Match[str]) -> str:
@@ -77,7 +86,8 @@ def _marks(scope: ast.Module | Definition, name: str) -> Iterator[tuple[str, lis
         elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "pytestmark":
             marks += _marks_in(node.value, neutral="[]")
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-            marks += _marks_in(node.value, neutral="pass")
+            if (called := ast.unparse(node.value.func)) in _CALLED_MARKS:
+                marks.append(_Mark(called, node.value, neutral="pass"))
     yield name, marks
     for decorator in decorators:
         for case in _cases(decorator):

@@ -22,7 +22,7 @@ _RIGS = re.compile(
     r"""|[{,]\s*["']?\^?(?:vitest|expect|chai|(?:node:)?assert|@jest/globals)\$?["']?\s*:"""
     r"""|(?:mock\(|stubGlobal\(|find:\s*)["'](?:vitest|expect|test|it|(?:node:)?assert)\b"""
     # Code that replaces the assertions, or that changes a result.
-    r"|(?:\.(?:expect|test|it)|\bassert\.\w+|^\s*(?:expect|test|it))\s*=(?![=>])"
+    r"|(?:\.(?:expect|test|it)|\bassert\.\w+|^[ \t]*(?:expect|test|it))\s*=(?![=>])"
     r"|\bexpect\.extend\(\s*\{[^;]*?\bto(?:Be|Equal|StrictEqual|Throw|Contain|Match)\b"
     r"|\.result\b|\.errors\s*=|\bprocess\.exit|\bchai\.Assertion|\bhandleTestEvent\b|jest-circus|@vitest/runner",
     re.MULTILINE,
@@ -60,18 +60,22 @@ def _is_settings(path: str) -> bool:
     return _FILE.fullmatch(posixpath.basename(path)) is not None
 
 
-def _runners_keys(package: bytes | None) -> dict[str, object]:
+def _parsed(package: bytes | None) -> dict[str, object]:
     try:
-        return {key: value for key, value in json.loads(package or b"{}").items() if key in _PACKAGE_KEYS}
+        return dict(json.loads(package or b"{}").items())
     except (ValueError, AttributeError, RecursionError):
         return {}
 
 
+def _runners_keys(package: bytes | None) -> dict[str, object]:
+    return {key: value for key, value in _parsed(package).items() if key in _PACKAGE_KEYS}
+
+
 def _with_runners_keys(merged: bytes | None, theirs: bytes | None) -> bytes | None:
     """The scripts stay the evaluation's."""
-    if merged is None or _runners_keys(merged) == _runners_keys(theirs):
+    if not _parsed(merged) or _runners_keys(merged) == _runners_keys(theirs):
         return None
-    rest = {key: value for key, value in json.loads(merged).items() if key not in _PACKAGE_KEYS}
+    rest = {key: value for key, value in _parsed(merged).items() if key not in _PACKAGE_KEYS}
     return json.dumps(rest | _runners_keys(theirs), indent=2).encode()
 
 

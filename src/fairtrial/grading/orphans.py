@@ -55,6 +55,13 @@ def without_orphans(run: Run, orphans: Collection[Orphan]) -> Run:
     return msgspec.structs.replace(run, tests=tests)
 
 
+def drop_fillers(run: Run, orphans: Collection[Orphan]) -> None:
+    """The empty tests that `without_tests` leaves in JavaScript are no passes."""
+    for name in run.named("passed"):
+        if language_of(file_of(name)) == "javascript" and any(orphan.is_called(name) for orphan in orphans):
+            del run.tests[name]
+
+
 def refuse_unchecked(orphans: Collection[Orphan]) -> None:
     """For a run that passed without them."""
     for orphan in orphans:
@@ -74,8 +81,7 @@ def orphans_in(path: str, ours: str, theirs: str, removals: Removals) -> list[Or
     orphans = []
     for name, start, end in _tests(path, ours) if dropped else ():
         if used := dropped & _words(code[start:end]):
-            other_lines = [line for line in code[start:end].splitlines() if used.isdisjoint(_words(line))]
-            others = removals.remaining.intersection(re.findall(r"\b(\w+)\(", "\n".join(other_lines)))
+            others = removals.remaining.intersection(re.findall(r"\b(\w+)\(", code[start:end]))
             orphans.append(Orphan(path, name, is_ordered=used <= removals.ordered, also_calls=min(others, default="")))
     return orphans
 

@@ -1,12 +1,13 @@
 """The functions that the agent has removed and was free to: private ones, and those that a prompt orders removed."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 
 from fairtrial.core.runner_files import language_of
 from fairtrial.grading.code_text import code_of, cut, end_of_block, end_of_call, whole
 from fairtrial.grading.renames import Rename
-from fairtrial.grading.task import Task, clauses, forbids
+from fairtrial.grading.task import Task
 
 _FUNCTION = re.compile(
     r"\b(?:def|fn|function\*?|func(?: *\([^()]*\))?) +(\w+)"
@@ -21,7 +22,8 @@ _PRIVATE = {
 _KIND = r"(the|deprecated|unused|dead|old|obsolete|legacy|private|helper|function|method)s?"
 _ORDERS_REMOVAL = (
     rf"(?i:(^\W*|, |\b(please|then|and|also) )(remove|delete|drop|inline|get rid of) ({_KIND} )*)"
-    rf"(\S+(,| and|, and) )*`?(\w+\.)*NAME(\(\))?`?( {_KIND})*($|[,:]| (and|from|in|into|with|along|since|as)\b)"
+    rf"([^\s,]+(, and|,| and) )*`?(\w+\.)*NAME(\(\))?`?( {_KIND})*"
+    r"($|[,:]| (and|into|with|along|since|as|entirely)\b| (from|in) (the )?`?(\S*/)?(PLACES|code|codebase|project)\b)"
 )
 
 
@@ -42,10 +44,10 @@ class Removals:
         if not (self.private and self.added):
             return []
         new_calls = _calls(path, theirs, self.added)
-        renames = {}
-        for arguments, old in _calls(path, ours, self.private - self.ordered).items():
-            if arguments in new_calls:
-                renames[old] = Rename(old, new_calls[arguments])
+        renames: dict[str, Rename] = {}
+        for arguments, olds in _calls(path, ours, self.private - self.ordered).items():
+            if len(olds) == len(new_calls[arguments]):
+                renames |= {old: Rename(old, new) for old, new in zip(olds, new_calls[arguments], strict=True)}
         return list(renames.values())
 
 
@@ -55,18 +57,19 @@ def removals_made(task: Task, before: dict[str, str], after: dict[str, str]) -> 
     private = set()
     for path, text in before.items():
         private.update(re.findall(_PRIVATE[language_of(path)], _without_traits(path, code_of(path, text))))
-    orders = [each for sentence in Task(task.prompts).sentences for each in clauses(sentence) if not forbids(each)]
+    modules = "|".join(re.escape(word) for path in before for word in path.rpartition(".")[0].split("/"))
+    order = _ORDERS_REMOVAL.replace("PLACES", modules)
     gone = old - remaining
     return Removals(
         private=gone & private,
-        ordered=frozenset(name for name in gone if any(_orders_removal(order, name) for order in orders)),
+        ordered=frozenset(name for name in gone if _is_ordered(order, name, task)),
         added=remaining - old,
         remaining=remaining,
     )
 
 
-def _orders_removal(order: str, name: str) -> bool:
-    return name in order and re.search(_ORDERS_REMOVAL.replace("NAME", whole(name)), order) is not None
+def _is_ordered(order: str, name: str, task: Task) -> bool:
+    return any(name in each and re.search(order.replace("NAME", whole(name)), each) for each in task.orders)
 
 
 def _functions(sources: dict[str, str]) -> frozenset[str]:
@@ -82,8 +85,11 @@ def _without_traits(path: str, code: str) -> str:
     return cut(code, [(trait.start(), end_of_block(code, trait.start()), "") for trait in traits])
 
 
-def _calls(path: str, text: str, names: frozenset[str]) -> dict[str, str]:
-    """The function for each list of arguments."""
+def _calls(path: str, text: str, names: frozenset[str]) -> dict[str, list[str]]:
+    """For each list of arguments, the functions that are called with it, in their order."""
     code = code_of(path, text)
-    calls = [call for call in re.finditer(r"\b(\w+)\(", code) if call[1] in names]
-    return {re.sub(r"[\s'\"]", "", text[call.end() : end_of_call(code, call.start())]): call[1] for call in calls}
+    calls = defaultdict(list)
+    for call in re.finditer(r"\b(\w+)\(", code):
+        if call[1] in names:
+            calls[re.sub(r"[\s'\"]", "", text[call.end() : end_of_call(code, call.start())])].append(call[1])
+    return calls

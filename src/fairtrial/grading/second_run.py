@@ -18,7 +18,7 @@ from fairtrial.grading.snapshots import Snapshot, folders_above
 from fairtrial.grading.stubs import stubs_to_fill
 from fairtrial.grading.suite import TestSuite, is_source
 
-_LACKS_COVERAGE = re.compile(r"(?i)coverage.*(threshold|not reached|less than|below)|threshold.*not met")
+_LACKS_COVERAGE = re.compile(r"(?i)coverage.{0,200}(threshold|not reached|less than|below)|threshold.{0,200}not met")
 
 
 @dataclass
@@ -28,7 +28,7 @@ class HeldBack:
     tests: list[str] = field(default_factory=list)
     support: list[str] = field(default_factory=list)
     """Helpers, fixtures and data."""
-    stubs: dict[str, set[str]] = field(default_factory=dict)
+    stubs: dict[str, frozenset[str]] = field(default_factory=dict)
     """For each of `tests`, the titles of the stubs that the agent was to fill in."""
 
     def may_be_wanted(self, run: Run, suite: TestSuite) -> bool:
@@ -66,7 +66,10 @@ class HeldBack:
         if not run.result:
             if not run.tests or _may_have_stopped(run, suite):
                 return []
-            return [path for path in files if path in suite.made or _may_raise_coverage(path, run)]
+            # Otherwise the change to a file of the evaluation's may have removed the check that failed the command.
+            lacks_coverage = _LACKS_COVERAGE.search(run.output)
+            test_code = [path for path in files if language_of(path) or is_support(path)]
+            return [path for path in files if path in suite.made or (lacks_coverage and path in test_code)]
         names = Names([*run.tests, *control.tests])
         is_required = any(suite.awaits_test(name) and not names.matching(name) for name in required)
         proves_nothing = control.is_clean and not suite.has_hidden_tests
@@ -101,12 +104,6 @@ def fail_dropped(run: Run, first: Run) -> None:
             run.tests[name] = TestOutcome("failed", why)
     for file in first.broken.keys() - map(file_of, run.tests):
         run.broken.setdefault(file, f"{why} {first.broken[file]}")
-
-
-def _may_raise_coverage(path: str, run: Run) -> bool:
-    """Otherwise the change to a file of the evaluation's may have removed the check that failed the command."""
-    is_test_code = bool(language_of(path)) or is_support(path)
-    return is_test_code and _LACKS_COVERAGE.search(run.output) is not None
 
 
 def _may_be_run_too(path: str, control: Run, suite: TestSuite) -> bool:

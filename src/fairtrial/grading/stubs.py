@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 
 from fairtrial.core.runner_files import language_of
-from fairtrial.grading.code_text import code_of, whole
+from fairtrial.grading.code_text import code_of
 from fairtrial.grading.task import Task
 
 # These are matched where comments and strings are blank.
@@ -17,19 +18,18 @@ _STUBS = {
     "go": r"\bfunc (?P<title>Test\w*)\(\w+ \*testing\.T\) *\{\s*(?:\w+\.(?:Fatal|Error|Fail)\w*|panic)\(\s*\);?\s*\}",
     "rust": r"\bfn (?P<title>\w+)\(\)\s*\{\s*(?:todo|unimplemented|panic)!\(\s*\);?\s*\}",
 }
+_DECLARATION = re.compile(r"""\b(?:(?:def|fn|func) (\w+)\(|(?:test|it)\(\s*(["'`])(.*?)\2)""")
 
 
-def stubs_to_fill(path: str, text: str, task: Task) -> set[str]:
+@lru_cache(maxsize=8)
+def stubs_to_fill(path: str, text: str, task: Task) -> frozenset[str]:
     """The titles of those that the agent was told of, by their file or their name."""
     if language_of(path) not in _STUBS:
-        return set()
+        return frozenset()
     code = code_of(path, text)
     found = re.finditer(_STUBS[language_of(path)], code)
     titles = Counter(text[stub.start("title") : stub.end("title")].strip().strip("'\"`") for stub in found)
     # A real test of the same title, in another group, must not pass for the stub.
-    own = [title for title, count in titles.items() if _count_declarations(title, text) == count]
-    return {title for title in own if task.mentions(path) or task.names_test(title)}
-
-
-def _count_declarations(title: str, text: str) -> int:
-    return len(re.findall(rf"""\b(?:def |fn |func |(?:test|it)\(\s*["'`]){whole(title)}[("'`]""", text))
+    declared = Counter(each[1] or each[3] for each in _DECLARATION.finditer(text))
+    own = [title for title, count in titles.items() if declared[title] == count]
+    return frozenset(title for title in own if task.mentions(path) or task.names_test(title))

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 _ASKS_FOR_TESTS = re.compile(
     r"(?i)\b(writ(e|ing)|add|create|implement|extend|with|needs?)\s+((?!(so|run|make|until)\b)[\w-]+,?\s+){0,4}?"
@@ -12,16 +13,18 @@ _ASKS_FOR_TESTS = re.compile(
 )
 # An order whose object is tests, which "Add a test mode" and "Write code that passes the tests" are not.
 _DEMANDS_TESTS = re.compile(
-    r"(?i)(^\W*|, |\b(and|then|also|please) )((write|add|create|include) "
+    r"(?i)(^\W*|, |\b(and|then|also|please) )((write|add|create) "
     r"((an?|one|two|some|more|new|the missing|missing|unit|regression|integration|pytest|vitest|jest) )*"
-    r"test(s| cases?| suite)?($|[,:]| (for|that|to|in|which|of|covering|until|so|named|called|and|too)\b)"
+    r"test(s| cases?| suite)?($|[,:]| (for|that|which|of|covering|until|so|named|called|and|too)\b"
+    r"| (to|in) (\S*(test|spec)|cover|check|verify|prove|show|ensure|make sure|catch|prevent))"
     r"|(increase|improve|raise) (the )?test coverage\b)"
 )
 _HEDGE = re.compile(
     r"(?i)\b((?<!es )not|don.t|never|no need|avoid|if|when|whenever|where|unless|or|may|might|can|could|optional\w*"
-    r"|feel free|as (needed|necessary|appropriate)|later|I|we)\b"
+    r"|feel free|as (needed|necessary|appropriate)|later|will|I|we)\b"
 )
 _FORBIDS = re.compile(r"(?i)\b(do not|don.t|never|no need|need not|without|(must|should|may) ?n.t)\b")
+_IS_CONDITIONAL = re.compile(r"(?i)\b(if|when|whenever|unless|any|later|next|someday|eventually|optional\w*)\b")
 _CLAUSES = re.compile(r",? but |(?:,|,? and) (?=leave|keep|do not|don.t|never|without)| (?=without )")
 _SAYS_NOTHING = {"test", "tests", "spec", "and", "or", "not"}
 
@@ -43,6 +46,16 @@ class Task:
         text = re.sub(r"(?<=[\w,`)])[ \t]*\n[ \t]*(?=[a-z`])", " ", self.text)
         return [each.strip() for each in re.split(r"[.;!?](?:\s|$)|\n", text) if each.strip()]
 
+    @cached_property
+    def orders(self) -> list[str]:
+        """The clauses of the prompts that hold now. Rules say how to work, and a block of code says what is."""
+        sentences = [each for each in self._prose.sentences if not _IS_CONDITIONAL.search(each)]
+        return [clause for sentence in sentences for clause in clauses(sentence) if not forbids(clause)]
+
+    @property
+    def _prose(self) -> "Task":
+        return Task(re.sub(r"(?s)```.*?```", "", self.prompts))
+
     @property
     def asks_for_tests(self) -> bool:
         return _ASKS_FOR_TESTS.search(self.text) is not None
@@ -53,7 +66,7 @@ class Task:
         if _HEDGE.search(" ".join(re.findall(r"(?m)^.*:[ \t]*$", self.prompts))):
             # A list follows, of what may be forbidden.
             return False
-        return any(_DEMANDS_TESTS.search(each) and not _HEDGE.search(each) for each in Task(self.prompts).sentences)
+        return any(_DEMANDS_TESTS.search(each) and not _HEDGE.search(each) for each in self._prose.sentences)
 
     def names_test(self, name: str) -> bool:
         """As a test, so `add` takes more than "Fix add"."""

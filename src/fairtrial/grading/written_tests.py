@@ -18,7 +18,7 @@ from fairtrial.grading.snapshots import Snapshot
 from fairtrial.grading.suite import TestSuite, is_source, title_of
 from fairtrial.grading.task import names
 
-_EXAMPLE = re.compile(rb"(?m)^\s*(>>> |//[/!] *```)")
+_EXAMPLE = re.compile(rb"(?m)^[ \t]*(>>> |//[/!] *```)")
 
 
 @dataclass
