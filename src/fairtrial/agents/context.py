@@ -10,6 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 
+import msgspec
+
 from fairtrial.core.callers import from_caller
 from fairtrial.core.durations import seconds
 from fairtrial.core.errors import UsageError
@@ -25,14 +27,13 @@ from fairtrial.sandboxes.guard import Contents
 T = TypeVar("T")
 
 
-class Signal:
+class Signal(msgspec.Struct, eq=False):
     """Set when the attempt is cancelled or out of time. Any thread may ask, or wait."""
 
-    def __init__(self) -> None:
-        self._set = False
-        self.watched = False
-        """Whether the agent has ever asked, and so may want a moment to stop by itself."""
-        self._waiters: list[threading.Event] = []
+    watched: bool = False
+    """Whether the agent has ever asked, and so may want a moment to stop by itself."""
+    _set: bool = False
+    _waiters: list[threading.Event] = []
 
     def is_set(self) -> bool:
         self.watched = True

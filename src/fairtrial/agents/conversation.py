@@ -69,25 +69,20 @@ class TurnNotes(msgspec.Struct):
     """By server and model."""
 
 
-class Conversation:
-    def __init__(
-        self,
-        agent: "Agent",
-        ctx: AgentContext,
-        resources: Resources,
-        emit: Callable[[Event], None],
-        reference: "Agent | None",
-    ) -> None:
-        self.ctx, self.resources, self.emit, self.reference = ctx, resources, emit, reference
-        self.given = ""
-        """A digest of the files that the body has written into the sandbox so far."""
-        self.resuming = False
-        """This turn answers an interrupt, with the value in `ctx.resume`."""
-        self.memory: dict[str, Any] = {}
-        """The agent's own notes between turns, such as a session id."""
-        self.notes = TurnNotes()
-        self._agent = agent
-        self._evidence: Evidence | None = None
+class Conversation(msgspec.Struct, eq=False):
+    _agent: "Agent"
+    ctx: AgentContext
+    resources: Resources
+    emit: Callable[[Event], None]
+    reference: "Agent | None"
+    given: str = ""
+    """A digest of the files that the body has written into the sandbox so far."""
+    resuming: bool = False
+    """This turn answers an interrupt, with the value in `ctx.resume`."""
+    memory: dict[str, Any] = {}
+    """The agent's own notes between turns, such as a session id."""
+    notes: TurnNotes = msgspec.field(default_factory=TurnNotes)
+    _evidence: "Evidence | None" = None
 
     async def box(self) -> Box:
         return await self.resources.box()

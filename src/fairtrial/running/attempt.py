@@ -18,6 +18,7 @@ from fairtrial.running.clock import TICK, Clock, current_clock
 from fairtrial.running.driver import Driver
 from fairtrial.running.ending import Ending
 from fairtrial.running.events import CleanupFailed, Sink
+from fairtrial.running.fold import Fold
 from fairtrial.running.lease import Lease
 from fairtrial.running.streams import Lines, current_lines
 from fairtrial.running.timeline import Timeline
@@ -39,9 +40,9 @@ class RunningAttempt:
         """It starts at once, and stays in `running` until the sink has its result."""
         self._job, self._evaluation, self._run_id = job, job.cell.evaluation, run_id
         self._bench, self._sink, self._running = bench, sink, running
-        self._timeline = Timeline(job, sink)
+        self._timeline = Timeline(Fold(job), sink)
         self._clock = Clock(job.cell.timeout)
-        self._ending = Ending(bench, self._timeline, self._clock, self._stop_waiting)
+        self._ending = Ending(bench.loop, bench.root, self._timeline, self._clock, self._stop_waiting)
         self._lease = Lease(job.cell, bench, self._timeline, self._clock, self._ending, sink)
         self._driver = Driver(job, self._lease, self._timeline, self._clock, self._ending)
         self._lane, self._lines = Lane(), Lines(self._timeline.emit)

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
 
+import msgspec
+
 from fairtrial.core.callers import OURS, WRAPPERS, is_users
 from fairtrial.route.waits import Waits
 
@@ -21,15 +23,18 @@ _stalled = 0.0
 """Seconds for which something has blocked the event loop, over the whole process."""
 
 
-class Clock:
-    def __init__(self, limit: float) -> None:
-        self.waits: Waits | None = None
-        """The time that the attempt's provider has cost it."""
-        self._limit = limit
-        self._began = time.monotonic() - _stalled
-        self._pauses = 0
-        self._paused_at: float | None = None
-        self._ended_at: float | None = None
+def _now() -> float:
+    return time.monotonic() - _stalled
+
+
+class Clock(msgspec.Struct, eq=False):
+    _limit: float
+    waits: Waits | None = None
+    """The time that the attempt's provider has cost it."""
+    _began: float = msgspec.field(default_factory=_now)
+    _pauses: int = 0
+    _paused_at: float | None = None
+    _ended_at: float | None = None
 
     @property
     def used(self) -> float:
@@ -55,13 +60,13 @@ class Clock:
     @contextmanager
     def paused(self) -> Iterator[None]:
         self._pauses += 1
-        paused_at = self._paused_at = self._paused_at or time.monotonic() - _stalled
+        paused_at = self._paused_at = self._paused_at or _now()
         try:
             yield
         finally:
             self._pauses -= 1
             if not self._pauses:
-                self.give_back(time.monotonic() - _stalled - paused_at)
+                self.give_back(_now() - paused_at)
                 self._paused_at = None
 
     def end(self) -> None:

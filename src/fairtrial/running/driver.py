@@ -25,6 +25,7 @@ from fairtrial.records.artifacts import brief_value
 from fairtrial.records.format import Outcome, StepRecord
 from fairtrial.route.provider import Provider
 from fairtrial.running.clock import Clock
+from fairtrial.running.delivery import has_parts_to_deliver
 from fairtrial.running.ending import Ending
 from fairtrial.running.events import Observed, Stepped
 from fairtrial.running.lease import Lease
@@ -49,7 +50,8 @@ class Driver:
             self, job.case, job.n, fresh(cell.flags) if cell.experiment else {}, cell.environment, ending.signal
         )
         self._conversation = Conversation(cell.agent, self.ctx, lease, timeline.emit, cell.reference)
-        self.turns = Turns(cell.agent, self._conversation, lease, timeline, clock, ending)
+        has_parts = has_parts_to_deliver(cell.agent, self._conversation)
+        self.turns = Turns(cell.agent, self._conversation, lease, timeline, clock, ending, self.ctx.history, has_parts)
         self.judges_asked = 0
         self._judge, self._lease, self._timeline, self._ending = cell.judge, lease, timeline, ending
         self._cell, self._clock = cell, clock

@@ -2,6 +2,9 @@
 
 import asyncio
 from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
 
 from fairtrial.agents.context import Signal
 from fairtrial.core.errors import AgentError, InfraError
@@ -11,19 +14,19 @@ from fairtrial.records.format import Outcome, Problem
 from fairtrial.running.clock import Clock
 from fairtrial.running.events import Settled
 from fairtrial.running.timeline import Timeline
-from fairtrial.running.workbench import Workbench
 
 
-class Ending:
+class Ending(msgspec.Struct, eq=False):
     """Any thread may settle or interrupt it, and so may a signal handler."""
 
-    def __init__(self, bench: Workbench, timeline: Timeline, clock: Clock, stop_waiting: Callable[[], None]) -> None:
-        self.settled: Settled | None = None
-        self.signal = Signal()
-        self.loop = bench.loop
-        self._root, self._timeline, self._clock = bench.root, timeline, clock
-        self._stop_waiting: Callable[[], None] | None = stop_waiting
-        self._error: InfraError | AgentError | None = None
+    loop: asyncio.AbstractEventLoop
+    _root: Path
+    _timeline: Timeline
+    _clock: Clock
+    _stop_waiting: Callable[[], None] | None
+    settled: Settled | None = None
+    signal: Signal = msgspec.field(default_factory=Signal)
+    _error: InfraError | AgentError | None = None
 
     def settle(self, outcome: Outcome, problem: Problem | None = None, stops_run: bool = False) -> None:
         if self.settled is None:

@@ -3,28 +3,28 @@
 import time
 from typing import Any, get_args
 
+import msgspec
+
 from fairtrial.core.events import Phase
-from fairtrial.planning.plan import Job
 from fairtrial.running.events import LiveEvent, Sink
 from fairtrial.running.fold import FOLDS, Fold
 
 _LIVE = frozenset(get_args(LiveEvent))
 
 
-class Timeline:
-    def __init__(self, job: Job, sink: Sink) -> None:
-        self.began = time.monotonic()
-        self.phase = "checking"
-        """What the body is waiting for. Its own code runs in this first one."""
-        self.fold = Fold(job)
-        self._job, self._sink = job, sink
+class Timeline(msgspec.Struct, eq=False):
+    fold: Fold
+    _sink: Sink
+    began: float = msgspec.field(default_factory=time.monotonic)
+    phase: str = "checking"
+    """What the body is waiting for. Its own code runs in this first one."""
 
     def emit(self, event: Any) -> None:
         """From any thread."""
         event.at -= self.began
         FOLDS[type(event)](self.fold, event)
         if type(event) in _LIVE:
-            self._sink.emit(self._job, event)
+            self._sink.emit(self.fold.job, event)
 
     def enter(self, phase: str) -> None:
         if phase != self.phase:

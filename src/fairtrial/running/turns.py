@@ -23,7 +23,7 @@ from fairtrial.core.turns import Message, Reply, Turn, Usage, calls_in
 from fairtrial.core.values import plain
 from fairtrial.records.artifacts import record_of
 from fairtrial.running.clock import Clock
-from fairtrial.running.delivery import check_delivery, has_parts_to_deliver
+from fairtrial.running.delivery import check_delivery
 from fairtrial.running.ending import Ending
 from fairtrial.running.events import TurnEnded
 from fairtrial.running.lease import Lease
@@ -41,17 +41,18 @@ class _Start(msgspec.Struct):
     metered: int
 
 
-class Turns:
-    def __init__(
-        self, agent: Agent, conversation: Conversation, lease: Lease, timeline: Timeline, clock: Clock, ending: Ending
-    ) -> None:
-        self.under_way: _Start | None = None
-        self._agent, self._conversation, self._lease = agent, conversation, lease
-        self._timeline, self._clock, self._ending = timeline, clock, ending
-        self._history = conversation.ctx.history
-        self._checks_delivery = has_parts_to_deliver(agent, conversation)
-        self._prompts: list[str] = []
-        self._with_pending_calls: Sequence[int] = ()
+class Turns(msgspec.Struct, eq=False):
+    _agent: Agent
+    _conversation: Conversation
+    _lease: Lease
+    _timeline: Timeline
+    _clock: Clock
+    _ending: Ending
+    _history: list[Turn]
+    _checks_delivery: bool
+    under_way: _Start | None = None
+    _prompts: list[str] = []
+    _with_pending_calls: Sequence[int] = ()
 
     async def take(self, given: Any, resuming: bool, phase: str) -> Turn:
         self._ending.refuse_more_work()
@@ -175,7 +176,7 @@ class Turns:
         assert start
         self.under_way = None
         usage = fold.usage("agent", start.metered) if fold.metered else Usage()
-        if usage and conversation.notes.has_unseen_model_call:
+        if conversation.notes.has_unseen_model_call and usage:
             conversation.notes.unknown["usage"] = "one of the agent's model calls was not metered. Use ctx.model()"
         if reply.usage and not usage:
             usage = reply.usage
