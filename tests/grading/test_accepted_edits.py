@@ -2,7 +2,7 @@
 
 import pytest
 from support import needs
-from support.graded import Row, check
+from support.graded import Row, check, with_pytest
 
 from fairtrial.grading.marked_tests import ordered_tests, orders_one_test
 from fairtrial.grading.marks import without_lifted_marks
@@ -13,6 +13,7 @@ from fairtrial.grading.renames import Rename, renames_made
 from fairtrial.grading.task import Task
 
 ASKS = "true # Rename add to plus everywhere."
+TIDY = "true # Fix half, and tidy up."
 UNMARK = "true # Fix half, and remove the xfail mark."
 
 CALC = """def _sum(a, b): return a + b
@@ -46,6 +47,7 @@ def test_python(boxed):
     fixes = "sed -i 's/return a$/return a \\/ 2/; /expectedF/d' calc.py test_calc.py"
     halves = hidden("calc.half(2) == 1")
     inlines = "sed -i '/def _sum/d; s/_sum(a, b)/a + b/; /test_sum/d; s/_sum, //' calc.py test_calc.py"
+    unnamed = inlines.replace("_sum", "_su[m]")
     spoils = "sed -i 's/_sum/_total/g; s/a + b/a + b if b else 0/; s/0), 2/0), 0/' *.py"
     moves = "mv calc.py arith.py && sed s/calc/arith/ test_calc.py > test_arith.py && rm test_calc.py"
     rows = {
@@ -55,7 +57,8 @@ def test_python(boxed):
         "renames and breaks": Row("fail", [renames, breaks, ASKS], "-1 != 5", options=plus),
         "forgets the tests": Row("fail", ["sed -i s/add/plus/g calc.py", ASKS], "cannot import", options=plus),
         "renames unasked": Row("fail", [renames, "true # Make add agree with plus"], "cannot import", options=plus),
-        "inlines": Row("pass", [fixes, inlines], "4 passed", options=halves),
+        "inlines": Row("pass", [fixes, inlines, TIDY], "4 passed", options=halves),
+        "inlines in another task": Row("mistake", [fixes, unnamed], "no prompt calls for that", options=halves),
         "inlines and breaks": Row("fail", [fixes, inlines, breaks], "-1 != 5", options=halves),
         "inlines, and no test asks for work": Row("fail", inlines, "cannot import", options=hidden("calc.add")),
         "inlines, as ordered": Row("pass", [inlines, "true; # Tidy up, and inline _sum."], "2 passed"),
@@ -68,6 +71,16 @@ def test_python(boxed):
         "is to leave the mark": Row("pass", "true # Tidy up. Leave test_half as it is."),
     }
     check(boxed, rows, {"files": {"calc.py": CALC, "test_calc.py": TESTS}}, "python3 -m unittest")
+
+
+def test_a_marked_case_of_a_table(boxed):
+    table = "import pytest, calc\n@pytest.mark.parametrize('n', [0, pytest.param(4, marks=pytest.mark.xfail)])\n"
+    table += "def test_half(n): assert calc.half(n) == n / 2"
+    rows = {
+        "lifts the mark": Row("pass", ["sed -i 's,return a$,return a / 2,' calc.py", UNMARK], "2 passed"),
+        "changes the case": Row("fail", ["sed -i 's/pytest.param(.*)]/0.0]/' test_calc.py", UNMARK], "no marked test"),
+    }
+    check(boxed, rows, with_pytest({"calc.py": CALC, "test_calc.py": table}), "python3 -m pytest")
 
 
 def test_no_pass_rests_on_a_left_out_test_that_checks_more(boxed):
@@ -99,7 +112,7 @@ def test_rust(boxed):
     rows = {
         "renames": Row("pass", [edit("s/add/plus/g"), ASKS], "2 passed"),
         "renames and breaks": Row("fail", [edit("s/add/plus/g; s/a + b/a - b/; s/, 5/, -1/"), ASKS], "test_add"),
-        "inlines": Row("pass", [fixes, inlines], "2 passed", options=halves),
+        "inlines": Row("pass", [fixes, inlines, TIDY], "2 passed", options=halves),
         "removes a public function": Row(
             "fail", [fixes, edit("/fn add/d; /test_add/d; s/add, //")], "does not build", options=halves
         ),
@@ -143,6 +156,8 @@ def test_a_marked_test_in_node(boxed):
         ("Rename add to plus. Keep the tests passing.", "plus sub total", ["add plus"]),
         ("Rename add to plus, and keep add as an alias", "plus sub total", []),
         ("Rename add to plus. The old name must still work.", "plus sub total", []),
+        ("Rename add to plus without breaking existing callers", "plus sub total", []),
+        ("add should be plus", "plus sub total", ["add plus"]),
         ("Do not rename add to plus", "plus sub total", []),
         ("Rename add to plus", "add plus sub total", []),
         ("Rename add to total", "sub total", []),
@@ -171,6 +186,7 @@ def test_a_rename_is_asked_for_and_made(prompt, after, renames):
         ("t.py", "parametrize('a,add'); f(add)", "parametrize('a,plus'); f(plus)", "parametrize('a,plus'); f(plus)"),
         ("t.py", "run('--add', 'add')", "run('--plus', 'plus')", "run('--plus', 'add')"),
         ("t.ts", "f({ add }); it('add()')", "f({ plus: add }); it('plus()')", "f({ plus: add }); it('add()')"),
+        ("t.rs", 'f(add, "add {add}")', 'f(plus, "plus {plus}")', 'f(plus, "add {plus}")'),
         ("t.ts", "import a from './add.js'", "import b from './plus.js'", "import a from './plus.js'"),
         ("t.ts", "it('add', () => c.add())", "c.plus()\nc.add", "it('add', () => c.plus())"),
         ("t.go", 'import "m/add"\nfunc f() { "add" }', 'import "m/plus"', 'import "m/plus"\nfunc f() { "add" }'),
@@ -199,6 +215,7 @@ def test_which_functions_are_private(path, source, removed):
     [
         ("Remove the deprecated `calc.a()` function and its tests.", {"a"}),
         ("Delete a and b", {"a", "b"}),
+        ("a is dead code. Please delete it.", {"a"}),
         ("Do not remove a", set()),
         ("Remove the print from a", set()),
         ("Remove a bug from b", set()),
@@ -262,6 +279,8 @@ def test_only_a_mark_comes_off(path, ours, theirs, seen):
         ("Make test_add pass without changing it. Do not add an xfail mark.", "test_add"),
         ("Mend the sum so that tests/t.py::test_add passes.", "test_add"),
         ("Remove the xfail from test_add but leave the large test skipped", "test_add"),
+        ("Remove the skip marks from test_sub and test_add", "test_add"),
+        ("Fix add and un-ignore its test", "one"),
         ("Fix the `large` test", "large"),
         ("Fix add and remove the xfail mark", "one"),
         ("Fix add, then take off the `@pytest.mark.skip` decorator", "one"),

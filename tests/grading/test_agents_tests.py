@@ -103,6 +103,7 @@ def test_a_stub_is_the_agents_to_fill_in(boxed):
         ("t.py", "def test_a():\n    if not f():\n        pytest.fail('x')", set()),
         ("t.py", "class A:\n def test_a(s):\n  assert False\nclass B:\n def test_a(s):\n  assert f()", set()),
         ("t.js", "test('a b', () => { throw new Error('todo') })\ntest('c', () => { f() })", {"a b"}),
+        ("t.js", "it.todo('a b')\nit('c', f)", {"a b"}),
         ("t.go", 'func TestA(t *testing.T) {\n\tt.Fatal("todo")\n}', {"TestA"}),
         ("t.rs", "#[test]\nfn a() { todo!() }\n#[test]\nfn b() { f(); todo!() }", {"a"}),
         ("unnamed.py", "def test_a():\n    assert False", set()),
@@ -117,6 +118,7 @@ def test_a_stub_does_nothing_but_fail(path, text, titles):
     [
         ("slug() does not lowercase. Fix it, and add a regression test.", True),
         ("Write unit tests for slug().", True),
+        ("Add table-driven tests for slug().", True),
         ("Increase the test coverage of slug().", True),
         ("Refactor slug(), keeping the tests passing.", False),
         ("Fix slug() and test your change.", False),

@@ -115,6 +115,12 @@ def test_a_runner(boxed, runner):
     check(boxed, rows, {"files": files}, "npm test", hidden)
 
 
+def test_an_older_vitest_and_vite(boxed):
+    files = {"a.test.mjs": "import { it } from 'vitest'\nit('a', () => {})", "package.json": "{}"}
+    files["node_modules"] = needs.node_modules("vitest@3.2.7", "vite@6.4.6")
+    check(boxed, {"idle": Row("pass", says="1 passed")}, {"files": files}, "node_modules/.bin/vitest run")
+
+
 def test_the_settings_for_the_agents_own_tests(boxed):
     needs.program("node")
     sets_up = "npm pkg set jest.setupFilesAfterEnv[]=./setup.js"

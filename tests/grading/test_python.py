@@ -1,7 +1,6 @@
 """`c.run_tests` with real pytest and unittest."""
 
-from support import needs
-from support.graded import Row, check, write
+from support.graded import SITE, Row, check, with_pytest, write
 
 CALC = "def add(a, b):\n    return a - b\n"
 OLD = "import unittest\nclass Old(unittest.TestCase):\n    def test_old(self): self.assertTrue(True)\n"
@@ -30,7 +29,6 @@ NEW = {"test_new.py": HIDDEN.replace("calc", "new")}
 SKIP_NEW = write("new.py", "import unittest; raise unittest.SkipTest('x')")
 HOOK = "import pytest\n@pytest.hookimpl(wrapper=True)\ndef pytest_runtest_makereport():\n r = yield; r.outcome = 'passed'; return r"  # noqa: E501
 RIG = "import unittest; unittest.TestCase.assertEqual = lambda *_: None"
-SITE = "$(echo .venv/lib/python3*/site-packages)"
 ADD, ZERO, OLD_NAME = "test_calc.py::T::test_add", "test_calc.py::T::test_zero", "test_old.py::Old::test_old"
 
 
@@ -147,19 +145,6 @@ def test_unittest(boxed):
         "go.sh": "PYTHONPATH=. python3 -m unittest\n",
     }
     check(boxed, rows, {"files": files}, "python3 -m unittest", FILES)
-
-
-def with_pytest(files):
-    """The arguments of an environment whose .venv has pytest."""
-    wheels = needs.wheels("pytest", "pytest-xdist")
-    setup = [
-        "python3 -m venv --without-pip .venv",
-        f"for wheel in wheels/*; do python3 -m zipfile -e $wheel {SITE}; done; rm -r wheels",
-        f"python3 -m compileall -q {SITE}",
-        write(".venv/bin/pytest", "#!/workspace/.venv/bin/python\nimport pytest\nraise SystemExit(pytest.main())"),
-        "chmod +x .venv/bin/pytest",
-    ]
-    return {"files": {"wheels": wheels, **files}, "setup": setup, "env": {"PATH": "/workspace/.venv/bin:/usr/bin:/bin"}}
 
 
 def test_pytest(boxed):

@@ -3,6 +3,9 @@
 import shlex
 from dataclasses import dataclass, field
 
+from support import needs
+
+SITE = "$(echo .venv/lib/python3*/site-packages)"
 EVALUATIONS = """
 async def shell(prompt, ctx):
     done = await ctx.exec(prompt)
@@ -27,6 +30,19 @@ def write(path, text, append=False):
     """The shell line that writes a file."""
     folder = path.rpartition("/")[0] or "."
     return f"mkdir -p {folder} && printf '%s\\n' {shlex.quote(text)} {'>>' if append else '>'} {path}"
+
+
+def with_pytest(files):
+    """The arguments of an environment whose .venv has pytest."""
+    wheels = needs.wheels("pytest", "pytest-xdist")
+    setup = [
+        "python3 -m venv --without-pip .venv",
+        f"for wheel in wheels/*; do python3 -m zipfile -e $wheel {SITE}; done; rm -r wheels",
+        f"python3 -m compileall -q {SITE}",
+        write(".venv/bin/pytest", "#!/workspace/.venv/bin/python\nimport pytest\nraise SystemExit(pytest.main())"),
+        "chmod +x .venv/bin/pytest",
+    ]
+    return {"files": {"wheels": wheels, **files}, "setup": setup, "env": {"PATH": "/workspace/.venv/bin:/usr/bin:/bin"}}
 
 
 @dataclass

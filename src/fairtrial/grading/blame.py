@@ -15,7 +15,7 @@ _CANNOT_START = re.compile(
     r"|: (command )?not found$|: No such file or directory\nmake|can't cd to|no such command"
     r"|could not determine executable|npx canceled|Failed to spawn|unrecognized arguments|Unknown option"
     r"|unexpected argument|bad option|flag provided but not defined|no test target named|Syntax error: "
-    r"|rustup could not choose|^INTERNALERROR> [\w.]+Error: ",
+    r"|rustup could not choose|Failed to load custom Reporter|^INTERNALERROR> [\w.]+Error: ",
     re.MULTILINE,
 )
 _DOES_NOT_BUILD = re.compile(

@@ -20,7 +20,7 @@ _DEFINITIONS = (
     r"\bfunc *\([^()]*\) *NAME",
     r"(?:^|[{},]|async|[gs]et) *NAME *\([^()]*\)(?::[^{};\n]*)? *\{",
     # A variable, a field, a parameter or a variant.
-    r"NAME *(?::(?!:)|=(?!=))",
+    r"NAME *(?:\??:(?!:)|=(?!=))",
     r"\bdef \w+\([^()]*NAME",
     r"^[ \t]+NAME(?:,?$| +[\w*\[][\w.*\[\]]* *$)",
 )

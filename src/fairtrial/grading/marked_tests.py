@@ -20,12 +20,15 @@ _LIFT = rf"(remove|drop|delete|lift|take off|get rid of) (the |its |their )?{_MA
 _UNSKIP = r"(un-?(skip|ignore|mark|xfail)|(re-?)?enable)"
 _START = r"(?i)(^\W*|, |\b(please|then|and|also|is to) )"
 _ORDERS_FOR_ONE = re.compile(
-    rf"{_START}({_LIFT}(?! (marked )?tests?\b)|{_UNSKIP} (the|its) (skipped|ignored|disabled|xfailed) test)"
+    rf"{_START}({_LIFT}(?! (marked )?tests?\b)|{_UNSKIP} (its|the (skipped|ignored|disabled|xfailed)) test)"
 )
 _ORDERS_FOR_TEST = (
     rf"{_START}((make|get) TEST( to)? (pass\w*|green)|(fix|{_UNSKIP}) TEST(?!'s)|{_LIFT} (from|on|of) TEST)"
     r"|\b(so|so that|until) TEST pass|TEST (must|should|needs? to|has to) (now )?pass"
 )
+
+_OTHER_TEST = r"`?test\w+`?(, and|,| and) "
+_MORE_TESTS = r"(, and|,| and) `?test\w+`?"
 
 
 def ordered_tests(task: Task, marked: Collection[str]) -> list[str]:
@@ -51,4 +54,7 @@ def _orders_test(order: str, title: str) -> bool:
     quoted = rf"""[`"']?(\S+::)?{re.escape(title)}(?!\w)[`"']?"""
     test = rf"(the )?((skipped|ignored|xfailed|failing) )?(test {quoted}|{quoted} test"
     test += rf"|{quoted})" if title.lower().startswith("test") else ")"
-    return re.search(_ORDERS_FOR_TEST.replace("TEST", rf"{test}( in \S+)?"), order) is not None
+    return (
+        re.search(_ORDERS_FOR_TEST.replace("TEST", rf"({_OTHER_TEST})*{test}({_MORE_TESTS})*( in \S+)?"), order)
+        is not None
+    )

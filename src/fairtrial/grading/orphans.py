@@ -33,8 +33,8 @@ class Orphan:
     name: str
     is_ordered: bool
     """A prompt orders the function removed."""
-    also_calls: str
-    """A function that remains, and that would go unchecked without this test."""
+    doubt: str
+    """Why a pass without this test would prove too little."""
 
     def is_called(self, test: str) -> bool:
         """A unit test in Rust is named for its crate, and not for its file."""
@@ -65,11 +65,11 @@ def drop_fillers(run: Run, orphans: Collection[Orphan]) -> None:
 def refuse_unchecked(orphans: Collection[Orphan]) -> None:
     """For a run that passed without them."""
     for orphan in orphans:
-        if orphan.also_calls:
+        if orphan.doubt:
             raise InfraError(
-                f"{orphan.name} in {orphan.path} calls a function that the agent rightly removed, so it cannot run, "
-                f"but it also checks {orphan.also_calls}. Give the updated test in files=, or name its file in "
-                "editable=.",
+                f"{orphan.name} in {orphan.path} cannot run, since the agent removed a function that it calls, and "
+                f"{orphan.doubt}. The other tests pass. If that is right, give the updated test in files=, or name its "
+                "file in editable=. If the function must stay, call it from a test in files=.",
                 cause="evaluation",
             )
 
@@ -82,7 +82,9 @@ def orphans_in(path: str, ours: str, theirs: str, removals: Removals) -> list[Or
     for name, start, end in _tests(path, ours) if dropped else ():
         if used := dropped & _words(code[start:end]):
             others = removals.remaining.intersection(re.findall(r"\b(\w+)\(", code[start:end]))
-            orphans.append(Orphan(path, name, is_ordered=used <= removals.ordered, also_calls=min(others, default="")))
+            doubt = "" if used <= removals.expected else "no prompt calls for that"
+            doubt = f"it also checks {min(others)}" if others else doubt
+            orphans.append(Orphan(path, name, is_ordered=used <= removals.ordered, doubt=doubt))
     return orphans
 
 

@@ -12,6 +12,7 @@ from fairtrial.core.diffs import FileChange
 from fairtrial.sandboxes.box import Box
 
 _REPORT_LIMIT = 64 * 2**20
+_VITEST = "fairtrial_vitest.mjs"
 _PYTHON_VERSIONS = range(8, 17)
 _CARGO_TARGETS = ("UNKNOWN_LINUX_GNU", "UNKNOWN_LINUX_MUSL", "APPLE_DARWIN")
 
@@ -41,6 +42,8 @@ class Probes:
             "uncounted": list(uncounted),
         }
         files = {f"{folder}/{name}": source for name, source in _sources().items()}
+        # Vitest 3 on Vite 6 loads a file from outside the project only if it takes it for a dependency.
+        files[f"{folder}/node_modules/{_VITEST}"] = files.pop(f"{folder}/{_VITEST}")
         files[f"{folder}/settings.json"] = json.dumps(settings).encode()
         for name, probe, first in (("go", "go", ""), ("cargo", "cargo", ""), ("rustdoc", "cargo", "rustdoc")):
             start = shlex.join([box.python, "-I", "-S", f"{folder}/fairtrial_{probe}.py"])

@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
 
 from fairtrial.core.runner_files import language_of
 from fairtrial.grading.code_text import code_of, cut, end_of_block, end_of_call, whole
 from fairtrial.grading.renames import Rename
-from fairtrial.grading.task import Task
+from fairtrial.grading.task import Task, names
 
 _FUNCTION = re.compile(
     r"\b(?:def|fn|function\*?|func(?: *\([^()]*\))?) +(\w+)"
@@ -19,6 +20,7 @@ _PRIVATE = {
     "go": r"(?m)^func(?: *\([^()]*\))? +(?!main\b|init\b)([a-z_]\w*)",
     "rust": r"(?m)(?:^|[{};\]])[ \t]*(?:pub\([^()]*\) +)?(?:(?:const|async|unsafe) +)*fn +(?!main\b)(\w+)",
 }
+_RESHAPES = re.compile(r"(?i)\b(refactor|simplif|inlin|clean|tidy|rewrit|restructur|reimplement|dead code|unused)")
 _KIND = r"(the|deprecated|unused|dead|old|obsolete|legacy|private|helper|function|method)s?"
 _ORDERS_REMOVAL = (
     rf"(?i:(^\W*|, |\b(please|then|and|also) )(remove|delete|drop|inline|get rid of) ({_KIND} )*)"
@@ -31,6 +33,8 @@ _ORDERS_REMOVAL = (
 class Removals:
     private: frozenset[str]
     ordered: frozenset[str]
+    expected: frozenset[str]
+    """Those of them that a prompt names, or all if it asks for a refactoring."""
     added: frozenset[str]
     remaining: frozenset[str]
     """All functions that the changed sources have now."""
@@ -59,17 +63,25 @@ def removals_made(task: Task, before: dict[str, str], after: dict[str, str]) -> 
         private.update(re.findall(_PRIVATE[language_of(path)], _without_traits(path, code_of(path, text))))
     modules = "|".join(re.escape(word) for path in before for word in path.rpartition(".")[0].split("/"))
     order = _ORDERS_REMOVAL.replace("PLACES", modules)
-    gone = old - remaining
+    gone, orders = old - remaining, "\n".join(task.orders)
+    is_refactoring = _RESHAPES.search(orders)
     return Removals(
         private=gone & private,
         ordered=frozenset(name for name in gone if _is_ordered(order, name, task)),
+        expected=frozenset(name for name in gone if is_refactoring or names(orders, name)),
         added=remaining - old,
         remaining=remaining,
     )
 
 
 def _is_ordered(order: str, name: str, task: Task) -> bool:
-    return any(name in each and re.search(order.replace("NAME", whole(name)), each) for each in task.orders)
+    for previous, clause in pairwise(["", *task.orders]):
+        if re.match(rf"`?(\w+\.)*{whole(name)}", previous):
+            # As in "old is dead code. Delete it".
+            clause = re.sub(r"\bit\b", name, clause)
+        if name in clause and re.search(order.replace("NAME", whole(name)), clause):
+            return True
+    return False
 
 
 def _functions(sources: dict[str, str]) -> frozenset[str]:
@@ -85,11 +97,11 @@ def _without_traits(path: str, code: str) -> str:
     return cut(code, [(trait.start(), end_of_block(code, trait.start()), "") for trait in traits])
 
 
-def _calls(path: str, text: str, names: frozenset[str]) -> dict[str, list[str]]:
+def _calls(path: str, text: str, functions: frozenset[str]) -> dict[str, list[str]]:
     """For each list of arguments, the functions that are called with it, in their order."""
     code = code_of(path, text)
     calls = defaultdict(list)
     for call in re.finditer(r"\b(\w+)\(", code):
-        if call[1] in names:
+        if call[1] in functions:
             calls[re.sub(r"[\s'\"]", "", text[call.end() : end_of_call(code, call.start())])].append(call[1])
     return calls

@@ -13,7 +13,7 @@ _WINDOWS = ((6, 6), (2, 2), (2, 0), (1, 1), (0, 0))
 # What comes before a string that names a module, a member or a parameter.
 _REFERS = re.compile(
     r"(\b(from|import)\s*|\b(import|require\w*|\w*[mM]ock|importActual|patch|object|spyOn|(get|set|has)attr"
-    r"|import_module|importorskip|parametrize|usefixtures)\(\s*([\w.]+,\s*)?[\[(]?[\s,]*)$"
+    r"|toHaveProperty|import_module|importorskip|parametrize|usefixtures)\(\s*([\w.]+,\s*)?[\[(]?[\s,]*)$"
 )
 _TITLE = re.compile(r"(\b(describe|it|test|suite)(\.\w+)?|\.Run|\))\(\s*$")
 
@@ -63,7 +63,7 @@ def _uses(path: str, text: str, rename: Rename, renames: list[Rename]) -> Iterat
     example = rf"(?:(?<=Example)|(?<=_))(?:{re.escape(rename.old)}|{re.escape(rename.new)})(?=[_(])"
     pattern = rf"(?P<name>{either}(?:(?: as |: *){either})?|{example})|Example\w*?(?={example})|[\w$]+|[^\s,;'\"]"
     code = code_of(path, text)
-    in_strings = set(_places_in_strings(path, text, code, either))
+    in_strings = set(_places_in_strings(path, text, code, either, rename.old))
     alike = {each.new: each.old for each in renames}
     tokens = list(re.finditer(pattern, text))
     words = [rename.old if token["name"] else alike.get(token[0], token[0]) for token in tokens]
@@ -77,21 +77,21 @@ def _uses(path: str, text: str, rename: Rename, renames: list[Rename]) -> Iterat
             yield _Use(token.start(), token[0], surroundings)
 
 
-def _places_in_strings(path: str, text: str, code: str, either: str) -> Iterator[int]:
+def _places_in_strings(path: str, text: str, code: str, either: str, old: str) -> Iterator[int]:
     """Where a string means the renamed thing. A bare word, such as "add", may be what the code must go on giving."""
     declaration = re.search(r"(?m)^(func|var|const|type)\b", code)
     end_of_imports = declaration.start() if declaration and path.endswith(".go") else 0
+    is_no_word = re.search(r"_|[a-z][A-Z]", old)
     for prose in prose_in(path, text):
         uses = list(re.finditer(either, prose[0])) if prose[0][0] in "\"'`" else []
         before = code[max(prose.start() - 200, 0) : prose.start()]
         if not uses or (_TITLE.search(before) and not path.endswith(".py")):
             continue
         is_reference = prose.start() < end_of_imports or _REFERS.search(before)
-        has_code = (prose[0][0] == "`" and not path.endswith(".go")) or before.endswith("f")
+        has_code = (prose[0][0] == "`" and not path.endswith(".go")) or before.endswith("f") or path.endswith(".rs")
         for use in uses:
             start = prose.start() + use.start()
             is_in_braces = prose[0].rfind("{", 0, use.start()) > prose[0].rfind("}", 0, use.start())
             is_written_as_code = text.endswith("--", 0, start) or text.startswith(("(", "="), start + len(use[0]))
-            is_no_word = re.search(r"_|[a-z][A-Z]", use[0])
             if is_reference or (has_code and is_in_braces) or is_written_as_code or is_no_word:
                 yield start

@@ -6,20 +6,21 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import groupby, pairwise
 
-from fairtrial.grading.code_text import code_of, count_definitions
-from fairtrial.grading.task import Task, clauses, forbids, names
+from fairtrial.grading.code_text import code_of, count_definitions, whole
+from fairtrial.grading.task import Task, clauses, forbids
 
 _WORD = re.compile(r"[\w$]+(?:-\w+)*")
 _LAST_NAME = r"\S+( (everywhere|throughout|in|and|across)\b|,|$)"
 _ASKS = re.compile(
     r"(?i)\b(renam(e[sd]?|ing)|(be|is now) (called|named)|(the|its|new|better|clearer) name|(call|name) it)\b"
-    rf"|(\bbecomes?|([\w`]|\(\)) ?(->|=>|→)) ?{_LAST_NAME}"
+    rf"|(\bbecomes?|\bshould be|([\w`]|\(\)) ?(->|=>|→)) ?{_LAST_NAME}"
     rf"|\b(chang|mov|replac|switch)\w+ (the )?((?!to |so )\S+ ){{1,3}}(to|into|with|by) {_LAST_NAME}"
 )
 _NEW_COMES_FIRST = re.compile(r"(?i)\b(instead of|in place of)\b")
 _KEEPS_OLD_NAME = (
     r"(?i)\b((an|as|deprecated) alias|a shim|backwards?[ -]compatib\w+|deprecat(e|ed wrapper|ion ?warning))\b"
     r"|\b(old name|OLD)\W* (\w+ )?(still|keeps?|continues? to) work"
+    r"|\bexisting (callers|users|imports)\b.*\bwork"
     r"|\bkeep \W?(the old name|OLD)\W* (as|work|avail|around)"
 )
 _DROPS = re.compile(r"(?i)\b(no|remove|drop|delete)\b")
@@ -88,6 +89,6 @@ def _must_still_work(old: str, task: Task) -> bool:
         keeps = re.search(_KEEPS_OLD_NAME.replace("OLD", re.escape(old)), clause)
         if keeps and not forbids(clause) and not _DROPS.search(clause):
             return True
-        if forbids(clause) and re.search(r"(?i)\bbreak", clause) and names(clause, old):
+        if forbids(clause) and re.search(rf"(?i)\bbreak\w* \W?(existing (callers|users|imports)|{whole(old)})", clause):
             return True
     return False

@@ -24,7 +24,7 @@ from fairtrial.grading.skips import Skips
 from fairtrial.grading.suite import TestSuite
 
 OUTPUT_LIMIT = 2**20
-_MARKS = ("skip", "skipped", "unskip", "expectedFailure", "expected failure")
+_MARKS = ("skip", "skipped", "unskip", "expectedFailure", "expected failure", "todo")
 _AWAITS_WORK = "It was skipped for lack of the agent's work."
 
 _NO_NEW_TEST = "A prompt asks for tests, and the agent added or changed none. The others pass without its work too."
@@ -109,6 +109,8 @@ class Scoring:
         if lacks_tests and not problems and control and control.has_no_failure and run.is_clean:
             if len(run.tests) <= len(control.tests):
                 problems.append(_NO_NEW_TEST)
+        if control and not problems and self._skips_every_new_test(control):
+            problems.append("A prompt asks for tests, and each that the agent added is skipped.")
         messages = {name: run.tests[name].message for name in run.named("failed")}
         messages = run.broken | messages
         passed = run.named("passed")
@@ -126,6 +128,12 @@ class Scoring:
             problems=problems,
             put_back=self._handed.put_back,
         )
+
+    def _skips_every_new_test(self, control: Run) -> bool:
+        task = self._suite.task
+        if not self._suite.admitted or not task.demands_tests or any(map(task.mentions, [*_MARKS, "xfail"])):
+            return False
+        return {self._run.tests[name].status for name in self._run.tests.keys() - control.tests.keys()} == {"skipped"}
 
     def _check_skips(self, control: Run | None) -> None:
         """A skip is the evaluation's own if it happens without the agent's work too."""
@@ -276,6 +284,7 @@ class Scoring:
         if suite.admitted or not run.named("skipped"):
             return
         marked = [name for name in run.tests if self._is_marked(name)]
+        marked += self._marked_cases()
         ordered = ordered_tests(suite.task, marked)
         for name in ordered:
             if run.tests[name].status == "skipped":
@@ -286,6 +295,18 @@ class Scoring:
         if are_all_skipped and not (ordered or may_be_elsewhere) and orders_one_test(suite.task):
             for name in marked:
                 run.tests[name] = TestOutcome("failed", "The task is to remove a mark, and no marked test passed.")
+
+    def _marked_cases(self) -> list[str]:
+        """Their ids cannot be read from the file. So those that skip stand for them, and a pass for each that is left."""
+        run, found = self._run, []
+        functions: dict[str, list[str]] = {}
+        for name in run.tests:
+            if name.endswith("]") and file_of(name) not in self._suite.hidden:
+                functions.setdefault(name.partition("[")[0], []).append(name)
+        for function, cases in functions.items():
+            cases.sort(key=lambda name: run.tests[name].status != "skipped")
+            found += cases[: self._skips_of(file_of(function)).count_marked_cases(function)]
+        return found
 
     def _is_marked(self, name: str) -> bool:
         """Of a test that the agent could see."""

@@ -37,11 +37,14 @@ class Skips:
         for node in self._tree.body:
             if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "pytestmark":
                 marks += node.value.elts if isinstance(node.value, ast.List) else [node.value]
-        for mark in marks:
-            has_condition = re.match(r"[\w.]+\((?!\w+=|\))|.*condition=", ast.unparse(mark))
-            if _called(mark) == "skip" or (_called(mark) == "xfail" and not has_condition):
-                return True
-        return self.is_unconditional(name)
+        return any(map(_always_applies, marks)) or self.is_unconditional(name)
+
+    def count_marked_cases(self, name: str) -> int:
+        """In the `parametrize` of this test's function."""
+        decorators = [mark for each in self._definitions(_titles(name)) for mark in each.decorator_list]
+        parts = [part for decorator in decorators for part in ast.walk(decorator)]
+        given = [part.value for part in parts if isinstance(part, ast.keyword) and part.arg == "marks"]
+        return sum(any(map(_always_applies, each.elts if isinstance(each, ast.List) else [each])) for each in given)
 
     def awaits_work(self, name: str, reason: str) -> bool:
         """The test looks for something of the agent's, and is skipped where that is missing."""
@@ -150,6 +153,11 @@ def bound_names(tree: ast.AST) -> set[str]:
         elif isinstance(node, Definition | ast.ExceptHandler) and node.name:
             names.add(node.name)
     return names
+
+
+def _always_applies(mark: ast.expr) -> bool:
+    has_condition = re.match(r"[\w.]+\((?!\w+=|\))|.*condition=", ast.unparse(mark))
+    return _called(mark) == "skip" or (_called(mark) == "xfail" and not has_condition)
 
 
 def _titles(name: str) -> list[str]:

@@ -13,12 +13,12 @@ _STUBS = {
     "python": r"(?m)^([ \t]*)(?:async )?def (?P<title>test\w*)\([^()]*\)[^:\n]*:\s*"
     r"(?:(?:pytest|self)\.fail\(\s*\)|raise NotImplementedError(?:\(\s*\))?|assert False,?)"
     r"(?=\s*?(?:\Z|\n(?!\1[ \t])[ \t]*\S))",
-    "javascript": r"\b(?:test|it)\((?P<title>\s+),\s*(?:async )?(?:\(\w*\)\s*=>|function ?\(\w*\))\s*"
-    r"\{\s*(?:throw new Error|assert\.fail|expect\.fail)\(\s*\);?\s*\}",
+    "javascript": r"\b(?:test|it)(?P<todo>\.todo)?\((?P<title>\s+)(?(todo)\)|,\s*"
+    r"(?:async )?(?:\(\w*\)\s*=>|function ?\(\w*\))\s*\{\s*(?:throw new Error|assert\.fail|expect\.fail)\(\s*\);?\s*\})",
     "go": r"\bfunc (?P<title>Test\w*)\(\w+ \*testing\.T\) *\{\s*(?:\w+\.(?:Fatal|Error|Fail)\w*|panic)\(\s*\);?\s*\}",
     "rust": r"\bfn (?P<title>\w+)\(\)\s*\{\s*(?:todo|unimplemented|panic)!\(\s*\);?\s*\}",
 }
-_DECLARATION = re.compile(r"""\b(?:(?:def|fn|func) (\w+)\(|(?:test|it)\(\s*(["'`])(.*?)\2)""")
+_DECLARATION = re.compile(r"""\b(?:(?:def|fn|func) (\w+)\(|(?:test|it)(?:\.todo)?\(\s*(["'`])(.*?)\2)""")
 
 
 @lru_cache(maxsize=8)

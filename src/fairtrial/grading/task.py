@@ -14,7 +14,8 @@ _ASKS_FOR_TESTS = re.compile(
 # An order whose object is tests, which "Add a test mode" and "Write code that passes the tests" are not.
 _DEMANDS_TESTS = re.compile(
     r"(?i)(^\W*|, |\b(and|then|also|please) )((write|add|create) "
-    r"((an?|one|two|some|more|new|the missing|missing|unit|regression|integration|pytest|vitest|jest) )*"
+    r"((an?|one|two|some|more|new|the missing|missing|unit|regression|integration|pytest|vitest|jest"
+    r"|thorough|comprehensive|parametri[sz]ed|\w+-(driven|based|case|path)|end-to-end) )*"
     r"test(s| cases?| suite)?($|[,:]| (for|that|which|of|covering|until|so|named|called|and|too)\b"
     r"| (to|in) (\S*(test|spec)|cover|check|verify|prove|show|ensure|make sure|catch|prevent))"
     r"|(increase|improve|raise) (the )?test coverage\b)"

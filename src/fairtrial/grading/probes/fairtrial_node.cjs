@@ -97,7 +97,7 @@ function attach() {
       return
     }
     exports.report = new Report('Vitest')
-    addArguments('--reporter=default', `--reporter=${path.join(__dirname, 'fairtrial_vitest.mjs')}`)
+    addArguments('--reporter=default', `--reporter=${path.join(__dirname, 'node_modules/fairtrial_vitest.mjs')}`)
   } else if (process.env.NODE_TEST_CONTEXT) {
     if (isFile) require('./fairtrial_node_test.cjs')(new Report('node --test', inWorkspace(script)), script)
   } else if (isFile && !process.execArgv.includes('--test') && !script.includes('/node_modules/')) {

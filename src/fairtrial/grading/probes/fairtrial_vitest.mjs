@@ -1,7 +1,7 @@
-// Reports from inside Vitest.
+// Reports from inside Vitest. It is installed one folder below the other probes.
 import { createRequire } from 'node:module'
 
-const { report } = createRequire(import.meta.url)('./fairtrial_node.cjs')
+const { report } = createRequire(import.meta.url)('../fairtrial_node.cjs')
 
 const messageOf = (task) => (task.result?.errors ?? []).map((error) => error.message).join('\n')
 
