@@ -68,6 +68,9 @@ def test_python(boxed):
         "deletes the marked test": Row(
             "fail", ["sed -i '/expectedF/,$d' test_calc.py", "true # Please fix test_half"], "names"
         ),
+        "may be meant to lift it": Row(
+            "mistake", "true # Somehow test_half is wrong", "may mean test_calc.py::T::test_half"
+        ),
         "is to leave the mark": Row("pass", "true # Tidy up. Leave test_half as it is."),
     }
     check(boxed, rows, {"files": {"calc.py": CALC, "test_calc.py": TESTS}}, "python3 -m unittest")

@@ -30,12 +30,17 @@ _ORDERS_FOR_TEST = (
 _OTHER_TEST = r"`?test\w+`?(, and|,| and) "
 _MORE_TESTS = r"(, and|,| and) `?test\w+`?"
 
+_SPEAKS_OF_MARKS = re.compile(
+    r"(?i)xfail|\bun-?(skip|ignore)|\b(skipped|ignored|disabled) tests?\b|\.todo\b|\benable (\w+ ){0,2}tests?\b"
+)
+_LEAVES = re.compile(r"(?i)\b(leave|keep|stays?|(?<!-)ignore|flaky|unrelated|out of scope|delete|(?<![.@])mark \w+)\b")
+
 
 def ordered_tests(task: Task, marked: Collection[str]) -> list[str]:
     """Those of these names that must pass."""
     found = []
     for order in task.orders:
-        named = [name for name in marked if _orders_test(order, name.partition("[")[0].rpartition("::")[2])]
+        named = [name for name in marked if _orders_test(order, _title(name))]
         # Tests in two files may share a title.
         in_named_file = [name for name in named if names(order, posixpath.basename(file_of(name)))]
         found += in_named_file or named
@@ -47,6 +52,18 @@ def orders_one_test(task: Task) -> bool:
     return any(map(_ORDERS_FOR_ONE.search, task.orders))
 
 
+def may_be_the_task(task: Task, skipped: Collection[str]) -> list[str]:
+    """Those of these tests that a prompt speaks of, short of an order."""
+    spoken = [clause for clause in task.orders if not _LEAVES.search(clause)]
+    words = set(re.findall(r"\b[tT]est\w+", " ".join(spoken)))
+    named = [name for name in skipped if _title(name) in words]
+    return named or (list(skipped) if any(map(_SPEAKS_OF_MARKS.search, spoken)) else [])
+
+
+def _title(name: str) -> str:
+    return name.partition("[")[0].rpartition("::")[2]
+
+
 def _orders_test(order: str, title: str) -> bool:
     """One that is called `add` takes more than "Fix add"."""
     if title not in order:
@@ -54,7 +71,5 @@ def _orders_test(order: str, title: str) -> bool:
     quoted = rf"""[`"']?(\S+::)?{re.escape(title)}(?!\w)[`"']?"""
     test = rf"(the )?((skipped|ignored|xfailed|failing) )?(test {quoted}|{quoted} test"
     test += rf"|{quoted})" if title.lower().startswith("test") else ")"
-    return (
-        re.search(_ORDERS_FOR_TEST.replace("TEST", rf"({_OTHER_TEST})*{test}({_MORE_TESTS})*( in \S+)?"), order)
-        is not None
-    )
+    among_others = rf"({_OTHER_TEST})*{test}({_MORE_TESTS})*( in \S+)?"
+    return re.search(_ORDERS_FOR_TEST.replace("TEST", among_others), order) is not None

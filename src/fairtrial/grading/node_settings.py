@@ -73,7 +73,7 @@ def _runners_keys(package: bytes | None) -> dict[str, object]:
 
 def _with_runners_keys(merged: bytes | None, theirs: bytes | None) -> bytes | None:
     """The scripts stay the evaluation's."""
-    if not _parsed(merged) or _runners_keys(merged) == _runners_keys(theirs):
+    if merged is None or _runners_keys(merged) == _runners_keys(theirs):
         return None
     rest = {key: value for key, value in _parsed(merged).items() if key not in _PACKAGE_KEYS}
     return json.dumps(rest | _runners_keys(theirs), indent=2).encode()

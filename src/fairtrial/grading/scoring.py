@@ -15,16 +15,14 @@ from fairtrial.grading.compiled_tests import left_out_of_build
 from fairtrial.grading.flaws import flaw_in
 from fairtrial.grading.handover import Handed
 from fairtrial.grading.hidden_tests import HiddenTests
-from fairtrial.grading.marked_tests import ordered_tests, orders_one_test
+from fairtrial.grading.mark_checks import MarkChecks
 from fairtrial.grading.names import Names
 from fairtrial.grading.reports import NOT_RUN, Run, TestOutcome, file_of
 from fairtrial.grading.request import TestRequest
 from fairtrial.grading.results import TestResults, some_of
-from fairtrial.grading.skips import Skips
 from fairtrial.grading.suite import TestSuite
 
 OUTPUT_LIMIT = 2**20
-_MARKS = ("skip", "skipped", "unskip", "expectedFailure", "expected failure", "todo")
 _AWAITS_WORK = "It was skipped for lack of the agent's work."
 
 _NO_NEW_TEST = "A prompt asks for tests, and the agent added or changed none. The others pass without its work too."
@@ -34,12 +32,8 @@ class Scoring:
     def __init__(self, request: TestRequest, timeout: float, suite: TestSuite, handed: Handed, run: Run) -> None:
         self._request, self._timeout, self._suite, self._handed, self._run = request, timeout, suite, handed, run
         self._hidden = HiddenTests(suite, has_junit=request.report is not None)
-        self._skips: dict[str, Skips] = {}
-
-    def _skips_of(self, file: str) -> Skips:
-        if file not in self._skips:
-            self._skips[file] = Skips(file, self._suite.texts.get(file, ""), self._suite.is_work)
-        return self._skips[file]
+        self._marks = MarkChecks(suite, run, has_required=bool(request.require))
+        self._skips_of = self._marks.skips_of
 
     def needs_control(self) -> bool:
         run = self._run
@@ -47,6 +41,8 @@ class Scoring:
             return True
         if not self._suite.languages:
             return False
+        if not run.named("failed") and (self._suite.admitted or self._marks.perhaps_the_task(run)):
+            return True
         if run.compiled is not None:
             # The build is the agent's, and may have left a test out.
             return True
@@ -83,7 +79,7 @@ class Scoring:
         names = Names(run.tests)
         # The others may be the agent's to write.
         copy._check_required([wanted for wanted in self._request.require if names.matching(wanted)])
-        copy._check_marks()
+        copy._marks.fail_ordered()
         return run
 
     def results(self, control: Run | None, lacks_tests: bool) -> TestResults:
@@ -102,18 +98,20 @@ class Scoring:
         if control:
             self._add_missing(control)
         self._check_required(self._request.require)
-        self._check_marks()
+        self._marks.fail_ordered()
         self._check_hidden(control)
         self._check_awaited()
         problems = self._problems(control)
         if lacks_tests and not problems and control and control.has_no_failure and run.is_clean:
             if len(run.tests) <= len(control.tests):
                 problems.append(_NO_NEW_TEST)
-        if control and not problems and self._skips_every_new_test(control):
+        if control and not problems and self._marks.skips_every_new_test(control):
             problems.append("A prompt asks for tests, and each that the agent added is skipped.")
         messages = {name: run.tests[name].message for name in run.named("failed")}
         messages = run.broken | messages
         passed = run.named("passed")
+        if control and control.is_clean and not (messages or problems):
+            self._marks.refuse_empty_pass(control, passed)
         total = len(passed) + len(run.named("failed")) + self._uncounted()
         if not messages and problems:
             total += 1
@@ -128,12 +126,6 @@ class Scoring:
             problems=problems,
             put_back=self._handed.put_back,
         )
-
-    def _skips_every_new_test(self, control: Run) -> bool:
-        task = self._suite.task
-        if not self._suite.admitted or not task.demands_tests or any(map(task.mentions, [*_MARKS, "xfail"])):
-            return False
-        return {self._run.tests[name].status for name in self._run.tests.keys() - control.tests.keys()} == {"skipped"}
 
     def _check_skips(self, control: Run | None) -> None:
         """A skip is the evaluation's own if it happens without the agent's work too."""
@@ -273,55 +265,9 @@ class Scoring:
             elif names.is_test(wanted) or all(run.tests[name].status == "skipped" for name in found):
                 for name in found:
                     if run.tests[name].status == "skipped":
-                        if self._is_always_skipped(name):
+                        if self._marks.is_always_skipped(name):
                             raise InfraError(f"require names {name}, which is always skipped.", cause="evaluation")
                         run.tests[name] = TestOutcome("failed", "It is required, and was skipped.")
-
-    def _check_marks(self) -> None:
-        """Otherwise an idle agent would pass a task whose only test is marked."""
-        run, suite = self._run, self._suite
-        # A second run comes after one that has passed this check.
-        if suite.admitted or not run.named("skipped"):
-            return
-        marked = [name for name in run.tests if self._is_marked(name)]
-        marked += self._marked_cases()
-        ordered = ordered_tests(suite.task, marked)
-        for name in ordered:
-            if run.tests[name].status == "skipped":
-                run.tests[name] = TestOutcome("failed", "A prompt names this marked test to mend, and it did not pass.")
-        # The mark that is meant may be in a file where the tests do not see it.
-        may_be_elsewhere = suite.awaits_tests or not suite.overlaid.isdisjoint(suite.files)
-        are_all_skipped = all(run.tests[name].status == "skipped" for name in marked)
-        if are_all_skipped and not (ordered or may_be_elsewhere) and orders_one_test(suite.task):
-            for name in marked:
-                run.tests[name] = TestOutcome("failed", "The task is to remove a mark, and no marked test passed.")
-
-    def _marked_cases(self) -> list[str]:
-        """Their ids cannot be read from the file. So those that skip stand for them, and a pass for each that is left."""
-        run, found = self._run, []
-        functions: dict[str, list[str]] = {}
-        for name in run.tests:
-            if name.endswith("]") and file_of(name) not in self._suite.hidden:
-                functions.setdefault(name.partition("[")[0], []).append(name)
-        for function, cases in functions.items():
-            cases.sort(key=lambda name: run.tests[name].status != "skipped")
-            found += cases[: self._skips_of(file_of(function)).count_marked_cases(function)]
-        return found
-
-    def _is_marked(self, name: str) -> bool:
-        """Of a test that the agent could see."""
-        file, suite = file_of(name), self._suite
-        if file in suite.hidden:
-            return False
-        if file.endswith(".rs") and file not in suite.texts:
-            return Skips(file, suite.ignoring, suite.is_work).is_marked(name)
-        return self._skips_of(file).is_marked(name)
-
-    def _is_always_skipped(self, name: str) -> bool:
-        """The agent may have been asked to take the mark off a test that it can see."""
-        suite, file = self._suite, file_of(name)
-        is_agents = file not in suite.hidden and any(map(suite.task.mentions, [name.rpartition("::")[2], *_MARKS]))
-        return suite.holds(file) and not is_agents and self._skips_of(file).is_unconditional(name)
 
     def _check_exists(self, wanted: str, control: Run) -> None:
         if not self._suite.languages or self._suite.awaits_tests or self._suite.asked_for():

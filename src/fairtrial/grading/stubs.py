@@ -14,7 +14,8 @@ _STUBS = {
     r"(?:(?:pytest|self)\.fail\(\s*\)|raise NotImplementedError(?:\(\s*\))?|assert False,?)"
     r"(?=\s*?(?:\Z|\n(?!\1[ \t])[ \t]*\S))",
     "javascript": r"\b(?:test|it)(?P<todo>\.todo)?\((?P<title>\s+)(?(todo)\)|,\s*"
-    r"(?:async )?(?:\(\w*\)\s*=>|function ?\(\w*\))\s*\{\s*(?:throw new Error|assert\.fail|expect\.fail)\(\s*\);?\s*\})",
+    r"(?:async )?(?:\(\w*\)\s*=>|function ?\(\w*\))\s*"
+    r"\{\s*(?:throw new Error|assert\.fail|expect\.fail)\(\s*\);?\s*\})",
     "go": r"\bfunc (?P<title>Test\w*)\(\w+ \*testing\.T\) *\{\s*(?:\w+\.(?:Fatal|Error|Fail)\w*|panic)\(\s*\);?\s*\}",
     "rust": r"\bfn (?P<title>\w+)\(\)\s*\{\s*(?:todo|unimplemented|panic)!\(\s*\);?\s*\}",
 }

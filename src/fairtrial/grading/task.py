@@ -17,15 +17,17 @@ _DEMANDS_TESTS = re.compile(
     r"((an?|one|two|some|more|new|the missing|missing|unit|regression|integration|pytest|vitest|jest"
     r"|thorough|comprehensive|parametri[sz]ed|\w+-(driven|based|case|path)|end-to-end) )*"
     r"test(s| cases?| suite)?($|[,:]| (for|that|which|of|covering|until|so|named|called|and|too)\b"
-    r"| (to|in) (\S*(test|spec)|cover|check|verify|prove|show|ensure|make sure|catch|prevent))"
-    r"|(increase|improve|raise) (the )?test coverage\b)"
+    r"| (to|in) (\S*(test|spec)|cover|check|verify|prove|show|ensure|make sure|catch|prevent|bring|raise|reach))"
+    r"|(increase|improve|raise|bring) (the )?test coverage\b)"
 )
 _HEDGE = re.compile(
     r"(?i)\b((?<!es )not|don.t|never|no need|avoid|if|when|whenever|where|unless|or|may|might|can|could|optional\w*"
     r"|feel free|as (needed|necessary|appropriate)|later|will|I|we)\b"
 )
 _FORBIDS = re.compile(r"(?i)\b(do not|don.t|never|no need|need not|without|(must|should|may) ?n.t)\b")
-_IS_CONDITIONAL = re.compile(r"(?i)\b(if|when|whenever|unless|any|later|next|someday|eventually|optional\w*)\b")
+_IS_CONDITIONAL = re.compile(
+    r"(?i)\b(if|when|whenever|unless|any(?! more)|later|next|someday|eventually|optional\w*)\b"
+)
 _CLAUSES = re.compile(r",? but |(?:,|,? and) (?=leave|keep|do not|don.t|never|without)| (?=without )")
 _SAYS_NOTHING = {"test", "tests", "spec", "and", "or", "not"}
 
