@@ -78,7 +78,8 @@ class Workbench:
         """Taking a sandbox down is mostly waiting for the kernel. One that may hold a host's port is awaited."""
         if _shares_network(cell) or len(self._closing) >= MOST_CLOSING:
             return await box.close()
-        task = self.start_task(in_a_moment(box.close) if cell.agent.provider else box.close())
+        has_successor = cell.agent.provider and self._started[cell] < cell.size
+        task = self.start_task(in_a_moment(box.close) if has_successor else box.close())
         self._closing.add(task)
         task.add_done_callback(self._closing.discard)
 
