@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -35,7 +36,7 @@ class Gate:
         self._listeners: list[asyncio.Server] = []
         self._is_used = False
 
-    def connect(self, connection: socket.socket) -> None:
+    def connect(self, connection: socket.socket) -> Future[None]:
         """Serve a connection from the sandbox."""
 
         async def serve() -> None:
@@ -43,7 +44,7 @@ class Gate:
             await self._serve(reader, writer, self.model, self._egress)
 
         self._is_used = True
-        self._upstream.submit(serve())
+        return self._upstream.submit(serve())
 
     async def listen(self, model: "ModelEndpoint") -> str:
         """Serve this endpoint, and no proxy, on a port of the host's loopback. Returns its address."""

@@ -56,10 +56,12 @@ class ForkServer:
         request = marshal.dumps((wanted, shares_network, UID))
         ours, theirs = socket.socketpair()
         errors, their_errors = os.pipe()
-        with theirs, suppress(OSError):
-            socket.send_fds(self._control, [b"%08d%s" % (len(request), request)], [theirs.fileno(), their_errors])
+        handover, their_handover = socket.socketpair()
+        with theirs, their_handover, suppress(OSError):
+            passed = [theirs.fileno(), their_errors, their_handover.fileno()]
+            socket.send_fds(self._control, [b"%08d%s" % (len(request), request)], passed)
         os.close(their_errors)
-        return Guest(connection=ours, errors=errors)
+        return Guest(connection=ours, errors=errors, handover=handover)
 
     def _inside(self, folder: Path) -> str:
         path = str(folder)

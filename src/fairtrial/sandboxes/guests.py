@@ -46,6 +46,8 @@ class Guest(msgspec.Struct):
     process: subprocess.Popen[bytes] | None = None
     program: bytes = b""
     """What it must be sent first. A forked guest has neither this nor a process of ours."""
+    handover: socket.socket | None = None
+    """On this a forked guest passes us its listener for the gateway, before it greets us."""
 
     def last_words(self) -> str:
         said = b""
@@ -59,6 +61,8 @@ class Guest(msgspec.Struct):
         while self._has_said_more(deadline - time.monotonic()) and os.read(self.errors, 2**16):
             pass
         os.close(self.errors)
+        if self.handover:
+            self.handover.close()
         if self.process is None:
             return True
         if time.monotonic() >= deadline:

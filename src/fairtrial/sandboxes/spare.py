@@ -9,6 +9,8 @@ from fairtrial.sandboxes.box import Box
 
 T = TypeVar("T")
 Start = Callable[[], Coroutine[Any, Any, Box]]
+A_MOMENT = 0.01
+"""For what can wait until the next attempt has its agent going."""
 
 
 class Spare:
@@ -33,8 +35,7 @@ class Spare:
 
 
 async def in_a_moment(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    """For what can wait until the next attempt has its agent going."""
-    await asyncio.sleep(0.01)
+    await asyncio.sleep(A_MOMENT)
     return await work()
 
 

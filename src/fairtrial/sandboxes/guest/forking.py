@@ -25,8 +25,11 @@ DETACH = 2
 SAFE = NO_SETUID | NO_DEVICES
 
 
-def serve_forks() -> None:
-    """Returns only in a child, whose stdin and stdout are then its own connection to the host."""
+def serve_forks() -> int:
+    """Returns only in a child, whose stdin and stdout are then its own connection to the host.
+
+    It returns a socket on which the host awaits the child's listener.
+    """
     view = list_view("", {os.stat(folder).st_dev for folder in ("/", "/dev", "/tmp")})
     covers = covered_in_proc()
     skip_syncing()
@@ -45,7 +48,7 @@ def serve_forks() -> None:
                 os.close(errors_of.pop(ended))
         if control.fileno() not in ready:
             continue
-        request, connection, errors = next_request(control)
+        request, connection, errors, handover = next_request(control)
         libc.call("unshare", NEW_PIDS)
         child = os.fork()
         if not child:
@@ -53,6 +56,7 @@ def serve_forks() -> None:
         libc.call("setns", own_pids, NEW_PIDS)
         errors_of[child] = errors
         os.close(connection)
+        os.close(handover)
 
     _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
     _signal.set_wakeup_fd(-1)
@@ -63,6 +67,7 @@ def serve_forks() -> None:
     for descriptor in (connection, errors, own_pids, woken, wake, *errors_of.values()):
         os.close(descriptor)
     isolate(view, covers, *marshal.loads(request))
+    return handover
 
 
 def skip_syncing() -> None:
@@ -73,12 +78,12 @@ def skip_syncing() -> None:
         pass
 
 
-def next_request(control: _socket.socket) -> tuple[bytes, int, int]:
-    size, passed, _, _ = control.recvmsg(8, _socket.CMSG_SPACE(8), _socket.MSG_CMSG_CLOEXEC)
+def next_request(control: _socket.socket) -> tuple[bytes, int, int, int]:
+    size, passed, _, _ = control.recvmsg(8, _socket.CMSG_SPACE(12), _socket.MSG_CMSG_CLOEXEC)
     if not size:
         os._exit(0)
-    connection, errors = memoryview(passed[0][2]).cast("i")
-    return control.recv(int(size), _socket.MSG_WAITALL), connection, errors
+    connection, errors, handover = memoryview(passed[0][2]).cast("i")
+    return control.recv(int(size), _socket.MSG_WAITALL), connection, errors, handover
 
 
 def list_view(top: str, own_devices: set[int]) -> list[tuple[str, str]]:

@@ -45,11 +45,10 @@ def shield() -> None:
 
 
 def main() -> None:
-    if "forks" in sys.argv:
-        serve_forks()
+    handover = serve_forks() if "forks" in sys.argv else None
     shield()
     help_with_renames()
-    port = listen()
+    port = listen(handover)
     _thread.start_new_thread(reap, ())
     send(0, b"done", b"%d" % port, os.fsencode(sys.executable))
     try:

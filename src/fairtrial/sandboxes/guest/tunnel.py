@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 import _socket
+import sys
 
 connections: dict[bytes, _socket.socket] = {}
 listener: _socket.socket
 
 
-def listen() -> int:
-    """Not on import, since a forked guest has another network than the one that imported this."""
+def listen(handover: int | None) -> int:
+    """Not on import, since a forked guest has another network than the one that imported this.
+
+    With a `handover`, the host gets the listener and accepts by itself.
+    """
     global listener
     listener = _socket.socket()
     listener.bind(("127.0.0.1", 0))
     listener.listen(128)
-    return int(listener.getsockname()[1])
+    port = int(listener.getsockname()[1])
+    if handover is not None:
+        host = _socket.socket(fileno=handover)
+        descriptor = listener.fileno().to_bytes(4, sys.byteorder)
+        host.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptor)])
+        host.close()
+        listener.close()
+    return port
 
 
 def do_accept(request: int) -> list[bytes]:
