@@ -27,7 +27,7 @@ def peer(name: str, folder: Path, env: dict[str, object], *arguments: str) -> Co
 def trivial(scratch: Path) -> Iterator[Row]:
     folder, env = project(scratch, "trivial"), {"COUNT": 10_000, "SLEEP": 0, "AT_ONCE": 8}
     small, large = (Command([FAIRTRIAL, "run"], folder, env | {"COUNT": count}) for count in (10_000, 100_000))
-    ours, theirs, more = medians(small, peer("pydantic-evals", folder, env), large)
+    ours, theirs, more = medians(small, peer("pydantic-evals", folder, env), large, rounds=5)
     yield (
         "10,000 trivial attempts",
         f"{ours.wall:.2f} s; pydantic-evals {theirs.wall:.2f} s",

@@ -6,17 +6,9 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from fairtrial.agents.answers import agrees, denies, ending_after, says_done, says_undone, sounds_done
+from fairtrial.agents.pending import open_in, take_same
 from fairtrial.core.turns import CallStatus, Message, Reply, ToolCall, calls_in
 from fairtrial.core.values import described
-
-
-def pending_in(messages: Sequence[Message]) -> list[ToolCall]:
-    return [call for call in calls_in(messages) if call.status == "pending"]
-
-
-def open_in(messages: Sequence[Message]) -> list[ToolCall]:
-    """Without those whose result left it in doubt whether they ran. No later answer is about them."""
-    return [call for call in pending_in(messages) if not (call.unconfirmed and call.output)]
 
 
 def note_interrupt(seen: Sequence[Message], routed: Sequence[Message], interrupt: object) -> None:
@@ -72,7 +64,7 @@ def note_answer(
     unmentioned = []
     later = calls_in(messages)
     for call in waiting:
-        if _take_same(call, later) is not None:
+        if take_same(call, later) is not None:
             continue
         call = replace(call)
         if reply.interrupt is None and (ending := ending_of(call)):
@@ -87,7 +79,7 @@ def note_denial(waiting: Sequence[ToolCall], routed: Sequence[Message], answer: 
     """The model is told of a denial as of any other result. One that does not read as a denial may be of a real run."""
     later = calls_in(routed)
     for call in waiting:
-        answered = _take_same(call, later)
+        answered = take_same(call, later)
         if answered is None or (answered.status == "pending" and not answered.output):
             continue
         ending = ending_after(answer, call.name, answered.output)
@@ -95,22 +87,3 @@ def note_denial(waiting: Sequence[ToolCall], routed: Sequence[Message], answer: 
             answered.end("denied")
         elif ending == "unknown" and not (call.unconfirmed and sounds_done(answered.output)):
             answered.doubt()
-
-
-def without_answered(messages: Sequence[Message], later: Sequence[ToolCall]) -> tuple[list[Message], list[ToolCall]]:
-    """A turn's messages without the pending calls that a later turn has, and those calls."""
-    kept, moved, candidates = [], [], list(later)
-    for message in messages:
-        call = message.tool_call
-        if call and call.status == "pending" and _take_same(call, candidates) is not None:
-            moved.append(call)
-        else:
-            kept.append(message)
-    return kept, moved
-
-
-def _take_same(call: ToolCall, candidates: list[ToolCall]) -> ToolCall | None:
-    for position, other in enumerate(candidates):
-        if call.is_same(other):
-            return candidates.pop(position)
-    return None

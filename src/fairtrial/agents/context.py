@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, ClassVar, Protocol, TypeVar, cast
 
 import msgspec
 
@@ -84,8 +84,8 @@ class SandboxCalls:
     Await these calls. In a synchronous agent function they block and return their result.
     """
 
-    def __init__(self, watcher: SandboxWatcher, by_agent: bool) -> None:
-        self._watcher, self._by_agent = watcher, by_agent
+    _watcher: SandboxWatcher
+    _by_agent: ClassVar[bool]
 
     def exec(
         self,
@@ -188,6 +188,8 @@ class SandboxCalls:
 class AgentContext(SandboxCalls):
     """One attempt's facts, for the agent function."""
 
+    _by_agent = True
+
     def __init__(
         self,
         watcher: SandboxWatcher,
@@ -197,7 +199,7 @@ class AgentContext(SandboxCalls):
         environment: Environment,
         signal: Signal,
     ) -> None:
-        super().__init__(watcher, by_agent=True)
+        self._watcher = watcher
         self._case = case
         self.n = n
         self.flags = flags

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from fairtrial.agents import approvals
-from fairtrial.agents.answers import denies
 from fairtrial.agents.conversation import Conversation
+from fairtrial.agents.pending import open_in
 from fairtrial.core.turns import CallStatus, Message, Reply, ToolCall, Turn, calls_in
 from fairtrial.core.values import plain
 
@@ -23,6 +22,9 @@ def messages_of(prompt: str, reply: Reply, conversation: Conversation, previous:
     routed = conversation.evidence.traffic.turn.messages if conversation.resources.started_route else []
     if not (seen or routed or waiting or reply.tool_calls or reply.transcript):
         return [Message("assistant", reply.text)] if reply.text else []
+    # Most runs never need its many patterns.
+    from fairtrial.agents import approvals
+
     # An adapter saw its calls run, and so knows better how they ended.
     own = {call.id for call in calls_in(seen) if call.id}
     routed = [each for each in routed if not (each.tool_call and each.tool_call.id in own)]
@@ -44,7 +46,9 @@ def messages_of(prompt: str, reply: Reply, conversation: Conversation, previous:
 
 
 def _waiting_for(answer: object, previous: Turn, conversation: Conversation) -> list[ToolCall]:
-    waiting = approvals.open_in(previous.transcript)
+    from fairtrial.agents.answers import denies
+
+    waiting = open_in(previous.transcript)
     if conversation.resuming:
         return waiting
     # A chat program takes the next message for the answer.
@@ -59,7 +63,7 @@ def _is_routed(call: ToolCall, conversation: Conversation) -> bool:
 
 def _note_final_answer(routed: Sequence[Message], reply: Reply) -> None:
     """A tool that is there to end the turn has done its work when its arguments are the reply."""
-    for call in approvals.open_in(routed):
+    for call in open_in(routed):
         if call.unconfirmed and isinstance(call.input, dict) and _ENDS_THE_TURN.fullmatch(call.name):
             given = [call.input, *filter(None, call.input.values())]
             if reply.text in given or plain(reply.output) in given:

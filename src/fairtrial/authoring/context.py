@@ -50,9 +50,10 @@ class Driver(SandboxWatcher, Protocol):
 class Context(SandboxCalls):
     """One attempt: its agent, its sandbox and its judge."""
 
+    _by_agent = False
+
     def __init__(self, driver: Driver) -> None:
-        super().__init__(driver, by_agent=False)
-        self._driver = driver
+        self._watcher = self._driver = driver
         self.flags: Mapping[str, Any] = driver.ctx.flags
         self.n: int = driver.ctx.n
 

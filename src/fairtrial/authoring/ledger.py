@@ -63,7 +63,8 @@ class Ledger(msgspec.Struct):
             count = self.failed = self.failed + 1
         if count > MOST_KEPT:
             return
-        assertion = Assertion(matcher, clip(label, 200), "passed", _shown(place, self._root), clip(message, 4000))
+        label, message = label and clip(label, 200), message and clip(message, 4000)
+        assertion = Assertion(matcher, label, "passed", _shown(place, self._root), message)
         if not passed:
             assertion.status = "not run" if passed is None else "failed"
             assertion.expected = expected and clip(expected, 2000)

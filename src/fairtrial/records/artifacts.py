@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from fairtrial.agents.approvals import pending_in, without_answered
+from fairtrial.agents.pending import pending_in, without_answered
 from fairtrial.agents.transcripts import as_text
 from fairtrial.core.diffs import NO_DIFF, Diff, FileChange
 from fairtrial.core.durations import rounded

@@ -10,10 +10,10 @@ from typing import Any, cast
 import msgspec
 from msgspec.structs import replace
 
-from fairtrial.agents import approvals
 from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.merging import messages_of
+from fairtrial.agents.pending import pending_in, without_answered
 from fairtrial.authoring.ledger import current_ledger
 from fairtrial.core.diffs import NO_DIFF, Diff, Unseen
 from fairtrial.core.durations import rounded
@@ -218,9 +218,9 @@ class Turns(msgspec.Struct, eq=False):
         """A call is listed once, in the last turn that has it. A turn that the body holds stays as it was."""
         for position in self._with_pending_calls:
             earlier = self._history[position]
-            messages, moved = approvals.without_answered(earlier.transcript, turn.tool_calls)
+            messages, moved = without_answered(earlier.transcript, turn.tool_calls)
             if moved:
                 self._history[position] = replace(earlier, transcript=messages, tool_calls=calls_in(messages))
         turns = {position: self._history[position] for position in self._with_pending_calls}
         turns[len(self._history)] = turn
-        self._with_pending_calls = [at for at, each in turns.items() if approvals.pending_in(each.transcript)]
+        self._with_pending_calls = [at for at, each in turns.items() if pending_in(each.transcript)]
