@@ -43,6 +43,7 @@ class Scheduler:
         self._leaving: set[int] = set()
         """The numbers of running attempts that have given up their places."""
         self._finished: list[tuple[Job, Callable[[], Finished]]] = []
+        self._will_record = False
         self._idle = asyncio.Event()
         self._stop: tuple[StopReason, str] | None = None
         self.errors: list[str] = []
@@ -127,9 +128,13 @@ class Scheduler:
 
         The same code run back to back is much quicker than in turn with other code.
         """
-        if not self._finished:
-            self._loop.call_soon(self._record_and_go_on, context=self._context)
         self._finished.append((job, result))
+        if not self._will_record:
+            self._record_soon()
+
+    def _record_soon(self) -> None:
+        self._will_record = True
+        self._loop.call_soon(self._record_and_go_on, context=self._context)
 
     def lose(self, job: Job, error: Exception) -> None:
         self._running -= 1
@@ -138,7 +143,9 @@ class Scheduler:
         self._start_attempts()
 
     def _record_and_go_on(self) -> None:
-        ended, self._finished = self._finished, []
+        ended, self._finished, self._will_record = self._finished, [], False
+        if not ended:
+            return
         batch = []
         for job, result in ended:
             try:
@@ -151,6 +158,8 @@ class Scheduler:
         try:
             self._record(batch)
             self._start_attempts()
+            # Those that end at once are then recorded in the same turn of the loop.
+            self._record_soon()
         except Exception as error:
             self.fail(f"The run could not go on: {summary_of(error)}")
             self._start_attempts()

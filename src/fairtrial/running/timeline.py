@@ -21,9 +21,10 @@ class Timeline(msgspec.Struct, eq=False):
 
     def emit(self, event: Any) -> None:
         """From any thread."""
+        kind = type(event)
         event.at -= self.began
-        FOLDS[type(event)](self.fold, event)
-        if type(event) in _LIVE:
+        FOLDS[kind](self.fold, event)
+        if kind in _LIVE:
             self._sink.emit(self.fold.job, event)
 
     def enter(self, phase: str) -> None:
