@@ -24,7 +24,6 @@ from fairtrial.running.streams import Lines, current_lines
 from fairtrial.running.timeline import Timeline
 from fairtrial.running.timeout import Overrun
 from fairtrial.running.workbench import Workbench
-from fairtrial.sandboxes.spare import A_MOMENT
 
 SIGNAL_GRACE = 2.0
 """For an agent to see its signal and stop by itself, and again to unwind once it is cancelled."""
@@ -182,10 +181,6 @@ class RunningAttempt:
                     await self._clean_up()
             finally:
                 await self._lease.close()
-            is_counted = self._timeline.fold.outcome() in ("pass", "fail")
-            # Its trace can be packed while the next agent starts. Any other outcome may stop the run.
-            if self._job.cell.agent.provider and is_counted and self._sink.make_room(self._job):
-                await asyncio.sleep(A_MOMENT)
         except Exception as error:
             self._running.discard(self)
             self._sink.lose(self._job, error)

@@ -57,9 +57,6 @@ class Sink(Protocol):
     def finish(self, job: Job, result: Callable[[], Finished]) -> None:
         """The attempt is over. The sink asks for its result once, and soon."""
 
-    def make_room(self, job: Job) -> bool:
-        """The attempt's work is over, and `finish` will follow. Says whether another has started in its place."""
-
     def lose(self, job: Job, error: Exception) -> None:
         """In place of `finish`, when fairtrial itself has failed."""
 

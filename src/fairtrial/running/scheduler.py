@@ -40,8 +40,6 @@ class Scheduler:
         self._loop = asyncio.get_running_loop()
         self._context = contextvars.copy_context()
         self._running = 0
-        self._leaving: set[int] = set()
-        """The numbers of running attempts that have given up their places."""
         self._finished: list[tuple[Job, Callable[[], Finished]]] = []
         self._will_record = False
         self._idle = asyncio.Event()
@@ -105,8 +103,7 @@ class Scheduler:
         self.stop("error")
 
     def _start_attempts(self) -> None:
-        places = (self._executor.capacity or 1) + len(self._leaving)
-        while not self._stop and self._running < places and (job := self._queue.next()):
+        while not self._stop and self._running < (self._executor.capacity or 1) and (job := self._queue.next()):
             if refusal := self._totals.refusal():
                 self.stop("budget", refusal, cancel=False)
                 break
@@ -116,12 +113,6 @@ class Scheduler:
             self._reporter.started(job)
         if not self._running:
             self._idle.set()
-
-    def make_room(self, job: Job) -> bool:
-        running = self._running
-        self._leaving.add(job.number)
-        self._start_attempts()
-        return self._running > running
 
     def finish(self, job: Job, result: Callable[[], Finished]) -> None:
         """Attempts that end in one turn of the loop are folded and recorded together, with one write.
@@ -138,7 +129,6 @@ class Scheduler:
 
     def lose(self, job: Job, error: Exception) -> None:
         self._running -= 1
-        self._leaving.discard(job.number)
         self.fail(f"{job.cell.evaluation.id} could not be run: {summary_of(error)}")
         self._start_attempts()
 
@@ -153,12 +143,10 @@ class Scheduler:
             except Exception as error:
                 self.lose(job, error)
         self._running -= len(batch)
-        if self._leaving:
-            self._leaving -= {job.number for job, _ in batch}
         try:
             self._record(batch)
             self._start_attempts()
-            # Those that end at once are then recorded in the same turn of the loop.
+            # Queued after their first steps, so those that end at once are recorded in the same turn of the loop.
             self._record_soon()
         except Exception as error:
             self.fail(f"The run could not go on: {summary_of(error)}")

@@ -91,9 +91,6 @@ class Worker:
         # The run then gives this worker's attempts to another, and names the one that keeps failing.
         os._exit(1)
 
-    def make_room(self, job: Job) -> bool:
-        return False
-
     def finish(self, job: Job, result: Callable[[], Finished]) -> None:
         try:
             finished = result()

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import os
+import socket
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +22,7 @@ from fairtrial.sandboxes.files import Files
 from fairtrial.sandboxes.guard import Guard
 from fairtrial.sandboxes.guests import Guest
 from fairtrial.sandboxes.limits import Quota
-from fairtrial.sandboxes.tunnel import Connect, serve_tunnel
+from fairtrial.sandboxes.tunnel import Connect, serve_listener, serve_tunnel, take_listener
 
 BACKGROUND_OUTPUT_LIMIT = 2**16
 WATCH_AFTER = 0.2
@@ -84,12 +85,15 @@ class Box:
         """Why nothing that was seen in it can be trusted. It was raised too, but may have been caught."""
         self._watch_timer: asyncio.TimerHandle | None = None
         self.tracker = ChangeTracker(self.files, layout.base and layout.base.resolve(), layout.upper)
+        self._listener: socket.socket | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._closing: asyncio.Future[None] | None = None
 
     async def open(self, launch: Launch) -> "Box":
         try:
             port, python = await self._channel.open()
+            if handover := self._channel.guest.handover:
+                self._listener = take_listener(handover)
             await self.tracker.begin()
         except BaseException:
             await self.close()
@@ -123,7 +127,8 @@ class Box:
 
     def serve(self, connect: Connect) -> None:
         """Hand the host's end of each connection that is made to `gateway_url` to a gateway."""
-        self._tasks.append(asyncio.create_task(serve_tunnel(self._channel, connect)))
+        serving = serve_listener(self._listener, connect) if self._listener else serve_tunnel(self._channel, connect)
+        self._tasks.append(asyncio.create_task(serving))
 
     async def exec(
         self,
@@ -244,6 +249,9 @@ class Box:
                 self._watch_timer.cancel()
             for task in self._tasks:
                 task.cancel()
+            if self._listener:
+                asyncio.get_running_loop().remove_reader(self._listener)
+                self._listener.close()
             self._closing = asyncio.get_running_loop().run_in_executor(
                 None, lambda: self._layout.dispose(self._channel.guest.wait())
             )

@@ -9,8 +9,6 @@ from fairtrial.sandboxes.box import Box
 
 T = TypeVar("T")
 Start = Callable[[], Coroutine[Any, Any, Box]]
-A_MOMENT = 0.01
-"""For what can wait until the next attempt has its agent going."""
 
 
 class Spare:
@@ -35,7 +33,8 @@ class Spare:
 
 
 async def in_a_moment(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    await asyncio.sleep(A_MOMENT)
+    """For what can wait until the next attempt has its agent going."""
+    await asyncio.sleep(0.01)
     return await work()
 
 

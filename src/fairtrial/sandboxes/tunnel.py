@@ -1,6 +1,8 @@
 """Carries connections from a port inside the sandbox to the gateway on the host."""
 
 import asyncio
+import errno
+import os
 import socket
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -14,23 +16,31 @@ Connect = Callable[[socket.socket], Future[None]]
 """Its result is done when the connection has been served."""
 
 
-async def serve_tunnel(channel: Channel, connect: Connect) -> None:
-    """Runs until it is cancelled, or the sandbox stops."""
-    if channel.guest.handover:
-        _, [listener], _, _ = socket.recv_fds(channel.guest.handover, 1, 1, socket.MSG_CMSG_CLOEXEC)
-        await _accept(socket.socket(fileno=listener), connect)
-    else:
-        await _relay(channel, connect)
-
-
-async def _accept(listener: socket.socket, connect: Connect) -> None:
+def take_listener(handover: socket.socket) -> socket.socket:
     """A socket stays in the network where it was made, so the gateway can serve the sandbox with nothing between."""
-    slots = asyncio.Semaphore(MOST_CONNECTIONS)
+    with handover:
+        _, descriptors, _, _ = socket.recv_fds(handover, 1, 1)
+    if not descriptors:
+        raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+    listener = socket.socket(fileno=descriptors[0])
+    listener.set_inheritable(False)
     listener.setblocking(False)
-    with listener:
+    return listener
+
+
+async def serve_listener(listener: socket.socket, connect: Connect) -> None:
+    """Runs until it is cancelled."""
+    slots = asyncio.Semaphore(MOST_CONNECTIONS)
+
+    async def serve(connection: socket.socket) -> None:
+        # The gateway records what went wrong with a call, and the sandbox's other connections go on.
+        with suppress(Exception):
+            await asyncio.shield(asyncio.wrap_future(connect(connection)))
+
+    async with asyncio.TaskGroup() as connections:
         while await slots.acquire():
-            served = asyncio.wrap_future(connect(await _next_connection(listener)))
-            asyncio.gather(served, return_exceptions=True).add_done_callback(lambda _: slots.release())
+            task = connections.create_task(serve(await _next_connection(listener)))
+            task.add_done_callback(lambda _: slots.release())
 
 
 async def _next_connection(listener: socket.socket) -> socket.socket:
@@ -39,10 +49,9 @@ async def _next_connection(listener: socket.socket) -> socket.socket:
     while True:
         has_come = asyncio.Event()
         loop.add_reader(listener, has_come.set)
-        try:
-            await has_come.wait()
-        finally:
-            loop.remove_reader(listener)
+        # When this is cancelled, the sandbox is closing, and takes the listener off the loop itself.
+        await has_come.wait()
+        loop.remove_reader(listener)
         try:
             return listener.accept()[0]
         except OSError:
@@ -50,8 +59,8 @@ async def _next_connection(listener: socket.socket) -> socket.socket:
             await asyncio.sleep(0.1)
 
 
-async def _relay(channel: Channel, connect: Connect) -> None:
-    """Through the guest, where no descriptor can be passed, as from a container."""
+async def serve_tunnel(channel: Channel, connect: Connect) -> None:
+    """Through the guest, where it cannot pass us its listener. Runs until it is cancelled, or the sandbox stops."""
     slots = asyncio.Semaphore(MOST_CONNECTIONS)
     async with asyncio.TaskGroup() as connections:
         with suppress(InfraError, OSError):
