@@ -113,3 +113,27 @@ def test_an_unknown_price_stays_unknown_and_refuses_a_dollar_budget(boxed, model
     boxed.edit("client", "claude-sonnet-5", "nobodys-model")
     assert "No price is known for nobodys-model" in boxed.run("run", "--max-usd", 5, code=2).err
     assert "110 tokens, price unknown" in boxed.run("run", code=0).out
+
+
+def test_a_program_on_the_host_inherits_no_way_into_a_sandbox(boxed):
+    boxed.evals("""
+        @evaluate("starts a program")
+        async def _(c):
+            await c.exec("true")
+            os.system("ls -l /proc/self/fd > descriptors </dev/null 2>/dev/null")
+            assert "socket:" not in Path("descriptors").read_text()
+    """)
+    boxed.run("run", code=0)
+
+
+def test_an_attempt_is_stored_before_the_next_body_runs(boxed, model):
+    boxed.write("client", CLIENT).chmod(0o755)
+    boxed.evals("""
+        @evaluate("calls", agent=claude_code("claude-sonnet-5", executable="../client"), runs=2)
+        async def _(c):
+            if c.n == 2:
+                os._exit(9)
+            assert await c.send("[{}]")
+    """)
+    boxed.run("run", "--concurrency", "1", code=9)
+    assert [attempt["outcome"] for attempt in boxed.run("show", "--json").attempts] == ["pass", "skipped"]

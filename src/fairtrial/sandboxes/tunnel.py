@@ -33,7 +33,7 @@ async def serve_listener(listener: socket.socket, connect: Connect) -> None:
     slots = asyncio.Semaphore(MOST_CONNECTIONS)
 
     async def serve(connection: socket.socket) -> None:
-        # The gateway records what went wrong with a call, and the sandbox's other connections go on.
+        # An error in one connection must not end the sandbox's others.
         with suppress(Exception):
             await asyncio.shield(asyncio.wrap_future(connect(connection)))
 
