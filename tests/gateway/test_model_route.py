@@ -117,7 +117,7 @@ def test_an_unknown_price_stays_unknown_and_refuses_a_dollar_budget(boxed, model
 
 def test_a_program_on_the_host_inherits_no_way_into_a_sandbox(boxed):
     boxed.evals("""
-        @evaluate("starts a program")
+        @evaluate("starts a program", agent=noop())
         async def _(c):
             await c.exec("true")
             os.system("ls -l /proc/self/fd > descriptors </dev/null 2>/dev/null")
