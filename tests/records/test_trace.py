@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from support import needs
 from support.model import KEY, Status
 
+from fairtrial.core import secrets
 from fairtrial.core.events import ModelCall
 from fairtrial.core.turns import Usage
 from fairtrial.records.format import Attempt
-from fairtrial.records.traces import TRACE_FILE, load_trace_file, packed
+from fairtrial.records.traces import TRACE_FILE, Packer, load_trace_file
 
 WORKING = """
     from own_agent import converse
@@ -172,7 +173,20 @@ values = st.recursive(
 def test_any_request_comes_back_as_it_was(tmp_path_factory, requests):
     folder = tmp_path_factory.mktemp("trace")
     calls = [ModelCall("m", each, requests, Usage(), 1, "main") for each in requests]
-    (folder / TRACE_FILE).write_bytes(packed(calls))
+    packer = Packer()
+    for call in calls[:2]:
+        packer.add_ahead(call)
+    (folder / TRACE_FILE).write_bytes(packer.finish(calls))
     attempt = Attempt.empty("run/1", None, 1, "pass")
     attempt.artifacts = folder.name
     assert load_trace_file(folder.parent, attempt) == calls
+
+
+def test_a_secret_that_comes_to_be_known_later_is_masked(monkeypatch):
+    monkeypatch.setattr(secrets, "_spellings", [])
+    call, packer = ModelCall("m", {"messages": [f"use {KEY}"]}, None, Usage(), 1, "main"), Packer()
+    packer.add_ahead(call)
+    secrets.remember(KEY)
+    stored = gzip.decompress(packer.finish([call])).decode()
+    assert KEY not in stored
+    assert f"use {secrets.MASK}" in stored

@@ -71,6 +71,11 @@ def remember_environment() -> None:
             remember(value)
 
 
+def count() -> int:
+    """It grows whenever there is more to mask."""
+    return len(_spellings)
+
+
 def longest() -> int:
     return len(os.fsencode(_spellings[0])) if _spellings else 0
 

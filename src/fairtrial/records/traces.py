@@ -4,6 +4,7 @@ A short trace is in the attempt's line of the journal. Any other is in a file th
 """
 
 import gzip
+import hashlib
 import math
 import zlib
 from bisect import bisect_left, bisect_right
@@ -13,6 +14,7 @@ from typing import Any
 
 import msgspec
 
+from fairtrial.core import secrets
 from fairtrial.core.events import ModelCall, TraceEvent
 from fairtrial.core.text import OUTPUT_LIMIT, clip
 from fairtrial.records.format import Attempt, TurnRecord
@@ -28,6 +30,7 @@ MESSAGE_DEPTH = 2
 DEEPEST = 200
 DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, msgspec.DecodeError)
 """What reading a damaged file raises."""
+_AS_GZIP = 31
 _ENCODER = msgspec.json.Encoder()
 
 
@@ -48,28 +51,47 @@ def short_form(events: Sequence[TraceEvent]) -> bytes:
     return encoded if len(encoded) <= SHORT_TRACE else b""
 
 
-def packed(events: Sequence[TraceEvent]) -> bytes:
-    values = _Values()
-    stored = []
-    for event in events:
-        if isinstance(event, ModelCall):
-            event = msgspec.structs.replace(
-                event,
-                model=clip(event.model, SHARED_TEXT),
-                agent=clip(event.agent, SHARED_TEXT),
-                request=values.add(event.request),
-                response=values.add(event.response),
-            )
-        stored.append(event)
-    file = _TraceFile(list(map(msgspec.Raw, values.positions)), stored)
-    return gzip.compress(_ENCODER.encode(file), compresslevel=1)
+class Packer:
+    """Makes a trace file. Requests are most of it, and can be packed while their attempt goes on."""
+
+    def __init__(self) -> None:
+        self._start()
+
+    def _start(self) -> None:
+        self._values, self._secrets = _Values(), secrets.count()
+        self._stream = zlib.compressobj(level=1, wbits=_AS_GZIP)
+        self._parts = [self._stream.compress(b'{"values":[')]
+
+    def add_ahead(self, call: ModelCall) -> None:
+        self._values.add(call.request)
+        self._parts.append(self._stream.compress(self._values.take()))
+
+    def finish(self, events: Sequence[TraceEvent]) -> bytes:
+        if self._secrets != secrets.count():
+            # What has been packed may hold the new one.
+            self._start()
+        stored = []
+        for event in events:
+            if isinstance(event, ModelCall):
+                event = msgspec.structs.replace(
+                    event,
+                    model=clip(event.model, SHARED_TEXT),
+                    agent=clip(event.agent, SHARED_TEXT),
+                    request=self._values.add(event.request),
+                    response=self._values.add(event.response),
+                )
+            stored.append(event)
+        rest = b'%s],"events":%s}' % (self._values.take(), _ENCODER.encode(stored))
+        return b"".join([*self._parts, self._stream.compress(rest), self._stream.flush()])
 
 
 class _Values:
     """Masks JSON values, and gives equal ones the same position."""
 
     def __init__(self) -> None:
-        self.positions: dict[bytes, int] = {}
+        self._positions: dict[bytes, int] = {}
+        """By a digest of the value."""
+        self._new: list[bytes] = []
         self._by_identity: dict[int, list[int]] = {}
         """A request shares the objects of the messages that it repeats, so most are walked only once."""
         self._room = TRACE_LIMIT
@@ -99,10 +121,17 @@ class _Values:
 
     def _position(self, value: Any) -> int:
         encoded = _ENCODER.encode(value)
-        if encoded not in self.positions:
-            self.positions[encoded] = len(self.positions)
+        key = hashlib.sha256(encoded).digest()
+        if key not in self._positions:
+            self._new += [b",", encoded] if self._positions else [encoded]
+            self._positions[key] = len(self._positions)
             self._room -= len(encoded)
-        return self.positions[encoded]
+        return self._positions[key]
+
+    def take(self) -> bytes:
+        """The next part of the JSON list of all values."""
+        new, self._new = self._new, []
+        return b"".join(new)
 
 
 def load_trace_file(root: Path, attempt: Attempt) -> list[TraceEvent] | None:

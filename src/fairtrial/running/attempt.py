@@ -1,6 +1,7 @@
 """One attempt from start to end: setup, the body, cleanup, and what is stored."""
 
 import asyncio
+from contextlib import suppress
 
 from fairtrial.authoring.context import Context
 from fairtrial.authoring.ledger import Ledger, RequirementFailed, current_ledger
@@ -58,6 +59,13 @@ class RunningAttempt:
         if self._seconds is None:
             self._ending.settle("cancelled")
             self._ending.interrupt()
+
+    def pack_ahead(self) -> None:
+        """Not for an agent in this process, since thousands of those may run, and packing takes memory."""
+        if self._job.cell.agent.provider:
+            # The same error comes again when the attempt is stored, and is reported then.
+            with suppress(Exception):
+                self._timeline.fold.pack_ahead()
 
     # The body
 

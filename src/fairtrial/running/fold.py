@@ -29,7 +29,7 @@ from fairtrial.planning.plan import Job
 from fairtrial.records.artifacts import LOG_LIMIT, TakenTurn, store_turns
 from fairtrial.records.format import Attempt, Outcome, Problem, StepRecord
 from fairtrial.records.journal import Finished
-from fairtrial.records.traces import TRACE_FILE, packed, short_form
+from fairtrial.records.traces import TRACE_FILE, Packer, short_form
 from fairtrial.running.events import CleanupFailed, Delivered, Observed, Settled, Stepped, TurnEnded
 from fairtrial.running.signs import runner_config, unreachable_line
 
@@ -50,6 +50,8 @@ class Fold(msgspec.Struct):
     _steps: tuple[StepRecord, ...] = ()
     _has_failed: bool = False
     _has_model_calls: bool = False
+    _unpacked: list[ModelCall] = []
+    _packer: Packer | None = None
     _settled: Settled | None = None
     _cleanup_error: Problem | None = None
     _delivered: Delivered | None = None
@@ -63,6 +65,7 @@ class Fold(msgspec.Struct):
 
     def _add_model_call(self, event: ModelCall) -> None:
         self._has_model_calls = True
+        self._unpacked.append(event)
         self._trace.append(event)
 
     def _add_assertion(self, event: Asserted) -> None:
@@ -120,6 +123,12 @@ class Fold(msgspec.Struct):
             name = event.__struct_config__.tag
             self._trace.append(Logged("agent", f"[cut: {name} events past the first {MOST_OF_A_TYPE:,}]", at=event.at))
 
+    def pack_ahead(self) -> None:
+        """On the attempts' loop, so that less is left to do between this attempt and the next."""
+        while self._unpacked:
+            self._packer = self._packer or Packer()
+            self._packer.add_ahead(self._unpacked.pop(0))
+
     def usage(self, by: Spender, start: int = 0) -> Usage:
         """`start` is a position in `metered`."""
         total = Usage()
@@ -146,7 +155,8 @@ class Fold(msgspec.Struct):
         files = {}
         short_trace = b"" if self._has_model_calls else short_form(trace)
         if not short_trace:
-            files[TRACE_FILE] = packed(trace)
+            files[TRACE_FILE] = (self._packer or Packer()).finish(trace)
+            self._packer, self._unpacked = None, []
         attempt = Attempt(
             id=attempt_id,
             case=case,

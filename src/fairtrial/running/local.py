@@ -41,13 +41,14 @@ class LocalExecutor:
         if self._has_budget and any(cell.agent.provider for cell in cells):
             # Each call must be metered before the next one is let through.
             await self.bench.upstream.warmed_up()
-        self._check_times()
+        self._tick()
 
-    def _check_times(self) -> None:
+    def _tick(self) -> None:
         """One timer for all attempts costs less than one for each."""
         for attempt in self._running:
             attempt.check_time()
-        self._timer = asyncio.get_running_loop().call_later(TICK / 2, self._check_times)
+            attempt.pack_ahead()
+        self._timer = asyncio.get_running_loop().call_later(TICK / 2, self._tick)
 
     def start(self, job: Job, run_id: str, sink: Sink) -> None:
         attempt = RunningAttempt(job, run_id, self.bench, sink, self._running)
