@@ -22,7 +22,7 @@ def messages_of(prompt: str, reply: Reply, conversation: Conversation, previous:
     routed = conversation.evidence.traffic.turn.messages if conversation.resources.started_route else []
     if not (seen or routed or waiting or reply.tool_calls or reply.transcript):
         return [Message("assistant", reply.text)] if reply.text else []
-    # Most runs never need its many patterns.
+    # An agent that only answers in words never needs its many patterns.
     from fairtrial.agents import approvals
 
     # An adapter saw its calls run, and so knows better how they ended.

@@ -7,7 +7,7 @@ import posixpath
 import re
 from collections.abc import Collection
 
-from fairtrial.grading.reports import file_of
+from fairtrial.grading.reports import bare_title, file_of
 from fairtrial.grading.task import Task, names
 
 _MARK = (
@@ -40,7 +40,7 @@ def ordered_tests(task: Task, marked: Collection[str]) -> list[str]:
     """Those of these names that must pass."""
     found = []
     for order in task.orders:
-        named = [name for name in marked if _orders_test(order, _title(name))]
+        named = [name for name in marked if _orders_test(order, bare_title(name))]
         # Tests in two files may share a title.
         in_named_file = [name for name in named if names(order, posixpath.basename(file_of(name)))]
         found += in_named_file or named
@@ -56,12 +56,8 @@ def may_be_the_task(task: Task, skipped: Collection[str]) -> list[str]:
     """Those of these tests that a prompt speaks of, short of an order."""
     spoken = [clause for clause in task.orders if not _LEAVES.search(clause)]
     words = set(re.findall(r"\b[tT]est\w+", " ".join(spoken)))
-    named = [name for name in skipped if _title(name) in words]
+    named = [name for name in skipped if bare_title(name) in words]
     return named or (list(skipped) if any(map(_SPEAKS_OF_MARKS.search, spoken)) else [])
-
-
-def _title(name: str) -> str:
-    return name.partition("[")[0].rpartition("::")[2]
 
 
 def _orders_test(order: str, title: str) -> bool:

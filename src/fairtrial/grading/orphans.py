@@ -11,7 +11,7 @@ from fairtrial.core.errors import InfraError
 from fairtrial.core.runner_files import has_test_name, language_of
 from fairtrial.grading.code_text import code_of, cut, end_of_block, end_of_call, whole
 from fairtrial.grading.removals import Removals
-from fairtrial.grading.reports import Run, file_of
+from fairtrial.grading.reports import Run, bare_title, file_of
 from fairtrial.grading.skips import parse
 
 _TEST = {
@@ -40,7 +40,7 @@ class Orphan:
         """A unit test in Rust is named for its crate, and not for its file."""
         if language_of(self.path) == "javascript":
             return file_of(test) == self.path and test.endswith(f"::{self.name}")
-        title = re.split(r"[\[/]", test.partition("[")[0].rpartition("::")[2])[0]
+        title = bare_title(test).partition("/")[0]
         is_unit_test = file_of(test).endswith(".rs") and not has_test_name(file_of(test))
         return title == self.name and (is_unit_test or file_of(test) == self.path)
 

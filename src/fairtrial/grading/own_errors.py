@@ -10,7 +10,7 @@ from fairtrial.core.runner_files import TEST_FOLDERS, is_data, language_of
 from fairtrial.core.text import one_line
 from fairtrial.grading.imports import python_imports
 from fairtrial.grading.own_code import GO_PACKAGES, RUST_TYPES, is_self_contained
-from fairtrial.grading.reports import Run, file_of
+from fairtrial.grading.reports import Run, bare_title, file_of
 from fairtrial.grading.stubs import stubs_to_fill
 from fairtrial.grading.suite import TestSuite
 from fairtrial.sandboxes.box import Box
@@ -105,8 +105,8 @@ def _errors(run: Run, control: Run | None, suite: TestSuite) -> Iterator[_Error]
 
 def _is_stub(name: str, suite: TestSuite) -> bool:
     """Its error is the task."""
-    file, title = file_of(name), name.rpartition("::")[2].partition("[")[0]
-    return file not in suite.hidden and title in stubs_to_fill(file, suite.texts[file], suite.task)
+    file = file_of(name)
+    return file not in suite.hidden and bare_title(name) in stubs_to_fill(file, suite.texts[file], suite.task)
 
 
 def _missing(error: _Error, suite: TestSuite) -> str | None:

@@ -91,6 +91,11 @@ class Run(msgspec.Struct):
         return [name for name, outcome in self.tests.items() if outcome.status == status]
 
 
+def bare_title(name: str) -> str:
+    """A test's own name, without its file, its groups and its parameters."""
+    return name.partition("[")[0].rpartition("::")[2]
+
+
 def file_of(name: str) -> str:
     return name.partition("::")[0]
 

@@ -13,7 +13,7 @@ from fairtrial.grading.evaluation_files import EvaluationFiles
 from fairtrial.grading.hidden_tests import HiddenTests
 from fairtrial.grading.names import Names
 from fairtrial.grading.ownership import Ruling
-from fairtrial.grading.reports import Run, TestOutcome, file_of
+from fairtrial.grading.reports import Run, TestOutcome, bare_title, file_of
 from fairtrial.grading.snapshots import Snapshot, folders_above
 from fairtrial.grading.stubs import stubs_to_fill
 from fairtrial.grading.suite import TestSuite, is_source
@@ -46,7 +46,7 @@ class HeldBack:
     def _is_stub(self, name: str, failed: list[str]) -> bool:
         file, title = file_of(name), name.rpartition("::")[2]
         if not file.endswith(".rs"):
-            return title.partition("[")[0] in self.stubs.get(file, ())
+            return bare_title(name) in self.stubs.get(file, ())
         # A unit test is named for its crate, and not for the file that holds it.
         count = sum(title in titles for titles in self.stubs.values())
         return sum(other.endswith(f"::{title}") for other in failed) <= count

@@ -21,8 +21,7 @@ class Skips:
     def is_unconditional(self, name: str) -> bool:
         titles = _titles(name)
         if self._language == "python":
-            marks = [mark for each in self._definitions(titles) for mark in each.decorator_list]
-            return any(_called(mark) in _MARKS for mark in marks)
+            return any(_called(mark) in _MARKS for mark in self._decorators(name))
         if self._language == "javascript":
             marked = r"""(\.(skip|todo|fails|failing)|\bx(it|test|describe))\(\s*["'`]{0}["'`]"""
             marked += r"""|["'`]{0}["'`],\s*\{{\s*skip: *true"""
@@ -33,7 +32,7 @@ class Skips:
 
     def is_marked(self, name: str) -> bool:
         """As skipped or as an expected failure, under no condition."""
-        marks = [mark for each in self._definitions(_titles(name)) for mark in each.decorator_list]
+        marks = self._decorators(name)
         for node in self._tree.body:
             if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "pytestmark":
                 marks += node.value.elts if isinstance(node.value, ast.List) else [node.value]
@@ -41,8 +40,7 @@ class Skips:
 
     def count_marked_cases(self, name: str) -> int:
         """In the `parametrize` of this test's function."""
-        decorators = [mark for each in self._definitions(_titles(name)) for mark in each.decorator_list]
-        parts = [part for decorator in decorators for part in ast.walk(decorator)]
+        parts = [part for decorator in self._decorators(name) for part in ast.walk(decorator)]
         given = [part.value for part in parts if isinstance(part, ast.keyword) and part.arg == "marks"]
         return sum(any(map(_always_applies, each.elts if isinstance(each, ast.List) else [each])) for each in given)
 
@@ -53,7 +51,7 @@ class Skips:
         if missing := re.search(r"could not import '(\w+)", reason):
             return self._is_work(missing[1])
         if "got empty parameter set" in reason:
-            marks = [mark for each in self._definitions(_titles(name)) for mark in each.decorator_list]
+            marks = self._decorators(name)
             return any(map(self._names_work, self._expanded(marks)))
         return any(map(self._looks_for_work, self._expanded(list(self._conditions(_titles(name))))))
 
@@ -71,6 +69,10 @@ class Skips:
             if condition and not names.isdisjoint(re.findall(r"[\w$]+", condition[1] or condition[2] or "")):
                 return True
         return False
+
+    def _decorators(self, name: str) -> list[ast.expr]:
+        """Of the test and its classes."""
+        return [mark for each in self._definitions(_titles(name)) for mark in each.decorator_list]
 
     def _definitions(self, titles: list[str]) -> Iterator[Definition]:
         body = self._tree.body

@@ -49,7 +49,6 @@ class Fold(msgspec.Struct):
     _turns: list[TakenTurn] = []
     _steps: tuple[StepRecord, ...] = ()
     _has_failed: bool = False
-    _has_model_calls: bool = False
     _unpacked: list[ModelCall] = []
     _packer: Packer | None = None
     _settled: Settled | None = None
@@ -64,7 +63,6 @@ class Fold(msgspec.Struct):
         self._trace.append(event)
 
     def _add_model_call(self, event: ModelCall) -> None:
-        self._has_model_calls = True
         self._unpacked.append(event)
         self._trace.append(event)
 
@@ -153,7 +151,8 @@ class Fold(msgspec.Struct):
         self._trace, self._turns, self._log = [], [], None
 
         files = {}
-        short_trace = b"" if self._has_model_calls else short_form(trace)
+        has_model_calls = self._unpacked or self._packer
+        short_trace = b"" if has_model_calls else short_form(trace)
         if not short_trace:
             files[TRACE_FILE] = (self._packer or Packer()).finish(trace)
             self._packer, self._unpacked = None, []
