@@ -2,11 +2,16 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from types import FrameType
 from typing import Any
 
 Listener = Callable[[str, tuple[Any, ...], FrameType], None]
 _listeners: dict[str, list[Listener]] = {}
+on_behalf_of: ContextVar[str | None] = ContextVar("on_behalf_of", default=None)
+"""The id of the evaluation whose attempt is running."""
+UPLOAD = "fairtrial.upload"
+"""Our own event. An agent function has copied this path of the host into its sandbox."""
 
 
 def listen(events: Iterable[str], listener: Listener) -> None:

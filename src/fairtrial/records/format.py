@@ -58,6 +58,7 @@ class Request(Data, omit_defaults=True):
     """The id of the run that a regrade replays."""
     where: tuple[str, ...] = ()
     failed: Failures | None = None
+    rerun: Literal["failed", "all"] | None = None
 
     @property
     def selection(self) -> str | None:
@@ -70,6 +71,21 @@ class Request(Data, omit_defaults=True):
             parts.append("--case " + ", ".join(self.cases))
         parts += [f"--where {text}" for text in self.where]
         return " and ".join(parts) or None
+
+
+class StoredCode(Data, omit_defaults=True):
+    """Digests of the user's code that a cell runs. Those that are mappings have one for each file that declares it."""
+
+    body: str
+    values: str = ""
+    """What the body takes from its module, when that is more than functions."""
+    checking: dict[str, str] = {}
+    """The statements that the body may depend on."""
+    agent: dict[str, str] = {}
+    judge: dict[str, str] = {}
+    profile: str | None = None
+    programs: dict[str, str] = {}
+    """Files and folders of the host that the sandbox shows to the agent."""
 
 
 class StoredCell(Data):
@@ -91,7 +107,9 @@ class StoredCell(Data):
     inputs: dict[str, str]
     """The digest of each setting that can change a result."""
     sources: list[str]
-    """The files that declare it. What they import and read is in the journal."""
+    """The files that declare it."""
+    code: StoredCode | None = None
+    """None in format 1."""
 
     @property
     def label(self) -> str:
@@ -131,8 +149,12 @@ class StoredPlan(Data):
     fairtrial: str
     request: Request
     evaluations: list[StoredEvaluation]
-    loaded: list[tuple[str, str, str]]
-    """Who read what, and its digest, while the project loaded."""
+    loaded: list[tuple[str, str, str]] = []
+    """In format 1: who read what, and its digest, while the project loaded."""
+
+    @property
+    def size(self) -> int:
+        return sum(cell.size for evaluation in self.evaluations for cell in evaluation.cells)
 
 
 class TurnRecord(Data, omit_defaults=True, gc=False):
@@ -177,6 +199,11 @@ class StepRecord(Data):
     outcome: Outcome
 
 
+class StoredVerdict(Data):
+    passed: bool
+    reason: str
+
+
 class Attempt(Data, tag="attempt", omit_defaults=True, gc=False):
     id: str
     """`RUN/NUMBER`. A later line with the same id replaces an earlier one."""
@@ -208,6 +235,16 @@ class Attempt(Data, tag="attempt", omit_defaults=True, gc=False):
     """For each part of the environment, whether it reached the model."""
     built: str | None = None
     """The name in the cache of the built environment that its sandbox started from. Empty for an empty workspace."""
+    sitting: int = 1
+    """Each resume begins another. The run's folder has the inputs of each."""
+    rerun_of: str | None = None
+    """The attempt that it tries again. That one counts, and this one does not."""
+    used_case: bool = False
+    """The agent asked for `ctx.case`."""
+    used_files: dict[str, str] | None = None
+    """The digest of each file or folder of the host that the body gave to the sandbox or to the tests."""
+    verdicts: dict[str, StoredVerdict] | None = None
+    """The judge's, by a digest of the request."""
 
     @property
     def number(self) -> int:
@@ -238,7 +275,7 @@ class Spent(Data, tag="spent"):
 
 class Reads(Data, tag="reads"):
     edges: list[tuple[str, str, str]]
-    """Who read, what, and its digest at the time."""
+    """In format 1: who read, what, and its digest at the time."""
 
 
 class Ended(Data, tag="ended"):

@@ -6,13 +6,13 @@ from contextlib import suppress
 from fairtrial.authoring.context import Context
 from fairtrial.authoring.ledger import Ledger, RequirementFailed, current_ledger
 from fairtrial.authoring.plain_asserts import record_failed_assert
+from fairtrial.core.audits import on_behalf_of
 from fairtrial.core.calling import Lane, call, current_lane
 from fairtrial.core.durations import spell
 from fairtrial.core.errors import InfraError
 from fairtrial.core.tracebacks import summary_of
 from fairtrial.core.values import fresh
 from fairtrial.planning.plan import Job
-from fairtrial.planning.tracking import on_behalf_of
 from fairtrial.records.format import Problem
 from fairtrial.records.journal import Finished
 from fairtrial.running.clock import TICK, Clock, current_clock
@@ -74,7 +74,7 @@ class RunningAttempt:
         current_lines.set(self._lines)
         current_clock.set(clock)
         current_lane.set(self._lane)
-        on_behalf_of.set(f"file:{self._evaluation.file}")
+        on_behalf_of.set(self._evaluation.id)
 
     async def _work(self) -> None:
         ledger, problem = Ledger(self._bench.root_name, self._timeline.emit, self._ending.settle_on), None

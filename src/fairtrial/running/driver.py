@@ -1,5 +1,6 @@
 """What a body and an agent may ask of their attempt. Each request becomes events, or goes to the part that owns it."""
 
+import sys
 import time
 from collections.abc import Coroutine
 from pathlib import Path
@@ -10,6 +11,7 @@ from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.merging import OWN_COMMAND
 from fairtrial.authoring.ledger import current_ledger
 from fairtrial.core.answers import note_hidden
+from fairtrial.core.audits import UPLOAD
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.events import Executed, Judged
 from fairtrial.core.secrets import mask
@@ -19,7 +21,6 @@ from fairtrial.core.turns import ExecResult, Message, ToolCall, Turn
 from fairtrial.core.values import fresh, plain
 from fairtrial.grading import PUT_BACK
 from fairtrial.judging.judge import JudgeRequest, Verdict
-from fairtrial.planning import tracking
 from fairtrial.planning.plan import Job
 from fairtrial.records.artifacts import brief_value
 from fairtrial.records.format import Outcome, StepRecord
@@ -112,8 +113,8 @@ class Driver:
         self._timeline.emit(executed)
 
     def saw_write(self, path: str, content: bytes | Path, by_agent: bool) -> None:
-        if isinstance(content, Path):
-            _note_input(content)
+        if by_agent and isinstance(content, Path):
+            sys.audit(UPLOAD, content)
         if not (by_agent and self.turns.under_way):
             self._writes.pop(path, None)
             self._writes[path] = (content, len(self.ctx.history))
@@ -135,7 +136,6 @@ class Driver:
             with self._clock.paused():
                 for source in request.files.values():
                     if isinstance(source, Path):
-                        _note_input(source)
                         note_hidden(source)
                 box = await self.box()
                 await box.guard.note_tests(len(self.ctx.history))
@@ -204,8 +204,3 @@ class Driver:
     def let_go(self) -> None:
         """These refer back to us. Without them, megabytes of output are freed now and not at some later collection."""
         del self.ctx, self._conversation, self.turns
-
-
-def _note_input(source: Path) -> None:
-    for tracker in tracking.active:
-        tracker.guarded(tracker.note_upload)(source)
