@@ -1,62 +1,28 @@
 """Selecting experiments, and never paying twice for the same attempt."""
 
-import os
 import shutil
 
 import pytest
 from support import needs
 
 AGENT = """
-    import functools, importlib
-
-    @functools.cache
-    def cached():
-        return Path("cached.txt").read_text()
-
     def agent(prompt, ctx):
         note(prompt, "../calls")
-        import late
-        importlib.import_module("by_name")
-        os.environ.get("MODEL_NAME"), os.environ.get("SOME_API_KEY"), cached()
         if Path(f"../crash-{ctx.n}").exists():
             raise ConnectionError
         return prompt
 """
-EVALUATION = """
-    import helper
-    environment = Environment("e", files={".": Path("fixture")}, env={"K": secret("SOME_API_KEY")})
-
-    @evaluate("one", environment=environment, cases=load_cases("cases.jsonl"))
-    async def _(c, case):
-        await asyncio.to_thread(Path("data.txt").read_text)
-        list(Path("folder").iterdir())
-        await c.upload(Path("hidden.py"))
-        expect(await c.send("a")).to_equal("a")
-"""
-EXPERIMENT = "experiment = Experiment(agent=function(agent, version='1'), runs=1, flags={'memory': 1}, timeout=60)"
+EXPERIMENT = "experiment = Experiment(agent=function(agent), runs=1)"
 
 
 @pytest.fixture
 def project(project):
     needs.program("bwrap")
-    project.env |= {"SOME_API_KEY": "sk-made-up-first-key", "MODEL_NAME": "one"}
     project.source("the_agent.py", AGENT)
-    project.evals(EVALUATION)
-    project.evals("import by_name\n@evaluate('two')\nasync def _(c):\n    expect(await c.send('b')).to_equal('b')", "b")
+    for name, evaluation in (("a", "one"), ("b", "two")):
+        body = f"async def _(c):\n    expect(await c.send('{name}')).to_equal('{name}')"
+        project.evals(f"@evaluate('{evaluation}')\n{body}", name)
     project.source("experiments/main.py", f"from the_agent import agent\n{EXPERIMENT}")
-    project.write("helper.py", "import deeper\n")
-    project.write("evals/cases.jsonl", '{"id": "x", "v": 1}\n')
-    for name in [
-        "deeper.py",
-        "late.py",
-        "by_name.py",
-        "data.txt",
-        "cached.txt",
-        "folder/f",
-        "evals/fixture/f",
-        "evals/hidden.py",
-    ]:
-        project.write(name, "# 1\n")
     return project
 
 
@@ -88,87 +54,6 @@ def test_five_calls_cold_none_warm_and_three_more_for_eight(project):
     assert "Left out: 5 adopted attempts" in project.run("compare", code=0).out
 
 
-@pytest.mark.parametrize(
-    ("file", "old", "new", "reason", "again"),
-    [
-        ("evals/b.eval.py", "import by_name", "import by_name  # edited", "evals/b.eval.py", "b"),
-        ("helper.py", "deeper", "deeper, os", "helper.py", "a"),
-        ("deeper.py", "1", "2", "deeper.py", "a"),
-        ("data.txt", "1", "2", "data.txt", "a"),
-        ("folder/new", None, "", "the list of files in folder", "a"),
-        ("evals/hidden.py", "1", "2", "evals/hidden.py", "a"),
-        ("evals/fixture/f", "1", "2", "environment's files", "a"),
-        ("evals/cases.jsonl", "1", "2", "the case 'x'", "a"),
-        ("evals/cases.jsonl", "\n", '\n{"id": "y"}', "no earlier attempt", "a"),
-        ("late.py", "1", "2", "late.py", "ab"),
-        ("by_name.py", "1", "2", "by_name.py", "ab"),
-        ("cached.txt", "1", "2", "cached.txt", "ab"),
-        ("the_agent.py", "return prompt", "return str(prompt)", "the_agent.py", "ab"),
-        ("experiments/main.py", "version='1'", "version='2'", "version", "ab"),
-        ("experiments/main.py", "version='1'", "version='1', id='other'", "agent", "ab"),
-        ("experiments/main.py", "'memory': 1", "'memory': 2", "flags", "ab"),
-        ("experiments/main.py", "timeout=60", "timeout=61", "timeout", "ab"),
-        ("experiments/main.py", "runs=1", "sandbox=host()", "sandbox", "ab"),
-        ("experiments/main.py", "runs=1", "egress='deny-all'", "egress", "ab"),
-        ("experiments/main.py", "runs=1", "judge=bool", "judge", "ab"),
-        ("fairtrial.config.py", None, "from fairtrial import Config\nconfig = Config()", "fairtrial.config.py", "ab"),
-    ],
-)
-def test_each_input_executes_again_with_its_reason(project, file, old, new, reason, again):
-    assert calls(project) == "ab"
-    if old:
-        project.edit(file, old, new)
-    else:
-        project.write(file, new)
-    assert [each.removeprefix("changed: ") for each in reasons(project)] == [reason] * len(again)
-    assert calls(project) == again
-
-
-@pytest.mark.parametrize("name", ["MODEL_NAME", "PROMPT_KEY"])
-def test_a_variable_that_the_agent_reads_is_an_input(project, name):
-    project.edit("the_agent.py", "MODEL_NAME", name)
-    calls(project)
-    project.env[name] = "two"
-    assert reasons(project) == [f"changed: the variable {name}"] * 2
-
-
-@pytest.mark.parametrize(
-    ("read", "file"),
-    [
-        ("(spec := util.spec_from_file_location('m', 'odd.py')).loader.exec_module(type(os)('m'))", "odd.py"),
-        ("functools.__dict__.setdefault('once', []) or functools.once.append(dotenv.dotenv_values('v'))", "v"),
-    ],
-    ids=["a loader driven by hand", "a library that keeps what it read"],
-)
-def test_roundabout_reads_are_inputs(project, read, file):
-    project.write(file, "# 1")
-    project.edit("the_agent.py", "import late", f"import dotenv; from importlib import util; {read}")
-    calls(project)
-    project.write(file, "# 22")
-    assert reasons(project) == [f"changed: {file}"] * 2
-
-
-def test_cases_that_feed_a_prompt_and_an_applications_own_config_are_inputs(project):
-    project.edit("evals/a.eval.py", "import helper", "SHOT = load_cases('cases.jsonl')[-1]")
-    project.edit(
-        "experiments/main.py", "experiment =", "from builtins import dict as Config\nConfig(budget=1)\nexperiment ="
-    )
-    calls(project)
-    project.edit("evals/cases.jsonl", "\n", '\n{"id": "y"}')
-    assert reasons(project) == ["changed: evals/cases.jsonl"] * 2
-    project.edit("experiments/main.py", "budget=1", "budget=2")
-    assert reasons(project)[-1] == "changed: experiments/main.py"
-
-
-@pytest.mark.parametrize("how", ["os.system('true')", "return asyncio.to_thread(lambda: os.system('true') or prompt)"])
-def test_a_program_on_the_host_may_have_read_any_project_file(project, how):
-    project.edit("the_agent.py", "import late", how)
-    assert calls(project) == "ab"
-    assert calls(project) == ""
-    project.write("anything.txt", "")
-    assert calls(project) == "ab"
-
-
 def test_the_model_of_a_real_agent_is_an_input(project, model):
     project.source(
         "experiments/main.py", "experiment = Experiment(agent=claude_code('one'), evals='b', egress='deny-all')"
@@ -179,17 +64,6 @@ def test_the_model_of_a_real_agent_is_an_input(project, model):
     assert model.answered == 1
     project.edit("experiments/main.py", "'one'", "'two'")
     assert reasons(project) == ["changed: model"]
-
-
-def test_touching_moving_and_rotating_change_nothing(project):
-    calls(project)
-    for path in project.root.rglob("*"):
-        os.utime(path, (1, 1))
-    project.write("unrelated.py", "")
-    project.root = shutil.move(project.root, project.root.with_name("moved"))
-    project.env["SOME_API_KEY"] = "sk-made-up-second-key"
-    (project.root / ".fairtrial/index.sqlite").unlink()
-    assert calls(project) == ""
 
 
 def test_only_passes_and_fails_are_adopted_and_rerun_chooses(project):

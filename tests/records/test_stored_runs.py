@@ -43,8 +43,18 @@ def test_a_torn_last_line_is_accepted_and_damage_is_named(project):
     journal.write_bytes(journal.read_bytes() + b'{"type":"attempt","id":')
     assert project.run("run", "--resume", "--max-attempts", 2, "--json", code=0).outcomes == ["pass", "fail"]
 
-    journal.write_bytes(b"garbage\n" + journal.read_bytes())
-    assert "journal.jsonl:1 is damaged" in project.run("show", code=2).err
+    began, *rest = journal.read_bytes().splitlines(keepends=True)
+    journal.write_bytes(b"".join([b"garbage\n", *rest]))
+    assert project.run("show", "--json", code=0).json["runs"][0]["seconds"] < 100
+
+    journal.write_bytes(b"".join([began, b"\0" * 20 + rest[0][20:], *rest[1:]]))
+    shown = project.run("show", "--json", code=0)
+    assert (shown.json["status"], shown.outcomes) == ("error", ["skipped", "fail"])
+    assert "journal.jsonl is damaged in line 2" in shown.json["runs"][0]["errors"][0]
+    assert project.run("run", "--resume", "latest", "--json", code=0).outcomes == ["pass", "fail"]
+
+    (project.runs[0] / "plan.json").write_text("{")
+    (project.root / ".fairtrial/index.sqlite").unlink()
     project.run("run", code=0)
     assert [row["status"] for row in project.run("history", "--json").json] == ["passed", "damaged"]
 
@@ -98,7 +108,14 @@ def test_a_run_in_format_2_opens_whole(project):
     assert [event["type"] for event in short] == ["phase", "message", "message", "phase", "assertion"]
 
 
-@pytest.mark.parametrize("harm", [lambda path: path.unlink(), lambda path: path.write_bytes(b"junk" * 999)])
+def zero_the_second_half(path):
+    data = path.read_bytes()
+    path.write_bytes(data[: len(data) // 2].ljust(len(data), b"\0"))
+
+
+@pytest.mark.parametrize(
+    "harm", [lambda path: path.unlink(), lambda path: path.write_bytes(b"junk" * 999), zero_the_second_half]
+)
 def test_the_index_can_be_lost(project, harm):
     for _ in range(2):
         project.run("run")
@@ -108,7 +125,10 @@ def test_the_index_can_be_lost(project, harm):
     assert before[2][0].items() >= {"passed": 2, "failed": 2, "infra_errors": 0, "pass_rate": 0.5}.items()
     harm(project.root / ".fairtrial/index.sqlite")
     assert [project.run("query", f"SELECT * FROM {view}", "--json", code=0).json for view in views] == before
-    assert project.run("history", "flips", code=0).out.count("a/flips") == 2
+    for command in ("history flips", "show --html page.html", "run --dry-run", "run"):
+        harm(project.root / ".fairtrial/index.sqlite")
+        project.run(*command.split(), code=0)
+        assert project.run("history", "flips", code=0).out.count("a/flips") == 2 + (command == "run")
 
 
 @pytest.mark.parametrize(

@@ -147,14 +147,15 @@ def test_a_full_disk_stops_the_run_and_leaves_it_resumable(project):
     assert project.run("run", "--resume", code=0).out.count("] pass") == 400 - kept
 
 
-def test_an_attempt_budget_covers_the_whole_run(project):
+def test_an_attempt_budget_counts_afresh_in_a_resume(project):
     project.evals(WAITING)
     project.write("go", "")
     stopped = project.run("run", "--max-attempts", 2, code=3)
     assert "The budget of 2 attempts is reached" in stopped.out
-    assert "--max-attempts 6" in stopped.out
-    assert project.run("run", "--resume", "--max-attempts", 5, "--json", code=3).json["counts"]["pass"] == 5
-    project.run("run", "--resume", "--max-attempts", 6, code=0)
+    assert "--max-attempts 4" in stopped.out
+    assert project.run("run", "--resume", "--json", code=3).json["counts"]["pass"] == 4
+    assert project.run("run", "--resume", "--max-attempts", 1, "--json", code=3).json["counts"]["pass"] == 5
+    project.run("run", "--resume", code=0)
     assert len(project.lines("ledger")) == 6
     assert "no stopped run" in project.run("run", "--resume", code=2).err
 

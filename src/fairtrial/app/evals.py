@@ -14,6 +14,7 @@ from fairtrial.records.format import Request
 from fairtrial.reporting.settings import output_settings
 from fairtrial.reporting.terminal import Terminal
 from fairtrial.results.shapes import Results
+from fairtrial.reuse.watch import watching
 from fairtrial.sandboxes.environment import strings
 
 
@@ -33,5 +34,8 @@ class Evals(Suites):
         root, terminal = find_app_root(Path.cwd()), Terminal(output_settings(sys.stdout.isatty()))
         entry, chosen = relative(self.file, root), strings("cases", cases)
         request = Request("app", runs=repetitions, concurrency=concurrency, entry=entry, cases=chosen)
-        with terminal.capturing(child_processes=False):
-            return Results.of(await run_suites(Session(root, terminal), self, [suite] if suite else [], request))
+        with terminal.capturing(child_processes=False), watching(root) as watch:
+            # The application was loaded before anyone listened, so it may have read any file.
+            watch.note("program")
+            session = Session(root, terminal, watch)
+            return Results.of(await run_suites(session, self, [suite] if suite else [], request))

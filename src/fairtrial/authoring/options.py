@@ -13,13 +13,14 @@ from fairtrial.core.durations import seconds
 from fairtrial.core.errors import UsageError, refuse_unknown
 from fairtrial.core.values import DEEPEST, described, is_too_deep
 from fairtrial.gateway.egress import Egress, checked_egress
-from fairtrial.judging.judge import JudgeOption, as_judge
+from fairtrial.judging.judge import JudgeOption, Judging, as_judge
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.environment import Environment, Variables, strings, variables
 
 MOST_ATTEMPTS = 1_000_000
 FEWEST_LOOKS = 4
 MOST_LOOKS = 100
+DEFAULT_TIMEOUT = 900.0
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -70,6 +71,25 @@ class Options(TypedDict, total=False):
     reference: Callable[..., Any]
     ask: str
     """What the analysis model should answer about it. The body's docstring, if left out."""
+
+
+class Settings(msgspec.Struct, frozen=True, eq=False):
+    """The options as the cascade leaves them. What is None or empty was set nowhere."""
+
+    agent: Sequence[Agent] = ()
+    environment: Sequence[Environment] = ()
+    sandbox: Sequence[Sandbox] = ()
+    runs: int | UntilDecided | None = None
+    timeout: float = DEFAULT_TIMEOUT
+    gate: Literal["all", "any", False] | float = "all"
+    tags: tuple[str, ...] = ()
+    judge: Judging | None = None
+    egress: Egress | None = None
+    env: Variables = {}
+    compare: Compare | None = None
+    cases: Sequence[Mapping[str, Any]] | None = None
+    reference: Function | None = None
+    ask: str = ""
 
 
 def positive(option: str, value: object, most: int = MOST_ATTEMPTS) -> int:
@@ -156,7 +176,7 @@ def checked(options: Mapping[str, Any], others: Sequence[str] = ()) -> dict[str,
     return {name: _CHECKS[name](value) for name, value in options.items()}
 
 
-def cascade(levels: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+def cascade(levels: Iterable[Mapping[str, Any]]) -> Settings:
     """A later level replaces a value. Tags add up, and `env` merges by name."""
     merged: dict[str, Any] = {"tags": (), "env": {}}
     for level in filter(None, levels):
@@ -165,4 +185,4 @@ def cascade(levels: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
             del merged["compare"]
         tags = tuple(dict.fromkeys(merged["tags"] + level.get("tags", ())))
         merged |= {**level, "tags": tags, "env": merged["env"] | level.get("env", {})}
-    return merged
+    return Settings(**merged)

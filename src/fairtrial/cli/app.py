@@ -57,7 +57,7 @@ def list_(call: "Invocation") -> int:
     from fairtrial.planning.suites import load_suites
 
     request = _request(call)
-    with call.session(track=False) as session:
+    with call.session() as session:
         return list_suites(session, load_suites(call.root, str(request.entry), request.export), call.flags["suites"])
 
 

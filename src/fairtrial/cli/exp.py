@@ -22,13 +22,13 @@ if TYPE_CHECKING:
     is_flag=False,
     flag_value="failed",
     metavar="[all]",
-    help="Execute the failed attempts again, or all of them.",
+    help="Give the failed attempts a second try, which no rate counts. With `all`, start afresh.",
 )
 @click.option("--lifecycle", is_flag=True, help="With --dry, list the steps of one attempt.")
 @options.running
 @handler
 def exp(call: "Invocation") -> int:
-    """Run experiments, adopting earlier attempts whose inputs are unchanged.
+    """Run experiments, adopting or regrading earlier attempts whose agent had the same inputs.
 
     SELECTOR is an experiment's id, a folder, or the start of a file's name.
     `exp list [SELECTOR]` lists experiments.
@@ -48,13 +48,13 @@ def exp(call: "Invocation") -> int:
         if len(flags["filters"]) > 1:
             raise UsageError("exp list takes at most one selector.")
         call.require_project()
-        with call.session(track=False) as session:
+        with call.session() as session:
             return list_experiments(session, next(iter(flags["filters"]), None))
     if flags["selector"] is None and flags["resume"] is None and flags["failed_in"] is None:
         raise UsageError("Name an experiment. To see them: fairtrial exp list")
     if flags["lifecycle"] and not flags["dry"]:
         raise UsageError("--lifecycle goes with --dry.")
-    return start_or_resume(call, flags["rerun"], kind="exp")
+    return start_or_resume(call, kind="exp")
 
 
 def _put_back(flags: dict[str, Any], flag: str, word: str) -> None:

@@ -8,7 +8,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Coroutine, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
@@ -62,14 +62,14 @@ class Invocation:
         self.root = self.project
 
     @contextmanager
-    def session(self, *, track: bool = True) -> Iterator["Session"]:
-        """For a command that loads the user's code. `track` notes what that code imports and reads."""
+    def session(self) -> Iterator["Session"]:
+        """For a command that loads the user's code."""
         from fairtrial.commands.session import Session
-        from fairtrial.planning.tracking import tracking
+        from fairtrial.reuse.watch import watching
 
         keep_all_so_far()
-        with self.terminal.capturing(child_processes=True), tracking(self.root) if track else nullcontext() as tracker:
-            yield Session(self.root, self.terminal, tracker.edges if tracker else [], self._command, owns_process=True)
+        with self.terminal.capturing(child_processes=True), watching(self.root) as watch:
+            yield Session(self.root, self.terminal, watch, self._command, owns_process=True)
             # Now, so that what the user's exit hooks print is masked too.
             atexit._run_exitfuncs()
 

@@ -29,7 +29,7 @@ def doctor(call: "Invocation") -> int:
     """Check the sandboxes, agents and keys."""
     from fairtrial.commands.doctor import doctor
 
-    with call.session(track=False):
+    with call.session():
         return call.wait_for(doctor(call.terminal, call.project))
 
 

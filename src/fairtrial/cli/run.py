@@ -42,7 +42,7 @@ def word_after_failed(call: "Invocation") -> str | None:
     return word
 
 
-def start_or_resume(call: "Invocation", rerun: Any = None, **fields: Any) -> int:
+def start_or_resume(call: "Invocation", **fields: Any) -> int:
     from fairtrial.commands import run
     from fairtrial.commands.outputs import Outputs
     from fairtrial.core.errors import UsageError
@@ -52,7 +52,7 @@ def start_or_resume(call: "Invocation", rerun: Any = None, **fields: Any) -> int
     flags, request, outputs = call.flags, call.request(**fields), Outputs(call.flags["junit"])
     source = None
     if flags["resume"] is not None:
-        if flags["dry"] or rerun:
+        if flags["dry"] or request.rerun:
             raise UsageError("--resume goes with neither --dry-run nor --rerun. `fairtrial show` tells what is left.")
     elif flags["failed_in"] is not None:
         source = read_record(find_run(call.root, flags["failed_in"]))
@@ -61,14 +61,14 @@ def start_or_resume(call: "Invocation", rerun: Any = None, **fields: Any) -> int
         call.require_project()
     if not flags["dry"]:
         outputs.check()
-    with call.session(track=not flags["dry"]) as session:
+    with call.session() as session:
         if source and request.failed and not request.failed.cells:
             return run.nothing_failed(session, request, source, outputs, flags["dry"])
         if flags["dry"]:
-            return run.dry_run(session, request, rerun, flags.get("lifecycle", False))
+            return run.dry_run(session, request, flags.get("lifecycle", False))
         if flags["resume"] is not None:
             return call.wait_for(run.resume(session, flags["resume"], request, outputs, flags["failed_in"]))
-        return call.wait_for(run.start(session, request, outputs, rerun))
+        return call.wait_for(run.start(session, request, outputs))
 
 
 @click.command()
@@ -85,7 +85,7 @@ def check(call: "Invocation") -> int:
     from fairtrial.commands.check import check
 
     call.require_project()
-    with call.session(track=False) as session:
+    with call.session() as session:
         return call.wait_for(check(session, call.request(kind="check", agents=("noop",)), call.flags["strict"]))
 
 
@@ -100,7 +100,7 @@ def regrade(call: "Invocation") -> int:
 
     outputs = Outputs(call.flags["junit"])
     outputs.check()
-    with call.session(track=False) as session:
+    with call.session() as session:
         return call.wait_for(regrade(session, call.flags["run"], call.flags["concurrency"], outputs))
 
 
@@ -113,7 +113,7 @@ def prepare(call: "Invocation") -> int:
     from fairtrial.commands.prepare import prepare
 
     call.require_project()
-    with call.session(track=False) as session:
+    with call.session() as session:
         return call.wait_for(prepare(session, call.request()))
 
 

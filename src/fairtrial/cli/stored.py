@@ -120,7 +120,7 @@ def analyze(call: "Invocation") -> int:
     """Have the config's analysis model explain a run."""
     from fairtrial.commands import stored
 
-    with call.session(track=False):
+    with call.session():
         return call.wait_for(stored.analyze(call.terminal, call.root, call.flags["run"]))
 
 

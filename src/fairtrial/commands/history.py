@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from fairtrial.core.text import one_line
 from fairtrial.core.values import plain
 from fairtrial.reporting.styles import Styled, table, word
 from fairtrial.reporting.terminal import Terminal
-from fairtrial.results.index import open_index
+from fairtrial.results.index import is_damage, read_index
 
 MOST_ROWS = 100_000
 QUERY_SECONDS = 60
@@ -26,12 +27,11 @@ _CELLS = """
 
 
 def history(terminal: Terminal, root: Path, text: str | None, limit: int) -> int:
-    with open_index(root) as index:
-        cursor = index.execute(_CELLS if text else _RUNS, {"text": text, "limit": limit})
-        rows = cursor.fetchall()
+    sql, values = _CELLS if text else _RUNS, {"text": text, "limit": limit}
+    columns, rows = read_index(root, lambda index: _table(index.execute(sql, values), limit))
     if text and not rows:
         raise UsageError(f"No stored run has an evaluation whose id holds {text!r}.")
-    _show(terminal, cursor, rows, "There are no runs yet.")
+    _show(terminal, columns, rows, "There are no runs yet.")
     return 0
 
 
@@ -40,15 +40,16 @@ def query(terminal: Terminal, root: Path, sql: str) -> int:
         allowed = action in _READING or (action == sqlite3.SQLITE_PRAGMA and name in ("table_info", "table_list"))
         return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
 
-    deadline = time.monotonic() + QUERY_SECONDS
-    with open_index(root) as index:
+    def ask(index: sqlite3.Connection) -> tuple[list[str], list[Any]]:
+        deadline = time.monotonic() + QUERY_SECONDS
         names = [name for [name] in index.execute("SELECT name FROM sqlite_master WHERE type != 'index'")]
         index.set_authorizer(authorize)
         index.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
         try:
-            cursor = index.execute(sql)
-            rows = cursor.fetchmany(MOST_ROWS + 1)
+            return _table(index.execute(sql), MOST_ROWS + 1)
         except (sqlite3.Error, ValueError) as error:
+            if is_damage(error):
+                raise
             hints = {
                 "authoriz": "query is read-only.",
                 "modify": "query is read-only.",
@@ -57,14 +58,19 @@ def query(terminal: Terminal, root: Path, sql: str) -> int:
             }
             hint = next((text for sign, text in hints.items() if sign in str(error)), "")
             raise UsageError(f"The query failed: {error}. {hint}".strip()) from None
+
+    columns, rows = read_index(root, ask)
     if len(rows) > MOST_ROWS:
         raise UsageError(f"The query gives more than {MOST_ROWS:,} rows. Add a LIMIT.")
-    _show(terminal, cursor, rows, "No rows.")
+    _show(terminal, columns, rows, "No rows.")
     return 0
 
 
-def _show(terminal: Terminal, cursor: sqlite3.Cursor, rows: list[Any], when_empty: str) -> None:
-    columns = [column[0] for column in cursor.description or ()]
+def _table(cursor: sqlite3.Cursor, most: int) -> tuple[list[str], list[Any]]:
+    return [column[0] for column in cursor.description or ()], list(islice(cursor, most))
+
+
+def _show(terminal: Terminal, columns: list[str], rows: list[Any], when_empty: str) -> None:
     if terminal.settings.ui == "json":
         terminal.document([dict(zip(columns, plain(row), strict=True)) for row in rows])
         return

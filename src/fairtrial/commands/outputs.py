@@ -80,7 +80,7 @@ def _resume_hint(session: Session, plan: Plan, result: RunResult) -> str | None:
     elif result.stopped_by == "budget":
         owed = result.counts.total - result.counts.counted
         larger = {
-            "--max-attempts": limits.attempts and limits.attempts + owed,
+            "--max-attempts": limits.attempts and limits.attempts < owed and owed,
             "--max-usd": limits.usd and f"{2 * max(limits.usd, spent.usd or 0):.3g}",
             "--max-tokens": limits.tokens and 2 * max(limits.tokens, spent.total_tokens),
             "--max-duration": limits.seconds and f"{2 * max(limits.seconds, result.seconds):.0f}s",

@@ -1,75 +1,96 @@
 """`run` and `exp`: a new run, a dry one, or a resumed one."""
 
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
 from fairtrial.authoring.config import Config
+from fairtrial.commands.conducting import conduct
 from fairtrial.commands.outputs import Outputs, show_result
 from fairtrial.commands.session import Session
-from fairtrial.core.errors import UsageError
-from fairtrial.planning.carrying import Action, Rerun, actions_for
+from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.planning.estimates import serial_seconds
 from fairtrial.planning.plan import Plan
-from fairtrial.planning.planner import plan_for
-from fairtrial.planning.resuming import aligned
+from fairtrial.planning.readiness import needs_sandbox
 from fairtrial.planning.selection import listed
-from fairtrial.records.format import Attempt, Limits, Request
+from fairtrial.records.format import Limits, Request
 from fairtrial.records.journal import Journal
-from fairtrial.records.record import Record, find_run, read_plan, read_record, runs_folder
+from fairtrial.records.record import Record, find_run, read_plan, read_record, run_ids, runs_folder
 from fairtrial.reporting import preview
-from fairtrial.results.index import open_index
+from fairtrial.results.index import read_index
 from fairtrial.results.verdict import verdict_of
+from fairtrial.reuse.actions import Action, actions_for
+from fairtrial.reuse.claims import claimed
+from fairtrial.reuse.present import Present
+from fairtrial.reuse.reruns import is_to_be_rerun
+from fairtrial.reuse.resuming import aligned, refuse_changes
+from fairtrial.running.ordering import already_decided
 
 
-async def start(session: Session, request: Request, outputs: Outputs, rerun: Rerun = None) -> int:
-    plan = _new_plan(session, request)
-    adopted = {}
-    if request.kind == "exp":
-        with open_index(session.root) as index:
-            adopted = _adopted(session.root, actions_for(plan, index, rerun))
-    result = await session.conduct(plan, given=adopted)
-    show_result(session, plan, result)
+async def start(session: Session, request: Request, outputs: Outputs) -> int:
+    present = Present(_new_plan(session, request), session.watch)
+    with claimed(present.plan, session.progress.note):
+        actions = await _actions(session, present) if request.kind == "exp" else {}
+        result = await conduct(session, present, actions)
+    show_result(session, present.plan, result)
     return outputs.deliver(session, [result])
 
 
 def _new_plan(session: Session, request: Request) -> Plan:
-    plan = plan_for(session.root, request)
+    plan = session.plan(request)
     if plan.lost_failures:
         warning = f"warning: These failed, and the project no longer has them: {listed(plan.lost_failures)}"
         session.terminal.write([warning], "stderr")
     return plan
 
 
-def _adopted(root: Path, actions: Mapping[int, Action]) -> dict[int, Attempt]:
-    records: dict[str, Record] = {}
-    adopted = {}
-    for number, (_, source) in actions.items():
-        if source:
-            run, _, theirs = source.partition("/")
-            records[run] = records.get(run) or read_record(runs_folder(root) / run)
-            adopted[number] = replace(records[run].attempts[int(theirs)], carried_from=source)
-    return adopted
+async def _actions(session: Session, present: Present, resumed: Record | None = None) -> dict[int, Action]:
+    """An image is an input, so it is fetched first."""
+    if run_ids(session.root):
+        for sandbox in {cell.sandbox for cell in present.plan.cells if needs_sandbox(cell)}:
+            if not sandbox.problem() and not sandbox.describe().get("imageId", True):
+                session.progress.note(f"getting the image {sandbox.describe()['image']}")
+                with suppress(InfraError):  # Its attempts will say why.
+                    await sandbox.prepare()
+        present.note_images()
+    return read_index(session.root, lambda index: actions_for(present, index, resumed))
 
 
-def dry_run(session: Session, request: Request, rerun: Rerun = None, lifecycle: bool = False) -> int:
-    plan = _new_plan(session, request)
-    with open_index(session.root, write=False) as index:
-        actions = actions_for(plan, index, rerun) if request.kind == "exp" else {}
-        done = {number for number, action in actions.items() if action.source}
-        estimate = serial_seconds(plan, index, done)
+def dry_run(session: Session, request: Request, lifecycle: bool = False) -> int:
+    plan, actions = _new_plan(session, request), {}
+    if request.kind == "exp":
+        present = Present(plan, session.watch)
+        actions = _foreseen(plan, read_index(session.root, partial(actions_for, present), write=False))
+    done = {number for number, action in actions.items() if action.verb != "execute"}
+    estimate = read_index(session.root, lambda index: serial_seconds(plan, index, done), write=False)
     terminal = session.terminal
     if terminal.settings.ui == "json":
         terminal.document(preview.plan_document(plan, estimate, actions, lifecycle))
     else:
-        adopted = f"{len(done):,} adopted" if done else ""
-        head = preview.plan_line(plan, "dry run", estimate, adopted)
+        head = preview.plan_line(plan, "dry run", estimate, preview.reuse_text(plan, actions))
         terminal.show_results([head, "", *preview.plan_table(plan), *preview.action_lines(plan, actions)])
         if lifecycle:
             terminal.show(preview.lifecycle_lines(plan))
     return 0
+
+
+def _foreseen(plan: Plan, actions: Mapping[int, Action]) -> dict[int, Action]:
+    """With what the run itself would add: reruns, and stopping once a comparison is decided."""
+    foreseen = dict(actions)
+    adopted = {number: action.adopted for number, action in actions.items() if action.adopted}
+    for number, attempt in adopted.items():
+        if is_to_be_rerun(plan, attempt):
+            foreseen[number] = Action("execute", f"--rerun: a second try. The earlier {attempt.outcome} still counts")
+    if sequential := [number for cell in plan.cells if cell.sequential for number in cell.numbers]:
+        needless = set(already_decided(plan, {number: each.outcome == "pass" for number, each in adopted.items()}))
+        for number in (number for number in sequential if actions[number].verb == "execute"):
+            foreseen[number] = Action("execute", f"{actions[number].reason}, unless the comparison is decided first")
+            if number in needless:
+                foreseen[number] = Action("skip", "the comparison is already decided")
+    return foreseen
 
 
 async def resume(session: Session, name: str, request: Request, outputs: Outputs, failed_in: str | None) -> int:
@@ -78,9 +99,11 @@ async def resume(session: Session, name: str, request: Request, outputs: Outputs
     with closing(Journal(folder)) as journal:
         record = read_record(folder)
         _refuse_other_failures(record, failed_in)
-        plan = _planned_again(session, record, request)
-        result = await session.conduct(plan, resumed=journal)
-    show_result(session, plan, result)
+        present = Present(_planned_again(session, record, request), session.watch)
+        refuse_changes(present, record)
+        with claimed(present.plan, session.progress.note):
+            result = await conduct(session, present, await _actions(session, present, record), (journal, record))
+    show_result(session, present.plan, result)
     return outputs.deliver(session, [result])
 
 
@@ -88,7 +111,7 @@ def nothing_failed(session: Session, request: Request, record: Record, outputs: 
     """`--failed` on a run with no fail and no infra error."""
     if request.filters or request.tags or request.cases or request.where:
         # A mistyped word is still an error, and it may have been meant as another run's name.
-        plan_for(session.root, replace(request, failed=None))
+        session.plan(replace(request, failed=None))
     run, terminal = record.plan.id, session.terminal
     lines = [f"Nothing failed in {run}, so there is nothing to run again."]
     if verdict_of(record).status != "passed":
@@ -105,13 +128,11 @@ def nothing_failed(session: Session, request: Request, record: Record, outputs: 
 
 
 def _newest_unfinished(root: Path, selector: str | None) -> Path:
-    with open_index(root, write=False) as index:
-        unfinished = index.execute(
-            "SELECT id FROM runs WHERE stopped_by != 'finished' AND kind != 'regrade' ORDER BY id DESC"
-        )
-        for folder in (runs_folder(root) / str(run) for [run] in unfinished):
-            if selector is None or read_plan(folder).request.selector == selector:
-                return folder
+    unfinished = "SELECT id FROM runs WHERE stopped_by != 'finished' AND kind != 'regrade' ORDER BY id DESC"
+    for [run] in read_index(root, lambda index: index.execute(unfinished).fetchall(), write=False):
+        folder = runs_folder(root) / str(run)
+        if selector is None or read_plan(folder).request.selector == selector:
+            return folder
     raise UsageError("There is no stopped run to resume. To retry a finished run's infra errors, give its id.")
 
 
@@ -139,9 +160,9 @@ def _planned_again(session: Session, record: Record, asked: Request) -> Plan:
         concurrency=asked.concurrency or stored.concurrency,
         executor=asked.executor or stored.executor,
     )
-    plan = aligned(plan_for(session.root, request), record.plan, record.reads)
+    plan = aligned(session.plan(request), record.plan)
     is_unpriced = any(usage and usage.usd is None for usage in record.spent.values())
     if is_unpriced and "tokens" in raised and "usd" not in raised:
         # The dollar budget can no longer be kept, and the user has named the one that takes its place.
-        plan.limits.usd = None
+        return replace(plan, limits=replace(plan.limits, usd=None))
     return plan

@@ -102,7 +102,7 @@ def _comparison_lines(result: RunComparison, verbose: bool) -> list[Line]:
 
 async def analyze(terminal: Terminal, root: Path, name: str) -> int:
     from fairtrial.commands.analysis import analyse
-    from fairtrial.commands.session import keep_summary
+    from fairtrial.commands.conducting import keep_summary
     from fairtrial.planning.discovery import load_config
     from fairtrial.records.journal import Journal
 

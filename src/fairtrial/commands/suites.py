@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from fairtrial.authoring.suites import Suites
+from fairtrial.commands.conducting import conduct
 from fairtrial.commands.outputs import show_result
 from fairtrial.commands.session import Session
 from fairtrial.core.text import plural
@@ -14,6 +15,7 @@ from fairtrial.records.format import Request
 from fairtrial.reporting import words
 from fairtrial.reporting.styles import Line, Styled, dim, word
 from fairtrial.results.shapes import RunResult
+from fairtrial.reuse.present import Present
 
 
 def list_suites(session: Session, suites: Suites, names: Sequence[str]) -> int:
@@ -44,7 +46,7 @@ async def run_suites(session: Session, suites: Suites, names: Sequence[str], req
     for plan in plans:
         session.terminal.show([""] * bool(results) + [[Styled(f"suite {plan.request.suite}", "bold")]])
         try:
-            results.append(result := await session.conduct(plan))
+            results.append(result := await conduct(session, Present(plan, session.watch)))
         except KeyboardInterrupt:
             if not results:
                 raise

@@ -83,6 +83,8 @@ def _heading(record: Record, attempt: Attempt) -> Iterator[Line]:
     yield [Styled("attempt", "bold"), f"  {attempt.id} · {_title(record, attempt)}"]
     if attempt.carried_from:
         yield [dim(f"adopted from {attempt.carried_from}")]
+    if attempt.rerun_of:
+        yield [dim(f"a rerun of {attempt.rerun_of}, which is the one that counts")]
     if attempt.delivery:
         yield [dim(" · ".join(f"{one_line(part)}: {state}" for part, state in attempt.delivery.items()))]
 

@@ -93,6 +93,11 @@ def note_hidden(path: Path) -> None:
             )
 
 
+def graders() -> frozenset[str]:
+    """The files and folders that bodies are known to grade with."""
+    return frozenset(_graders)
+
+
 def says_hidden(name: str) -> bool:
     return bool(_SAYS_HIDDEN.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 

@@ -12,7 +12,7 @@ import msgspec
 OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 WRAPPERS = frozenset(f"{OURS}agents{os.sep}{name}.py" for name in ("own_clients", "own_calls", "http_libraries"))
 """Our files that stand between the user's code and a library. Their frames do not make the work ours."""
-_STDLIB = sysconfig.get_path("stdlib") + os.sep
+STDLIB = sysconfig.get_path("stdlib") + os.sep
 
 
 class Place(msgspec.Struct, frozen=True, gc=False):
@@ -35,7 +35,7 @@ def is_installed(file: str) -> bool:
 @cache
 def is_users(file: str) -> bool:
     """False for fairtrial, the standard library, installed packages and generated code."""
-    return not (file.startswith((OURS, _STDLIB, "<")) or is_installed(file))
+    return not (file.startswith((OURS, STDLIB, "<")) or is_installed(file))
 
 
 @cache

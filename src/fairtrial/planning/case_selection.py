@@ -5,10 +5,12 @@ from decimal import Decimal, InvalidOperation
 from enum import Enum
 from typing import Any
 
+from msgspec.structs import replace
+
 from fairtrial.authoring.options import cascade
 from fairtrial.core.errors import UsageError
 from fairtrial.planning.plan import Planned
-from fairtrial.planning.selection import keep_cells, nearest
+from fairtrial.planning.selection import nearest, only_cells
 
 Case = Mapping[str, Any]
 
@@ -19,8 +21,7 @@ _LONGEST_HINT = 80
 def declared_cases(planned: Planned) -> Sequence[Case]:
     """Those of all its cells, since an experiment may bring its own. A skipped evaluation has cases and no cells."""
     if not planned.cells:
-        cases: Sequence[Case] = cascade(planned.evaluation.levels).get("cases", ())
-        return cases
+        return cascade(planned.evaluation.levels).cases or ()
     lists = {id(cell.cases): cell.cases for cell in planned.cells if cell.cases}
     return [case for cases in lists.values() for case in cases]
 
@@ -36,10 +37,11 @@ def with_cases(evaluations: list[Planned], keys: Sequence[str], where: Sequence[
         wanted = {id(case) for case in declared_cases(planned) if _is_wanted(case, keys, conditions)}
         if not wanted:
             continue
+        cells = []
         for cell in planned.cells:
-            cell.cases = [case for case in cell.cases or () if id(case) in wanted]
-        keep_cells(planned, [position for position, cell in enumerate(planned.cells) if cell.cases])
-        kept.append(planned)
+            cells.append(replace(cell, cases=[case for case in cell.cases or () if id(case) in wanted]))
+        positions = [position for position, cell in enumerate(cells) if cell.cases]
+        kept.append(only_cells(replace(planned, cells=cells), positions))
     return kept
 
 

@@ -4,9 +4,11 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from fairtrial.authoring.config import Experiment
 from fairtrial.authoring.declaring import Evaluation
-from fairtrial.authoring.options import UntilDecided
+from fairtrial.authoring.options import Settings, UntilDecided
 from fairtrial.core.calling import accepts
 from fairtrial.core.errors import UsageError
 from fairtrial.planning.bodies import calls_judge
@@ -16,54 +18,53 @@ from fairtrial.results.sequential import FEWEST_TO_COMPARE
 from fairtrial.sandboxes.default import default_sandbox
 from fairtrial.sandboxes.environment import Environment
 
-DEFAULT_TIMEOUT = 900.0
 MOST_CELLS = 10_000
 EMPTY = Environment("empty")
 
 
-def add_cells(planned: Planned, options: Mapping[str, Any], experiment: Experiment | None) -> list[int]:
-    """Returns the positions of the new cells."""
-    evaluation, compare = planned.evaluation, options.get("compare")
-    axes = {
-        "agent": options.get("agent", []),
-        "environment": options.get("environment", [EMPTY]),
-        "sandbox": options.get("sandbox") or [default_sandbox()],
+def with_cells(planned: Planned, settings: Settings, experiment: Experiment | None) -> Planned:
+    """The new cells follow those that it has."""
+    compare = settings.compare
+    axes: dict[str, Sequence[Any]] = {
+        "agent": settings.agent,
+        "environment": settings.environment or [EMPTY],
+        "sandbox": settings.sandbox or [default_sandbox()],
     }
     if compare:
         axes[compare.option] = compare.arms
-    _check(evaluation, options, axes)
-    runs = options.get("runs", FEWEST_TO_COMPARE if compare and "cases" not in options else 1)
-    start = len(planned.cells)
+    _check(planned.evaluation, settings, axes)
+    runs = settings.runs or (FEWEST_TO_COMPARE if compare and not settings.cases else 1)
+    cells, comparisons = list(planned.cells), list(planned.comparisons)
     groups: dict[tuple[int, ...], list[int]] = {}
     for agent, environment, sandbox in itertools.product(*axes.values()):
         others = {"agent": agent, "environment": environment, "sandbox": sandbox}
         if compare:
             del others[compare.option]
-            groups.setdefault(tuple(map(id, others.values())), []).append(len(planned.cells))
+            groups.setdefault(tuple(map(id, others.values())), []).append(len(cells))
         cell = Cell(
-            evaluation,
-            experiment,
-            agent,
-            environment,
-            sandbox,
-            options,
+            evaluation=planned.evaluation,
+            experiment=experiment,
+            agent=agent,
+            environment=environment,
+            sandbox=sandbox,
+            settings=settings,
             runs=runs.max if isinstance(runs, UntilDecided) else runs,
             sequential=isinstance(runs, UntilDecided),
-            timeout=options.get("timeout", DEFAULT_TIMEOUT),
-            gate=options.get("gate", "all"),
-            egress=options.get("egress", "proxy"),
-            env={**environment.env, **options["env"]},
-            judge=options.get("judge"),
-            reference=options.get("reference"),
-            cases=options.get("cases"),
+            timeout=settings.timeout,
+            gate=settings.gate,
+            egress="proxy" if settings.egress is None else settings.egress,
+            env={**environment.env, **settings.env},
+            judge=settings.judge,
+            reference=settings.reference,
+            cases=settings.cases,
         )
-        planned.cells.append(cell)
+        cells.append(cell)
     for control, *variants in groups.values():
-        planned.comparisons.append(StoredComparison(control, variants, compare.min_lift if compare else None))
-    return list(range(start, len(planned.cells)))
+        comparisons.append(StoredComparison(control, variants, compare.min_lift if compare else None))
+    return replace(planned, timeout=settings.timeout, cells=tuple(cells), comparisons=tuple(comparisons))
 
 
-def _check(evaluation: Evaluation, options: Mapping[str, Any], axes: Mapping[str, Sequence[Any]]) -> None:
+def _check(evaluation: Evaluation, settings: Settings, axes: Mapping[str, Sequence[Any]]) -> None:
     name, body = repr(evaluation.name), evaluation.body
     assert body
     if not axes["agent"]:
@@ -77,10 +78,10 @@ def _check(evaluation: Evaluation, options: Mapping[str, Any], axes: Mapping[str
             raise UsageError(f"{name} has the {axis} {max(names, key=names.count)!r} twice. {fix}")
     if len(axes["agent"]) * len(axes["environment"]) * len(axes["sandbox"]) > MOST_CELLS:
         raise UsageError(f"{name} has more than {MOST_CELLS:,} cells.")
-    if not accepts(body, 2 if "cases" in options else 1):
-        shape = "(c, case), since it has cases" if "cases" in options else "(c), or be given cases="
+    if not accepts(body, 2 if settings.cases else 1):
+        shape = "(c, case), since it has cases" if settings.cases else "(c), or be given cases="
         raise UsageError(f"The body of {name} must take {shape}.")
-    if isinstance(options.get("runs"), UntilDecided) and not options.get("compare"):
+    if isinstance(settings.runs, UntilDecided) and not settings.compare:
         raise UsageError(f"{name} has runs=until_decided(...), and no compare= to decide. Give it a number of runs.")
-    if "judge" not in options and calls_judge(body):
+    if settings.judge is None and calls_judge(body):
         raise UsageError(f'{name} calls c.judge() and has no judge. Set judge="anthropic:NAME", or a function.')

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from fairtrial.core.errors import UsageError
 from fairtrial.planning.case_selection import declared_cases
 from fairtrial.planning.plan import Cell, Planned
-from fairtrial.planning.selection import drop_comparison
+from fairtrial.planning.selection import uncompared
 from fairtrial.records.format import FailedCell, Failures, Request
 from fairtrial.records.record import Record, read_plan, run_ids, runs_folder
 from fairtrial.results.verdict import attempts_of
@@ -80,20 +80,16 @@ def with_failures(evaluations: list[Planned], failures: Failures | None) -> list
             # It is skipped or it cannot run, and either is to be told.
             kept.append(planned)
             continue
-        # An arm that is picked for having failed does better the next time by chance alone.
-        for comparison in planned.comparisons:
-            drop_comparison(planned, comparison)
-        planned.comparisons = []
         cells = []
-        for cell in planned.cells:
+        # An arm that is picked for having failed does better the next time by chance alone.
+        for cell in uncompared(planned.cells, planned.comparisons):
             keys = _failed_keys(cell, failures)
-            if cell.cases:
-                cell.cases = [case for case in cell.cases if str(case["key"]) in keys]
-            if cell.cases or (cell.cases is None and None in keys):
+            if cases := [case for case in cell.cases or () if str(case["key"]) in keys]:
+                cells.append(replace(cell, cases=cases))
+            elif cell.cases is None and None in keys:
                 cells.append(cell)
-        planned.cells = cells
         if cells:
-            kept.append(planned)
+            kept.append(replace(planned, cells=tuple(cells), comparisons=()))
     return kept
 
 

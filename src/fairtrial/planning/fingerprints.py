@@ -3,7 +3,7 @@
 import inspect
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,7 @@ from fairtrial.core.trees import digest, tree_digest
 from fairtrial.core.values import described, unpacked
 from fairtrial.planning.plan import Cell, Plan
 from fairtrial.planning.root import CONFIG
-from fairtrial.planning.tracking import Edge
-from fairtrial.records.format import FORMAT, StoredCell, StoredEvaluation, StoredPlan
+from fairtrial.records.format import FORMAT, StoredCell, StoredCode, StoredEvaluation, StoredPlan
 from fairtrial.sandboxes.builds import files_digest
 from fairtrial.sandboxes.environment import Environment
 
@@ -68,57 +67,61 @@ def inputs_of(cell: Cell, root: Path) -> dict[str, str]:
     return value_digests(values, root)
 
 
-def sources_of(cell: Cell) -> list[str]:
-    files = [cell.evaluation.file, CONFIG, *([cell.experiment.file] if cell.experiment else [])]
-    return [f"file:{file}" for file in files]
+def declaring_files(cell: Cell) -> list[str]:
+    files = [cell.evaluation.file, CONFIG]
+    if cell.experiment:
+        files.append(cell.experiment.file)
+    return files
 
 
 def case_digests(cell: Cell, root: Path) -> dict[str, str] | None:
     return value_digests({str(case["key"]): case for case in cell.cases}, root) if cell.cases else None
 
 
-def stored_plan(plan: Plan, run_id: str, edges: list[Edge]) -> StoredPlan:
+def stored_plan(plan: Plan, code_of: Callable[[Cell], StoredCode | None]) -> StoredPlan:
+    """It gets its id when its run is made."""
     digests: dict[int, dict[str, str] | None] = {}
 
     def stored(cell: Cell) -> StoredCell:
         if id(cell.cases) not in digests:
             digests[id(cell.cases)] = case_digests(cell, plan.root)
         return StoredCell(
-            cell.key,
-            cell.experiment.id if cell.experiment else None,
-            cell.agent.id,
-            cell.agent.model,
-            cell.environment.name,
-            cell.environment.place.shown_from(plan.root) if cell.environment.mcp else None,
-            json.loads(json.dumps(cell.sandbox.describe())),
-            cell.egress if isinstance(cell.egress, str) else list(cell.egress),
-            cell.gate,
-            cell.runs,
-            cell.sequential,
-            digests[id(cell.cases)],
-            cell.first,
-            inputs_of(cell, plan.root),
-            sources_of(cell),
+            key=cell.key,
+            experiment=cell.experiment.id if cell.experiment else None,
+            agent=cell.agent.id,
+            model=cell.agent.model,
+            environment=cell.environment.name,
+            environment_at=cell.environment.place.shown_from(plan.root) if cell.environment.mcp else None,
+            sandbox=json.loads(json.dumps(cell.sandbox.describe())),
+            egress=cell.egress if isinstance(cell.egress, str) else list(cell.egress),
+            gate=cell.gate,
+            runs=cell.runs,
+            sequential=cell.sequential,
+            cases=digests[id(cell.cases)],
+            first=cell.first,
+            inputs=inputs_of(cell, plan.root),
+            sources=[f"file:{file}" for file in declaring_files(cell)],
+            code=code_of(cell),
         )
 
     evaluations = []
     for planned in plan.evaluations:
         each = planned.evaluation
-        ask = planned.cells[0].options.get("ask") if planned.cells else None
+        ask = planned.cells[0].settings.ask if planned.cells else None
         docstring = inspect.getdoc(each.body) if each.body and plan.request.kind != "app" else None
         evaluations.append(
             StoredEvaluation(
-                each.id,
-                relative(each.place.file, plan.root),
-                each.place.line,
-                list(each.groups),
-                each.name,
-                list(planned.tags),
-                planned.mode,
-                ask or docstring or "",
-                list(map(stored, planned.cells)),
-                planned.comparisons,
+                id=each.id,
+                file=relative(each.place.file, plan.root),
+                line=each.place.line,
+                groups=list(each.groups),
+                name=each.name,
+                tags=list(planned.tags),
+                mode=planned.mode,
+                ask=ask or docstring or "",
+                cells=list(map(stored, planned.cells)),
+                comparisons=list(planned.comparisons),
             )
         )
     created = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    return StoredPlan(FORMAT, run_id, created, fairtrial.__version__, plan.request, evaluations, edges)
+    return StoredPlan(FORMAT, "", created, fairtrial.__version__, plan.request, evaluations)

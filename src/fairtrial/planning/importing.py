@@ -13,16 +13,16 @@ from fairtrial.authoring.plain_asserts import HELPERS, compile_with_asserts
 from fairtrial.core.callers import is_users, relative
 from fairtrial.core.errors import UsageError
 from fairtrial.core.tracebacks import place_of, summary_of
-from fairtrial.planning import tracking
+
+sources: dict[str, bytes] = {}
+"""By path, the very bytes that each of the user's modules was compiled from, whatever happens to the file later."""
 
 
 class _Loader(SourceFileLoader):
     """Always from the source: a cached .pyc misses an edit of the same size within the same second."""
 
     def get_code(self, fullname: str) -> CodeType:
-        source = self.get_data(self.path)
-        for tracker in tracking.active:
-            tracker.guarded(tracker.note_source)(self.path, source)
+        source = sources[self.path] = self.get_data(self.path)
         return compile_with_asserts(source, self.path, keep_sides="/evals/" in self.path or ".eval." in self.path)
 
     def exec_module(self, module: ModuleType) -> None:
@@ -72,8 +72,6 @@ def load_file(file: Path, root: Path) -> ModuleType:
     assert spec and spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    for tracker in tracking.active if package else ():
-        tracker.guarded(tracker.note_import)(str(file), package, ())
     return module
 
 

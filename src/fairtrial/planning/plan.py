@@ -1,14 +1,16 @@
-"""A plan: everything that a run will do, before any of it is done."""
+"""A plan: everything that a run will do, before any of it is done. It is frozen, so each step makes a new one."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from fairtrial.agents.base import Agent
 from fairtrial.authoring.config import Config, Experiment
 from fairtrial.authoring.declaring import Evaluation
+from fairtrial.authoring.options import Settings
 from fairtrial.gateway.egress import Egress
 from fairtrial.judging.judge import Judging
 from fairtrial.records.format import Gate, Limits, Mode, Request, StoredComparison
@@ -16,13 +18,13 @@ from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.environment import Environment, Variables
 
 
-class Cell(msgspec.Struct, eq=False):
+class Cell(msgspec.Struct, frozen=True, eq=False):
     evaluation: Evaluation
     experiment: Experiment | None
     agent: Agent
     environment: Environment
     sandbox: Sandbox
-    options: Mapping[str, Any]
+    settings: Settings
     """As the cascade left them. The fields below have their defaults filled in."""
     runs: int
     sequential: bool
@@ -34,8 +36,6 @@ class Cell(msgspec.Struct, eq=False):
     reference: Agent | None
     cases: Sequence[Mapping[str, Any]] | None
     first: int = 0
-    replays: Mapping[tuple[str | None, int], str] = {}
-    """In a regrade, the id of the recorded attempt for each case and n."""
 
     @property
     def key(self) -> str:
@@ -60,10 +60,14 @@ class Cell(msgspec.Struct, eq=False):
     @property
     def may_use_sandbox(self) -> bool:
         """Without a real sandbox, the bare host is for trusted agents or by the user's own choice."""
-        return self.sandbox.isolated or self.agent.trusted or "sandbox" in self.options
+        return self.sandbox.isolated or self.agent.trusted or bool(self.settings.sandbox)
 
     def job(self, case: int, n: int) -> "Job":
         return Job(self.first + case * self.runs + n - 1, self, self.cases[case] if self.cases else None, n)
+
+    @property
+    def numbers(self) -> range:
+        return range(self.first, self.first + self.size)
 
     def jobs(self) -> Iterator["Job"]:
         return (self.job(case, n) for case in range(self.case_count) for n in range(1, self.runs + 1))
@@ -82,26 +86,30 @@ class Job(msgspec.Struct, frozen=True, gc=False):
         return None if self.case is None else str(self.case["key"])
 
 
-class Planned(msgspec.Struct, eq=False):
+class Planned(msgspec.Struct, frozen=True, eq=False):
     evaluation: Evaluation
     mode: Mode
     tags: Sequence[str]
     timeout: float
-    cells: list[Cell] = []
-    comparisons: list[StoredComparison] = []
+    cells: Sequence[Cell] = ()
+    comparisons: Sequence[StoredComparison] = ()
+    problem: str = ""
+    """Why it has no cells though it is meant to run. That matters only if it is asked for."""
 
 
-class Plan(msgspec.Struct):
+class Plan(msgspec.Struct, frozen=True):
     root: Path
     request: Request
     config: Config
-    evaluations: list[Planned]
+    evaluations: Sequence[Planned]
     concurrency: int | None
     """What the user set, if anything."""
     limits: Limits
     experiments: Sequence[Experiment] = ()
     lost_failures: Sequence[str] = ()
     """What `--failed` would run, and the project no longer has."""
+    declared: Sequence[Evaluation] = ()
+    """All that the project has, selected or not."""
 
     @property
     def cells(self) -> list[Cell]:
@@ -112,11 +120,20 @@ class Plan(msgspec.Struct):
         return sum(cell.size for cell in self.cells)
 
     def job(self, number: int) -> Job:
-        cell = next(cell for cell in reversed(self.cells) if cell.first <= number)
-        case, n = divmod(number - cell.first, cell.runs)
-        return cell.job(case, n + 1)
+        """The numbers past the plan's size are those of reruns, in the same order."""
+        own = (number - 1) % self.size + 1
+        cell = next(cell for cell in reversed(self.cells) if cell.first <= own)
+        case, n = divmod(own - cell.first, cell.runs)
+        return replace(cell.job(case, n + 1), number=number)
 
-    def number_attempts(self) -> None:
-        first = 1
-        for cell in self.cells:
-            cell.first, first = first, first + cell.size
+
+def numbered(plan: Plan) -> Plan:
+    """With each cell's attempts following those of the cell before."""
+    evaluations, first = [], 1
+    for planned in plan.evaluations:
+        cells = []
+        for cell in planned.cells:
+            cells.append(replace(cell, first=first))
+            first += cell.size
+        evaluations.append(replace(planned, cells=tuple(cells)))
+    return replace(plan, evaluations=tuple(evaluations))

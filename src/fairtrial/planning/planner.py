@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from fairtrial.agents.registry import named_agent
 from fairtrial.authoring.config import MOST_CONCURRENT, Config, Experiment, Profile
 from fairtrial.authoring.declaring import Evaluation
@@ -14,10 +16,10 @@ from fairtrial.core.errors import UsageError
 from fairtrial.planning import selection
 from fairtrial.planning.answers import note_answers
 from fairtrial.planning.case_selection import with_cases
-from fairtrial.planning.cells import DEFAULT_TIMEOUT, add_cells
+from fairtrial.planning.cells import with_cells
 from fairtrial.planning.discovery import load_config, load_evaluations, load_experiments
 from fairtrial.planning.failures import lost_failures, with_failures
-from fairtrial.planning.plan import Plan, Planned
+from fairtrial.planning.plan import Plan, Planned, numbered
 from fairtrial.records.format import Limits, Mode, Request, StoredComparison
 
 if TYPE_CHECKING:
@@ -49,15 +51,15 @@ def _plan_run(root: Path, request: Request, config: Config, evaluations: list[Ev
     chosen = selection.with_tags(everything, request.tags, (tag for each in everything for tag in each.tags))
     paths, names = selection.split_filters(everything, request.filters, root)
     chosen = [each for each in chosen if not paths or any(path in each.evaluation.file for path in paths)]
-    broken = {}
-    for planned in everything if names else chosen:
-        try:
-            _expand(planned, [*before, *planned.evaluation.levels, flags], None, root)
-        except UsageError as error:
-            broken[planned] = error
+    # A name may be a cell's key, and a mistyped one is told from all keys.
+    expanded = {
+        planned: _expanded(planned, [*before, *planned.evaluation.levels, flags], None, root)
+        for planned in (everything if names else chosen)
+    }
+    everything = [expanded.get(each, each) for each in everything]
     lost = lost_failures(everything, request.failed)
-    chosen = selection.with_names(chosen, names, everything)
-    chosen = _narrowed(chosen, broken, request, lost)
+    chosen = selection.with_names([expanded[each] for each in chosen], names, everything)
+    chosen = _narrowed(chosen, request, lost)
     return _finished(
         Plan(
             root=root,
@@ -67,6 +69,7 @@ def _plan_run(root: Path, request: Request, config: Config, evaluations: list[Ev
             concurrency=_concurrency(request, settings),
             limits=_limits(request, settings),
             lost_failures=lost,
+            declared=evaluations,
         )
     )
 
@@ -76,34 +79,28 @@ def plan_experiments(
 ) -> Plan:
     settings, flags = _settings(config, request), _flags(request)
     before: list[Level] = [each.options for each in settings]
-    everything = _outlines(evaluations, before, root)
-    for planned in everything:
-        planned.tags = cascade([{"tags": tuple(planned.tags)}, *(each.options for each in experiments)])["tags"]
+    everything = [
+        replace(planned, tags=cascade([{"tags": tuple(planned.tags)}, *(each.options for each in experiments)]).tags)
+        for planned in _outlines(evaluations, before, root)
+    ]
     try:
         tagged = selection.with_tags(everything, request.tags, (tag for each in everything for tag in each.tags))
     except UsageError as error:
         raise NothingSelected(f"No evals selected. {error}") from None
-    chosen, broken = [], {}
+    expanded = {}
     for planned in tagged:
         asked = not request.filters or planned.evaluation.id.startswith(request.filters)
         if scopes := [each for each in experiments if asked and selection.in_scope(each, planned, root)]:
-            levels = [*before, *planned.evaluation.levels]
-            chosen.append(planned)
-            try:
-                sides = [_expand(planned, [*levels, each.options, flags], each, root) for each in scopes]
-            except UsageError as error:
-                broken[planned] = error
-                planned.cells = []
-            else:
-                _compare_experiments(planned, sides)
+            expanded[planned] = _in_experiments(planned, [*before, *planned.evaluation.levels], flags, scopes, root)
+    chosen = list(expanded.values())
     unused = [text for text in request.filters if not any(each.evaluation.id.startswith(text) for each in chosen)]
     if unused or not chosen:
         scoped = (each for each in tagged if any(selection.in_scope(one, each, root) for one in experiments))
         hint = selection.nearest(unused[0], (each.evaluation.id for each in scoped)) if unused else ""
         scope = f" by {unused[0]!r}" if unused else ""
         raise NothingSelected(f"No evals selected{scope}. Prefixes and tags only narrow an experiment's `evals`.{hint}")
-    lost = lost_failures(everything, request.failed)
-    chosen = _narrowed(chosen, broken, request, lost)
+    lost = lost_failures([expanded.get(each, each) for each in everything], request.failed)
+    chosen = _narrowed(chosen, request, lost)
     narrowest = min(experiments, key=lambda each: each.concurrency or math.inf)
     return _finished(
         Plan(
@@ -115,6 +112,7 @@ def plan_experiments(
             limits=_limits(request, settings, experiments),
             experiments=experiments,
             lost_failures=lost,
+            declared=evaluations,
         )
     )
 
@@ -124,14 +122,17 @@ def plan_suite(root: Path, request: Request, suites: "Suites") -> Plan:
 
     [suite] = select_suites(suites, [str(request.suite)], request.cases)
     note_answers(root, [], [Path(suites.file)])
-    everything = _outlines(lowered(suites, suite, request.cases, root), [suites.settings.options], root)
-    for each in everything:
-        _expand(each, [suites.settings.options, *each.evaluation.levels, _flags(request)], None, root)
+    before: list[Level] = [suites.settings.options]
+    evaluations = lowered(suites, suite, request.cases, root)
+    everything = [
+        _expanded(each, [*before, *each.evaluation.levels, _flags(request)], None, root)
+        for each in _outlines(evaluations, before, root)
+    ]
     lost = []
     if not request.cases:
         lost = lost_failures(everything, request.failed)
     chosen = with_failures(everything, request.failed)
-    _check_chosen(chosen, {}, request, lost)
+    _check_chosen(chosen, request, lost)
     return _finished(
         Plan(
             root=root,
@@ -141,27 +142,23 @@ def plan_suite(root: Path, request: Request, suites: "Suites") -> Plan:
             concurrency=_concurrency(request, [suites.settings]),
             limits=_limits(request, [suites.settings]),
             lost_failures=lost,
+            declared=evaluations,
         )
     )
 
 
-def _narrowed(
-    chosen: list[Planned], broken: Mapping[Planned, UsageError], request: Request, lost: list[str]
-) -> list[Planned]:
+def _narrowed(chosen: list[Planned], request: Request, lost: list[str]) -> list[Planned]:
     """By --case, --where and --failed."""
     chosen = with_cases(chosen, request.cases, request.where)
     chosen = with_failures(chosen, request.failed)
-    _check_chosen(chosen, broken, request, lost)
+    _check_chosen(chosen, request, lost)
     return chosen
 
 
-def _check_chosen(
-    chosen: list[Planned], broken: Mapping[Planned, UsageError], request: Request, lost: list[str]
-) -> None:
-    # An evaluation that cannot run matters only if it is asked for.
+def _check_chosen(chosen: list[Planned], request: Request, lost: list[str]) -> None:
     for planned in chosen:
-        if planned in broken:
-            raise broken[planned]
+        if planned.problem:
+            raise UsageError(planned.problem)
     if chosen:
         return
     asked = [*request.filters, *request.tags]
@@ -209,28 +206,37 @@ def _outlines(evaluations: list[Evaluation], before: list[Level], root: Path) ->
     for each in evaluations:
         skipped = "skip" in each.marks or (only and "only" not in each.marks)
         mode: Mode = "todo" if "todo" in each.marks else "skip" if skipped else "run"
-        options = cascade([*before, *each.levels])
-        outlines.append(Planned(each, mode, options["tags"], options.get("timeout", DEFAULT_TIMEOUT)))
+        settings = cascade([*before, *each.levels])
+        outlines.append(Planned(each, mode, settings.tags, settings.timeout))
     return outlines
 
 
-def _expand(planned: Planned, levels: list[Level], experiment: Experiment | None, root: Path) -> list[int]:
-    if planned.mode != "run":
-        return []
-    options = cascade(levels)
-    planned.timeout = options.get("timeout", DEFAULT_TIMEOUT)
+def _expanded(planned: Planned, levels: list[Level], experiment: Experiment | None, root: Path) -> Planned:
+    if planned.mode != "run" or planned.problem:
+        return planned
     try:
-        return add_cells(planned, options, experiment)
+        return with_cells(planned, cascade(levels), experiment)
     except UsageError as error:
-        raise UsageError(f"{planned.evaluation.place.shown_from(root)}: {error}") from None
+        problem = f"{planned.evaluation.place.shown_from(root)}: {error}"
+        return replace(planned, cells=(), comparisons=(), problem=problem)
 
 
-def _compare_experiments(planned: Planned, sides: list[list[int]]) -> None:
+def _in_experiments(
+    planned: Planned, levels: list[Level], flags: Level, experiments: list[Experiment], root: Path
+) -> Planned:
     """The first experiment is the control. Cells are paired by position where their numbers agree."""
+    sides = []
+    for experiment in experiments:
+        start = len(planned.cells)
+        planned = _expanded(planned, [*levels, experiment.options, flags], experiment, root)
+        sides.append(range(start, len(planned.cells)))
     others = [side for side in sides[1:] if len(side) == len(sides[0])]
-    if others and not any(cell.sequential for cell in planned.cells):
-        for control, *variants in zip(sides[0], *others, strict=True):
-            planned.comparisons.append(StoredComparison(control, variants, declared=False))
+    if planned.problem or not others or any(cell.sequential for cell in planned.cells):
+        return planned
+    comparisons = list(planned.comparisons)
+    for control, *variants in zip(sides[0], *others, strict=True):
+        comparisons.append(StoredComparison(control, variants, declared=False))
+    return replace(planned, comparisons=tuple(comparisons))
 
 
 def _concurrency(request: Request, settings: Sequence[Config | Profile | Experiment]) -> int | None:
@@ -243,7 +249,7 @@ def _concurrency(request: Request, settings: Sequence[Config | Profile | Experim
 
 def _limits(request: Request, settings: Sequence[Config | Profile], experiments: Sequence[Experiment] = ()) -> Limits:
     """Each limit cascades on its own. Among experiments that run together, the tightest holds."""
-    limits = Limits()
+    limits = {}
     for name in Limits.__struct_fields__:
         tightest = min(filter(None, (getattr(each.budget, name, None) for each in experiments)), default=None)
         levels = [
@@ -251,12 +257,11 @@ def _limits(request: Request, settings: Sequence[Config | Profile], experiments:
             tightest,
             getattr(request.limits, name, None),
         ]
-        setattr(limits, name, next(filter(None, reversed(levels)), None))
-    return limits
+        limits[name] = next(filter(None, reversed(levels)), None)
+    return Limits(**limits)
 
 
 def _finished(plan: Plan) -> Plan:
     if plan.size > MOST_ATTEMPTS:
         raise UsageError(f"The plan has {plan.size:,} attempts, and a run holds at most {MOST_ATTEMPTS:,}.")
-    plan.number_attempts()
-    return plan
+    return numbered(plan)

@@ -15,7 +15,7 @@ from fairtrial.sandboxes.default import no_sandbox_advice
 
 def needs_sandbox(cell: Cell) -> bool:
     """As far as can be told. Any other attempt still gets one if it asks."""
-    declared = bool(cell.environment.files or cell.environment.setup) or "sandbox" in cell.options
+    declared = bool(cell.environment.files or cell.environment.setup or cell.settings.sandbox)
     return cell.agent.needs_sandbox or declared or uses_sandbox(cell.evaluation.body)
 
 
@@ -63,8 +63,8 @@ def _skills_passed_over(cell: Cell) -> Iterator[tuple[Path, str, str]]:
 
 def machine_problem(cell: Cell) -> str | None:
     name = repr(cell.evaluation.name)
-    if "egress" in cell.options and not cell.sandbox.isolated:
-        if "sandbox" not in cell.options:
+    if cell.settings.egress is not None and not cell.sandbox.isolated:
+        if not cell.settings.sandbox:
             return f"{name} states an egress policy, which takes a sandbox. {no_sandbox_advice()}"
         if cell.egress != "allow-all":
             return f"{name} states an egress policy, and host() cannot keep one. Use a real sandbox."

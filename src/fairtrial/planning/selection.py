@@ -10,7 +10,7 @@ from fairtrial.authoring.config import EvaluationInfo, Experiment
 from fairtrial.authoring.declaring import Evaluation
 from fairtrial.core.errors import UsageError, did_you_mean
 from fairtrial.planning.importing import explained
-from fairtrial.planning.plan import Planned
+from fairtrial.planning.plan import Cell, Planned
 from fairtrial.records.format import StoredComparison
 
 
@@ -66,28 +66,31 @@ def with_names(evaluations: list[Planned], filters: Sequence[str], everything: l
         if not filters or any(is_named(planned.evaluation, text) for text in filters):
             kept.append(planned)
         elif positions := [n for n, cell in enumerate(planned.cells) if any(text in cell.key for text in filters)]:
-            keep_cells(planned, positions)
-            kept.append(planned)
+            kept.append(only_cells(planned, positions))
     return kept
 
 
-def keep_cells(planned: Planned, positions: list[int]) -> None:
-    comparisons = []
+def only_cells(planned: Planned, positions: list[int]) -> Planned:
+    comparisons, dropped = [], []
     for group in planned.comparisons:
         variants = [positions.index(each) for each in group.variants if each in positions]
         if group.control in positions and variants:
             comparisons.append(replace(group, control=positions.index(group.control), variants=variants))
         else:
-            drop_comparison(planned, group)
-    planned.cells, planned.comparisons = [planned.cells[each] for each in positions], comparisons
+            dropped.append(group)
+    cells = uncompared(planned.cells, dropped)
+    return replace(planned, cells=tuple(cells[each] for each in positions), comparisons=tuple(comparisons))
 
 
-def drop_comparison(planned: Planned, group: StoredComparison) -> None:
+def uncompared(cells: Sequence[Cell], dropped: Iterable[StoredComparison]) -> list[Cell]:
     """What is left of a comparison has nothing to wait for, and its control is still not gated."""
-    if group.declared:
-        for position in (group.control, *group.variants):
-            planned.cells[position].sequential = False
-        planned.cells[group.control].gate = False
+    left = list(cells)
+    for group in dropped:
+        if group.declared:
+            for position in (group.control, *group.variants):
+                left[position] = replace(left[position], sequential=False)
+            left[group.control] = replace(left[group.control], gate=False)
+    return left
 
 
 def select_experiments(experiments: list[Experiment], selector: str) -> list[Experiment]:

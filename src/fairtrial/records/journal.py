@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -50,14 +50,14 @@ class Journal:
         self._syncer.start()
 
     @classmethod
-    def create(cls, parent: Path, plan_for: Callable[[str], StoredPlan]) -> "Journal":
+    def create(cls, parent: Path, plan: StoredPlan) -> "Journal":
         """The folder gets its name only when the plan is in it, and is locked before that."""
         draft = parent / f".new-{os.urandom(6).hex()}"
         draft.mkdir(parents=True)
         try:
             (parent.parent / ".gitignore").write_text("*\n")
             (draft / "journal.jsonl").touch()
-            lock, plan = try_lock(draft), plan_for(_new_id())
+            lock, plan.id = try_lock(draft), _new_id()
             while True:
                 with (draft / "plan.json").open("wb") as file:
                     file.write(_ENCODER.encode(plan))

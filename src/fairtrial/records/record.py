@@ -2,6 +2,7 @@
 
 import os
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -36,10 +37,10 @@ class Record(msgspec.Struct):
     folder: Path
     plan: StoredPlan
     attempts: dict[int, Attempt] = {}
-    executed: int = 0
-    """Attempts that ran to an end, those that were retried too."""
     spent: dict[str, Usage] = {}
     reads: list[tuple[str, str, str]] = []
+    """In format 1."""
+    damaged_lines: list[int] = []
     seconds: float = 0
     counted_to: float = 0
     """The time up to which `seconds` has been counted."""
@@ -49,17 +50,19 @@ class Record(msgspec.Struct):
     """None while the run goes on, or when it was killed."""
     repeated: list[str] = []
     analysis: Analysed | None = None
+    _places: list[tuple[StoredEvaluation, StoredCell]] = []
 
     @property
     def root(self) -> Path:
         return self.folder.parents[2]
 
     def place_of(self, number: int) -> tuple[StoredEvaluation, StoredCell]:
-        for evaluation in self.plan.evaluations:
-            for cell in evaluation.cells:
-                if cell.first <= number < cell.first + cell.size:
-                    return evaluation, cell
-        raise UsageError(f"The run {self.plan.id} is damaged: its plan has no attempt {number}.")
+        """The numbers past the plan's size are those of reruns, in the same order."""
+        if not self._places:
+            self._places = [(each, cell) for each in self.plan.evaluations for cell in each.cells]
+        last = self._places[-1][1]
+        number = (number - 1) % (last.first + last.size - 1) + 1
+        return self._places[bisect_right(self._places, number, key=lambda place: place[1].first) - 1]
 
     def add(self, entry: Entry) -> None:
         """The journal's next line."""
@@ -84,12 +87,12 @@ class Record(msgspec.Struct):
     def add_attempt(self, number: int, attempt: Attempt) -> None:
         self.attempts[number] = attempt
         if attempt.carried_from is None and attempt.ended:
-            self.executed += attempt.outcome != "cancelled"
             self._count_time(attempt.ended)
 
     def _count_time(self, time: float) -> None:
         if time > self.counted_to:
-            self.seconds += time - self.counted_to
+            # Unless the line that began it is damaged.
+            self.seconds += time - self.counted_to if self.counted_to else 0
             self.counted_to = time
 
 
@@ -129,23 +132,29 @@ def read_plan(folder: Path) -> StoredPlan:
         raise UsageError(f"The run {folder.name} has a damaged plan.json: {error}") from None
 
 
-def entries(folder: Path) -> Iterator[Entry]:
+def entries(folder: Path) -> Iterator[Entry | None]:
+    """None stands for a damaged line."""
     path = folder / "journal.jsonl"
     if not path.exists():
         raise UsageError(f"The run {folder.name} has lost its journal.jsonl.")
     with path.open("rb") as journal:
-        for number, line in enumerate(journal, 1):
+        for line in journal:
             # A last line with no end was torn by a kill or a full disk, and was never reported.
             if line.endswith(b"\n"):
                 try:
                     yield _ENTRY.decode(line)
-                except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                    raise UsageError(f"{path}:{number} is damaged ({error}). Delete that line to go on.") from None
+                except (msgspec.DecodeError, UnicodeDecodeError):
+                    yield None
 
 
 def read_record(folder: Path) -> Record:
+    """A damaged line costs only itself."""
     record = Record(folder, read_plan(folder))
-    record.reads += record.plan.loaded
-    for entry in entries(folder):
-        record.add(entry)
+    for number, entry in enumerate(entries(folder), 1):
+        try:
+            if entry is None:
+                raise ValueError
+            record.add(entry)
+        except ValueError:
+            record.damaged_lines.append(number)
     return record

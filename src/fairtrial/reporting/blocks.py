@@ -78,6 +78,10 @@ def _cell_lines(cell: CellResult, verbose: bool) -> Iterator[Line]:
         yield [dim(f"pass@{k} {cell.pass_at_k[k]:.0%} · pass^{k} {cell.pass_hat_k[k]:.0%}")]
     if adopted := sum(attempt.carried_from is not None for attempt in cell.attempts):
         yield [dim(f"{adopted:,} adopted from earlier runs")]
+    if regraded := sum(bool(attempt.regraded_from and not attempt.carried_from) for attempt in cell.attempts):
+        yield [dim(f"{regraded:,} regraded, with no agent call")]
+    if cell.reruns:
+        yield [dim("reruns  "), words.reruns_text(cell)]
     # A control is expected to fail, and a gate that held has forgiven its failures.
     explain = verbose or cell.outcome not in ("pass", "not gated")
     alike: dict[object, list[Attempt]] = {}

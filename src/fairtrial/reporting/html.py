@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import sqlite3
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from fairtrial.records.artifacts import load_text, load_turns
 from fairtrial.records.format import Attempt
 from fairtrial.records.record import Record
 from fairtrial.reporting import words
-from fairtrial.results.index import open_index
+from fairtrial.results.index import read_index
 from fairtrial.results.shapes import Comparison, RunResult
 
 HISTORY_RUNS = 20
@@ -33,7 +34,7 @@ def page(record: Record, result: RunResult) -> str:
         "stopped": words.stop_text(result),
         "comparisons": [_comparison("All evaluations", one) for one in result.comparisons] + comparisons,
         "details": _details(record, result),
-        "history": _history(record),
+        "history": read_index(record.root, lambda index: _history(record, index), write=False),
     }
     # No "<" is left in the data, so nothing in it can end its element.
     encoded = msgspec.json.encode(data).decode().replace("<", "\\u003c")
@@ -91,20 +92,19 @@ def _detail(record: Record, attempt: Attempt) -> dict[str, Any] | None:
     return {"messages": messages, "diff": diff, "log": log}
 
 
-def _history(record: Record) -> dict[str, Any]:
-    with open_index(record.root, write=False) as index:
-        recent = "SELECT id FROM runs WHERE id <= ? AND status != 'damaged' ORDER BY id DESC LIMIT ?"
-        arguments = [record.plan.id, HISTORY_RUNS]
-        runs = index.execute(
-            f"""SELECT id, status, passed, failed, infra_errors, seconds, usd FROM runs WHERE id IN ({recent})
-                ORDER BY id""",
-            arguments,
-        ).fetchall()
-        evaluations: dict[str, list[Any]] = {}
-        for evaluation, *row in index.execute(
-            f"""SELECT evaluation, run, sum(passed), sum(failed) FROM cells WHERE run IN ({recent})
-                GROUP BY evaluation, run ORDER BY run""",
-            arguments,
-        ):
-            evaluations.setdefault(evaluation, []).append(row)
+def _history(record: Record, index: sqlite3.Connection) -> dict[str, Any]:
+    recent = "SELECT id FROM runs WHERE id <= ? AND status != 'damaged' ORDER BY id DESC LIMIT ?"
+    arguments = [record.plan.id, HISTORY_RUNS]
+    runs = index.execute(
+        f"""SELECT id, status, passed, failed, infra_errors, seconds, usd FROM runs WHERE id IN ({recent})
+            ORDER BY id""",
+        arguments,
+    ).fetchall()
+    evaluations: dict[str, list[Any]] = {}
+    for evaluation, *row in index.execute(
+        f"""SELECT evaluation, run, sum(passed), sum(failed) FROM cells WHERE run IN ({recent})
+            GROUP BY evaluation, run ORDER BY run""",
+        arguments,
+    ):
+        evaluations.setdefault(evaluation, []).append(row)
     return {"runs": runs, "evaluations": list(evaluations.items())}

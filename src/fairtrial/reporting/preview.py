@@ -1,18 +1,20 @@
 """A plan before it runs: its line, its table, its JSON, and the steps of one attempt."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from fairtrial.core.durations import spell
 from fairtrial.core.text import plural
 from fairtrial.core.values import plain
-from fairtrial.planning.carrying import Action
 from fairtrial.planning.plan import Cell, Plan
 from fairtrial.planning.readiness import needs_sandbox
 from fairtrial.reporting.styles import Line, Styled, dim, heading, table, word
 from fairtrial.reporting.words import selection_text
+from fairtrial.reuse.actions import Action
 
-_ALWAYS = Action("`run` always executes")
+_ALWAYS = Action("execute", "`run` always executes")
+_COLOURS = {"adopt": "green", "regrade": "cyan", "execute": "yellow", "skip": "dim"}
 
 
 def _counts(plan: Plan) -> dict[str, int]:
@@ -30,6 +32,14 @@ def plan_line(plan: Plan, run: str, estimate: float, already: str = "") -> Line:
     if any(needs_sandbox(cell) and not cell.sandbox.isolated for cell in plan.cells):
         facts.append("host (no isolation)")
     return [Styled("plan", "bold"), "  " + " · ".join(filter(None, facts))]
+
+
+def reuse_text(plan: Plan, actions: Mapping[int, Action], done: int = 0) -> str:
+    verbs = Counter(action.verb for action in actions.values())
+    counts = {"done": done, "adopted": verbs["adopt"], "to regrade": verbs["regrade"]}
+    if plan.request.kind == "regrade":
+        counts = {"kept": verbs["adopt"]}
+    return " · ".join(f"{count:,} {words}" for words, count in counts.items() if count)
 
 
 def plan_table(plan: Plan) -> list[Line]:
@@ -54,7 +64,7 @@ def action_lines(plan: Plan, actions: Mapping[int, Action]) -> Iterator[Line]:
             for job in cell.jobs():
                 action = actions[job.number]
                 name = " ".join(filter(None, [job.case_key, f"#{job.n}"]))
-                verb = Styled("adopt  ", "green") if action.source else Styled("execute", "yellow")
+                verb = Styled(action.verb.ljust(7), _COLOURS[action.verb])
                 yield [f"    {name}  ", verb, f"  {action.reason}"]
 
 
@@ -100,8 +110,8 @@ def plan_document(plan: Plan, estimate: float, actions: Mapping[int, Action], li
     def cell_document(cell: Cell) -> dict[str, Any]:
         attempts = []
         for job in cell.jobs():
-            reason, source = actions.get(job.number, _ALWAYS)
-            action = {"action": "adopt" if source else "execute", "reason": reason, "carriedFrom": source}
+            verb, reason, adopted, _ = actions.get(job.number, _ALWAYS)
+            action = {"action": verb, "reason": reason, "carriedFrom": adopted and adopted.carried_from}
             attempts.append({"case": job.case_key, "n": job.n, **action})
         about = {"key": cell.key, "experiment": cell.experiment and cell.experiment.id}
         steps = {"lifecycle": lifecycle_of(cell)} if lifecycle else {}

@@ -87,6 +87,9 @@ class Progress:
     def started(self, job: Job) -> None:
         self.active[job.number] = Active(job, time.monotonic(), "checking")
 
+    def withdrawn(self, job: Job) -> None:
+        self.active.pop(job.number, None)
+
     def show_event(self, job: Job, event: LiveEvent) -> None:
         """From any thread."""
         if type(event) is Phase:

@@ -25,6 +25,10 @@ def counts_text(counts: Counts) -> str:
     return ", ".join([f"{counts.passed:,} of {counts.counted:,} passed" if counts.counted else "none counted", *others])
 
 
+def reruns_text(cell: CellResult) -> str:
+    return f"{counts_text(Counts.of(cell.reruns))} on a second try. Only first tries count"
+
+
 def rate_text(cell: CellResult) -> str:
     if cell.interval is None or cell.counts.counted < 2:
         return ""

@@ -4,36 +4,55 @@ import itertools
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from fairtrial.core.errors import UsageError
-from fairtrial.core.trees import digest
 from fairtrial.records.format import Attempt, StoredCell
+from fairtrial.records.identities import body_digest, fingerprint, starts_afresh, work_digest
 from fairtrial.records.record import Record, read_record, run_ids, runs_folder
 from fairtrial.results.shapes import CellResult, RunResult
 from fairtrial.results.verdict import verdict_of
 
-VERSION = 3
+VERSION = 4
+T = TypeVar("T")
 _MOST_VALUES = 999
 """In one statement. SQLite has always allowed this many."""
 
 
-def fingerprint(inputs: dict[str, str], sources: list[str]) -> str:
-    return digest(json.dumps([inputs, sources], sort_keys=True))
-
-
-@contextmanager
-def open_index(
-    root: Path, *, write: bool = True, newest: tuple[Record, RunResult] | None = None
-) -> Iterator[sqlite3.Connection]:
+def read_index(
+    root: Path,
+    question: Callable[[sqlite3.Connection], T],
+    *,
+    write: bool = True,
+    newest: tuple[Record, RunResult] | None = None,
+) -> T:
     """Up to date with the journals. `newest` saves reading a run that the caller has just read.
 
     Without `write`, or on a disk that takes no more, whatever is missing is added to a copy in memory.
     """
+    try:
+        with _opened(root, write, newest) as index:
+            return question(index)
+    except sqlite3.DatabaseError as error:
+        # Damage shows only when the page that has it is read.
+        if not is_damage(error):
+            raise
+    with suppress(OSError):
+        (root / ".fairtrial" / "index.sqlite").unlink()
+    with _opened(root, True, newest) as index:
+        return question(index)
+
+
+def is_damage(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+@contextmanager
+def _opened(root: Path, write: bool, newest: tuple[Record, RunResult] | None) -> Iterator[sqlite3.Connection]:
     path, stamps = root / ".fairtrial" / "index.sqlite", _stamps(root)
     database = None
     if stamps and (write or path.exists()):
@@ -79,11 +98,12 @@ def _create(database: sqlite3.Connection) -> None:
 
 
 def _stamps(root: Path) -> dict[str, str]:
-    """A journal only grows, so its size tells whether the index has all of it."""
+    """They tell whether the index has each journal as it is now."""
     stamps, folder = {}, runs_folder(root)
     for run in run_ids(root):
         with suppress(OSError):
-            stamps[run] = str(os.stat(f"{folder}/{run}/journal.jsonl").st_size)
+            facts = os.stat(f"{folder}/{run}/journal.jsonl")
+            stamps[run] = f"{facts.st_size} {facts.st_mtime_ns}"
     return stamps
 
 
@@ -101,7 +121,7 @@ def _update(
         for run in sorted(_outdated(database, stamps)):
             for table in ("attempt_rows", "failure_rows"):
                 database.execute(f"DELETE FROM {table} WHERE cell_id IN (SELECT id FROM cells WHERE run = ?)", [run])
-            for table, column in (("cells", "run"), ("reads", "run"), ("remarks", "run"), ("runs", "id")):
+            for table, column in (("cells", "run"), ("remarks", "run"), ("runs", "id")):
                 database.execute(f"DELETE FROM {table} WHERE {column} = ?", [run])
             if newest and newest[1].id == run:
                 _add(database, run, stamps[run], *newest)
@@ -121,10 +141,8 @@ def _add(database: sqlite3.Connection, run: str, stamp: str, record: Record, res
     counts, usage = result.counts, result.usage + result.judge_usage
     about = (run, result.created, result.kind, result.status, result.stopped_by, result.seconds)
     totals = (counts.passed, counts.failed, counts.infra_error, counts.total, usage.total_tokens, usage.usd)
-    database.execute(
-        "INSERT INTO runs VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)", (*about, *totals, stamp, result.failed_in)
-    )
-    database.executemany("INSERT INTO reads VALUES (?,?,?,?)", ((run, *edge) for edge in record.reads))
+    reuse = (stamp, result.failed_in, starts_afresh(record.plan.request))
+    database.execute("INSERT INTO runs VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", (*about, *totals, *reuse))
     remarks = ((run, each.key, each.rule, each.evaluation, each.text) for each in result.remarks)
     database.executemany("INSERT INTO remarks VALUES (?,?,?,?,?)", remarks)
     for stored, evaluation in zip(record.plan.evaluations, result.evaluations, strict=True):
@@ -137,9 +155,11 @@ def _add_cell(database: sqlite3.Connection, run: str, evaluation: str, planned: 
     about = (run, evaluation, cell.key, cell.experiment, cell.agent, cell.model, cell.environment, cell.outcome)
     counts = (cell.counts.passed, cell.counts.failed, cell.counts.infra_error, len(times))
     inputs = (fingerprint(planned.inputs, planned.sources), json.dumps(planned.inputs))
-    values = (*about, *counts, sum(times) / len(times) if times else None, *inputs)
-    cell_id = database.execute("INSERT INTO cells VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).lastrowid
-    _add_attempts(database, cell_id, planned, cell.attempts)
+    reuse = (work_digest(planned), body_digest(planned))
+    values = (*about, *counts, sum(times) / len(times) if times else None, *inputs, *reuse)
+    cell_id = database.execute("INSERT INTO cells VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).lastrowid
+    _add_attempts(database, cell_id, planned, range(planned.first, planned.first + planned.size), cell.attempts)
+    _add_attempts(database, cell_id, planned, [each.number for each in cell.reruns], cell.reruns)
     failures = (
         (cell_id, attempt.number, each.matcher, each.label, each.at, each.message)
         for attempt in cell.attempts
@@ -151,14 +171,20 @@ def _add_cell(database: sqlite3.Connection, run: str, evaluation: str, planned: 
 
 
 def _add_attempts(
-    database: sqlite3.Connection, cell_id: int | None, planned: StoredCell, attempts: list[Attempt]
+    database: sqlite3.Connection,
+    cell_id: int | None,
+    planned: StoredCell,
+    numbers: Iterable[int],
+    attempts: list[Attempt],
 ) -> None:
     def column(field: str) -> list[Any]:
         return list(map(attrgetter(field), attempts))
 
+    if not attempts:
+        return
     cases = column("case")
     columns: dict[str, list[Any]] = {
-        "number": list(range(planned.first, planned.first + len(attempts))),
+        "number": list(numbers),
         "case_key": cases,
         "case_digest": list(map((planned.cases or {}).get, cases)),
         "cause": [error and error.cause for error in column("error")],
@@ -166,7 +192,7 @@ def _add_attempts(
         "usd": column("usage.usd"),
         "observations": [json.dumps(each) if each else None for each in column("observations")],
     }
-    for name in ("n", "outcome", "seconds", "tool_calls", "carried_from", "regraded_from"):
+    for name in ("n", "outcome", "seconds", "tool_calls", "carried_from", "regraded_from", "rerun_of"):
         columns[name] = column(name)
     # sqlite3 takes several times as long over None as over any other value, and most columns hold nothing else.
     columns = {name: values for name, values in columns.items() if any(values) or values.count(None) < len(values)}

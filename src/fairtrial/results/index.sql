@@ -2,32 +2,33 @@
 CREATE TABLE runs (
     id TEXT PRIMARY KEY, created TEXT, kind TEXT, status TEXT, stopped_by TEXT, seconds REAL,
     passed INTEGER, failed INTEGER, infra_errors INTEGER, planned INTEGER, tokens INTEGER, usd REAL, stamp TEXT,
-    failed_in TEXT
+    failed_in TEXT, starts_afresh INTEGER
 );
 CREATE TABLE cells (
     id INTEGER PRIMARY KEY, run TEXT, evaluation TEXT, cell TEXT, experiment TEXT, agent TEXT, model TEXT,
     environment TEXT, outcome TEXT, passed INTEGER, failed INTEGER, infra_errors INTEGER,
-    executed INTEGER, mean_seconds REAL, fingerprint TEXT, inputs TEXT
+    executed INTEGER, mean_seconds REAL, fingerprint TEXT, inputs TEXT, work TEXT, body TEXT
 );
 CREATE TABLE attempt_rows (
     cell_id INTEGER, number INTEGER, case_key TEXT, case_digest TEXT, n INTEGER, outcome TEXT, cause TEXT,
     seconds REAL, tokens INTEGER, usd REAL, tool_calls INTEGER, carried_from TEXT, regraded_from TEXT,
-    observations TEXT, PRIMARY KEY (cell_id, number)
+    observations TEXT, rerun_of TEXT, PRIMARY KEY (cell_id, number)
 ) WITHOUT ROWID;
 CREATE TABLE failure_rows (cell_id INTEGER, number INTEGER, matcher TEXT, label TEXT, at TEXT, message TEXT);
-CREATE TABLE reads (run TEXT, reader TEXT, input TEXT, digest TEXT);
 CREATE TABLE remarks (run TEXT, key TEXT, rule TEXT, evaluation TEXT, text TEXT);
 
 CREATE INDEX cells_by_run ON cells (run);
-CREATE INDEX cells_by_evaluation ON cells (evaluation, run) WHERE executed;
+CREATE INDEX cells_by_evaluation ON cells (evaluation, run);
+CREATE INDEX cells_by_body ON cells (body, work);
+CREATE INDEX fresh_starts ON runs (id) WHERE starts_afresh;
 CREATE INDEX failures_by_cell ON failure_rows (cell_id);
-CREATE INDEX reads_by_reader ON reads (run, reader);
 CREATE INDEX remarks_by_key ON remarks (key);
 CREATE INDEX remarks_by_run ON remarks (run);
 
 CREATE VIEW attempts AS
 SELECT run || '/' || number AS id, run, evaluation, cell, experiment, agent, model, environment, case_key, n,
-       a.outcome, cause, seconds, tokens, usd, tool_calls, carried_from, regraded_from, observations, fingerprint
+       a.outcome, cause, seconds, tokens, usd, tool_calls, carried_from, regraded_from, observations, fingerprint,
+       rerun_of
 FROM attempt_rows a JOIN cells ON cells.id = cell_id;
 
 -- Each attempt that really ran, once: not its adopted or regraded copies.
@@ -35,12 +36,12 @@ CREATE VIEW samples AS
 SELECT * FROM attempts
 WHERE carried_from IS NULL AND regraded_from IS NULL AND outcome IN ('pass', 'fail', 'infra error');
 
--- A --failed run gives only failures a second try, which would skew the rate.
+-- A --failed run and a rerun give only failures a second try, which would skew the rate.
 CREATE VIEW pass_rates AS
 SELECT evaluation, cell, experiment, sum(outcome = 'pass') AS passed, sum(outcome = 'fail') AS failed,
        sum(outcome = 'infra error') AS infra_errors,
        round(1.0 * sum(outcome = 'pass') / sum(outcome != 'infra error'), 3) AS pass_rate
-FROM samples WHERE run NOT IN (SELECT id FROM runs WHERE failed_in IS NOT NULL)
+FROM samples WHERE rerun_of IS NULL AND run NOT IN (SELECT id FROM runs WHERE failed_in IS NOT NULL)
 GROUP BY evaluation, cell, experiment;
 
 CREATE VIEW flaky AS

@@ -8,6 +8,7 @@ from fairtrial.core.text import one_line, plural
 from fairtrial.core.trees import digest
 from fairtrial.grading import PUT_BACK
 from fairtrial.records.format import Attempt, Remark, StoredEvaluation
+from fairtrial.records.identities import work_digest
 from fairtrial.records.record import Record
 from fairtrial.results.comparisons import was_not_needed
 from fairtrial.results.sequential import FEWEST_TO_COMPARE
@@ -52,7 +53,7 @@ def identical_arms(stored: StoredEvaluation, result: EvaluationResult) -> Iterat
     for group in stored.comparisons:
         arms = [stored.cells[position] for position in (group.control, *group.variants)]
         for one, other in itertools.combinations(arms, 2):
-            if one.inputs == other.inputs:
+            if one.inputs == other.inputs and work_digest(one) == work_digest(other):
                 text = f"{one.label} and {other.label} have the same inputs, so any difference is chance."
                 yield Noticed(f"{one.label} {other.label}", text, "make the variant differ from the control")
 

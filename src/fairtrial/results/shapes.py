@@ -59,6 +59,8 @@ class CellResult(Data):
     usage: Usage
     seconds: float
     attempts: list[Attempt]
+    reruns: list[Attempt] = []
+    """Second tries. No count, rate or effect has them."""
 
 
 class Metric(Data):

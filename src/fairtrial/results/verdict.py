@@ -34,6 +34,10 @@ def verdict_of(record: Record) -> RunResult:
                 errors.append(
                     f"cleanup of {evaluation.name} failed at {problem.at or evaluation.at}: {problem.message}"
                 )
+    if record.damaged_lines and any(_owed(cell.attempts) for cell in cells):
+        lines = ", ".join(map(str, record.damaged_lines[:10]))
+        cure = f"To make up what is missing: fairtrial run --resume {plan.id}"
+        errors.append(f"journal.jsonl is damaged in line {lines}, which is left out. {cure}")
     return RunResult(
         plan.id,
         plan.request.kind,
@@ -90,6 +94,10 @@ def _evaluation(record: Record, stored: StoredEvaluation) -> EvaluationResult:
         _cell(cell, attempts_of(record, cell), False if position in controls else cell.gate)
         for position, cell in enumerate(stored.cells)
     ]
+    if record.plan.request.rerun:
+        for cell, result in zip(stored.cells, cells, strict=True):
+            start = record.plan.size + cell.first
+            result.reruns = list(filter(None, map(record.attempts.get, range(start, start + cell.size))))
     comparisons = [each for group in stored.comparisons for each in _compare(stored, group, cells)]
     outcome: EvaluationOutcome = "todo" if stored.mode == "todo" else "skipped"
     if cells:

@@ -1,4 +1,4 @@
-"""A run's totals against its limits. Both cover the whole run: earlier sittings and retries too."""
+"""A run's totals against its limits. Dollars and tokens span the whole run. Attempts and time are of one sitting."""
 
 import time
 
@@ -6,17 +6,16 @@ from fairtrial.core.durations import spell
 from fairtrial.core.text import plural
 from fairtrial.core.turns import Usage
 from fairtrial.records.format import Limits
-from fairtrial.records.record import Record
 
 _NO_LIMITS = Limits()
 
 
 class Totals:
-    def __init__(self, limits: Limits, so_far: Record) -> None:
+    def __init__(self, limits: Limits, spent: Usage) -> None:
         self.limits = limits
-        self.attempts = so_far.executed
-        self.usage = sum(so_far.spent.values(), Usage())
-        self._began = time.monotonic() - so_far.seconds
+        self.attempts = 0
+        self.usage = spent
+        self._began = time.monotonic()
 
     def out_of_money(self) -> str | None:
         usd, tokens = self.limits.usd, self.limits.tokens

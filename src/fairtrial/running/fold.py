@@ -179,8 +179,6 @@ class Fold(msgspec.Struct):
         if self._delivered:
             attempt.delivery = self._delivered.parts or None
             attempt.mcp_start_seconds = self._delivered.mcp_start_seconds or None
-        if job.cell.replays:
-            attempt.regraded_from = job.cell.replays.get((case, job.n))
         # Only an attempt that has files has more than words.
         if files or self._unreachable:
             self._add_signs(attempt, taken)

@@ -41,7 +41,8 @@ class LocalExecutor:
         if self._has_budget and any(cell.agent.provider for cell in cells):
             # Each call must be metered before the next one is let through.
             await self.bench.upstream.warmed_up()
-        self._tick()
+        if self._timer is None:
+            self._tick()
 
     def _tick(self) -> None:
         """One timer for all attempts costs less than one for each."""

@@ -4,6 +4,7 @@ import msgspec
 
 from fairtrial.records.format import StoredPlan
 from fairtrial.records.journal import Finished
+from fairtrial.records.sittings import Sighting
 from fairtrial.running.events import LiveEvent
 
 
@@ -45,7 +46,7 @@ class Emitted(_Message):
 
 class Done(_Message):
     finished: Finished
-    reads: list[tuple[str, str, str]]
+    sightings: list[Sighting]
 
 
 Message = Join | Start | Cancel | StopSpending | Ready | Emitted | Done

@@ -11,9 +11,12 @@ Passes = Mapping[int, bool | None]
 
 
 class Queue:
-    def __init__(self, plan: Plan, ended: Passes, not_needed: Callable[[Job], None]) -> None:
+    def __init__(
+        self, plan: Plan, ended: Passes, not_needed: Callable[[Job], None], reruns: Sequence[int] = ()
+    ) -> None:
         self._ended = ended
         self._sources = deque(source for each in plan.evaluations for source in _sources(each, ended, not_needed))
+        self._sources.append(map(plan.job, reruns))
 
     def next(self) -> Job | None:
         """None when nothing can start until another attempt has ended."""
@@ -28,6 +31,15 @@ class Queue:
             else:
                 del self._sources[position]
         return None
+
+
+def already_decided(plan: Plan, ended: Passes) -> list[int]:
+    """The attempts that these results alone make needless."""
+    needless: list[int] = []
+    queue = Queue(plan, ended, lambda job: needless.append(job.number))
+    while queue.next():
+        pass
+    return needless
 
 
 def _sources(planned: Planned, ended: Passes, not_needed: Callable[[Job], None]) -> Iterator[Iterator[Job | None]]:

@@ -12,13 +12,14 @@ from typing import Any
 from fairtrial.core.calling import call
 from fairtrial.core.errors import UsageError
 from fairtrial.core.events import Metered
+from fairtrial.core.secrets import mask
 from fairtrial.core.text import one_line
-from fairtrial.planning.fingerprints import stored_plan
-from fairtrial.planning.plan import Cell, Job, Plan
+from fairtrial.planning.plan import Cell, Job
 from fairtrial.planning.readiness import needs_sandbox, secrets_of
-from fairtrial.planning.tracking import Edge
 from fairtrial.records.format import Attempt, Problem
 from fairtrial.records.journal import Finished
+from fairtrial.reuse.present import Present
+from fairtrial.reuse.variables import is_key, is_spelled_in
 from fairtrial.route.provider import KEY_VARIABLES, URL_VARIABLES
 from fairtrial.route.stream_ends import TRUST_VARIABLE
 from fairtrial.running import messages
@@ -44,8 +45,8 @@ class _Worker:
 
 
 class RayExecutor:
-    def __init__(self, plan: Plan, note: Callable[[str], None], reads: list[Edge]) -> None:
-        self._plan, self._note, self._reads = plan, note, reads
+    def __init__(self, present: Present, note: Callable[[str], None]) -> None:
+        self._present, self._plan, self._note = present, present.plan, note
         self._loop = asyncio.get_running_loop()
         self._workers: dict[str, _Worker] = {}
         self._refusals: dict[str, str] = {}
@@ -63,10 +64,12 @@ class RayExecutor:
         keys = sorted({secret.variable for cell in cells for secret in secrets_of(cell)})
         if any(cell.agent.may_ask_for_model for cell in cells):
             keys += [name for name in KEY_VARIABLES if os.environ.get(name) and name not in keys]
-        read = [name.removeprefix("variable:") for _, name, _ in self._reads if name.startswith("variable:")]
-        names = [*keys, *read, *URL_VARIABLES, "FAIRTRIAL_PATIENCE", "FAIRTRIAL_RETRIES", TRUST_VARIABLE]
+        code = self._present.code.modules.text
+        settings = [name for name, value in os.environ.items() if not is_key(name, value) and mask(value) == value]
+        names = [name for name in settings if is_spelled_in(code, name)]
+        names += [*keys, *URL_VARIABLES, "FAIRTRIAL_PATIENCE", "FAIRTRIAL_RETRIES", TRUST_VARIABLE]
         variables = {name: os.environ[name] for name in names if name in os.environ}
-        plan = stored_plan(self._plan, "", self._reads)
+        plan = self._present.stored
         self._join = messages.Join(packed(self._plan), plan, [cell.first for cell in cells], variables, keys)
         self._boxed = any(map(needs_sandbox, cells))
         try:
@@ -202,8 +205,9 @@ class RayExecutor:
                 self._sink.emit(job, event)
                 if isinstance(event, Metered) and not self._sink.may_spend():
                     self._tell_all(messages.StopSpending())
-            case messages.Done(finished, reads):
-                self._reads += reads
+            case messages.Done(finished, sightings):
+                for sighting in sightings:
+                    self._present.watch.note(*sighting)
                 worker.jobs.pop(finished.attempt.number)[1].set_result(finished)
                 self._changed.set()
 

@@ -4,39 +4,48 @@ import asyncio
 import contextvars
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Protocol
 
 from fairtrial.core.events import Metered
 from fairtrial.core.signals import EXIT_CODES
 from fairtrial.core.tracebacks import summary_of
-from fairtrial.planning.plan import Job, Plan
-from fairtrial.planning.tracking import Edge
-from fairtrial.records.format import Attempt, Ended, Entry, Problem, Reads, Spent, StopReason
+from fairtrial.core.turns import Usage
+from fairtrial.planning.plan import Job
+from fairtrial.records.format import Attempt, Ended, Entry, Problem, Spent, StopReason
 from fairtrial.records.journal import Finished, Journal
 from fairtrial.records.record import Record
+from fairtrial.records.sittings import add_sightings
+from fairtrial.reuse.present import Present
 from fairtrial.running.budget import Totals
 from fairtrial.running.events import Executor, LiveEvent, Reporter
 from fairtrial.running.ordering import Queue
 
 
+class Shown(Reporter, Protocol):
+    def withdrawn(self, job: Job) -> None:
+        """In place of `finished`, for a replay that is not kept."""
+
+
 class Scheduler:
-    def __init__(
-        self, plan: Plan, record: Record, journal: Journal, executor: Executor, reporter: Reporter, reads: list[Edge]
-    ) -> None:
-        """`reads` is the tracker's list, which fills as the attempts import and read."""
-        self._journal, self._executor, self._reporter = journal, executor, reporter
+    def __init__(self, present: Present, record: Record, journal: Journal, sitting: int, reporter: Shown) -> None:
+        self._present, self._journal, self._sitting, self._reporter = present, journal, sitting, reporter
         self.record = record
         """Kept in step with the journal, which a large run would take long to read again."""
-        self._run_id = record.plan.id
+        self._run_id, self._size = record.plan.id, record.plan.size
         self._writing = threading.RLock()
-        self._totals = Totals(plan.limits, record)
+        self._totals = Totals(present.plan.limits, sum(record.spent.values(), Usage()))
+        is_regrade = record.plan.request.kind == "regrade"
         self._ended: dict[int, bool | None] = {
             number: attempt.outcome == "pass" if attempt.counted else None
             for number, attempt in record.attempts.items()
-            if attempt.counted or attempt.regraded_from
+            if attempt.counted or is_regrade
         }
-        self._queue = Queue(plan, self._ended, self._skip)
-        self._reads = reads
+        self._executor: Executor | None = None
+        self._next: Callable[[], Job | None] = lambda: None
+        self._keeps: Callable[[Job, Attempt], bool] | None = None
+        """Set while the attempts are replays."""
         self._loop = asyncio.get_running_loop()
         self._context = contextvars.copy_context()
         self._running = 0
@@ -46,11 +55,30 @@ class Scheduler:
         self._stop: tuple[StopReason, str] | None = None
         self.errors: list[str] = []
 
-    async def run(self) -> None:
+    @property
+    def settled(self) -> set[int]:
+        """The attempts that this sitting will not run, or not run again."""
+        return set(self._ended)
+
+    async def replay(self, executor: Executor, jobs: Sequence[Job], keeps: Callable[[Job, Attempt], bool]) -> None:
+        """One that is not kept is still owed."""
+        waiting = iter(jobs)
+        self._next, self._keeps = lambda: next(waiting, None), keeps
+        await self._run(executor)
+
+    async def execute(self, executor: Executor, reruns: Sequence[int]) -> None:
+        """All that is still owed."""
+        self._next, self._keeps = Queue(self._present.plan, self._ended, self._skip, reruns).next, None
+        await self._run(executor)
+
+    async def _run(self, executor: Executor) -> None:
+        self._executor = executor
+        self._idle.clear()
         ticker = self._loop.create_task(self._tick())
         self._start_attempts()
         await self._idle.wait()
         ticker.cancel()
+        self._executor = None
 
     async def _tick(self) -> None:
         """Time can run out, and a cluster can grow, while every attempt is in the middle of its work."""
@@ -63,14 +91,23 @@ class Scheduler:
         """Start nothing more. Safe to call from a signal handler."""
         if self._stop is None or reason in EXIT_CODES:
             self._stop = reason, note
-        if cancel:
+        if cancel and self._executor:
             self._executor.cancel()
 
     @property
     def is_stopped(self) -> bool:
         return self._stop is not None
 
-    def ending(self) -> Ended:
+    def end(self) -> None:
+        with suppress(OSError):
+            self._write_sightings()
+        self.write(self._ending())
+        # The disk works while the verdict is worked out.
+        self._journal.sync_soon()
+        # On a full disk the ending is in no journal, and it is still to be told.
+        self.record.ended = self._ending()
+
+    def _ending(self) -> Ended:
         reason, note = self._stop or ("finished", "")
         return Ended(time.time(), reason, note, self.errors)
 
@@ -103,12 +140,14 @@ class Scheduler:
         self.stop("error")
 
     def _start_attempts(self) -> None:
-        while not self._stop and self._running < (self._executor.capacity or 1) and (job := self._queue.next()):
-            if refusal := self._totals.refusal():
+        executor = self._executor
+        while executor and not self._stop and self._running < (executor.capacity or 1) and (job := self._next()):
+            # A replay pays for no agent, so it is no attempt to the budget.
+            if refusal := self._totals.out_of_money() if self._keeps else self._totals.refusal():
                 self.stop("budget", refusal, cancel=False)
                 break
-            self._executor.start(job, self._run_id, self)
-            self._totals.attempts += 1
+            executor.start(job, self._run_id, self)
+            self._totals.attempts += not self._keeps
             self._running += 1
             self._reporter.started(job)
         if not self._running:
@@ -144,7 +183,7 @@ class Scheduler:
                 self.lose(job, error)
         self._running -= len(batch)
         try:
-            self._record(batch)
+            self._record(self._kept(batch) if self._keeps else batch)
             self._start_attempts()
             # Queued after their first steps, so those that end at once are recorded in the same turn of the loop.
             self._record_soon()
@@ -152,13 +191,27 @@ class Scheduler:
             self.fail(f"The run could not go on: {summary_of(error)}")
             self._start_attempts()
 
+    def _kept(self, replays: list[tuple[Job, Finished]]) -> list[tuple[Job, Finished]]:
+        assert self._keeps
+        kept = []
+        for job, finished in replays:
+            if self._keeps(job, finished.attempt):
+                kept.append((job, finished))
+            else:
+                self._reporter.withdrawn(job)
+        return kept
+
+    def _write_sightings(self) -> None:
+        self._present.report_sightings(lambda new: add_sightings(self._journal.folder, self._sitting, new))
+
     def _record(self, batch: list[tuple[Job, Finished]]) -> None:
+        for job, finished in batch:
+            finished.attempt.sitting = self._sitting
+            if job.number > self._size:
+                finished.attempt.rerun_of = f"{self._run_id}/{job.number - self._size}"
         try:
             # Before the attempts, or a kill could leave a result that seems to depend on less than it does.
-            if reads := self._reads[:]:
-                self._journal.append(Reads(reads))
-                self.record.reads += reads
-                del self._reads[: len(reads)]
+            self._write_sightings()
             self._journal.add_attempts([finished for _, finished in batch])
         except OSError as error:
             if len(batch) == 1:

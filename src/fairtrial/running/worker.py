@@ -14,11 +14,13 @@ from contextlib import suppress
 from fairtrial.core import secrets
 from fairtrial.core.tracebacks import summary_of
 from fairtrial.core.trees import remove_tree
+from fairtrial.planning import importing
+from fairtrial.planning.fingerprints import stored_plan
 from fairtrial.planning.plan import Job
 from fairtrial.planning.planner import plan_for
-from fairtrial.planning.resuming import aligned
-from fairtrial.planning.tracking import Tracker, tracking
 from fairtrial.records.journal import Finished
+from fairtrial.reuse.resuming import aligned, refuse_other_settings
+from fairtrial.reuse.watch import Watch, watching
 from fairtrial.running import messages
 from fairtrial.running.capacity import sandboxes_that_fit
 from fairtrial.running.clock import TICK, watching_for_stalls
@@ -32,8 +34,9 @@ from fairtrial.sandboxes.cache import new_scratch, scratch
 class Worker:
     """The sink of its attempts: it passes their events on to the run."""
 
-    def __init__(self, connection: socket.socket, tracker: Tracker) -> None:
-        self._connection, self._tracker = connection, tracker
+    def __init__(self, connection: socket.socket, watch: Watch) -> None:
+        self._connection, self._watch = connection, watch
+        self._reported = 0
         self._sending = threading.RLock()
         self._may_spend = True
         self._running = 0
@@ -76,14 +79,18 @@ class Worker:
                 self._may_spend = False
 
     async def _join(self, join: messages.Join) -> None:
-        root = self._tracker.root
+        root = self._watch.files.root
         unpack(join.project, root)
         os.chdir(root)
         os.environ.update(join.variables)
         secrets.remember_environment()
         for name in join.secrets:
             secrets.remember(os.environ[name])
-        self._plan = aligned(plan_for(root, join.plan.request), join.plan, [])
+        self._watch.files.is_portable = join.plan.request.kind == "exp"
+        self._plan = aligned(plan_for(root, join.plan.request), join.plan)
+        refuse_other_settings(stored_plan(self._plan, lambda cell: None), join.plan)
+        # The run has its own account of the loading.
+        self._watch.loaded, self._reported = len(importing.sources), len(self._watch.sightings)
         self._executor = LocalExecutor(self._plan, note=lambda text: None)
         await self._executor.prepare([cell for cell in self._plan.cells if cell.first in join.pending])
 
@@ -97,9 +104,9 @@ class Worker:
         except Exception as error:
             return self.lose(job, error)
         self._running -= 1
-        reads = self._tracker.edges[:]
-        del self._tracker.edges[: len(reads)]
-        self._send(messages.Done(finished, reads))
+        sightings = self._watch.since(self._reported)
+        self._reported += len(sightings)
+        self._send(messages.Done(finished, sightings))
 
     def _send(self, message: messages.Message) -> None:
         with self._sending, suppress(OSError):
@@ -115,8 +122,8 @@ class Worker:
 def main() -> None:
     connection = socket.socket(fileno=int(sys.argv[1]))
     connection.set_inheritable(False)
-    with routed_prints(Lines(lambda event: None)), tracking(new_scratch()) as tracker:
-        asyncio.new_event_loop().run_until_complete(Worker(connection, tracker).serve())
+    with routed_prints(Lines(lambda event: None)), watching(new_scratch()) as watch:
+        asyncio.new_event_loop().run_until_complete(Worker(connection, watch).serve())
     remove_tree(scratch())
     os._exit(0)
 

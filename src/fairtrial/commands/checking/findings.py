@@ -39,7 +39,7 @@ class Checked(Data):
 
 def where(cell: Cell, attempt: Attempt) -> str:
     text = ""
-    if len(cell.options.get("environment", ())) > 1 or cell.options.get("compare"):
+    if len(cell.settings.environment) > 1 or cell.settings.compare:
         text += f" in {cell.environment.name}"
     if attempt.case:
         text += f" on the case {attempt.case}"

@@ -6,10 +6,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from fairtrial.agents import Agent
+from fairtrial.commands.conducting import conduct
 from fairtrial.commands.session import Session
-from fairtrial.planning.plan import Cell, Plan
+from fairtrial.planning.plan import Cell, Plan, numbered
 from fairtrial.records.format import Attempt
 from fairtrial.results.shapes import RunResult
+from fairtrial.reuse.present import Present
 
 Tried = tuple[Cell, Attempt]
 
@@ -28,13 +30,14 @@ class Rounds:
             replace(planned, cells=[cell for cell in cells if cell.evaluation is planned.evaluation], comparisons=[])
             for planned in self._plan.evaluations
         ]
-        plan = replace(self._plan, evaluations=[planned for planned in evaluations if planned.cells])
-        plan.number_attempts()
-        result = await self._session.conduct(plan)
+        plan = numbered(replace(self._plan, evaluations=[planned for planned in evaluations if planned.cells]))
+        result = await conduct(self._session, Present(plan, self._session.watch))
         if result.stopped_by != "finished":
             self.stopped = result
         results = (cell for evaluation in result.evaluations for cell in evaluation.cells)
-        return [(cell, attempt) for cell, ran in zip(plan.cells, results, strict=True) for attempt in ran.attempts]
+        # The caller knows its own cells, and not their numbered copies.
+        asked = (cell for planned in evaluations for cell in planned.cells)
+        return [(cell, attempt) for cell, ran in zip(asked, results, strict=True) for attempt in ran.attempts]
 
 
 def once(cell: Cell, agent: Agent, **fields: Any) -> Cell:

@@ -1,0 +1,26 @@
+"""What tells stored cells and runs apart, for those who look for earlier work."""
+
+import json
+
+from fairtrial.core.trees import digest
+from fairtrial.records.format import Request, StoredCell
+
+
+def fingerprint(inputs: dict[str, str], sources: list[str]) -> str:
+    return digest(json.dumps([inputs, sources], sort_keys=True))
+
+
+def work_digest(cell: StoredCell) -> str:
+    """Cells that differ in it cannot share an agent's work. Those that agree still may not."""
+    inputs = {name: value for name, value in cell.inputs.items() if name not in ("judge", "flags", "sandbox")}
+    code = cell.code and [cell.code.agent, cell.code.programs, cell.code.profile]
+    return digest(json.dumps([inputs, code], sort_keys=True))
+
+
+def body_digest(cell: StoredCell) -> str | None:
+    return f"{cell.code.body} {cell.code.values}" if cell.code else None
+
+
+def starts_afresh(request: Request) -> bool:
+    """Its attempts take the place of all earlier ones. Not with --case, since those may be picked by their results."""
+    return request.rerun == "all" and not request.cases

@@ -1,0 +1,85 @@
+"""What the process of one sitting started from, and what it was seen to use. Each resume is another sitting.
+
+It is kept apart from the journal, so that damage to a line there costs one attempt and not all.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from fairtrial.core.turns import Data
+
+Use = Literal["read", "read back", "checked", "written", "listed", "imported", "program", "moved"]
+"""`read back` is of a file that the process wrote first, and `checked` is a read by a body. `imported` is a late
+import, `program` says that reads may have gone unseen, and `moved` that a file changed while the run went on."""
+Sighting = tuple[Use, str, str]
+"""With the file's name, and its digest at the time. A name in the project is a path from its root."""
+
+
+class Module(Data, omit_defaults=True):
+    source: str
+    code: str = ""
+    """A digest that comments and layout do not change."""
+    effects: str | None = None
+    """Of the statements that may change something outside it. Empty when it has none, and None if not known."""
+    lines: list[int] = []
+    """A checksum of each line, by which a recorded assertion is found again."""
+
+
+class Snapshot(Data, omit_defaults=True):
+    root: str
+    modules: dict[str, Module]
+    """The user's, as they were loaded with the project."""
+    is_broad: bool = False
+    """False when nothing in the run could depend on the rest, which is then empty."""
+    is_portable: bool = False
+    """Every digest is of content alone. Otherwise a large file is known by its size and time."""
+    files: dict[str, str] = {}
+    variables: dict[str, str] = {}
+    packages: dict[str, str] = {}
+
+
+class Sitting:
+    def __init__(self, snapshot: Snapshot, sightings: Sequence[Sighting]) -> None:
+        self.snapshot = snapshot
+        self._seen: dict[Use, dict[str, set[str]]] = {}
+        for use, name, digest in sightings:
+            self._seen.setdefault(use, {}).setdefault(name, set()).add(digest)
+
+    def seen(self, use: Use) -> dict[str, set[str]]:
+        """By name, the digests that it had."""
+        return self._seen.get(use, {})
+
+    @cached_property
+    def written(self) -> frozenset[str]:
+        return frozenset(self.seen("written"))
+
+
+def _path(run: Path, number: int) -> Path:
+    return run / f"inputs-{number}.jsonl"
+
+
+def add_sitting(run: Path, snapshot: Snapshot) -> int:
+    """Returns its number."""
+    number = 1 + max((int(path.stem.rpartition("-")[2]) for path in run.glob("inputs-*[0-9].jsonl")), default=0)
+    _path(run, number).write_bytes(msgspec.json.encode(snapshot) + b"\n")
+    return number
+
+
+def add_sightings(run: Path, number: int, sightings: Sequence[Sighting]) -> None:
+    with _path(run, number).open("ab") as file:
+        file.write(msgspec.json.encode(sightings) + b"\n")
+
+
+def read_sitting(run: Path, number: int) -> Sitting | None:
+    """None when it is missing or damaged."""
+    try:
+        # What follows the last line's end was torn by a kill, before any attempt that depends on it was recorded.
+        first, *others, _ = _path(run, number).read_bytes().split(b"\n")
+        sightings = [each for line in others for each in msgspec.json.decode(line, type=list[Sighting])]
+        return Sitting(msgspec.json.decode(first, type=Snapshot), sightings)
+    except (OSError, ValueError, msgspec.DecodeError):
+        return None

@@ -1,0 +1,1 @@
+"""Decides what an earlier attempt is still good for."""

@@ -1,0 +1,159 @@
+"""Which of the user's code the agent, the body and the judge of a cell each depend on."""
+
+import os
+import shutil
+from collections.abc import Collection
+from functools import cached_property
+
+from fairtrial.agents._function import Noop, Reference
+from fairtrial.planning.fingerprints import declaring_files
+from fairtrial.planning.plan import Cell, Plan
+from fairtrial.records.format import StoredCode
+from fairtrial.reuse.files import Files
+from fairtrial.reuse.modules import Modules
+from fairtrial.reuse.reach import Reach, is_plain, reach_of
+from fairtrial.reuse.sharing import changeable_from, rebound_names, shared
+from fairtrial.reuse.slices import Slice, Wanted
+from fairtrial.reuse.watch import is_interpreter
+
+_OF_THE_BODY = frozenset({"cases", "flags", "judge"})
+
+
+class Code:
+    """Of a whole plan. What cells have in common is worked out once."""
+
+    def __init__(self, plan: Plan, files: Files) -> None:
+        self.plan, self.files, self.modules = plan, files, Modules(plan, files)
+        self._cells: dict[Cell, CellCode] = {}
+        self._reaches: dict[tuple[int, ...], Reach] = {}
+        self._changeable: dict[tuple[int, ...], set[int] | None] = {}
+        self._folders: dict[str, str] = {}
+
+    def of(self, cell: Cell) -> "CellCode":
+        if cell not in self._cells:
+            self._cells[cell] = CellCode(cell, self)
+        return self._cells[cell]
+
+    def reach(self, *things: object) -> Reach:
+        if (key := tuple(map(id, things))) not in self._reaches:
+            self._reaches[key] = reach_of(things, self.plan.root)
+        return self._reaches[key]
+
+    def changeable(self, *agents: object) -> set[int] | None:
+        """An agent may import any module of the application as it works."""
+        if (key := tuple(map(id, agents))) not in self._changeable:
+            objects = self.modules.objects
+            application = [objects[name] for name in objects.keys() - self.modules.declaring if name[:6] != "evals/"]
+            self._changeable[key] = changeable_from([*agents, *application])
+        return self._changeable[key]
+
+    def folder_digest(self, folder: str) -> str:
+        if folder not in self._folders:
+            self._folders[folder] = self.files.of_folder(folder)
+        return self._folders[folder]
+
+    @cached_property
+    def rebound(self) -> set[str]:
+        return rebound_names(self.modules.text)
+
+
+class CellCode:
+    def __init__(self, cell: Cell, code: Code) -> None:
+        self._cell, self._code, self._modules = cell, code, code.modules
+        self.in_process = not cell.agent.needs_sandbox and not isinstance(cell.agent, Noop)
+        self.is_unconfined = cell.agent.needs_sandbox and not cell.sandbox.isolated
+        self.on_host = self.in_process or self.is_unconfined or bool(cell.experiment and cell.experiment.setup)
+        """The agent's work may depend on anything in the process and the project."""
+        self.own_files = [name for name in declaring_files(cell) if name in self._modules.sources]
+        self._objects = [each for each in (cell.cases, cell.flags) if each and not is_plain(each)]
+        self.body = code.reach(cell.evaluation.body, *self._objects)
+        function = getattr(cell.judge, "_function", None)
+        self.judge = code.reach(function) if function else Reach()
+
+    @property
+    def needs_broad_snapshot(self) -> bool:
+        return self.on_host or any(each.is_open or each.values for each in (self.body, self.judge))
+
+    @cached_property
+    def shared(self) -> str:
+        """What the body or the judge uses, by which it may deal with the agent outside the turns and the sandbox."""
+        cell = self._cell
+        for reach in (self.body, self.judge):
+            if reach.stateful:
+                return reach.stateful
+            if self.on_host and (reach.containers or reach.variables):
+                agents = self._code.changeable(cell.agent, cell.reference, cell.experiment and cell.experiment.setup)
+                if name := shared(reach, self._code.rebound, agents):
+                    return name
+        return ""
+
+    @cached_property
+    def stored(self) -> StoredCode:
+        stored = StoredCode(body=self.body.code, values=self.body.values, programs=self._programs())
+        if self.body.is_open or self.body.values:
+            stored.checking = _digests(self._slices(_OF_THE_BODY, with_body=True))
+        if self.on_host:
+            stored.agent, stored.profile = _digests(self._agent_slices), self._code.plan.request.profile
+        if self.judge.code:
+            stored.judge = {"code": self.judge.code, "values": self.judge.values}
+            if self.judge.is_open:
+                stored.judge |= _digests(self._slices({"judge"}, with_body=False))
+        return stored
+
+    @cached_property
+    def agents_modules(self) -> set[str]:
+        found = {name for name in self.own_files if name not in self._modules.declaring}
+        for name in list(found):
+            found |= self._modules.imported_by(name)
+        for name, part in self._agent_slices.items():
+            found |= self._modules.imported_by(name, part.imports)
+        return found
+
+    @cached_property
+    def own_modules(self) -> set[str]:
+        found = {name for name in self.own_files if name not in self._modules.declaring}
+        return found.union(*map(self._modules.imported_by, self.own_files))
+
+    @property
+    def agent_loads_cases(self) -> bool:
+        return any("load_cases" in part.names for part in self._agent_slices.values())
+
+    @cached_property
+    def _agent_slices(self) -> dict[str, Slice]:
+        cell, options = self._cell, {"agent", "setup", "profiles"}
+        if cell.settings.compare and cell.settings.compare.option == "agent":
+            options.add("compare")
+        if isinstance(cell.agent, Reference):
+            options.add("reference")
+        if self._objects and self.in_process:
+            options |= {"cases", "flags"}
+        return self._slices(options, with_body=bool(self.shared))
+
+    def _slices(self, options: Collection[str], with_body: bool) -> dict[str, Slice]:
+        file, line = self._modules.place_of(self._cell.evaluation.body)
+        slices = {}
+        for name in self.own_files:
+            if name in self._modules.declaring:
+                wanted = Wanted(frozenset(options), line if name == file else 0, with_body)
+                slices[name] = self._modules.outline(name).slice(wanted)
+        return slices
+
+    def _programs(self) -> dict[str, str]:
+        """A container brings its own, and its image's id covers them."""
+        sandbox, files = self._cell.sandbox.describe(), self._code.files
+        if "image" in sandbox:
+            return {}
+        programs = {files.name_of(folder): self._code.folder_digest(folder) for folder in sandbox.get("tools", ())}
+        command = self._cell.agent.describe()["agent"] if self._cell.agent.needs_sandbox else ()
+        words = command.split() if isinstance(command, str) else list(command)
+        if self._cell.agent.dialect is None and words:
+            for path in [shutil.which(words[0]), *filter(os.path.isabs, words[1:])]:
+                is_script = path and path.endswith((".py", ".js", ".mjs", ".ts", ".sh"))
+                if path and (is_script or os.access(path, os.X_OK)) and os.path.isfile(path):
+                    if not is_interpreter(path):
+                        programs[os.path.basename(path)] = files.digest(path)
+        return programs
+
+
+def _digests(slices: dict[str, Slice]) -> dict[str, str]:
+    return {name: part.digest for name, part in slices.items() if part.digest}

@@ -1,0 +1,158 @@
+"""How the process of today differs from that of an earlier sitting, whichever cell is concerned."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from fairtrial.core.trees import digest
+from fairtrial.records.sittings import Module, Sitting
+from fairtrial.reuse.files import EMPTY, INSTALLED, MISSING, OUTPUT, TOO_MANY
+from fairtrial.reuse.modules import code_digest
+from fairtrial.reuse.present import Present
+from fairtrial.reuse.variables import SET, is_of_the_machine, is_spelled_in, may_be_meant_by
+
+_LOGS = re.compile(r"\.(log|out)(\.\d+)?$")
+# Only Python itself reads these, and that is heard. Any other file may be read by an extension, unheard.
+_TEXT = re.compile(r"\.(md|rst|py|pyi|ipynb)$|(^|/)(LICENSE|\.gitignore|\.gitattributes|\.gitlab-ci\.yml)$|^\.github/")
+
+
+class Difference(NamedTuple):
+    what: str
+    kind: Literal["module", "checked", "unread", "other"] = "other"
+    """`checked` is a file that only bodies read, and `unread` one that nothing was heard to read."""
+    has_effect: bool = False
+    """Of a module: loading it may now change something outside it in another way."""
+    is_sure: bool = True
+    """False when nothing shows that the sitting could have used it."""
+    is_written: bool = False
+    """The sitting changed it itself."""
+
+
+class Differences:
+    def __init__(self, sitting: Sitting, present: Present) -> None:
+        self._sitting, self._present, self._files = sitting, present, present.files
+        self._old, self._new = sitting.snapshot, present.snapshot
+        self.started_program = bool(sitting.seen("program"))
+
+    @cached_property
+    def in_modules(self) -> list[Difference]:
+        old, new = self._old_modules(), self._new.modules
+        found = []
+        for name in sorted(old.keys() | new.keys()):
+            before, now = old.get(name), new.get(name)
+            if before and now and (before.source == now.source or (before.code and before.code == now.code)):
+                continue
+            effects = [each.effects if each else "" for each in (before, now)]
+            is_known = None not in effects
+            has_effect = not is_known or effects[0] != effects[1]
+            found.append(Difference(name, "module", has_effect, is_sure=is_known or bool(before and now)))
+        return found
+
+    def _old_modules(self) -> dict[str, Module]:
+        """By today's names, since one beside the project may have moved with it."""
+        modules = {}
+        for name, module in self._old.modules.items():
+            places = self._files.places_of(name, self._old.root) if os.path.isabs(name) else []
+            modules[next((place for place in places if place in self._new.modules), name)] = module
+        return modules
+
+    @cached_property
+    def in_the_rest(self) -> list[Difference]:
+        if not self._old.is_broad:
+            return [Difference("what the evaluation depends on")]
+        return [*self._in_late_imports(), *self._in_used_files(), *self._in_other_files(), *self._in_process()]
+
+    def _in_late_imports(self) -> Iterator[Difference]:
+        for name, digests in self._sitting.seen("imported").items():
+            places = self._files.places_of(name, self._old.root)
+            if not places or any(digests.isdisjoint(_source_digests(place)) for place in places):
+                yield Difference(name)
+
+    def _in_used_files(self) -> Iterator[Difference]:
+        seen, written = self._sitting.seen, self._sitting.seen("written")
+        for use in ("read", "checked", "read back", "listed"):
+            for name, digests in seen(use).items():
+                is_log = "appended" in written.get(name, ()) and os.path.isabs(name)
+                if is_log or (use == "listed" and not os.path.isabs(name)):
+                    continue
+                now = set(map(self._files.digest, self._files.places_of(name, self._old.root))) or {MISSING}
+                # What the process wrote before it read it, it would write again.
+                if now <= digests | {MISSING} if use == "read back" else len(now | digests) == 1:
+                    continue
+                kind: Literal["checked", "other"] = "checked" if use == "checked" else "other"
+                yield Difference(_label(name, use), kind, is_written=name in written)
+
+    def _in_other_files(self) -> Iterator[Difference]:
+        old, new, seen = self._old.files, self._new.files, self._sitting.seen
+        known = {*self._old.modules, *self._new.modules, *seen("imported"), *seen("written")}
+        known.update(seen("read"), seen("checked"), seen("read back"))
+        names = {name for name, _ in old.items() ^ new.items()} | seen("moved").keys()
+        for name in sorted(names - known):
+            before, now = old.get(name), new.get(name)
+            is_listed = None in (before, now) and self._is_in_listed_folder(name)
+            if OUTPUT in (before, now) or _LOGS.search(name):
+                continue
+            if name in self._present.outputs and not is_listed:
+                continue
+            if _TEXT.search(name) and not (self.started_program or is_listed):
+                if (before and now) or not self._is_mentioned(name):
+                    continue
+            if before and now:
+                yield Difference(name, "unread", is_sure=name != TOO_MANY)
+            else:
+                # Such as a marker or a lock file.
+                is_sure = is_listed or (self.started_program and (before or now) != EMPTY)
+                yield Difference(name, "other" if is_listed else "unread", is_sure=is_sure)
+
+    def _is_in_listed_folder(self, name: str) -> bool:
+        """A new folder shows in the listing of the one above it."""
+        listed = self._sitting.seen("listed")
+        return any(str(folder) in listed for folder in Path(name).parents if str(folder) != "." or "/" not in name)
+
+    def _is_mentioned(self, name: str) -> bool:
+        """Then the code may ask whether it exists, or try to import it."""
+        path = Path(name)
+        word = path.parent.name if path.stem == "__init__" else path.stem
+        return re.search(rf"\b{re.escape(word)}\b", self._code) is not None
+
+    def _in_process(self) -> Iterator[Difference]:
+        old, new = self._old, self._new
+        for name in sorted({name for name, _ in old.variables.items() ^ new.variables.items()}):
+            # A missing key is the usual thing to mend.
+            is_key = SET in (old.variables.get(name), new.variables.get(name))
+            if is_spelled_in(self._code, name):
+                yield Difference(f"the variable {name}", is_sure=not is_key)
+            elif not is_of_the_machine(name):
+                yield Difference(f"the variable {name}", is_sure=not is_key and may_be_meant_by(self._code, name))
+            elif name == "PYTHONPATH" and any(map(os.path.isabs, self._sitting.seen("imported"))):
+                yield Difference(f"the variable {name}")
+        for name in sorted({name for name, _ in old.packages.items() ^ new.packages.items()}):
+            is_new = name not in old.packages
+            yield Difference("Python's version" if name == "Python" else f"the package {name}", is_sure=not is_new)
+
+    @cached_property
+    def _code(self) -> str:
+        """All of the user's that the sitting ran. Where it has changed since, that is a difference of its own."""
+        texts = [self._present.code.modules.text]
+        for name in self._sitting.seen("imported"):
+            for place in self._files.places_of(name, self._old.root):
+                with suppress(OSError):
+                    texts.append(Path(place).read_text(errors="replace"))
+        return "\n".join(texts)
+
+
+def _source_digests(path: str) -> Iterator[str]:
+    with suppress(OSError):
+        source = Path(path).read_bytes()
+        yield digest(source)
+        yield code_digest(source)
+
+
+def _label(name: str, use: str) -> str:
+    if name.startswith(INSTALLED):
+        return f"the installed file {name.removeprefix(INSTALLED)}"
+    return f"the list of files in {name}" if use == "listed" else name

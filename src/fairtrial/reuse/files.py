@@ -1,0 +1,140 @@
+"""Files of the host as inputs: their names, their digests, and which belong to a project."""
+
+import os
+import re
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from fairtrial.core.callers import is_installed
+from fairtrial.core.generated import CACHE_FILES, CACHE_FOLDERS, CACHE_MARKS, DEPENDENCY_FOLDERS, DEPENDENCY_MARKS
+from fairtrial.core.trees import digest, file_digest
+from fairtrial.reuse.memo import Memo
+from fairtrial.reuse.variables import is_env_file, settings_in
+
+MISSING = "missing"
+OUTPUT = "output"
+"""In place of the digest of a file that fairtrial's own output went to."""
+EMPTY = digest(b"")
+INSTALLED = "installed:"
+MOST_FILES = 200_000
+TOO_MANY = f"the project's files past the first {MOST_FILES:,}"
+_LARGE = 4 * 2**20
+_NOT_PROJECT = {".fairtrial", ".git", ".hg", ".svn", ".idea", ".vscode", ".tox", ".nox", ".DS_Store", "nohup.out"}
+_NOT_PROJECT |= CACHE_FOLDERS | CACHE_FILES | DEPENDENCY_FOLDERS
+_LEFT_BY_TOOLS = (".egg-info", ".pyc", ".swp", ".swo", "~", "-shm")
+_OUR_OUTPUT = re.compile(
+    rb'\{\s*"schemaVersion": ?1,\s*"(status|counts|base|attempt|experiments)"|plan  (run|dry run) |##? fairtrial'
+    rb"""|<\?xml[^>]*>\s*<testsuites name="fairtrial"|<!doctype html>.*script-src 'sha256-.*<title>fairtrial""",
+    re.S,
+)
+
+
+class Files:
+    def __init__(self, root: Path, memo: Memo) -> None:
+        self.root, self.memo = root, memo
+        self.is_portable = False
+        """Without it, a large file is known by its size and time. That is enough to resume a run."""
+        self._inside = f"{root}{os.sep}"
+
+    def name_of(self, path: str) -> str:
+        """The same on another machine, where that can be."""
+        if is_installed(path):
+            name = INSTALLED + path.rpartition("-packages/")[2]
+        else:
+            name = path.removeprefix(self._inside) if path != str(self.root) else "."
+        # JSON cannot hold what is no valid text.
+        return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
+
+    def places_of(self, name: str, earlier_root: str) -> list[str]:
+        """Where a name from an earlier run leads today. A file beside the project may have moved with it, or not."""
+        if name.startswith(INSTALLED):
+            places = [f"{folder}/{name.removeprefix(INSTALLED)}" for folder in sys.path if is_installed(f"{folder}/")]
+            return [place for place in places if os.path.exists(place)][:1]
+        if not os.path.isabs(name):
+            return [os.path.join(self.root, name)]
+        moved = os.path.normpath(self.root / os.path.relpath(name, earlier_root))
+        return [place for place in {name, moved} if os.path.exists(place)]
+
+    def digest(self, path: str) -> str:
+        """Of a folder, that of the names in it."""
+        try:
+            facts = os.stat(path)
+            if stat.S_ISDIR(facts.st_mode):
+                return digest("\0".join(sorted(filter(_is_projects, os.listdir(path)))))
+            if not stat.S_ISREG(facts.st_mode):
+                return MISSING
+            if facts.st_size > _LARGE and not self.is_portable:
+                return f"{facts.st_size} bytes at {facts.st_mtime_ns}"
+            return self.memo.digest(path, facts, _content_digest)
+        except (OSError, ValueError):
+            return MISSING
+
+    def of_project(self) -> dict[str, str]:
+        outlets = {_identity(descriptor) for descriptor in _OUTLETS}
+        digests: dict[str, str] = {}
+        for path in _walk(str(self.root), _is_projects):
+            if len(digests) >= MOST_FILES:
+                return digests | {TOO_MANY: os.urandom(8).hex()}
+            found = self.digest(path)
+            if found == EMPTY and _identity(path) in outlets:
+                found = OUTPUT
+            if found != MISSING:
+                digests[self.name_of(path)] = found
+        return digests
+
+    def of_folder(self, top: str) -> str:
+        """All in it, dependencies too."""
+        paths = _walk(top, lambda name: name not in CACHE_FOLDERS and name != ".git", skips_marked=False)
+        return digest("\n".join(f"{path.removeprefix(top)} {self.digest(path)}" for path in paths))
+
+
+_OUTLETS = range(1, 10)
+"""Stdout and stderr, and the copies that are made of them while the user's prints are captured."""
+
+
+def _identity(file: str | int) -> tuple[int, int] | None:
+    with suppress(OSError):
+        facts = os.stat(file)
+        return facts.st_dev, facts.st_ino
+    return None
+
+
+def _is_projects(name: str) -> bool:
+    return name not in _NOT_PROJECT and not name.endswith(_LEFT_BY_TOOLS)
+
+
+def _walk(top: str, is_wanted: Callable[[str], bool], skips_marked: bool = True) -> Iterator[str]:
+    """It follows links, and enters each folder once."""
+    pending, entered = [top], set()
+    while pending:
+        folder = pending.pop()
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError:
+            continue
+        is_marked = any(entry.name in DEPENDENCY_MARKS or entry.name in CACHE_MARKS for entry in entries)
+        if (skips_marked and is_marked and folder != top) or _identity(folder) in entered:
+            continue
+        entered.add(_identity(folder))
+        for entry in entries:
+            if not is_wanted(entry.name):
+                continue
+            if os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir():
+                pending.append(entry.path)
+            else:
+                yield entry.path
+
+
+def _content_digest(path: str) -> str:
+    if is_env_file(os.path.basename(path)):
+        # One that holds only keys is like none, as in CI.
+        settings = settings_in(path)
+        return digest("\n".join(settings)) if settings else MISSING
+    if not path.endswith(".py"):
+        with open(path, "rb") as file:
+            if _OUR_OUTPUT.match(file.read(600)):
+                return OUTPUT
+    return file_digest(path)

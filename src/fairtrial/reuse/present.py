@@ -1,0 +1,86 @@
+"""The project and the process as they are now, in the forms that a run stores."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from fairtrial.planning import importing
+from fairtrial.planning.fingerprints import inputs_of, stored_plan
+from fairtrial.planning.plan import Cell, Plan
+from fairtrial.records.format import StoredCell
+from fairtrial.records.sittings import Sighting, Snapshot
+from fairtrial.reuse.code import Code
+from fairtrial.reuse.memo import Memo
+from fairtrial.reuse.packages import package_digests
+from fairtrial.reuse.variables import variable_digests
+from fairtrial.reuse.watch import Watch
+from fairtrial.sandboxes.cache import cache_folder
+
+
+class Present:
+    """Make it as soon as the project has loaded, before any attempt can change it."""
+
+    def __init__(self, plan: Plan, watch: Watch) -> None:
+        self.plan, self.watch, self.files = plan, watch, watch.files
+        self.code = Code(plan, self.files)
+        self.stored = stored_plan(plan, lambda cell: self.code.of(cell).stored)
+        stored_cells = (cell for evaluation in self.stored.evaluations for cell in evaluation.cells)
+        self.stored_cells: dict[Cell, StoredCell] = dict(zip(plan.cells, stored_cells, strict=True))
+        self.snapshot = self._snapshot()
+        self._reported = 0
+        watch.loaded = watch.loaded or len(importing.sources)
+
+    def _snapshot(self) -> Snapshot:
+        root = self.plan.root
+        is_broad = any(self.code.of(cell).needs_broad_snapshot for cell in self.plan.cells)
+        snapshot = Snapshot(str(root), self.code.modules.stored(is_broad), is_broad, self.files.is_portable)
+        if is_broad:
+            memo = Memo(cache_folder() / "packages.msgpack")
+            snapshot.packages = package_digests(memo)
+            memo.save()
+            snapshot.files = self.files.of_project()
+            snapshot.variables = variable_digests(self.watch.variables, root)
+        return snapshot
+
+    def note_images(self) -> None:
+        """An image has no id until it is on this machine."""
+        for cell, stored in self.stored_cells.items():
+            if not stored.sandbox.get("imageId", True):
+                stored.sandbox, stored.inputs = cell.sandbox.describe(), inputs_of(cell, self.plan.root)
+
+    def report_sightings(self, write: Callable[[list[Sighting]], None]) -> None:
+        """Those since the last time that `write` took them."""
+        if new := self.watch.since(self._reported):
+            write(new)
+            self._reported += len(new)
+            self._add_outputs([name for use, name, _ in new if use == "written" and not os.path.isabs(name)])
+
+    def note_moved_files(self) -> None:
+        """At the end. An edit that is undone again before the next run would otherwise go unseen."""
+        if self.snapshot.is_broad and self.snapshot.is_portable:
+            now = self.files.of_project()
+            for name, before in self.snapshot.files.items():
+                if now.get(name) != before:
+                    self.watch.note("moved", name)
+
+    @cached_property
+    def outputs(self) -> set[str]:
+        """The files of the project that any run has written."""
+        names: set[str] = set()
+        with suppress(OSError, msgspec.DecodeError):
+            names.update(msgspec.json.Decoder(str).decode_lines(self._outputs_file.read_bytes()))
+        return names
+
+    def _add_outputs(self, names: list[str]) -> None:
+        if names and (new := set(names) - self.outputs):
+            self.outputs.update(new)
+            with suppress(OSError), self._outputs_file.open("ab") as file:
+                file.write(msgspec.json.Encoder().encode_lines(sorted(new)))
+
+    @property
+    def _outputs_file(self) -> Path:
+        return self.plan.root / ".fairtrial" / "outputs.jsonl"

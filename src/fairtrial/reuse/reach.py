@@ -1,0 +1,328 @@
+"""What a body or a judge can reach in this process, found by following the names that its code uses.
+
+One that reaches only `c`, plain values and pure functions depends on nothing else, and can run on recorded turns.
+"""
+
+import builtins
+import dataclasses
+import dis
+import enum
+import functools
+import marshal
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import msgspec
+
+from fairtrial.authoring.suites import Case
+from fairtrial.core.callers import is_users
+from fairtrial.core.trees import digest
+from fairtrial.core.values import described
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_PURE = _names(
+    """
+    _abc _collections _decimal _functools _heapq _json _operator _struct abc ast asyncio base64 binascii bisect
+    builtins calendar collections contextlib copy csv dataclasses datetime decimal difflib enum fairtrial fnmatch
+    fractions functools hashlib heapq html inspect ipaddress itertools json keyword logging math numbers operator
+    pathlib pprint random re shlex statistics string struct textwrap time token tokenize tomllib traceback types
+    typing unicodedata uuid warnings zlib zoneinfo
+    """
+)
+_WITHOUT_STATE = _names(
+    """
+    _io annotated_types attr attrs bs4 configparser dateutil deepdiff genericpath gzip io jinja2 jmespath jsonschema
+    Levenshtein lxml markdown msgspec nltk numpy orjson packaging pandas platform posixpath pydantic pydantic_core
+    pytest rapidfuzz regex rouge_score sacrebleu scipy sklearn sqlglot sqlparse sympy sys tiktoken typing_extensions
+    urllib.parse xml yaml zipfile
+    """
+)
+"""These may read a file or be upgraded, and keep nothing that an agent could change."""
+_CLOCKS = {
+    "time": _names("time time_ns monotonic monotonic_ns perf_counter perf_counter_ns"),
+    "datetime": _names("now utcnow"),
+    "asyncio": _names("wait_for timeout timeout_at get_running_loop get_event_loop"),
+}
+_STATEFUL = {
+    "asyncio": _names("create_subprocess_exec create_subprocess_shell open_connection start_server Event Lock Queue"),
+    "sys": _names("modules"),
+    "builtins": _names("eval exec __import__ globals setattr input"),
+}
+_PLAIN_IN_OS = _names("path sep linesep getenv fspath PathLike")
+_READING = _names("open read_text read_bytes")
+_TOUCHING = _names(
+    """
+    exists isfile isdir getsize getmtime is_file is_dir stat glob rglob iterdir write_text write_bytes unlink mkdir
+    touch
+    """
+)
+_WRITING_MODE = re.compile(r"[wx][bt+]{0,2}|r[bt]?\+[bt]?")
+_SCALARS = (str, bytes, int, float, complex, type(None), range, re.Pattern)
+
+
+@dataclass
+class Reach:
+    code: str = ""
+    values: str = ""
+    """Empty when it uses none but functions."""
+    is_open: bool = False
+    """The two digests do not cover all that it depends on."""
+    stateful: str = ""
+    """Something that it uses, by which it could see what an agent did outside the sandbox or change what that sees."""
+    clock: str = ""
+    """How it tells the time, which passes differently in a replay."""
+    containers: list[tuple[str, object]] = field(default_factory=list)
+    """The lists, dicts and data objects that it uses, by name. An agent that can reach one may change it."""
+    variables: set[str] = field(default_factory=set)
+    """The names of the plain values that it uses, which other code may bind again."""
+
+
+def reach_of(things: Iterable[object], root: Path) -> Reach:
+    walk = _Walk(str(root))
+    for thing in things:
+        try:
+            walk.visit(thing, "its cases or flags")
+        except RecursionError:
+            walk.note_state("a deeply nested value")
+    reach = walk.reach
+    reach.code = digest(" ".join(walk.code))
+    reach.values = digest(" ".join(walk.values)) if walk.values else ""
+    return reach
+
+
+def is_plain(value: object) -> bool:
+    return _plain_form(value) is not None
+
+
+def _plain_form(value: Any) -> bytes | None:
+    try:
+        # Later versions write an object differently when something else refers to it too.
+        return marshal.dumps(value, 2)
+    except ValueError:
+        return None
+
+
+class _Walk:
+    def __init__(self, root: str) -> None:
+        self.reach = Reach()
+        self.code: list[str] = []
+        self.values: list[str] = []
+        self._root = root
+        self._seen: dict[int, object] = {}
+
+    def note_state(self, name: str) -> None:
+        self.reach.is_open = True
+        self.reach.stateful = self.reach.stateful or name
+
+    def visit(self, item: Any, name: str, attributes: frozenset[str] = frozenset()) -> None:
+        """`attributes` are all that the code which names it asks of anything."""
+        if isinstance(item, ModuleType):
+            return self._module(item, name, attributes)
+        if isinstance(item, enum.Enum):
+            self.values.append(described(item))
+            return self.visit(type(item), name)
+        if isinstance(item, (*_SCALARS, PurePath)):
+            text = repr(item.pattern) + str(item.flags) if isinstance(item, re.Pattern) else repr(item)
+            return self.values.append(text.replace(self._root, "."))
+        if isinstance(item, type | FunctionType | BuiltinFunctionType) and not belongs_to_user(item):
+            return self._library_function(item, name, attributes)
+        if id(item) not in self._seen:
+            self._seen[id(item)] = item
+            self._object(item, name)
+
+    def _object(self, item: Any, name: str) -> None:
+        if isinstance(item, FunctionType):
+            self._function(item)
+        elif isinstance(item, type):
+            self._class(item)
+        elif isinstance(item, functools.partial):
+            self._all([item.func, *item.args, *item.keywords.items()], name)
+        elif isinstance(item, MethodType):
+            self._all([item.__func__, item.__self__], name)
+        elif isinstance(item, Case):
+            self._all(item.steps, name)
+        elif isinstance(item, tuple | frozenset | list | set | dict):
+            self._container(item, name)
+        elif (fields := _fields_of(item)) is not None:
+            self.reach.containers.append((name, item))
+            self._all([type(item), *fields], name)
+        elif belongs_to_user(type(item)) or hasattr(item, "cache_info"):
+            self.note_state(name)
+        else:
+            self._library(type(item).__module__, name, frozenset())
+            self.reach.is_open = True
+            self.reach.containers.append((name, item))
+
+    def _all(self, items: Iterable[object], name: str) -> None:
+        for item in items:
+            self.visit(item, name)
+
+    def _container(self, item: Any, name: str) -> None:
+        self.reach.containers.append((name, item))
+        if form := _plain_form(item):
+            self.values.append(digest(form))
+            return
+        self.values.append(f"{type(item).__name__} {len(item)}")
+        self.visit(type(item), name)
+        if isinstance(item, dict):
+            self._all([*item.keys(), *item.values()], name)
+        else:
+            self._all(sorted(item, key=described) if isinstance(item, set | frozenset) else item, name)
+
+    def _function(self, function: FunctionType) -> None:
+        uses = uses_of(function.__code__)
+        self.code.append(uses.digest)
+        for name in uses.attributes & _TOUCHING:
+            self.note_state(f"{name}()")
+        if not _READING.isdisjoint(uses.attributes) or "open" in uses.globals:
+            self.reach.is_open = True
+            if uses.has_writing_mode:
+                self.note_state("open()")
+        for name in uses.stored:
+            self.note_state(name)
+        for name in uses.imports:
+            # It may not be loaded yet, so nothing is known of what it holds.
+            self._library(name, name, uses.attributes)
+            self.reach.is_open = True
+        scope = function.__globals__
+        named = {name: scope.get(name, getattr(builtins, name, None)) for name in uses.globals if name[0] != "@"}
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+            named[name] = _content_of(cell)
+        for name, value in named.items():
+            self._named(value, name, uses.attributes)
+        self._all([*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()], "a default argument")
+
+    def _named(self, value: object, name: str, attributes: frozenset[str]) -> None:
+        if not isinstance(value, ModuleType | FunctionType | BuiltinFunctionType | type):
+            self.reach.variables.add(name)
+        self.visit(value, name, attributes)
+
+    def _class(self, kind: type) -> None:
+        self.reach.is_open = True
+        for base in filter(belongs_to_user, kind.__mro__):
+            for name, member in vars(base).items():
+                member = getattr(member, "__func__", getattr(member, "fget", member))
+                if isinstance(member, FunctionType):
+                    if belongs_to_user(member):
+                        self.visit(member, name)
+                elif not name.startswith(("_", "model_")) and type(member).__module__ == "builtins":
+                    self.reach.variables.add(name)
+                    self.reach.containers.append((f"{kind.__name__}.{name}", member))
+
+    def _module(self, module: ModuleType, name: str, attributes: frozenset[str]) -> None:
+        members = vars(module)
+        if not belongs_to_user(module):
+            return self._library(module.__name__, name, attributes)
+        if (key := hash((id(module), attributes))) not in self._seen:
+            self._seen[key] = module
+            for attribute in sorted(attributes & members.keys()):
+                self._named(members[attribute], attribute, attributes)
+
+    def _library_function(self, item: Any, name: str, attributes: frozenset[str]) -> None:
+        owner = getattr(item, "__self__", None)
+        if isinstance(item, BuiltinFunctionType) and not isinstance(owner, ModuleType | type | None):
+            return self.visit(owner, name)
+        if (wrapped := getattr(item, "__wrapped__", None)) and belongs_to_user(wrapped):
+            self.visit(wrapped, name)
+        self.code.append(f"{item.__module__}.{item.__qualname__}")
+        asked = {item.__name__, *attributes} if isinstance(item, type) else {item.__name__}
+        self._library(item.__module__ or "builtins", name, frozenset(asked))
+
+    def _library(self, module: str, name: str, attributes: frozenset[str]) -> None:
+        top = module.partition(".")[0]
+        for attribute in sorted(attributes & _CLOCKS.get(top, frozenset())):
+            self.reach.clock = self.reach.clock or f"{top}.{attribute}()"
+        for attribute in sorted(attributes & _STATEFUL.get(top, frozenset())):
+            self.note_state(f"{attribute}()")
+        if top in _PURE:
+            return
+        self.reach.is_open = True
+        is_plain_os = top in ("os", "posix") and attributes & vars(sys.modules["os"]).keys() <= _PLAIN_IN_OS
+        if top not in _WITHOUT_STATE and module not in _WITHOUT_STATE and not is_plain_os:
+            self.note_state(name)
+
+
+def belongs_to_user(item: Any) -> bool:
+    if isinstance(item, FunctionType):
+        return is_users(item.__code__.co_filename)
+    module = item if isinstance(item, ModuleType) else sys.modules.get(getattr(item, "__module__", None) or "")
+    members = getattr(module, "__dict__", {})
+    file = members.get("__file__") or next(iter(members.get("__path__", ())), None)
+    return isinstance(file, str) and is_users(file)
+
+
+def _content_of(cell: Any) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return None
+
+
+def _fields_of(item: Any) -> list[object] | None:
+    """None for what is no data object."""
+    if isinstance(item, msgspec.Struct):
+        return list(msgspec.structs.astuple(item))
+    if dataclasses.is_dataclass(item):
+        return [getattr(item, each.name, None) for each in dataclasses.fields(item)]
+    if hasattr(type(item), "model_fields"):
+        return list(vars(item).values())
+    return None
+
+
+@dataclass
+class Uses:
+    """Of a function's code and all that is defined in it."""
+
+    digest: str
+    """Lines and comments do not change it."""
+    globals: list[str]
+    attributes: frozenset[str]
+    imports: list[str]
+    stored: list[str]
+    """The globals that it binds."""
+    has_writing_mode: bool
+
+
+@functools.cache
+def uses_of(top: CodeType) -> Uses:
+    names: dict[str, dict[str, None]] = {}
+    parts: list[object] = []
+    texts: list[str] = []
+    for code in _nested(top):
+        for instruction in dis.get_instructions(code):
+            if instruction.opcode in dis.hasname:
+                names.setdefault(_KINDS.get(instruction.opname, "attribute"), {})[instruction.argval] = None
+        constants = [_constant(each) for each in code.co_consts if not isinstance(each, CodeType)]
+        parts += [code.co_code, code.co_exceptiontable, code.co_names, code.co_varnames, code.co_argcount, constants]
+        texts += [each for each in code.co_consts if isinstance(each, str)]
+    return Uses(
+        digest=digest(repr(parts)),
+        globals=list(names.get("global", ())),
+        attributes=frozenset(names.get("attribute", ())),
+        imports=list(names.get("import", ())),
+        stored=list(names.get("stored", ())),
+        has_writing_mode=any(map(_WRITING_MODE.fullmatch, texts)),
+    )
+
+
+_KINDS = {"LOAD_GLOBAL": "global", "LOAD_NAME": "global", "IMPORT_NAME": "import", "STORE_GLOBAL": "stored"}
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _constant(value: object) -> str:
+    return repr(sorted(map(repr, value)) if isinstance(value, frozenset) else value)

@@ -1,0 +1,83 @@
+"""The plan of `regrade`, and what becomes of each attempt in it. No agent runs, whatever has changed."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from fairtrial.planning.plan import Cell, Plan, numbered
+from fairtrial.records.format import Attempt, Problem, Request, StoredCell, StoredPlan
+from fairtrial.records.record import Record
+from fairtrial.results.verdict import attempts_of
+from fairtrial.reuse.actions import Action, has_whole_work, verdicts_that_hold, why_no_replay, work_of
+from fairtrial.reuse.changes import Changes, named
+from fairtrial.reuse.history import Records, Stored
+from fairtrial.reuse.present import Present
+
+
+def as_regrade(plan: Plan, stored: StoredPlan) -> tuple[Plan, list[str]]:
+    """Today's plan, cut to what was recorded, and a line for each evaluation that is gone."""
+    today = {planned.evaluation.id: planned for planned in plan.evaluations}
+    evaluations, gone = [], []
+    for evaluation in (each for each in stored.evaluations if each.cells):
+        planned = today.get(evaluation.id)
+        by_label = {cell.label: cell for cell in planned.cells} if planned else {}
+        cells = [cell for old in evaluation.cells if (cell := _as_recorded(by_label.get(old.label), old))]
+        if planned and len(cells) == len(evaluation.cells):
+            evaluations.append(replace(planned, cells=tuple(cells), comparisons=tuple(evaluation.comparisons)))
+        else:
+            gone.append(f"{evaluation.id} is refused: it no longer has the cells or cases that were recorded.")
+    # The selection stays on record, since a regrade of a --failed run is as biased as that run.
+    asked = plan.request
+    request = Request(
+        "regrade", regrades=stored.id, profile=asked.profile, cases=asked.cases, where=asked.where, failed=asked.failed
+    )
+    return numbered(replace(plan, request=request, evaluations=evaluations, experiments=())), gone
+
+
+def _as_recorded(cell: Cell | None, stored: StoredCell) -> Cell | None:
+    if cell is None or bool(cell.cases) != bool(stored.cases):
+        return None
+    cases = [case for case in cell.cases or () if str(case["key"]) in (stored.cases or ())]
+    if stored.cases and not cases:
+        return None
+    return replace(cell, runs=stored.runs, sequential=stored.sequential, cases=cases or None)
+
+
+def regrade_actions(present: Present, record: Record, newest: Record) -> dict[int, Action]:
+    """`newest` is the run itself, or a regrade of it whose judge may have answered more."""
+    changes, records, actions = Changes(present), Records(present, record, newest), {}
+    own, later = (dict(_attempts(each)) for each in (record, newest))
+    for cell in present.plan.cells:
+        for job in cell.jobs():
+            key = (cell.evaluation.id, cell.label, job.case_key, job.n)
+            graded = own[key]
+            worked = records.work_behind(graded) or graded
+            if standing := _standing(present, cell, worked, changes):
+                actions[job.number] = Action("adopt", "", replace(standing, regraded_from=worked.attempt.id))
+                continue
+            work = work_of(worked, changes)
+            for each in (worked, graded, later.get(key, graded)):
+                work.verdicts |= verdicts_that_hold(each.attempt, changes.since(cell, *each))
+            actions[job.number] = Action("regrade", "", works=[work])
+    return actions
+
+
+def _attempts(record: Record) -> Iterator[tuple[tuple[str, str, str | None, int], Stored]]:
+    for evaluation in record.plan.evaluations:
+        for cell in evaluation.cells:
+            for attempt in attempts_of(record, cell):
+                yield (evaluation.id, cell.label, attempt.case, attempt.n), Stored(record, cell, attempt)
+
+
+def _standing(present: Present, cell: Cell, worked: Stored, changes: Changes) -> Attempt | None:
+    """What to record in place of a replay, when there can be none."""
+    attempt = worked.attempt
+    if not has_whole_work(attempt):
+        # No assertion can mend an agent that never got to the end of its turn.
+        return replace(attempt, carried_from=None, judge_usage=None)
+    changed = [change for change in changes.since(cell, *worked) if change.part == "environment"]
+    why = f"its {named(changed)} changed" if changed else why_no_replay(present, cell, attempt)
+    if why:
+        problem = Problem("replay", f"{attempt.id} cannot be replayed: {why}.")
+        return Attempt.empty("", attempt.case, attempt.n, "infra error", problem)
+    return None

@@ -1,0 +1,234 @@
+"""Hears which files the user's code uses, from Python's audit events.
+
+A snapshot has every file of the project anyway. This tells which of them are the run's own output, and finds
+the inputs that lie outside the project.
+"""
+
+import importlib.util
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from fairtrial.authoring.ledger import current_ledger
+from fairtrial.core.audits import UPLOAD, listen, on_behalf_of
+from fairtrial.core.callers import OURS, STDLIB, WRAPPERS, is_installed, is_users
+from fairtrial.core.trees import digest
+from fairtrial.planning import importing
+from fairtrial.records.sittings import Sighting, Use
+from fairtrial.reuse.files import Files
+from fairtrial.reuse.memo import Memo
+from fairtrial.reuse.modules import code_digest
+
+_SPAWNS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork")
+_EVENTS = ("open", "import", "os.listdir", "os.scandir", "os.rename", "os.remove", "sqlite3.connect", UPLOAD, *_SPAWNS)
+_NO_FILES = ("/proc/", "/sys/", "/dev/")
+_OF_THE_SYSTEM = ("/etc/", "/usr/", "/bin/", "/lib", "/var/run/", "/run/", "/private/etc/", "/System/")
+_KEYS_AND_CACHES = ("/.cache/", "/Library/Caches/", "/.netrc", "/.aws/", "/.ssh/", "/.config/gcloud/")
+_SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh")
+_LOADERS = (f"{OURS}authoring/cases.py", f"{OURS}sandboxes/environment.py")
+_CALLERS_OF_AGENTS = (f"{OURS}core/calling.py", f"{OURS}agents/frameworks/", f"{OURS}agents/_")
+_POOLS = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")
+
+
+class Watch:
+    def __init__(self, files: Files) -> None:
+        self.files = files
+        self.variables = os.environ.copy()
+        """As they were before any of the user's code ran."""
+        self.sightings: list[Sighting] = []
+        self.declared: dict[str, str] = {}
+        """The cases and rules that fairtrial read, each with the file that asked for it."""
+        self.checked_by: dict[str, set[str]] = {}
+        """By evaluation, the files that its body read."""
+        self.loaded = 0
+        """How many of the user's modules are no late imports, or have been noted as such."""
+        self._known: set[Sighting] = set()
+        self._written: set[str] = set()
+
+    def note(self, use: Use, name: str = "", found: str = "") -> None:
+        if (sighting := (use, name, found)) not in self._known:
+            self._known.add(sighting)
+            self.sightings.append(sighting)
+
+    def hear(self, event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
+        if event == UPLOAD:
+            return self._note_upload(str(arguments[0]))
+        if event == "import" and arguments[1] is None:
+            # Only an extension module comes with its file. Any other is opened.
+            return
+        asker = _asker(frame)
+        if asker in _LOADERS and event == "open" and isinstance(arguments[0], str | os.PathLike):
+            user = next(filter(is_users, _files(frame)), "")
+            self.declared[self.files.name_of(os.path.abspath(arguments[0]))] = self.files.name_of(user)
+        if asker.startswith(OURS):
+            return
+        if event in _SPAWNS:
+            self._note_program(event, arguments, asker)
+        elif path := _path(event, arguments):
+            self._note_use(event, path, arguments, frame)
+
+    def _note_use(self, event: str, path: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
+        if not self._may_matter(path, frame):
+            return
+        name = self.files.name_of(path)
+        if event in ("os.listdir", "os.scandir"):
+            if not _is_searching(frame):
+                self.note("listed", name, self.files.digest(path) if os.path.isabs(name) else "")
+        elif event in ("os.rename", "os.remove"):
+            self._note_write(name, is_whole=True)
+        elif event == "sqlite3.connect":
+            for part in (path, f"{path}-wal"):
+                self._note_read(part)
+                self._note_write(self.files.name_of(part), is_whole=False)
+        else:
+            flags = arguments[2] if event == "open" else os.O_RDONLY
+            is_whole = bool(flags & (os.O_TRUNC | os.O_EXCL))
+            if not is_whole and not flags & os.O_WRONLY and not os.path.isdir(path):
+                self._note_read(path)
+            if flags & (os.O_WRONLY | os.O_RDWR):
+                # Outside the project, a file that only grows is a log even if it is read.
+                self._note_write(name, is_whole or bool(flags & os.O_APPEND and os.path.isabs(name)), flags)
+
+    def _may_matter(self, path: str, frame: FrameType) -> bool:
+        if "/.fairtrial/" in path or "/__pycache__/" in path:
+            return False
+        if is_installed(path):
+            return self.files.is_portable and ".dist-info/" not in path and ".egg-info/" not in path
+        if path.startswith((OURS, STDLIB, *_NO_FILES)):
+            return False
+        if not os.path.isabs(self.files.name_of(path)):
+            return True
+        if path.startswith(_OF_THE_SYSTEM) or any(part in path for part in _KEYS_AND_CACHES):
+            return is_users(next((file for file in _files(frame) if is_users(file) or is_installed(file)), "<"))
+        return True
+
+    def _note_read(self, path: str) -> None:
+        name = self.files.name_of(path)
+        use: Use = "read"
+        if name in self._written:
+            use = "read back"
+        elif current_ledger.get() and (evaluation := on_behalf_of.get()):
+            use = "checked"
+            self.checked_by.setdefault(evaluation, set()).add(name)
+        self.note(use, name, self.files.digest(path))
+
+    def _note_write(self, name: str, is_whole: bool, flags: int = 0) -> None:
+        self.note("written", name, "appended" if flags & os.O_APPEND else "")
+        if is_whole:
+            self._written.add(name)
+
+    def _note_upload(self, top: str) -> None:
+        for folder, _, names in os.walk(top):
+            self.note("listed", self.files.name_of(folder), self.files.digest(folder))
+            for name in names:
+                self._note_read(os.path.join(folder, name))
+        if os.path.isfile(top):
+            self._note_read(top)
+
+    def _note_program(self, event: str, arguments: tuple[Any, ...], asker: str) -> None:
+        command = () if event == "os.fork" else arguments[0 if event == "os.system" else 1]
+        parts = command if isinstance(command, list | tuple) else [command]
+        words = [word for part in parts for word in os.fsdecode(part).split()[:50]]
+        paths = [os.path.abspath(word) for word in words[1:] if word.endswith(_SCRIPTS) or "/" in word]
+        files = [path for path in paths if os.path.isfile(path) and not path.startswith(_OF_THE_SYSTEM)]
+        # Libraries run `uname` and the like. One that is given a file or a module is another matter.
+        if words and is_installed(asker) and not files and "-m" not in words:
+            return
+        self.note("program")
+        program = shutil.which(words[0]) if words else None
+        if program and not is_interpreter(program) and not program.startswith(("/usr/bin/", "/bin/", sys.prefix)):
+            files.append(os.path.abspath(program))
+        for path in files:
+            if path.endswith(_SCRIPTS) or path == program:
+                self._note_read(path)
+
+    def since(self, position: int) -> list[Sighting]:
+        """With those that no event tells of."""
+        if _POOLS[0] in sys.modules or _POOLS[1] in sys.modules:
+            self.note("program")
+        if len(importing.sources) > self.loaded:
+            for path, source in list(importing.sources.items())[self.loaded :]:
+                self.loaded += 1
+                found = code_digest(source) if self.files.is_portable else digest(source)
+                self.note("imported", self.files.name_of(path), found)
+        return self.sightings[position:]
+
+
+def is_interpreter(program: str) -> bool:
+    return os.path.basename(program).rstrip("0123456789.") in ("python", "node", "sh", "bash", "env", "uv", "npx")
+
+
+def _path(event: str, arguments: tuple[Any, ...]) -> str | None:
+    given = arguments[1 if event in ("os.rename", "import") else 0]
+    if not isinstance(given, str | bytes | os.PathLike | None):
+        return None
+    if event in ("os.rename", "os.remove") and arguments[-1] not in (None, -1):
+        return None  # It starts at a descriptor.
+    path = os.fsdecode(given or ".")
+    if event == "sqlite3.connect":
+        path = path.removeprefix("file:").partition("?")[0]
+        if path in (".", ":memory:"):
+            return None
+    if path.endswith(".pyc"):
+        with suppress(ValueError):
+            path = importlib.util.source_from_cache(path)
+    return os.path.abspath(path)
+
+
+def _files(frame: FrameType | None) -> Iterator[str]:
+    while frame:
+        yield frame.f_code.co_filename
+        frame = frame.f_back
+
+
+def _asker(frame: FrameType) -> str:
+    """Our nearest file when the work is ours. Otherwise the nearest that is a library's or the user's."""
+    library, wants_source, inspects = "", False, False
+    for file in _files(frame):
+        wants_source |= file.endswith("/linecache.py")
+        inspects |= file.endswith("/inspect.py")
+        if is_users(file):
+            # Tracebacks and frameworks read the user's source all the time, and do not pass it to a model.
+            return OURS if wants_source and (library or not inspects) else library or file
+        if file.endswith("/asyncio/events.py") or file.startswith(_CALLERS_OF_AGENTS):
+            break
+        if file.startswith(OURS):
+            if file not in WRAPPERS:
+                return file
+        elif is_installed(file):
+            library = library or file
+    return OURS if wants_source else library or "<unknown>"
+
+
+def _is_searching(frame: FrameType) -> bool:
+    """For a module, or for what is installed."""
+    for file in _files(frame):
+        if file.startswith("<frozen importlib") or "/importlib/metadata" in file or "/importlib_metadata/" in file:
+            return True
+        if is_users(file):
+            break
+    return False
+
+
+_watches: list[Watch] = []
+
+
+def _hear(event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
+    if _watches:
+        _watches[-1].hear(event, arguments, frame)
+
+
+@contextmanager
+def watching(root: Path) -> Iterator[Watch]:
+    watch = Watch(Files(root, Memo(root / ".fairtrial" / "digests.msgpack")))
+    listen(_EVENTS, _hear)
+    _watches.append(watch)
+    try:
+        yield watch
+    finally:
+        _watches.remove(watch)

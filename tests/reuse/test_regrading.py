@@ -1,0 +1,165 @@
+"""`exp` checks earlier work again when only the checking has changed, and only where that is exact."""
+
+from support import needs
+from support.reusing import foreseen, verbs
+
+MAIN = "experiment = Experiment(runs=2)"
+
+
+def test_profiles_with_one_function_are_two_agents(project):
+    bot = "import functools\ndef bot(prompt, *, model):\n    return model"
+    profile = "Profile(agent=function(functools.partial(bot, model=name)))"
+    project.config(f"profiles={{name: {profile} for name in ('big', 'small')}}", bot)
+    project.evals("@evaluate('e')\nasync def _(c):\n    expect(await c.send('q')).to_equal('big')")
+    project.source("experiments/main.py", MAIN)
+    project.run("exp", "main", "--profile", "big", code=0)
+    assert foreseen(project, "--profile", "small")["e"] == [("execute", "changed: the profile")] * 2
+    project.run("exp", "main", "--profile", "small", code=1)
+    assert verbs(project, "--profile", "big") == {"e": "adopt adopt"}
+
+
+def test_a_body_that_shares_state_with_the_agent_is_not_replayed(project):
+    project.evals("""
+        REFUNDS, COUNT = [], 0
+
+        def agent(prompt, ctx):
+            global COUNT
+            note(prompt)
+            COUNT += 1
+            REFUNDS.append(prompt)
+            Path(f"{prompt}.txt").write_text("done")
+            return ctx.case["word"] if prompt == "case" else "done"
+
+        with group("all", agent=function(agent), cases=[{"key": 1, "word": "done"}]):
+            @evaluate("list")
+            async def _(c, case):
+                await c.send("list")
+                assert "list" in REFUNDS and 1
+
+            @evaluate("global")
+            async def _(c, case):
+                await c.send("global")
+                assert COUNT and 1
+
+            @evaluate("file")
+            async def _(c, case):
+                await c.send("file")
+                assert Path("file.txt").read_text() and 1
+
+            @evaluate("clock")
+            async def _(c, case):
+                began = time.monotonic()
+                await c.send("clock")
+                assert time.monotonic() > began and 1
+
+            @evaluate("case")
+            async def _(c, case):
+                assert await c.send("case") and 1
+
+            @evaluate("turn")
+            async def _(c, case):
+                assert await c.send("turn") and 1
+    """)
+    project.source("experiments/main.py", "experiment = Experiment()")
+    project.run("exp", "main", code=0)
+    project.edit("evals/a.eval.py", " and 1", " and 2")
+    regraded = project.run("regrade", "--json", code=3)
+    assert regraded.outcomes == ["infra error"] * 4 + ["pass"] * 2
+    assert "the body uses REFUNDS, which the agent may have used too" in regraded.attempts[0]["error"]["message"]
+
+    project.edit("evals/a.eval.py", '"word": "done"', '"word": "other"')
+    (project.root / "ledger").unlink()
+    project.run("exp", "main", code=0)
+    assert sorted(project.lines("ledger")) == ["case", "clock", "file", "global", "list"]
+
+
+SANDBOXED = """
+    environment = Environment("e", files={"calc.py": "def add(a, b):\\\\n    return 0\\\\n"})
+    WORD = "Fixed"
+
+    def judge(request):
+        note(request.question, "../judged")
+        return True
+
+    @evaluate("fixes", agent=claude_code("m"), environment=environment, judge=judge, egress="deny-all")
+    async def _(c):
+        turn = await c.send("Fix add.")
+        expect(turn).to_contain(WORD)
+        expect(await c.run_tests("python3 -m unittest", files={"test_add.py": Path("hidden.py")})).to_pass()
+        expect(await c.judge("Is it right?", show=["diff", "transcript"])).to_pass()
+"""
+HIDDEN = """
+    import unittest, calc
+
+    class Add(unittest.TestCase):
+        def test_add(self):
+            self.assertEqual(calc.add(2, 3), 5)
+"""
+
+
+def test_a_coding_agent_is_paid_once_for_each_thing_that_it_is_given(boxed, model):
+    boxed.evals(SANDBOXED.replace("\\\\n", "\\n"))
+    boxed.write("evals/hidden.py", HIDDEN)
+    boxed.source("experiments/main.py", "experiment = Experiment()")
+    model.script = [{"shell": "sed -i 's/0/a + b/' calc.py"}, "Fixed."]
+
+    def after(file, old, new, verb, code):
+        boxed.edit(file, old, new)
+        assert verbs(boxed) == {"fixes": verb}
+        [attempt] = boxed.run("exp", "main", "--json", code=code).attempts
+        return attempt, model.answered // 2, len(boxed.lines("../judged"))
+
+    [first] = boxed.run("exp", "main", "--json", code=0).attempts
+    attempt, *paid = after("evals/a.eval.py", "WORD =", "# A comment.\nWORD =", "adopt", 0)
+    assert (attempt["assertions"][0]["at"], paid) == (boxed.place("evals/a.eval.py", "to_contain(WORD)"), [1, 1])
+    attempt, *paid = after("evals/hidden.py", "5", "6", "regrade", 1)
+    assert (attempt["regradedFrom"], attempt["usage"], paid) == (first["id"], first["usage"], [1, 1])
+    assert after("evals/hidden.py", "6", "5", "adopt", 0)[1:] == (1, 1)
+    assert after("evals/a.eval.py", '"fixes"', '"fixes", gate=False', "adopt", 0)[1:] == (1, 1)
+    assert after("evals/a.eval.py", "Is it right?", "Is it good?", "regrade", 0)[1:] == (1, 2)
+    assert after("evals/a.eval.py", '"Fixed"', '"Fix"', "regrade", 0)[1:] == (1, 2)
+    assert after("evals/a.eval.py", "Fix add.", "Mend add.", "regrade", 0)[1:] == (2, 3)
+    assert after("evals/a.eval.py", "return 0", "return  0", "execute", 0)[1] == 3
+
+    boxed.edit("evals/a.eval.py", '"fixes"', '"mends"')
+    assert verbs(boxed) == {"mends": "adopt"}
+
+
+def test_a_tool_folder_is_an_input_by_what_it_holds(boxed):
+    needs.program("bwrap")
+    boxed.write("tools/bot", "#!/bin/sh\necho one\n").chmod(0o755)
+    boxed.evals("""
+        @evaluate("a", agent=command("bot"), sandbox=bubblewrap(tools=["../tools"]))
+        async def _(c):
+            expect(await c.send("q")).to_equal("one")
+    """)
+    boxed.source("experiments/main.py", "experiment = Experiment()")
+    boxed.run("exp", "main", code=0)
+    assert verbs(boxed, env={"ANYTHING": "else"}) == {"a": "adopt"}
+    boxed.edit("tools/bot", "one", "two")
+    assert foreseen(boxed) == {"a": [("execute", "changed: tools")]}
+
+
+def test_a_judges_outage_does_not_cost_the_agents_work(project):
+    project.evals("""
+        def agent(prompt):
+            note(prompt)
+            return prompt
+
+        def judge(request):
+            return bool(open("../judge").read()) or 1 / 0
+
+        @evaluate("a", agent=function(agent), judge=judge)
+        async def _(c):
+            await c.send("q")
+            expect(await c.judge("Good?")).to_pass()
+    """)
+    project.source("experiments/main.py", MAIN)
+    project.write("../judge", "")
+    project.run("exp", "main", code=3)
+    project.run("run", code=3)
+    project.write("../judge", "up")
+    [resumed] = project.run("run", "--resume", "latest", "--json", code=0).attempts
+    assert "regradedFrom" not in resumed
+    project.run("exp", "main", code=0)
+    assert len(project.lines("ledger")) == 3
