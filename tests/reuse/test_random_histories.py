@@ -16,7 +16,8 @@ import json, os, sys, urllib.request
 given = " ".join([sys.stdin.read(), open("data").read(), open("given").read(), sys.argv[1]])
 body = json.dumps({"model": "m", "max_tokens": 1, "messages": [{"role": "user", "content": given}]})
 headers = {"x-api-key": os.environ["ANTHROPIC_API_KEY"], "content-type": "application/json"}
-urllib.request.urlopen(urllib.request.Request(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", body.encode(), headers))
+address = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
+urllib.request.urlopen(urllib.request.Request(address, body.encode(), headers))
 open("result", "w").write(str(given.count("1") % 2))
 """
 EVALUATIONS = """

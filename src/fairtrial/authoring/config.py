@@ -17,7 +17,7 @@ MOST_CONCURRENT = 10_000
 
 
 class Budget:
-    """Limits on a whole run, resumes included. Reaching one stops the run, resumably."""
+    """Reaching a limit stops the run, resumably. Dollars and tokens span its resumes, and the others count afresh."""
 
     def __init__(
         self,

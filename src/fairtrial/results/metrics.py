@@ -33,9 +33,6 @@ def measure(control: ByCase, variant: ByCase) -> list[Metric]:
         for case in control
     ]
     cases = [sides for sides in counted if all(sides)]
-    # A replay costs nothing and takes no time, which says nothing of the agent.
-    if any(attempt.regraded_from for sides in cases for side in sides for attempt in side):
-        return []
     metrics = []
     for name, read in _MEASURES.items():
         values: list[list[list[Any]]] = [[list(map(read, side)) for side in sides] for sides in cases]

@@ -8,6 +8,7 @@ import dataclasses
 import dis
 import enum
 import functools
+import logging
 import marshal
 import re
 import sys
@@ -19,6 +20,8 @@ from typing import Any
 
 import msgspec
 
+from fairtrial.agents.base import Agent
+from fairtrial.authoring.expectation import expect
 from fairtrial.authoring.suites import Case
 from fairtrial.core.callers import is_users
 from fairtrial.core.trees import digest
@@ -66,7 +69,8 @@ _TOUCHING = _names(
     """
 )
 _WRITING_MODE = re.compile(r"[wx][bt+]{0,2}|r[bt]?\+[bt]?")
-_SCALARS = (str, bytes, int, float, complex, type(None), range, re.Pattern)
+_SCALARS = (str, bytes, int, float, complex, type(None), range, re.Pattern, PurePath)
+_OF_PLAIN_VALUES = ("datetime", "decimal", "fractions", "uuid")
 
 
 @dataclass
@@ -127,10 +131,12 @@ class _Walk:
         """`attributes` are all that the code which names it asks of anything."""
         if isinstance(item, ModuleType):
             return self._module(item, name, attributes)
+        if item is expect or isinstance(item, logging.Logger):
+            return None
         if isinstance(item, enum.Enum):
             self.values.append(described(item))
             return self.visit(type(item), name)
-        if isinstance(item, (*_SCALARS, PurePath)):
+        if isinstance(item, _SCALARS) or type(item).__module__ in _OF_PLAIN_VALUES:
             text = repr(item.pattern) + str(item.flags) if isinstance(item, re.Pattern) else repr(item)
             return self.values.append(text.replace(self._root, "."))
         if isinstance(item, type | FunctionType | BuiltinFunctionType) and not belongs_to_user(item):
@@ -155,7 +161,7 @@ class _Walk:
         elif (fields := _fields_of(item)) is not None:
             self.reach.containers.append((name, item))
             self._all([type(item), *fields], name)
-        elif belongs_to_user(type(item)) or hasattr(item, "cache_info"):
+        elif belongs_to_user(type(item)) or hasattr(item, "cache_info") or isinstance(item, Agent):
             self.note_state(name)
         else:
             self._library(type(item).__module__, name, frozenset())
@@ -202,7 +208,7 @@ class _Walk:
         self._all([*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()], "a default argument")
 
     def _named(self, value: object, name: str, attributes: frozenset[str]) -> None:
-        if not isinstance(value, ModuleType | FunctionType | BuiltinFunctionType | type):
+        if not callable(value) and not isinstance(value, ModuleType):
             self.reach.variables.add(name)
         self.visit(value, name, attributes)
 

@@ -4,10 +4,13 @@ from collections.abc import Mapping
 
 from fairtrial.planning.plan import Plan
 from fairtrial.records.format import Attempt
+from fairtrial.records.identities import starts_afresh
 
 
 def is_to_be_rerun(plan: Plan, attempt: Attempt) -> bool:
     is_reused = attempt.counted and bool(attempt.carried_from or attempt.regraded_from)
+    if starts_afresh(plan.request):
+        return False
     return is_reused and (plan.request.rerun == "all" or (plan.request.rerun == "failed" and attempt.outcome == "fail"))
 
 
