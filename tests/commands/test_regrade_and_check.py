@@ -62,12 +62,6 @@ def test_each_turn_is_recorded_as_it_was_then(project):
     project.run("regrade", code=0)
 
 
-def test_an_output_that_was_not_plain_data_is_refused(boxed):
-    boxed.evals(RECORDED.replace('{"n": 1}', "Usage(1)"))
-    boxed.run("run", "first")
-    assert "was not plain JSON data" in boxed.run("regrade", code=3).out
-
-
 CHECKED = """
     async def solve(prompt, ctx):
         await ctx.exec("echo new > code; echo test > test; rm junk")

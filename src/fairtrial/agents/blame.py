@@ -45,7 +45,7 @@ def behind_error(error: BaseException, agent: Agent, conversation: Conversation)
 def _as_raised(error: BaseException, agent: Agent) -> AgentError | InfraError:
     if isinstance(error, AgentError | InfraError):
         return error
-    if agent.needs_sandbox or not agent.is_live:
+    if agent.needs_sandbox:
         # None of the user's code ran in this process.
         return InfraError(f"fairtrial could not run {agent.id}: {summary_of(error)}", cause="agent")
     return as_failure(error)

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, TypeVar, cast
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar, cast
 
 import msgspec
 
@@ -63,6 +63,13 @@ class ModelAccess:
     """It works only for this attempt. The route puts the real key in its place."""
 
 
+class Command(NamedTuple):
+    line: str | Sequence[str]
+    env: Mapping[str, str]
+    stdin: str | bytes | None
+    background: bool
+
+
 class SandboxWatcher(Protocol):
     """The running attempt, which owns the sandbox and takes note of what is done in it."""
 
@@ -73,7 +80,11 @@ class SandboxWatcher(Protocol):
 
     async def model_access(self, provider: Provider) -> ModelAccess: ...
 
-    def saw_command(self, result: ExecResult, started: float, by_agent: bool) -> None: ...
+    def saw_command(self, command: Command, result: ExecResult, started: float, by_agent: bool) -> None: ...
+
+    def saw_read(self, content: bytes | None, by_agent: bool) -> None: ...
+
+    def saw_case_read(self) -> None: ...
 
     def saw_write(self, path: str, content: bytes | Path, by_agent: bool) -> None: ...
 
@@ -105,7 +116,7 @@ class SandboxCalls:
             result = await box.exec(
                 command, timeout=limit, env=values, stdin=stdin, background=background, by_body=not self._by_agent
             )
-            self._watcher.saw_command(result, started, self._by_agent)
+            self._watcher.saw_command(Command(command, values, stdin, background), result, started, self._by_agent)
             return result
 
         async def guarded(box: Box) -> ExecResult:
@@ -149,7 +160,9 @@ class SandboxCalls:
     async def _read(self, box: Box, path: str) -> bytes | None:
         if not self._by_agent:
             await box.guard.note_read(path, self._watcher.ctx.history)
-        return await box.read_bytes(path)
+        content = await box.read_bytes(path)
+        self._watcher.saw_read(content, self._by_agent)
+        return content
 
     def _put(self, write: Callable[[Box], Awaitable[None]], files: Contents) -> Coroutine[Any, Any, None]:
         async def guarded(box: Box) -> None:
@@ -216,6 +229,7 @@ class AgentContext(SandboxCalls):
     @cached_property
     def case(self) -> Any:
         """A copy, so that one attempt's edits never reach another."""
+        self._watcher.saw_case_read()
         return fresh(self._case)
 
     def model(

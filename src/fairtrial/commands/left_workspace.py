@@ -29,9 +29,11 @@ class LeftWorkspace(NamedTuple):
 
 def left_workspace(root: Path, name: str) -> LeftWorkspace:
     record, attempt = find_attempt(root, name)
-    # A regrade has at best a copy of what the agent did.
-    while attempt.regraded_from and (runs_folder(root) / attempt.regraded_from.partition("/")[0]).is_dir():
-        record, attempt = find_attempt(root, attempt.regraded_from)
+    # A replay that was refused at once has nothing of what the agent did.
+    while not attempt.turns and (source := attempt.regraded_from) and source != attempt.id:
+        if not (runs_folder(root) / source.partition("/")[0]).is_dir():
+            break
+        record, attempt = find_attempt(root, source)
     try:
         steps = load_steps(root, attempt)
     except (OSError, *DAMAGE):

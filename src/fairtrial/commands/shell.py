@@ -23,7 +23,7 @@ async def shell(terminal: Terminal, root: Path, name: str, command: str | None) 
         try:
             notes = [*reopening.notes, *gaps_in(left, remade)]
             for step in left.steps:
-                await box.tracker.restore(step.diff)
+                await box.files.restore(step.diff.recorded)
         except DAMAGE:
             raise UsageError(f"{left.attempt.id} cannot be opened: {left.attempt.artifacts} is damaged.") from None
         if command is None and in_terminal:

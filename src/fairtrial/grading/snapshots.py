@@ -22,6 +22,12 @@ _INSTALLED_IN_HOME = re.compile(
 _CACHE = re.compile(rf"(^|/)({'|'.join(map(re.escape, CACHE_FOLDERS))}|\.vite|\.vite-temp|\.tox|\.nox)(/|$)")
 
 
+def may_hold_installed(path: str) -> bool:
+    """Of a file or folder that starts with `~`."""
+    is_above_some = path in ("~", "~/.local", "~/.local/share", "~/.cache", "~/.cargo", "~/.m2", "~/.gradle")
+    return is_above_some or _INSTALLED_IN_HOME.match(f"{path}/") is not None
+
+
 def folders_above(path: str) -> Iterable[str]:
     """From the nearest, without the workspace itself."""
     while path := path.rpartition("/")[0]:

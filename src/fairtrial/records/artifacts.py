@@ -13,12 +13,14 @@ from fairtrial.agents.transcripts import as_text
 from fairtrial.core.diffs import NO_DIFF, Diff, FileChange
 from fairtrial.core.durations import rounded
 from fairtrial.core.packed import must_be_withheld
+from fairtrial.core.remains import Remains
 from fairtrial.core.secrets import longest, mask, mask_bytes
 from fairtrial.core.text import OUTPUT_LIMIT, clip, printable
 from fairtrial.core.turns import Message, ToolCall, Turn, calls_in
 from fairtrial.core.values import plain
 from fairtrial.records.changes import CHANGES_FILE, Step, decode_steps, encode_steps
 from fairtrial.records.format import Attempt, TurnRecord
+from fairtrial.records.typed_values import NotExact, encoded, is_plain
 
 LOG_LIMIT = 2**20
 BRIEF_TEXT = 2000
@@ -30,8 +32,9 @@ READ_TOOL_TEXT = 1000
 class TakenTurn(msgspec.Struct):
     record: TurnRecord
     diff: Diff
-    given: Sequence[Diff] = ()
-    """What the body did to the workspace since the turn before."""
+    remains: Remains | None = None
+    given: Sequence[Step] = ()
+    """What the body did to the sandbox since the turn before."""
     built: str | None = None
     had_secret: bool = False
     """The sandbox had one."""
@@ -47,7 +50,7 @@ def store_turns(taken: Sequence[TakenTurn], log: str, files: dict[str, bytes], a
     for each in taken:
         whole.append(each.record)
         brief.append(_brief(each.record))
-        if each.diff is not NO_DIFF or each.given:
+        if each.diff is not NO_DIFF or each.given or each.remains:
             has_changes = True
     if log:
         files["log.txt"] = printable(log).encode()
@@ -64,9 +67,8 @@ def store_turns(taken: Sequence[TakenTurn], log: str, files: dict[str, bytes], a
 
 def _steps(taken: Sequence[TakenTurn]) -> Iterator[Step]:
     for each in taken:
-        for diff in each.given:
-            yield Step(by_agent=False, diff=diff)
-        yield Step(by_agent=True, diff=each.diff)
+        yield from each.given
+        yield Step(by_agent=True, diff=each.diff, remains=each.remains)
 
 
 def _list_each_call_once(taken: Sequence[TakenTurn]) -> None:
@@ -76,7 +78,12 @@ def _list_each_call_once(taken: Sequence[TakenTurn]) -> None:
         if not turn.record.tool_calls:
             continue
         for earlier in waiting:
+            calls = [message.tool_call for message in earlier.transcript]
             earlier.transcript, moved = without_answered(earlier.transcript, turn.record.tool_calls)
+            for call in moved:
+                position = next(at for at, each in enumerate(calls) if each is call)
+                earlier.awaiting_at += (position,)
+                del calls[position]
             earlier.tool_calls, earlier.awaiting = calls_in(earlier.transcript), (*earlier.awaiting, *moved)
         waiting = [record for record in (*waiting, turn.record) if pending_in(record.transcript)]
 
@@ -178,11 +185,18 @@ def _first_with_secret(diff: Diff) -> str:
 
 
 def _why_inexact(turn: Turn, record: TurnRecord, masked: str, had_secret: bool) -> str:
+    """An output that is not plain data is added to the record with its classes, where that can be done."""
     if turn.output is not None or turn.interrupt is not None:
-        if not (_same(record.output, turn.output) and _same(record.interrupt, turn.interrupt)):
-            return "its output or interrupt was not plain JSON data"
+        values = [turn.output, turn.interrupt]
+        if not (_same([record.output, record.interrupt], values) and is_plain(values)):
+            try:
+                record.typed = encoded(values)
+            except NotExact as why:
+                return f"its output or interrupt {why}"
     if record.text != turn.text or (turn.tool_calls and not _same(record.tool_calls, turn.tool_calls)):
         return "its answer or a tool call was cut or masked in the record"
+    if record.transcript and [each.text for each in record.transcript] != [each.text for each in turn.transcript[1:]]:
+        return "a message was cut or masked in the record"
     if masked:
         return f"{clip(masked, 200)} held a secret"
     for change in turn.diff.recorded:
@@ -216,7 +230,7 @@ def _call(call: ToolCall, limit: int) -> ToolCall:
 
 def _brief(turn: TurnRecord) -> TurnRecord:
     if not (turn.tool_calls or turn.transcript or turn.changed or turn.output or turn.interrupt or turn.awaiting):
-        if len(turn.prompt) + len(turn.text) <= BRIEF_TEXT:
+        if len(turn.prompt) + len(turn.text) <= BRIEF_TEXT and turn.typed is None:
             return turn
     calls = [_call(replace(call, input=brief_value(call.input, 200)), 200) for call in turn.tool_calls[:BRIEF_ITEMS]]
     return replace(
@@ -229,6 +243,8 @@ def _brief(turn: TurnRecord) -> TurnRecord:
         changed=turn.changed[:BRIEF_ITEMS],
         transcript=[],
         awaiting=(),
+        awaiting_at=(),
+        typed=turn.typed if turn.typed and brief_value(turn.typed) is turn.typed else None,
     )
 
 

@@ -1,4 +1,4 @@
-"""What was done to an attempt's workspace, as it is stored: the agent's changes, and the body's before each turn."""
+"""What was done to an attempt's sandbox, as it is stored: the agent's changes, and the body's before each turn."""
 
 import os
 import zlib
@@ -10,7 +10,8 @@ import msgspec
 from fairtrial.core.deltas import Revision, delta_between, revision
 from fairtrial.core.diffs import Diff, FileChange, Filling, LeftOut, Unseen
 from fairtrial.core.packed import must_be_withheld
-from fairtrial.core.secrets import mask_bytes
+from fairtrial.core.remains import Gap, Remains
+from fairtrial.core.secrets import longest, mask, mask_bytes
 from fairtrial.core.text import OUTPUT_LIMIT, clip
 
 CHANGES_FILE = "changes.msgpack"
@@ -19,6 +20,7 @@ CHANGES_FILE = "changes.msgpack"
 class Step(NamedTuple):
     by_agent: bool
     diff: Diff
+    remains: Remains | None = None
 
 
 class _StoredChange(msgspec.Struct, omit_defaults=True):
@@ -45,18 +47,20 @@ class _StoredStep(msgspec.Struct, omit_defaults=True):
     left_out: list[_StoredFolder] = []
     unseen: list[tuple[bytes, str]] = []
     by_agent: bool = True
+    remains: Remains | None = None
 
 
 def encode_steps(steps: Iterable[Step], had_secret: bool = False) -> bytes:
     contents = _Contents(had_secret)
     stored = []
-    for by_agent, diff in steps:
+    for by_agent, diff, remains in steps:
         stored.append(
             _StoredStep(
                 changes=list(map(contents.stored, diff.recorded)),
                 left_out=[_stored_folder(each, with_paths=by_agent) for each in diff.left_out],
                 unseen=[(_stored_path(each.path), each.why) for each in diff.unseen],
                 by_agent=by_agent,
+                remains=remains and _without_secrets(remains, had_secret),
             )
         )
     return msgspec.msgpack.encode(stored)
@@ -81,7 +85,7 @@ def decode_steps(data: bytes) -> list[Step]:
                 newest[stored.path] = change
             changes.append(change)
         unseen = [Unseen(os.fsdecode(path), why) for path, why in step.unseen]
-        steps.append(Step(step.by_agent, Diff(changes, list(map(_loaded_folder, step.left_out)), unseen)))
+        steps.append(Step(step.by_agent, Diff(changes, list(map(_loaded_folder, step.left_out)), unseen), step.remains))
     return steps
 
 
@@ -102,6 +106,7 @@ class _Contents:
         path = _stored_path(change.path)
         kept = FileChange("", change.status, change.kind, change.mode, patch=clip(change.patch, OUTPUT_LIMIT))
         if (content := change.content) is None:
+            kept.is_withheld = change.is_withheld
             return _StoredChange(path, kept)
         if must_be_withheld(content, self._had_secret):
             kept.is_withheld = True
@@ -115,6 +120,22 @@ class _Contents:
         if change.earlier is last.change and not was_masked and not last.was_masked:
             return _StoredChange(path, kept, change.delta)
         return _StoredChange(path, kept, delta_between(last.content, masked))
+
+
+def _without_secrets(remains: Remains, had_secret: bool) -> Remains:
+    """A masked file would be of no use to a replay, so it is left out."""
+    if not longest():
+        return remains
+    items, gaps = [], list(remains.gaps)
+    for item in remains.items:
+        content = item.content or b""
+        has_secret = any(mask_bytes(part) != part for part in (item.path, item.same_as, content))
+        if has_secret or must_be_withheld(content, had_secret):
+            gaps.append(Gap(item.path))
+        else:
+            items.append(item)
+    gaps = [Gap(mask_bytes(gap.path), gap.only_if_named) for gap in gaps]
+    return Remains(remains.began, remains.ended, items, gaps, mask(remains.process))
 
 
 def _stored_path(path: str) -> bytes:

@@ -157,6 +157,15 @@ class StoredPlan(Data):
         return sum(cell.size for evaluation in self.evaluations for cell in evaluation.cells)
 
 
+class Preparation(Data, gc=False):
+    """Two digests of what the body did in the sandbox between one turn and the next."""
+
+    effect: str
+    """What came of it. Empty when only caches changed."""
+    course: str
+    """Its commands, and all that it saw of them and of files."""
+
+
 class TurnRecord(Data, omit_defaults=True, gc=False):
     prompt: str
     text: str
@@ -167,7 +176,7 @@ class TurnRecord(Data, omit_defaults=True, gc=False):
     usage: Usage
     transcript: list[Message] = []
     given: str = ""
-    """A digest of the files that the body had written into the sandbox by then."""
+    """A digest of the files that the body had written by then, and of its commands before the first turn."""
     finished: bool = True
     inexact: str = ""
     """Why a replay would not give the body what it got the first time."""
@@ -183,6 +192,15 @@ class TurnRecord(Data, omit_defaults=True, gc=False):
     """The calls that awaited approval when it ended. They are listed in the turn that answered them."""
     ignored: tuple[str, ...] = ()
     """The first of the folders that its diff leaves out."""
+    awaiting_at: tuple[int, ...] = ()
+    """The position in the transcript that each awaiting call was taken from, one after the other."""
+    sent: str = ""
+    """A digest of the whole prompt and of whether it was a resume, where `prompt` leaves that open."""
+    prepared: Preparation | None = None
+    typed: Any = None
+    """Its output and interrupt with their classes, when they are not plain JSON data."""
+    crashed: bool = False
+    """It is unfinished because the agent or its model failed."""
 
 
 class Problem(Data, omit_defaults=True):
@@ -245,6 +263,8 @@ class Attempt(Data, tag="attempt", omit_defaults=True, gc=False):
     """The digest of each file or folder of the host that the body gave to the sandbox or to the tests."""
     verdicts: dict[str, StoredVerdict] | None = None
     """The judge's, by a digest of the request."""
+    doubt: str = ""
+    """Why a model's reply may have been cut short. The attempt can then pass, but not fail."""
 
     @property
     def number(self) -> int:

@@ -33,7 +33,7 @@ def load_timeline(root: Path, attempt: Attempt) -> StoredTimeline:
     events = [event for turn in turns for event in _events_of(turn)] + traced
     note = ""
     if attempt.regraded_from:
-        note = f"This is a regrade. The agent's model calls are in the trace of {attempt.regraded_from}."
+        note = f"This is a regrade of {attempt.regraded_from}. The agent's turns are the recorded ones."
     return StoredTimeline(sorted(events, key=lambda event: event.at), has_trace=True, note=note)
 
 

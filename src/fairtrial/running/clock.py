@@ -28,7 +28,7 @@ def _now() -> float:
 
 
 class Clock(msgspec.Struct, eq=False):
-    _limit: float
+    limit: float
     waits: Waits | None = None
     """The time that the attempt's provider has cost it."""
     _began: float = msgspec.field(default_factory=_now)
@@ -43,11 +43,11 @@ class Clock(msgspec.Struct, eq=False):
 
     @property
     def overrun(self) -> float:
-        return self.used - self._limit
+        return self.used - self.limit
 
     @property
     def expired(self) -> bool:
-        return self.used >= self._limit
+        return self.used >= self.limit
 
     @property
     def overdue(self) -> bool:

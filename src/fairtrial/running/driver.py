@@ -1,17 +1,20 @@
 """What a body and an agent may ask of their attempt. Each request becomes events, or goes to the part that owns it."""
 
+import asyncio
 import sys
 import time
 from collections.abc import Coroutine
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairtrial.agents.context import AgentContext, ModelAccess
+from fairtrial.agents.context import AgentContext, Command, ModelAccess
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.merging import OWN_COMMAND
 from fairtrial.authoring.ledger import current_ledger
 from fairtrial.core.answers import note_hidden
 from fairtrial.core.audits import UPLOAD
+from fairtrial.core.callers import relative
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.events import Executed, Judged
 from fairtrial.core.secrets import mask
@@ -28,10 +31,11 @@ from fairtrial.route.provider import Provider
 from fairtrial.running.clock import Clock
 from fairtrial.running.delivery import has_parts_to_deliver
 from fairtrial.running.ending import Ending
-from fairtrial.running.events import Observed, Stepped
+from fairtrial.running.events import Decided, Observed, Replaying, Stepped, UsedCase, UsedFile
 from fairtrial.running.lease import Lease
 from fairtrial.running.timeline import Timeline
 from fairtrial.running.turns import Turns
+from fairtrial.running.verdicts import Verdicts, as_stored
 from fairtrial.sandboxes.box import Box
 
 if TYPE_CHECKING:
@@ -52,7 +56,6 @@ class Driver:
         )
         self._conversation = Conversation(cell.agent, self.ctx, lease, timeline.emit, cell.reference)
         has_parts = has_parts_to_deliver(cell.agent, self._conversation)
-        self.turns = Turns(cell.agent, self._conversation, lease, timeline, clock, ending, self.ctx.history, has_parts)
         self.judges_asked = 0
         self._judge, self._lease, self._timeline, self._ending = cell.judge, lease, timeline, ending
         self._cell, self._clock = cell, clock
@@ -60,6 +63,34 @@ class Driver:
         self._writes: dict[str, tuple[bytes | Path, int]] = {}
         self._has_preparing_commands = self._has_later_commands = False
         self._prepared: Prepared | None = None
+        self._verdicts: Verdicts | None = None
+        if cell.agent.is_live:
+            history = self.ctx.history
+            self.turns = Turns(cell.agent, self._conversation, lease, timeline, clock, ending, history, has_parts)
+        else:
+            self.turns = self._replayed_turns(job)
+
+    def _replayed_turns(self, job: Job) -> Turns:
+        from fairtrial.running.replay import Replay
+        from fairtrial.running.replayed_turns import ReplayedTurns
+
+        replay = job.cell.agent
+        assert isinstance(replay, Replay)
+        original, verdicts = replay.recorded[job.case_key, job.n]
+        self._verdicts = Verdicts(verdicts)
+        self._timeline.emit(Replaying(original))
+        return ReplayedTurns(
+            _agent=replay,
+            _conversation=self._conversation,
+            _lease=self._lease,
+            _timeline=self._timeline,
+            _clock=self._clock,
+            _ending=self._ending,
+            _history=self.ctx.history,
+            _checks_delivery=False,
+            _replay=replay,
+            _original=original,
+        )
 
     def take_turn(self, given: Any, resuming: bool) -> Coroutine[Any, Any, Turn]:
         phase = "workflow" if self._step else "agent"
@@ -75,12 +106,13 @@ class Driver:
         return await self.turns.take(given, resuming, phase)
 
     async def box(self) -> Box:
-        return await self._lease.box()
+        box = await self._lease.box()
+        return self.turns.guarded(box)
 
     async def model_access(self, provider: Provider) -> ModelAccess:
         return await self._lease.model_access(provider)
 
-    def saw_command(self, result: ExecResult, started: float, by_agent: bool) -> None:
+    def saw_command(self, command: Command, result: ExecResult, started: float, by_agent: bool) -> None:
         if by_agent and self.turns.under_way:
             call = ToolCall(
                 name=OWN_COMMAND,
@@ -94,6 +126,7 @@ class Driver:
             self._conversation.notes.seen.append(Message("tool", tool_call=call, at=started))
             return
         self._trace_command(result, started)
+        self.turns.deeds().ran(command, result)
         if not self.ctx.history:
             # Before the first turn, a command prepares the workspace as a written file does.
             self._note_given(mask(result.command))
@@ -112,15 +145,28 @@ class Driver:
         )
         self._timeline.emit(executed)
 
+    def saw_read(self, content: bytes | None, by_agent: bool) -> None:
+        if not (by_agent and self.turns.under_way):
+            self.turns.deeds().saw(content)
+
+    def saw_case_read(self) -> None:
+        self._timeline.emit(UsedCase())
+
     def saw_write(self, path: str, content: bytes | Path, by_agent: bool) -> None:
         if by_agent and isinstance(content, Path):
             sys.audit(UPLOAD, content)
         if not (by_agent and self.turns.under_way):
+            self.turns.deeds()
             self._writes.pop(path, None)
             self._writes[path] = (content, len(self.ctx.history))
         if not by_agent:
             written = tree_digest(content) if isinstance(content, Path) else digest(content)
             self._note_given(f"{path} {written}")
+            if isinstance(content, Path):
+                self._note_used(content, written)
+
+    def _note_used(self, source: Path, content: str) -> None:
+        self._timeline.emit(UsedFile(relative(str(source), self._lease.root), content))
 
     def _note_given(self, what: str) -> None:
         self._conversation.given = digest(f"{self._conversation.given} {what}")
@@ -134,9 +180,13 @@ class Driver:
         cell = self._cell
         try:
             with self._clock.paused():
-                for source in request.files.values():
-                    if isinstance(source, Path):
-                        note_hidden(source)
+                sources = [source for source in request.files.values() if isinstance(source, Path)]
+                for source in sources:
+                    note_hidden(source)
+                for source in sources:
+                    # The grader says what is wrong with one that cannot be read.
+                    with suppress(OSError):
+                        self._note_used(source, await asyncio.to_thread(tree_digest, source))
                 box = await self.box()
                 await box.guard.note_tests(len(self.ctx.history))
                 rules = cell.environment.rules if cell.environment else ""
@@ -171,13 +221,18 @@ class Driver:
         try:
             if self._judge is None:
                 raise InfraError("c.judge() needs a judge. Set judge= on the evaluation.", cause="judge")
-            verdict = await self._judge.decide(request, self._lease.route)
+            self._verdicts = self._verdicts or Verdicts({})
+            key = self._verdicts.next_key(request)
+            verdict = self._verdicts.recorded(key, request)
+            if verdict is None:
+                verdict = await self._judge.decide(request, self._lease.route)
         except InfraError as error:
             self._ending.settle_on(error)
             raise
         finally:
             self.judges_asked -= 1
             current_ledger.reset(token)
+        self._timeline.emit(Decided(key, as_stored(verdict)))
         self._timeline.emit(
             Judged(clip(request.question, TRACED_TEXT), verdict.passed, clip(verdict.reason, TRACED_TEXT))
         )

@@ -33,12 +33,13 @@ class Ending(msgspec.Struct, eq=False):
             self.settled = Settled(outcome, problem, stops_run)
             self._timeline.emit(self.settled)
 
-    def settle_on(self, error: InfraError | AgentError) -> None:
+    def settle_on(self, error: InfraError | AgentError, recorded: Problem | None = None) -> None:
+        """`recorded` is how an agent's error was stored, when it is replayed."""
         if self.settled:
             return
         self._error = error
         if isinstance(error, AgentError):
-            self.settle("fail", self.problem("agent", str(error), error.__cause__))
+            self.settle("fail", recorded or self.problem("agent", str(error), error.__cause__))
         else:
             source = error if error.cause == "reported" else error.__cause__
             self.settle("infra error", self.problem(error.cause, error.message, source), error.stops_run)
@@ -51,6 +52,11 @@ class Ending(msgspec.Struct, eq=False):
             self.settled = None
         self.settle_on(error)
 
+    def overrule(self, error: InfraError) -> None:
+        """Whatever had been settled."""
+        self.settled = None
+        self.settle_on(error)
+
     def give_up(self, error: InfraError) -> None:
         self.settle_on(error)
         self.interrupt()
@@ -61,6 +67,9 @@ class Ending(msgspec.Struct, eq=False):
         self._clock.end()
         if stop_waiting := self._stop_waiting:
             self.loop.call_soon_threadsafe(stop_waiting)
+
+    def is_agents_error(self) -> bool:
+        return isinstance(self._error, AgentError)
 
     def refuse_more_work(self) -> None:
         if self.settled:

@@ -7,7 +7,7 @@ from fairtrial.core.events import Doing, Event, Logged, Metered, Phase
 from fairtrial.core.turns import DeliveryState
 from fairtrial.planning.plan import Cell, Job
 from fairtrial.records.artifacts import TakenTurn
-from fairtrial.records.format import Attempt, Outcome, Problem, StepRecord
+from fairtrial.records.format import Attempt, Outcome, Problem, StepRecord, StoredVerdict
 from fairtrial.records.journal import Finished
 
 
@@ -27,6 +27,28 @@ class Observed(Event, tag="observation"):
 class Delivered(Event, tag="delivery"):
     parts: dict[str, DeliveryState]
     mcp_start_seconds: dict[str, float]
+
+
+class Replaying(Event, tag="replay"):
+    original: Attempt
+
+
+class UsedCase(Event, tag="case"):
+    pass
+
+
+class UsedFile(Event, tag="file"):
+    path: str
+    digest: str
+
+
+class Decided(Event, tag="verdict"):
+    key: str
+    verdict: StoredVerdict
+
+
+class Doubted(Event, tag="doubt"):
+    why: str
 
 
 class Settled(Event, tag="settled"):

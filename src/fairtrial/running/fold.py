@@ -30,14 +30,30 @@ from fairtrial.records.artifacts import LOG_LIMIT, TakenTurn, store_turns
 from fairtrial.records.format import Attempt, Outcome, Problem, StepRecord
 from fairtrial.records.journal import Finished
 from fairtrial.records.traces import TRACE_FILE, Packer, short_form
-from fairtrial.running.events import CleanupFailed, Delivered, Observed, Settled, Stepped, TurnEnded
+from fairtrial.running.events import (
+    CleanupFailed,
+    Decided,
+    Delivered,
+    Doubted,
+    Observed,
+    Replaying,
+    Settled,
+    Stepped,
+    TurnEnded,
+    UsedCase,
+    UsedFile,
+)
+from fairtrial.running.replay import doubt_in
 from fairtrial.running.signs import runner_config, unreachable_line
 
 MOST_DESTINATIONS = 200
 MOST_OF_A_TYPE = 2000
 """Of printed lines, commands and connections in a trace. A loop can make millions."""
-VOIDING_CAUSES = ("environment", "route", "reported")
-"""With these, even an assertion that had already failed says nothing of the agent."""
+VOIDING_CAUSES = ("environment", "route", "reported", "replay")
+"""With these, even an assertion that had already failed says nothing of the agent.
+
+A refused replay is executed again. If it kept its fails and only its passes were drawn anew, rates would be too low.
+"""
 
 
 class Fold(msgspec.Struct):
@@ -58,6 +74,7 @@ class Fold(msgspec.Struct):
     _egress: dict[tuple[str, int, bool], EgressDecision] = {}
     _unreachable: str | None = None
     _counts: Counter[type[Event]] | None = None
+    _for_reuse: tuple[Replaying | UsedCase | UsedFile | Decided | Doubted, ...] = ()
 
     def _add_to_trace(self, event: TraceEvent) -> None:
         self._trace.append(event)
@@ -89,6 +106,9 @@ class Fold(msgspec.Struct):
 
     def _add_delivery(self, event: Delivered) -> None:
         self._delivered = event
+
+    def _add_for_reuse(self, event: Replaying | UsedCase | UsedFile | Decided | Doubted) -> None:
+        self._for_reuse += (event,)
 
     def _add_cleanup_error(self, event: CleanupFailed) -> None:
         self._cleanup_error = event.problem
@@ -179,8 +199,8 @@ class Fold(msgspec.Struct):
         if self._delivered:
             attempt.delivery = self._delivered.parts or None
             attempt.mcp_start_seconds = self._delivered.mcp_start_seconds or None
-        if job.cell.replays:
-            attempt.regraded_from = job.cell.replays.get((case, job.n))
+        for event in self._for_reuse:
+            _note_for_reuse(attempt, event)
         # Only an attempt that has files has more than words.
         if files or self._unreachable:
             self._add_signs(attempt, taken)
@@ -198,6 +218,34 @@ class Fold(msgspec.Struct):
             attempt.runner_config = runner_config(change for turn in taken for change in turn.diff.changes)
 
 
+def _note_for_reuse(attempt: Attempt, event: Replaying | UsedCase | UsedFile | Decided | Doubted) -> None:
+    match event:
+        case UsedCase():
+            attempt.used_case = True
+        case UsedFile():
+            attempt.used_files = {**(attempt.used_files or {}), event.path: event.digest}
+        case Decided():
+            attempt.verdicts = {**(attempt.verdicts or {}), event.key: event.verdict}
+        case Doubted():
+            attempt.doubt = event.why
+        case Replaying():
+            _take_over(attempt, event.original)
+
+
+def _take_over(attempt: Attempt, original: Attempt) -> None:
+    """What a replay has from the agent's work besides its turns."""
+    attempt.regraded_from, attempt.used_case = original.id, original.used_case
+    if not attempt.turns:
+        return
+    attempt.usage = original.usage
+    if len(attempt.turns) < len(original.turns):
+        attempt.usage = sum((turn.usage for turn in attempt.turns), Usage())
+    attempt.delivery, attempt.mcp_start_seconds = original.delivery, original.mcp_start_seconds
+    attempt.doubt = doubt_in(original)
+    egress = {(each.host, each.port, each.allowed): each for each in (*attempt.egress, *original.egress)}
+    attempt.egress = tuple(egress.values())
+
+
 FOLDS: dict[type[Event], Callable[[Fold, Any], None]] = {
     Phase: Fold._add_to_trace,
     Judged: Fold._add_to_trace,
@@ -212,6 +260,11 @@ FOLDS: dict[type[Event], Callable[[Fold, Any], None]] = {
     Stepped: Fold._add_step,
     Observed: Fold._add_observation,
     Delivered: Fold._add_delivery,
+    Replaying: Fold._add_for_reuse,
+    UsedCase: Fold._add_for_reuse,
+    UsedFile: Fold._add_for_reuse,
+    Decided: Fold._add_for_reuse,
+    Doubted: Fold._add_for_reuse,
     Settled: Fold._add_ending,
     CleanupFailed: Fold._add_cleanup_error,
 }

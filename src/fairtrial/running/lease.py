@@ -46,6 +46,10 @@ class Lease(msgspec.Struct):
     _accesses: dict[Provider, ModelAccess] = {}
     _is_closed: bool = False
 
+    @property
+    def root(self) -> Path:
+        return self._bench.root
+
     async def box(self) -> Box:
         if self._is_closed:
             raise InfraError("The attempt is over, and its sandbox is gone.", cause="sandbox")
@@ -62,6 +66,7 @@ class Lease(msgspec.Struct):
                     self.placeholder_key = gate.model.placeholder_key
                 self.mounts = self._bench.mounts(self._cell)
                 self.started_box = await self._bench.start(self._cell, gate)
+                self.started_box.outside.watch()
         except InfraError as error:
             self._ending.settle_on(error)
             raise

@@ -1,82 +1,151 @@
-"""The sandbox of a replay, which lacks what the agent put into the folders that a record leaves out."""
+"""The sandbox of a replay, which lacks what a record leaves out."""
 
 import os
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from fairtrial.core.diffs import LeftOut
-from fairtrial.core.errors import InfraError
+from fairtrial.core.remains import Gap, is_within
 from fairtrial.core.text import one_line
 from fairtrial.core.turns import ExecResult
-from fairtrial.running.ending import Ending
+from fairtrial.records.changes import Step
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.files import Files
 
-MOST_LINKS = 40
-"""Linux follows no more."""
+_HOME = r"(?:~|\$HOME|\$\{HOME\}|/home/agent)"
+_SIGN_OF_THE_HOME = re.compile(r"~|home|\bcd\s*($|[;&|\n])", re.IGNORECASE)
+_TRUSTS_THE_INDEX = re.compile(r"\bdiff-(index|files)\b")
+"""These take a file for changed when its inode is not the one in git's index."""
+
+
+def text_of(command: str | Sequence[str], env: Mapping[str, str] | None, stdin: str | bytes | None) -> str:
+    """All in which a command may name a file."""
+    line = command if isinstance(command, str) else " ".join(map(os.fspath, command))
+    script = stdin.decode(errors="replace") if isinstance(stdin, bytes) else stdin or ""
+    return "\n".join([line, *(env or {}).values(), script[: 2**16]])
+
+
+def names(text: str, recorded_path: bytes) -> bool:
+    """Outside the workspace, also by naming a folder above it as a whole, as `grep -r key ~` does."""
+    path = os.fsdecode(recorded_path)
+    parent, name = posixpath.split(path)
+    has_name = re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", text) is not None
+    if path.startswith("./"):
+        return has_name
+    if has_name and (not path.startswith("~") or _SIGN_OF_THE_HOME.search(text)):
+        return True
+    while parent not in ("", "/", ".."):
+        folder = _HOME + re.escape(parent[1:]) if parent.startswith("~") else re.escape(parent)
+        if re.search(rf"""(?<![\w./~-]){folder}["']?(/[\w.-]*[*?[]|/?\.?($|[\s;&|)]|["'](?!/)))""", text):
+            return True
+        parent = posixpath.dirname(parent)
+    return False
+
+
+class Lacks:
+    """What the turns so far did to the original sandbox, and the record cannot give back."""
+
+    def __init__(self) -> None:
+        self.gaps: dict[bytes, Gap] = {}
+        self.process = ""
+        self.has_git_index = False
+        self.has_late_write = False
+        """The body has written a file that the process could have changed."""
+
+    def __bool__(self) -> bool:
+        return bool(self.gaps or self.process or self.has_git_index)
+
+    def add(self, step: Step) -> None:
+        remains = step.remains
+        for removed in [item.path for item in remains.items if not item.mode] if remains else ():
+            self.gaps = {path: gap for path, gap in self.gaps.items() if not is_within(path, removed)}
+        for left_out in step.diff.left_out:
+            gap = _gap_of(left_out)
+            self.gaps.pop(gap.path, None)
+            if left_out.remains:
+                self.gaps[gap.path] = gap
+        for gap in remains.gaps if remains else ():
+            self.gaps[gap.path] = gap
+        self.process, self.has_late_write = remains.process if remains else "", False
+        self.has_git_index |= any(change.path.endswith(".git/index") for change in step.diff.recorded)
+
+    def for_command(self, text: str) -> Iterator[str]:
+        yield from self._process()
+        for gap in self.gaps.values():
+            if not gap.only_if_named or names(text, gap.path):
+                yield _said_of(gap)
+        if self.has_git_index and _TRUSTS_THE_INDEX.search(text):
+            yield "the inodes that git's index refers to"
+
+    def for_read(self, way: Sequence[bytes]) -> Iterator[str]:
+        yield from self._process()
+        for gap in self.gaps.values():
+            # A folder on the way is there, unless it is lacking as a whole.
+            if any(is_within(place, gap.path) for place in way):
+                yield _said_of(gap)
+
+    def for_tests(self) -> Iterator[str]:
+        from fairtrial.grading.snapshots import may_hold_installed
+
+        if self.has_late_write:
+            yield from self._process()
+        for gap in self.gaps.values():
+            path = os.fsdecode(gap.path)
+            if not gap.only_if_named and (path.startswith("./") or may_hold_installed(path)):
+                yield _said_of(gap)
+
+    def _process(self) -> Iterator[str]:
+        if self.process:
+            yield f"a process that was still running ({one_line(self.process, 40)})"
+
+
+def _gap_of(left_out: LeftOut) -> Gap:
+    return Gap(b"./" + os.fsencode(left_out.folder), only_if_named=left_out.filling == "cache")
+
+
+def _said_of(gap: Gap) -> str:
+    return f"what the agent put in {one_line(os.fsdecode(gap.path).removeprefix('./'), 100)}"
 
 
 class PartialBox:
-    """Stands in for the box, and ends the attempt with no verdict at the first request that may need those files.
+    """Stands in for the box, and has the replay refused at the first request that may need what is lacking."""
 
-    Any command may need dependencies. A tool makes its cache again, so that matters only to a request that names it.
-    """
-
-    def __init__(self, box: Box, attempt_id: str, lacking: dict[str, LeftOut], ending: Ending) -> None:
-        self._box, self._attempt_id, self._lacking, self._ending = box, attempt_id, lacking, ending
+    def __init__(self, box: Box, lacks: Lacks, refuse: Callable[[str], None]) -> None:
+        self._box, self._lacks, self._refuse = box, lacks, refuse
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._box, name)
 
     async def exec(self, command: str | Sequence[str], **options: Any) -> ExecResult:
-        line = command if isinstance(command, str) else " ".join(map(os.fspath, command))
-        for each in self._lacking.values():
-            name = re.escape(posixpath.basename(each.folder))
-            if each.filling != "cache" or re.search(rf"(?<![\w.-]){name}(?![\w.-])", line):
-                self._refuse(each, f"`{one_line(line, 60)}`")
+        text = text_of(command, options.get("env"), options.get("stdin"))
+        self._refuse_for(self._lacks.for_command(text), f"`{one_line(text_of(command, None, None), 60)}`")
         return await self._box.exec(command, **options)
 
     async def read_bytes(self, path: str) -> bytes | None:
-        for inside in await self._places_on_the_way(path):
-            for each in self._lacking.values():
-                if f"{inside}/".startswith(f"{each.folder}/"):
-                    self._refuse(each, f"reading {one_line(path, 100)}")
+        outside = self._box.outside
+        way = [outside.recorded_path(place) for place in await self._box.files.way_to(path)]
+        # On the host, the sandbox's own folder may lie in /tmp.
+        way = [path for path in way if not is_within(outside.own_folder, path)]
+        self._refuse_for(self._lacks.for_read(way), f"reading {one_line(path, 100)}")
         return await self._box.read_bytes(path)
 
-    async def _places_on_the_way(self, path: str) -> list[str]:
-        """All that the kernel passes to reach it, through any links, as paths from the workspace."""
-        workspace = self._box.workspace
-        places, reached, links = [], workspace, 0
-        if posixpath.isabs(path):
-            reached = "/"
-        pending = path.split("/")
-        while pending and links < MOST_LINKS:
-            place = posixpath.normpath(posixpath.join(reached, pending.pop(0)))
-            places.append(place.removeprefix(f"{workspace}/"))
-            link = await self._box.exec(["readlink", place]) if place.startswith(f"{workspace}/") else None
-            if link:
-                target, links = link.stdout.removesuffix("\n"), links + 1
-                pending[:0] = target.split("/")
-                if posixpath.isabs(target):
-                    reached = "/"
-            else:
-                reached = place
-        return places
+    async def write_bytes(self, path: str, data: bytes) -> None:
+        self._lacks.has_late_write = True
+        await self._box.write_bytes(path, data)
+
+    async def upload(self, source: Path, dest: str) -> None:
+        self._lacks.has_late_write = True
+        await self._box.upload(source, dest)
 
     @property
     def files(self) -> Files:
         """This is how the work is handed to the sandbox that runs the tests."""
-        for each in self._lacking.values():
-            if each.filling != "cache":
-                self._refuse(each, "running the tests")
+        self._refuse_for(self._lacks.for_tests(), "running the tests")
         return self._box.files
 
-    def _refuse(self, lacking: LeftOut, request: str) -> None:
-        if self._ending.settled:
-            return
-        why = f"the record leaves out what the agent put in {one_line(lacking.folder, 100)}, and {request} may need it"
-        error = InfraError(f"{self._attempt_id} cannot be replayed: {why}.", cause="replay")
-        self._ending.settle_on(error)
-        raise error
+    def _refuse_for(self, lacking: Iterator[str], request: str) -> None:
+        if what := next(lacking, None):
+            self._refuse(f"the record leaves out {what}, and {request} may need it")

@@ -5,7 +5,7 @@ import json
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -19,13 +19,18 @@ from fairtrial.core.diffs import NO_DIFF, Diff, Unseen
 from fairtrial.core.durations import rounded
 from fairtrial.core.errors import AgentError, InfraError, UsageError
 from fairtrial.core.events import Metered
+from fairtrial.core.remains import NOTHING_FOUND, Found
+from fairtrial.core.text import clip
 from fairtrial.core.turns import Message, Reply, Turn, Usage, calls_in
 from fairtrial.core.values import plain
-from fairtrial.records.artifacts import record_of
+from fairtrial.records.artifacts import TakenTurn, record_of
+from fairtrial.records.changes import Step
+from fairtrial.records.format import Preparation
 from fairtrial.running.clock import Clock
 from fairtrial.running.delivery import check_delivery
 from fairtrial.running.ending import Ending
-from fairtrial.running.events import TurnEnded
+from fairtrial.running.events import Doubted, TurnEnded
+from fairtrial.running.given import Deeds, sent_digest
 from fairtrial.running.lease import Lease
 from fairtrial.running.timeline import Timeline
 from fairtrial.sandboxes.box import Box
@@ -53,8 +58,25 @@ class Turns(msgspec.Struct, eq=False):
     under_way: _Start | None = None
     _prompts: list[str] = []
     _with_pending_calls: Sequence[int] = ()
+    _deeds: Deeds | None = None
+    _before: Step | None = None
+    _prepared: Preparation | None = None
+    """These two tell what the body did before the turn that is under way."""
+    _had_process: bool = False
+    _overlapped: bool = False
+    """The body has used the sandbox during a turn, and no record has the order of who did what."""
 
-    async def take(self, given: Any, resuming: bool, phase: str) -> Turn:
+    def deeds(self) -> Deeds:
+        """For taking note of one more."""
+        self._overlapped |= self.under_way is not None
+        self._deeds = self._deeds or Deeds()
+        return self._deeds
+
+    def guarded(self, box: Box) -> Box:
+        """The sandbox as the body gets it."""
+        return box
+
+    def _start_turn(self, given: Any, resuming: bool, phase: str) -> str:
         self._ending.refuse_more_work()
         if self.under_way:
             raise UsageError("The agent is still on its last turn. Await one c.send() before the next.")
@@ -63,18 +85,20 @@ class Turns(msgspec.Struct, eq=False):
         self._timeline.enter(phase)
         self._conversation.start_turn(resuming, given if resuming else None)
         self.under_way = _Start(prompt, time.monotonic(), self._clock.used, len(self._timeline.fold.metered))
+        return prompt
+
+    async def take(self, given: Any, resuming: bool, phase: str) -> Turn:
+        prompt = self._start_turn(given, resuming, phase)
         try:
             reply = await self._reply(prompt)
             box = self._lease.started_box
-            diff = NO_DIFF
+            found = NOTHING_FOUND
             if box:
                 with self._clock.paused():
-                    diff = await box.tracker.changes()
+                    found = await box.tracker.all_changes()
             if self._checks_delivery or self._lease.started_route:
                 await self._read_evidence()
-            turn = self._end_turn(reply, diff, finished=True)
-            if box and turn.diff.left_out:
-                self._guard_replay(box)
+            turn = self._end_turn(reply, found, finished=True)
             if self._checks_delivery and (missing := self._undelivered(is_done=False)):
                 raise missing
         except (AgentError, InfraError) as error:
@@ -93,20 +117,22 @@ class Turns(msgspec.Struct, eq=False):
     async def finish(self, body_ended: bool) -> None:
         """What an agent did before it timed out or crashed is the best clue to why, so that turn is kept too."""
         if self.under_way:
-            diff = NO_DIFF
+            found = NOTHING_FOUND
             if self._lease.started_box:
-                diff = Diff(unseen=[Unseen("", "the sandbox did not answer when the turn had been cut short")])
+                found = Found(Diff(unseen=[Unseen("", "the sandbox did not answer when the turn had been cut short")]))
             with suppress(InfraError, OSError):
                 async with asyncio.timeout(LAST_LOOK_SECONDS):
                     await self._read_evidence()
                     if box := self._lease.started_box:
-                        diff = await box.tracker.changes()
+                        found = await box.tracker.all_changes()
             if self.under_way:
-                self._end_turn(Reply(), diff, finished=False)
+                self._end_turn(Reply(), found, finished=False)
         if self._checks_delivery and self._prompts and (missing := self._undelivered(is_done=body_ended)):
             self._ending.void(missing)
-        if (doubt := self._doubt()) and self._timeline.fold.outcome() == "fail":
-            self._ending.void(doubt)
+        if doubt := self._doubt():
+            self._timeline.emit(Doubted(clip(doubt.message, 1000)))
+            if self._timeline.fold.outcome() == "fail":
+                self._ending.void(doubt)
 
     def _doubt(self) -> InfraError | None:
         route = self._lease.started_route
@@ -130,7 +156,7 @@ class Turns(msgspec.Struct, eq=False):
         if self._lease.starting_box:
             box = await self._lease.box()
             with self._clock.paused():
-                await box.tracker.mark()
+                await self._mark(box)
         elif agent.needs_sandbox:
             await self._lease.box()
         token = current_ledger.set(None)
@@ -157,12 +183,13 @@ class Turns(msgspec.Struct, eq=False):
                 raise unfair
         return reply
 
-    def _guard_replay(self, box: Box) -> None:
-        from fairtrial.running.partial_box import PartialBox
-
-        memory = self._conversation.memory
-        if memory.get("lacking") and not isinstance(box, PartialBox):
-            self._lease.started_box = cast(Box, PartialBox(box, memory["id"], memory["lacking"], self._ending))
+    async def _mark(self, box: Box) -> None:
+        deeds, self._deeds = self._deeds, None
+        found = await box.tracker.mark()
+        if deeds or found.effect:
+            self._prepared = (deeds or Deeds()).as_preparation(found, self._had_process)
+        if self._prepared or not found.diff.is_blank:
+            self._before = Step(by_agent=False, diff=found.diff, remains=found.remains)
 
     async def _read_evidence(self) -> None:
         await self._lease.route().meter.caught_up()
@@ -171,7 +198,7 @@ class Turns(msgspec.Struct, eq=False):
     def _undelivered(self, is_done: bool) -> InfraError | None:
         return check_delivery(self._agent, self._conversation, self._prompts, is_done)
 
-    def _end_turn(self, reply: Reply, diff: Diff, finished: bool) -> Turn:
+    def _end_turn(self, reply: Reply, found: Found, finished: bool) -> Turn:
         start, conversation, fold = self.under_way, self._conversation, self._timeline.fold
         assert start
         self.under_way = None
@@ -180,9 +207,8 @@ class Turns(msgspec.Struct, eq=False):
             conversation.notes.unknown["usage"] = "one of the agent's model calls was not metered. Use ctx.model()"
         if reply.usage and not usage:
             usage = reply.usage
-            if self._agent.is_live:
-                self._timeline.emit(Metered(usage, "agent"))
-        previous = self._history[-1] if self._history and self._agent.is_live else None
+            self._timeline.emit(Metered(usage, "agent"))
+        previous = self._history[-1] if self._history else None
         messages = messages_of(start.prompt, reply, conversation, previous)
         seconds = self._clock.used - start.seconds_used
         turn = Turn(
@@ -192,7 +218,7 @@ class Turns(msgspec.Struct, eq=False):
             interrupt=reply.interrupt,
             tool_calls=calls_in(messages),
             transcript=[Message("user", start.prompt), *messages],
-            diff=diff,
+            diff=found.diff,
             usage=usage,
             stop=reply.stop or "end",
             seconds=rounded(seconds) if seconds > 0 else 0,
@@ -208,11 +234,26 @@ class Turns(msgspec.Struct, eq=False):
         box = self._lease.started_box
         had_secret = box is not None and box.had_secret
         taken = record_of(turn, conversation.given, finished, self._timeline.began, start.at, had_secret)
+        if taken.record.prompt != start.prompt or (previous is not None and previous.interrupt is not None):
+            taken.record.sent = sent_digest(start.prompt, conversation)
+        if not finished:
+            taken.record.crashed = self._ending.is_agents_error()
         if box:
-            taken.given = box.tracker.take_given()
-            taken.built = box.tracker.base.parent.name if box.tracker.base else ""
+            self._add_sandbox(taken, box, found)
         self._timeline.emit(TurnEnded(taken))
         return turn
+
+    def _add_sandbox(self, taken: TakenTurn, box: Box, found: Found) -> None:
+        taken.remains, taken.record.prepared = found.remains, self._prepared
+        if not box.set_up_again.is_blank:
+            taken.given, box.set_up_again = [Step(by_agent=False, diff=box.set_up_again)], NO_DIFF
+        if self._before:
+            taken.given = [*taken.given, self._before]
+        taken.built = box.tracker.base.parent.name if box.tracker.base else ""
+        if self._overlapped:
+            taken.record.inexact = taken.record.inexact or "the body used the sandbox during a turn"
+        self._before = self._prepared = None
+        self._had_process = bool(found.remains and found.remains.process)
 
     def _forget_answered_calls(self, turn: Turn) -> None:
         """A call is listed once, in the last turn that has it. A turn that the body holds stays as it was."""

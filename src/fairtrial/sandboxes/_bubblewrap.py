@@ -25,6 +25,7 @@ from fairtrial.sandboxes.programs import ask_program
 
 INSTALL = "sudo apt-get install bubblewrap (or: sudo dnf install bubblewrap)"
 _UPPER = "/run/fairtrial/changed"
+_HOME_UPPER = "/run/fairtrial/changed-home"
 # As the first process, the guest cannot be killed from inside, and nothing outlives it.
 _ISOLATION = "--unshare-all --unshare-user --as-pid-1 --new-session"
 _USER = ["--uid", str(UID), "--gid", str(UID), "--cap-drop", "ALL"]
@@ -85,6 +86,7 @@ class Bubblewrap:
                 mounts.append(Mount("bind", inside, [folder / part]))
         if overlaid:
             mounts.append(Mount("ro-bind", _UPPER, [folder / "workspace"]))
+            mounts.append(Mount("ro-bind", _HOME_UPPER, [folder / "home"]))
         layout = Layout(
             WORKSPACE,
             HOME,
@@ -94,6 +96,7 @@ class Bubblewrap:
             dispose=lambda _: remove_tree(folder),
             base=built.folder / "workspace" if built else None,
             upper=_UPPER if overlaid else None,
+            home_upper=_HOME_UPPER if overlaid else None,
             limits=replace(default_quota(), **self._limits, kills="memory" in self._limits),
         )
         return await Box(start(mounts), layout).open(launch)

@@ -194,15 +194,31 @@ class Container:
             base=base,
         )
         try:
-            return await Box(start_guest(argv, env=os.environ, cwd=None, our_python=False), layout).open(launch)
+            box = await Box(start_guest(argv, env=os.environ, cwd=None, our_python=False), layout).open(launch)
         except InfraError as error:
             hint = f" The image {self._tag} must have python3." if "python3" in error.message else ""
             raise InfraError(error.message + hint, cause="sandbox") from None
+        try:
+            box.outside.places = await _writable_places(box, image)
+        except BaseException:
+            await box.close()
+            raise
+        return box
 
     def _limit_options(self) -> list[str]:
         # Without the same limit on swap, a container would page instead of stopping.
         names = {"memory": ("--memory", "--memory-swap"), "cpus": ("--cpus",), "pids": ("--pids-limit",)}
         return [f"{flag}={value}" for name, value in self._limits.items() if value for flag in names[name]]
+
+
+async def _writable_places(box: Box, image: str) -> list[str]:
+    """An image may open any folder to its user. Its tag names its content, so it is searched only once."""
+
+    async def find(dest: Path) -> None:
+        (dest / "places").write_bytes(b"\0".join(await box.files.writable_places()))
+
+    folder = await made_once(section("environments") / digest(f"writable in {image}"), find)
+    return os.fsdecode((folder / "places").read_bytes()).split("\0")
 
 
 def _container_name() -> str:

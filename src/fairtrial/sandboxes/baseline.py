@@ -34,6 +34,7 @@ class Baseline:
         self.folder = folder
         self._top = _Folder(str(folder) if folder else None)
         self._versions: dict[str, Version | None] = {}
+        self._facts: dict[str, tuple[int, int]] = {}
 
     def has(self, path: str) -> bool:
         parent, _, name = path.rpartition("/")
@@ -56,6 +57,15 @@ class Baseline:
         if path not in self._versions:
             self._versions[path] = _read(f"{self.folder}/{path}")
         return self._versions[path]
+
+    def mode_and_time(self, path: str) -> tuple[int, int]:
+        """Zeros for a path that it lacks."""
+        if not self.has(path):
+            return 0, 0
+        if path not in self._facts:
+            facts = os.lstat(f"{self.folder}/{path}")
+            self._facts[path] = facts.st_mode, facts.st_mtime_ns
+        return self._facts[path]
 
     def _folder(self, path: str) -> _Folder | None:
         folder: _Folder | None = self._top

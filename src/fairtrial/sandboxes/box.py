@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from fairtrial.core.diffs import FileChange
+from fairtrial.core.diffs import NO_DIFF, FileChange
 from fairtrial.core.errors import InfraError
 from fairtrial.core.secrets import mask_bytes
 from fairtrial.core.text import BoundedOutput
@@ -56,6 +56,8 @@ class Layout(msgspec.Struct, frozen=True):
     """The built workspace that this one started from."""
     upper: str | None = None
     """Where an overlay's changed layer is, seen from inside."""
+    home_upper: str | None = None
+    """The same for the home."""
     limits: Quota = Quota()
     """Those that the guest must watch, since the back end does not keep them itself."""
 
@@ -68,6 +70,7 @@ class Box:
 
     def __init__(self, guest: Guest, layout: Layout) -> None:
         from fairtrial.sandboxes.changes import ChangeTracker
+        from fairtrial.sandboxes.outside import Outside
 
         channel = Channel(guest)
         self.workspace, self.home, self.mounts = layout.workspace, layout.home, layout.mounts
@@ -79,12 +82,16 @@ class Box:
         self.env: dict[str, str] = {}
         self.had_secret = False
         """One went in as a variable, or in a command or a file. Anything in it may then hold a copy."""
+        self.set_up_again = NO_DIFF
+        """What the environment's set-up commands made, where they run anew in each sandbox."""
         self.files = Files(channel)
-        self.guard = Guard(channel, layout.workspace, [layout.home, layout.env.get("TMPDIR", "/tmp")])
+        temporary = layout.env.get("TMPDIR", "/tmp")
+        self.guard = Guard(channel, layout.workspace, [layout.home, temporary])
+        self.outside = Outside(self.files, layout.workspace, layout.home, temporary, layout.home_upper)
         self.error: InfraError | None = None
         """Why nothing that was seen in it can be trusted. It was raised too, but may have been caught."""
         self._watch_timer: asyncio.TimerHandle | None = None
-        self.tracker = ChangeTracker(self.files, layout.base and layout.base.resolve(), layout.upper)
+        self.tracker = ChangeTracker(self.files, self.outside, layout.base and layout.base.resolve(), layout.upper)
         self._listener: socket.socket | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._closing: asyncio.Future[None] | None = None

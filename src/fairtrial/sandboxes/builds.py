@@ -78,7 +78,7 @@ class Builder:
             # Each host folder has another path, and installers write their path into what they install.
             try:
                 await _run_setup(box, environment)
-                await box.tracker.mark()
+                box.set_up_again = (await box.tracker.mark()).diff
             except BaseException:
                 await box.close()
                 raise

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 import stat
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -13,10 +14,14 @@ import msgspec
 from fairtrial.core.deltas import WORTHWHILE, delta_between, revision
 from fairtrial.core.diffs import NO_DIFF, Diff, FileChange, LeftOut, Unseen
 from fairtrial.core.generated import CACHE_FILES, CACHE_FOLDERS, CACHE_MARKS
+from fairtrial.core.remains import Found, Gap, Item, Remains
 from fairtrial.sandboxes.baseline import Baseline, baseline
+from fairtrial.sandboxes.effects import effect_of
+from fairtrial.sandboxes.facts import is_same_time, is_special, items_of, mtime_of
 from fairtrial.sandboxes.files import Entry, Files, Survey
 from fairtrial.sandboxes.ignore_rules import RULES_LIMIT, IgnoreRules, holds_rules
 from fairtrial.sandboxes.left_out import Cover, Sorter
+from fairtrial.sandboxes.outside import SHARED_WITH_THE_HOST, Outside
 from fairtrial.sandboxes.patches import Pair, change_of, describe
 from fairtrial.sandboxes.versions import DIGEST_LIMIT, Version, digest_of, version_of
 
@@ -45,6 +50,8 @@ class _Look(msgspec.Struct):
     trusted_rules: IgnoreRules
     agents_rules: IgnoreRules
     pairs: list[Pair] = []
+    followed: list[str] = []
+    """The touched paths that are not left out."""
     unrecorded: set[str] = set()
     """Files that the body put into left-out folders. They are followed only so that an agent's edit shows."""
     left_out: dict[str, LeftOut] = {}
@@ -55,10 +62,10 @@ class _Look(msgspec.Struct):
 class ChangeTracker:
     """Only the guest reads the live workspace, so no link that an agent makes can lead to a host file."""
 
-    def __init__(self, files: Files, base: Path | None, upper: str | None) -> None:
+    def __init__(self, files: Files, outside: Outside, base: Path | None, upper: str | None) -> None:
         """`base` is the built workspace on the host. `upper` is an overlay's changed layer, from inside."""
         self.base = base
-        self._files = files
+        self._files, self._outside = files, outside
         self._baseline = baseline(base)
         self._upper = upper
         self._entries: dict[str, Entry] = {}
@@ -69,7 +76,6 @@ class ChangeTracker:
         self._trusted_rules = self._agents_rules = IgnoreRules(self._baseline, {})
         self._covers: dict[str, Cover] = {}
         self._newest: dict[str, FileChange] = {}
-        self._between_turns: list[Diff] = []
 
     async def begin(self) -> None:
         if self._upper:
@@ -80,39 +86,49 @@ class ChangeTracker:
         else:
             self._entries = (await self._files.survey(".")).entries
 
-    async def mark(self) -> None:
-        """Make the workspace as it is now the base of the next `changes`. A new box starts marked."""
-        diff = await self._look(by_agent=False)
-        if not diff.is_blank:
-            self._between_turns.append(diff)
-
-    def take_given(self) -> list[Diff]:
-        """What each `mark` has found since the last call."""
-        given, self._between_turns = self._between_turns, []
-        return given
+    async def mark(self) -> Found:
+        """Make the sandbox as it is now the base of the next `changes`. A new box starts marked."""
+        return await self._look(by_agent=False)
 
     async def changes(self) -> Diff:
+        return (await self._look(by_agent=True)).diff
+
+    async def all_changes(self) -> Found:
         return await self._look(by_agent=True)
 
-    async def restore(self, diff: Diff) -> None:
-        await self._files.restore(diff.recorded)
-
-    async def _look(self, by_agent: bool) -> Diff:
-        survey = await self._files.survey(self._upper or ".", is_overlay=bool(self._upper), with_contents=True)
+    async def _look(self, by_agent: bool) -> Found:
+        survey = await self._files.survey(
+            self._upper or ".", is_overlay=bool(self._upper), with_contents=True, with_outside=self._outside.is_watched
+        )
+        remains = await self._outside.remains(survey.outside) if survey.outside else None
         touched = await _run(len(survey.entries) > 1000, self._touched, survey)
-        if not touched and not survey.unseen:
-            return NO_DIFF
         look = _Look(by_agent, survey, touched, self._trusted_rules, self._agents_rules)
+        diff = NO_DIFF
+        if touched or survey.unseen:
+            changes = await self._compare(look)
+            if remains:
+                remains.items += await _run(len(look.followed) > 1000, self._items, look)
+            self._take(look, changes)
+            diff = Diff(changes, list(look.left_out.values()), look.unseen)
+            if diff.is_blank:
+                diff = NO_DIFF
+        if remains and self._outside.own_folder:
+            remains.gaps += self._gaps_on_the_host(diff, remains)
+        effect = ""
+        if remains and not by_agent:
+            effect = effect_of([pair for pair in look.pairs if pair.path not in look.unrecorded], remains)
+        if remains and not (remains.items or remains.gaps or remains.process):
+            remains = None
+        return Found(diff, remains, effect)
+
+    async def _compare(self, look: _Look) -> list[FileChange]:
         await self._read_rules(look)
-        await _run(len(touched) > FEW_PATHS or self._is_bulky(look), self._sort, look)
+        await _run(len(look.touched) > FEW_PATHS or self._is_bulky(look), self._sort, look)
         await self._read_files(look)
-        if by_agent and look.left_out:
+        if look.by_agent and look.left_out:
             await self._read_searched(look)
         is_heavy = len(look.pairs) > FEW_PATHS or sum(pair.size for pair in look.pairs) > FEW_BYTES
-        changes = await _run(is_heavy, self._describe, look)
-        self._take(look, changes)
-        diff = Diff(changes, list(look.left_out.values()), look.unseen)
-        return NO_DIFF if diff.is_blank else diff
+        return await _run(is_heavy, self._describe, look)
 
     # What may have changed
 
@@ -187,6 +203,8 @@ class ChangeTracker:
                 if look.by_agent or cover.hides_edits or earlier.mode:
                     continue
                 look.unrecorded.add(path)
+            else:
+                look.followed.append(path)
             old = self._versions[path] if path in self._versions else self._baseline.version(path)
             if (new := version_of(entry.mode, entry.size)) or old:
                 look.pairs.append(Pair(path, old, new))
@@ -266,6 +284,43 @@ class ChangeTracker:
         if earlier is None or change.content is None or len(change.content) not in WORTHWHILE:
             return change
         return revision(change, earlier, delta_between(earlier.content or b"", change.content))
+
+    # What a diff does not say
+
+    def _items(self, look: _Look) -> list[Item]:
+        paths = {b"./" + os.fsencode(path): path for path in look.followed}
+        items = items_of({name: look.survey.entries.get(path, GONE) for name, path in paths.items()})
+        linked = {item.same_as for item in items}
+        changed = {pair.path for pair in look.pairs}
+        news = []
+        for item in items:
+            path = paths[item.path]
+            mode, mtime = self._mode_and_time_before(path)
+            if version_of(item.mode, 0) is None and not is_special(item.mode):
+                if is_special(mode):
+                    news.append(Item(item.path, 0))
+                continue
+            is_as_it_was = item.mode == mode and (stat.S_ISDIR(mode) or is_same_time(item.mtime, mtime))
+            is_linked = bool(item.same_as) or item.path in linked
+            if not is_as_it_was or path in changed or (is_linked and not self._was_only_recent(path, look)):
+                news.append(item)
+        return news
+
+    def _mode_and_time_before(self, path: str) -> tuple[int, int]:
+        earlier = self._entries.get(path, UNLISTED)
+        if earlier is UNLISTED:
+            return self._baseline.mode_and_time(path)
+        return earlier.mode, mtime_of(earlier)
+
+    def _was_only_recent(self, path: str, look: _Look) -> bool:
+        return self._entries.get(path, GONE).firm_stamp == look.survey.entries[path].firm_stamp
+
+    def _gaps_on_the_host(self, diff: Diff, remains: Remains) -> list[Gap]:
+        """The host's own folders are not watched, and a file that has this sandbox's path in it works in no other."""
+        gaps = [Gap(folder, only_if_named=True) for folder in SHARED_WITH_THE_HOST]
+        contents = {b"./" + os.fsencode(change.path): change.content for change in diff.recorded}
+        contents |= {item.path: item.content for item in remains.items if item.content}
+        return gaps + [Gap(path) for path, content in contents.items() if self._outside.own_folder in (content or b"")]
 
     def _take(self, look: _Look, changes: list[FileChange]) -> None:
         self._entries = look.survey.entries

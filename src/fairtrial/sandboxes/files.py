@@ -28,6 +28,8 @@ class Survey(NamedTuple):
     """What could not be listed."""
     contents: dict[str, bytes]
     """Those that came along."""
+    outside: bytes = b""
+    """The guest's report on the rest of the sandbox, if that was asked for."""
 
 
 class Files:
@@ -40,19 +42,30 @@ class Files:
         """Everything under a folder, by its path from there."""
         return (await self.survey(top, is_overlay)).entries
 
-    async def survey(self, top: str, is_overlay: bool = False, with_contents: bool = False) -> Survey:
+    async def survey(
+        self, top: str, is_overlay: bool = False, with_contents: bool = False, with_outside: bool = False
+    ) -> Survey:
         flags = (b"yes" if flag else b"" for flag in (is_overlay, with_contents))
-        listing, unseen, *contents = await self.channel.ask(b"scan", os.fsencode(top), *flags)
-        survey = Survey({}, [], {})
+        reply = await self.channel.ask(b"scan_all" if with_outside else b"scan", os.fsencode(top), *flags)
+        survey = Survey({}, [], {}, reply.pop(0) if with_outside else b"")
+        listing, unseen, *contents = reply
         for path, facts in _in_pairs(listing.split(b"\0")):
             mode, size, stamp = facts.split()
             survey.entries[os.fsdecode(path)] = Entry(int(mode), 0 if stat.S_ISDIR(int(mode)) else int(size), stamp)
         for path, why in _in_pairs(unseen.split(b"\0")):
             survey.unseen.append(Unseen(os.fsdecode(path), why.decode().lower()))
-        for path, reply in _in_pairs(contents):
-            if reply:
-                survey.contents[os.fsdecode(path)] = reply[1:]
+        for path, content in _in_pairs(contents):
+            if content:
+                survey.contents[os.fsdecode(path)] = content[1:]
         return survey
+
+    async def way_to(self, path: str) -> list[bytes]:
+        """Each place that the kernel passes to reach it, through any links."""
+        return await self.channel.ask(b"way_to", os.fsencode(path))
+
+    async def writable_places(self) -> list[bytes]:
+        """It walks the whole system."""
+        return await self.channel.ask(b"writable_places")
 
     async def contents(self, paths: Sequence[str], limit: int) -> dict[str, bytes]:
         """The bytes or link target of each path that can be read and is within the limit."""

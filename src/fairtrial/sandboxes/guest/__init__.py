@@ -16,6 +16,7 @@ MODULES = (
     "pausing",
     "forking",
     "files",
+    "outside",
     "renames",
     "terminal",
     "tunnel",

@@ -55,6 +55,10 @@ def main() -> None:
         while True:
             request = number()
             fields = [incoming.read(number()) for _ in range(number())]
+            if fields[0] == b"watch_outside":
+                # It must see the files before any later request changes them.
+                serve(request, fields)
+                continue
             try:
                 _thread.start_new_thread(serve, (request, fields))
             except RuntimeError:
