@@ -1,6 +1,7 @@
 """`exp` checks earlier work again when only the checking has changed, and only where that is exact."""
 
 from support import needs
+from support.clis import CLIS
 from support.reusing import foreseen, verbs
 
 MAIN = "experiment = Experiment(runs=2)"
@@ -101,7 +102,7 @@ def test_a_coding_agent_is_paid_once_for_each_thing_that_it_is_given(boxed, mode
     boxed.evals(SANDBOXED.replace("\\\\n", "\\n"))
     boxed.write("evals/hidden.py", HIDDEN)
     boxed.source("experiments/main.py", "experiment = Experiment()")
-    model.script = [{"shell": "sed -i 's/0/a + b/' calc.py"}, "Fixed."]
+    model.script = [CLIS["claude-code"].shell("sed -i 's/0/a + b/' calc.py"), "Fixed."]
 
     def after(file, old, new, verb, code):
         boxed.edit(file, old, new)
@@ -140,14 +141,18 @@ def test_a_tool_folder_is_an_input_by_what_it_holds(boxed):
     assert foreseen(boxed) == {"a": [("execute", "changed: tools")]}
 
 
-def test_a_judges_outage_does_not_cost_the_agents_work(project):
+def test_a_judges_outage_and_its_rubric_do_not_cost_the_agents_work(project):
     project.evals("""
         def agent(prompt):
             note(prompt)
             return prompt
 
         def judge(request):
-            return bool(open("../judge").read()) or 1 / 0
+            rubric = Path("rubric.txt").read_text()
+            # Spelled so that it is no input, as an outage is none.
+            if os.getenv("fairtrial_outage".upper()):
+                raise ConnectionError
+            return request.answer in rubric
 
         @evaluate("a", agent=function(agent), judge=judge)
         async def _(c):
@@ -155,11 +160,12 @@ def test_a_judges_outage_does_not_cost_the_agents_work(project):
             expect(await c.judge("Good?")).to_pass()
     """)
     project.source("experiments/main.py", MAIN)
-    project.write("../judge", "")
-    project.run("exp", "main", code=3)
-    project.run("run", code=3)
-    project.write("../judge", "up")
+    project.write("rubric.txt", "q")
+    for command in ("exp main", "run"):
+        project.run(*command.split(), env={"FAIRTRIAL_OUTAGE": "1"}, code=3)
     [resumed] = project.run("run", "--resume", "latest", "--json", code=0).attempts
     assert "regradedFrom" not in resumed
     project.run("exp", "main", code=0)
+    project.write("rubric.txt", "r")
+    project.run("exp", "main", code=1)
     assert len(project.lines("ledger")) == 3

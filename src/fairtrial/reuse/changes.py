@@ -136,7 +136,7 @@ class Changes:
             elif each.has_effect or is_unheard or each.what not in modules.imported_by_any:
                 yield each
         for each in differences.in_the_rest:
-            if each.kind == "checked" and not code.shared:
+            if each.kind in ("checked", "judged") and not code.shared:
                 continue
             if each.kind != "unread" or not self._is_declared(each.what, code, is_unheard, record):
                 yield each
@@ -210,7 +210,8 @@ class Changes:
 
 def _is_for_bodies(difference: Difference) -> bool:
     """What a judge takes from a module of the evaluations is in its own digests."""
-    return difference.kind == "checked" or (difference.kind != "other" and difference.what.startswith("evals/"))
+    is_of_evaluations = difference.kind in ("module", "unread") and difference.what.startswith("evals/")
+    return is_of_evaluations or difference.kind == "checked"
 
 
 def _in_agents_code(now: StoredCode, old: StoredCode) -> Iterator[Change]:

@@ -67,8 +67,8 @@ class CellCode:
         self.own_files = [name for name in declaring_files(cell) if name in self._modules.sources]
         self._objects = [each for each in (cell.cases, cell.flags) if each and not is_plain(each)]
         self.body = code.reach(cell.evaluation.body, *self._objects)
-        function = getattr(cell.judge, "_function", None)
-        self.judge = code.reach(function) if function else Reach()
+        self.judge_function = getattr(cell.judge, "_function", None)
+        self.judge = code.reach(self.judge_function) if self.judge_function else Reach()
 
     @property
     def needs_broad_snapshot(self) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from fairtrial.core.trees import digest
-from fairtrial.records.sittings import Module, Sitting
+from fairtrial.records.sittings import Module, Sitting, Use
 from fairtrial.reuse.files import EMPTY, INSTALLED, MISSING, OUTPUT, TOO_MANY
 from fairtrial.reuse.modules import code_digest
 from fairtrial.reuse.present import Present
@@ -20,10 +20,20 @@ _LOGS = re.compile(r"\.(log|out)(\.\d+)?$")
 _TEXT = re.compile(r"\.(md|rst|py|pyi|ipynb)$|(^|/)(LICENSE|\.gitignore|\.gitattributes|\.gitlab-ci\.yml)$|^\.github/")
 
 
+Kind = Literal["module", "checked", "judged", "unread", "other"]
+_KINDS: dict[Use, Kind] = {
+    "read": "other",
+    "read back": "other",
+    "listed": "other",
+    "checked": "checked",
+    "judged": "judged",
+}
+
+
 class Difference(NamedTuple):
     what: str
-    kind: Literal["module", "checked", "unread", "other"] = "other"
-    """`checked` is a file that only bodies read, and `unread` one that nothing was heard to read."""
+    kind: Kind = "other"
+    """`checked` and `judged` are files that a body or a judge read, and `unread` one that nothing was heard to read."""
     has_effect: bool = False
     """Of a module: loading it may now change something outside it in another way."""
     is_sure: bool = True
@@ -74,7 +84,7 @@ class Differences:
 
     def _in_used_files(self) -> Iterator[Difference]:
         seen, written = self._sitting.seen, self._sitting.seen("written")
-        for use in ("read", "checked", "read back", "listed"):
+        for use, kind in _KINDS.items():
             for name, digests in seen(use).items():
                 is_log = "appended" in written.get(name, ()) and os.path.isabs(name)
                 if is_log or (use == "listed" and not os.path.isabs(name)):
@@ -83,13 +93,12 @@ class Differences:
                 # What the process wrote before it read it, it would write again.
                 if now <= digests | {MISSING} if use == "read back" else len(now | digests) == 1:
                     continue
-                kind: Literal["checked", "other"] = "checked" if use == "checked" else "other"
                 yield Difference(_label(name, use), kind, is_written=name in written)
 
     def _in_other_files(self) -> Iterator[Difference]:
         old, new, seen = self._old.files, self._new.files, self._sitting.seen
         known = {*self._old.modules, *self._new.modules, *seen("imported"), *seen("written")}
-        known.update(seen("read"), seen("checked"), seen("read back"))
+        known.update(seen("read"), seen("checked"), seen("judged"), seen("read back"))
         names = {name for name, _ in old.items() ^ new.items()} | seen("moved").keys()
         for name in sorted(names - known):
             before, now = old.get(name), new.get(name)

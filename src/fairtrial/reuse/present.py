@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from types import FunctionType
 
 import msgspec
 
@@ -32,6 +33,8 @@ class Present:
         self.stored_cells: dict[Cell, StoredCell] = dict(zip(plan.cells, stored_cells, strict=True))
         self.snapshot = self._snapshot()
         self._reported = 0
+        judges = (self.code.of(cell).judge_function for cell in plan.cells)
+        watch.judges |= {judge.__code__ for judge in judges if isinstance(judge, FunctionType)}
         watch.loaded = watch.loaded or len(importing.sources)
 
     def _snapshot(self) -> Snapshot:

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from fairtrial.authoring.ledger import current_ledger
@@ -45,6 +45,7 @@ class Watch:
         """The cases and rules that fairtrial read, each with the file that asked for it."""
         self.checked_by: dict[str, set[str]] = {}
         """By evaluation, the files that its body read."""
+        self.judges: set[CodeType] = set()
         self.loaded = 0
         """How many of the user's modules are no late imports, or have been noted as such."""
         self._known: set[Sighting] = set()
@@ -83,13 +84,13 @@ class Watch:
             self._note_write(name, is_whole=True)
         elif event == "sqlite3.connect":
             for part in (path, f"{path}-wal"):
-                self._note_read(part)
+                self._note_read(part, frame)
                 self._note_write(self.files.name_of(part), is_whole=False)
         else:
             flags = arguments[2] if event == "open" else os.O_RDONLY
             is_whole = bool(flags & (os.O_TRUNC | os.O_EXCL))
             if not is_whole and not flags & os.O_WRONLY and not os.path.isdir(path):
-                self._note_read(path)
+                self._note_read(path, frame)
             if flags & (os.O_WRONLY | os.O_RDWR):
                 # Outside the project, a file that only grows is a log even if it is read.
                 self._note_write(name, is_whole or bool(flags & os.O_APPEND and os.path.isabs(name)), flags)
@@ -107,7 +108,7 @@ class Watch:
             return is_users(next((file for file in _files(frame) if is_users(file) or is_installed(file)), "<"))
         return True
 
-    def _note_read(self, path: str) -> None:
+    def _note_read(self, path: str, frame: FrameType | None = None) -> None:
         name = self.files.name_of(path)
         use: Use = "read"
         if name in self._written:
@@ -115,6 +116,8 @@ class Watch:
         elif current_ledger.get() and (evaluation := on_behalf_of.get()):
             use = "checked"
             self.checked_by.setdefault(evaluation, set()).add(name)
+        elif self.judges and any(each.f_code in self.judges for each in _frames(frame)):
+            use = "judged"
         self.note(use, name, self.files.digest(path))
 
     def _note_write(self, name: str, is_whole: bool, flags: int = 0) -> None:
@@ -180,10 +183,14 @@ def _path(event: str, arguments: tuple[Any, ...]) -> str | None:
     return os.path.abspath(path)
 
 
-def _files(frame: FrameType | None) -> Iterator[str]:
+def _frames(frame: FrameType | None) -> Iterator[FrameType]:
     while frame:
-        yield frame.f_code.co_filename
+        yield frame
         frame = frame.f_back
+
+
+def _files(frame: FrameType) -> Iterator[str]:
+    return (each.f_code.co_filename for each in _frames(frame))
 
 
 def _asker(frame: FrameType) -> str:
