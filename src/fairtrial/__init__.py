@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fairtrial.authoring.declaring import evaluate, group
     from fairtrial.authoring.expectation import expect
     from fairtrial.authoring.options import Compare, until_decided
+    from fairtrial.authoring.overlays import Overlay
     from fairtrial.core.errors import InfraError
     from fairtrial.core.secrets import secret
     from fairtrial.core.turns import ExecResult, Turn
@@ -28,6 +29,7 @@ else:
             "authoring.declaring": "evaluate group",
             "authoring.expectation": "expect",
             "authoring.options": "Compare until_decided",
+            "authoring.overlays": "Overlay",
             "sandboxes.environment": "Environment git",
             "core.errors": "InfraError",
             "core.secrets": "secret",
@@ -50,6 +52,7 @@ __all__ = [
     "InfraError",
     "Judge",
     "JudgeRequest",
+    "Overlay",
     "Profile",
     "TestResults",
     "Turn",

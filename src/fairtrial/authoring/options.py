@@ -1,7 +1,9 @@
 """The options that a config, a group, an evaluation and an experiment share, and their cascade."""
 
 import itertools
+import math
 import re
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
@@ -9,8 +11,10 @@ import msgspec
 
 from fairtrial.agents._function import Function, checked_function
 from fairtrial.agents.base import Agent
+from fairtrial.authoring.overlays import Overlay
 from fairtrial.core.durations import seconds
 from fairtrial.core.errors import UsageError, refuse_unknown
+from fairtrial.core.measures import PASS, is_measure_name
 from fairtrial.core.values import DEEPEST, described, is_too_deep
 from fairtrial.gateway.egress import Egress, checked_egress
 from fairtrial.judging.judge import JudgeOption, Judging, as_judge
@@ -36,23 +40,48 @@ def until_decided(*, max: int) -> UntilDecided:
 
 
 class Compare:
-    """Arms that differ in their environment, or in their agent."""
+    """Arms that differ in their environment, in their agent, or in what is laid over each evaluation's environment."""
 
     def __init__(
         self,
         *,
-        control: Environment | Agent,
-        variants: Sequence[Environment] | Sequence[Agent],
+        control: Environment | Agent | Overlay | None = None,
+        variants: Sequence[Environment] | Sequence[Agent] | Sequence[Overlay],
         min_lift: float | None = None,
+        on: str = PASS,
+        margin: float | None = None,
     ) -> None:
-        self.arms: list[Any] = [control, *(variants if isinstance(variants, list | tuple) else [variants])]
-        self.option = "environment" if isinstance(control, Environment) else "agent"
-        kind = Environment if self.option == "environment" else Agent
-        if len(self.arms) < 2 or not all(isinstance(arm, kind) for arm in self.arms):
-            raise UsageError("Compare needs a control and at least one variant: all environments, or all agents.")
-        if min_lift is not None and not (isinstance(min_lift, int | float) and -1 <= min_lift <= 1):
-            raise UsageError(f"min_lift is a difference of pass rates, such as 0.2, not {min_lift!r}.")
-        self.min_lift = min_lift
+        others = list(variants) if isinstance(variants, list | tuple) else [variants]
+        self.arms: list[Any] = [control, *others]
+        self.option = next((name for name, kind in _ARMS.items() if others and isinstance(others[0], kind)), "")
+        named = others if control is None and self.option == "overlay" else self.arms
+        if not self.option or not all(isinstance(arm, _ARMS[self.option]) for arm in named):
+            raise UsageError(
+                "Compare needs a control and at least one variant: all environments, all agents, or all overlays. "
+                "Only with overlays may the control be left out."
+            )
+        if not is_measure_name(on):
+            raise UsageError(f'on must be the name of a score, or "{PASS}", not {on!r}.')
+        largest = 1 if on == PASS else math.inf
+        kind = "a difference of pass rates, such as 0.2" if on == PASS else f"a difference in {on}"
+        if min_lift is not None and not (_is_number(min_lift) and abs(min_lift) <= largest):
+            raise UsageError(f"min_lift is {kind}, not {min_lift!r}.")
+        if margin is not None and not (_is_number(margin) and 0 < margin < largest):
+            raise UsageError(f"margin is {kind}, and above 0, not {margin!r}.")
+        self.min_lift, self.on, self.margin = min_lift, on, margin
+        self.number = next(_numbers)
+        """It tells this one from an equal one, which is another suite."""
+
+
+_ARMS: dict[str, type] = {"environment": Environment, "agent": Agent, "overlay": Overlay}
+_numbers = itertools.count(1)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= sys.float_info.max
+
+
+GateOption = Literal["all", "any", False] | float | Mapping[str, float]
 
 
 class Options(TypedDict, total=False):
@@ -61,7 +90,8 @@ class Options(TypedDict, total=False):
     sandbox: Sandbox | Sequence[Sandbox]
     runs: int | UntilDecided
     timeout: float | str
-    gate: Literal["all", "any", False] | float
+    gate: GateOption
+    overlay: Overlay
     tags: Sequence[str]
     judge: JudgeOption
     egress: Egress
@@ -81,7 +111,8 @@ class Settings(msgspec.Struct, frozen=True, eq=False):
     sandbox: Sequence[Sandbox] = ()
     runs: int | UntilDecided | None = None
     timeout: float = DEFAULT_TIMEOUT
-    gate: Literal["all", "any", False] | float = "all"
+    gate: Literal["all", "any", False] | float | dict[str, float] = "all"
+    overlay: Overlay | None = None
     tags: tuple[str, ...] = ()
     judge: Judging | None = None
     egress: Egress | None = None
@@ -115,7 +146,14 @@ def _gate(value: object) -> object:
         return value
     if isinstance(value, int | float) and value is not True and 0 <= value <= 1:
         return float(value)
-    raise UsageError(f'gate must be "all", "any", a pass rate such as 0.8, or False, not {value!r}.')
+    if isinstance(value, Mapping) and value:
+        for name, bar in value.items():
+            if not is_measure_name(name) or not _is_number(bar) or (name == PASS and not 0 <= bar <= 1):
+                kinds = f'the name of a score and a number, or "{PASS}" and a rate from 0 to 1'
+                raise UsageError(f"Each entry of a gate is {kinds}, not {name!r}: {bar!r}.")
+        return {name: float(bar) for name, bar in value.items()}
+    kinds = '"all", "any", a pass rate such as 0.8, scores such as {"tests": 0.8}, or False'
+    raise UsageError(f"gate must be {kinds}, not {value!r}.")
 
 
 def _instance(option: str, kind: Any, what: str) -> Callable[[object], object]:
@@ -158,6 +196,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "runs": lambda value: value if isinstance(value, UntilDecided) else positive("runs", value),
     "timeout": seconds,
     "gate": _gate,
+    "overlay": _instance("overlay", Overlay, "an Overlay(...)"),
     "tags": lambda value: strings("tags", value),
     "judge": as_judge,
     "egress": checked_egress,
@@ -181,7 +220,8 @@ def cascade(levels: Iterable[Mapping[str, Any]]) -> Settings:
     merged: dict[str, Any] = {"tags": (), "env": {}}
     for level in filter(None, levels):
         # Naming the agent again replaces the agents that an earlier level compared.
-        if (compare := merged.get("compare")) and compare.option in level:
+        # An overlay is laid under those that are compared, and replaces none.
+        if (compare := merged.get("compare")) and compare.option in level and compare.option != "overlay":
             del merged["compare"]
         tags = tuple(dict.fromkeys(merged["tags"] + level.get("tags", ())))
         merged |= {**level, "tags": tags, "env": merged["env"] | level.get("env", {})}

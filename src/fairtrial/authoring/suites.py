@@ -9,6 +9,7 @@ import msgspec
 from fairtrial.agents._function import Function
 from fairtrial.agents.base import Agent
 from fairtrial.authoring.config import Budget, Profile
+from fairtrial.authoring.options import GateOption
 from fairtrial.authoring.schemas import checker
 from fairtrial.core.callers import Place, caller
 from fairtrial.core.calling import accepts
@@ -96,7 +97,7 @@ class Suite:
 class SuiteOptions(TypedDict, total=False):
     runs: int
     timeout: float | str
-    gate: Literal["all", "any", False] | float
+    gate: GateOption
     env: Variables
 
 

@@ -145,7 +145,7 @@ def history(call: "Invocation") -> int:
 def query(call: "Invocation") -> int:
     """Run read-only SQL over all runs.
 
-    Tables and views: runs, cells, attempts, samples, pass_rates, flaky, costs, failures, remarks.
+    Tables and views: runs, cells, attempts, samples, pass_rates, scores, score_means, flaky, costs, failures, remarks.
     """
     from fairtrial.commands import history
 

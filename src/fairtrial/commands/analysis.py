@@ -89,7 +89,10 @@ def _entry(record: Record, evaluation: EvaluationResult, question: str, share: i
         "id": evaluation.id,
         "question": clip(question, 1000),
         "outcome": evaluation.outcome,
-        "cells": {cell.label: words.counts_text(cell.counts) for cell in evaluation.cells[:20]},
+        "cells": {
+            cell.label: "; ".join([words.counts_text(cell.counts), *words.score_lines(cell)[:10]])
+            for cell in evaluation.cells[:20]
+        },
         "comparisons": [
             f"{each.variant}: {each.effect}, {words.lift_text(each)}" for each in evaluation.comparisons[:10]
         ],

@@ -14,7 +14,7 @@ from fairtrial.core.calling import call
 from fairtrial.core.collector import keep_all_so_far
 from fairtrial.core.errors import RunError, UsageError
 from fairtrial.core.tracebacks import place_of, summary_of
-from fairtrial.planning.estimates import serial_seconds
+from fairtrial.planning.estimates import forecast
 from fairtrial.planning.plan import Cell
 from fairtrial.planning.readiness import check_settings
 from fairtrial.records.format import Began, Repeated
@@ -22,7 +22,7 @@ from fairtrial.records.journal import Journal
 from fairtrial.records.record import Record, read_record
 from fairtrial.records.sittings import add_sitting
 from fairtrial.reporting.markdown import summary
-from fairtrial.reporting.preview import plan_line, reuse_text
+from fairtrial.reporting.preview import plan_lines, reuse_text
 from fairtrial.results.index import read_index
 from fairtrial.results.shapes import RunResult
 from fairtrial.results.verdict import verdict_of
@@ -110,7 +110,7 @@ class _Sitting:
         estimate, raised = read_index(
             plan.root,
             lambda index: (
-                serial_seconds(plan, index, self._done | self._works.keys()),
+                forecast(plan, index, self._done | self._works.keys()),
                 {key for [key] in index.execute(remarks, [own])},
             ),
             write=False,
@@ -128,7 +128,7 @@ class _Sitting:
         session.interrupts.resume_hint = f"Resume with: {session.command} --resume {run}"
         if plan.request.kind != "check":
             already = reuse_text(plan, self._actions, done=len(self._done) - len(self._adopted))
-            session.terminal.show([plan_line(plan, f"run {run}", estimate, already)])
+            session.terminal.show(plan_lines(plan, f"run {run}", estimate, already))
         return Scheduler(self._present, read_record(journal.folder), journal, sitting, session.progress), raised
 
     def _new_journal(self) -> Journal:

@@ -11,6 +11,7 @@ from fairtrial.core.text import one_line
 from fairtrial.core.values import plain
 from fairtrial.reporting.styles import Styled, table, word
 from fairtrial.reporting.terminal import Terminal
+from fairtrial.reporting.words import amount
 from fairtrial.results.index import is_damage, read_index
 
 MOST_ROWS = 100_000
@@ -22,17 +23,42 @@ _RUNS = """
     FROM runs ORDER BY id DESC LIMIT :limit"""
 _CELLS = """
     SELECT run, evaluation, coalesce(experiment || ': ', '') || cell AS cell, outcome, passed, failed,
-           infra_errors AS infraErrors, executed
+           infra_errors AS infraErrors, executed, id AS scores
     FROM cells WHERE instr(evaluation, :text) ORDER BY run DESC, id LIMIT :limit"""
+_SCORES = "SELECT name, mean, low, high, n, missing FROM mean_rows WHERE cell_id = ?"
 
 
 def history(terminal: Terminal, root: Path, text: str | None, limit: int) -> int:
-    sql, values = _CELLS if text else _RUNS, {"text": text, "limit": limit}
-    columns, rows = read_index(root, lambda index: _table(index.execute(sql, values), limit))
+    columns, rows = read_index(root, lambda index: _history(index, text, limit))
     if text and not rows:
         raise UsageError(f"No stored run has an evaluation whose id holds {text!r}.")
+    if text and terminal.settings.ui != "json":
+        rows = [(*row[:-1], _scores_text(row[-1])) for row in rows]
+        if not any(row[-1] for row in rows):
+            columns, rows = columns[:-1], [row[:-1] for row in rows]
     _show(terminal, columns, rows, "There are no runs yet.")
     return 0
+
+
+def _history(index: sqlite3.Connection, text: str | None, limit: int) -> tuple[list[str], list[Any]]:
+    columns, rows = _table(index.execute(_CELLS if text else _RUNS, {"text": text, "limit": limit}), limit)
+    if text:
+        rows = [(*row[:-1], _scores(index, row[-1])) for row in rows]
+    return columns, rows
+
+
+def _scores(index: sqlite3.Connection, cell_id: int) -> dict[str, dict[str, Any]]:
+    scores = {}
+    for name, mean, low, high, n, missing in index.execute(_SCORES, [cell_id]):
+        scores[name] = {"mean": mean, "interval": None if low is None else [low, high], "n": n, "missing": missing}
+    return scores
+
+
+def _scores_text(scores: dict[str, dict[str, Any]]) -> str:
+    parts = []
+    for name, each in scores.items():
+        parts.append(f"{name} {amount(each['mean'])}" + (f" ({each['missing']:,} missing)" if each["missing"] else ""))
+    return ", ".join(parts)
 
 
 def query(terminal: Terminal, root: Path, sql: str) -> int:

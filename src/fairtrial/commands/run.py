@@ -12,7 +12,7 @@ from fairtrial.commands.conducting import conduct
 from fairtrial.commands.outputs import Outputs, show_result
 from fairtrial.commands.session import Session
 from fairtrial.core.errors import InfraError, UsageError
-from fairtrial.planning.estimates import serial_seconds
+from fairtrial.planning.estimates import Forecast, forecast
 from fairtrial.planning.plan import Plan
 from fairtrial.planning.readiness import needs_sandbox
 from fairtrial.planning.selection import listed
@@ -65,13 +65,13 @@ def dry_run(session: Session, request: Request, lifecycle: bool = False) -> int:
         present = Present(plan, session.watch)
         actions = _foreseen(plan, read_index(session.root, partial(actions_for, present), write=False))
     done = {number for number, action in actions.items() if action.verb != "execute"}
-    estimate = read_index(session.root, lambda index: serial_seconds(plan, index, done), write=False)
+    estimate = read_index(session.root, lambda index: forecast(plan, index, done), write=False)
     terminal = session.terminal
     if terminal.settings.ui == "json":
         terminal.document(preview.plan_document(plan, estimate, actions, lifecycle))
     else:
-        head = preview.plan_line(plan, "dry run", estimate, preview.reuse_text(plan, actions))
-        terminal.show_results([head, "", *preview.plan_table(plan), *preview.action_lines(plan, actions)])
+        head = preview.plan_lines(plan, "dry run", estimate, preview.reuse_text(plan, actions))
+        terminal.show_results([*head, "", *preview.plan_table(plan), *preview.action_lines(plan, actions)])
         if lifecycle:
             terminal.show(preview.lifecycle_lines(plan))
     return 0
@@ -85,7 +85,7 @@ def _foreseen(plan: Plan, actions: Mapping[int, Action]) -> dict[int, Action]:
         if is_to_be_rerun(plan, attempt):
             foreseen[number] = Action("execute", f"--rerun: a second try. The earlier {attempt.outcome} still counts")
     if sequential := [number for cell in plan.cells if cell.sequential for number in cell.numbers]:
-        needless = set(already_decided(plan, {number: each.outcome == "pass" for number, each in adopted.items()}))
+        needless = set(already_decided(plan, adopted))
         for number in (number for number in sequential if actions[number].verb == "execute"):
             foreseen[number] = Action("execute", f"{actions[number].reason}, unless the comparison is decided first")
             if number in needless:
@@ -123,7 +123,7 @@ def nothing_failed(session: Session, request: Request, record: Record, outputs: 
         return outputs.deliver(session, [])
     if terminal.settings.ui == "json":
         empty = Plan(session.root, request, Config(), evaluations=[], concurrency=None, limits=Limits())
-        terminal.document(preview.plan_document(empty, estimate=0, actions={}, lifecycle=False))
+        terminal.document(preview.plan_document(empty, estimate=Forecast(0), actions={}, lifecycle=False))
     return 0
 
 

@@ -1,6 +1,7 @@
 """From an evaluation's options to its cells."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,13 +9,14 @@ from msgspec.structs import replace
 
 from fairtrial.authoring.config import Experiment
 from fairtrial.authoring.declaring import Evaluation
-from fairtrial.authoring.options import Settings, UntilDecided
+from fairtrial.authoring.options import Compare, Settings, UntilDecided
+from fairtrial.authoring.overlays import Overlay
 from fairtrial.core.calling import accepts
 from fairtrial.core.errors import UsageError
+from fairtrial.inference.estimates import FEWEST_TO_COMPARE
 from fairtrial.planning.bodies import calls_judge
 from fairtrial.planning.plan import Cell, Planned
 from fairtrial.records.format import StoredComparison
-from fairtrial.results.sequential import FEWEST_TO_COMPARE
 from fairtrial.sandboxes.default import default_sandbox
 from fairtrial.sandboxes.environment import Environment
 
@@ -29,6 +31,7 @@ def with_cells(planned: Planned, settings: Settings, experiment: Experiment | No
         "agent": settings.agent,
         "environment": settings.environment or [EMPTY],
         "sandbox": settings.sandbox or [default_sandbox()],
+        "overlay": [None],
     }
     if compare:
         axes[compare.option] = compare.arms
@@ -36,11 +39,14 @@ def with_cells(planned: Planned, settings: Settings, experiment: Experiment | No
     runs = settings.runs or (FEWEST_TO_COMPARE if compare and not settings.cases else 1)
     cells, comparisons = list(planned.cells), list(planned.comparisons)
     groups: dict[tuple[int, ...], list[int]] = {}
-    for agent, environment, sandbox in itertools.product(*axes.values()):
-        others = {"agent": agent, "environment": environment, "sandbox": sandbox}
+    for agent, own_environment, sandbox, overlay in itertools.product(*axes.values()):
+        others = {"agent": agent, "environment": own_environment, "sandbox": sandbox, "overlay": overlay}
         if compare:
             del others[compare.option]
             groups.setdefault(tuple(map(id, others.values())), []).append(len(cells))
+        environment, env = own_environment, {**own_environment.env, **settings.env}
+        for each in filter(None, [settings.overlay, overlay]):
+            environment, env = each.over(environment), env | each.parts.env
         cell = Cell(
             evaluation=planned.evaluation,
             experiment=experiment,
@@ -53,15 +59,44 @@ def with_cells(planned: Planned, settings: Settings, experiment: Experiment | No
             timeout=settings.timeout,
             gate=settings.gate,
             egress="proxy" if settings.egress is None else settings.egress,
-            env={**environment.env, **settings.env},
+            env=env,
             judge=settings.judge,
             reference=settings.reference,
             cases=settings.cases,
         )
         cells.append(cell)
     for control, *variants in groups.values():
-        comparisons.append(StoredComparison(control, variants, compare.min_lift if compare else None))
+        assert compare
+        comparisons.append(_comparison(compare, cells[control], control, variants))
     return replace(planned, timeout=settings.timeout, cells=tuple(cells), comparisons=tuple(comparisons))
+
+
+def _comparison(compare: Compare, cell: Cell, control: int, variants: list[int]) -> StoredComparison:
+    """The evaluations that share it have one effect for each experiment, agent and sandbox that they run with."""
+    arms = [_name_of(arm) for arm in compare.arms]
+    if compare.arms[0] is None:
+        arms[0] = "no overlay"
+    setting = [cell.experiment.id] if cell.experiment else []
+    if compare.option != "agent":
+        setting.append(cell.agent.id)
+    if len(cell.settings.sandbox) > 1:
+        setting.append(cell.sandbox.id)
+    return StoredComparison(
+        control=control,
+        variants=variants,
+        min_lift=compare.min_lift,
+        on=compare.on,
+        margin=compare.margin,
+        suite=" ".join([str(compare.number), *setting]),
+        arms=["/".join([*setting, arm]) for arm in arms],
+        follows_suite=compare.option == "overlay",
+    )
+
+
+def _name_of(member: Any) -> Any:
+    if member is None:
+        return ""
+    return member.name if isinstance(member, Environment | Overlay) else member.id
 
 
 def _check(evaluation: Evaluation, settings: Settings, axes: Mapping[str, Sequence[Any]]) -> None:
@@ -70,13 +105,13 @@ def _check(evaluation: Evaluation, settings: Settings, axes: Mapping[str, Sequen
     if not axes["agent"]:
         raise UsageError(f"{name} has no agent. Set agent= on it, on a group or in the config, or pass --agent.")
     for axis, members in axes.items():
-        names = [member.name if axis == "environment" else member.id for member in members]
+        names = list(map(_name_of, members))
         for each in (each for each in names if not isinstance(each, str) or not each.isprintable()):
             raise UsageError(f"The {axis} of {name} is named {each!r}. That must be text on one line.")
         if len(set(names)) < len(names):
-            fix = "Rename one." if axis == "environment" else "Give one of them an id=."
+            fix = "Rename one." if axis in ("environment", "overlay") else "Give one of them an id=."
             raise UsageError(f"{name} has the {axis} {max(names, key=names.count)!r} twice. {fix}")
-    if len(axes["agent"]) * len(axes["environment"]) * len(axes["sandbox"]) > MOST_CELLS:
+    if math.prod(map(len, axes.values())) > MOST_CELLS:
         raise UsageError(f"{name} has more than {MOST_CELLS:,} cells.")
     if not accepts(body, 2 if settings.cases else 1):
         shape = "(c, case), since it has cases" if settings.cases else "(c), or be given cases="

@@ -17,9 +17,10 @@ from fairtrial.planning import selection
 from fairtrial.planning.answers import note_answers
 from fairtrial.planning.case_selection import with_cases
 from fairtrial.planning.cells import with_cells
+from fairtrial.planning.contests import check_contests
 from fairtrial.planning.discovery import load_config, load_evaluations, load_experiments
 from fairtrial.planning.failures import lost_failures, with_failures
-from fairtrial.planning.plan import Plan, Planned, numbered
+from fairtrial.planning.plan import Cell, Plan, Planned, numbered
 from fairtrial.records.format import Limits, Mode, Request, StoredComparison
 
 if TYPE_CHECKING:
@@ -235,8 +236,14 @@ def _in_experiments(
         return planned
     comparisons = list(planned.comparisons)
     for control, *variants in zip(sides[0], *others, strict=True):
-        comparisons.append(StoredComparison(control, variants, declared=False))
+        arms = [_side(planned.cells[position]) for position in (control, *variants)]
+        comparisons.append(StoredComparison(control, variants, declared=False, suite=" ".join(arms), arms=arms))
     return replace(planned, comparisons=tuple(comparisons))
+
+
+def _side(cell: Cell) -> str:
+    assert cell.experiment
+    return cell.experiment.id
 
 
 def _concurrency(request: Request, settings: Sequence[Config | Profile | Experiment]) -> int | None:
@@ -264,4 +271,5 @@ def _limits(request: Request, settings: Sequence[Config | Profile], experiments:
 def _finished(plan: Plan) -> Plan:
     if plan.size > MOST_ATTEMPTS:
         raise UsageError(f"The plan has {plan.size:,} attempts, and a run holds at most {MOST_ATTEMPTS:,}.")
+    check_contests(plan)
     return numbered(plan)

@@ -75,7 +75,12 @@ def only_cells(planned: Planned, positions: list[int]) -> Planned:
     for group in planned.comparisons:
         variants = [positions.index(each) for each in group.variants if each in positions]
         if group.control in positions and variants:
-            comparisons.append(replace(group, control=positions.index(group.control), variants=variants))
+            members = zip((group.control, *group.variants), group.arms, strict=True)
+            arms = [arm for position, arm in members if position in positions]
+            # A suite is made of evaluations that have the same arms.
+            suite = group.suite if arms == group.arms else " ".join([group.suite, *arms])
+            control = positions.index(group.control)
+            comparisons.append(replace(group, control=control, variants=variants, arms=arms, suite=suite))
         else:
             dropped.append(group)
     cells = uncompared(planned.cells, dropped)

@@ -3,13 +3,14 @@
 from typing import Any, Literal
 
 from fairtrial.core.events import Assertion
+from fairtrial.core.measures import PASS
 from fairtrial.core.turns import Data, DeliveryState, EgressDecision, Message, Stop, ToolCall, Unknown, Usage
 
 FORMAT = 2
 
 Outcome = Literal["pass", "fail", "infra error", "cancelled", "skipped"]
 Mode = Literal["run", "skip", "todo"]
-Gate = Literal["all", "any"] | float | bool
+Gate = Literal["all", "any"] | float | bool | dict[str, float]
 StopReason = Literal["finished", "budget", "error", "SIGINT", "SIGTERM", "SIGHUP"]
 
 
@@ -127,6 +128,14 @@ class StoredComparison(Data):
     min_lift: float | None = None
     declared: bool = True
     """False between experiments, whose first is the control but is still gated."""
+    on: str = PASS
+    margin: float | None = None
+    suite: str = ""
+    """Equal for the comparisons that have one effect over them all."""
+    arms: list[str] = []
+    """What that effect calls the control and the variants."""
+    follows_suite: bool = False
+    """`until_decided` and `min_lift` go by that effect, and not by this evaluation's own."""
 
 
 class StoredEvaluation(Data):
@@ -265,6 +274,13 @@ class Attempt(Data, tag="attempt", omit_defaults=True, gc=False):
     """The judge's, by a digest of the request."""
     doubt: str = ""
     """Why a model's reply may have been cut short. The attempt can then pass, but not fail."""
+    scores: dict[str, float | None] | None = None
+    """None stands for a value that was not finite."""
+    lower_is_better: tuple[str, ...] = ()
+
+    @property
+    def has_checked(self) -> bool:
+        return bool(self.assertions or self.scores)
 
     @property
     def number(self) -> int:
@@ -276,7 +292,7 @@ class Attempt(Data, tag="attempt", omit_defaults=True, gc=False):
 
     @classmethod
     def empty(cls, id: str, case: str | None, n: int, outcome: Outcome, error: Problem | None = None) -> "Attempt":
-        return cls(id, case, n, outcome, None, [], [], {}, Usage(), error=error)
+        return cls(id, case, n, outcome, None, [], [], {}, Usage(), error=error, scores={})
 
 
 class Began(Data, tag="began"):

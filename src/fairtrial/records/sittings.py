@@ -14,7 +14,7 @@ from fairtrial.core.turns import Data
 
 Use = Literal["read", "read back", "checked", "judged", "written", "listed", "imported", "program", "moved"]
 """`read back` is of a file that the process wrote first. `checked` is a read by a body, and `judged` one by a judge.
-`imported` is a late import, `program` says that reads may have gone unheard, and `moved` that a file changed in the run."""
+`imported` is a late import. `program` says that reads may have gone unheard, and `moved` that a file was changed."""
 Sighting = tuple[Use, str, str]
 """With the file's name, and its digest at the time. A name in the project is a path from its root."""
 

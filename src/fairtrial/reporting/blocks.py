@@ -7,7 +7,7 @@ from fairtrial.core.text import one_line, plural, printable
 from fairtrial.records.format import Attempt, Remark
 from fairtrial.reporting import words
 from fairtrial.reporting.styles import Line, Styled, dim, heading, parts_of, word
-from fairtrial.results.shapes import UNDECIDED, CellResult, Comparison, EvaluationResult, RunResult
+from fairtrial.results.shapes import CellResult, Comparison, EvaluationResult, RunResult
 
 MOST_CONCERNS = 3
 MOST_ATTEMPTS = 3
@@ -31,9 +31,12 @@ def result_lines(run: RunResult, verbose: bool, has_analysis: bool = True) -> It
         ):
             cited = f" ({', '.join(answer.attempts)})" if answer.attempts else ""
             yield ["  ", dim("analysis  "), one_line(answer.answer, 2000), dim(cited)]
-    if run.comparisons:
-        yield from heading("Over all evaluations")
-        yield from indented(line for each in run.comparisons for line in comparison_lines(each, verbose))
+    for comparison in run.comparisons:
+        yield from heading(words.scope_text(comparison))
+        yield from indented(comparison_lines(comparison, verbose))
+    for gate in run.gates:
+        yield ""
+        yield [word(gate.outcome, 17), f"over the suite, {words.gate_text(gate)}"]
     for error in run.errors:
         yield ""
         yield [word("run error", 17), one_line(error, 2000)]
@@ -65,7 +68,8 @@ def detail_lines(evaluation: EvaluationResult, verbose: bool) -> Iterator[Line]:
             yield [word(cell.outcome, 13), cell.label]
         yield from indented(list(_cell_lines(cell, verbose)), "  " * several)
     for comparison in evaluation.comparisons:
-        yield from comparison_lines(comparison, verbose)
+        if verbose or not comparison.is_left_to_its_suite:
+            yield from comparison_lines(comparison, verbose)
 
 
 def _cell_lines(cell: CellResult, verbose: bool) -> Iterator[Line]:
@@ -74,6 +78,8 @@ def _cell_lines(cell: CellResult, verbose: bool) -> Iterator[Line]:
         marks = [Styled(_MARKS[each.outcome], word(each.outcome).style) for each in few]
         summary = " · ".join(filter(None, [words.counts_text(cell.counts), words.rate_text(cell)]))
         yield [dim("tries  "), *marks, "  " * bool(marks), summary]
+    for line in words.score_lines(cell):
+        yield [dim("score  "), line]
     if verbose and (k := max(cell.pass_at_k, default=1)) > 1:
         yield [dim(f"pass@{k} {cell.pass_at_k[k]:.0%} · pass^{k} {cell.pass_hat_k[k]:.0%}")]
     if adopted := sum(attempt.carried_from is not None for attempt in cell.attempts):
@@ -117,7 +123,9 @@ def attempt_lines(attempt: Attempt, verbose: bool) -> Iterator[Line]:
     if not verbose and len(problems) > MOST_ASSERTIONS:
         yield [dim(f"+{len(problems) - MOST_ASSERTIONS} more failed (-v)")]
     if (error := attempt.error) and error.cause != "unchecked":
-        is_fail = error.cause in ("timeout", "raised") or (error.cause == "agent" and attempt.outcome == "fail")
+        is_fail = error.cause in ("timeout", "raised", "score") or (
+            error.cause == "agent" and attempt.outcome == "fail"
+        )
         yield [error.cause if is_fail else f"cause {error.cause}", "  ", word("failed" if is_fail else "infra error")]
         yield from _value("", error.message, verbose)
         yield from _value("", error.trace, verbose) if verbose else ()
@@ -140,10 +148,13 @@ def _value(name: str, text: str | None, verbose: bool) -> Iterator[Line]:
 
 def comparison_lines(comparison: Comparison, verbose: bool) -> Iterator[Line]:
     yield [word(comparison.effect), f"  {words.arms_text(comparison)}"]
-    sides = f"{words.counts_text(comparison.variant_counts)}, against {words.counts_text(comparison.control_counts)}"
-    yield f"  {words.lift_text(comparison)} · {sides}"
+    control, variant = words.sides_text(comparison)
+    yield f"  {words.lift_text(comparison)} · {variant}, against {control}"
     yield from (f"  {note}" for note in words.comparison_notes(comparison))
-    yield from (f"  {words.metric_text(each)}" for each in comparison.metrics if verbose or each.effect != UNDECIDED)
+    yield from (f"  {text}" for text in words.metrics_to_show(comparison, verbose))
+    if comparison.movers:
+        yield [dim("  moved most")]
+        yield from (f"    {words.mover_text(mover, comparison.on)}" for mover in comparison.movers)
 
 
 def remark_lines(remarks: list[Remark], verbose: bool) -> Iterator[Line]:

@@ -27,12 +27,22 @@ _PAGE = Path(__file__).with_name("page")
 
 
 def page(record: Record, result: RunResult) -> str:
-    comparisons = [_comparison(each.name, one) for each in result.evaluations for one in each.comparisons]
+    comparisons = [
+        _comparison(each.name, one)
+        for each in result.evaluations
+        for one in each.comparisons
+        if not one.is_left_to_its_suite
+    ]
+    lines = {
+        each.id: {cell.label: [*words.score_lines(cell), words.reruns_text(cell)] for cell in each.cells}
+        for each in result.evaluations
+    }
     data = {
         "run": result,
         "tally": words.tally(result),
         "stopped": words.stop_text(result),
-        "comparisons": [_comparison("All evaluations", one) for one in result.comparisons] + comparisons,
+        "comparisons": [_comparison(words.scope_text(one), one) for one in result.comparisons] + comparisons,
+        "cellLines": [[name, list(cells.items())] for name, cells in lines.items()],
         "details": _details(record, result),
         "history": read_index(record.root, lambda index: _history(record, index), write=False),
     }
@@ -47,11 +57,11 @@ def page(record: Record, result: RunResult) -> str:
 
 
 def _comparison(name: str, each: Comparison) -> dict[str, Any]:
-    sides = f"{words.counts_text(each.variant_counts)}, against {words.counts_text(each.control_counts)}"
-    notes = [sides, *words.comparison_notes(each)]
-    notes += [words.metric_text(metric) for metric in each.metrics if metric.effect in ("higher", "lower")]
+    control, variant = words.sides_text(each)
+    notes = [f"{variant}, against {control}", *words.comparison_notes(each), *words.metrics_to_show(each)]
+    movers = [words.mover_text(mover, each.on) for mover in each.movers]
     shown = {"effect": each.effect, "lift": each.lift, "interval": each.interval, "text": words.lift_text(each)}
-    return {"name": name, "arms": words.arms_text(each), "notes": notes, **shown}
+    return {"name": name, "arms": words.arms_text(each), "notes": notes, "movers": movers, "on": each.on, **shown}
 
 
 def _details(record: Record, result: RunResult) -> dict[str, Any]:

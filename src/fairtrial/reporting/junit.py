@@ -1,13 +1,18 @@
-"""JUnit XML: one test case for each evaluation, since that is what has a verdict."""
+"""JUnit XML: one test for each case of an evaluation, and one for each verdict that is no single case's."""
 
+from collections.abc import Sequence
 from xml.etree import ElementTree
 
+from fairtrial.core.measures import PASS
 from fairtrial.core.text import printable
+from fairtrial.records.format import Attempt
 from fairtrial.reporting import words
-from fairtrial.reporting.blocks import detail_lines
+from fairtrial.reporting.blocks import attempt_lines, comparison_lines, detail_lines
 from fairtrial.reporting.styles import rendered
-from fairtrial.results.shapes import EvaluationResult, Results, RunResult
+from fairtrial.results.gates import worst
+from fairtrial.results.shapes import CellResult, Counts, EvaluationOutcome, EvaluationResult, Results, RunResult
 
+Tries = Sequence[tuple[CellResult, Attempt]]
 _ELEMENTS = {"fail": "failure", "infra error": "error", "cancelled": "skipped", "skipped": "skipped", "todo": "skipped"}
 
 
@@ -16,7 +21,11 @@ def junit(results: Results) -> bytes:
     for run in results.runs:
         suite = _add(root, "testsuite", name=run.suite or run.id, timestamp=run.created, time=f"{run.seconds:.3f}")
         for evaluation in run.evaluations:
-            _add_case(suite, evaluation)
+            _add_evaluation(suite, evaluation)
+        for comparison in run.comparisons:
+            test = _add(suite, "testcase", classname="fairtrial", name=words.arms_text(comparison))
+            details = "\n".join(map(rendered, comparison_lines(comparison, verbose=False)))
+            _conclude(test, comparison.gate or "not gated", "; ".join(words.comparison_notes(comparison)), details)
         for message in _run_errors(run):
             _add(_add(suite, "testcase", classname="fairtrial", name="run"), "error", message=message, type=run.status)
     for element in (root, *root):
@@ -34,24 +43,82 @@ def _run_errors(run: RunResult) -> list[str]:
     return run.errors
 
 
-def _add_case(suite: ElementTree.Element, evaluation: EvaluationResult) -> None:
-    case = _add(
-        suite,
-        "testcase",
-        classname=" › ".join([evaluation.file, *evaluation.groups]),
-        name=evaluation.name,
-        file=evaluation.file,
-        line=str(evaluation.line),
-        time=f"{sum(cell.seconds for cell in evaluation.cells):.3f}",
-    )
+def _add_evaluation(suite: ElementTree.Element, evaluation: EvaluationResult) -> None:
+    by_case: dict[str | None, list[tuple[CellResult, Attempt]]] = {}
+    for cell in evaluation.cells:
+        for attempt in cell.attempts:
+            # An application's case is its evaluation.
+            by_case.setdefault(None if attempt.case == evaluation.name else attempt.case, []).append((cell, attempt))
     details = "\n".join(map(rendered, detail_lines(evaluation, verbose=False)))
-    if tag := _ELEMENTS.get(evaluation.outcome):
-        cells = (cell for cell in evaluation.cells if cell.outcome == evaluation.outcome)
-        attempt = next((each for cell in cells for each in cell.attempts if each.outcome == evaluation.outcome), None)
-        message = words.reason_of(attempt) if attempt else evaluation.outcome
-        _add(case, tag, message=message, type=evaluation.outcome).text = details
+    is_told = False
+    if by_case and None not in by_case:
+        for position, (case, tries) in enumerate(by_case.items()):
+            outcome = _add_case(suite, evaluation, str(case), tries, summary="" if position else details)
+            is_told |= outcome == evaluation.outcome
+        if is_told or evaluation.outcome not in _ELEMENTS:
+            return
+    test = _test(suite, evaluation, evaluation.name, 0 if None not in by_case else _seconds(by_case[None]))
+    _add_properties(test, [(cell, name, each.mean) for cell in evaluation.cells for name, each in cell.scores.items()])
+    _conclude(test, evaluation.outcome, _reason(evaluation), details)
+
+
+def _add_case(
+    suite: ElementTree.Element, evaluation: EvaluationResult, case: str, tries: Tries, summary: str
+) -> EvaluationOutcome:
+    """A gate that held has forgiven its failures, so a case is red only in a cell that is."""
+    test = _test(suite, evaluation, f"{evaluation.name} › {case}", _seconds(tries))
+    _add_properties(test, [(cell, *score) for cell, attempt in tries for score in (attempt.scores or {}).items()])
+    outcome: EvaluationOutcome = "pass"
+    reason, lines = "", []
+    for cell in evaluation.cells:
+        attempts = [attempt for own, attempt in tries if own is cell]
+        lines.append(printable(f"{cell.label}: {words.counts_text(Counts.of(attempts))}"))
+        is_forgiven = cell.gate == "any" and any(attempt.outcome == "pass" for attempt in attempts)
+        is_by_score = isinstance(cell.gate, dict) and not any(g.on == PASS and g.outcome == "fail" for g in cell.gates)
+        culprit = next((attempt for attempt in attempts if attempt.outcome == cell.outcome != "pass"), None)
+        if culprit and not is_forgiven and not (is_by_score and cell.outcome == "fail"):
+            lines += map(rendered, attempt_lines(culprit, verbose=False))
+            if worst([outcome, cell.outcome]) != outcome:
+                outcome, reason = cell.outcome, words.reason_of(culprit)
+    _conclude(test, outcome, reason, "\n".join([*lines, *filter(None, [summary and f"\nAll cases:\n{summary}"])]))
+    return outcome
+
+
+def _reason(evaluation: EvaluationResult) -> str:
+    for cell in (cell for cell in evaluation.cells if cell.outcome == evaluation.outcome):
+        for gate in cell.gates:
+            if gate.on != PASS and gate.outcome == evaluation.outcome:
+                return words.gate_text(gate)
+        for attempt in cell.attempts:
+            if attempt.outcome == evaluation.outcome:
+                return words.reason_of(attempt)
+    return evaluation.outcome
+
+
+def _seconds(tries: Tries) -> float:
+    return sum(attempt.seconds for _, attempt in tries)
+
+
+def _test(suite: ElementTree.Element, evaluation: EvaluationResult, name: str, seconds: float) -> ElementTree.Element:
+    classname = " › ".join([evaluation.file, *evaluation.groups])
+    place = {"file": evaluation.file, "line": str(evaluation.line)}
+    return _add(suite, "testcase", classname=classname, name=name, **place, time=f"{seconds:.3f}")
+
+
+def _add_properties(test: ElementTree.Element, scores: Sequence[tuple[CellResult, str, float | None]]) -> None:
+    if not scores:
+        return
+    properties, has_one_cell = _add(test, "properties"), len({cell.label for cell, _, _ in scores}) == 1
+    for cell, name, value in scores:
+        label = name if has_one_cell else f"{name} ({cell.label})"
+        _add(properties, "property", name=label, value="missing" if value is None else repr(value))
+
+
+def _conclude(test: ElementTree.Element, outcome: EvaluationOutcome, reason: str, details: str) -> None:
+    if tag := _ELEMENTS.get(outcome):
+        _add(test, tag, message=reason, type=outcome).text = details
     elif details:
-        _add(case, "system-out").text = details
+        _add(test, "system-out").text = details
 
 
 def _add(parent: ElementTree.Element, tag: str, **attributes: str) -> ElementTree.Element:

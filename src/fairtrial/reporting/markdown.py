@@ -8,7 +8,7 @@ from fairtrial.core.text import one_line, plural
 from fairtrial.reporting import words
 from fairtrial.reporting.blocks import detail_lines
 from fairtrial.reporting.styles import rendered
-from fairtrial.results.shapes import UNDECIDED, Comparison, RunResult
+from fairtrial.results.shapes import Comparison, RunResult
 from fairtrial.results.two_runs import RunComparison
 
 MOST_FLIPS = 50
@@ -32,9 +32,38 @@ def _fenced(body: str) -> list[str]:
 
 
 def _comparison_row(name: str, each: Comparison) -> list[str]:
-    notes = words.comparison_notes(each) + [words.metric_text(m) for m in each.metrics if m.effect != UNDECIDED]
-    sides = (words.counts_text(counts) for counts in (each.control_counts, each.variant_counts))
-    return [name, each.effect, words.lift_text(each), *sides, "; ".join(notes)]
+    notes = words.comparison_notes(each) + words.metrics_to_show(each)
+    return [name, each.effect, words.lift_text(each), *words.sides_text(each), "; ".join(notes)]
+
+
+def _results_table(run: RunResult) -> Iterator[str]:
+    rows: list[list[str]] = []
+    for each in run.evaluations:
+        if not each.cells:
+            rows.append([each.outcome, each.title, "", "", "", ""])
+        for cell in each.cells:
+            outcome = cell.outcome if len(each.cells) > 1 else each.outcome
+            attempts = "; ".join([words.counts_text(cell.counts), *filter(None, [words.reruns_text(cell)])])
+            scores = "; ".join(words.score_lines(cell))
+            rows.append([outcome, each.title, cell.label, attempts, words.rate_text(cell), scores])
+    columns = ["Outcome", "Evaluation", "Cell", "Attempts", "Pass rate"]
+    if any(row[-1] for row in rows):
+        columns.append("Scores")
+    return _table(columns, (row[: len(columns)] for row in rows))
+
+
+def _comparison_lines(run: RunResult) -> Iterator[str]:
+    compared = [(words.scope_text(one), one) for one in run.comparisons]
+    for each in run.evaluations:
+        shown = (one for one in each.comparisons if not one.is_left_to_its_suite)
+        compared += [(each.name, one) for one in shown]
+    if compared:
+        rows = [_comparison_row(f"{name}: {words.arms_text(one)}", one) for name, one in compared]
+        yield from ["", "## Comparisons", *_table(["Arms", "Effect", "Lift", "Control", "Variant", "Notes"], rows)]
+    for one in run.comparisons:
+        if one.movers:
+            yield from ["", f"Moved most under {text(one.variant)}:", ""]
+            yield from (f"- {text(words.mover_text(mover, one.on))}" for mover in one.movers)
 
 
 def summary(run: RunResult) -> str:
@@ -42,15 +71,10 @@ def summary(run: RunResult) -> str:
     facts = [plural(run.counts.total, "attempt"), spell(run.seconds), words.spend_text(run), words.stop_text(run)]
     facts.append(words.selection_text(run.selection))
     lines = [f"# fairtrial run {run.id}: {run.status}", "", f"**{tally}** · {text(' · '.join(filter(None, facts)))}"]
-    rows: list[list[str]] = []
-    for each in run.evaluations:
-        cells = [[cell.label, words.counts_text(cell.counts), words.rate_text(cell)] for cell in each.cells]
-        rows += [[each.outcome, each.title, *cell] for cell in cells or [["", "", ""]]]
-    lines += _table(["Outcome", "Evaluation", "Cell", "Attempts", "Pass rate"], rows)
-    compared = [(each.name, one) for each in run.evaluations for one in each.comparisons]
-    if compared := compared + [("All evaluations", one) for one in run.comparisons]:
-        rows = [_comparison_row(f"{name}: {words.arms_text(one)}", one) for name, one in compared]
-        lines += ["", "## Comparisons", *_table(["Arms", "Effect", "Lift", "Control", "Variant", "Notes"], rows)]
+    lines += _results_table(run)
+    for gate in run.gates:
+        lines += ["", text(f"Over the suite, {words.gate_text(gate)}")]
+    lines += _comparison_lines(run)
     for each in (each for each in run.evaluations if each.outcome in ("fail", "infra error")):
         details = "\n".join(map(rendered, detail_lines(each, verbose=False)))
         lines += ["", f"## {each.outcome}: {text(each.title)}", *_fenced(details)]

@@ -5,14 +5,17 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from fairtrial.core.durations import spell
-from fairtrial.core.text import plural
+from fairtrial.core.measures import PASS
+from fairtrial.core.text import one_line, plural
 from fairtrial.core.values import plain
+from fairtrial.planning.estimates import Forecast, Prospect
 from fairtrial.planning.plan import Cell, Plan
 from fairtrial.planning.readiness import needs_sandbox
 from fairtrial.reporting.styles import Line, Styled, dim, heading, table, word
-from fairtrial.reporting.words import selection_text
+from fairtrial.reporting.words import dollars, selection_text
 from fairtrial.reuse.actions import Action
 
+MOST_PROSPECTS = 3
 _ALWAYS = Action("execute", "`run` always executes")
 _COLOURS = {"adopt": "green", "regrade": "cyan", "execute": "yellow", "skip": "dim"}
 
@@ -25,13 +28,37 @@ def _counts(plan: Plan) -> dict[str, int]:
     }
 
 
-def plan_line(plan: Plan, run: str, estimate: float, already: str = "") -> Line:
+def plan_lines(plan: Plan, run: str, estimate: Forecast, already: str = "") -> list[Line]:
     facts = [run, *(plural(count, name[:-1]) for name, count in _counts(plan).items()), already]
     facts.append(selection_text(plan.request.selection))
-    facts.append(f"~{spell(estimate)} serial")
+    facts.append(f"~{spell(estimate.seconds)} serial")
     if any(needs_sandbox(cell) and not cell.sandbox.isolated for cell in plan.cells):
         facts.append("host (no isolation)")
-    return [Styled("plan", "bold"), "  " + " · ".join(filter(None, facts))]
+    lines: list[Line] = [[Styled("plan", "bold"), "  " + " · ".join(filter(None, facts))]]
+    prospects = [] if plan.request.kind == "regrade" else [each for each in estimate.prospects if each.attempts]
+    for prospect in prospects[:MOST_PROSPECTS]:
+        lines += _prospect_lines(prospect)
+    if len(prospects) > MOST_PROSPECTS:
+        lines.append([dim(f"      +{len(prospects) - MOST_PROSPECTS:,} more comparisons (--dry-run --json)")])
+    return lines
+
+
+def _prospect_lines(prospect: Prospect) -> list[Line]:
+    where = prospect.evaluations[0] if len(prospect.evaluations) == 1 else f"{len(prospect.evaluations):,} evaluations"
+    if prospect.detectable_lift is None:
+        power = "too small to be likely to detect any lift"
+    elif prospect.on == PASS:
+        power = f"likely to detect a lift of {prospect.detectable_lift * 100:.0f} points or more"
+    else:
+        power = (
+            f"likely to detect a lift in {prospect.on} of {prospect.detectable_lift:.2g} standard deviations or more"
+        )
+    cost = "cost unknown until this agent has run" if prospect.usd is None else f"about {dollars(prospect.usd)}"
+    attempts = f"{'up to ' * prospect.is_sequential}{plural(prospect.attempts, 'attempt')}"
+    return [
+        [dim(one_line(f"      {', '.join(prospect.variants)} against {prospect.control}, in {where}", 300))],
+        f"      {power} · {attempts} · {cost}",
+    ]
 
 
 def reuse_text(plan: Plan, actions: Mapping[int, Action], done: int = 0) -> str:
@@ -106,7 +133,7 @@ def lifecycle_lines(plan: Plan) -> Iterator[Line]:
             yield from (f"  {number}. {step}" for number, step in enumerate(lifecycle_of(cell), 1))
 
 
-def plan_document(plan: Plan, estimate: float, actions: Mapping[int, Action], lifecycle: bool) -> dict[str, Any]:
+def plan_document(plan: Plan, estimate: Forecast, actions: Mapping[int, Action], lifecycle: bool) -> dict[str, Any]:
     def cell_document(cell: Cell) -> dict[str, Any]:
         attempts = []
         for job in cell.jobs():
@@ -133,7 +160,8 @@ def plan_document(plan: Plan, estimate: float, actions: Mapping[int, Action], li
     return {
         "schemaVersion": 1,
         "counts": _counts(plan),
-        "estimateSeconds": _number(estimate),
+        "estimateSeconds": _number(estimate.seconds),
+        "comparisons": estimate.prospects,
         "evaluations": evaluations,
     }
 

@@ -1,31 +1,52 @@
 """Phrases that the terminal, Markdown, JUnit and HTML share."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from fairtrial.core.durations import spell
 from fairtrial.core.events import Assertion
+from fairtrial.core.measures import PASS
 from fairtrial.core.text import one_line, plural
 from fairtrial.core.turns import Usage
 from fairtrial.records.format import Attempt
-from fairtrial.results.shapes import CellResult, Comparison, Counts, Metric, RunResult
+from fairtrial.results.shapes import (
+    UNDECIDED,
+    CellResult,
+    Comparison,
+    Counts,
+    GateResult,
+    Metric,
+    Mover,
+    RunResult,
+    ScoreResult,
+)
 
+_GATE_STATES = {"pass": "met", "fail": "not met"}
 _TALLY_ORDER = ("fail", "infra error", "run error", "cancelled", "pass", "not gated", "skipped")
 
 
 def tally(run: RunResult) -> list[tuple[int, str]]:
     seen = Counter("skipped" if each.outcome == "todo" else str(each.outcome) for each in run.evaluations)
     seen["run error"] = len(run.errors)
+    # A suite's min_lift is a verdict of its own.
+    seen.update(comparison.gate for comparison in run.comparisons if comparison.gate)
     return [(seen[outcome], outcome) for outcome in _TALLY_ORDER if seen[outcome]]
 
 
 def counts_text(counts: Counts) -> str:
     """A rate never stands without its counts and what it leaves out."""
+    passed = f"{counts.passed:,} of {counts.counted:,} passed" if counts.counted else "none counted"
+    return ", ".join([passed, *_uncounted(counts)])
+
+
+def _uncounted(counts: Counts) -> list[str]:
     others = [plural(counts.infra_error, "infra error")] if counts.infra_error else []
-    others += [f"{count:,} {name}" for name in ("cancelled", "skipped") if (count := getattr(counts, name))]
-    return ", ".join([f"{counts.passed:,} of {counts.counted:,} passed" if counts.counted else "none counted", *others])
+    return others + [f"{count:,} {name}" for name in ("cancelled", "skipped") if (count := getattr(counts, name))]
 
 
 def reruns_text(cell: CellResult) -> str:
+    if not cell.reruns:
+        return ""
     return f"{counts_text(Counts.of(cell.reruns))} on a second try. Only first tries count"
 
 
@@ -39,12 +60,89 @@ def points(lift: float) -> str:
     return f"{lift * 100:+.0f}" if abs(lift) >= 0.01 or not lift else f"{lift * 100:+.1f}"
 
 
+def amount(value: float | None, sign: str = "") -> str:
+    """A score, to three significant digits or to the unit."""
+    if value is None:
+        return "none"
+    if 100 <= abs(value) < 1e15:
+        return f"{value:{sign},.0f}"
+    if 0.1 <= abs(value) < 1 or value in (0, 1, -1):
+        return f"{value:{sign}.2f}"
+    return f"{value:{sign}.3g}"
+
+
+def change_text(lift: float, on: str) -> str:
+    return points(lift) if on == PASS else amount(lift, "+")
+
+
 def lift_text(comparison: Comparison) -> str:
     if comparison.lift is None:
         return "no lift to show"
-    low, high = comparison.interval
-    p = "p<0.001" if comparison.p < 0.001 else f"p={comparison.p:.3f}"
-    return f"{points(comparison.lift)} points ({points(low)} to {points(high)}), {p}"
+    on = comparison.on
+    text = change_text(comparison.lift, on) + (" points" if on == PASS else f" in {on}")
+    if comparison.p is not None and comparison.interval:
+        low, high = comparison.interval
+        text += f" ({change_text(low, on)} to {change_text(high, on)})"
+    if comparison.p is not None:
+        text += ", p<0.001" if comparison.p < 0.001 else f", p={comparison.p:.3f}"
+    return text
+
+
+def sides_text(comparison: Comparison) -> tuple[str, str]:
+    """The control's results, and the variant's."""
+    control, variant = (_side_text(comparison, side) for side in (0, 1))
+    return control, variant
+
+
+def _side_text(comparison: Comparison, side: int) -> str:
+    counts = (comparison.control_counts, comparison.variant_counts)[side]
+    if comparison.on == PASS or not comparison.means:
+        return counts_text(counts)
+    parts = [f"{amount(comparison.means[side])} over {plural(counts.counted, 'attempt')}"]
+    if missing := comparison.missing[side]:
+        parts.append(f"{missing:,} without the score")
+    return ", ".join([*parts, *_uncounted(counts)])
+
+
+def mover_text(mover: Mover, on: str) -> str:
+    control, variant = (f"{each:.0%}" if on == PASS else amount(each) for each in (mover.control, mover.variant))
+    own = "" if mover.effect == UNDECIDED else f", {mover.effect}"
+    return f"{change_text(mover.lift, on)}  {one_line(mover.evaluation, 100)} ({control} → {variant}{own})"
+
+
+def scope_text(comparison: Comparison) -> str:
+    return f"Over {plural(len(comparison.evaluations), 'evaluation')}"
+
+
+def score_text(name: str, score: ScoreResult, gates: Sequence[GateResult] = ()) -> str:
+    """A mean never stands without its counts."""
+    text = f"{name} {amount(score.mean)}"
+    if score.interval:
+        text += f" (95%: {amount(score.interval[0])} to {amount(score.interval[1])})"
+    parts = [text, f"n={score.n:,}"]
+    if score.better == "lower":
+        parts.append("lower is better")
+    if score.missing:
+        counts = {"missing": score.missing - score.not_finite, "not finite": score.not_finite}
+        lacking = " and ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+        parts.append(lacking if score.mean is None else f"{lacking}, counted as {amount(score.counted_as)}")
+    parts += [gate_text(gate, named=False) for gate in gates if gate.on == name]
+    return " · ".join(parts)
+
+
+def score_lines(cell: CellResult) -> list[str]:
+    """With the gates that have no score to stand beside."""
+    lines = [score_text(name, score, cell.gates) for name, score in cell.scores.items()]
+    if isinstance(cell.gate, dict):
+        lines += [gate_text(gate) for gate in cell.gates if gate.on not in cell.scores]
+    return lines
+
+
+def gate_text(gate: GateResult, named: bool = True) -> str:
+    bar = f"{gate.bar * 100:g}%" if gate.on == PASS else f"{gate.bar:g}"
+    on = "" if not named else " on the pass rate" if gate.on == PASS else f" on {gate.on}"
+    state = "no verdict" if gate.note and gate.outcome != "fail" else _GATE_STATES.get(gate.outcome, "still open")
+    return f"gate of {bar}{on}: {state}" + (f", since {gate.note}" if gate.note else "")
 
 
 def arms_text(comparison: Comparison) -> str:
@@ -56,8 +154,8 @@ def comparison_notes(comparison: Comparison) -> list[str]:
     if comparison.attempts_to_settle:
         notes.append(f"about {comparison.attempts_to_settle:,} attempts a side would settle it")
     if comparison.gate:
-        state = {"pass": "met", "fail": "not met"}.get(comparison.gate, "still open")
-        notes.append(f"min_lift of {points(comparison.min_lift or 0)} points: {state}")
+        least = change_text(comparison.min_lift or 0, comparison.on) + " points" * (comparison.on == PASS)
+        notes.append(f"min_lift of {least}: {_GATE_STATES.get(comparison.gate, 'still open')}")
     return notes
 
 
@@ -66,14 +164,38 @@ def dollars(usd: float) -> str:
 
 
 def metric_text(metric: Metric) -> str:
-    def amount(value: float) -> str:
+    if metric.better:
+        return _measure_text(metric)
+
+    def spent(value: float) -> str:
         if metric.name == "cost":
             return dollars(value)
         if metric.name == "time":
             return spell(value) if value >= 1 else f"{value:.2f}s"
         return f"{value:,.{0 if value >= 100 else 1}f}"
 
-    return f"{metric.name} {amount(metric.control)} → {amount(metric.variant)} an attempt: {metric.effect}"
+    return f"{metric.name} {spent(metric.control)} → {spent(metric.variant)} an attempt: {metric.effect}"
+
+
+def _measure_text(metric: Metric) -> str:
+    if metric.name == PASS:
+        text = f"pass rate {metric.control:.0%} → {metric.variant:.0%}"
+    else:
+        text = f"{metric.name} {amount(metric.control)} → {amount(metric.variant)}"
+    if any(metric.missing):
+        text += f" ({metric.missing[0]:,} and {metric.missing[1]:,} without the score)"
+    if metric.effect == UNDECIDED:
+        return f"{text}: {UNDECIDED}"
+    return f"{text}: {metric.effect}, which is {'worse' if metric.is_worse else 'better'}"
+
+
+def metrics_to_show(comparison: Comparison, verbose: bool = False) -> list[str]:
+    """Every score, and whatever else has moved."""
+    return [
+        metric_text(metric)
+        for metric in comparison.metrics
+        if verbose or metric.effect != UNDECIDED or (metric.better and metric.name != PASS)
+    ]
 
 
 def usage_text(usage: Usage) -> str:

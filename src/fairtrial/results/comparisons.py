@@ -1,14 +1,18 @@
-"""Did a variant help? One answer for `Compare`, for experiments, and for two runs."""
+"""Did a variant help? One answer for `Compare`, for a suite, for experiments, and for two runs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from fairtrial.records.format import Attempt
-from fairtrial.results import sequential, significance
-from fairtrial.results.metrics import call_effects, measure
-from fairtrial.results.sequential import FEWEST_TO_COMPARE, Decision, Round
-from fairtrial.results.shapes import UNDECIDED, Comparison, Counts
-from fairtrial.results.significance import ALPHA, Table
+from fairtrial.core.measures import PASS
+from fairtrial.inference.bounds import lift_bounds
+from fairtrial.inference.estimates import Estimate, Stratum
+from fairtrial.inference.fixed import compare_fixed
+from fairtrial.records.format import Attempt, StoredComparison
+from fairtrial.results.gates import owed, was_not_needed, why_open
+from fairtrial.results.looks import Looks
+from fairtrial.results.measures import Measure, means_of, score_names
+from fairtrial.results.metrics import call_effect, call_effects, costs
+from fairtrial.results.shapes import EQUIVALENT, UNDECIDED, Comparison, Counts, Effect, Metric
 
 
 class Arm(NamedTuple):
@@ -25,113 +29,192 @@ class Arm(NamedTuple):
     def first(self, rounds: int) -> "Arm":
         return Arm(self.label, {case: attempts[:rounds] for case, attempts in self.cases.items()})
 
-    @property
-    def counts(self) -> Counts:
-        return Counts.of(attempt for attempts in self.cases.values() for attempt in attempts)
+    def attempts(self) -> Iterator[Attempt]:
+        return (attempt for attempts in self.cases.values() for attempt in attempts)
 
 
-def was_not_needed(attempt: Attempt) -> bool:
-    """Skipped because its comparison had been decided. Any other skipped attempt is still owed."""
-    return attempt.error is not None and attempt.error.cause == "decided"
+class Pair(NamedTuple):
+    control: Arm
+    variant: Arm
+
+    def measure(self, name: str) -> Measure:
+        return Measure.over(name, (attempt for arm in self for attempt in arm.attempts()))
+
+    def strata(self, measure: Measure) -> list[Stratum]:
+        def values(attempts: list[Attempt]) -> list[float | None]:
+            return [measure.value(attempt) for attempt in attempts if not was_not_needed(attempt)]
+
+        theirs = self.variant.cases
+        return [
+            Stratum(values(own), values(theirs[case])) for case, own in self.control.cases.items() if case in theirs
+        ]
+
+    def having(self, name: str) -> "Pair":
+        """Of pooled evaluations, those that give this score. To the others it does not apply."""
+        tasks = {
+            case[0] for arm in self for case, tries in arm.cases.items() if _is_pooled(case) and _gives(tries, name)
+        }
+        if name == PASS or not tasks:
+            return self
+        control, variant = ({case: tries for case, tries in arm.cases.items() if case[0] in tasks} for arm in self)
+        return Pair(Arm(self.control.label, control), Arm(self.variant.label, variant))
 
 
-def pooled(label: str, arms: Sequence[Arm]) -> Arm:
-    """Several evaluations as one arm, in which each of their cases is a case."""
-    return Arm(label, {(n, case): attempts for n, arm in enumerate(arms) for case, attempts in arm.cases.items()})
+def pooled(control: str, variant: str, pairs: Sequence[Pair]) -> Pair:
+    """Several evaluations as one, in which each of their cases is a case."""
+    arms = []
+    for side, label in enumerate((control, variant)):
+        cases = {(task, case): tries for task, pair in enumerate(pairs) for case, tries in pair[side].cases.items()}
+        arms.append(Arm(label, cases))
+    return Pair(*arms)
 
 
-def _tables(control: Arm, variant: Arm, against: int = 0) -> list[Table]:
-    """With `against`, each uncounted attempt goes the way that most harms a claim in that direction."""
-    tables = []
-    for case in (case for case in control.cases if case in variant.cases):
-        numbers = []
-        for arm, unknown_passes in ((control, against > 0), (variant, against < 0)):
-            attempts = [each for each in arm.cases[case] if each.counted or (against and not was_not_needed(each))]
-            numbers += [sum(each.outcome == "pass" if each.counted else unknown_passes for each in attempts)]
-            numbers += [len(attempts)]
-        if numbers[1] and numbers[3]:
-            tables.append(Table(*numbers))
-    return tables
+def _is_pooled(case: object) -> bool:
+    return isinstance(case, tuple)
 
 
-def _is_enough(tables: Sequence[Table]) -> bool:
-    return min(sum(table[1] for table in tables), sum(table[3] for table in tables)) >= FEWEST_TO_COMPARE
+def _gives(attempts: list[Attempt], name: str) -> bool:
+    return any(attempt.scores and name in attempt.scores for attempt in attempts)
 
 
-def _direction(tables: Sequence[Table]) -> int:
-    return 1 if significance.lift_of(tables) > 0 else -1
+def compare_pairs(
+    pairs: Sequence[Pair], on: str = PASS, margin: float | None = None, *, scores_count: bool = False
+) -> list[Comparison]:
+    """One family of comparisons, each with a number of attempts that was fixed beforehand.
 
-
-def compare_pairs(pairs: Sequence[tuple[Arm, Arm]]) -> list[Comparison]:
-    """One family of comparisons, each with a number of attempts that was fixed beforehand."""
-    plain, robust = [], []
-    for control, variant in pairs:
-        tables, p, worst = _tables(control, variant), 1.0, 1.0
-        if _is_enough(tables):
-            p = significance.p_value(tables, _direction(tables))
-            worst = significance.p_value(_tables(control, variant, _direction(tables)), _direction(tables))
-        plain.append(p)
-        robust.append(max(p, worst))
-    z = significance.z_for(max(1, len(pairs)))
-    comparisons = []
-    for (control, variant), p, hopeful in zip(pairs, significance.holm(robust), significance.holm(plain), strict=True):
-        comparison = _describe(control, variant, p, p <= ALPHA, z)
-        if hopeful <= ALPHA < p:
-            comparison.note, comparison.attempts_to_settle = "the uncounted attempts could overturn it", None
-        comparisons.append(comparison)
-    call_effects([metric for comparison in comparisons for metric in comparison.metrics])
+    With `scores_count` the other scores are in that family too, and not in the second.
+    """
+    measures = [pair.measure(on) for pair in pairs]
+    family = [pair.strata(measure) for pair, measure in zip(pairs, measures, strict=True)]
+    others = [_other_measures(pair, on) for pair in pairs]
+    if scores_count:
+        family += [strata for each in others for _, strata in each]
+    estimates = compare_fixed(family, margin)
+    comparisons = list(map(_described, pairs, measures, family, estimates))
+    _add_metrics(comparisons, pairs, others, estimates[len(pairs) :] if scores_count else None)
     return comparisons
 
 
-def rounds_of(control: Arm, variant: Arm) -> list[Round]:
-    def passed(attempt: Attempt) -> bool | None:
-        return attempt.outcome == "pass" if attempt.counted else None
-
-    by_case = (zip(attempts, variant.cases[case], strict=True) for case, attempts in control.cases.items())
-    return [[(passed(one), passed(other)) for one, other in pairs] for pairs in zip(*by_case, strict=True)]
-
-
-def compare_until_decided(control: Arm, variants: Sequence[Arm], most: int) -> list[Comparison]:
-    comparisons, family = [], len(variants)
-    paired = len(control.cases) > 1
-    z = significance.z_for(most * family) if paired else sequential.threshold(most, family)
-    for variant in variants:
-        decision = sequential.first_decision(rounds_of(control, variant), most, family)
-        arms = (control.first(decision.rounds), variant.first(decision.rounds)) if decision else (control, variant)
-        if decision:
-            p = sequential.adjusted_p(decision, most, family)
-        elif _is_enough(tables := _tables(*arms)):
-            last_look = Decision(most, _direction(tables), _tables(*arms, _direction(tables)))
-            p = sequential.adjusted_p(last_look, most, family)
-        else:
-            p = 1.0
-        comparisons.append(_describe(*arms, p, decision is not None, z))
-        comparisons[-1].method = "sequential" + ", paired by case" * paired
-    call_effects([metric for comparison in comparisons for metric in comparison.metrics])
-    return comparisons
+def compare_until_decided(pairs: Sequence[Pair], group: StoredComparison, most: int) -> list[tuple[Comparison, Pair]]:
+    """Each comes with the attempts up to its decision, which are all that it rests on."""
+    comparisons, seen = [], []
+    for pair in pairs:
+        looks = Looks(group, most)
+        sides = [(tries, pair.variant.cases[case]) for case, tries in pair.control.cases.items()]
+        while looks.rounds < most and not looks.is_decided:
+            looks.add([(control[looks.rounds], variant[looks.rounds]) for control, variant in sides])
+        seen.append(Pair(*(arm.first(looks.rounds) for arm in pair)))
+        measure = seen[-1].measure(group.on)
+        comparisons.append(_described(seen[-1], measure, seen[-1].strata(measure), looks.test.estimate()))
+    _add_metrics(comparisons, seen, [_other_measures(pair, group.on) for pair in seen])
+    return list(zip(comparisons, seen, strict=True))
 
 
-def _describe(control: Arm, variant: Arm, p: float, called: bool, z: float) -> Comparison:
-    tables = _tables(control, variant)
-    method = significance.method_of(tables)
-    result = Comparison(
-        control.label, variant.label, UNDECIDED, None, (-1, 1), p, method, control.counts, variant.counts
+def _described(pair: Pair, measure: Measure, strata: list[Stratum], estimate: Estimate) -> Comparison:
+    control, variant = pair
+    comparison = Comparison(
+        control=control.label,
+        variant=variant.label,
+        effect=_effect(estimate, measure),
+        lift=estimate.lift,
+        interval=estimate.interval or ((-1, 1) if measure.name == PASS else None),
+        p=estimate.p,
+        method=estimate.method,
+        control_counts=Counts.of(control.attempts()),
+        variant_counts=Counts.of(variant.attempts()),
+        note=estimate.note,
+        attempts_to_settle=estimate.attempts_to_settle,
+        on=measure.name,
+        better=measure.better,
+        means=means_of(strata),
+        missing=(measure.missing(control.attempts()), measure.missing(variant.attempts())),
     )
-    if not tables:
-        result.note, result.attempts_to_settle = "no case has a counted attempt on both sides", FEWEST_TO_COMPARE
-        return result
-    result.lift = significance.lift_of(tables)
-    result.interval = significance.interval(tables, z, called)
-    result.metrics = measure(control.cases, variant.cases)
-    if called:
-        result.effect = "helped" if result.lift > 0 else "made it worse"
+    if doubt := _doubt(comparison, measure):
+        comparison.effect, comparison.note, comparison.attempts_to_settle = UNDECIDED, doubt, None
+    if not measure.is_known:
+        comparison.lift = comparison.interval = comparison.p = comparison.means = None
+    return comparison
+
+
+def _effect(estimate: Estimate, measure: Measure) -> Effect:
+    # A difference that is shown to lie within the margin is one that the user has said does not matter.
+    if estimate.is_equivalent:
+        return EQUIVALENT
+    if estimate.direction:
+        return "helped" if estimate.direction == measure.sign else "made it worse"
+    return UNDECIDED
+
+
+def _doubt(comparison: Comparison, measure: Measure) -> str:
+    if not measure.is_known:
+        return f"no counted attempt has the score {measure.name}"
+    if measure.is_mixed:
+        return "attempts disagree on whether higher or lower is better"
+    in_control, in_variant = comparison.missing
+    could_flatter = {"helped": in_variant, "made it worse": in_control, EQUIVALENT: in_control or in_variant}
+    if not measure.has_floor and could_flatter.get(comparison.effect):
+        return "the attempts that lack the score could overturn it"
+    return ""
+
+
+# The other measures
+
+
+def _other_measures(pair: Pair, on: str) -> list[tuple[Measure, list[Stratum]]]:
+    names = [PASS, *score_names(attempt for arm in pair for attempt in arm.attempts())]
+    others = []
+    for name in (name for name in names if name != on):
+        part = pair.having(name)
+        measure = part.measure(name)
+        if not measure.is_mixed:
+            others.append((measure, part.strata(measure)))
+    return others
+
+
+def _add_metrics(
+    comparisons: Sequence[Comparison],
+    pairs: Sequence[Pair],
+    others: Sequence[list[tuple[Measure, list[Stratum]]]],
+    corrected: Sequence[Estimate] | None = None,
+) -> None:
+    """`corrected` has an estimate for each of `others`, if they were in the first family."""
+    known, second_family = iter(corrected or ()), []
+    for comparison, pair, measures in zip(comparisons, pairs, others, strict=True):
+        for measure, strata in measures:
+            estimate = compare_fixed([strata])[0] if corrected is None else next(known)
+            if means := means_of(strata):
+                control, variant = (measure.missing(arm.attempts()) for arm in pair.having(measure.name))
+                metric = Metric(measure.name, *means, UNDECIDED, estimate.p, measure.better, (control, variant))
+                comparison.metrics.append(metric)
+                if corrected is None:
+                    second_family.append(metric)
+                elif estimate.direction:
+                    call_effect(metric)
+        spent = costs(pair.control.cases, pair.variant.cases)
+        comparison.metrics += spent
+        second_family += spent
+    call_effects(second_family)
+
+
+# min_lift
+
+
+def hold_to_min_lift(comparison: Comparison, pair: Pair, min_lift: float) -> None:
+    """The lift is in the measure's good direction, and must hold however the uncounted attempts would have gone."""
+    measure = pair.measure(comparison.on)
+    attempts = [attempt for arm in pair for attempt in arm.attempts()]
+    bounds = lift_bounds(pair.strata(measure)) if measure.is_known else None
+    comparison.min_lift = min_lift
+    if bounds is None:
+        comparison.gate = why_open(attempts) if owed(attempts) else "infra error"
+        return
+    at_worst, at_best = sorted(measure.sign * bound for bound in bounds)
+    # A lift above zero must be shown, and not merely seen.
+    is_shown = comparison.effect == "helped" or (min_lift <= 0 and comparison.effect != "made it worse")
+    is_flattered = not measure.has_floor and comparison.missing[1]
+    if at_worst >= min_lift - 1e-9 and is_shown and not is_flattered:
+        comparison.gate = "pass"
+    elif not owed(attempts) or at_best < min_lift or comparison.effect == "made it worse":
+        comparison.gate = "fail"
     else:
-        result.attempts_to_settle = significance.attempts_to_settle(tables, z)
-        result.note = "" if _is_enough(tables) else f"fewer than {FEWEST_TO_COMPARE} counted attempts a side"
-    return result
-
-
-def could_reach(control: Arm, variant: Arm, min_lift: float) -> tuple[bool, bool]:
-    """Whether the lift reaches `min_lift` at the worst, and at the best, that the uncounted could have been."""
-    worst, best = (_tables(control, variant, against) for against in (1, -1))
-    return significance.lift_of(worst) >= min_lift, significance.lift_of(best) >= min_lift
+        comparison.gate = why_open(attempts)

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fairtrial.core.errors import UsageError
+from fairtrial.core.turns import Usage
 from fairtrial.records.format import Attempt, StoredCell
 from fairtrial.records.identities import body_digest, fingerprint, starts_afresh, work_digest
 from fairtrial.records.record import Record, read_record, run_ids, runs_folder
 from fairtrial.results.shapes import CellResult, RunResult
 from fairtrial.results.verdict import verdict_of
 
-VERSION = 4
+VERSION = 5
 T = TypeVar("T")
 _MOST_VALUES = 999
 """In one statement. SQLite has always allowed this many."""
@@ -119,7 +120,7 @@ def _update(
     with database:
         database.execute("BEGIN IMMEDIATE")
         for run in sorted(_outdated(database, stamps)):
-            for table in ("attempt_rows", "failure_rows"):
+            for table in ("attempt_rows", "failure_rows", "score_rows", "mean_rows"):
                 database.execute(f"DELETE FROM {table} WHERE cell_id IN (SELECT id FROM cells WHERE run = ?)", [run])
             for table, column in (("cells", "run"), ("remarks", "run"), ("runs", "id")):
                 database.execute(f"DELETE FROM {table} WHERE {column} = ?", [run])
@@ -151,15 +152,19 @@ def _add(database: sqlite3.Connection, run: str, stamp: str, record: Record, res
 
 
 def _add_cell(database: sqlite3.Connection, run: str, evaluation: str, planned: StoredCell, cell: CellResult) -> None:
-    times = [each.seconds for each in cell.attempts if each.counted and not (each.carried_from or each.regraded_from)]
+    ran = [each for each in cell.attempts if each.counted and not (each.carried_from or each.regraded_from)]
+    seconds = sum(each.seconds for each in ran) / len(ran) if ran else None
+    spent = sum(filter(None, (usage for each in ran for usage in (each.usage, each.judge_usage))), Usage())
+    usd = (spent.usd if spent else 0) if ran else None
     about = (run, evaluation, cell.key, cell.experiment, cell.agent, cell.model, cell.environment, cell.outcome)
-    counts = (cell.counts.passed, cell.counts.failed, cell.counts.infra_error, len(times))
+    counts = (cell.counts.passed, cell.counts.failed, cell.counts.infra_error, len(ran))
     inputs = (fingerprint(planned.inputs, planned.sources), json.dumps(planned.inputs))
     reuse = (work_digest(planned), body_digest(planned))
-    values = (*about, *counts, sum(times) / len(times) if times else None, *inputs, *reuse)
-    cell_id = database.execute("INSERT INTO cells VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", values).lastrowid
+    values = (*about, *counts, seconds, *inputs, *reuse, usd and usd / len(ran))
+    cell_id = database.execute(f"INSERT INTO cells VALUES (NULL{',?' * len(values)})", values).lastrowid
     _add_attempts(database, cell_id, planned, range(planned.first, planned.first + planned.size), cell.attempts)
     _add_attempts(database, cell_id, planned, [each.number for each in cell.reruns], cell.reruns)
+    _add_scores(database, cell_id, cell)
     failures = (
         (cell_id, attempt.number, each.matcher, each.label, each.at, each.message)
         for attempt in cell.attempts
@@ -168,6 +173,23 @@ def _add_cell(database: sqlite3.Connection, run: str, evaluation: str, planned: 
         if each.status == "failed"
     )
     database.executemany("INSERT INTO failure_rows VALUES (?,?,?,?,?,?)", failures)
+
+
+def _add_scores(database: sqlite3.Connection, cell_id: int | None, cell: CellResult) -> None:
+    if not cell.scores:
+        return
+    means = (
+        (cell_id, name, each.mean, *(each.interval or (None, None)), each.n, each.missing, each.better)
+        for name, each in cell.scores.items()
+    )
+    database.executemany("INSERT INTO mean_rows VALUES (?,?,?,?,?,?,?,?)", means)
+    values = (
+        (cell_id, attempt.number, name, (attempt.scores or {}).get(name))
+        for attempt in cell.attempts
+        if attempt.counted
+        for name in cell.scores
+    )
+    database.executemany("INSERT INTO score_rows VALUES (?,?,?,?)", values)
 
 
 def _add_attempts(

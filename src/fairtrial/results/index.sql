@@ -7,7 +7,7 @@ CREATE TABLE runs (
 CREATE TABLE cells (
     id INTEGER PRIMARY KEY, run TEXT, evaluation TEXT, cell TEXT, experiment TEXT, agent TEXT, model TEXT,
     environment TEXT, outcome TEXT, passed INTEGER, failed INTEGER, infra_errors INTEGER,
-    executed INTEGER, mean_seconds REAL, fingerprint TEXT, inputs TEXT, work TEXT, body TEXT
+    executed INTEGER, mean_seconds REAL, fingerprint TEXT, inputs TEXT, work TEXT, body TEXT, mean_usd REAL
 );
 CREATE TABLE attempt_rows (
     cell_id INTEGER, number INTEGER, case_key TEXT, case_digest TEXT, n INTEGER, outcome TEXT, cause TEXT,
@@ -15,6 +15,10 @@ CREATE TABLE attempt_rows (
     observations TEXT, rerun_of TEXT, PRIMARY KEY (cell_id, number)
 ) WITHOUT ROWID;
 CREATE TABLE failure_rows (cell_id INTEGER, number INTEGER, matcher TEXT, label TEXT, at TEXT, message TEXT);
+CREATE TABLE score_rows (cell_id INTEGER, number INTEGER, name TEXT, value REAL);
+CREATE TABLE mean_rows (
+    cell_id INTEGER, name TEXT, mean REAL, low REAL, high REAL, n INTEGER, missing INTEGER, better TEXT
+);
 CREATE TABLE remarks (run TEXT, key TEXT, rule TEXT, evaluation TEXT, text TEXT);
 
 CREATE INDEX cells_by_run ON cells (run);
@@ -22,6 +26,8 @@ CREATE INDEX cells_by_evaluation ON cells (evaluation, run);
 CREATE INDEX cells_by_body ON cells (body, work);
 CREATE INDEX fresh_starts ON runs (id) WHERE starts_afresh;
 CREATE INDEX failures_by_cell ON failure_rows (cell_id);
+CREATE INDEX scores_by_cell ON score_rows (cell_id);
+CREATE INDEX means_by_cell ON mean_rows (cell_id);
 CREATE INDEX remarks_by_key ON remarks (key);
 CREATE INDEX remarks_by_run ON remarks (run);
 
@@ -52,6 +58,16 @@ CREATE VIEW costs AS
 SELECT agent, model, count(*) AS attempts, sum(tokens) AS tokens,
        CASE WHEN NOT sum(tokens > 0 AND usd IS NULL) THEN sum(usd) END AS usd, round(avg(seconds), 1) AS mean_seconds
 FROM samples GROUP BY agent, model;
+
+-- Every counted attempt has a row for each score of its cell. The value is NULL where it is missing or not finite.
+CREATE VIEW scores AS
+SELECT run || '/' || number AS attempt, run, evaluation, cell, experiment, case_key, n, a.outcome, name, value,
+       carried_from, regraded_from
+FROM score_rows JOIN attempt_rows a USING (cell_id, number) JOIN cells ON cells.id = cell_id;
+
+CREATE VIEW score_means AS
+SELECT run, evaluation, cell, experiment, name, mean, low, high, n, missing, better
+FROM mean_rows JOIN cells ON cells.id = cell_id;
 
 CREATE VIEW failures AS
 SELECT run || '/' || number AS attempt, run, evaluation, cell, matcher, label, at, message

@@ -1,18 +1,18 @@
 """Things worth knowing about a run that change no verdict. Each rule is one function, and needs no model."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from fairtrial.core.text import one_line, plural
 from fairtrial.core.trees import digest
 from fairtrial.grading import PUT_BACK
+from fairtrial.inference.estimates import FEWEST_TO_COMPARE
 from fairtrial.records.format import Attempt, Remark, StoredEvaluation
 from fairtrial.records.identities import work_digest
 from fairtrial.records.record import Record
-from fairtrial.results.comparisons import was_not_needed
-from fairtrial.results.sequential import FEWEST_TO_COMPARE
-from fairtrial.results.shapes import UNDECIDED, EvaluationResult
+from fairtrial.results.gates import was_not_needed
+from fairtrial.results.shapes import UNDECIDED, CellResult, EvaluationResult
 
 SLOW_MCP_SECONDS = 2.0
 ALWAYS_SHOWN = "slow-mcp-start"
@@ -45,8 +45,8 @@ def no_assertion(stored: StoredEvaluation, result: EvaluationResult) -> Iterator
     counted = (attempt for attempt in _attempts(result) if attempt.counted)
     gated = any(cell.gate is not False for cell in result.cells)
     has_counted = any(cell.counts.counted for cell in result.cells)
-    if gated and has_counted and all(attempt.outcome == "pass" and not attempt.assertions for attempt in counted):
-        yield Noticed("", "it asserted nothing, so it cannot fail.", "add an expect(...) or an assert")
+    if gated and has_counted and all(attempt.outcome == "pass" and not attempt.has_checked for attempt in counted):
+        yield Noticed("", "it asserted nothing, so it cannot fail.", "add an expect(...), an assert or a c.score(...)")
 
 
 def identical_arms(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
@@ -87,26 +87,44 @@ def refused_host(stored: StoredEvaluation, result: EvaluationResult) -> Iterator
 
 
 def flaky_assertion(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
-    flaky: dict[tuple[str, str, str], tuple[list[Attempt], int]] = {}
-    for cell in (cell for cell in result.cells if cell.counts.failed):
-        for _, same_case in itertools.groupby(cell.attempts, lambda attempt: attempt.case):
-            seen: dict[tuple[str, str, str], dict[str, tuple[Attempt, bool]]] = {}
-            for attempt in same_case:
-                for each in (each for each in attempt.assertions if each.status != "not run"):
-                    tries = seen.setdefault((each.matcher, each.label, each.at), {})
-                    tries[attempt.id] = attempt, each.status == "failed" or tries.get(attempt.id, (0, False))[1]
-            for assertion, tries in seen.items():
-                failures = [attempt for attempt, failed in tries.values() if failed]
-                if 0 < len(failures) < len(tries):
-                    flaky.setdefault(assertion, (failures, len(tries)))
-    for (matcher, label, at), (failures, total) in flaky.items():
-        name = one_line(f"{matcher} {label}", 60)
-        text = f"{name} is flaky: it failed {len(failures)} of {total} identical attempts."
-        yield Noticed(name, text, None, at, tuple(failures))
+    # A control is expected to fail some of the time.
+    controls = {group.control for group in stored.comparisons if group.declared}
+    for position, cell in enumerate(result.cells):
+        if not cell.counts.failed or position in controls:
+            continue
+        for (matcher, label, at), by_case in _tries_by_assertion(cell).items():
+            mixed = {case: tries for case, tries in by_case.items() if len(set(tries.values())) > 1}
+            if not mixed:
+                continue
+            name = one_line(f"{matcher} {label}", 60)
+            text = f"{name} is flaky: it failed {_share(by_case.values())} attempts of {cell.label}"
+            case, tries = next(iter(mixed.items()))
+            if case is not None:
+                text += f". It both passed and failed in {plural(len(mixed), 'case')}"
+                text += f", and in {one_line(case, 60)} it failed {_share([tries])}"
+            failures = tuple(attempt for attempt in cell.attempts if tries.get(attempt.id))
+            yield Noticed(f"{name} {cell.label}", f"{text}.", None, at, failures)
+
+
+def _tries_by_assertion(cell: CellResult) -> dict[tuple[str, str, str], dict[str | None, dict[str, bool]]]:
+    """By case and then by attempt, whether it failed."""
+    seen: dict[tuple[str, str, str], dict[str | None, dict[str, bool]]] = {}
+    for attempt in cell.attempts if cell.attempts[-1].n > 1 else ():
+        for each in attempt.assertions if attempt.counted else ():
+            if each.status != "not run":
+                tries = seen.setdefault((each.matcher, each.label, each.at), {}).setdefault(attempt.case, {})
+                tries[attempt.id] = each.status == "failed" or tries.get(attempt.id, False)
+    return seen
+
+
+def _share(cases: Iterable[dict[str, bool]]) -> str:
+    failed = [each for tries in cases for each in tries.values()]
+    return f"{sum(failed):,} of {len(failed):,}"
 
 
 def too_few_attempts(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
-    sizes = [min(each.control_counts.total, each.variant_counts.total) for each in result.comparisons]
+    own = (each for each in result.comparisons if not each.is_in_suite)
+    sizes = [min(each.control_counts.total, each.variant_counts.total) for each in own]
     if sizes and min(sizes) < FEWEST_TO_COMPARE:
         text = f"{plural(min(sizes), 'attempt')} a side is too few: no effect is called below {FEWEST_TO_COMPARE}."
         yield Noticed("", text, f"set runs={FEWEST_TO_COMPARE} or more")
@@ -115,7 +133,7 @@ def too_few_attempts(stored: StoredEvaluation, result: EvaluationResult) -> Iter
 def could_stop_early(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
     if not stored.comparisons or not stored.comparisons[0].declared or stored.cells[0].cases:
         return
-    undecided = any(each.effect == UNDECIDED for each in result.comparisons)
+    undecided = any(each.effect == UNDECIDED and each.p and not each.is_in_suite for each in result.comparisons)
     if undecided and not stored.cells[0].sequential and not any(map(was_not_needed, _attempts(result))):
         text = "the comparison is undecided. A sequential test would go on only as long as it must."
         yield Noticed("", text, "set runs=until_decided(max=20)", level="suggestion")

@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 import msgspec
 
+from fairtrial.core.measures import PASS, Better
 from fairtrial.core.signals import EXIT_CODES
 from fairtrial.core.turns import Data, Usage
 from fairtrial.records.format import Analysed, Attempt, Gate, Remark, StopReason
 
 EvaluationOutcome = Literal["pass", "fail", "infra error", "cancelled", "skipped", "todo", "not gated"]
 Status = Literal["passed", "failed", "error", "stopped", "cancelled"]
-Effect = Literal["helped", "made it worse", "can't tell yet"]
-UNDECIDED: Effect = "can't tell yet"
+Effect = Literal["helped", "made it worse", "no real difference", "can't tell yet"]
+UNDECIDED: Final = "can't tell yet"
+EQUIVALENT: Final = "no real difference"
 
 
 class Counts(Data):
@@ -40,6 +42,26 @@ class Counts(Data):
         return Counts(*map(sum, zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)))
 
 
+class ScoreResult(Data):
+    mean: float | None
+    """Over all counted attempts, with `counted_as` for each that is missing."""
+    interval: tuple[float, float] | None
+    n: int
+    """The counted attempts that have a finite value."""
+    missing: int
+    not_finite: int
+    """Those of the missing that scored NaN or an infinity."""
+    counted_as: float | None
+    better: Better
+
+
+class GateResult(Data):
+    on: str
+    bar: float
+    outcome: EvaluationOutcome
+    note: str = ""
+
+
 class CellResult(Data):
     key: str
     label: str
@@ -59,17 +81,39 @@ class CellResult(Data):
     usage: Usage
     seconds: float
     attempts: list[Attempt]
+    scores: dict[str, ScoreResult] = {}
+    gates: list[GateResult] = []
+    """One for each measure that the gate sets a bar for."""
     reruns: list[Attempt] = []
     """Second tries. No count, rate or effect has them."""
 
 
 class Metric(Data):
-    name: Literal["tokens", "cost", "time", "tool calls"]
+    name: str
+    """A measure that the comparison is not on, or tokens, cost, time or tool calls."""
     control: float
     variant: float
     """Means for one attempt."""
     effect: Literal["higher", "lower", "can't tell yet"]
-    p: float
+    p: float | None
+    better: Better | None = None
+    """Only for a measure."""
+    missing: tuple[int, int] = (0, 0)
+
+    @property
+    def is_worse(self) -> bool:
+        return self.better is not None and self.effect not in (UNDECIDED, self.better)
+
+
+class Mover(Data):
+    """One evaluation's part in the effect over a suite."""
+
+    evaluation: str
+    name: str
+    lift: float
+    control: float
+    variant: float
+    effect: Effect
 
 
 class Comparison(Data):
@@ -77,9 +121,9 @@ class Comparison(Data):
     variant: str
     effect: Effect
     lift: float | None
-    interval: tuple[float, float]
-    p: float
-    """Corrected for the other variants, and for the worst that the uncounted attempts could have been."""
+    interval: tuple[float, float] | None
+    p: float | None
+    """Corrected for the other variants and for the uncounted attempts. None where no test was made."""
     method: str
     control_counts: Counts
     variant_counts: Counts
@@ -89,6 +133,25 @@ class Comparison(Data):
     metrics: list[Metric] = []
     min_lift: float | None = None
     gate: EvaluationOutcome | None = None
+    on: str = PASS
+    better: Better = "higher"
+    means: tuple[float, float] | None = None
+    missing: tuple[int, int] = (0, 0)
+    """The counted attempts that lack the score. Both of these are the control's, and then the variant's."""
+    is_in_suite: bool = False
+    """It is one evaluation's part of an effect over several."""
+    evaluations: list[str] = []
+    movers: list[Mover] = []
+    """Of an effect over several evaluations: their ids, and those that moved most."""
+
+    @property
+    def is_left_to_its_suite(self) -> bool:
+        """One task alone seldom tells, and then only the suite's answer is shown."""
+        return self.is_in_suite and self.effect == UNDECIDED and not self.gate
+
+    @property
+    def shows_harm(self) -> bool:
+        return self.effect == "made it worse" or any(metric.is_worse for metric in self.metrics)
 
 
 class EvaluationResult(Data):
@@ -128,12 +191,14 @@ class RunResult(Data):
     remarks: list[Remark]
     analysis: Analysed | None
     comparisons: list[Comparison]
-    """Between experiments, over all the evaluations that they share."""
+    """Over all the evaluations that share a `Compare`, or that two experiments share."""
     evaluations: list[EvaluationResult]
     selection: str | None = None
     """In words, what --case, --where and --failed narrowed the run to."""
     failed_in: str | None = None
     """The run whose failures this one ran again."""
+    gates: list[GateResult] = []
+    """Those that span an application's suite."""
 
     @property
     def exit_code(self) -> int:

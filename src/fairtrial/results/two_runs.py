@@ -5,7 +5,7 @@ from typing import Literal
 from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import Data
 from fairtrial.records.format import Attempt
-from fairtrial.results.comparisons import Arm, compare_pairs, pooled
+from fairtrial.results.comparisons import Arm, Pair, compare_pairs, pooled
 from fairtrial.results.shapes import UNDECIDED, CellResult, Comparison, Counts, EvaluationResult, RunResult
 
 
@@ -57,19 +57,19 @@ def compare_runs(base: RunResult, head: RunResult) -> RunComparison:
             Arm.of(cell.label, (each for each in cell.attempts if each.case in cases and _sample(each) not in same))
             for cell in (old, new)
         )
-        pairs.append((old_arm, new_arm))
+        pairs.append(Pair(old_arm, new_arm))
     rows = [
         Row(evaluation.id, evaluation.name, comparison, _flips(*pair))
-        for (evaluation, _, _), pair, comparison in zip(matched, pairs, compare_pairs(pairs), strict=True)
+        for (evaluation, _, _), pair, comparison in zip(
+            matched, pairs, compare_pairs(pairs, scores_count=True), strict=True
+        )
     ]
-    [overall] = compare_pairs(
-        [(pooled(base.id, [old for old, _ in pairs]), pooled(head.id, [new for _, new in pairs]))]
-    )
+    [overall] = compare_pairs([pooled(base.id, head.id, pairs)], scores_count=True)
     if base.failed_in or head.failed_in:
         for comparison in (overall, *(row.comparison for row in rows)):
             _withhold_effect(comparison)
     # Each of the two families errs in this one direction at most 2.5% of the time.
-    regressed = any(each.effect == "made it worse" for each in (overall, *(row.comparison for row in rows)))
+    regressed = any(each.shows_harm for each in (overall, *(row.comparison for row in rows)))
     compared = {id(cell) for _, old, new in matched for cell in (old, new)}
     unmatched = (
         [f"{each.id} ({cell.label})" for each in run.evaluations for cell in each.cells if id(cell) not in compared]
@@ -83,7 +83,7 @@ def _withhold_effect(comparison: Comparison) -> None:
     comparison.effect = UNDECIDED
     comparison.lift = None
     comparison.interval = (-1, 1)
-    comparison.p = 1.0
+    comparison.p = None
     comparison.metrics = []
     comparison.attempts_to_settle = None
     comparison.note = "a --failed run holds only what had failed, so no effect is called. Compare two full runs"

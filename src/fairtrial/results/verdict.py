@@ -1,68 +1,89 @@
 """The one place where a record becomes a verdict."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
+from fairtrial.core.measures import PASS
 from fairtrial.core.signals import EXIT_CODES
 from fairtrial.core.turns import Usage
-from fairtrial.records.format import Attempt, Gate, StoredCell, StoredComparison, StoredEvaluation
+from fairtrial.inference import rates
+from fairtrial.inference.means import mean_interval
+from fairtrial.records.format import Attempt, Gate, StoredCell, StoredEvaluation
 from fairtrial.records.record import Record
-from fairtrial.results import rates
-from fairtrial.results.comparisons import Arm, compare_pairs, compare_until_decided, could_reach, pooled, was_not_needed
+from fairtrial.results.gates import bars_of, held_to, outcome_of, owed, worst
+from fairtrial.results.measures import Measure, mean, score_names
 from fairtrial.results.remarks import remarks_on
 from fairtrial.results.shapes import (
     CellResult,
     Comparison,
     Counts,
-    EvaluationOutcome,
     EvaluationResult,
+    GateResult,
     RunResult,
+    ScoreResult,
     Status,
 )
-
-_WORST_FIRST: list[EvaluationOutcome] = ["fail", "cancelled", "infra error", "skipped", "pass", "not gated"]
+from fairtrial.results.suites import add_effects
 
 
 def verdict_of(record: Record) -> RunResult:
     plan, ended = record.plan, record.ended
     evaluations = [_evaluation(record, stored) for stored in plan.evaluations]
     cells = [cell for evaluation in evaluations for cell in evaluation.cells]
-    errors = list(ended.errors) if ended else []
+    comparisons = add_effects(plan.evaluations, evaluations)
+    gates = _over_application_suite(cells) if plan.request.suite else []
     for evaluation in evaluations:
-        for attempt in (attempt for cell in evaluation.cells for attempt in cell.attempts):
-            if problem := attempt.cleanup_error:
-                errors.append(
-                    f"cleanup of {evaluation.name} failed at {problem.at or evaluation.at}: {problem.message}"
-                )
-    if record.damaged_lines and any(_owed(cell.attempts) for cell in cells):
-        lines = ", ".join(map(str, record.damaged_lines[:10]))
-        cure = f"To make up what is missing: fairtrial run --resume {plan.id}"
-        errors.append(f"journal.jsonl is damaged in line {lines}, which is left out. {cure}")
+        _settle(evaluation)
+    errors = _errors(record, evaluations)
     return RunResult(
-        plan.id,
-        plan.request.kind,
-        plan.request.suite,
-        plan.created,
-        _status(record, evaluations, errors),
-        ended.reason if ended else "unfinished",
-        ended.note if ended else "",
-        sum((cell.counts for cell in cells), Counts()),
-        round(record.seconds, 3),
-        record.spent.get("agent", Usage()),
-        record.spent.get("judge", Usage()) + record.spent.get("analysis", Usage()),
-        list(dict.fromkeys(errors)),
-        remarks_on(record, evaluations),
-        record.analysis,
-        _across_experiments(plan.evaluations, evaluations),
-        evaluations,
+        id=plan.id,
+        kind=plan.request.kind,
+        suite=plan.request.suite,
+        created=plan.created,
+        status=_status(record, evaluations, comparisons, errors),
+        stopped_by=ended.reason if ended else "unfinished",
+        note=ended.note if ended else "",
+        counts=sum((cell.counts for cell in cells), Counts()),
+        seconds=round(record.seconds, 3),
+        usage=record.spent.get("agent", Usage()),
+        judge_usage=record.spent.get("judge", Usage()) + record.spent.get("analysis", Usage()),
+        errors=errors,
+        remarks=remarks_on(record, evaluations),
+        analysis=record.analysis,
+        comparisons=comparisons,
+        evaluations=evaluations,
         selection=plan.request.selection,
         failed_in=plan.request.failed.run if plan.request.failed else None,
+        gates=gates,
     )
 
 
-def _status(record: Record, evaluations: list[EvaluationResult], errors: list[str]) -> Status:
+def _errors(record: Record, evaluations: list[EvaluationResult]) -> list[str]:
+    errors = list(record.ended.errors) if record.ended else []
+    for evaluation in evaluations:
+        for attempt in (attempt for cell in evaluation.cells for attempt in cell.attempts):
+            if problem := attempt.cleanup_error:
+                at = problem.at or evaluation.at
+                errors.append(f"cleanup of {evaluation.name} failed at {at}: {problem.message}")
+        for comparison in evaluation.comparisons:
+            sides = (comparison.control_counts, comparison.variant_counts)
+            if comparison.missing == tuple(side.counted for side in sides) and any(side.passed for side in sides):
+                errors.append(
+                    f"{evaluation.at}: {evaluation.name} is compared on {comparison.on}, and never scores it."
+                )
+    cells = (cell for evaluation in evaluations for cell in evaluation.cells)
+    if record.damaged_lines and any(owed(cell.attempts) for cell in cells):
+        lines = ", ".join(map(str, record.damaged_lines[:10]))
+        cure = f"To make up what is missing: fairtrial run --resume {record.plan.id}"
+        errors.append(f"journal.jsonl is damaged in line {lines}, which is left out. {cure}")
+    return list(dict.fromkeys(errors))
+
+
+def _status(
+    record: Record, evaluations: list[EvaluationResult], comparisons: list[Comparison], errors: list[str]
+) -> Status:
     reason = record.ended.reason if record.ended else None
-    outcomes = {evaluation.outcome for evaluation in evaluations}
+    outcomes = {evaluation.outcome for evaluation in evaluations} | {each.gate for each in comparisons}
     if reason in EXIT_CODES:
         return "cancelled"
     if "fail" in outcomes:
@@ -90,53 +111,80 @@ def attempts_of(record: Record, cell: StoredCell) -> list[Attempt]:
 
 def _evaluation(record: Record, stored: StoredEvaluation) -> EvaluationResult:
     controls = {comparison.control for comparison in stored.comparisons if comparison.declared}
-    cells = [
-        _cell(cell, attempts_of(record, cell), False if position in controls else cell.gate)
-        for position, cell in enumerate(stored.cells)
-    ]
-    if record.plan.request.rerun:
-        for cell, result in zip(stored.cells, cells, strict=True):
+    attempts = [attempts_of(record, cell) for cell in stored.cells]
+    measures = measures_of([attempt for each in attempts for attempt in each], [cell.gate for cell in stored.cells])
+    cells = []
+    for position, cell in enumerate(stored.cells):
+        cells.append(_cell(cell, attempts[position], False if position in controls else cell.gate, measures))
+        if record.plan.request.rerun:
             start = record.plan.size + cell.first
-            result.reruns = list(filter(None, map(record.attempts.get, range(start, start + cell.size))))
-    comparisons = [each for group in stored.comparisons for each in _compare(stored, group, cells)]
-    outcome: EvaluationOutcome = "todo" if stored.mode == "todo" else "skipped"
-    if cells:
-        gates = [cell.outcome for cell in cells] + [each.gate for each in comparisons if each.gate]
-        outcome = min(gates, key=_WORST_FIRST.index)
-        attempts = [attempt for cell in cells for attempt in cell.attempts]
-        if outcome == "pass" and all(attempt.outcome == "pass" and not attempt.assertions for attempt in attempts):
-            outcome = "not gated"
+            cells[-1].reruns = list(filter(None, map(record.attempts.get, range(start, start + cell.size))))
     return EvaluationResult(
-        stored.id, stored.name, stored.file, stored.line, stored.groups, stored.tags, outcome, comparisons, cells
+        id=stored.id,
+        name=stored.name,
+        file=stored.file,
+        line=stored.line,
+        groups=stored.groups,
+        tags=stored.tags,
+        outcome="todo" if stored.mode == "todo" else "skipped",
+        comparisons=[],
+        cells=cells,
     )
 
 
-def _holds(gate: Gate, passed: int, total: int) -> bool:
-    if gate == "all":
-        return passed == total
-    return passed > 0 if gate == "any" else passed >= float(gate) * total - 1e-9
+def measures_of(attempts: Sequence[Attempt], gates: Sequence[Gate] = ()) -> dict[str, Measure]:
+    """Over all of an evaluation's cells, so that a missing score is as bad in each."""
+    names = [PASS, *score_names(attempts), *(name for gate in gates for name in bars_of(gate))]
+    return {name: Measure.over(name, attempts) for name in dict.fromkeys(names)}
 
 
-def _why_open(owed: Iterable[Attempt]) -> EvaluationOutcome:
-    return min((attempt.outcome for attempt in owed), key=_WORST_FIRST.index)
+def scores_of(attempts: Sequence[Attempt], measures: dict[str, Measure]) -> dict[str, ScoreResult]:
+    scores = {}
+    for name, measure in measures.items():
+        if name != PASS and measure.is_known and (values := measure.values(attempts)):
+            missing = measure.missing(attempts)
+            is_measured = missing < len(values) or measure.has_floor
+            scores[name] = ScoreResult(
+                mean=mean(values) if is_measured else None,
+                interval=mean_interval(values) if is_measured else None,
+                n=len(values) - missing,
+                missing=missing,
+                not_finite=sum(each.counted and (each.scores or {}).get(name, 0) is None for each in attempts),
+                counted_as=measure.worst if missing else None,
+                better=measure.better,
+            )
+    return scores
 
 
-def _owed(attempts: Iterable[Attempt]) -> list[Attempt]:
-    return [attempt for attempt in attempts if not attempt.counted and not was_not_needed(attempt)]
+def _settle(evaluation: EvaluationResult) -> None:
+    if not evaluation.cells:
+        return
+    gates = [each.gate for each in evaluation.comparisons if each.gate]
+    evaluation.outcome = worst([*(cell.outcome for cell in evaluation.cells), *gates])
+    attempts = (attempt for cell in evaluation.cells for attempt in cell.attempts)
+    if evaluation.outcome == "pass" and all(each.outcome == "pass" and not each.has_checked for each in attempts):
+        evaluation.outcome = "not gated"
 
 
-def _cell(stored: StoredCell, attempts: list[Attempt], gate: Gate) -> CellResult:
-    counts, owed = Counts.of(attempts), _owed(attempts)
-    total = counts.counted + len(owed)
-    outcome: EvaluationOutcome
-    if gate is False:
-        outcome = "not gated"
-    elif counts.counted and _holds(gate, counts.passed, total):
-        outcome = "pass"
-    elif not _holds(gate, counts.passed + len(owed), total):
-        outcome = "fail"
-    else:
-        outcome = _why_open(owed)
+def _over_application_suite(cells: list[CellResult]) -> list[GateResult]:
+    """Each of its cases is an evaluation, and a rate spans them all."""
+    if not cells or cells[0].gate in ("all", "any") or cells[0].gate is False:
+        return []
+    gate, attempts = cells[0].gate, [attempt for cell in cells for attempt in cell.attempts]
+    measures = measures_of(attempts, [gate])
+    results = [held_to(bar, measures[name], attempts) for name, bar in bars_of(gate).items()]
+    outcome = worst(result.outcome for result in results)
+    for cell in cells:
+        if outcome == "pass" and cell.outcome != "pass":
+            cell.outcome = "not gated"
+        elif outcome != "pass" and cell.outcome not in ("pass", outcome):
+            cell.outcome = outcome
+    return results
+
+
+def _cell(stored: StoredCell, attempts: list[Attempt], gate: Gate, measures: dict[str, Measure]) -> CellResult:
+    counts = Counts.of(attempts)
+    gates = [held_to(bar, measures[name], attempts) for name, bar in bars_of(gate).items()]
     cases = []
     if stored.runs > 1 and not stored.sequential:
         by_case = (Counts.of(attempts[start : start + stored.runs]) for start in range(0, len(attempts), stored.runs))
@@ -144,62 +192,23 @@ def _cell(stored: StoredCell, attempts: list[Attempt], gate: Gate) -> CellResult
     fewest = min((counted for _, counted in cases), default=0)
     ks = sorted(k for k in {1, 2, 3, 5, 10, min(fewest, 100)} if 0 < k <= fewest)
     return CellResult(
-        stored.key,
-        stored.label,
-        stored.experiment,
-        stored.agent,
-        stored.model,
-        stored.environment,
-        stored.sandbox,
-        gate,
-        outcome,
-        counts,
-        counts.passed / counts.counted if counts.counted else None,
-        rates.wilson(counts.passed, counts.counted) if counts.counted else None,
-        {k: rates.pass_at(k, cases) for k in ks},
-        {k: rates.pass_hat(k, cases) for k in ks},
-        sum((attempt.usage for attempt in attempts if attempt.usage), Usage()),
-        round(math.fsum(attempt.seconds for attempt in attempts), 3),
-        attempts,
-    )
-
-
-def _arm(cell: CellResult) -> Arm:
-    return Arm.of(cell.label, cell.attempts)
-
-
-def _compare(stored: StoredEvaluation, group: StoredComparison, cells: Sequence[CellResult]) -> list[Comparison]:
-    control, variants = _arm(cells[group.control]), [_arm(cells[position]) for position in group.variants]
-    planned = stored.cells[group.control]
-    if planned.sequential:
-        comparisons = compare_until_decided(control, variants, planned.runs)
-    else:
-        comparisons = compare_pairs([(control, variant) for variant in variants])
-    for comparison, variant, position in zip(comparisons, variants, group.variants, strict=True):
-        if (min_lift := group.min_lift) is not None:
-            surely, possibly = could_reach(control, variant, min_lift)
-            # A lift above zero must be shown, and not merely seen.
-            shown = comparison.effect == "helped" or (min_lift <= 0 and comparison.effect != "made it worse")
-            owed = _owed(cells[group.control].attempts + cells[position].attempts)
-            settled = not owed or not possibly or comparison.effect == "made it worse"
-            comparison.min_lift = min_lift
-            comparison.gate = "pass" if surely and shown else "fail" if settled else _why_open(owed)
-    return comparisons
-
-
-def _across_experiments(stored: list[StoredEvaluation], results: list[EvaluationResult]) -> list[Comparison]:
-    shared: dict[tuple[str, str], list[tuple[Arm, Arm]]] = {}
-    for evaluation, result in zip(stored, results, strict=True):
-        for group in (group for group in evaluation.comparisons if not group.declared):
-            control = result.cells[group.control]
-            for variant in (result.cells[position] for position in group.variants):
-                names = (str(control.experiment), str(variant.experiment))
-                shared.setdefault(names, []).append((_arm(control), _arm(variant)))
-    if all(len(pairs) == 1 for pairs in shared.values()):
-        return []
-    return compare_pairs(
-        [
-            (pooled(control, [pair[0] for pair in pairs]), pooled(variant, [pair[1] for pair in pairs]))
-            for (control, variant), pairs in shared.items()
-        ]
+        key=stored.key,
+        label=stored.label,
+        experiment=stored.experiment,
+        agent=stored.agent,
+        model=stored.model,
+        environment=stored.environment,
+        sandbox=stored.sandbox,
+        gate=gate,
+        outcome=outcome_of(gate, attempts, gates),
+        counts=counts,
+        pass_rate=counts.passed / counts.counted if counts.counted else None,
+        interval=rates.wilson(counts.passed, counts.counted) if counts.counted else None,
+        pass_at_k={k: rates.pass_at(k, cases) for k in ks},
+        pass_hat_k={k: rates.pass_hat(k, cases) for k in ks},
+        usage=sum((attempt.usage for attempt in attempts if attempt.usage), Usage()),
+        seconds=round(math.fsum(attempt.seconds for attempt in attempts), 3),
+        attempts=attempts,
+        scores=scores_of(attempts, measures),
+        gates=gates,
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from fairtrial.authoring.config import Config, Experiment
+from fairtrial.authoring.overlays import Overlay
 from fairtrial.core import answers
 from fairtrial.core.trees import tree_digest
 from fairtrial.planning.plan import Cell
@@ -170,6 +171,8 @@ class Changes:
             for value in vars(modules.objects[name]).values():
                 if isinstance(value, Environment):
                     yield value
+                elif isinstance(value, Overlay):
+                    yield value.parts
                 elif isinstance(value, Experiment | Config):
                     levels.append(value.options)
         for level in levels:

@@ -3,19 +3,20 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from fairtrial.planning.plan import Cell, Job, Plan, Planned
-from fairtrial.results.sequential import FEWEST_TO_COMPARE, first_decision
+from fairtrial.inference.estimates import FEWEST_TO_COMPARE
+from fairtrial.planning.contests import Contest, contests
+from fairtrial.planning.plan import Cell, Job, Plan
+from fairtrial.records.format import Attempt
+from fairtrial.results.looks import Looks
 
-Passes = Mapping[int, bool | None]
-"""By number, each attempt that has ended: whether it passed, or None if it is not counted."""
+Ended = Mapping[int, Attempt]
+"""By number, each attempt that will not run again in this sitting."""
 
 
 class Queue:
-    def __init__(
-        self, plan: Plan, ended: Passes, not_needed: Callable[[Job], None], reruns: Sequence[int] = ()
-    ) -> None:
+    def __init__(self, plan: Plan, ended: Ended, not_needed: Callable[[Job], None], reruns: Sequence[int] = ()) -> None:
         self._ended = ended
-        self._sources = deque(source for each in plan.evaluations for source in _sources(each, ended, not_needed))
+        self._sources = deque(_sources(plan, ended, not_needed))
         self._sources.append(map(plan.job, reruns))
 
     def next(self) -> Job | None:
@@ -33,7 +34,7 @@ class Queue:
         return None
 
 
-def already_decided(plan: Plan, ended: Passes) -> list[int]:
+def already_decided(plan: Plan, ended: Ended) -> list[int]:
     """The attempts that these results alone make needless."""
     needless: list[int] = []
     queue = Queue(plan, ended, lambda job: needless.append(job.number))
@@ -42,13 +43,20 @@ def already_decided(plan: Plan, ended: Passes) -> list[int]:
     return needless
 
 
-def _sources(planned: Planned, ended: Passes, not_needed: Callable[[Job], None]) -> Iterator[Iterator[Job | None]]:
-    fixed = [cell for cell in planned.cells if not cell.sequential]
-    for group in planned.comparisons:
-        control, *variants = (planned.cells[position] for position in (group.control, *group.variants))
-        if control.sequential:
-            yield _until_decided(control, variants, ended, not_needed)
-    yield (job for n in range(1, max((cell.runs for cell in fixed), default=0) + 1) for job in _round(fixed, n))
+def _sources(plan: Plan, ended: Ended, not_needed: Callable[[Job], None]) -> Iterator[Iterator[Job | None]]:
+    sequential: dict[object, list[Contest]] = {}
+    for contest in contests(plan):
+        if contest.controls[0].sequential:
+            sequential.setdefault(contest.controls[0].evaluation, []).append(contest)
+    for planned in plan.evaluations:
+        for contest in sequential.get(planned.evaluation, ()):
+            yield _until_decided(contest, ended, not_needed)
+        yield _all_rounds([cell for cell in planned.cells if not cell.sequential])
+
+
+def _all_rounds(cells: Sequence[Cell]) -> Iterator[Job]:
+    for n in range(1, max((cell.runs for cell in cells), default=0) + 1):
+        yield from _round(cells, n)
 
 
 def _round(cells: Sequence[Cell], n: int) -> Iterator[Job]:
@@ -62,29 +70,35 @@ def _round(cells: Sequence[Cell], n: int) -> Iterator[Job]:
         sizes.rotate(-1)
 
 
-def _until_decided(
-    control: Cell, variants: list[Cell], ended: Passes, not_needed: Callable[[Job], None]
-) -> Iterator[Job | None]:
+def _until_decided(contest: Contest, ended: Ended, not_needed: Callable[[Job], None]) -> Iterator[Job | None]:
     """A round starts only when all before it are in. Quick attempts must not decide ahead of slow ones."""
-    cases, undecided = range(control.case_count), list(variants)
-    pending: list[Job] = []
+    most = contest.controls[0].runs
+    undecided = {position: Looks(contest.group, most) for position in range(len(contest.group.variants))}
+    pending: list[int] = []
+    for n in range(1, most + 1):
+        if (n - 1) * contest.cases >= FEWEST_TO_COMPARE:
+            while pending:
+                if pending[-1] in ended:
+                    pending.pop()
+                else:
+                    yield None
+            for position, looks in list(undecided.items()):
+                while looks.rounds < n - 1:
+                    looks.add([(ended[one], ended[other]) for one, other in _pairs(contest, position, looks.rounds)])
+                if looks.is_decided:
+                    del undecided[position]
+        for control, variants in zip(contest.controls, contest.variants, strict=True):
+            needed = {control, *(variants[position] for position in undecided)} if undecided else set()
+            for job in _round([control, *variants], n):
+                if job.cell in needed:
+                    pending.append(job.number)
+                    yield job
+                elif job.number not in ended:
+                    not_needed(job)
 
-    def is_decided(variant: Cell, rounds: int) -> bool:
-        outcomes = [
-            [(ended[control.job(case, n).number], ended[variant.job(case, n).number]) for case in cases]
-            for n in range(1, rounds + 1)
-        ]
-        return first_decision(outcomes, control.runs, len(variants)) is not None
 
-    for n in range(1, control.runs + 1):
-        if (n - 1) * len(cases) >= FEWEST_TO_COMPARE:
-            while pending := [job for job in pending if job.number not in ended]:
-                yield None
-            undecided = [variant for variant in undecided if not is_decided(variant, n - 1)]
-        needed = [control, *undecided] if undecided else []
-        for job in _round([control, *variants], n):
-            if job.cell in needed:
-                pending.append(job)
-                yield job
-            elif job.number not in ended:
-                not_needed(job)
+def _pairs(contest: Contest, position: int, earlier_rounds: int) -> Iterator[tuple[int, int]]:
+    """The numbers of the next round's attempts."""
+    for control, variants in zip(contest.controls, contest.variants, strict=True):
+        ours, theirs = (cell.numbers[earlier_rounds :: cell.runs] for cell in (control, variants[position]))
+        yield from zip(ours, theirs, strict=True)

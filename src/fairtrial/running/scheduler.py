@@ -37,11 +37,7 @@ class Scheduler:
         self._writing = threading.RLock()
         self._totals = Totals(present.plan.limits, sum(record.spent.values(), Usage()))
         is_regrade = record.plan.request.kind == "regrade"
-        self._ended: dict[int, bool | None] = {
-            number: attempt.outcome == "pass" if attempt.counted else None
-            for number, attempt in record.attempts.items()
-            if attempt.counted or is_regrade
-        }
+        self._ended = {number: attempt for number, attempt in record.attempts.items() if attempt.counted or is_regrade}
         self._executor: Executor | None = None
         self._next: Callable[[], Job | None] = lambda: None
         self._keeps: Callable[[Job, Attempt], bool] | None = None
@@ -223,7 +219,7 @@ class Scheduler:
         for job, finished in batch:
             attempt = finished.attempt
             self.record.add_attempt(job.number, attempt)
-            self._ended[job.number] = attempt.outcome == "pass" if attempt.counted else None
+            self._ended[job.number] = attempt
             self._reporter.finished(job, attempt)
             if attempt.outcome == "cancelled":
                 self.stop("budget", self._totals.out_of_money() or self._totals.out_of_time() or "", cancel=False)

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from fairtrial.agents import Agent
+from fairtrial.commands.checking.shortfalls import Shortfalls
 from fairtrial.commands.conducting import conduct
 from fairtrial.commands.session import Session
 from fairtrial.planning.plan import Cell, Plan, numbered
@@ -22,6 +23,7 @@ class Rounds:
         self.stopped: RunResult | None = None
         """The round that did not finish. None follows it."""
         self._session, self._plan = session, plan
+        self._shortfalls = Shortfalls()
 
     async def play(self, cells: Sequence[Cell]) -> list[Tried]:
         if self.stopped or not cells:
@@ -37,7 +39,8 @@ class Rounds:
         results = (cell for evaluation in result.evaluations for cell in evaluation.cells)
         # The caller knows its own cells, and not their numbered copies.
         asked = (cell for planned in evaluations for cell in planned.cells)
-        return [(cell, attempt) for cell, ran in zip(asked, results, strict=True) for attempt in ran.attempts]
+        tried = [(cell, attempt) for cell, ran in zip(asked, results, strict=True) for attempt in ran.attempts]
+        return self._shortfalls.as_failures(tried)
 
 
 def once(cell: Cell, agent: Agent, **fields: Any) -> Cell:

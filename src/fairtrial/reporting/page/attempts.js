@@ -50,6 +50,7 @@ function pane(cell, attempt) {
   const problem = (each) => item(attempt.outcome, el("b", {}, each.cause), el("pre", {}, each.message), each.trace && el("pre", { class: "soft" }, each.trace), soft(each.at));
   const assertions = [...attempt.assertions].sort((a, b) => (a.status === "passed") - (b.status === "passed"));
   const facts = [
+    ...Object.entries(attempt.scores || {}).map(([name, value]) => `score ${name}: ${value ?? "not finite"}`),
     ...Object.entries(attempt.observations).map(([name, value]) => `${name}: ${JSON.stringify(value)}`),
     ...[...new Set(attempt.turns.flatMap((turn) => turn.ignored || []))].map((folder) => `left out of the diff: ${folder}`),
     ...Object.entries(attempt.mcpStartSeconds || {}).map(([name, time]) => `MCP server ${name} started in ${duration(time)}`),

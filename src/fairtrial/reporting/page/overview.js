@@ -1,6 +1,7 @@
 // The page itself: totals, lifts, remarks, the matrix and the history.
 const run = data.run;
 const pastResults = new Map(data.history.evaluations);
+const cellLines = new Map(data.cellLines.map(([name, cells]) => [name, new Map(cells)]));
 const MOST_COLUMNS = 8;
 
 function drawTitle() {
@@ -20,17 +21,23 @@ function drawTotals() {
   );
 }
 
-function liftPlot({ lift, interval, effect, text }) {
-  const x = (value) => 200 + value * 180;
+function liftPlot({ lift, interval, effect, text, on }) {
+  // A score has its own scale, so its axis ends at a round number past the interval.
+  const widest = Math.max(...[lift, ...(interval ?? [])].map(Math.abs)) || 1;
+  const unit = 10 ** Math.floor(Math.log10(widest));
+  const reach = on === "pass" ? 1 : Math.ceil(widest / unit) * unit;
+  const label = (tick) => (on === "pass" ? tick * 100 : Number((tick * reach).toPrecision(3)));
+  const x = (value) => 200 + (value / reach) * 180;
   const line = (name, x1, x2, y1, y2) => svg("line", { class: name, x1, x2, y1, y2 });
   return svg(
     "svg",
     { viewBox: "0 0 400 54", width: 400, class: tone(effect), role: "img", "aria-label": text },
     [-1, -0.5, 0, 0.5, 1].map((tick) => [
-      line(tick ? "axis" : "zero", x(tick), x(tick), 2, 36),
-      svg("text", { x: x(tick), y: 50 }, `${tick > 0 ? "+" : ""}${tick * 100}`),
+      line(tick ? "axis" : "zero", x(tick * reach), x(tick * reach), 2, 36),
+      svg("text", { x: x(tick * reach), y: 50 }, `${tick > 0 ? "+" : ""}${label(tick)}`),
     ]),
-    lift !== null && [line("range", x(interval[0]), x(interval[1]), 19, 19), svg("circle", { cx: x(lift), cy: 19, r: 6 })],
+    lift !== null && interval && line("range", x(interval[0]), x(interval[1]), 19, 19),
+    lift !== null && svg("circle", { cx: x(lift), cy: 19, r: 6 }),
   );
 }
 
@@ -39,7 +46,8 @@ function drawComparisons() {
   paged($("comparisons"), data.comparisons, (each) => el(
     "div",
     { class: "card row lift" },
-    el("div", {}, badge(each.effect), " ", el("b", {}, each.name), el("div", {}, each.text), soft(each.arms), soft(...each.notes)),
+    el("div", {}, badge(each.effect), " ", el("b", {}, each.name), el("div", {}, each.text), soft(each.arms), soft(...each.notes),
+      each.movers.map((mover) => soft(mover))),
     liftPlot(each),
   ));
 }
@@ -78,6 +86,7 @@ function cellButton(evaluation, cell, attempts, named) {
     badge(cell.outcome),
     el("div", { class: "meter" }, shares.map(([kind, count]) => el("i", { class: kind, style: `width:${(100 * count) / total}%` }))),
     soft(range && `95%: ${range[0]}–${range[1]}%`, uncounted(counts), cost(cell.usage), `${duration(cell.seconds / total)} each`),
+    cellLines.get(evaluation.id).get(cell.label).filter(Boolean).map((line) => soft(line)),
     attempts.length < cell.attempts.length && soft(`${number(attempts.length)} match the filter`),
   );
 }

@@ -4,7 +4,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const $ = (id) => document.getElementById(id);
 const PAGE_SIZE = 100;
 const TONES = {
-  good: ["pass", "passed", "helped"],
+  good: ["pass", "passed", "helped", "no real difference"],
   bad: ["fail", "failed", "made it worse", "run error"],
   warn: ["infra error", "error", "cancelled", "stopped", "can't tell yet", "not run", "concern"],
 };

@@ -1,0 +1,27 @@
+"""`until_decided`: the comparison after each round. The scheduler and the verdict both play it, so they agree."""
+
+from collections.abc import Sequence
+
+from fairtrial.inference.sequential import Sequential
+from fairtrial.records.format import Attempt, StoredComparison
+from fairtrial.results.measures import Measure
+
+Round = Sequence[tuple[Attempt, Attempt]]
+"""For each case, the control's attempt and the variant's."""
+
+
+class Looks:
+    def __init__(self, group: StoredComparison, most: int) -> None:
+        self.test = Sequential(most, len(group.variants), group.margin)
+        self.rounds = 0
+        self._measure = Measure.over(group.on, ())
+
+    @property
+    def is_decided(self) -> bool:
+        return self.test.decided
+
+    def add(self, pairs: Round) -> None:
+        measure = self._measure
+        measure.learn(attempt for pair in pairs for attempt in pair)
+        self.test.add_round([(measure.value(control), measure.value(variant)) for control, variant in pairs])
+        self.rounds += 1

@@ -1,0 +1,124 @@
+"""Effects within a run: for each evaluation, and one over all those that share a `Compare` or two experiments."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fairtrial.core.measures import PASS
+from fairtrial.inference.estimates import FEWEST_TO_COMPARE
+from fairtrial.records.format import StoredComparison, StoredEvaluation
+from fairtrial.results.comparisons import Arm, Pair, compare_pairs, compare_until_decided, hold_to_min_lift, pooled
+from fairtrial.results.shapes import Comparison, EvaluationResult, Mover
+
+MOST_MOVERS = 5
+
+
+class _Task(NamedTuple):
+    """One evaluation's control and variants."""
+
+    result: EvaluationResult
+    group: StoredComparison
+    pairs: list[Pair]
+    most: int | None
+    """Under `until_decided`."""
+
+
+def add_effects(stored: Sequence[StoredEvaluation], results: Sequence[EvaluationResult]) -> list[Comparison]:
+    """Gives each evaluation its comparisons, and returns those over several."""
+    tasks = [
+        _task(plan, result, group) for plan, result in zip(stored, results, strict=True) for group in plan.comparisons
+    ]
+    suites: dict[str, list[_Task]] = {}
+    for task in tasks:
+        if task.group.suite and task.group.declared:
+            suites.setdefault(task.group.suite, []).append(task)
+    suites = {name: members for name, members in suites.items() if len(members) > 1}
+    for task in tasks:
+        if not (task.group.suite in suites and task.group.follows_suite):
+            task.result.comparisons += _compared(task.pairs, task.group, task.most)
+    overall = [comparison for members in suites.values() for comparison in _over_suite(members)]
+    return overall + _across_experiments([task for task in tasks if not task.group.declared])
+
+
+def _task(stored: StoredEvaluation, result: EvaluationResult, group: StoredComparison) -> _Task:
+    control, *variants = (
+        Arm.of(result.cells[position].label, result.cells[position].attempts)
+        for position in (group.control, *group.variants)
+    )
+    planned = stored.cells[group.control]
+    pairs = [Pair(control, variant) for variant in variants]
+    return _Task(result, group, pairs, planned.runs if planned.sequential else None)
+
+
+def _compared(pairs: Sequence[Pair], group: StoredComparison, most: int | None) -> list[Comparison]:
+    if most:
+        found = compare_until_decided(pairs, group, most)
+    else:
+        found = list(zip(compare_pairs(pairs, group.on, group.margin), pairs, strict=True))
+    for comparison, pair in found:
+        if group.min_lift is not None:
+            hold_to_min_lift(comparison, pair, group.min_lift)
+    return [comparison for comparison, _ in found]
+
+
+def _over_suite(tasks: list[_Task]) -> list[Comparison]:
+    group, most = tasks[0].group, tasks[0].most
+    control, *variants = group.arms
+    by_variant = [[_unbiased(task, position) for task in tasks] for position in range(len(variants))]
+    suite = [pooled(control, variant, pairs) for variant, pairs in zip(variants, by_variant, strict=True)]
+    if group.follows_suite:
+        comparisons = _compared(suite, group, most)
+        # They are picked out by how far they moved, so they are one family.
+        pairs = [pair for task in tasks for pair in task.pairs]
+        each = iter(compare_pairs(pairs, group.on, group.margin))
+        for task in tasks:
+            task.result.comparisons += [next(each) for _ in task.pairs]
+    else:
+        comparisons = compare_pairs(suite, group.on, group.margin)
+    for position, comparison in enumerate(comparisons):
+        own = [_own_comparison(task, task.pairs[position]) for task in tasks]
+        _add_movers(comparison, tasks, own)
+        if not group.follows_suite and any(task.most for task in tasks):
+            comparison.method += ", on the rounds before any evaluation could stop"
+    return comparisons
+
+
+def _unbiased(task: _Task, position: int) -> Pair:
+    """An evaluation that stops by its own results stops when it is lucky. Only its first rounds are sure to run."""
+    pair = task.pairs[position]
+    if task.most is None or task.group.follows_suite:
+        return pair
+    rounds = math.ceil(FEWEST_TO_COMPARE / len(pair.control.cases))
+    return Pair(*(arm.first(rounds) for arm in pair))
+
+
+def _own_comparison(task: _Task, pair: Pair) -> Comparison:
+    labels = (pair.control.label, pair.variant.label)
+    return next(each for each in task.result.comparisons if (each.control, each.variant) == labels)
+
+
+def _add_movers(comparison: Comparison, tasks: Sequence[_Task], own: Sequence[Comparison]) -> None:
+    movers = []
+    for task, each in zip(tasks, own, strict=True):
+        each.is_in_suite = True
+        if each.lift and each.means:
+            movers.append(Mover(task.result.id, task.result.name, each.lift, *each.means, each.effect))
+    comparison.evaluations = list(dict.fromkeys(task.result.id for task in tasks))
+    comparison.movers = sorted(movers, key=lambda mover: -abs(mover.lift))[:MOST_MOVERS]
+
+
+def _across_experiments(tasks: list[_Task]) -> list[Comparison]:
+    shared: dict[tuple[str, str], list[tuple[_Task, Pair]]] = {}
+    for task in tasks:
+        cells = task.result.cells
+        for position, pair in zip(task.group.variants, task.pairs, strict=True):
+            names = (str(cells[task.group.control].experiment), str(cells[position].experiment))
+            shared.setdefault(names, []).append((task, pair))
+    if all(len(members) == 1 for members in shared.values()):
+        return []
+    comparisons = compare_pairs(
+        [pooled(*names, [pair for _, pair in members]) for names, members in shared.items()], PASS
+    )
+    for comparison, members in zip(comparisons, shared.values(), strict=True):
+        _add_movers(comparison, [task for task, _ in members], [_own_comparison(*member) for member in members])
+    return comparisons
