@@ -151,6 +151,14 @@ class StoredEvaluation(Data):
     comparisons: list[StoredComparison]
 
 
+class Origin(Data):
+    """Where in its git repository the project was."""
+
+    commit: str
+    branch: str | None
+    is_dirty: bool
+
+
 class StoredPlan(Data):
     format: int
     id: str
@@ -160,6 +168,7 @@ class StoredPlan(Data):
     evaluations: list[StoredEvaluation]
     loaded: list[tuple[str, str, str]] = []
     """In format 1: who read what, and its digest, while the project loaded."""
+    origin: Origin | None = None
 
     @property
     def size(self) -> int:
