@@ -12,7 +12,7 @@ from fairtrial.planning.planner import plan_for
 from fairtrial.records.format import Attempt, Problem, Request, StoredCell
 from fairtrial.records.record import Record, find_run, read_record, runs_folder
 from fairtrial.results.verdict import attempts_of
-from fairtrial.running.replay import Replay
+from fairtrial.running.replay import Recorded, Replay
 
 
 async def regrade(session: Session, name: str, concurrency: int | None, outputs: Outputs) -> int:
@@ -34,8 +34,8 @@ async def regrade(session: Session, name: str, concurrency: int | None, outputs:
         for job in cell.jobs():
             if standing := _standing(recorded[job.case_key, job.n], changed):
                 given[job.number] = standing
-        cell.agent = Replay(cell.agent, recorded, session.root)
-        cell.replays = {key: attempt.id for key, attempt in recorded.items()}
+        replayed = {key: Recorded(attempt, attempt.verdicts or {}) for key, attempt in recorded.items()}
+        cell.agent = Replay(cell.agent, replayed, session.root)
         if cell.experiment:
             # Its setup served the agent, and no agent runs.
             cell.experiment.setup = cell.experiment.teardown = None
@@ -79,11 +79,11 @@ def _as_recorded(cell: Cell | None, stored: StoredCell) -> Cell | None:
 def _standing(attempt: Attempt, changed: list[str]) -> Attempt | None:
     """What to record in place of a replay, when there can be none."""
     # An assertion that gave no verdict may since have been replaced by one that can.
-    was_checked = attempt.counted or bool(attempt.error and attempt.error.cause in ("evidence", "evaluation"))
+    was_checked = attempt.counted or bool(attempt.turns)
     if was_checked and changed:
         why = Problem("replay", f"{attempt.id} cannot be replayed: its {', '.join(changed)} changed.")
         return replace(Attempt.empty("", attempt.case, attempt.n, "infra error", why), regraded_from=attempt.id)
-    if was_checked and all(turn.finished for turn in attempt.turns):
+    if was_checked:
         return None
     # No assertion can mend an agent that timed out or never ran.
     return replace(attempt, regraded_from=attempt.id, carried_from=None, usage=Usage(), judge_usage=None)
