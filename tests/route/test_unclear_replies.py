@@ -87,6 +87,10 @@ def test_a_stream_with_no_finish_reason_never_fails_the_agent_wrongly(project, t
     expected = dict.fromkeys(steps, "pass") | {"never_wrong": IN_DOUBT, "usage_wrong": "fail", "call_wrong": "fail"}
     assert endings(project.run("run", "--json")) == expected
     assert len(troubled.seen("never_right")) == 1
+    project.edit("evals/a.eval.py", ").to_contain(", ").not_.to_contain(")
+    regraded = endings(project.run("regrade", "--json"))
+    assert [regraded[name] for name in ("never_right", "never_wrong")] == ["infra error replay", "pass"]
+    project.edit("evals/a.eval.py", ").not_.to_contain(", ").to_contain(")
     trusting = project.run("run", "--json", env={"FAIRTRIAL_TRUST_STREAMS": "1"})
     assert endings(trusting)["never_wrong"] == "fail"
 

@@ -196,6 +196,20 @@ def test_all_that_the_agent_is_given_is_compared(boxed):
 
 def test_an_attempt_that_ended_early_is_replayed_if_that_was_the_agents_doing(project):
     project.evals(f"""{SHELL}
+    def obeys(prompt, ctx):
+        ctx.signal.wait(100)
+        return "part of it"
+
+    @evaluate("stopped => would now have more", agent=function(obeys), timeout=9 if TODAY else 0.5)
+    async def _(c):
+        assert await c.send("go")
+
+    @evaluate("reported => an InfraError of your own", agent=function(echo))
+    async def _(c):
+        assert await c.send("go")
+        if not TODAY:
+            raise InfraError("the database was down")
+
     async def agent(prompt):
         note(prompt)
         if prompt == "crash":
@@ -206,7 +220,8 @@ def test_an_attempt_that_ended_early_is_replayed_if_that_was_the_agents_doing(pr
         return prompt
 
     def judge(request):
-        assert TODAY
+        if not TODAY:
+            raise InfraError("down")
         return True
 
     for name, prompt, timeout in [
@@ -230,7 +245,7 @@ def test_an_attempt_that_ended_early_is_replayed_if_that_was_the_agents_doing(pr
     result = regrade_today(project)
     assert_named_rightly(result)
     assert project.lines("ledger") == calls
-    assert 1 <= result.attempts[1]["seconds"] < 1.5 and 0.6 <= result.attempts[-1]["seconds"] < 1.1
+    assert 1 <= result.attempts[3]["seconds"] < 1.5 and 0.6 <= result.attempts[-1]["seconds"] < 1.1
 
 
 def test_an_output_comes_back_as_the_same_class(project):

@@ -20,7 +20,6 @@ from fairtrial.core.turns import Message, ToolCall, Turn, calls_in
 from fairtrial.core.values import plain
 from fairtrial.records.changes import CHANGES_FILE, Step, decode_steps, encode_steps
 from fairtrial.records.format import Attempt, TurnRecord
-from fairtrial.records.typed_values import NotExact, encoded, is_plain
 
 LOG_LIMIT = 2**20
 BRIEF_TEXT = 2000
@@ -187,6 +186,8 @@ def _first_with_secret(diff: Diff) -> str:
 def _why_inexact(turn: Turn, record: TurnRecord, masked: str, had_secret: bool) -> str:
     """An output that is not plain data is added to the record with its classes, where that can be done."""
     if turn.output is not None or turn.interrupt is not None:
+        from fairtrial.records.typed_values import NotExact, encoded, is_plain
+
         values = [turn.output, turn.interrupt]
         if not (_same([record.output, record.interrupt], values) and is_plain(values)):
             try:

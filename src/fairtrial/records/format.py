@@ -263,6 +263,8 @@ class Attempt(Data, tag="attempt", omit_defaults=True, gc=False):
     """The digest of each file or folder of the host that the body gave to the sandbox or to the tests."""
     verdicts: dict[str, StoredVerdict] | None = None
     """The judge's, by a digest of the request."""
+    judge_failed: bool = False
+    """It ended while it asked the judge, whatever the cause of its error."""
     doubt: str = ""
     """Why a model's reply may have been cut short. The attempt can then pass, but not fail."""
 

@@ -31,7 +31,7 @@ from fairtrial.route.provider import Provider
 from fairtrial.running.clock import Clock
 from fairtrial.running.delivery import has_parts_to_deliver
 from fairtrial.running.ending import Ending
-from fairtrial.running.events import Decided, Observed, Replaying, Stepped, UsedCase, UsedFile
+from fairtrial.running.events import Decided, JudgeFailed, Observed, Replaying, Stepped, UsedCase, UsedFile
 from fairtrial.running.lease import Lease
 from fairtrial.running.timeline import Timeline
 from fairtrial.running.turns import Turns
@@ -227,6 +227,7 @@ class Driver:
             if verdict is None:
                 verdict = await self._judge.decide(request, self._lease.route)
         except InfraError as error:
+            self._timeline.emit(JudgeFailed())
             self._ending.settle_on(error)
             raise
         finally:

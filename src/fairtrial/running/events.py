@@ -47,6 +47,10 @@ class Decided(Event, tag="verdict"):
     verdict: StoredVerdict
 
 
+class JudgeFailed(Event, tag="no verdict"):
+    pass
+
+
 class Doubted(Event, tag="doubt"):
     why: str
 
@@ -62,6 +66,9 @@ class Settled(Event, tag="settled"):
 class CleanupFailed(Event, tag="cleanup"):
     problem: Problem
 
+
+ReuseEvent = Replaying | UsedCase | UsedFile | Decided | JudgeFailed | Doubted
+"""Those that tell whether and how the attempt may be used again."""
 
 LiveEvent = Phase | Logged | Doing | Metered | Stepped
 """Those that matter to the run before the attempt is over."""

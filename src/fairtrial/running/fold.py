@@ -35,8 +35,10 @@ from fairtrial.running.events import (
     Decided,
     Delivered,
     Doubted,
+    JudgeFailed,
     Observed,
     Replaying,
+    ReuseEvent,
     Settled,
     Stepped,
     TurnEnded,
@@ -74,7 +76,7 @@ class Fold(msgspec.Struct):
     _egress: dict[tuple[str, int, bool], EgressDecision] = {}
     _unreachable: str | None = None
     _counts: Counter[type[Event]] | None = None
-    _for_reuse: tuple[Replaying | UsedCase | UsedFile | Decided | Doubted, ...] = ()
+    _for_reuse: tuple[ReuseEvent, ...] = ()
 
     def _add_to_trace(self, event: TraceEvent) -> None:
         self._trace.append(event)
@@ -107,7 +109,7 @@ class Fold(msgspec.Struct):
     def _add_delivery(self, event: Delivered) -> None:
         self._delivered = event
 
-    def _add_for_reuse(self, event: Replaying | UsedCase | UsedFile | Decided | Doubted) -> None:
+    def _add_for_reuse(self, event: ReuseEvent) -> None:
         self._for_reuse += (event,)
 
     def _add_cleanup_error(self, event: CleanupFailed) -> None:
@@ -218,7 +220,7 @@ class Fold(msgspec.Struct):
             attempt.runner_config = runner_config(change for turn in taken for change in turn.diff.changes)
 
 
-def _note_for_reuse(attempt: Attempt, event: Replaying | UsedCase | UsedFile | Decided | Doubted) -> None:
+def _note_for_reuse(attempt: Attempt, event: ReuseEvent) -> None:
     match event:
         case UsedCase():
             attempt.used_case = True
@@ -226,6 +228,8 @@ def _note_for_reuse(attempt: Attempt, event: Replaying | UsedCase | UsedFile | D
             attempt.used_files = {**(attempt.used_files or {}), event.path: event.digest}
         case Decided():
             attempt.verdicts = {**(attempt.verdicts or {}), event.key: event.verdict}
+        case JudgeFailed():
+            attempt.judge_failed = True
         case Doubted():
             attempt.doubt = event.why
         case Replaying():
@@ -264,6 +268,7 @@ FOLDS: dict[type[Event], Callable[[Fold, Any], None]] = {
     UsedCase: Fold._add_for_reuse,
     UsedFile: Fold._add_for_reuse,
     Decided: Fold._add_for_reuse,
+    JudgeFailed: Fold._add_for_reuse,
     Doubted: Fold._add_for_reuse,
     Settled: Fold._add_ending,
     CleanupFailed: Fold._add_cleanup_error,

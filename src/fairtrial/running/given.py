@@ -13,7 +13,7 @@ from fairtrial.core.trees import digest
 from fairtrial.core.turns import ExecResult
 from fairtrial.core.values import plain
 from fairtrial.records.format import Preparation
-from fairtrial.running.partial_box import names, text_of
+from fairtrial.running.naming import names, text_of
 
 
 def sent_digest(prompt: str, conversation: Conversation) -> str:

@@ -1,9 +1,8 @@
 """The sandbox of a replay, which lacks what a record leaves out."""
 
 import os
-import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,37 +11,12 @@ from fairtrial.core.remains import Gap, is_within
 from fairtrial.core.text import one_line
 from fairtrial.core.turns import ExecResult
 from fairtrial.records.changes import Step
+from fairtrial.running.naming import names, text_of
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.files import Files
 
-_HOME = r"(?:~|\$HOME|\$\{HOME\}|/home/agent)"
-_SIGN_OF_THE_HOME = re.compile(r"~|home|\bcd\s*($|[;&|\n])", re.IGNORECASE)
 _TRUSTS_THE_INDEX = re.compile(r"\bdiff-(index|files)\b")
 """These take a file for changed when its inode is not the one in git's index."""
-
-
-def text_of(command: str | Sequence[str], env: Mapping[str, str] | None, stdin: str | bytes | None) -> str:
-    """All in which a command may name a file."""
-    line = command if isinstance(command, str) else " ".join(map(os.fspath, command))
-    script = stdin.decode(errors="replace") if isinstance(stdin, bytes) else stdin or ""
-    return "\n".join([line, *(env or {}).values(), script[: 2**16]])
-
-
-def names(text: str, recorded_path: bytes) -> bool:
-    """Outside the workspace, also by naming a folder above it as a whole, as `grep -r key ~` does."""
-    path = os.fsdecode(recorded_path)
-    parent, name = posixpath.split(path)
-    has_name = re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", text) is not None
-    if path.startswith("./"):
-        return has_name
-    if has_name and (not path.startswith("~") or _SIGN_OF_THE_HOME.search(text)):
-        return True
-    while parent not in ("", "/", ".."):
-        folder = _HOME + re.escape(parent[1:]) if parent.startswith("~") else re.escape(parent)
-        if re.search(rf"""(?<![\w./~-]){folder}["']?(/[\w.-]*[*?[]|/?\.?($|[\s;&|)]|["'](?!/)))""", text):
-            return True
-        parent = posixpath.dirname(parent)
-    return False
 
 
 class Lacks:

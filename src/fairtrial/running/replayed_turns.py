@@ -117,6 +117,8 @@ class ReplayedTurns(Turns, kw_only=True):
         is_open = "unknown" in states and not original.counted and self._replay.dialect is None
         if "missing" in states or is_open:
             self._refuse("its environment is not known to have reached the model")
+        if original.error and original.error.cause == "reported" and not original.judge_failed:
+            self._refuse("it ended on an InfraError of your own, so the agent may not have had a fair attempt")
         try:
             return await asyncio.to_thread(load_recording, self._replay.root, original)
         except FileNotFoundError as error:

@@ -68,7 +68,7 @@ class Turns(msgspec.Struct, eq=False):
 
     def deeds(self) -> Deeds:
         """For taking note of one more."""
-        self._overlapped |= self.under_way is not None
+        self._overlapped |= self.under_way is not None and self._ending.settled is None
         self._deeds = self._deeds or Deeds()
         return self._deeds
 
@@ -98,7 +98,8 @@ class Turns(msgspec.Struct, eq=False):
                     found = await box.tracker.all_changes()
             if self._checks_delivery or self._lease.started_route:
                 await self._read_evidence()
-            turn = self._end_turn(reply, found, finished=True)
+            # An agent that was told to stop may still return something.
+            turn = self._end_turn(reply, found, finished=self._ending.settled is None)
             if self._checks_delivery and (missing := self._undelivered(is_done=False)):
                 raise missing
         except (AgentError, InfraError) as error:

@@ -69,6 +69,8 @@ class Outside:
 
     def watch(self) -> None:
         """The guest does this before any later request, so there is nothing to wait for."""
+        if self.is_watched:
+            return
         unwalked = [f"{self._home}/{path}" for path in (*AGENTS_OWN, *CACHES_IN_HOME)]
         unwalked += [f"{self._temporary}/{name}" for name in CACHES_IN_TMP]
         places = [*self.places, f"{self._home}/{NO_CACHE}"]

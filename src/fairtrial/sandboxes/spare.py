@@ -24,7 +24,7 @@ class Spare:
             await _discard(starting)
         box = await (starting if starting and is_repeat else start())
         if more_to_come and is_repeat and kind == self._kind and not self._starting:
-            self._starting = asyncio.create_task(in_a_moment(start), context=contextvars.Context())
+            self._starting = asyncio.create_task(_start_ahead(start), context=contextvars.Context())
         return box
 
     async def close(self) -> None:
@@ -36,6 +36,12 @@ async def in_a_moment(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
     """For what can wait until the next attempt has its agent going."""
     await asyncio.sleep(0.01)
     return await work()
+
+
+async def _start_ahead(start: Start) -> Box:
+    box = await in_a_moment(start)
+    box.outside.watch()
+    return box
 
 
 async def _discard(starting: asyncio.Task[Box]) -> None:

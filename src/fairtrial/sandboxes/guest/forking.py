@@ -24,6 +24,10 @@ READ_ONLY, NO_SETUID, NO_DEVICES, NO_EXEC, REMOUNT, BIND, RECURSIVE = 1, 2, 4, 8
 DETACH = 2
 SAFE = NO_SETUID | NO_DEVICES
 
+root_folders: set[bytes] = set()
+root_fixtures: set[bytes] = set()
+"""What a child's root starts with: its plain folders, and its links and mounts. Both are empty in any other guest."""
+
 
 def serve_forks() -> int:
     """Returns only in a child, whose stdin and stdout are then its own connection to the host.
@@ -31,6 +35,8 @@ def serve_forks() -> int:
     It returns a socket on which the host awaits the child's listener.
     """
     view = list_view("", {os.stat(folder).st_dev for folder in ("/", "/dev", "/tmp")})
+    for path, kind in view:
+        (root_folders if kind == "folder" else root_fixtures).add(os.fsencode(path))
     covers = covered_in_proc()
     skip_syncing()
     control = _socket.socket(fileno=os.dup(0))
@@ -120,6 +126,9 @@ def isolate(
     build_root(view, covers)
     for kind, inside, *folders in mounts:
         add_mount(kind, NEW_ROOT + inside, folders)
+        while inside != "/":
+            inside = os.path.dirname(inside)
+            root_folders.add(os.fsencode(inside))
     os.chdir(NEW_ROOT)
     libc.call("pivot_root", b".", b".")
     libc.call("umount2", b".", DETACH)

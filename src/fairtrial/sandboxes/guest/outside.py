@@ -7,6 +7,7 @@ import sys
 import time
 
 from .files import ENTER, FILE, FILE_TYPE, FOLDER, LINK, READ, WRITE, Access, do_scan, remove, stamp_of
+from .forking import root_fixtures, root_folders
 from .processes import OWN_MARK, WORKSPACE, family, groups
 
 FIFO, CHARACTER_DEVICE, BLOCK_DEVICE, SOCKET = 0o010000, 0o020000, 0o060000, 0o140000
@@ -31,11 +32,16 @@ class Outside:
         self.fixed = set(OF_THE_KERNEL)
         """What no command can change."""
         self.looked_at = time.time_ns()
+        # A fork's root is a file system of its own, with /tmp in it. It need not be walked while it has no new file.
+        self.free_in_root = os.statvfs("/").f_ffree if root_folders else 0
         self.entries = self.walk(now=0)
 
     def walk(self, now: int) -> dict[bytes, bytes]:
         entries: dict[bytes, bytes] = {}
-        pending = [(place, os.path.basename(place), -1) for place in self.places]
+        places = self.places
+        if self.free_in_root:
+            places = [self.workspace, self.home, *(place for place in places if place != b"/")]
+        pending = [(place, os.path.basename(place), -1) for place in places]
         with Access() as access:
             while pending:
                 path, name, parents_device = pending.pop()
@@ -79,7 +85,14 @@ class Outside:
         """The times of the last look and of this one, a running process, and each entry that differs or is unknown."""
         began, self.looked_at = self.looked_at, time.time_ns()
         process = running_process()
+        is_root_new = self.free_in_root and self.free_in_root != os.statvfs("/").f_ffree
+        if is_root_new:
+            self.free_in_root = 0
+            self.fixed |= root_fixtures
         before, self.entries = self.entries, self.walk(self.looked_at)
+        for folder in root_folders if is_root_new else ():
+            if folder in self.entries:
+                before.setdefault(folder, self.entries[folder])
         fields = [b"%d %d" % (began, time.time_ns()), process]
         for path, entry in self.entries.items():
             earlier = before.pop(path, None)
