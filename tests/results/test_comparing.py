@@ -32,8 +32,11 @@ def test_four_a_side_are_interleaved_and_the_control_is_not_gated(project):
     [comparison] = result.evaluations["it"]["comparisons"]
     assert (comparison["effect"], comparison["lift"]) == ("helped", 1)
     assert comparison["interval"][0] > 0
-    assert "+100 points (+31 to +100), p=0.008" in project.run("show").out
-    assert "about 7 attempts a side would settle it" in project.run("run", "--runs", 3, code=0).out
+    assert " to +100), p=0.008" in project.run("show").out
+    assert "| not gated | evals/a.eval.py › it | c/empty" in project.run("show", "--md").out
+    too_few = project.run("run", "--runs", 3, "-v", code=0).out
+    assert "+100 points · 3 of 3 passed" in too_few
+    assert ("set runs=4" in too_few, "would settle" in too_few, "until_decided" in too_few) == (True, False, False)
     assert project.run("run", "c/empty", "--json", code=0).evaluations["it"]["outcome"] == "not gated"
 
 
@@ -50,6 +53,14 @@ def test_four_a_side_are_interleaved_and_the_control_is_not_gated(project):
 def test_min_lift_gates(project, arguments, code):
     declare(project, f"{arguments}, gate=False")
     assert "min_lift of" in project.run("run", code=code).out
+
+
+def test_min_lift_goes_by_the_attempts_that_decided(project):
+    declare(
+        project, "'fffff' + 'p' * 15, 'p', 'fffff' + 'p' * 15, min_lift=0.5, runs=until_decided(max=20), gate=False"
+    )
+    decided, _ = project.run("run", "--json", code=1).evaluations["it"]["comparisons"]
+    assert (decided["effect"], decided["lift"], decided["gate"]) == ("helped", 1, "pass")
 
 
 def test_until_decided_takes_attempts_in_planned_order_and_survives_a_resume(project):

@@ -35,7 +35,7 @@ EVALUATIONS = """
             turn = await c.send("no_proxy= NO_PROXY= python3 -c \\"import urllib.request as u; u.urlopen('SITE')\\"")
             expect(turn.stop).to_equal("end")
 
-        @evaluate("few", compare=unlike, runs=2)  # too-few-attempts could-stop-early
+        @evaluate("few", compare=unlike, runs=2)  # too-few-attempts
         async def _(c):
             assert True
 

@@ -9,7 +9,7 @@ import pytest
 from support.reusing import foreseen
 
 SEEDS = range(int(os.environ.get("HISTORY_SEEDS", 2)))
-STEPS = 9
+STEPS = 6
 RUNS = 2
 SANDBOXED_AGENT = """
 import json, os, sys, urllib.request

@@ -15,6 +15,7 @@ import msgspec
 from fairtrial.core.callers import from_caller
 from fairtrial.core.durations import seconds
 from fairtrial.core.errors import UsageError
+from fairtrial.core.measures import Better
 from fairtrial.core.secrets import Secret
 from fairtrial.core.trees import walk
 from fairtrial.core.turns import ExecResult, Turn
@@ -83,6 +84,8 @@ class SandboxWatcher(Protocol):
     def saw_command(self, command: Command, result: ExecResult, started: float, by_agent: bool) -> None: ...
 
     def saw_read(self, content: bytes | None, by_agent: bool) -> None: ...
+
+    def score(self, name: str, value: float, better: Better) -> None: ...
 
     def saw_case_read(self) -> None: ...
 
@@ -231,6 +234,10 @@ class AgentContext(SandboxCalls):
         """A copy, so that one attempt's edits never reach another."""
         self._watcher.saw_case_read()
         return fresh(self._case)
+
+    def score(self, name: str, value: float, better: Better = "higher") -> None:
+        """`c.score`, for the `check` of a suite's step."""
+        self._watcher.score(name, value, better)
 
     def model(
         self, provider: str, *, base_url: str | None = None, api_key: Secret | None = None

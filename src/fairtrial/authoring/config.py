@@ -10,7 +10,7 @@ from fairtrial.core.calling import accepts
 from fairtrial.core.durations import seconds
 from fairtrial.core.errors import UsageError
 from fairtrial.core.secrets import Secret
-from fairtrial.judging.models import model_provider
+from fairtrial.judging.models import model_provider, sampling
 from fairtrial.sandboxes.environment import strings
 
 MOST_CONCURRENT = 10_000
@@ -38,8 +38,17 @@ class Budget:
 class Analysis:
     """The model that explains a run's results. It never changes a verdict."""
 
-    def __init__(self, model: str, *, base_url: str | None = None, api_key: Secret | None = None) -> None:
+    def __init__(
+        self,
+        model: str,
+        *,
+        base_url: str | None = None,
+        api_key: Secret | None = None,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+    ) -> None:
         self.provider = model_provider(model, base_url, api_key)
+        self.sampling = sampling(temperature, max_tokens)
 
 
 def _optional(option: str, value: Any, kind: type) -> Any:

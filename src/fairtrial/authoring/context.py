@@ -1,7 +1,7 @@
 """The `c` that an evaluation's body receives."""
 
-import dataclasses
 import json
+import math
 from collections.abc import Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
@@ -10,10 +10,11 @@ from fairtrial.agents.context import AgentContext, SandboxCalls, SandboxWatcher
 from fairtrial.agents.transcripts import as_text
 from fairtrial.authoring.ledger import current_ledger, to_be_awaited
 from fairtrial.core.errors import InfraError, UsageError
+from fairtrial.core.measures import Better
 from fairtrial.core.text import clip
 from fairtrial.core.turns import Turn
 from fairtrial.core.values import plain
-from fairtrial.judging.judge import JudgeRequest, Verdict
+from fairtrial.judging.judge import EXPECTED, JudgeRequest, Verdict
 from fairtrial.sandboxes.environment import strings
 
 if TYPE_CHECKING:
@@ -103,23 +104,29 @@ class Context(SandboxCalls):
         self,
         question: str,
         *,
+        expected: object = None,
         criteria: Sequence[str] = (),
         show: Evidence | Sequence[Evidence] = ("answer",),
         files: Sequence[str] = (),
     ) -> Coroutine[Any, Any, Verdict]:
         """Ask the evaluation's judge. Assert the result with `expect(verdict).to_pass()`.
 
-        With `criteria`, the question is asked once for each, and the verdict passes if all do.
+        With `criteria`, the question is asked once for each, and the verdict passes if all do. Its `score` is the share
+        that do. `expected` is a reference answer for the judge to go by.
         """
-        return to_be_awaited(self._judge(question, criteria, strings("show", show), files))
+        return to_be_awaited(self._judge(question, expected, criteria, strings("show", show), files))
 
     async def _judge(
-        self, question: str, criteria: Sequence[str], show: Sequence[str], files: Sequence[str]
+        self, question: str, expected: object, criteria: Sequence[str], show: Sequence[str], files: Sequence[str]
     ) -> Verdict:
         evidence = self._evidence(show)
         for path in strings("files", files):
             text = await self.read_file(path)
             evidence[f"file {path}"] = "(missing)" if text is None else text
+        if expected is not None:
+            evidence[EXPECTED] = (
+                expected if isinstance(expected, str) else json.dumps(plain(expected), ensure_ascii=False)
+            )
         evidence = {name: clip(text, EVIDENCE_LIMIT) for name, text in evidence.items()}
         if not criteria:
             return await self._driver.ask_judge(JudgeRequest(question, evidence))
@@ -129,7 +136,12 @@ class Context(SandboxCalls):
         }
         deciding = {criterion: each for criterion, each in verdicts.items() if not each} or verdicts
         reason = "\n".join(f"{criterion}: {each.reason}" for criterion, each in deciding.items())
-        return dataclasses.replace(next(iter(deciding.values())), reason=reason, question=question)
+        score = math.fsum(each.score for each in verdicts.values()) / len(verdicts)
+        return Verdict(all(verdicts.values()), reason, question, score)
+
+    def score(self, name: str, value: float, better: Better = "higher") -> None:
+        """Measure the attempt by a number. A `gate` can hold its mean to a bar, and a `Compare` can be on it."""
+        self._driver.score(name, value, better)
 
     def observe(self, name: str, value: object) -> None:
         """Record a value with the attempt. It changes no verdict."""

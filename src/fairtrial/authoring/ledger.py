@@ -10,7 +10,7 @@ import msgspec
 
 from fairtrial.core.callers import Place, caller
 from fairtrial.core.errors import InfraError
-from fairtrial.core.events import Asserted, Assertion, Event
+from fairtrial.core.events import Asserted, Assertion, Event, Scored
 from fairtrial.core.text import clip
 from fairtrial.core.turns import Turn
 
@@ -31,6 +31,7 @@ class Ledger(msgspec.Struct):
     """The body's calls on `c`, each of which does nothing until it is awaited."""
     turns: Sequence[Turn] = ()
     """Those before the body's last call on the sandbox."""
+    scored: frozenset[str] = frozenset()
     _passed: int = 0
     _not_run: int = 0
 
@@ -70,6 +71,10 @@ class Ledger(msgspec.Struct):
             assertion.expected = expected and clip(expected, 2000)
             assertion.actual = actual and clip(actual, 2000)
         self._emit(Asserted(assertion))
+
+    def add_score(self, score: Scored) -> None:
+        self.scored |= {score.name}
+        self._emit(score)
 
     def lack_evidence(self, matcher: str, label: str, place: Place, doubt: str) -> NoReturn:
         self.add(matcher, label, place, None, "the evidence for it is missing")

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from fairtrial.authoring.context import Context
-from fairtrial.authoring.expectation import Expectation
+from fairtrial.authoring.expectation import Expectation, Passed
 from fairtrial.authoring.findings import short
 from fairtrial.authoring.ledger import Ledger, current_ledger
+from fairtrial.authoring.plain_asserts import record_failed_assert
 from fairtrial.authoring.suites import Case, Step
 from fairtrial.core.calling import accepts, call, name_of
 from fairtrial.core.turns import Turn
@@ -46,10 +47,30 @@ async def _take(c: Context, step: Step, ledger: Ledger) -> bool:
     if step.output is not None:
         subject = turn.interrupt if ending == "interrupt" and turn.output is None else turn
         Expectation(subject, "output", False, step.place).to_match_schema(step.output)
+    if step.check:
+        await _check(c, step, turn, ledger)
     for criterion in step.criteria:
-        verdict = await c.judge(criterion, show=["answer", "transcript"])
+        verdict = await c.judge(criterion, expected=step.expected, show=["answer", "transcript"])
         Expectation(verdict, None, False, step.place).to_pass()
     return True
+
+
+async def _check(c: Context, step: Step, turn: Turn, ledger: Ledger) -> None:
+    assert step.check
+    arguments = (turn, c._driver.ctx)
+    try:
+        answer = await call(step.check, *arguments[: 2 if accepts(step.check, 2) else 1])
+    except AssertionError as error:
+        # As with `expect`, the conversation goes on.
+        record_failed_assert(ledger, error, step.place)
+        return
+    if isinstance(answer, float):
+        mistake = f"it returned {answer:g}, which is neither a pass nor a fail. Use ctx.score(name, value)"
+        ledger.refuse_mistake("check", step_name(step), step.place, mistake)
+    # A lambda cannot assert, so what it returns must count: `lambda turn, ctx: "blue" in turn.text`.
+    if answer is not None and not isinstance(answer, Passed):
+        name = name_of(step.check, step_name(step))
+        ledger.add("check", name, step.place, bool(answer), "expected the check to hold", None, described(answer))
 
 
 async def _respond(c: Context, step: Step) -> Turn:

@@ -28,28 +28,58 @@ class Step(msgspec.Struct, frozen=True):
     output: Any
     criteria: tuple[str, ...]
     place: Place
+    check: Callable[..., Any] | None
+    expected: object
 
 
-def say(text: str, *, expect: Ending = "answer", output: Any = None, criteria: Sequence[str] = ()) -> Step:
-    """A message from the user. `output` is a type or a JSON Schema. `criteria` go to the judge."""
+class StepOptions(TypedDict, total=False):
+    expect: Ending
+    output: Any
+    """A type or a JSON Schema."""
+    criteria: Sequence[str]
+    """They go to the judge."""
+    expected: object
+    """A reference answer for the judge."""
+    check: Callable[..., Any] | None
+    """`check(turn, ctx)`, in which `expect` and `assert` work."""
+
+
+def say(text: str, **options: Unpack[StepOptions]) -> Step:
+    """A message from the user."""
     if not isinstance(text, str):
         raise UsageError(f"say() takes text, not {type(text).__name__}.")
-    return _step("say", text, expect, output, criteria)
+    return _step("say", text, options)
 
 
-def resume(value: Any, *, expect: Ending = "answer", output: Any = None, criteria: Sequence[str] = ()) -> Step:
+def resume(value: Any, **options: Unpack[StepOptions]) -> Step:
     """The answer to an interrupt: a value, or a function of the interrupt and `ctx` that gives one."""
     if callable(value) and not (accepts(value, 2) or accepts(value, 1)):
         raise UsageError("A responder must take (interrupt, ctx).")
-    return _step("resume", value, expect, output, criteria)
+    return _step("resume", value, options)
 
 
-def _step(kind: Literal["say", "resume"], value: Any, expect: Ending, output: Any, criteria: Sequence[str]) -> Step:
+def _step(kind: Literal["say", "resume"], value: Any, options: StepOptions) -> Step:
+    refuse_unknown(options, StepOptions.__annotations__)
+    expect, output, check = options.get("expect", "answer"), options.get("output"), options.get("check")
+    if check is not None and not (callable(check) and (accepts(check, 2) or accepts(check, 1))):
+        raise UsageError("check must be a function of (turn, ctx).")
     if expect not in ("answer", "interrupt"):
         raise UsageError(f'expect must be "answer" or "interrupt", not {expect!r}.')
     if output is not None:
         checker(output)
-    return Step(kind, value, expect, output, strings("criteria", criteria), caller())
+    criteria, expected = strings("criteria", options.get("criteria", ())), options.get("expected")
+    if expected is not None and not criteria:
+        criteria = ("Does the answer agree with the expected one?",)
+    return Step(
+        kind=kind,
+        value=value,
+        expect=expect,
+        output=output,
+        criteria=criteria,
+        place=caller(),
+        check=check,
+        expected=expected,
+    )
 
 
 def _members(owner: str, id: object, items: object, kind: type) -> list[Any]:

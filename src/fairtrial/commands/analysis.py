@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from fairtrial.authoring.config import Analysis
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.events import Event, Metered
 from fairtrial.core.text import clip
@@ -13,7 +14,6 @@ from fairtrial.records.format import Analysed, Answer, Attempt, Entry, Remark, S
 from fairtrial.records.record import Record
 from fairtrial.reporting import words
 from fairtrial.results.shapes import EvaluationResult, RunResult
-from fairtrial.route.provider import Provider
 from fairtrial.route.route import Route
 from fairtrial.route.upstream import Upstream
 
@@ -27,7 +27,7 @@ Cite the ids of the attempts that show what you say. The outcomes are final, and
 
 
 async def analyse(
-    provider: Provider,
+    model: Analysis,
     record: Record,
     result: RunResult,
     write: Callable[[Entry], None],
@@ -41,12 +41,14 @@ async def analyse(
             write(Spent(event.usage, "analysis"))
 
     questions = {each.id: each.ask or "Did the agent do the job, and if not, why?" for each in record.plan.evaluations}
-    record.analysis = analysed = Analysed(provider.model, [], [])
+    record.analysis = analysed = Analysed(model.provider.model, [], [])
     digest = _digest(record, result, questions)
     try:
         async with Upstream() as upstream:
             route = Route(upstream, emit, may_spend)
-            answer = await ask_model(route, provider, _INSTRUCTIONS, digest, ModelAnalysis, by="analysis")
+            answer = await ask_model(
+                route, model.provider, model.sampling, _INSTRUCTIONS, digest, ModelAnalysis, by="analysis"
+            )
     except (InfraError, UsageError) as error:
         analysed.error = str(error)
     else:

@@ -209,7 +209,7 @@ class _Sitting:
         if model and plan.request.kind != "check" and result.stopped_by == "finished" and scheduler.may_spend():
             from fairtrial.commands.analysis import analyse
 
-            analysing = analyse(model.provider, record, result, scheduler.write, scheduler.may_spend)
+            analysing = analyse(model, record, result, scheduler.write, scheduler.may_spend)
             await session.unless_interrupted(asyncio.ensure_future(analysing))
             result = verdict_of(record)
         keep_summary(record, result)

@@ -118,7 +118,7 @@ async def analyze(terminal: Terminal, root: Path, name: str) -> int:
             journal.append(entry)
             record.add(entry)
 
-        await analyse(model.provider, record, verdict_of(record), write)
+        await analyse(model, record, verdict_of(record), write)
         keep_summary(record, result := verdict_of(record))
     if result.analysis and result.analysis.error:
         raise RunError(f"The analysis failed: {result.analysis.error}")

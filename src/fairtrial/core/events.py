@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from fairtrial.core.measures import Better
 from fairtrial.core.turns import Data, Stop, ToolCall, Usage
 
 Stream = Literal["stdout", "stderr", "agent"]
@@ -81,6 +82,14 @@ class Judged(Event, tag="judge"):
     question: str
     passed: bool
     reason: str
+    score: float | None = None
+
+
+class Scored(Event, tag="score"):
+    name: str
+    value: float | None
+    """None when it was not finite."""
+    better: Better
 
 
 class Logged(Event, tag="log"):
@@ -88,7 +97,7 @@ class Logged(Event, tag="log"):
     text: str
 
 
-TraceEvent = Phase | Said | ModelCall | ToolUsed | Executed | Connected | Asserted | Judged | Logged
+TraceEvent = Phase | Said | ModelCall | ToolUsed | Executed | Connected | Asserted | Scored | Judged | Logged
 
 
 # These two are for those who follow a run as it goes. The trace has the same facts in its model calls.

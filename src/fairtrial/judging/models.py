@@ -1,7 +1,7 @@
 """One structured answer from a model, through the model route."""
 
 import json
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -29,12 +29,29 @@ def model_provider(model: object, base_url: str | None, api_key: Secret | None) 
     return provider(name, bare, base_url, api_key)
 
 
-async def ask_model(route: Route, where: Provider, instructions: str, message: str, schema: type[T], by: Spender) -> T:
+class Sampling(NamedTuple):
+    """None leaves it to the provider."""
+
+    temperature: float | None
+    max_tokens: int | None
+
+
+def sampling(temperature: Any, max_tokens: Any) -> Sampling:
+    if temperature is not None and not (type(temperature) in (int, float) and 0 <= temperature <= 2):
+        raise UsageError(f"temperature must be a number from 0 to 2, not {temperature!r}.")
+    if max_tokens is not None and not (type(max_tokens) is int and 1 <= max_tokens <= 10**7):
+        raise UsageError(f"max_tokens must be a whole number above 0, not {max_tokens!r}.")
+    return Sampling(temperature, max_tokens)
+
+
+async def ask_model(
+    route: Route, where: Provider, how: Sampling, instructions: str, message: str, schema: type[T], by: Spender
+) -> T:
     """An answer that does not fit the schema is asked for again."""
     from fairtrial.judging.schemas import json_schema
     from fairtrial.route.wires.base import Question
 
-    question = Question(instructions, [("user", mask(message))], TOOL, "Give your answer.", json_schema(schema))
+    question = Question(instructions, [("user", mask(message))], TOOL, "Give your answer.", json_schema(schema), *how)
     problem = reply = ""
     for tried in range(TRIES):
         try:
@@ -46,6 +63,10 @@ async def ask_model(route: Route, where: Provider, instructions: str, message: s
             return _answer_in(exchange, schema)
         except ValueError as error:
             problem, reply = str(error), _reply_text(exchange)
+        if exchange.event.stop == "max_tokens" and how.max_tokens:
+            # It would only be cut short again.
+            problem = f"it reached max_tokens={how.max_tokens}"
+            break
         correction = f"That is no valid answer: {problem}. Call the tool {TOOL} once, with every field."
         question.messages.extend([("assistant", reply), ("user", correction)])
     raise InfraError(f"{where.model} gave no valid answer ({problem}). Its reply: {reply}", cause="judge")

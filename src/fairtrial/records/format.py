@@ -238,6 +238,7 @@ class StepRecord(Data):
 class StoredVerdict(Data):
     passed: bool
     reason: str
+    score: float | None = None
 
 
 class Attempt(Data, tag="attempt", omit_defaults=True, gc=False):

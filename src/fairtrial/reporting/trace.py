@@ -16,6 +16,7 @@ from fairtrial.core.events import (
     ModelCall,
     Phase,
     Said,
+    Scored,
     ToolUsed,
     TraceEvent,
 )
@@ -80,6 +81,8 @@ def _described(event: TraceEvent) -> tuple[str, list[str | Styled], str]:
             heading = [word(assertion.status), f"  {words.assertion_name(assertion)}  ", dim(assertion.at)]
             values = {"": assertion.message, "expected: ": assertion.expected, "actual:   ": assertion.actual}
             return "assertion", heading, "\n".join(name + text for name, text in values.items() if text)
+        case Scored():
+            return "score", [f"{event.name} {'not finite' if event.value is None else f'{event.value:g}'}"], ""
         case Judged():
             return "judge", [word("pass" if event.passed else "fail"), f"  {one_line(event.question)}"], event.reason
         case Logged():

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from fairtrial.core.measures import PASS
 from fairtrial.inference.bounds import lift_bounds
-from fairtrial.inference.estimates import Estimate, Stratum
+from fairtrial.inference.estimates import FEWEST_TO_COMPARE, Estimate, Stratum
 from fairtrial.inference.fixed import compare_fixed
 from fairtrial.records.format import Attempt, StoredComparison
 from fairtrial.results.gates import owed, was_not_needed, why_open
@@ -129,6 +129,9 @@ def _described(pair: Pair, measure: Measure, strata: list[Stratum], estimate: Es
         means=means_of(strata),
         missing=(measure.missing(control.attempts()), measure.missing(variant.attempts())),
     )
+    if min(comparison.control_counts.total, comparison.variant_counts.total) < FEWEST_TO_COMPARE:
+        # The advice is a remark's.
+        comparison.attempts_to_settle = None
     if doubt := _doubt(comparison, measure):
         comparison.effect, comparison.note, comparison.attempts_to_settle = UNDECIDED, doubt, None
     if not measure.is_known:

@@ -90,7 +90,7 @@ def why_no_replay(present: Present, cell: Cell, attempt: Attempt) -> str:
 def has_whole_work(attempt: Attempt) -> bool:
     if attempt.counted:
         return True
-    is_in_checking = attempt.error is not None and attempt.error.cause in _IN_THE_CHECKING
+    is_in_checking = attempt.judge_failed or (attempt.error is not None and attempt.error.cause in _IN_THE_CHECKING)
     return attempt.outcome == "infra error" and is_in_checking and all(turn.finished for turn in attempt.turns)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 from fairtrial.agents._function import Noop, Reference
+from fairtrial.judging.judge import FunctionJudge
 from fairtrial.planning.fingerprints import declaring_files
 from fairtrial.planning.plan import Cell, Plan
 from fairtrial.records.format import StoredCode
@@ -67,7 +68,7 @@ class CellCode:
         self.own_files = [name for name in declaring_files(cell) if name in self._modules.sources]
         self._objects = [each for each in (cell.cases, cell.flags) if each and not is_plain(each)]
         self.body = code.reach(cell.evaluation.body, *self._objects)
-        self.judge_function = getattr(cell.judge, "_function", None)
+        self.judge_function = cell.judge.function if isinstance(cell.judge, FunctionJudge) else None
         self.judge = code.reach(self.judge_function) if self.judge_function else Reach()
 
     @property

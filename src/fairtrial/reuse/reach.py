@@ -156,6 +156,9 @@ class _Walk:
             self._all([item.__func__, item.__self__], name)
         elif isinstance(item, Case):
             self._all(item.steps, name)
+            checks = (getattr(step.check, "__code__", None) for step in item.steps)
+            if any(code and "state" in uses_of(code).attributes for code in checks):
+                self.note_state("ctx.state")
         elif isinstance(item, tuple | frozenset | list | set | dict):
             self._container(item, name)
         elif (fields := _fields_of(item)) is not None:

@@ -12,11 +12,13 @@ from fairtrial.agents.context import AgentContext, Command, ModelAccess
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.merging import OWN_COMMAND
 from fairtrial.authoring.ledger import current_ledger
+from fairtrial.authoring.scoring import add_score
 from fairtrial.core.answers import note_hidden
 from fairtrial.core.audits import UPLOAD
 from fairtrial.core.callers import relative
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.events import Executed, Judged
+from fairtrial.core.measures import Better
 from fairtrial.core.secrets import mask
 from fairtrial.core.text import clip
 from fairtrial.core.trees import digest, tree_digest
@@ -234,11 +236,13 @@ class Driver:
             self.judges_asked -= 1
             current_ledger.reset(token)
         self._timeline.emit(Decided(key, as_stored(verdict)))
-        self._timeline.emit(
-            Judged(clip(request.question, TRACED_TEXT), verdict.passed, clip(verdict.reason, TRACED_TEXT))
-        )
+        question, reason = clip(request.question, TRACED_TEXT), clip(verdict.reason, TRACED_TEXT)
+        self._timeline.emit(Judged(question, verdict.passed, reason, verdict.score))
         self._timeline.enter("agent" if self.turns.under_way else "checking")
         return verdict
+
+    def score(self, name: str, value: float, better: Better) -> None:
+        add_score(name, value, better)
 
     def observe(self, name: str, value: object) -> None:
         observed = self._timeline.fold.observations

@@ -20,6 +20,7 @@ from fairtrial.core.events import (
     Metered,
     ModelCall,
     Phase,
+    Scored,
     Spender,
     TraceEvent,
 )
@@ -66,6 +67,7 @@ class Fold(msgspec.Struct):
     _assertions: list[Assertion] = []
     _turns: list[TakenTurn] = []
     _steps: tuple[StepRecord, ...] = ()
+    _scores: dict[str, Scored] | None = None
     _has_failed: bool = False
     _unpacked: list[ModelCall] = []
     _packer: Packer | None = None
@@ -89,6 +91,11 @@ class Fold(msgspec.Struct):
         if self._settled is None:
             self._has_failed |= event.assertion.status == "failed"
             self._assertions.append(event.assertion)
+            self._trace.append(event)
+
+    def _add_score(self, event: Scored) -> None:
+        if self._settled is None:
+            self._scores = {**(self._scores or {}), event.name: event}
             self._trace.append(event)
 
     def _add_turn(self, event: TurnEnded) -> None:
@@ -193,7 +200,11 @@ class Fold(msgspec.Struct):
             error=self._settled.problem,
             cleanup_error=self._cleanup_error,
             steps=self._steps,
+            scores={},
         )
+        if self._scores:
+            attempt.scores = {name: each.value for name, each in self._scores.items()}
+            attempt.lower_is_better = tuple(name for name, each in self._scores.items() if each.better == "lower")
         if self.metered:
             attempt.usage, attempt.judge_usage = self.usage("agent"), self.usage("judge") or None
         if self._egress:
@@ -255,6 +266,7 @@ FOLDS: dict[type[Event], Callable[[Fold, Any], None]] = {
     Judged: Fold._add_to_trace,
     ModelCall: Fold._add_model_call,
     Asserted: Fold._add_assertion,
+    Scored: Fold._add_score,
     Logged: Fold._add_line,
     Executed: Fold._add_command,
     Connected: Fold._add_connection,

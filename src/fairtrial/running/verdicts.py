@@ -1,6 +1,7 @@
 """The judge's verdicts in one attempt. A replay takes the recorded one for a request that is the same."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Mapping
 
@@ -26,8 +27,12 @@ class Verdicts:
 
     def recorded(self, key: str, request: JudgeRequest) -> Verdict | None:
         stored = self._recorded.get(key)
-        return None if stored is None else Verdict(stored.passed, stored.reason, request.question)
+        if stored is None:
+            return None
+        return Verdict(
+            stored.passed, stored.reason, request.question, math.nan if stored.score is None else stored.score
+        )
 
 
 def as_stored(verdict: Verdict) -> StoredVerdict:
-    return StoredVerdict(verdict.passed, clip(verdict.reason, LONGEST_REASON))
+    return StoredVerdict(verdict.passed, clip(verdict.reason, LONGEST_REASON), verdict.score)

@@ -69,6 +69,7 @@ class Anthropic(Wire):
             "system": question.instructions,
             "messages": [{"role": role, "content": text} for role, text in question.messages],
             "tools": [{"name": question.tool, "description": question.description, "input_schema": question.schema}],
+            **question.sampling("max_tokens"),
         }
 
     def has_content(self, event: Json) -> bool:

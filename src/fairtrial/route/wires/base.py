@@ -73,6 +73,13 @@ class Question(NamedTuple):
     tool: str
     description: str
     schema: Json
+    temperature: float | None = None
+    max_tokens: int | None = None
+
+    def sampling(self, max_tokens_name: str) -> Json:
+        """What is set of it, in one API's words."""
+        fields = {"temperature": self.temperature, max_tokens_name: self.max_tokens}
+        return {name: value for name, value in fields.items() if value is not None}
 
 
 class Tokens(NamedTuple):

@@ -69,6 +69,7 @@ class Chat(Wire):
             "model": model,
             "messages": [{"role": role, "content": text} for role, text in messages],
             "tools": [{"type": "function", "function": function}],
+            **question.sampling("max_tokens"),
         }
 
     def has_content(self, event: Json) -> bool:

@@ -45,11 +45,14 @@ class Gemini(Wire):
     def question(self, model: str, question: Question) -> tuple[str, Json]:
         roles = {"user": "user", "assistant": "model"}
         tool = {"name": question.tool, "description": question.description, "parametersJsonSchema": question.schema}
-        return f"/v1beta/models/{model}:generateContent", {
+        fields: Json = {
             "systemInstruction": {"parts": [{"text": question.instructions}]},
             "contents": [{"role": roles[role], "parts": [{"text": text}]} for role, text in question.messages],
             "tools": [{"functionDeclarations": [tool]}],
         }
+        if sampling := question.sampling("maxOutputTokens"):
+            fields["generationConfig"] = sampling
+        return f"/v1beta/models/{model}:generateContent", fields
 
     def has_content(self, event: Json) -> bool:
         return bool(event.get("candidates") or event.get("promptFeedback"))

@@ -62,6 +62,7 @@ class Responses(Wire):
             "input": [{"role": role, "content": text} for role, text in question.messages],
             "tools": [{"type": "function", "strict": False, **tool}],
             "store": False,
+            **question.sampling("max_output_tokens"),
         }
 
     def has_content(self, event: Json) -> bool:
