@@ -92,6 +92,7 @@ def gemini(body, text, call):
 
 def writer_for(path):
     names = {"/messages": anthropic, "/responses": responses, "/chat/completions": chat, "GenerateContent": gemini}
+    names[":generateContent"] = lambda *reply: gemini(*reply)[0]
     return next(write for sign, write in names.items() if sign in path)
 
 

@@ -56,7 +56,7 @@ def _prospect_lines(prospect: Prospect) -> list[Line]:
     cost = "cost unknown until this agent has run" if prospect.usd is None else f"about {dollars(prospect.usd)}"
     attempts = f"{'up to ' * prospect.is_sequential}{plural(prospect.attempts, 'attempt')}"
     return [
-        [dim(one_line(f"      {', '.join(prospect.variants)} against {prospect.control}, in {where}", 300))],
+        ["      ", dim(one_line(f"{', '.join(prospect.variants)} against {prospect.control}, in {where}", 300))],
         f"      {power} · {attempts} · {cost}",
     ]
 

@@ -61,14 +61,14 @@ def points(lift: float) -> str:
 
 
 def amount(value: float | None, sign: str = "") -> str:
-    """A score, to three significant digits or to the unit."""
+    """A score, to two or three significant digits, or to the unit."""
     if value is None:
         return "none"
     if 100 <= abs(value) < 1e15:
         return f"{value:{sign},.0f}"
     if 0.1 <= abs(value) < 1 or value in (0, 1, -1):
         return f"{value:{sign}.2f}"
-    return f"{value:{sign}.3g}"
+    return f"{value:{sign}.{2 if abs(value) < 1 else 3}g}"
 
 
 def change_text(lift: float, on: str) -> str:

@@ -11,7 +11,7 @@ from fairtrial.results.gates import bars_of
 
 
 class Shortfalls:
-    """A score must reach its gate, and what the reference scored on that case."""
+    """A score must reach its gate, and what the reference scored on that case. With neither, it must not be 0."""
 
     def __init__(self) -> None:
         self._references: dict[object, dict[str, float | None]] = {}
@@ -37,6 +37,9 @@ class Shortfalls:
                 return f"It has no finite score for {name}."
             if value > bar if name in attempt.lower_is_better else value < bar:
                 return f"Its {name} is {value:g}, which does not reach {bar:g}."
+        scores = attempt.scores or {}
+        if all(name == PASS for name, _ in bars) and scores and not attempt.lower_is_better and not any(scores.values()):
+            return "Every score is 0."
         return ""
 
 
