@@ -169,3 +169,24 @@ def test_a_judges_outage_and_its_rubric_do_not_cost_the_agents_work(project):
     project.write("rubric.txt", "r")
     project.run("exp", "main", code=1)
     assert len(project.lines("ledger")) == 3
+
+
+def test_attempts_are_not_picked_for_a_second_draw_by_how_far_they_got(project):
+    project.evals("""
+        def agent(prompt, ctx):
+            note(prompt)
+            return "yes" if ctx.n % 2 else "no"
+
+        @evaluate("a", agent=function(agent), gate=False)
+        async def _(c):
+            assert (await c.send("first")).text == "yes"
+            await c.send("second")
+    """)
+    project.source("experiments/main.py", "experiment = Experiment(runs=4, concurrency=1)")
+    project.run("exp", "main", code=0)
+    project.edit("evals/a.eval.py", "second", "another")
+    assert project.run("regrade", "--json", code=0).outcomes == ["infra error", "fail"] * 2
+    assert "So will 2 beside them" in project.run("exp", "main", "--max-attempts", 1, code=3).out
+    attempts = project.run("exp", "main", "--json", code=0).attempts
+    assert not any("regradedFrom" in attempt for attempt in attempts)
+    assert project.lines("ledger").count("first") == 8

@@ -160,9 +160,9 @@ class _Sitting:
         with session.progress.showing(remaining, several, plan.request.kind), watching_for_stalls():
             try:
                 if self._works:
-                    from fairtrial.running.regrading import regrade
+                    from fairtrial.running.regrading import Regrading
 
-                    await regrade(self._present, self._works, scheduler, session.progress.note)
+                    await Regrading(self._present, self._works, scheduler).run(session.progress.note)
                 await self._execute(scheduler, executor)
             except UsageError as error:
                 scheduler.fail(str(error))

@@ -90,6 +90,9 @@ class Progress:
     def withdrawn(self, job: Job) -> None:
         self.active.pop(job.number, None)
 
+    def owed_again(self) -> None:
+        self.total += 1
+
     def show_event(self, job: Job, event: LiveEvent) -> None:
         """From any thread."""
         if type(event) is Phase:

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from fairtrial.planning.plan import Cell
 from fairtrial.records.format import Attempt, StoredVerdict
 from fairtrial.records.identities import starts_afresh
@@ -16,6 +18,7 @@ from fairtrial.reuse.changes import WORK, Change, Changes, named
 from fairtrial.reuse.history import History, Records, Row, Stored
 from fairtrial.reuse.lines import Lines
 from fairtrial.reuse.present import Present
+from fairtrial.reuse.redrawing import REDRAWN
 
 MOST_STALE_RUNS = 50
 """After this many with nothing to offer, older ones are not looked at."""
@@ -32,6 +35,8 @@ class Work:
     written: frozenset[str]
     """The files of the host that its run wrote. A replay does not write them again."""
     verdicts: dict[str, StoredVerdict] = field(default_factory=dict)
+    refusal: str = ""
+    """Why it cannot be replayed, where that is known without trying."""
 
 
 class Action(NamedTuple):
@@ -51,7 +56,7 @@ class _Search:
     seen: set[str] = field(default_factory=set)
     works: dict[str, Work] = field(default_factory=dict)
     spent: set[str] = field(default_factory=set)
-    """Work that lacked the evidence for today's checks."""
+    """Work that lacked the evidence for today's checks, or was put aside under them."""
     reason: str = ""
     excuse: str = ""
     adopted: Action | None = None
@@ -84,7 +89,7 @@ def why_no_replay(present: Present, cell: Cell, attempt: Attempt) -> str:
     could_reach_out = cell.egress == "allow-all" or any(each.allowed for each in attempt.egress)
     if (code.on_host or could_reach_out) and code.shared:
         return f"the body uses {code.shared}, which the agent may have used too"
-    return attempt.turns[0].inexact
+    return ""
 
 
 def has_whole_work(attempt: Attempt) -> bool:
@@ -152,7 +157,7 @@ class _Chooser:
         if row.cause in ("decided", "replay"):
             return False
         excuse = f"earlier attempt: {row.outcome}"
-        if row.outcome in ("pass", "fail", "infra error"):
+        if row.outcome in ("pass", "fail", "infra error") or row.cause == REDRAWN.cause:
             graded = self._records.find(row.id)
             worked = graded and self._records.work_behind(graded)
             if graded and worked:
@@ -172,19 +177,25 @@ class _Chooser:
         if stale := [change for change in self._changes.since(cell, *worked) if change.part in WORK]:
             return f"changed: {named(stale)}"
         changed = self._changes.since(cell, *graded)
-        if attempt.counted and not changed:
+        # `regrade` keeps whatever it can replay, which `exp` may not do.
+        if attempt.counted and not changed and graded.record.plan.request.kind != "regrade":
             reason = f"{attempt.outcome} in {run}, inputs unchanged"
             search.adopted = Action("adopt", reason, self._lines.adopted(graded))
             return ""
         reason = f"changed: {named(changed)}" if changed else f"earlier attempt: {attempt.outcome}"
-        if not changed and attempt.error and attempt.error.cause == "evidence":
+        if attempt.counted and not changed:
+            reason = f"last checked by `regrade`, in {run}"
+        if not changed and attempt.error and attempt.error.cause in ("evidence", REDRAWN.cause):
             search.spent.add(worked.attempt.id)
             return reason
         if not has_whole_work(worked.attempt) or not worked.attempt.turns:
             return reason if worked.attempt.counted else f"earlier attempt: {worked.attempt.outcome}"
-        if why := why_no_replay(self._present, cell, worked.attempt):
+        why = why_no_replay(self._present, cell, worked.attempt)
+        # One that depends on what this attempt did has a bearing on the others of its cell.
+        if why and why_no_replay(self._present, cell, replace(worked.attempt, egress=())):
             return f"{reason}, and it cannot be replayed: {why}"
         search.reason = search.reason or reason
         work = search.works.setdefault(worked.attempt.id, work_of(worked, self._changes))
+        work.refusal = why
         work.verdicts = verdicts_that_hold(attempt, changed) | work.verdicts
         return ""

@@ -4,71 +4,85 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from fairtrial.core.text import plural
 from fairtrial.planning.plan import Job
 from fairtrial.planning.readiness import check_settings, machine_problem
 from fairtrial.records.format import Attempt, Problem
 from fairtrial.reuse.actions import Work
 from fairtrial.reuse.present import Present
+from fairtrial.reuse.redrawing import REDRAWN, to_redraw
 from fairtrial.running.local import LocalExecutor
 from fairtrial.running.replay import Recorded, Replay
 from fairtrial.running.scheduler import Scheduler
 
+_REFUSED = " cannot be replayed: "
 
-async def regrade(
-    present: Present, works: Mapping[int, Sequence[Work]], scheduler: Scheduler, note: Callable[[str], None]
-) -> None:
+
+class Regrading:
     """On this machine, which has the records. Each round tries the next work of the attempts that are left."""
-    plan, refusals = present.plan, dict[int, str]()
-    may_execute = plan.request.kind != "regrade"
-    left = {number: list(each) for number, each in works.items()}
 
-    def keeps(job: Job, attempt: Attempt) -> bool:
-        work = left[job.number].pop(0)
-        _refuse_if_it_read_the_agents_file(attempt, work, present.watch.checked_by.get(job.cell.evaluation.id, set()))
+    def __init__(self, present: Present, works: Mapping[int, Sequence[Work]], scheduler: Scheduler) -> None:
+        self._present, self._plan, self._scheduler = present, present.plan, scheduler
+        self._may_execute = present.plan.request.kind != "regrade"
+        self._left = {number: [work for work in each if not work.refusal] for number, each in works.items()}
+        self._reasons = {number: work.refusal for number, each in works.items() for work in each if work.refusal}
+        self._by_own_doing = set(self._reasons)
+        """Those that were refused for what the agent happened to do, and not for what it is given at the start."""
+
+    async def run(self, note: Callable[[str], None]) -> None:
+        executor = LocalExecutor(self._plan, note)
+        try:
+            while not self._scheduler.is_stopped and (jobs := self._next_round()):
+                cells = list(dict.fromkeys(job.cell for job in jobs))
+                check_settings(self._plan, cells)
+                await executor.prepare(cells)
+                await self._scheduler.replay(executor, jobs, self._keeps)
+        finally:
+            await executor.close()
+        if self._may_execute:
+            self._put_aside(note)
+
+    def _next_round(self) -> list[Job]:
+        jobs = []
+        for cell in self._plan.cells:
+            own = [job for job in cell.jobs() if self._left.get(job.number)]
+            # The cluster may have a sandbox that this machine lacks.
+            if not own or (self._plan.request.executor == "ray" and machine_problem(cell)):
+                continue
+            recorded = {}
+            for job in own:
+                work = self._left[job.number][0]
+                recorded[job.case_key, job.n] = Recorded(work.attempt, work.verdicts)
+            replaying = replace(cell, agent=Replay(cell.agent, recorded, self._plan.root))
+            jobs += [replace(job, cell=replaying) for job in own]
+        return jobs
+
+    def _keeps(self, job: Job, attempt: Attempt) -> bool:
+        work = self._left[job.number].pop(0)
+        if attempt.outcome == "cancelled":
+            return not self._may_execute
+        if both := self._present.watch.checked_by.get(job.cell.evaluation.id, set()) & work.written:
+            why = f"{work.attempt.id}{_REFUSED}the body reads {min(both)}, which the earlier run wrote."
+            attempt.outcome, attempt.error = "infra error", Problem("replay", why)
         if attempt.regraded_from == attempt.id:
             # A resume has checked the run's own work again.
             attempt.regraded_from = None
-        if may_execute and attempt.error and attempt.error.cause == "replay":
-            refusals[job.number] = attempt.error.message.partition(" cannot be replayed: ")[2].removesuffix(".")
+        if self._may_execute and attempt.error and attempt.error.cause == "replay":
+            reason = self._reasons[job.number] = attempt.error.message.partition(_REFUSED)[2].removesuffix(".")
+            if attempt.turns or "has changed" not in reason:
+                self._by_own_doing.add(job.number)
             return False
-        left[job.number] = []
-        refusals.pop(job.number, None)
-        return not (may_execute and attempt.outcome == "cancelled")
+        self._left[job.number] = []
+        self._reasons.pop(job.number, None)
+        return True
 
-    executor = LocalExecutor(plan, note)
-    try:
-        while not scheduler.is_stopped and (jobs := _next_round(present, left)):
-            cells = list(dict.fromkeys(job.cell for job in jobs))
-            check_settings(plan, cells)
-            await executor.prepare(cells)
-            await scheduler.replay(executor, jobs, keeps)
-    finally:
-        await executor.close()
-    if refusals and not scheduler.is_stopped:
-        reasons = list(dict.fromkeys(refusals.values()))
-        note(f"{len(refusals):,} of {len(works):,} cannot be regraded, and will be executed: {'; '.join(reasons[:3])}")
-
-
-def _next_round(present: Present, left: Mapping[int, Sequence[Work]]) -> list[Job]:
-    jobs = []
-    for cell in present.plan.cells:
-        own = [job for job in cell.jobs() if left.get(job.number)]
-        # The cluster may have a sandbox that this machine lacks.
-        if not own or (present.plan.request.executor == "ray" and machine_problem(cell)):
-            continue
-        recorded = {}
-        for job in own:
-            work = left[job.number][0]
-            recorded[job.case_key, job.n] = Recorded(work.attempt, work.verdicts)
-        replaying = replace(cell, agent=Replay(cell.agent, recorded, present.plan.root))
-        jobs += [replace(job, cell=replaying) for job in own]
-    return jobs
-
-
-def _refuse_if_it_read_the_agents_file(attempt: Attempt, work: Work, read: set[str]) -> None:
-    if attempt.outcome != "cancelled" and (both := read & work.written):
-        why = f"the body reads {min(both)}, which the earlier run wrote"
-        attempt.outcome, attempt.error = (
-            "infra error",
-            Problem("replay", f"{work.attempt.id} cannot be replayed: {why}."),
-        )
+    def _put_aside(self, note: Callable[[str], None]) -> None:
+        attempts, refused = self._scheduler.record.attempts, self._by_own_doing & self._reasons.keys()
+        others = [job for cell in self._plan.cells for job in to_redraw(cell, attempts, refused)] if refused else []
+        for job in others:
+            self._scheduler.withdraw(job, REDRAWN)
+        if self._reasons and not self._scheduler.is_stopped:
+            reasons = "; ".join(list(dict.fromkeys(self._reasons.values()))[:3])
+            note(f"{plural(len(self._reasons), 'attempt')} cannot be regraded, and will be executed: {reasons}")
+            if others:
+                note(f"So will {len(others):,} beside them, since keeping only those would bias the rate.")

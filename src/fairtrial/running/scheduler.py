@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from fairtrial.core.events import Metered
 from fairtrial.core.signals import EXIT_CODES
 from fairtrial.core.tracebacks import summary_of
@@ -26,6 +28,9 @@ from fairtrial.running.ordering import Queue
 class Shown(Reporter, Protocol):
     def withdrawn(self, job: Job) -> None:
         """In place of `finished`, for a replay that is not kept."""
+
+    def owed_again(self) -> None:
+        """One that had finished will be executed too."""
 
 
 class Scheduler:
@@ -225,6 +230,13 @@ class Scheduler:
                 self.stop("budget", self._totals.out_of_money() or self._totals.out_of_time() or "", cancel=False)
             elif finished.stops_run and attempt.error:
                 self.stop("error", f"No later attempt could succeed: {attempt.error.message}", cancel=False)
+
+    def withdraw(self, job: Job, why: Problem) -> None:
+        """A recorded regrade is owed again. Its line says so, for a later run too."""
+        regraded = self._ended.pop(job.number)
+        aside = Attempt.empty(regraded.id, regraded.case, regraded.n, "skipped", why)
+        self.write(replace(aside, regraded_from=regraded.regraded_from, sitting=self._sitting))
+        self._reporter.owed_again()
 
     def _skip(self, job: Job) -> None:
         why = Problem("decided", "The comparison was already decided.")

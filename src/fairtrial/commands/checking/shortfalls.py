@@ -38,7 +38,12 @@ class Shortfalls:
             if value > bar if name in attempt.lower_is_better else value < bar:
                 return f"Its {name} is {value:g}, which does not reach {bar:g}."
         scores = attempt.scores or {}
-        if all(name == PASS for name, _ in bars) and scores and not attempt.lower_is_better and not any(scores.values()):
+        if (
+            all(name == PASS for name, _ in bars)
+            and scores
+            and not attempt.lower_is_better
+            and not any(scores.values())
+        ):
             return "Every score is 0."
         return ""
 

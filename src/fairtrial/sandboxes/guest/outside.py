@@ -31,7 +31,7 @@ class Outside:
         self.unwalked_starts = tuple(each[:-1] for each in unwalked if each.endswith(b"*"))
         self.fixed = set(OF_THE_KERNEL)
         """What no command can change."""
-        self.looked_at = time.time_ns()
+        self.began = self.looked_at = time.time_ns()
         # A fork's root is a file system of its own, with /tmp in it. It need not be walked while it has no new file.
         self.free_in_root = os.statvfs("/").f_ffree if root_folders else 0
         self.entries = self.walk(now=0)
@@ -60,7 +60,9 @@ class Outside:
                     elif name in self.unwalked or path in self.unwalked or path.startswith(self.unwalked_starts):
                         entries[path] = b"0 0 unwalked"
                     elif kind != FOLDER:
-                        entries[path] = b"%d %d %s" % (stat.st_mode, stat.st_size, stamp_of(stat, now))
+                        # What the sandbox was made with is new too, and is not about to be written again.
+                        stamp = stamp_of(stat, now if stat.st_mtime_ns > self.began else 0)
+                        entries[path] = b"%d %d %s" % (stat.st_mode, stat.st_size, stamp)
                     elif path == self.workspace:
                         entries[path] = b"%d 0 -" % stat.st_mode
                     elif not in_layer and is_read_only(path, stat, parents_device):
