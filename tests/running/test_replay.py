@@ -17,7 +17,7 @@ SHELL = """
         assert result, result.stderr
         return result.stdout
 
-    TODAY = Path("today").exists()
+    TODAY = Path("evals/today").exists()
     TESTS = {"test_a.py": "import unittest\\nclass A(unittest.TestCase):\\n    def test_a(self): open('made').close()"}
 """
 
@@ -45,14 +45,16 @@ def assert_named_rightly(result):
         if not expected:
             is_right = got == "pass"
         else:
-            is_right = got.startswith("fail" if expected.startswith("fail") else "refused") and expected in got
+            is_right = (
+                got.startswith(expected if expected.startswith(("fail", "infra")) else "refused") and expected in got
+            )
         if not is_right:
             wrong[name] = got
     assert not wrong
 
 
 def regrade_today(project):
-    project.write("today", "")
+    project.write("evals/today", "")
     return project.run("regrade", "--json")
 
 
@@ -204,7 +206,7 @@ def test_an_attempt_that_ended_early_is_replayed_if_that_was_the_agents_doing(pr
     async def _(c):
         assert await c.send("go")
 
-    @evaluate("reported => an InfraError of your own", agent=function(echo))
+    @evaluate("reported => infra error: the database was down", agent=function(echo))
     async def _(c):
         assert await c.send("go")
         if not TODAY:
@@ -251,7 +253,7 @@ def test_an_attempt_that_ended_early_is_replayed_if_that_was_the_agents_doing(pr
 def test_an_output_comes_back_as_the_same_class(project):
     project.env["MY_TOKEN"] = SECRET
     project.evals(f"""{SHELL}
-    import dataclasses, datetime, decimal, enum, typing, uuid, zoneinfo
+    import copy, dataclasses, datetime, decimal, enum, typing, uuid, zoneinfo
     import msgspec, pydantic
     from pydantic_ai import DeferredToolRequests
     from pydantic_ai.messages import ToolCallPart
@@ -306,7 +308,7 @@ def test_an_output_comes_back_as_the_same_class(project):
         ("anything else => held a range", range(3)),
     ]:
         @evaluate(name, agent=function(lambda prompt, value=value: Reply(output=value, interrupt=value)))
-        async def _(c, value=value):
+        async def _(c, value=copy.deepcopy(value)):
             turn = await c.send("go")
             same = [each == value and repr(each) == repr(value) for each in (turn.output, turn.interrupt)]
             assert same == [True, True]

@@ -40,7 +40,9 @@ class Records:
     def work_behind(self, graded: Stored) -> Stored | None:
         """The attempt in which the agent really ran."""
         found: Stored | None = graded
-        while found and (source := found.attempt.carried_from or found.attempt.regraded_from):
+        passed = set()
+        while found and (source := found.attempt.carried_from or found.attempt.regraded_from) and source not in passed:
+            passed.add(source)
             found = self.find(source)
         return found
 

@@ -14,6 +14,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path, PurePath
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -70,7 +71,15 @@ _TOUCHING = _names(
 )
 _WRITING_MODE = re.compile(r"[wx][bt+]{0,2}|r[bt]?\+[bt]?")
 _SCALARS = (str, bytes, int, float, complex, type(None), range, re.Pattern, PurePath)
-_OF_PLAIN_VALUES = ("datetime", "decimal", "fractions", "uuid")
+_OF_PLAIN_VALUES = (
+    "datetime",
+    "decimal",
+    "fractions",
+    "uuid",
+    "zoneinfo",
+    "pydantic.networks",
+    "pydantic_core._pydantic_core",
+)
 
 
 @dataclass
@@ -101,6 +110,10 @@ def reach_of(things: Iterable[object], root: Path) -> Reach:
     reach.code = digest(" ".join(walk.code))
     reach.values = digest(" ".join(walk.values)) if walk.values else ""
     return reach
+
+
+def is_scalar(value: object) -> bool:
+    return isinstance(value, (*_SCALARS, enum.Enum)) or type(value).__module__ in _OF_PLAIN_VALUES
 
 
 def is_plain(value: object) -> bool:
@@ -136,8 +149,8 @@ class _Walk:
         if isinstance(item, enum.Enum):
             self.values.append(described(item))
             return self.visit(type(item), name)
-        if isinstance(item, _SCALARS) or type(item).__module__ in _OF_PLAIN_VALUES:
-            text = repr(item.pattern) + str(item.flags) if isinstance(item, re.Pattern) else repr(item)
+        if is_scalar(item):
+            text = repr(item.pattern) + str(item.flags) if isinstance(item, re.Pattern) else described(item)
             return self.values.append(text.replace(self._root, "."))
         if isinstance(item, type | FunctionType | BuiltinFunctionType) and not belongs_to_user(item):
             return self._library_function(item, name, attributes)
@@ -207,7 +220,8 @@ class _Walk:
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             named[name] = _content_of(cell)
         for name, value in named.items():
-            self._named(value, name, uses.attributes)
+            is_library = isinstance(value, ModuleType | type) and not belongs_to_user(value)
+            self._named(value, name, uses.asked_of(name, value) if is_library else uses.attributes)
         self._all([*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()], "a default argument")
 
     def _named(self, value: object, name: str, attributes: frozenset[str]) -> None:
@@ -223,7 +237,7 @@ class _Walk:
                 if isinstance(member, FunctionType):
                     if belongs_to_user(member):
                         self.visit(member, name)
-                elif not name.startswith(("_", "model_")) and type(member).__module__ == "builtins":
+                elif not name.startswith(("_", "model_")) and isinstance(member, (*_SCALARS, list, dict, set)):
                     self.reach.variables.add(name)
                     self.reach.containers.append((f"{kind.__name__}.{name}", member))
 
@@ -243,6 +257,13 @@ class _Walk:
         if (wrapped := getattr(item, "__wrapped__", None)) and belongs_to_user(wrapped):
             self.visit(wrapped, name)
         self.code.append(f"{item.__module__}.{item.__qualname__}")
+        if (
+            isinstance(item, type)
+            and _is_data_class(item)
+            and not item.__module__.startswith(("builtins", "fairtrial"))
+        ):
+            self.reach.is_open = True
+            return None
         asked = {item.__name__, *attributes} if isinstance(item, type) else {item.__name__}
         self._library(item.__module__ or "builtins", name, frozenset(asked))
 
@@ -276,6 +297,11 @@ def _content_of(cell: Any) -> object:
         return None
 
 
+def _is_data_class(kind: type) -> bool:
+    is_model = hasattr(kind, "model_fields") and not hasattr(kind, "invoke")
+    return is_model or dataclasses.is_dataclass(kind) or issubclass(kind, BaseException | enum.Enum)
+
+
 def _fields_of(item: Any) -> list[object] | None:
     """None for what is no data object."""
     if isinstance(item, msgspec.Struct):
@@ -299,15 +325,28 @@ class Uses:
     stored: list[str]
     """The globals that it binds."""
     has_writing_mode: bool
+    following: dict[str, set[str | None]]
+    """For each name, the attributes that are taken from it. None stands for any other use."""
+
+    def asked_of(self, name: str, value: object) -> frozenset[str]:
+        following = self.following.get(name, set())
+        if None in following and isinstance(value, ModuleType):
+            return self.attributes
+        return frozenset(filter(None, following))
 
 
 @functools.cache
 def uses_of(top: CodeType) -> Uses:
     names: dict[str, dict[str, None]] = {}
+    following: dict[str, set[str | None]] = {}
     parts: list[object] = []
     texts: list[str] = []
     for code in _nested(top):
-        for instruction in dis.get_instructions(code):
+        instructions = (each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG")
+        for instruction, after in pairwise(instructions):
+            if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF"):
+                attribute = after.argval if after.opname in ("LOAD_ATTR", "LOAD_METHOD") else None
+                following.setdefault(instruction.argval, set()).add(attribute)
             if instruction.opcode in dis.hasname:
                 names.setdefault(_KINDS.get(instruction.opname, "attribute"), {})[instruction.argval] = None
         constants = [_constant(each) for each in code.co_consts if not isinstance(each, CodeType)]
@@ -320,6 +359,7 @@ def uses_of(top: CodeType) -> Uses:
         imports=list(names.get("import", ())),
         stored=list(names.get("stored", ())),
         has_writing_mode=any(map(_WRITING_MODE.fullmatch, texts)),
+        following=following,
     )
 
 

@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from types import FunctionType, ModuleType
 
 from fairtrial.core.callers import is_users
-from fairtrial.reuse.reach import Reach, belongs_to_user, uses_of
+from fairtrial.reuse.reach import Reach, belongs_to_user, is_scalar, uses_of
 
 MOST_OBJECTS = 300_000
-_LEAVES = (str, bytes, int, float, type(None))
 _DECLARED = re.compile(r"(?m)^\s*(?:global|nonlocal) ([\w, ]+)")
 _ASSIGNED = re.compile(r"(?<!\bself)\.(\w+) *(?:[-+*|]|//?)?=(?!=)")
 
@@ -26,7 +25,7 @@ def changeable_from(roots: Iterable[object], through_code: bool = True) -> set[i
     pending = list(roots)
     while pending:
         item = pending.pop()
-        if isinstance(item, _LEAVES) or id(item) in found:
+        if is_scalar(item) or id(item) in found:
             continue
         if len(found) > MOST_OBJECTS:
             return None
