@@ -73,7 +73,8 @@ class Sample:
     @cached_property
     def _variances_of_means(self) -> Floats:
         squares = self.side_sums((self.values - numpy.repeat(self._means.ravel(), self._side_sizes)) ** 2)
-        return squares / numpy.maximum(1, self.sizes - 1) / self.sizes
+        variances: Floats = squares / numpy.maximum(1, self.sizes - 1) / self.sizes
+        return variances
 
     @cached_property
     def _differences(self) -> Floats:
@@ -85,7 +86,8 @@ class Sample:
         within = self._variances_of_means.sum(axis=1)
         # A single attempt shows no variance of its own. That between strata is at least as large.
         between = (self._differences - self._differences.mean()) ** 2 * strata / max(1, strata - 1)
-        return numpy.where(self.sizes.min(axis=1) > 1, within, numpy.maximum(within, between))
+        variances: Floats = numpy.where(self.sizes.min(axis=1) > 1, within, numpy.maximum(within, between))
+        return variances
 
     @cached_property
     def summary(self) -> Summary:
@@ -99,15 +101,15 @@ class Sample:
             attempts=float(strata * (1 / smaller).sum() / (1 / smaller**2).sum()),
         )
 
-    def degrees_of_freedom(self, error: float) -> float:
-        """Satterthwaite's, for an error that is the summary's, or the summary's and a part that is known exactly."""
-        total = (error * len(self.sizes)) ** 2
+    def degrees_of_freedom(self) -> float:
+        """Satterthwaite's, for the summary's `error`, which must not be 0."""
+        total = self._variances_of_differences.sum()
         is_single = self.sizes.min(axis=1) == 1
         shares = self._variances_of_means[~is_single] / total
         # The strata with single attempts estimate one variance between them.
         singles_share = self._variances_of_differences[is_single].sum() / total
         inverse = (shares**2 / (self.sizes[~is_single] - 1)).sum() + singles_share**2 / max(1, is_single.sum() - 1)
-        return 1 / max(float(inverse), 1e-9)
+        return float(1 / inverse)
 
     def noise_range(self) -> float:
         highs = numpy.maximum.reduceat(self.values, self._side_starts)

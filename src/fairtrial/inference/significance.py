@@ -1,6 +1,7 @@
 """Chooses and runs the test of one comparison with a fixed number of attempts. Importing this loads NumPy."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from fairtrial.inference.estimates import FEWEST_TO_COMPARE, Stratum
 from fairtrial.inference.evidence import Evidence
 from fairtrial.inference.exact import Table, boschloo_tail, stratified_tail
 from fairtrial.inference.permutation import permutation_tail
-from fairtrial.inference.samples import Sample
+from fairtrial.inference.samples import Floats, Sample
 from fairtrial.inference.scales import ROUNDING, Scale, direction_of
 
 # Boschloo's test takes time with the square of this. Past it Fisher's is as good.
@@ -57,7 +58,7 @@ def examine(strata: Sequence[Stratum]) -> Significance:
         worst=worst.summary,
         best=best.summary,
         noise_range=counted.noise_range(),
-        tied_share=float((numpy.diff(numpy.sort(known / scale.unit)) == 0).sum() / known.size),
+        tied_share=1 - _distinct(known) / known.size,
     )
     if evidence.counted < FEWEST_TO_COMPARE:
         return Significance(method, evidence)
@@ -72,6 +73,11 @@ def examine(strata: Sequence[Stratum]) -> Significance:
             discount = against.summary.null_error / sample.largest_null_error(scale.low, scale.high)
         p = max(p, _p_value(against, direction, is_pass_fail, discount))
     return Significance(method, evidence, p, counted_p)
+
+
+def _distinct(values: Floats) -> int:
+    ordered = numpy.sort(values)
+    return 1 + int((ordered[1:] != ordered[:-1]).sum())
 
 
 def _method(sample: Sample, is_pass_fail: bool) -> str:
@@ -112,7 +118,11 @@ def _welch_tail(sample: Sample, is_pass_fail: bool) -> float:
     error = math.sqrt(summary.error**2 + abs(summary.lift) * reach / 2 * imbalance)
     if error < ROUNDING:
         return 0.0
-    return normal.t_tail(abs(summary.lift) / error, sample.degrees_of_freedom(error))
+    t = abs(summary.lift) / error
+    if summary.error < ROUNDING:
+        return normal.tail(t)
+    # The added variance is not an estimate, so it adds degrees of freedom in proportion.
+    return normal.t_tail(t, sample.degrees_of_freedom() * (error / summary.error) ** 2)
 
 
 def _tables(sample: Sample, direction: int) -> dict[Table, int]:
@@ -120,7 +130,5 @@ def _tables(sample: Sample, direction: int) -> dict[Table, int]:
     passed = sample.side_sums(sample.values).astype(int)
     one, other = (0, 1) if direction > 0 else (1, 0)
     columns = (passed[:, one], sample.sizes[:, one], passed[:, other], sample.sizes[:, other])
-    rows = numpy.column_stack(columns)[numpy.lexsort(columns)]
-    is_first = numpy.append(True, (rows[1:] != rows[:-1]).any(axis=1))
-    copies = numpy.diff(numpy.flatnonzero(is_first), append=len(rows))
-    return {Table(*row): count for row, count in zip(rows[is_first].tolist(), copies.tolist(), strict=True)}
+    tables = Counter(zip(*(column.tolist() for column in columns), strict=True))
+    return {Table(*table): copies for table, copies in tables.items()}
