@@ -8,8 +8,9 @@ import math
 
 from fairtrial.inference.evidence import Evidence, Summary
 
-# The usual continuity correction, in attempts. With less, the coverage of pass rates dips below 94%.
-CONTINUITY = 0.5
+# Continuity corrections, in attempts. Enumeration shows that with less, the coverage of pass rates dips below 94%.
+GROWTH_CONTINUITY = 0.1
+CEILING_CONTINUITY = 0.6
 
 
 def positive_root(a: float, b: float, c: float) -> float:
@@ -48,9 +49,9 @@ def _bounded_end(lift: float, error: float, attempts: float, z: float) -> float:
     """The upper end for values from 0 to 1, by the tighter of two limits on the variance of a pair of attempts."""
     weight = z * z / (2 * attempts)
     # Moving the lift by h adds at most h - h²/2 to the variance that was seen.
-    by_growth = lift + positive_root(1 + weight, 2 * weight, (z * error) ** 2)
+    by_growth = lift + GROWTH_CONTINUITY / attempts + positive_root(1 + weight, 2 * weight, (z * error) ** 2)
     # At a lift of d, the variance is at most (1 - d²)/2.
-    start = min(1.0, lift + CONTINUITY / attempts)
+    start = min(1.0, lift + CEILING_CONTINUITY / attempts)
     by_ceiling = start + positive_root(1 + weight, -2 * weight * start, weight * (1 - start * start))
     return min(1.0, by_growth, by_ceiling)
 

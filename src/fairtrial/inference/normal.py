@@ -15,6 +15,11 @@ def tail(z: float) -> float:
     return math.erfc(z / math.sqrt(2)) / 2
 
 
+def t_tail(t: float, degrees: float) -> float:
+    """Student's, for a t that is not negative, by Wallace's approximation."""
+    return tail((8 * degrees + 1) / (8 * degrees + 3) * math.sqrt(degrees * math.log1p(t * t / degrees)))
+
+
 def lowest(holds: Callable[[float], bool], low: float, high: float) -> float:
     """The point from which a condition holds, by bisection."""
     for _ in range(36):

@@ -71,23 +71,45 @@ class Sample:
         return self.side_sums(self.values) / self.sizes
 
     @cached_property
+    def _variances_of_means(self) -> Floats:
+        squares = self.side_sums((self.values - numpy.repeat(self._means.ravel(), self._side_sizes)) ** 2)
+        variances: Floats = squares / numpy.maximum(1, self.sizes - 1) / self.sizes
+        return variances
+
+    @cached_property
+    def _differences(self) -> Floats:
+        return self._means[:, 1] - self._means[:, 0]
+
+    @cached_property
+    def _variances_of_differences(self) -> Floats:
+        strata = len(self.sizes)
+        within = self._variances_of_means.sum(axis=1)
+        # A single attempt shows no variance of its own. That between strata is at least as large.
+        between = (self._differences - self._differences.mean()) ** 2 * strata / max(1, strata - 1)
+        variances: Floats = numpy.where(self.sizes.min(axis=1) > 1, within, numpy.maximum(within, between))
+        return variances
+
+    @cached_property
     def summary(self) -> Summary:
         strata = len(self.sizes)
-        differences = self._means[:, 1] - self._means[:, 0]
-        lift = float(differences.mean())
-        squares = self.side_sums((self.values - numpy.repeat(self._means.ravel(), self._side_sizes)) ** 2)
-        within = (squares / numpy.maximum(1, self.sizes - 1) / self.sizes).sum(axis=1)
-        # A single attempt shows no variance of its own. That between strata is at least as large.
-        between = (differences - lift) ** 2 * strata / max(1, strata - 1)
         smaller = self.sizes.min(axis=1)
-        variances = numpy.where(smaller > 1, within, numpy.maximum(within, between))
         return Summary(
-            lift=lift,
-            error=math.sqrt(variances.sum()) / strata,
+            lift=float(self._differences.mean()),
+            error=math.sqrt(self._variances_of_differences.sum()) / strata,
             null_error=self._null_error(self.deviations() ** 2),
             # Weighted towards the small strata, where an unseen value would move the lift the most.
             attempts=float(strata * (1 / smaller).sum() / (1 / smaller**2).sum()),
         )
+
+    def degrees_of_freedom(self) -> float:
+        """Satterthwaite's, for the summary's `error`, which must not be 0."""
+        total = self._variances_of_differences.sum()
+        is_single = self.sizes.min(axis=1) == 1
+        shares = self._variances_of_means[~is_single] / total
+        # The strata with single attempts estimate one variance between them.
+        singles_share = self._variances_of_differences[is_single].sum() / total
+        inverse = (shares**2 / (self.sizes[~is_single] - 1)).sum() + singles_share**2 / max(1, is_single.sum() - 1)
+        return float(1 / inverse)
 
     def noise_range(self) -> float:
         highs = numpy.maximum.reduceat(self.values, self._side_starts)
@@ -95,7 +117,7 @@ class Sample:
         widest = float((highs - lows).max())
         if self.sizes.min() > 1:
             return widest
-        return max(widest, float(numpy.ptp(self._means[:, 1] - self._means[:, 0])))
+        return max(widest, float(numpy.ptp(self._differences)))
 
     def largest_null_error(self, low: float, high: float) -> float:
         """No values of the uncounted attempts, from `low` to `high`, give a larger `null_error`."""

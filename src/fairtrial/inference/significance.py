@@ -1,5 +1,7 @@
 """Chooses and runs the test of one comparison with a fixed number of attempts. Importing this loads NumPy."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,8 +12,8 @@ from fairtrial.inference.estimates import FEWEST_TO_COMPARE, Stratum
 from fairtrial.inference.evidence import Evidence
 from fairtrial.inference.exact import Table, boschloo_tail, stratified_tail
 from fairtrial.inference.permutation import permutation_tail
-from fairtrial.inference.samples import Sample
-from fairtrial.inference.scales import Scale, direction_of
+from fairtrial.inference.samples import Floats, Sample
+from fairtrial.inference.scales import ROUNDING, Scale, direction_of
 
 # Boschloo's test takes time with the square of this. Past it Fisher's is as good.
 LARGEST_FOR_BOSCHLOO = 100
@@ -56,7 +58,7 @@ def examine(strata: Sequence[Stratum]) -> Significance:
         worst=worst.summary,
         best=best.summary,
         noise_range=counted.noise_range(),
-        tied_share=float((numpy.diff(numpy.sort(known / scale.unit)) == 0).sum() / known.size),
+        tied_share=1 - _distinct(known) / known.size,
     )
     if evidence.counted < FEWEST_TO_COMPARE:
         return Significance(method, evidence)
@@ -71,6 +73,11 @@ def examine(strata: Sequence[Stratum]) -> Significance:
             discount = against.summary.null_error / sample.largest_null_error(scale.low, scale.high)
         p = max(p, _p_value(against, direction, is_pass_fail, discount))
     return Significance(method, evidence, p, counted_p)
+
+
+def _distinct(values: Floats) -> int:
+    ordered = numpy.sort(values)
+    return 1 + int((ordered[1:] != ordered[:-1]).sum())
 
 
 def _method(sample: Sample, is_pass_fail: bool) -> str:
@@ -97,11 +104,25 @@ def _p_value(sample: Sample, direction: int, is_pass_fail: bool, discount: float
         tail = stratified_tail(_tables(sample, direction))
     else:
         tail = permutation_tail(sample, direction, discount)
-    is_unbalanced = (sample.sizes[:, 0] != sample.sizes[:, 1]).any()
-    if is_unbalanced and summary.error and method not in (BOSCHLOO, FISHER):
-        # Pooling understates the noise when the smaller side is the more variable one. Welch's z does not pool.
-        tail = max(tail, normal.tail(abs(summary.lift) / summary.error))
+    if method not in (BOSCHLOO, FISHER) and (not is_pass_fail or numpy.ptp(sample.sizes)):
+        tail = max(tail, _welch_tail(sample, is_pass_fail))
     return min(1.0, 2 * tail)
+
+
+def _welch_tail(sample: Sample, is_pass_fail: bool) -> float:
+    """Dealing values anew takes the sides to be alike in spread. Welch's t does not, so a lift must pass it too."""
+    summary = sample.summary
+    # With unequal sizes the noise rests on the fewest attempts, so allow for values that those may have missed.
+    imbalance = max(0.0, 1 / summary.attempts - 2 / sample.values.size)
+    reach = 1.0 if is_pass_fail else sample.noise_range()
+    error = math.sqrt(summary.error**2 + abs(summary.lift) * reach / 2 * imbalance)
+    if error < ROUNDING:
+        return 0.0
+    t = abs(summary.lift) / error
+    if summary.error < ROUNDING:
+        return normal.tail(t)
+    # The added variance is not an estimate, so it adds degrees of freedom in proportion.
+    return normal.t_tail(t, sample.degrees_of_freedom() * (error / summary.error) ** 2)
 
 
 def _tables(sample: Sample, direction: int) -> dict[Table, int]:
@@ -109,7 +130,5 @@ def _tables(sample: Sample, direction: int) -> dict[Table, int]:
     passed = sample.side_sums(sample.values).astype(int)
     one, other = (0, 1) if direction > 0 else (1, 0)
     columns = (passed[:, one], sample.sizes[:, one], passed[:, other], sample.sizes[:, other])
-    rows = numpy.column_stack(columns)[numpy.lexsort(columns)]
-    is_first = numpy.append(True, (rows[1:] != rows[:-1]).any(axis=1))
-    copies = numpy.diff(numpy.flatnonzero(is_first), append=len(rows))
-    return {Table(*row): count for row, count in zip(rows[is_first].tolist(), copies.tolist(), strict=True)}
+    tables = Counter(zip(*(column.tolist() for column in columns), strict=True))
+    return {Table(*table): copies for table, copies in tables.items()}
