@@ -165,6 +165,31 @@ def stored(scratch: Path) -> Iterator[Row]:
         )
 
 
+def looks(scratch: Path) -> Iterator[Row]:
+    folder = project(scratch, "arms")
+    sequential, fixed = medians(*(Command([FAIRTRIAL, "run"], folder, {"RUNS": runs}) for runs in ("decide", "fixed")))
+    figures = f"{sequential.wall:.2f} s; {fixed.wall:.2f} s"
+    yield "`until_decided(max=100)` on 100 cases, against `runs=100`", figures, sequential.wall / fixed.wall, 1.3
+
+
+def paired(scratch: Path) -> Iterator[Row]:
+    script = [sys.executable, HERE / "workloads" / "paired_test.py"]
+    few, many = medians(*(Command([*script, count], scratch, fresh=False) for count in (30_000, 300_000)))
+    figures = f"{many.wall:.2f} s; {few.wall:.2f} s"
+    yield "a paired test on 300,000 cases, against 30,000", figures, many.wall / few.wall, 12
+
+
+def reading(scratch: Path) -> Iterator[Row]:
+    folder = project(scratch, "trivial")
+    for _ in range(2):
+        Command([FAIRTRIAL, "run"], folder, {"COUNT": 100_000, "SLEEP": 0}, fresh=False).run()
+    for words in (["show", "--json"], ["compare"]):
+        figures = Command([FAIRTRIAL, *words], folder, fresh=False).run()
+        megabytes = figures.mebibytes * 2**20 / 1e6
+        work = f"`{' '.join(words)}` on 100,000 attempts: memory, of 300 MB"
+        yield work, f"{megabytes:.0f} MB, in {figures.wall:.2f} s", megabytes / 300, 1
+
+
 BENCHMARKS = {
     each.__name__: each
     for each in (
@@ -180,6 +205,9 @@ BENCHMARKS = {
         record,
         limited,
         stored,
+        looks,
+        paired,
+        reading,
     )
 }
 

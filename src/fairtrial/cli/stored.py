@@ -20,8 +20,14 @@ def _markdown(call: "Invocation") -> bool:
     return bool(call.flags["md"])
 
 
+def _is_given(argument: str) -> bool:
+    return click.get_current_context().get_parameter_source(argument) == click.core.ParameterSource.COMMANDLINE
+
+
 @click.command()
 @options.run_name
+@click.option("--by", metavar="FIELD", help="Show pass rates and scores by this field of the cases.")
+@click.option("--this-commit", is_flag=True, help="Show every run of the commit that is checked out.")
 @click.option("--md", is_flag=True, help="Print the run's summary.md.")
 @click.option("--html", type=click.Path(path_type=Path), metavar="FILE", help="Write the report.")
 @options.reading
@@ -32,8 +38,21 @@ def show(call: "Invocation") -> int:
     RUN is an id, a unique prefix, `latest` (the default) or `latest~N`.
     """
     from fairtrial.commands import stored
+    from fairtrial.core.errors import UsageError
 
-    return stored.show(call.terminal, call.root, call.flags["run"], _markdown(call), call.flags["html"])
+    flags, names = call.flags, [call.flags["run"]]
+    if flags["by"] is not None:
+        if flags["html"] or flags["this_commit"]:
+            raise UsageError("--by prints the tables of one run, so it takes neither --html nor --this-commit.")
+        return stored.show_by(call.terminal, call.root, flags["run"], flags["by"], _markdown(call))
+    if flags["this_commit"]:
+        from fairtrial.results.branches import current_origin, runs_of_commit, stored_runs
+
+        if _is_given("run"):
+            raise UsageError("Name a run or use --this-commit, not both.")
+        here = current_origin(call.root)
+        names = sorted(run.id for run in runs_of_commit(stored_runs(call.root), here))
+    return stored.show(call.terminal, call.root, names, _markdown(call), flags["html"])
 
 
 @click.command()
@@ -98,18 +117,37 @@ def view(call: "Invocation") -> int:
 @click.command()
 @click.argument("base", default="latest~1", shell_complete=options.complete_runs)
 @click.argument("head", default="latest", shell_complete=options.complete_runs)
-@click.option("--fail-on-regression", is_flag=True, help="Exit 1 if HEAD is shown to be worse.")
+@click.option("--against", metavar="BRANCH", help="Compare this commit's runs with the newest finished ones of BRANCH.")
+@click.option(
+    "--allow-missing",
+    multiple=True,
+    metavar="NAME",
+    help="With --against: this suite, experiment or evaluation need not have run. Repeatable, and * matches any text.",
+)
+@click.option(
+    "--fail-on-regression", is_flag=True, help="Exit 1 if HEAD is shown to be worse, and 3 if results are missing."
+)
 @click.option("--md", is_flag=True, help="Print Markdown for a pull request.")
 @options.reading
 @handler
 def compare(call: "Invocation") -> int:
-    """Compare two runs: by default the last one against the one before."""
-    from fairtrial.commands import stored
+    """Compare two runs, or this commit with a branch.
 
-    flags = call.flags
-    return stored.compare(
-        call.terminal, call.root, flags["base"], flags["head"], _markdown(call), flags["fail_on_regression"]
-    )
+    By default it compares the last run with the one before.
+    """
+    from fairtrial.commands import compare
+    from fairtrial.core.errors import UsageError
+
+    flags, md = call.flags, _markdown(call)
+    if flags["against"] is None:
+        if flags["allow_missing"]:
+            raise UsageError("--allow-missing needs --against BRANCH.")
+        result = compare.two_runs(call.root, flags["base"], flags["head"], flags["fail_on_regression"])
+    elif _is_given("base"):
+        raise UsageError("--against finds the runs of both sides itself, so it takes no BASE or HEAD.")
+    else:
+        result = compare.against_branch(call.root, flags["against"], flags["allow_missing"])
+    return compare.deliver(call.terminal, result, md, flags["fail_on_regression"])
 
 
 @click.command()

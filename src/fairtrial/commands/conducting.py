@@ -14,6 +14,7 @@ from fairtrial.core.calling import call
 from fairtrial.core.collector import keep_all_so_far
 from fairtrial.core.errors import RunError, UsageError
 from fairtrial.core.tracebacks import place_of, summary_of
+from fairtrial.planning.case_fields import case_fields
 from fairtrial.planning.estimates import forecast
 from fairtrial.planning.plan import Cell
 from fairtrial.planning.readiness import check_settings
@@ -135,8 +136,10 @@ class _Sitting:
         # A check is no result, so it stays out of `show` and of the history.
         parent = self._plan.root / ".fairtrial" / ("checks" if self._plan.request.kind == "check" else "runs")
         self._present.note_images()
+        fields = case_fields(self._plan)
+        self._present.stored.origin = self._session.origin.result()
         try:
-            return Journal.create(parent, self._present.stored)
+            return Journal.create(parent, self._present.stored, fields)
         except OSError as error:
             raise RunError(f"The run cannot be recorded in {parent}: {error.strerror}. Nothing ran.") from None
 

@@ -19,7 +19,7 @@ QUERY_SECONDS = 60
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 _RUNS = """
     SELECT id AS run, kind, status, passed, failed, infra_errors AS infraErrors, planned,
-           round(seconds, 1) AS seconds, tokens, round(usd, 4) AS usd
+           round(seconds, 1) AS seconds, tokens, round(usd, 4) AS usd, commit_id AS "commit", branch
     FROM runs ORDER BY id DESC LIMIT :limit"""
 _CELLS = """
     SELECT run, evaluation, coalesce(experiment || ': ', '') || cell AS cell, outcome, passed, failed,
@@ -36,6 +36,10 @@ def history(terminal: Terminal, root: Path, text: str | None, limit: int) -> int
         rows = [(*row[:-1], _scores_text(row[-1])) for row in rows]
         if not any(row[-1] for row in rows):
             columns, rows = columns[:-1], [row[:-1] for row in rows]
+    if not text and terminal.settings.ui != "json":
+        rows = [(*row, commit and commit[:7], branch) for *row, commit, branch in rows]
+        if not any(row[-2] for row in rows):
+            columns, rows = columns[:-2], [row[:-2] for row in rows]
     _show(terminal, columns, rows, "There are no runs yet.")
     return 0
 

@@ -8,6 +8,7 @@ from fairtrial.commands.interrupts import Interrupts
 from fairtrial.planning.plan import Plan
 from fairtrial.planning.planner import plan_for
 from fairtrial.records.format import Request
+from fairtrial.records.origins import OriginLookup
 from fairtrial.reporting.progress import Progress
 from fairtrial.reporting.terminal import Terminal
 from fairtrial.reuse.watch import Watch
@@ -26,6 +27,7 @@ class Session:
     def __post_init__(self) -> None:
         self.interrupts = Interrupts(self.terminal, lasting=self.owns_process)
         self.progress = Progress(self.terminal)
+        self.origin = OriginLookup(self.root)
         self.errors: list[str] = []
         """Run errors that were found before the run began."""
         self.kept: object = None

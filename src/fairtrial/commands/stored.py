@@ -1,19 +1,21 @@
-"""The commands that read stored runs: `show`, `view`, `compare` and `analyze`."""
+"""The commands that read stored runs: `show`, `view` and `analyze`."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 from fairtrial.core.durations import spell
 from fairtrial.core.errors import RunError, UsageError
 from fairtrial.core.text import plural
+from fairtrial.records.case_fields import read_case_fields
 from fairtrial.records.format import Entry
 from fairtrial.records.record import Record, find_run, read_record
 from fairtrial.reporting import markdown, words
-from fairtrial.reporting.blocks import comparison_lines, indented, result_lines
-from fairtrial.reporting.styles import Line, Styled, dim, heading, word
+from fairtrial.reporting.blocks import result_lines
+from fairtrial.reporting.origins import origin_text
+from fairtrial.reporting.styles import Styled, word
 from fairtrial.reporting.terminal import Terminal
 from fairtrial.results.shapes import Results, RunResult
-from fairtrial.results.two_runs import RunComparison, compare_runs
 from fairtrial.results.verdict import verdict_of
 
 
@@ -22,22 +24,46 @@ def _open(root: Path, name: str) -> tuple[Record, RunResult]:
     return record, verdict_of(record)
 
 
-def show(terminal: Terminal, root: Path, name: str, md: bool, html: Path | None) -> int:
-    record, result = _open(root, name)
-    if html:
-        _write_page(record, result, html)
-        terminal.show([f"Wrote {html}"] * (not md))
+def show(terminal: Terminal, root: Path, names: Sequence[str], md: bool, html: Path | None) -> int:
+    results = []
+    for name in names:
+        record, result = _open(root, name)
+        if html:
+            path = html if len(names) == 1 else html.parent / f"{html.stem}-{result.id}{html.suffix}"
+            _write_page(record, result, path)
+            terminal.show([f"Wrote {path}"] * (not md))
+        results.append(result)
     if md:
-        terminal.raw(markdown.summary(result), terminal.out)
+        terminal.raw("\n".join(map(markdown.summary, results)), terminal.out)
     elif terminal.settings.ui == "json":
-        terminal.document(Results.of([result]))
+        terminal.document(Results.of(results))
     elif not html:
-        _show_blocks(terminal, result)
+        for position, result in enumerate(results):
+            if position:
+                terminal.show([""])
+            _show_blocks(terminal, result)
+    return 0
+
+
+def show_by(terminal: Terminal, root: Path, name: str, field: str, md: bool) -> int:
+    from fairtrial.reporting.breakdown import summary, terminal_lines
+    from fairtrial.results.breakdown import breakdown
+
+    folder = find_run(root, name)
+    result = breakdown(read_record(folder, brief=True), read_case_fields(folder), field)
+    if md:
+        terminal.raw(summary(result), terminal.out)
+    elif terminal.settings.ui == "json":
+        terminal.document(result)
+    else:
+        terminal.show(terminal_lines(result))
     return 0
 
 
 def _show_blocks(terminal: Terminal, result: RunResult) -> None:
     facts = f" · {plural(result.counts.total, 'attempt')} · {spell(result.seconds)}"
+    if result.commit:
+        facts += f" · {origin_text(result.commit, result.branch, result.dirty)}"
     if result.selection:
         facts += f" · {words.selection_text(result.selection)}"
     terminal.show([[Styled("run", "bold"), f"  {result.id} · ", word(result.status), facts]])
@@ -64,40 +90,6 @@ def view(terminal: Terminal, root: Path, name: str) -> int:
     _write_page(record, result, path)
     terminal.show([f"{'Opened' if webbrowser.open(path.as_uri()) else 'No browser was found. Open'} {path.as_uri()}"])
     return 0
-
-
-def compare(terminal: Terminal, root: Path, base: str, head: str, md: bool, fail_on_regression: bool) -> int:
-    runs = [_open(root, name)[1] for name in (base, head)]
-    for run in runs:
-        if fail_on_regression and run.failed_in:
-            raise UsageError(f"{run.id} ran only what had failed, so it cannot show a regression. Name two full runs.")
-    result = compare_runs(*runs)
-    if md:
-        terminal.raw(markdown.comparison_summary(result), terminal.out)
-    elif terminal.settings.ui == "json":
-        terminal.document(result)
-    else:
-        terminal.show(_comparison_lines(result, terminal.settings.verbose))
-    if fail_on_regression and result.regressed:
-        return 1
-    # A head that measured nothing has not shown that it is no worse.
-    unmeasured = any(
-        row.comparison.variant_counts.total and not row.comparison.variant_counts.counted for row in result.rows
-    )
-    return 3 if fail_on_regression and unmeasured else 0
-
-
-def _comparison_lines(result: RunComparison, verbose: bool) -> list[Line]:
-    lines: list[Line] = [[Styled("compare", "bold"), f"  {result.head} against {result.base}"]]
-    for row in result.rows:
-        lines += [*heading(row.evaluation), *indented(comparison_lines(row.comparison, verbose))]
-        for flip in row.flips[: None if verbose else 10]:
-            change = f"{words.counts_text(flip.base)} → {words.counts_text(flip.head)}"
-            lines.append(["  ", word(flip.direction, 7), f"{flip.case or row.name}  ", dim(change)])
-        lines += [[dim(f"  +{len(row.flips) - 10} more (-v)")]] if len(row.flips) > 10 and not verbose else []
-    if len(result.rows) > 1:
-        lines += [*heading("Over all evaluations"), *indented(comparison_lines(result.overall, verbose))]
-    return lines + [[dim(note)] for note in markdown.left_out(result)]
 
 
 async def analyze(terminal: Terminal, root: Path, name: str) -> int:

@@ -157,6 +157,8 @@ class Origin(Data):
     commit: str
     branch: str | None
     is_dirty: bool
+    """A tracked file had uncommitted changes."""
+    is_pull_request: bool = False
 
 
 class StoredPlan(Data):

@@ -12,6 +12,7 @@ import msgspec
 from fairtrial.core.errors import UsageError
 from fairtrial.core.locks import try_lock
 from fairtrial.core.trees import remove_tree
+from fairtrial.records import case_fields
 from fairtrial.records.format import Attempt, Entry, StoredPlan
 
 SYNC_SECONDS = 0.5
@@ -50,13 +51,14 @@ class Journal:
         self._syncer.start()
 
     @classmethod
-    def create(cls, parent: Path, plan: StoredPlan) -> "Journal":
+    def create(cls, parent: Path, plan: StoredPlan, fields: case_fields.CaseFields) -> "Journal":
         """The folder gets its name only when the plan is in it, and is locked before that."""
         draft = parent / f".new-{os.urandom(6).hex()}"
         draft.mkdir(parents=True)
         try:
             (parent.parent / ".gitignore").write_text("*\n")
             (draft / "journal.jsonl").touch()
+            (draft / case_fields.FILE).write_bytes(_ENCODER.encode(fields))
             lock, plan.id = try_lock(draft), _new_id()
             while True:
                 with (draft / "plan.json").open("wb") as file:

@@ -27,6 +27,7 @@ from fairtrial.records.format import (
 )
 
 _ENTRY = msgspec.json.Decoder(Entry)
+_BLANK = Attempt.empty("", None, 1, "skipped")
 
 
 class _Version(msgspec.Struct):
@@ -147,14 +148,25 @@ def entries(folder: Path) -> Iterator[Entry | None]:
                     yield None
 
 
-def read_record(folder: Path) -> Record:
-    """A damaged line costs only itself."""
+def read_record(folder: Path, *, brief: bool = False) -> Record:
+    """A damaged line costs only itself. `brief` keeps of each attempt only what rates, scores and costs need."""
     record = Record(folder, read_plan(folder))
     for number, entry in enumerate(entries(folder), 1):
         try:
             if entry is None:
                 raise ValueError
+            if brief and isinstance(entry, Attempt):
+                _shorten(entry)
             record.add(entry)
         except ValueError:
             record.damaged_lines.append(number)
     return record
+
+
+def _shorten(attempt: Attempt) -> None:
+    """Even empty values are shared, since they would be half of what is left."""
+    attempt.assertions, attempt.turns, attempt.observations = _BLANK.assertions, _BLANK.turns, _BLANK.observations
+    if attempt.usage == _BLANK.usage:
+        attempt.usage = _BLANK.usage
+    if attempt.scores == _BLANK.scores:
+        attempt.scores = _BLANK.scores

@@ -1,4 +1,4 @@
-"""`summary.md`, the job summary, and a comparison for a pull request."""
+"""`summary.md` and the job summary."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,9 +9,6 @@ from fairtrial.reporting import words
 from fairtrial.reporting.blocks import detail_lines
 from fairtrial.reporting.styles import rendered
 from fairtrial.results.shapes import Comparison, RunResult
-from fairtrial.results.two_runs import RunComparison
-
-MOST_FLIPS = 50
 
 
 def text(value: object) -> str:
@@ -21,7 +18,7 @@ def text(value: object) -> str:
     return re.sub(r"(@|(?<=:)/|(?<=www))(?=[\w/.])", "\\1&#8203;", escaped)
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
     yield from ["", f"| {' | '.join(header)} |", "|" + "---|" * len(header)]
     yield from (f"| {' | '.join(map(text, row))} |" for row in rows)
 
@@ -31,7 +28,7 @@ def _fenced(body: str) -> list[str]:
     return ["", f"{fence}text", body, fence]
 
 
-def _comparison_row(name: str, each: Comparison) -> list[str]:
+def comparison_row(name: str, each: Comparison) -> list[str]:
     notes = words.comparison_notes(each) + words.metrics_to_show(each)
     return [name, each.effect, words.lift_text(each), *words.sides_text(each), "; ".join(notes)]
 
@@ -49,7 +46,7 @@ def _results_table(run: RunResult) -> Iterator[str]:
     columns = ["Outcome", "Evaluation", "Cell", "Attempts", "Pass rate"]
     if any(row[-1] for row in rows):
         columns.append("Scores")
-    return _table(columns, (row[: len(columns)] for row in rows))
+    return table(columns, (row[: len(columns)] for row in rows))
 
 
 def _comparison_lines(run: RunResult) -> Iterator[str]:
@@ -58,8 +55,8 @@ def _comparison_lines(run: RunResult) -> Iterator[str]:
         shown = (one for one in each.comparisons if not one.is_left_to_its_suite)
         compared += [(each.name, one) for one in shown]
     if compared:
-        rows = [_comparison_row(f"{name}: {words.arms_text(one)}", one) for name, one in compared]
-        yield from ["", "## Comparisons", *_table(["Arms", "Effect", "Lift", "Control", "Variant", "Notes"], rows)]
+        rows = [comparison_row(f"{name}: {words.arms_text(one)}", one) for name, one in compared]
+        yield from ["", "## Comparisons", *table(["Arms", "Effect", "Lift", "Control", "Variant", "Notes"], rows)]
     for one in run.comparisons:
         if one.movers:
             yield from ["", f"Moved most under {text(one.variant)}:", ""]
@@ -87,33 +84,3 @@ def summary(run: RunResult) -> str:
     for title, items in sections.items():
         lines += ["", f"## {title}", "", *(f"- {text(item)}" for item in items)] if items else []
     return "\n".join(lines) + "\n"
-
-
-def comparison_summary(result: RunComparison) -> str:
-    verdict = "made it worse" if result.regressed else result.overall.effect
-    rows = [_comparison_row("All evaluations", result.overall)]
-    rows += [_comparison_row(f"{row.evaluation} ({row.comparison.variant})", row.comparison) for row in result.rows]
-    lines = [f"## fairtrial: {verdict}", "", f"`{result.head}` against `{result.base}`"]
-    lines += _table(["Evaluation", "Effect", "Lift", "Base", "Head", "Notes"], rows)
-    flips = [
-        [flip.direction, row.evaluation, flip.case or "", words.counts_text(flip.base), words.counts_text(flip.head)]
-        for row in result.rows
-        for flip in row.flips
-    ]
-    if flips:
-        lines += [
-            "",
-            "### Cases that flipped",
-            *_table(["", "Evaluation", "Case", "Base", "Head"], sorted(flips)[:MOST_FLIPS]),
-        ]
-        lines += ["", f"And {len(flips) - MOST_FLIPS:,} more."] if len(flips) > MOST_FLIPS else []
-    lines += [line for note in left_out(result) for line in ("", text(note))]
-    return "\n".join(lines) + "\n"
-
-
-def left_out(result: RunComparison) -> list[str]:
-    sides = (("base", result.only_in_base), ("head", result.only_in_head))
-    notes = [f"Only in {side}: {one_line(', '.join(names), 500)}" for side, names in sides if names]
-    if result.shared_attempts:
-        notes.append(f"Left out: {plural(result.shared_attempts, 'adopted attempt')} that both runs hold.")
-    return notes

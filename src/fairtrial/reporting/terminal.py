@@ -13,6 +13,7 @@ import msgspec
 
 from fairtrial.core.events import Logged, Stream
 from fairtrial.core.outlets import open_outlet
+from fairtrial.reporting.json_pieces import pieces
 from fairtrial.reporting.settings import OutputSettings
 from fairtrial.reporting.styles import Line, rendered
 from fairtrial.running.streams import Lines, routed_prints
@@ -52,7 +53,9 @@ class Terminal:
             self.raw(text, self.out if to_stdout else self.err)
 
     def document(self, value: Any) -> None:
-        self._json(msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n")
+        for piece in pieces(value):
+            self._json(piece)
+        self._json(b"\n")
 
     def long_document(self, head: Mapping[str, Any], name: str, items: Iterable[Any]) -> None:
         """An object whose last field is a list that may not fit in memory. Each item is on one line."""
@@ -63,8 +66,10 @@ class Terminal:
         self._json(b"\n]}\n")
 
     def _json(self, encoded: bytes) -> None:
-        # JSON allows these as they are, and a terminal may obey them.
-        text = re.sub("[\x7f-\x9f\u202a-\u202e]", lambda found: f"\\u{ord(found[0]):04x}", encoded.decode())
+        text = encoded.decode()
+        if not text.isascii() or "\x7f" in text:
+            # JSON allows these as they are, and a terminal may obey them.
+            text = re.sub("[\x7f-\x9f\u202a-\u202e]", lambda found: f"\\u{ord(found[0]):04x}", text)
         self.raw(text, self.out)
 
     def raw(self, text: str, file: TextIO) -> None:

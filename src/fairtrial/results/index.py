@@ -18,7 +18,7 @@ from fairtrial.records.record import Record, read_record, run_ids, runs_folder
 from fairtrial.results.shapes import CellResult, RunResult
 from fairtrial.results.verdict import verdict_of
 
-VERSION = 5
+VERSION = 6
 T = TypeVar("T")
 _MOST_VALUES = 999
 """In one statement. SQLite has always allowed this many."""
@@ -143,7 +143,9 @@ def _add(database: sqlite3.Connection, run: str, stamp: str, record: Record, res
     about = (run, result.created, result.kind, result.status, result.stopped_by, result.seconds)
     totals = (counts.passed, counts.failed, counts.infra_error, counts.total, usage.total_tokens, usage.usd)
     reuse = (stamp, result.failed_in, starts_afresh(record.plan.request))
-    database.execute("INSERT INTO runs VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", (*about, *totals, *reuse))
+    is_pull_request = bool(record.plan.origin and record.plan.origin.is_pull_request)
+    row = (*about, *totals, *reuse, result.commit, result.branch, result.dirty, is_pull_request)
+    database.execute(f"INSERT INTO runs VALUES (?{',?' * (len(row) - 1)})", row)
     remarks = ((run, each.key, each.rule, each.evaluation, each.text) for each in result.remarks)
     database.executemany("INSERT INTO remarks VALUES (?,?,?,?,?)", remarks)
     for stored, evaluation in zip(record.plan.evaluations, result.evaluations, strict=True):

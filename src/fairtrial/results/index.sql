@@ -2,7 +2,7 @@
 CREATE TABLE runs (
     id TEXT PRIMARY KEY, created TEXT, kind TEXT, status TEXT, stopped_by TEXT, seconds REAL,
     passed INTEGER, failed INTEGER, infra_errors INTEGER, planned INTEGER, tokens INTEGER, usd REAL, stamp TEXT,
-    failed_in TEXT, starts_afresh INTEGER
+    failed_in TEXT, starts_afresh INTEGER, commit_id TEXT, branch TEXT, dirty INTEGER, pull_request INTEGER
 );
 CREATE TABLE cells (
     id INTEGER PRIMARY KEY, run TEXT, evaluation TEXT, cell TEXT, experiment TEXT, agent TEXT, model TEXT,

@@ -199,6 +199,10 @@ class RunResult(Data):
     """The run whose failures this one ran again."""
     gates: list[GateResult] = []
     """Those that span an application's suite."""
+    commit: str | None = None
+    branch: str | None = None
+    dirty: bool = False
+    """A tracked file had uncommitted changes."""
 
     @property
     def exit_code(self) -> int:

@@ -1,11 +1,22 @@
-"""`fairtrial compare`: one run against another."""
+"""`fairtrial compare`: the results of a head against those of its base. Either side may be several runs."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
 
 from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import Data
 from fairtrial.records.format import Attempt
 from fairtrial.results.comparisons import Arm, Pair, compare_pairs, pooled
+from fairtrial.results.regressions import (
+    Regression,
+    at_its_worst,
+    count_uncounted,
+    gaps_in_cell,
+    gaps_in_run,
+    regressions_in,
+)
 from fairtrial.results.shapes import UNDECIDED, CellResult, Comparison, Counts, EvaluationResult, RunResult
 
 
@@ -23,10 +34,19 @@ class Row(Data):
     flips: list[Flip]
 
 
+class ComparedRun(Data):
+    id: str
+    suite: str | None
+    commit: str | None
+    branch: str | None
+    dirty: bool
+
+
 class RunComparison(Data):
     schema_version: int
     base: str
     head: str
+    """The newest run of each side."""
     regressed: bool
     overall: Comparison
     rows: list[Row]
@@ -34,48 +54,123 @@ class RunComparison(Data):
     only_in_head: list[str]
     shared_attempts: int
     """Attempts that one run adopted from the other, or both from a third. They are left out."""
+    regressions: list[Regression]
+    gaps: list[str]
+    """Why the results are too incomplete to say that nothing got worse."""
+    base_runs: list[ComparedRun]
+    head_runs: list[ComparedRun]
+    against: str | None = None
+    """The branch that the base was taken from."""
+
+    @property
+    def is_unchanged(self) -> bool:
+        """The head adopted every attempt that there is to compare."""
+        return bool(self.shared_attempts) and not self.overall.variant_counts.total
+
+
+class Match(NamedTuple):
+    """One evaluation, with the cells of each side that stand for it. A side that lacks it has none."""
+
+    evaluation: EvaluationResult
+    base: Sequence[CellResult]
+    head: Sequence[CellResult]
 
 
 def compare_runs(base: RunResult, head: RunResult) -> RunComparison:
     if base.id == head.id:
         raise UsageError(f"BASE and HEAD are the same run, {base.id}.")
-    before, after = ({each.id: each for each in run.evaluations if each.cells} for run in (base, head))
-    matched = [
-        (evaluation, old, new)
-        for evaluation in after.values()
-        if evaluation.id in before
-        for old, new in _matching_cells(before[evaluation.id], evaluation)
-    ]
-    if not matched:
+    before = {each.id: each for each in base.evaluations}
+    matches = []
+    for evaluation in head.evaluations:
+        old = before.pop(evaluation.id, None)
+        matches.append(Match(evaluation, old.cells if old else [], evaluation.cells))
+    matches += [Match(evaluation, evaluation.cells, []) for evaluation in before.values()]
+    result = compare_matches([base], [head], matches, (base.id, head.id))
+    if not result.rows:
         raise UsageError(f"The runs {base.id} and {head.id} have no evaluation and cell in common.")
-    pairs, shared = [], 0
-    for _, old, new in matched:
-        same = set(map(_sample, old.attempts)) & set(map(_sample, new.attempts))
-        cases = {attempt.case for attempt in old.attempts} & {attempt.case for attempt in new.attempts}
-        shared += len(same)
-        old_arm, new_arm = (
-            Arm.of(cell.label, (each for each in cell.attempts if each.case in cases and _sample(each) not in same))
-            for cell in (old, new)
-        )
-        pairs.append(Pair(old_arm, new_arm))
-    rows = [
-        Row(evaluation.id, evaluation.name, comparison, _flips(*pair))
-        for (evaluation, _, _), pair, comparison in zip(
-            matched, pairs, compare_pairs(pairs, scores_count=True), strict=True
-        )
-    ]
-    [overall] = compare_pairs([pooled(base.id, head.id, pairs)], scores_count=True)
-    if base.failed_in or head.failed_in:
-        for comparison in (overall, *(row.comparison for row in rows)):
+    return result
+
+
+def compare_matches(
+    base: Sequence[RunResult], head: Sequence[RunResult], matches: Sequence[Match], labels: tuple[str, str]
+) -> RunComparison:
+    """`labels` are what the effect over all evaluations calls the base and the head."""
+    evaluations, pairs, compared, shared = [], [], set(), 0
+    for match in matches:
+        for old, new in _matching_cells(match):
+            pair, same = _paired(old, new)
+            evaluations.append(match.evaluation)
+            pairs.append(pair)
+            compared |= {id(old), id(new)}
+            shared += same
+    overall, *comparisons = _effects(pairs, labels)
+    if any(run.failed_in for run in (*base, *head)):
+        for comparison in (overall, *comparisons):
             _withhold_effect(comparison)
-    # Each of the two families errs in this one direction at most 2.5% of the time.
-    regressed = any(each.shows_harm for each in (overall, *(row.comparison for row in rows)))
-    compared = {id(cell) for _, old, new in matched for cell in (old, new)}
-    unmatched = (
-        [f"{each.id} ({cell.label})" for each in run.evaluations for cell in each.cells if id(cell) not in compared]
-        for run in (base, head)
+    rows: list[Row] = []
+    regressions: list[Regression] = []
+    for evaluation, pair, comparison in zip(evaluations, pairs, comparisons, strict=True):
+        rows.append(Row(evaluation.id, evaluation.name, comparison, _flips(*pair)))
+        regressions += regressions_in(comparison, evaluation.id, comparison.variant)
+    if len(rows) > 1:
+        regressions += regressions_in(overall, None, None)
+    only_in_base, only_in_head = [], []
+    gaps = [gap for run in head for gap in gaps_in_run(run)]
+    for evaluation, olds, news in matches:
+        only_in_base += [f"{evaluation.id} ({cell.label})" for cell in olds if id(cell) not in compared]
+        only_in_head += [f"{evaluation.id} ({cell.label})" for cell in news if id(cell) not in compared]
+        gaps += [gap for cell in news for gap in gaps_in_cell(evaluation.id, cell)]
+    if not shared and not overall.variant_counts.total:
+        gaps.append("The base and the head have no case in common, so nothing was compared.")
+    if not regressions and not gaps:
+        gaps += _hidden_by_uncounted(pairs, labels)
+    return RunComparison(
+        schema_version=1,
+        base=max(run.id for run in base),
+        head=max(run.id for run in head),
+        regressed=bool(regressions),
+        overall=overall,
+        rows=rows,
+        only_in_base=only_in_base,
+        only_in_head=only_in_head,
+        shared_attempts=shared,
+        regressions=regressions,
+        gaps=gaps,
+        base_runs=list(map(_compared_run, base)),
+        head_runs=list(map(_compared_run, head)),
     )
-    return RunComparison(1, base.id, head.id, regressed, overall, rows, next(unmatched), next(unmatched), shared)
+
+
+def _compared_run(run: RunResult) -> ComparedRun:
+    return ComparedRun(id=run.id, suite=run.suite, commit=run.commit, branch=run.branch, dirty=run.dirty)
+
+
+def _paired(old: CellResult, new: CellResult) -> tuple[Pair, int]:
+    """On the cases that both have, and without the attempts that they share, which it counts. No rerun is in it."""
+    same = set(map(_sample, old.attempts)).intersection(map(_sample, new.attempts))
+    cases = {attempt.case for attempt in old.attempts}.intersection(attempt.case for attempt in new.attempts)
+    arms = []
+    for cell in (old, new):
+        own = (each for each in cell.attempts if each.case in cases and _sample(each) not in same)
+        arms.append(Arm.of(cell.label, own))
+    return Pair(*arms), len(same)
+
+
+def _effects(pairs: Sequence[Pair], labels: tuple[str, str]) -> list[Comparison]:
+    """Over all pairs, and then of each. Each of the two families errs towards harm at most 2.5% of the time."""
+    each = compare_pairs(pairs, scores_count=True)
+    if len(each) == 1:
+        return [replace(each[0], control=labels[0], variant=labels[1]), *each]
+    return compare_pairs([pooled(*labels, pairs)], scores_count=True) + each
+
+
+def _hidden_by_uncounted(pairs: Sequence[Pair], labels: tuple[str, str]) -> list[str]:
+    in_base, in_head = count_uncounted(pairs)
+    if (in_base or in_head) and any(each.shows_harm for each in _effects(list(map(at_its_worst, pairs)), labels)):
+        return [
+            f"The uncounted attempts, {in_base:,} in the base and {in_head:,} in the head, could hide a regression."
+        ]
+    return []
 
 
 def _withhold_effect(comparison: Comparison) -> None:
@@ -93,9 +188,9 @@ def _sample(attempt: Attempt) -> str:
     return attempt.carried_from or attempt.id
 
 
-def _matching_cells(base: EvaluationResult, head: EvaluationResult) -> list[tuple[CellResult, CellResult]]:
+def _matching_cells(match: Match) -> list[tuple[CellResult, CellResult]]:
     """By label, or else by what is left of it after the experiment, the agent or the environment changed."""
-    old, new, pairs = list(base.cells), list(head.cells), []
+    old, new, pairs = list(match.base), list(match.head), []
     for part in ("label", "key", "environment", "agent", None):
         for cell in list(new):
             alike = [
@@ -112,7 +207,14 @@ def _flips(base: Arm, head: Arm) -> list[Flip]:
     """Cases that passed every counted attempt on one side, and did not on the other."""
     flips = []
     for case, attempts in head.cases.items():
-        old, new = Counts.of(base.cases.get(case, ())), Counts.of(attempts)
-        if old.counted and new.counted and bool(old.failed) != bool(new.failed):
+        earlier = base.cases.get(case, [])
+        if _has_failed(earlier) == _has_failed(attempts):
+            continue
+        old, new = Counts.of(earlier), Counts.of(attempts)
+        if old.counted and new.counted:
             flips.append(Flip(case, "broke" if new.failed else "fixed", old, new))
     return flips
+
+
+def _has_failed(attempts: list[Attempt]) -> bool:
+    return any(attempt.outcome == "fail" for attempt in attempts)

@@ -55,6 +55,9 @@ def verdict_of(record: Record) -> RunResult:
         selection=plan.request.selection,
         failed_in=plan.request.failed.run if plan.request.failed else None,
         gates=gates,
+        commit=plan.origin.commit if plan.origin else None,
+        branch=plan.origin.branch if plan.origin else None,
+        dirty=plan.origin.is_dirty if plan.origin else False,
     )
 
 

@@ -1,0 +1,182 @@
+"""A head against its base, for the terminal and as Markdown for a pull request."""
+
+from collections.abc import Iterator, Sequence
+
+from fairtrial.core.measures import PASS
+from fairtrial.core.text import one_line, plural
+from fairtrial.reporting import words
+from fairtrial.reporting.blocks import comparison_lines, indented
+from fairtrial.reporting.markdown import comparison_row, table, text
+from fairtrial.reporting.origins import origin_text
+from fairtrial.reporting.styles import Line, Styled, dim, heading, word
+from fairtrial.results.regressions import Regression
+from fairtrial.results.shapes import UNDECIDED, Comparison
+from fairtrial.results.two_runs import ComparedRun, Row, RunComparison
+
+MOST_FLIPS = 50
+MOST_FLIPS_IN_TERMINAL = 10
+MOST_REASONS = 10
+MOST_ROWS = 200
+"""In Markdown, since GitHub refuses a long job summary."""
+
+
+def headline(result: RunComparison) -> str:
+    if result.regressed:
+        return "made it worse"
+    if result.gaps:
+        return "incomplete"
+    return "nothing changed" if result.is_unchanged else result.overall.effect
+
+
+def regression_notes(result: RunComparison) -> list[str]:
+    # The effect over all evaluations is last, and must not be the one that is cut.
+    ordered = sorted(result.regressions, key=lambda each: each.evaluation is not None)
+    return _first(list(map(_regression_text, ordered)))
+
+
+def gap_notes(result: RunComparison) -> list[str]:
+    return _first([one_line(gap, 500) for gap in result.gaps])
+
+
+def _first(reasons: list[str]) -> list[str]:
+    if len(reasons) <= MOST_REASONS:
+        return reasons
+    return [*reasons[:MOST_REASONS], f"And {len(reasons) - MOST_REASONS:,} more, which --json lists."]
+
+
+def _regression_text(each: Regression) -> str:
+    place = "over all evaluations" if each.evaluation is None else f"in {each.evaluation} ({each.cell})"
+    if each.on == PASS:
+        return one_line(f"The pass rate got worse {place}: {each.base:.0%} → {each.head:.0%}.", 500)
+    change = f"{words.amount(each.base)} → {words.amount(each.head)}"
+    return one_line(f"The score {each.on} got worse {place}: {change}.", 500)
+
+
+def _left_out(result: RunComparison) -> list[str]:
+    sides = (("base", result.only_in_base), ("head", result.only_in_head))
+    notes = [f"Only in {side}: {one_line(', '.join(names), 500)}" for side, names in sides if names]
+    if result.shared_attempts:
+        notes.append(f"Left out: {plural(result.shared_attempts, 'adopted attempt')} that both runs hold.")
+    return notes
+
+
+def _run_notes(result: RunComparison) -> list[str]:
+    runs = [("Head", run) for run in result.head_runs] + [("Base", run) for run in result.base_runs]
+    return [f"{side}: {_run_text(run)}" for side, run in runs if run.commit]
+
+
+def _run_text(run: ComparedRun) -> str:
+    parts = [run.id, origin_text(run.commit or "", run.branch, run.dirty)]
+    if run.suite:
+        parts.append(f"suite {one_line(run.suite)}")
+    return " · ".join(parts)
+
+
+def _rows_to_show(result: RunComparison) -> list[Row]:
+    """A cell whose attempts were all adopted has nothing to show."""
+    if not result.shared_attempts:
+        return result.rows
+    return [row for row in result.rows if row.comparison.variant_counts.total]
+
+
+def _is_worse_in_scores_alone(comparison: Comparison) -> bool:
+    return comparison.shows_harm and comparison.effect != "made it worse"
+
+
+def _effect_text(comparison: Comparison) -> str:
+    """The effect is that on the pass rate, and alone it would hide a score that fell."""
+    if not _is_worse_in_scores_alone(comparison):
+        return comparison.effect
+    names = ", ".join(metric.name for metric in comparison.metrics if metric.is_worse)
+    return one_line(f"made it worse in {names}; pass rate: {comparison.effect}")
+
+
+# The terminal
+
+
+def terminal_lines(result: RunComparison, verbose: bool) -> Iterator[Line]:
+    yield [Styled("compare", "bold"), f"  {one_line(words.arms_text(result.overall), 500)}"]
+    yield from ([dim(note)] for note in _run_notes(result))
+    rows = _rows_to_show(result)
+    for row in rows:
+        yield from heading(row.evaluation)
+        yield from indented(_effect_lines(row.comparison, verbose))
+        yield from indented(_flip_lines(row, verbose))
+    if rows and len(result.rows) > 1:
+        yield from heading("Over all evaluations")
+        yield from indented(_effect_lines(result.overall, verbose))
+    yield from ([dim(note)] for note in _left_out(result))
+    if result.regressed:
+        yield from _conclusion(word("made it worse"), regression_notes(result))
+    if result.gaps:
+        yield from _conclusion(Styled("incomplete", "yellow"), gap_notes(result))
+    elif result.is_unchanged:
+        yield from _conclusion(Styled(headline(result), "green"), [])
+
+
+def _conclusion(title: Styled, reasons: list[str]) -> list[Line]:
+    return ["", [title], *(f"  {reason}" for reason in reasons)]
+
+
+def _effect_lines(comparison: Comparison, verbose: bool) -> list[Line]:
+    lines = list(comparison_lines(comparison, verbose))
+    if _is_worse_in_scores_alone(comparison):
+        lines[0] = [Styled(_effect_text(comparison), "red"), f"  {words.arms_text(comparison)}"]
+    return lines
+
+
+def _flip_lines(row: Row, verbose: bool) -> Iterator[Line]:
+    shown = row.flips if verbose else row.flips[:MOST_FLIPS_IN_TERMINAL]
+    for flip in shown:
+        change = f"{words.counts_text(flip.base)} → {words.counts_text(flip.head)}"
+        yield [word(flip.direction, 7), f"{one_line(flip.case or row.name)}  ", dim(change)]
+    if hidden := len(row.flips) - len(shown):
+        yield [dim(f"+{hidden:,} more (-v)")]
+
+
+# Markdown
+
+
+def comparison_summary(result: RunComparison) -> str:
+    sides = f"`{result.head}` against `{result.base}`"
+    if result.against:
+        sides = text(f"Commit {words.arms_text(result.overall)}")
+    lines = [f"## fairtrial: {headline(result)}", "", sides]
+    lines += _list([*regression_notes(result), *gap_notes(result)])
+    if rows := _rows_to_show(result):
+        lines += _effects_table(result.overall, rows)
+        lines += _flips_table(rows)
+    for note in _left_out(result):
+        lines += ["", text(note)]
+    lines += _list(_run_notes(result))
+    return "\n".join(lines) + "\n"
+
+
+def _list(items: Sequence[str]) -> list[str]:
+    if not items:
+        return []
+    return ["", *(f"- {text(item)}" for item in items)]
+
+
+def _effects_table(overall: Comparison, rows: list[Row]) -> Iterator[str]:
+    if len(rows) > MOST_ROWS:
+        rows = sorted(rows, key=lambda row: (not row.comparison.shows_harm, row.comparison.effect == UNDECIDED))
+    named = [("All evaluations", overall)]
+    named += [(f"{row.evaluation} ({row.comparison.variant})", row.comparison) for row in rows[:MOST_ROWS]]
+    cells = [[name, _effect_text(each), *comparison_row(name, each)[2:]] for name, each in named]
+    yield from table(["Evaluation", "Effect", "Lift", "Base", "Head", "Notes"], cells)
+    if len(rows) > MOST_ROWS:
+        yield from ["", f"And {len(rows) - MOST_ROWS:,} more."]
+
+
+def _flips_table(rows: list[Row]) -> Iterator[str]:
+    flips = [
+        [flip.direction, row.evaluation, flip.case or "", words.counts_text(flip.base), words.counts_text(flip.head)]
+        for row in rows
+        for flip in row.flips
+    ]
+    if flips:
+        yield from ["", "### Cases that flipped"]
+        yield from table(["", "Evaluation", "Case", "Base", "Head"], sorted(flips)[:MOST_FLIPS])
+    if len(flips) > MOST_FLIPS:
+        yield from ["", f"And {len(flips) - MOST_FLIPS:,} more."]

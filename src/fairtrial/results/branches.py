@@ -1,0 +1,246 @@
+"""Which stored runs stand for this commit, and which for the branch that it is compared with."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from fairtrial.core.errors import UsageError, did_you_mean
+from fairtrial.records.format import Origin, Request, StoredEvaluation, StoredPlan
+from fairtrial.records.origins import OriginLookup
+from fairtrial.records.record import read_plan, runs_folder
+from fairtrial.results.index import read_index
+
+_RUNS = """
+    SELECT id, stopped_by = 'finished', commit_id, branch, dirty, pull_request
+    FROM runs WHERE commit_id IS NOT NULL ORDER BY id DESC"""
+_REF_PREFIX = re.compile(r"^(refs/heads/|refs/remotes/[^/]+/|(remotes/)?(origin|upstream)/)")
+_NOT_WHOLE = "A regrade, and a run with --failed, --case or --where, do not count."
+
+
+class Run(NamedTuple):
+    id: str
+    is_finished: bool
+    origin: Origin
+
+
+class Series(NamedTuple):
+    """Runs that follow one another. A workflow may run the same evaluations in several."""
+
+    suite: str | None
+    experiment: str | None
+    profile: str | None
+    agents: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.suite or self.experiment or "run"
+
+    @property
+    def description(self) -> str:
+        text = "`fairtrial run`"
+        if self.suite or self.experiment:
+            text = f"The {'suite' if self.suite else 'experiment'} {self.name}"
+        flags = [f"--agent {agent}" for agent in self.agents]
+        if self.profile:
+            flags.append(f"--profile {self.profile}")
+        return f"{text} with {' '.join(flags)}" if flags else text
+
+
+class Part(NamedTuple):
+    """The cells that one evaluation has in one series."""
+
+    series: Series
+    evaluation: str
+
+
+class Source(NamedTuple):
+    run: Run
+    request: Request
+    part: Part
+
+
+class Choice(NamedTuple):
+    branch: str
+    matches: list[tuple[Source | None, Source | None]]
+    """The base's and the head's."""
+    missing: list[str]
+    """In words, what ran on the base and should have run at this commit."""
+
+
+def current_origin(root: Path) -> Origin:
+    origin = OriginLookup(root).result()
+    if origin is None:
+        raise UsageError(
+            f"The commit of {root} is not known. That takes a git repository with a commit, and a working git."
+        )
+    return origin
+
+
+def stored_runs(root: Path) -> list[Run]:
+    """Those that know their commit, newest first."""
+    runs = []
+    for run, is_finished, commit, branch, dirty, proposed in read_index(root, lambda db: db.execute(_RUNS).fetchall()):
+        origin = Origin(commit=commit, branch=branch, is_dirty=bool(dirty), is_pull_request=bool(proposed))
+        runs.append(Run(run, bool(is_finished), origin))
+    return runs
+
+
+def runs_of_commit(runs: Sequence[Run], here: Origin) -> list[Run]:
+    """A new branch starts at a commit of its base, whose runs are not its own."""
+    found = []
+    for run in runs:
+        origin = run.origin
+        is_same_place = (origin.branch, origin.is_pull_request) == (here.branch, here.is_pull_request)
+        is_undone = origin.is_dirty and not here.is_dirty
+        if origin.commit == here.commit and (is_same_place or origin.branch is None) and not is_undone:
+            found.append(run)
+    if not found:
+        raise _no_run(here, "")
+    return found
+
+
+def choose_runs(root: Path, here: Origin, branch: str, may_be_missing: Sequence[str]) -> Choice:
+    runs = stored_runs(root)
+    if not any(run.origin.branch == branch for run in runs):
+        branch = _REF_PREFIX.sub("", branch)
+    own = runs_of_commit(runs, here)
+    if here.is_dirty and here.branch == branch and not here.is_pull_request:
+        # The uncommitted changes are what is being compared.
+        own = [run for run in own if run.origin.is_dirty]
+    head = _newest(root, own)
+    if not head:
+        raise _no_run(here, f" {_NOT_WHOLE}" if own else "")
+    on_branch = [run for run in runs if _is_of_branch(run.origin, branch) and run not in own]
+    expected = _expected(root, on_branch)
+    base = _newest(root, [run for run in on_branch if run.is_finished], wanted={*head, *expected})
+    if not base:
+        raise _no_base(runs, branch)
+    matches = _matches(base, head, expected)
+    gone = [old for old, new in matches if old and not new]
+    return Choice(branch, matches, _missing(gone, list(head.values()), may_be_missing))
+
+
+def _is_of_branch(origin: Origin, branch: str) -> bool:
+    """A pull request's branch may have any name, as a fork's `main` does."""
+    return origin.branch == branch and not origin.is_dirty and not origin.is_pull_request
+
+
+def _no_run(here: Origin, hint: str) -> UsageError:
+    place = f"Commit {here.commit[:7]}" + (f" on {here.branch}" if here.branch else "")
+    return UsageError(f"{place} has no run of its own. Run the evaluations first, or see why they did not start.{hint}")
+
+
+def _no_base(runs: Sequence[Run], branch: str) -> UsageError:
+    branches = [run.origin.branch for run in runs if run.origin.branch and not run.origin.is_pull_request]
+    if branch in branches:
+        hint = f" A run with uncommitted changes is no base. {_NOT_WHOLE}"
+    else:
+        hint = did_you_mean(branch, branches)
+    return UsageError(
+        f"The branch {branch!r} has no finished run to compare with.{hint} "
+        "Run the evaluations on that branch, and keep its .fairtrial folder."
+    )
+
+
+def _sources(root: Path, run: Run) -> list[Source]:
+    # The index may still list a run whose plan has since been damaged.
+    with suppress(UsageError):
+        plan = read_plan(runs_folder(root) / run.id)
+        return [Source(run, plan.request, part) for part in _whole_parts(plan)]
+    return []
+
+
+def _whole_parts(plan: StoredPlan) -> Iterator[Part]:
+    request = plan.request
+    if request.kind == "regrade" or request.failed or request.cases or request.where:
+        return
+    for evaluation in plan.evaluations:
+        if not _has_only_some_cells(request, evaluation):
+            for experiment in dict.fromkeys(cell.experiment for cell in evaluation.cells):
+                yield Part(Series(request.suite, experiment, request.profile, request.agents), evaluation.id)
+
+
+def _has_only_some_cells(request: Request, evaluation: StoredEvaluation) -> bool:
+    """A filter that does not name the evaluation has chosen it by a cell's key."""
+    title = " › ".join([evaluation.file, *evaluation.groups, evaluation.name])
+    names = [text for text in request.filters if text not in evaluation.file]
+    if any(text in title or text in evaluation.id for text in names):
+        return False
+    return any(text in cell.key for text in names for cell in evaluation.cells)
+
+
+def _newest(root: Path, runs: Sequence[Run], wanted: set[Part] | None = None) -> dict[Part, Source]:
+    """Older plans are not read once all that is wanted has been found."""
+    found: dict[Part, Source] = {}
+    for run in runs:
+        for source in _sources(root, run):
+            found.setdefault(source.part, source)
+        if wanted and wanted <= found.keys():
+            break
+    return found
+
+
+def _expected(root: Path, runs: Sequence[Run]) -> set[Part]:
+    """What the branch runs today. Older commits add to the newest only while it may have run less than usual."""
+    commits: dict[str, list[Run]] = {}
+    for run in runs:
+        commits.setdefault(run.origin.commit, []).append(run)
+    expected: set[Part] = set()
+    newer_selection = None
+    for own in commits.values():
+        sources = _newest(root, own).values()
+        selection = {(each.part.series, _selection(each)) for each in sources}
+        # Two commits that select alike show the branch's habit.
+        if selection == newer_selection:
+            break
+        expected.update(each.part for each in sources)
+        if sources and all(each.run.is_finished for each in sources):
+            if not any(map(_selection, sources)):
+                break
+            newer_selection = selection
+    return expected
+
+
+def _selection(source: Source) -> tuple[str, ...]:
+    """Empty when it ran every evaluation."""
+    return (*source.request.filters, *(f"--tag {tag}" for tag in source.request.tags))
+
+
+def _matches(
+    base: dict[Part, Source], head: dict[Part, Source], expected: set[Part]
+) -> list[tuple[Source | None, Source | None]]:
+    left: dict[tuple[str | None, str | None, str], list[Source]] = {}
+    for part, source in base.items():
+        if part in expected and part not in head:
+            left.setdefault((part.series.suite, part.series.experiment, part.evaluation), []).append(source)
+    matches: list[tuple[Source | None, Source | None]] = []
+    for part, source in sorted(head.items(), key=lambda item: item[1].run.id):
+        old = base.get(part)
+        others = left.get((part.series.suite, part.series.experiment, part.evaluation), [])
+        if old is None and len(others) == 1:
+            # The change under test may be that of --agent or --profile.
+            old = others.pop()
+        matches.append((old, source))
+    return matches + [(source, None) for sources in left.values() for source in sources]
+
+
+def _missing(gone: Sequence[Source], head: Sequence[Source], may_be_missing: Sequence[str]) -> list[str]:
+    """An evaluation that the head would have run, had it still been there, is removed and not missing."""
+    selections: dict[Series, set[tuple[str, ...]]] = {}
+    for source in head:
+        selections.setdefault(source.part.series, set()).add(_selection(source))
+    missing = []
+    for source in gone:
+        series, evaluation = source.part
+        if any(
+            fnmatchcase(name, each) or name == each for name in (series.name, evaluation) for each in may_be_missing
+        ):
+            continue
+        if series not in selections:
+            missing.append(series.description)
+        elif selections[series].isdisjoint({(), _selection(source)}):
+            missing.append(f"The evaluation {evaluation}")
+    return list(dict.fromkeys(missing))
