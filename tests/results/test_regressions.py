@@ -1,0 +1,156 @@
+"""What `compare` makes of missing results, of scores, and of a branch's runs."""
+
+import json
+import shutil
+
+import pytest
+from support.repository import commit, git
+
+GATE = ("compare", "--fail-on-regression")
+AGAINST = (*GATE, "--against", "main")
+
+
+def declare(project, name="a", cases=40):
+    project.evals(
+        f"""
+        @evaluate("it", agent=function(echo), cases=[{{"key": f"k{{n}}", "n": n}} for n in range({cases})])
+        async def _(c, case):
+            assert case["n"] >= int(os.environ.get("FAILS", 0))
+        """,
+        name,
+    )
+
+
+def copy_run(project, source, change):
+    """A newer run like `source`, with each attempt edited."""
+    folder = shutil.copytree(source, source.with_name(f"29990101T000000Z-{len(project.runs):04x}"))
+    for name in ("plan.json", "journal.jsonl"):
+        (folder / name).write_text((folder / name).read_text().replace(source.name, folder.name))
+    entries = list(map(json.loads, (folder / "journal.jsonl").read_text().splitlines()))
+    for entry in entries:
+        if entry["type"] == "attempt":
+            entry.update(change(int(entry["case"][1:])))
+    (folder / "journal.jsonl").write_text("".join(json.dumps(entry) + "\n" for entry in entries))
+    return folder.name
+
+
+def test_uncounted_attempts(project):
+    declare(project)
+    project.run("run", code=0)
+    [whole] = project.runs
+
+    def run_with(fails=0, uncounted=0):
+        outcomes = ["infra error"] * uncounted + ["fail"] * fails + ["pass"] * 40
+        return copy_run(project, whole, lambda n: {"outcome": outcomes[n]})
+
+    mostly_lost = run_with(uncounted=30)
+    assert "30 of 40 attempts uncounted in the head" in project.run(*GATE, code=3).out
+    assert "## fairtrial: incomplete" in project.run("compare", "--md", code=0).out
+    project.run(*GATE, whole.name, run_with(uncounted=2), code=0)
+    assert "could hide" in project.run(*GATE, whole.name, run_with(fails=4, uncounted=3), code=3).out
+    assert "30 in the base" in project.run(*GATE, mostly_lost, run_with(fails=20), "--json", code=3).json["gaps"][0]
+
+
+def test_a_score_that_got_worse_is_named(project):
+    declare(project, cases=10)
+    project.run("run", code=0)
+    for slower in (0, 5):
+        scores = [{"scores": {"wait": n + slower}, "lowerIsBetter": ["wait"]} for n in range(10)]
+        copy_run(project, project.runs[0], scores.__getitem__)
+    for flags in ((), ("--md",)):
+        out = project.run(*GATE, *flags, code=1).out
+        assert "The score wait got worse in a/it" in out
+        assert "made it worse in wait; pass rate: can't tell yet" in out
+    [regression] = project.run(*GATE, "--json", code=1).json["regressions"]
+    assert (regression["on"], regression["base"], regression["head"]) == ("wait", 4.5, 9.5)
+
+
+def test_only_whole_finished_runs_are_a_base(project):
+    declare(project, cases=8)
+    commit(project)
+    project.run("run", env={"FAILS": "1"}, code=1)
+    [base] = project.runs
+    for arguments in (["regrade"], ["run", "--failed", base.name], ["run", "--where", "n=1"]):
+        project.run(*arguments)
+    project.run("run", "--max-attempts", 2, code=3)
+    declare(project, cases=9)
+    project.run("run", code=0)
+
+    git(project, "checkout", "-b", "<b>new</b>")
+    assert "has no run of its own" in project.run(*AGAINST, code=2).err
+    declare(project, "added", cases=1)
+    commit(project)
+    project.run("run", code=0)
+    result = project.run(*GATE, "--against", "origin/main", "--json", code=0).json
+    assert [run["id"] for run in result["baseRuns"]] == [base.name]
+    assert result["onlyInHead"][0].startswith("added/it")
+    assert "Did you mean 'main'" in project.run("compare", "--against", "mian", code=2).err
+
+    project.run("run", "--max-attempts", 9, code=3)
+    stopped = project.run(*AGAINST, "--md", code=3).out
+    assert "did not finish: its budget ran out" in stopped
+    assert "on &lt;b&gt;new" in stopped
+
+
+def test_a_filtered_head_lacks_results_and_a_deleted_evaluation_does_not(project):
+    for name in ("kept", "other"):
+        declare(project, name, cases=1)
+    commit(project)
+    project.run("run", code=0)
+    git(project, "checkout", "-b", "change")
+    project.run("run", "kept", code=0)
+    assert "The evaluation other/it ran on main" in project.run(*AGAINST, code=3).out
+    git(project, "rm", "evals/other.eval.py")
+    commit(project)
+    project.run("run", code=0)
+    assert "Only in base: other/it" in project.run(*AGAINST, code=0).out
+
+
+def test_second_tries_make_no_flip(project):
+    project.evals("""
+        @evaluate("it", agent=function(echo), cases=[{"key": f"k{n}"} for n in range(8)])
+        async def _(c, case):
+            assert (Path(".fairtrial") / "lucky").exists()
+    """)
+    project.source("experiments/e.py", "experiment = Experiment()")
+    project.run("exp", "e", code=1)
+    project.write(".fairtrial/lucky", "")
+    [cell] = project.run("exp", "e", "--rerun", "failed", "--json").evaluations["it"]["cells"]
+    assert [each["outcome"] for each in cell["reruns"]] == ["pass"] * 8
+    result = project.run(*GATE, "--json", code=0).json
+    assert (result["rows"][0]["flips"], result["overall"]["effect"]) == ([], "can't tell yet")
+
+
+def test_a_run_in_a_subfolder_of_a_worktree_records_its_origin(project):
+    declare(project, cases=1)
+    git(project, "init")
+    assert project.run("run", "--json", code=0).json["runs"][0]["commit"] is None
+    assert "is not known" in project.run(*AGAINST, code=2).err
+    shutil.copytree(project.root / "evals", project.root / "sub/evals")
+    head = commit(project)
+    git(project, "worktree", "add", "-b", "side", "../tree")
+    [run] = project.run("run", "--json", cwd="../tree/sub", code=0).json["runs"]
+    assert (run["commit"], run["branch"], run["dirty"]) == (head, "side", False)
+    assert f"{head[:7]} on side" in project.run("show", cwd="../tree/sub").out
+    assert project.run("history", cwd="../tree/sub").out.split()[-2:] == [head[:7], "side"]
+    rows = project.run("query", "SELECT commit_id, branch FROM runs", "--json", cwd="../tree/sub").json
+    assert rows == [{"commit_id": head, "branch": "side"}]
+
+
+@pytest.mark.parametrize(
+    ("variables", "branch", "is_pull_request"),
+    [
+        ({"CI_COMMIT_BRANCH": "main"}, "main", 0),
+        ({"CI_MERGE_REQUEST_SOURCE_BRANCH_NAME": "main"}, "main", 1),
+        ({"GITHUB_REF_NAME": "main", "GITHUB_REF_TYPE": "tag"}, None, 0),
+        ({"GITHUB_REF_NAME": "main", "GITHUB_SHA": "another commit"}, None, 0),
+        ({"GITHUB_REF_NAME": "main", "GITHUB_SHA": "abc", "GITHUB_WORKSPACE": ".", "PATH": "/no-git"}, "main", 0),
+    ],
+)
+def test_the_branch_of_a_detached_head(project, variables, branch, is_pull_request):
+    declare(project, cases=1)
+    commit(project)
+    git(project, "checkout", "--detach")
+    project.run("run", env=variables, code=0)
+    origin = json.loads((project.runs[0] / "plan.json").read_text())["origin"]
+    assert (origin["branch"], origin["isPullRequest"]) == (branch, is_pull_request)
