@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from bisect import bisect_right
 from collections.abc import Iterator
 from pathlib import Path
@@ -166,6 +167,7 @@ def read_record(folder: Path, *, brief: bool = False) -> Record:
 def _shorten(attempt: Attempt) -> None:
     """Even empty values are shared, since they would be half of what is left."""
     attempt.assertions, attempt.turns, attempt.observations = _BLANK.assertions, _BLANK.turns, _BLANK.observations
+    attempt.case = attempt.case and sys.intern(attempt.case)
     if attempt.usage == _BLANK.usage:
         attempt.usage = _BLANK.usage
     if attempt.scores == _BLANK.scores:

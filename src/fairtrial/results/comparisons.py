@@ -10,7 +10,7 @@ from fairtrial.inference.fixed import compare_fixed
 from fairtrial.records.format import Attempt, StoredComparison
 from fairtrial.results.gates import owed, was_not_needed, why_open
 from fairtrial.results.looks import Looks
-from fairtrial.results.measures import Measure, means_of, score_names
+from fairtrial.results.measures import Measure, means_of, score_names, strata_of
 from fairtrial.results.metrics import call_effect, call_effects, costs
 from fairtrial.results.shapes import EQUIVALENT, UNDECIDED, Comparison, Counts, Effect, Metric
 
@@ -23,7 +23,11 @@ class Arm(NamedTuple):
     def of(cls, label: str, attempts: Iterable[Attempt]) -> "Arm":
         cases: dict[Any, list[Attempt]] = {}
         for attempt in attempts:
-            cases.setdefault(attempt.case, []).append(attempt)
+            if attempt.case in cases:
+                cases[attempt.case].append(attempt)
+            else:
+                # A list that is appended to keeps room for four, and most cases have one attempt.
+                cases[attempt.case] = [attempt]
         return cls(label, cases)
 
     def first(self, rounds: int) -> "Arm":
@@ -41,13 +45,10 @@ class Pair(NamedTuple):
         return Measure.over(name, (attempt for arm in self for attempt in arm.attempts()))
 
     def strata(self, measure: Measure) -> list[Stratum]:
-        def values(attempts: list[Attempt]) -> list[float | None]:
-            return [measure.value(attempt) for attempt in attempts if not was_not_needed(attempt)]
+        def values(attempts: list[Attempt]) -> tuple[float | None, ...]:
+            return tuple([measure.value(attempt) for attempt in attempts if not was_not_needed(attempt)])
 
-        theirs = self.variant.cases
-        return [
-            Stratum(values(own), values(theirs[case])) for case, own in self.control.cases.items() if case in theirs
-        ]
+        return strata_of(self.control.cases, self.variant.cases, values)
 
     def having(self, name: str) -> "Pair":
         """Of pooled evaluations, those that give this score. To the others it does not apply."""

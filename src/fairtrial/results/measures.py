@@ -1,12 +1,17 @@
 """What an attempt is measured by. Pass or fail is one measure, and each score is another."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from fairtrial.core.measures import PASS, Better
 from fairtrial.inference.estimates import Stratum
 from fairtrial.records.format import Attempt
+
+ByCase = Mapping[Any, list[Attempt]]
+Side = tuple[float | None, ...]
+_MOST_SHARED = 1000
 
 
 @dataclass
@@ -82,15 +87,37 @@ def score_names(attempts: Iterable[Attempt]) -> list[str]:
     return list(names)
 
 
+def strata_of(control: ByCase, variant: ByCase, values: Callable[[list[Attempt]], Side]) -> list[Stratum]:
+    """One for each case that both have. Passes and fails come in few patterns, so equal strata are one object."""
+    strata = []
+    shared: dict[tuple[Side, Side], Stratum] = {}
+    for case, own in control.items():
+        if (theirs := variant.get(case)) is None:
+            continue
+        sides = (values(own), values(theirs))
+        stratum = shared.get(sides) or Stratum(*sides)
+        if len(shared) < _MOST_SHARED:
+            shared[sides] = stratum
+        strata.append(stratum)
+    return strata
+
+
 def means_of(strata: Sequence[Stratum]) -> tuple[float, float] | None:
     """The control's and the variant's. Each case weighs the same, as in the lift."""
     controls, variants = [], []
     for stratum in strata:
-        control, variant = ([value for value in side if value is not None] for side in stratum)
-        if control and variant:
-            controls.append(mean(control))
-            variants.append(mean(variant))
+        control, variant = _mean_of_counted(stratum.control), _mean_of_counted(stratum.variant)
+        if control is not None and variant is not None:
+            controls.append(control)
+            variants.append(variant)
     return (mean(controls), mean(variants)) if controls else None
+
+
+def _mean_of_counted(side: Sequence[float | None]) -> float | None:
+    if len(side) == 1:
+        return side[0]
+    values = [value for value in side if value is not None]
+    return mean(values) if values else None
 
 
 def mean(values: Sequence[float]) -> float:

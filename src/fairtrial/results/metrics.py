@@ -1,13 +1,13 @@
 """Tokens, cost, time and tool calls, compared between two arms."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
 
-from fairtrial.inference.estimates import ALPHA, Stratum
+from fairtrial.inference.estimates import ALPHA
 from fairtrial.inference.fixed import compare_fixed
 from fairtrial.inference.holm import holm
 from fairtrial.records.format import Attempt
-from fairtrial.results.measures import means_of
+from fairtrial.results.measures import ByCase, Side, means_of, strata_of
 from fairtrial.results.shapes import UNDECIDED, Metric
 
 _COSTS: dict[str, Callable[[Attempt], float | None]] = {
@@ -18,27 +18,24 @@ _COSTS: dict[str, Callable[[Attempt], float | None]] = {
     "tool calls": lambda attempt: attempt.tool_calls,
 }
 
-ByCase = Mapping[Any, Sequence[Attempt]]
-
 
 def costs(control: ByCase, variant: ByCase) -> list[Metric]:
     """Uncorrected, and with no effect called yet."""
     metrics = []
+    counted = [each for side in (control, variant) for tries in side.values() for each in tries if each.counted]
     for name, read in _COSTS.items():
         # One with no price leaves the cost unknown, and nothing is to be said of what is always zero.
-        values = {
-            read(each) for side in (control, variant) for tries in side.values() for each in tries if each.counted
-        }
+        values = set(map(read, counted))
         if None in values or not any(values):
             continue
-        strata = [
-            Stratum(*([read(each) for each in tries if each.counted] for tries in (control[case], variant[case])))
-            for case in control
-            if case in variant
-        ]
+        strata = strata_of(control, variant, partial(_spent, read))
         if means := means_of(strata):
             metrics.append(Metric(name, *means, UNDECIDED, compare_fixed([strata])[0].p))
     return metrics
+
+
+def _spent(read: Callable[[Attempt], float | None], attempts: list[Attempt]) -> Side:
+    return tuple([read(each) for each in attempts if each.counted])
 
 
 def call_effects(family: Sequence[Metric]) -> None:
