@@ -39,7 +39,7 @@ def against_branch(root: Path, branch: str, may_be_missing: Sequence[str]) -> Ru
         matches.append(Match(evaluation, _cells(evaluations, old), _cells(evaluations, new)))
     result = compare_matches(base, head, matches, (choice.branch, here.commit[:7]))
     result.against = choice.branch
-    result.gaps[:0] = [f"{name} ran on {choice.branch} and has no run at this commit." for name in choice.missing]
+    result.gaps = choice.gaps + result.gaps
     return result
 
 

@@ -55,6 +55,11 @@ class Part(NamedTuple):
     series: Series
     evaluation: str
 
+    @property
+    def identity(self) -> tuple[str | None, str | None, str]:
+        """The same under any --agent or --profile."""
+        return self.series.suite, self.series.experiment, self.evaluation
+
 
 class Source(NamedTuple):
     run: Run
@@ -66,8 +71,8 @@ class Choice(NamedTuple):
     branch: str
     matches: list[tuple[Source | None, Source | None]]
     """The base's and the head's."""
-    missing: list[str]
-    """In words, what ran on the base and should have run at this commit."""
+    gaps: list[str]
+    """As sentences, what one side lacks that it should have."""
 
 
 def current_origin(root: Path) -> Origin:
@@ -118,9 +123,16 @@ def choose_runs(root: Path, here: Origin, branch: str, may_be_missing: Sequence[
     base = _newest(root, [run for run in on_branch if run.is_finished], wanted={*head, *expected})
     if not base:
         raise _no_base(runs, branch)
-    matches = _matches(base, head, expected)
-    gone = [old for old, new in matches if old and not new]
-    return Choice(branch, matches, _missing(gone, list(head.values()), may_be_missing))
+    matches, gone = _matches(base, head, expected)
+    gaps = []
+    for name in _missing(gone, list(head.values()), may_be_missing):
+        gaps.append(f"{name} ran on {branch} and has no run at this commit.")
+    for old, new in matches:
+        # It is not new, so it cannot pass for lack of a base.
+        if old is None and new.part in expected:
+            gaps.append(f"The evaluation {new.part.evaluation} has no finished run on {branch}.")
+    dropped = [source for source in gone if source.run.is_finished]
+    return Choice(branch, [*matches, *((source, None) for source in dropped)], list(dict.fromkeys(gaps)))
 
 
 def _is_of_branch(origin: Origin, branch: str) -> bool:
@@ -183,12 +195,12 @@ def _newest(root: Path, runs: Sequence[Run], wanted: set[Part] | None = None) ->
     return found
 
 
-def _expected(root: Path, runs: Sequence[Run]) -> set[Part]:
+def _expected(root: Path, runs: Sequence[Run]) -> dict[Part, Source]:
     """What the branch runs today. Older commits add to the newest only while it may have run less than usual."""
     commits: dict[str, list[Run]] = {}
     for run in runs:
         commits.setdefault(run.origin.commit, []).append(run)
-    expected: set[Part] = set()
+    expected: dict[Part, Source] = {}
     newer_selection = None
     for own in commits.values():
         sources = _newest(root, own).values()
@@ -196,7 +208,8 @@ def _expected(root: Path, runs: Sequence[Run]) -> set[Part]:
         # Two commits that select alike show the branch's habit.
         if selection == newer_selection:
             break
-        expected.update(each.part for each in sources)
+        for source in sources:
+            expected.setdefault(source.part, source)
         if sources and all(each.run.is_finished for each in sources):
             if not any(map(_selection, sources)):
                 break
@@ -210,21 +223,21 @@ def _selection(source: Source) -> tuple[str, ...]:
 
 
 def _matches(
-    base: dict[Part, Source], head: dict[Part, Source], expected: set[Part]
-) -> list[tuple[Source | None, Source | None]]:
+    base: dict[Part, Source], head: dict[Part, Source], expected: dict[Part, Source]
+) -> tuple[list[tuple[Source | None, Source]], list[Source]]:
+    """Each part of the head after its base, and what is expected and left over."""
     left: dict[tuple[str | None, str | None, str], list[Source]] = {}
-    for part, source in base.items():
-        if part in expected and part not in head:
-            left.setdefault((part.series.suite, part.series.experiment, part.evaluation), []).append(source)
-    matches: list[tuple[Source | None, Source | None]] = []
+    for part, source in expected.items():
+        if part not in head:
+            left.setdefault(part.identity, []).append(base.get(part, source))
+    matches = []
     for part, source in sorted(head.items(), key=lambda item: item[1].run.id):
-        old = base.get(part)
-        others = left.get((part.series.suite, part.series.experiment, part.evaluation), [])
-        if old is None and len(others) == 1:
+        old, others = base.get(part), left.get(part.identity, [])
+        if part not in expected and len(others) == 1 and others[0].run.is_finished:
             # The change under test may be that of --agent or --profile.
             old = others.pop()
         matches.append((old, source))
-    return matches + [(source, None) for sources in left.values() for source in sources]
+    return matches, [source for sources in left.values() for source in sources]
 
 
 def _missing(gone: Sequence[Source], head: Sequence[Source], may_be_missing: Sequence[str]) -> list[str]:
@@ -243,4 +256,4 @@ def _missing(gone: Sequence[Source], head: Sequence[Source], may_be_missing: Seq
             missing.append(series.description)
         elif selections[series].isdisjoint({(), _selection(source)}):
             missing.append(f"The evaluation {evaluation}")
-    return list(dict.fromkeys(missing))
+    return missing
