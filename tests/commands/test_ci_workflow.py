@@ -126,6 +126,8 @@ def test_two_suites(project):
     )
     commit(project)
     Job(project, APP)
+    commit(project)
+    Job(project, f"{APP} --suite refunds")
 
     commit(project)
     job = Job(project, f"{APP} --suite refunds", proposed="half")

@@ -29,7 +29,9 @@ def show(terminal: Terminal, root: Path, names: Sequence[str], md: bool, html: P
     for name in names:
         record, result = _open(root, name)
         if html:
-            path = html if len(names) == 1 else html.parent / f"{html.stem}-{result.id}{html.suffix}"
+            path = html
+            if len(names) > 1 and not html.is_dir():
+                path = html.with_name(f"{html.stem}-{result.id}{html.suffix}")
             _write_page(record, result, path)
             terminal.show([f"Wrote {path}"] * (not md))
         results.append(result)

@@ -46,7 +46,9 @@ async def run_suites(session: Session, suites: Suites, names: Sequence[str], req
     for plan in plans:
         session.terminal.show([""] * bool(results) + [[Styled(f"suite {plan.request.suite}", "bold")]])
         try:
-            results.append(result := await conduct(session, Present(plan, session.watch)))
+            present = Present(plan, session.watch)
+            present.stored.suites = [suite.id for suite in suites.suites]
+            results.append(result := await conduct(session, present))
         except KeyboardInterrupt:
             if not results:
                 raise

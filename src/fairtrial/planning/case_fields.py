@@ -60,7 +60,7 @@ def _columns(cases: Sequence[Mapping[str, Any]]) -> Columns:
 
 def _column(values: list[Any], kinds: set[type]) -> list[Value]:
     if kinds == {int} and max(map(abs, values)) < 2**63:
-        return list(map(str, values))
+        values, kinds = list(map(str, values)), {str}
     if kinds == {str} and max(map(len, values)) <= LONGEST_VALUE:
         # One look at the whole column nearly always shows that there is nothing to mask.
         whole = "\n".join(values)

@@ -171,6 +171,8 @@ class StoredPlan(Data):
     loaded: list[tuple[str, str, str]] = []
     """In format 1: who read what, and its digest, while the project loaded."""
     origin: Origin | None = None
+    suites: list[str] = []
+    """All that the application declares, whether or not they were run."""
 
     @property
     def size(self) -> int:

@@ -64,6 +64,7 @@ class Part(NamedTuple):
 class Source(NamedTuple):
     run: Run
     request: Request
+    declared_suites: list[str]
     part: Part
 
 
@@ -148,7 +149,7 @@ def _no_run(here: Origin, hint: str) -> UsageError:
 def _no_base(runs: Sequence[Run], branch: str) -> UsageError:
     branches = [run.origin.branch for run in runs if run.origin.branch and not run.origin.is_pull_request]
     if branch in branches:
-        hint = f" A run with uncommitted changes is no base. {_NOT_WHOLE}"
+        hint = f" This commit's own runs, and those with uncommitted changes, are no base. {_NOT_WHOLE}"
     else:
         hint = did_you_mean(branch, branches)
     return UsageError(
@@ -161,7 +162,7 @@ def _sources(root: Path, run: Run) -> list[Source]:
     # The index may still list a run whose plan has since been damaged.
     with suppress(UsageError):
         plan = read_plan(runs_folder(root) / run.id)
-        return [Source(run, plan.request, part) for part in _whole_parts(plan)]
+        return [Source(run, plan.request, plan.suites, part) for part in _whole_parts(plan)]
     return []
 
 
@@ -214,7 +215,21 @@ def _expected(root: Path, runs: Sequence[Run]) -> dict[Part, Source]:
             if not any(map(_selection, sources)):
                 break
             newer_selection = selection
-    return expected
+    return expected | _suites_left_out(root, runs, expected)
+
+
+def _suites_left_out(root: Path, runs: Sequence[Run], expected: dict[Part, Source]) -> dict[Part, Source]:
+    """Those that the branch still declares, and last ran at an older commit."""
+    left_out = {suite for source in expected.values() for suite in source.declared_suites}
+    left_out -= {part.series.suite for part in expected}
+    found: dict[Part, Source] = {}
+    for run in runs:
+        if not left_out:
+            break
+        sources = [source for source in _sources(root, run) if source.part.series.suite in left_out]
+        found |= {source.part: source for source in sources}
+        left_out -= {source.part.series.suite for source in sources}
+    return found
 
 
 def _selection(source: Source) -> tuple[str, ...]:
