@@ -157,6 +157,8 @@ class Origin(Data):
     commit: str
     branch: str | None
     is_dirty: bool
+    """A tracked file had uncommitted changes."""
+    is_pull_request: bool = False
 
 
 class StoredPlan(Data):
@@ -169,6 +171,8 @@ class StoredPlan(Data):
     loaded: list[tuple[str, str, str]] = []
     """In format 1: who read what, and its digest, while the project loaded."""
     origin: Origin | None = None
+    suites: list[str] = []
+    """All that the application declares, whether or not they were run."""
 
     @property
     def size(self) -> int:
