@@ -184,7 +184,7 @@ def test_an_experiments_failures_execute_and_are_never_adopted(project):
     assert ran(project, "exp", "--failed", "base", "a/other") == "e:z"
     project.run("exp", "base", code=1)
     assert ran(project, "exp", "base", "--failed", "a/many") == "e:a"
-    assert ran(project, "exp", "--rerun", "base", "a/other") == "e:z"
+    assert ran(project, "exp", "--rerun", "base", "a/other", code=1) == "e:z"
 
 
 def test_a_suites_failures_run_again(project):

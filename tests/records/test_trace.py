@@ -106,7 +106,7 @@ def test_repeated_content_is_stored_once_and_a_regrade_gets_the_calls_back(proje
     assert len(gzip.decompress(stored)) < 2 * len(model.requests[-1].text)
     assert project.run("regrade", "--json", code=0).attempts[0]["observations"] == attempt["observations"]
     assert attempt["id"] in project.run("trace").out
-    assert "tokens" not in project.run("compare", "-v", code=0).out
+    assert "tokens 6,710 → 6,710" in project.run("compare", "-v", code=0).out
 
     (project.root / attempt["artifacts"] / TRACE_FILE).write_bytes(stored[:100])
     assert project.run("regrade", "--json", code=3).attempts[0]["error"]["cause"] == "replay"

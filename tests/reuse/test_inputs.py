@@ -183,3 +183,63 @@ def test_imports_and_the_environment_are_pythons_own(project):
     """)
     project.run("run", code=0)
     project.run("exp", "main", code=0)
+
+
+ROUNDABOUT = {
+    "a late import of a module that the body has too": (
+        {"bot.py": "from shared import WORD"},
+        "import shared\ndef agent(prompt):\n    import bot\n    return bot.WORD",
+        "shared.WORD",
+    ),
+    "a registry": (
+        {
+            "tools.py": "from registry import TOOLS\nfrom shared import WORD\nTOOLS['f'] = WORD",
+            "registry.py": "TOOLS = {}",
+        },
+        "import shared, tools\nfrom registry import TOOLS\nagent = lambda prompt: TOOLS['f']",
+        "shared.WORD and tools",
+    ),
+    "a cache that a body fills first": (
+        {},
+        """import functools
+load = functools.cache(lambda: Path("shared.py").read_text())
+agent = lambda prompt: load()
+@evaluate("first", agent=noop())
+async def _(c):
+    assert load()""",
+        "True",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ROUNDABOUT)
+def test_a_roundabout_way_to_the_agent_is_an_input(project, name):
+    files, start, check = ROUNDABOUT[name]
+    for file, text in {**files, "shared.py": "WORD = 'one'"}.items():
+        project.write(file, text)
+    project.evals(
+        f"{start}\n@evaluate('it', agent=function(agent))\nasync def _(c):\n    assert await c.send('q') and {check}"
+    )
+    project.source("experiments/main.py", "experiment = Experiment(concurrency=1)")
+    project.run("exp", "main", code=0)
+    assert verbs(project)["it"] == "adopt"
+    project.edit("shared.py", "one", "two")
+    assert foreseen(project)["it"] == [("execute", "changed: shared.py")]
+
+
+def test_a_database_keeps_its_locks_and_a_temporary_folder_is_no_input(project):
+    project.edit(
+        "app.py",
+        "import late",
+        """import subprocess, tempfile
+    holder = sqlite3.connect("facts.db", isolation_level=None)
+    holder.execute("BEGIN EXCLUSIVE")
+    sqlite3.connect("facts.db")
+    rival = "import sqlite3; sqlite3.connect('facts.db', timeout=0).execute('BEGIN EXCLUSIVE')"
+    assert subprocess.run([sys.executable, "-c", rival], capture_output=True).returncode
+    holder.close()
+    with tempfile.TemporaryDirectory() as folder:
+        os.listdir(folder)""",
+    )
+    project.run("exp", "main", "--concurrency", 1, code=0)
+    assert verbs(project)["two"] == "adopt"

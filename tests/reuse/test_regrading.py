@@ -21,6 +21,7 @@ def test_profiles_with_one_function_are_two_agents(project):
 
 def test_a_body_that_shares_state_with_the_agent_is_not_replayed(project):
     project.evals("""
+        import datetime
         REFUNDS, COUNT = [], 0
 
         def agent(prompt, ctx):
@@ -49,9 +50,9 @@ def test_a_body_that_shares_state_with_the_agent_is_not_replayed(project):
 
             @evaluate("clock")
             async def _(c, case):
-                began = time.monotonic()
+                began = datetime.datetime.now()
                 await c.send("clock")
-                assert time.monotonic() > began and 1
+                assert began and 1
 
             @evaluate("case")
             async def _(c, case):
@@ -169,6 +170,37 @@ def test_a_judges_outage_and_its_rubric_do_not_cost_the_agents_work(project):
     project.write("rubric.txt", "r")
     project.run("exp", "main", code=1)
     assert len(project.lines("ledger")) == 3
+
+
+def test_work_that_a_resume_checks_again_keeps_its_inputs(project):
+    project.evals("""
+        judge = lambda request: not os.getenv("fairtrial_outage".upper()) or 1 / 0
+
+        @evaluate("a", agent=function(lambda prompt: Path("prompt.md").read_text()), judge=judge)
+        async def _(c):
+            await c.send("q")
+            expect(await c.judge("Good?")).to_pass()
+    """)
+    project.source("experiments/main.py", "experiment = Experiment()")
+    project.write("prompt.md", "one")
+    project.run("exp", "main", env={"FAIRTRIAL_OUTAGE": "1"}, code=3)
+    project.run("exp", "--resume", "latest", code=0)
+    project.write("prompt.md", "two")
+    assert foreseen(project)["a"] == [("execute", "changed: prompt.md")]
+
+
+def test_a_file_that_the_agents_program_writes_for_the_body_is_not_replayed(project):
+    project.evals("""
+        agent = function(lambda prompt: os.system(f"echo {prompt} > ../out") or "")
+
+        @evaluate("a", agent=agent, cases=[{"key": 1}, {"key": 2}])
+        async def _(c, case):
+            await c.send(str(case["key"]))
+            assert int(Path("../out").read_text()) == case["key"]
+    """)
+    project.source("experiments/main.py", "experiment = Experiment(concurrency=1)")
+    for _ in range(2):
+        project.run("exp", "main", code=0)
 
 
 def test_attempts_are_not_picked_for_a_second_draw_by_how_far_they_got(project):

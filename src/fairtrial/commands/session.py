@@ -34,7 +34,7 @@ class Session:
 
     def plan(self, request: Request) -> Plan:
         # Only an experiment's attempts may be adopted on another machine.
-        self.watch.files.is_portable = request.kind == "exp"
+        self.watch.files.may_be_adopted = request.kind == "exp"
         return plan_for(self.root, request)
 
     async def unless_interrupted(self, task: asyncio.Future[None]) -> None:

@@ -1,6 +1,8 @@
 """A plan: everything that a run will do, before any of it is done. It is frozen, so each step makes a new one."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +99,7 @@ class Planned(msgspec.Struct, frozen=True, eq=False):
     """Why it has no cells though it is meant to run. That matters only if it is asked for."""
 
 
-class Plan(msgspec.Struct, frozen=True):
+class Plan(msgspec.Struct, frozen=True, dict=True):
     root: Path
     request: Request
     config: Config
@@ -111,18 +113,18 @@ class Plan(msgspec.Struct, frozen=True):
     declared: Sequence[Evaluation] = ()
     """All that the project has, selected or not."""
 
-    @property
+    @cached_property
     def cells(self) -> list[Cell]:
         return [cell for planned in self.evaluations for cell in planned.cells]
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(cell.size for cell in self.cells)
 
     def job(self, number: int) -> Job:
         """The numbers past the plan's size are those of reruns, in the same order."""
         own = (number - 1) % self.size + 1
-        cell = next(cell for cell in reversed(self.cells) if cell.first <= own)
+        cell = self.cells[bisect_right(self.cells, own, key=lambda each: each.first) - 1]
         case, n = divmod(own - cell.first, cell.runs)
         return replace(cell.job(case, n + 1), number=number)
 

@@ -3,6 +3,7 @@
 It is kept apart from the journal, so that damage to a line there costs one attempt and not all.
 """
 
+import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Literal
 
 import msgspec
 
+from fairtrial.core.answers import is_within
 from fairtrial.core.turns import Data
 
 Use = Literal["read", "read back", "checked", "judged", "written", "listed", "imported", "program", "moved"]
@@ -35,8 +37,8 @@ class Snapshot(Data, omit_defaults=True):
     """The user's, as they were loaded with the project."""
     is_broad: bool = False
     """False when nothing in the run could depend on the rest, which is then empty."""
-    is_portable: bool = False
-    """Every digest is of content alone. Otherwise a large file is known by its size and time."""
+    may_be_adopted: bool = False
+    """Otherwise a large file is known by its size and time, and a module by its bytes."""
     files: dict[str, str] = {}
     variables: dict[str, str] = {}
     packages: dict[str, str] = {}
@@ -53,9 +55,20 @@ class Sitting:
         """By name, the digests that it had."""
         return self._seen.get(use, {})
 
+    def may_have_written(self, name: str) -> bool:
+        """A program or an extension writes unheard. That shows in a file that differed from one read to another."""
+        if is_within(name, self.seen("written")) or name in self.seen("moved"):
+            return True
+        start = self.snapshot.files.get(name)
+        if start is None and self.seen("program"):
+            return True
+        return len({*self.seen("checked").get(name, ()), *filter(None, [start])}) > 1
+
     @cached_property
-    def written(self) -> frozenset[str]:
-        return frozenset(self.seen("written"))
+    def may_have_made_files(self) -> bool:
+        """Other than by adding to a log."""
+        writes = self.seen("written").values()
+        return bool(self.seen("program") or self.seen("moved")) or any(how != {"appended"} for how in writes)
 
 
 def _path(run: Path, number: int) -> Path:
@@ -70,8 +83,15 @@ def add_sitting(run: Path, snapshot: Snapshot) -> int:
 
 
 def add_sightings(run: Path, number: int, sightings: Sequence[Sighting]) -> None:
-    with _path(run, number).open("ab") as file:
-        file.write(msgspec.json.encode(sightings) + b"\n")
+    path = _path(run, number)
+    size = path.stat().st_size
+    try:
+        with path.open("ab") as file:
+            file.write(msgspec.json.encode(sightings) + b"\n")
+    except OSError:
+        # Half a line would spoil the next one, should the disk have room again.
+        os.truncate(path, size)
+        raise
 
 
 def read_sitting(run: Path, number: int) -> Sitting | None:

@@ -28,7 +28,8 @@ from fairtrial.results.suites import add_effects
 
 def verdict_of(record: Record) -> RunResult:
     plan, ended = record.plan, record.ended
-    evaluations = [_evaluation(record, stored) for stored in plan.evaluations]
+    size = plan.size
+    evaluations = [_evaluation(record, stored, size) for stored in plan.evaluations]
     cells = [cell for evaluation in evaluations for cell in evaluation.cells]
     comparisons = add_effects(plan.evaluations, evaluations)
     gates = _over_application_suite(cells) if plan.request.suite else []
@@ -112,7 +113,7 @@ def attempts_of(record: Record, cell: StoredCell) -> list[Attempt]:
     return attempts
 
 
-def _evaluation(record: Record, stored: StoredEvaluation) -> EvaluationResult:
+def _evaluation(record: Record, stored: StoredEvaluation, plan_size: int) -> EvaluationResult:
     controls = {comparison.control for comparison in stored.comparisons if comparison.declared}
     attempts = [attempts_of(record, cell) for cell in stored.cells]
     measures = measures_of([attempt for each in attempts for attempt in each], [cell.gate for cell in stored.cells])
@@ -120,7 +121,7 @@ def _evaluation(record: Record, stored: StoredEvaluation) -> EvaluationResult:
     for position, cell in enumerate(stored.cells):
         cells.append(_cell(cell, attempts[position], False if position in controls else cell.gate, measures))
         if record.plan.request.rerun:
-            start = record.plan.size + cell.first
+            start = plan_size + cell.first
             cells[-1].reruns = list(filter(None, map(record.attempts.get, range(start, start + cell.size))))
     return EvaluationResult(
         id=stored.id,

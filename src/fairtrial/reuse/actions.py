@@ -8,20 +8,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from msgspec.structs import replace
-
 from fairtrial.planning.plan import Cell
 from fairtrial.records.format import Attempt, StoredVerdict
 from fairtrial.records.identities import starts_afresh
 from fairtrial.records.record import Record
-from fairtrial.reuse.changes import WORK, Change, Changes, named
+from fairtrial.records.sittings import Sitting
+from fairtrial.reuse.changes import Change, Changes, named
+from fairtrial.reuse.code import CellCode
 from fairtrial.reuse.history import History, Records, Row, Stored
 from fairtrial.reuse.lines import Lines
 from fairtrial.reuse.present import Present
 from fairtrial.reuse.redrawing import REDRAWN
+from fairtrial.reuse.refusals import Refusal, foreseen_refusal
 
-MOST_STALE_RUNS = 50
-"""After this many with nothing to offer, older ones are not looked at."""
+MOST_RUNS = 50
+"""Of those that have something new to look at."""
 NOTHING_EARLIER = "no earlier attempt"
 _IN_THE_CHECKING = ("judge", "evaluation", "evidence")
 """The causes of an infra error that leave the agent's work whole."""
@@ -32,11 +33,10 @@ class Work:
     """What an agent did in an earlier attempt."""
 
     attempt: Attempt
-    written: frozenset[str]
-    """The files of the host that its run wrote. A replay does not write them again."""
+    sitting: Sitting | None
+    """The one in which it did so."""
+    refusal: Refusal | None
     verdicts: dict[str, StoredVerdict] = field(default_factory=dict)
-    refusal: str = ""
-    """Why it cannot be replayed, where that is known without trying."""
 
 
 class Action(NamedTuple):
@@ -61,6 +61,9 @@ class _Search:
     excuse: str = ""
     adopted: Action | None = None
 
+    def pass_over(self, why: str) -> None:
+        self.excuse = self.excuse or why
+
     def action(self) -> Action:
         if self.adopted:
             return self.adopted
@@ -79,19 +82,6 @@ def actions_for(present: Present, index: sqlite3.Connection, resumed: Record | N
     return {number: action for cell in present.plan.cells for number, action in chooser.actions(cell).items()}
 
 
-def why_no_replay(present: Present, cell: Cell, attempt: Attempt) -> str:
-    """As far as can be told without trying. Empty when it may work."""
-    code = present.code.of(cell)
-    if not attempt.turns:
-        return ""
-    if code.body.clock:
-        return f"the body tells the time with {code.body.clock}"
-    could_reach_out = cell.egress == "allow-all" or any(each.allowed for each in attempt.egress)
-    if (code.on_host or could_reach_out) and code.shared:
-        return f"the body uses {code.shared}, which the agent may have used too"
-    return ""
-
-
 def has_whole_work(attempt: Attempt) -> bool:
     if attempt.counted:
         return True
@@ -99,9 +89,10 @@ def has_whole_work(attempt: Attempt) -> bool:
     return attempt.outcome == "infra error" and is_in_checking and all(turn.finished for turn in attempt.turns)
 
 
-def work_of(stored: Stored, changes: Changes) -> Work:
-    sitting = changes.sitting(stored.record, stored.attempt.sitting)
-    return Work(stored.attempt, sitting.written if sitting else frozenset())
+def work_of(code: CellCode, stored: Stored, changes: Changes) -> Work:
+    attempt = stored.attempt
+    sitting = changes.sitting(stored.record, attempt.worked_in or attempt.sitting)
+    return Work(attempt, sitting, foreseen_refusal(code, attempt, sitting))
 
 
 def verdicts_that_hold(graded: Attempt, changed: Sequence[Change]) -> dict[str, StoredVerdict]:
@@ -135,67 +126,72 @@ class _Chooser:
         return {search.number: search.action() for search in searches.values()}
 
     def _look_back(self, cell: Cell, waiting: dict[tuple[str | None, int], _Search]) -> None:
-        stale_runs, has_named_change = 0, False
+        runs, has_named_change = 0, False
         for earlier in self._history.earlier_cells(cell):
-            if not waiting or stale_runs >= MOST_STALE_RUNS:
+            if not waiting or runs >= MOST_RUNS:
                 return
             if not earlier.has_same_work and has_named_change:
                 continue
-            offers = []
+            is_new = False
             for row in self._history.rows(earlier):
                 search = waiting.get((row.case, row.n))
                 if search and row.id not in search.seen:
-                    offers.append(self._consider(cell, search, row))
+                    is_new |= row.outcome != "skipped"
+                    self._consider(cell, search, row)
                     if search.adopted:
                         del waiting[row.case, row.n]
-            stale_runs += bool(offers) and not any(offers)
-            has_named_change |= bool(offers) and not earlier.has_same_work
+            runs += is_new
+            has_named_change |= is_new and not earlier.has_same_work
 
-    def _consider(self, cell: Cell, search: _Search, row: Row) -> bool:
-        """Whether it is of use."""
+    def _consider(self, cell: Cell, search: _Search, row: Row) -> None:
         search.seen.add(row.id)
         if row.cause in ("decided", "replay"):
-            return False
-        excuse = f"earlier attempt: {row.outcome}"
-        if row.outcome in ("pass", "fail", "infra error") or row.cause == REDRAWN.cause:
-            graded = self._records.find(row.id)
-            worked = graded and self._records.work_behind(graded)
-            if graded and worked:
-                excuse = self._offer(cell, search, graded, worked)
-            else:
-                excuse = "the record of the earlier attempt is damaged or gone"
-        search.excuse = search.excuse or excuse
-        return not excuse
+            return
+        if row.outcome not in ("pass", "fail", "infra error") and row.cause != REDRAWN.cause:
+            return search.pass_over(f"earlier attempt: {row.outcome}")
+        graded = self._records.find(row.id)
+        worked = graded and self._records.work_behind(graded)
+        if not (graded and worked):
+            return search.pass_over("the record of the earlier attempt is damaged or gone")
+        if why := self._why_void(cell, search, worked):
+            return search.pass_over(why)
+        self._use(cell, search, graded, worked)
 
-    def _offer(self, cell: Cell, search: _Search, graded: Stored, worked: Stored) -> str:
-        """Returns why it is of no use."""
-        attempt, run = graded.attempt, graded.record.plan.id
-        if worked.record.plan.id < self._fresh_starts.get(attempt.case, "") and worked.record is not self._resumed:
-            return f"--rerun all in {self._fresh_starts[attempt.case]}"
+    def _why_void(self, cell: Cell, search: _Search, worked: Stored) -> str:
+        fresh_start = self._fresh_starts.get(worked.attempt.case, "")
+        if worked.record.plan.id < fresh_start and worked.record is not self._resumed:
+            return f"--rerun all in {fresh_start}"
         if self._owners.setdefault(worked.attempt.id, search.number) != search.number:
             return NOTHING_EARLIER
-        if stale := [change for change in self._changes.since(cell, *worked) if change.part in WORK]:
-            return f"changed: {named(stale)}"
+        stale = [change for change in self._changes.since(cell, *worked) if change.voids_work]
+        return f"changed: {named(stale)}" if stale else ""
+
+    def _use(self, cell: Cell, search: _Search, graded: Stored, worked: Stored) -> None:
+        attempt, run = graded.attempt, graded.record.plan.id
         changed = self._changes.since(cell, *graded)
-        # `regrade` keeps whatever it can replay, which `exp` may not do.
-        if attempt.counted and not changed and graded.record.plan.request.kind != "regrade":
-            reason = f"{attempt.outcome} in {run}, inputs unchanged"
-            search.adopted = Action("adopt", reason, self._lines.adopted(graded))
-            return ""
-        reason = f"changed: {named(changed)}" if changed else f"earlier attempt: {attempt.outcome}"
-        if attempt.counted and not changed:
-            reason = f"last checked by `regrade`, in {run}"
+        if changed:
+            reason = f"changed: {named(changed)}"
+        elif not attempt.counted:
+            reason = f"earlier attempt: {attempt.outcome}"
+        elif attempt.regraded_from and not _has_drawn_again(graded.record):
+            reason = f"last checked in {run}, which was no whole `exp`"
+        else:
+            why = f"{attempt.outcome} in {run}, inputs unchanged"
+            search.adopted = Action("adopt", why, self._lines.adopted(graded))
+            return None
         if not changed and attempt.error and attempt.error.cause in ("evidence", REDRAWN.cause):
             search.spent.add(worked.attempt.id)
-            return reason
+            return search.pass_over(reason)
         if not has_whole_work(worked.attempt) or not worked.attempt.turns:
-            return reason if worked.attempt.counted else f"earlier attempt: {worked.attempt.outcome}"
-        why = why_no_replay(self._present, cell, worked.attempt)
-        # One that depends on what this attempt did has a bearing on the others of its cell.
-        if why and why_no_replay(self._present, cell, replace(worked.attempt, egress=())):
-            return f"{reason}, and it cannot be replayed: {why}"
-        search.reason = search.reason or reason
-        work = search.works.setdefault(worked.attempt.id, work_of(worked, self._changes))
-        work.refusal = why
+            return search.pass_over(reason if worked.attempt.counted else f"earlier attempt: {worked.attempt.outcome}")
+        work = search.works.get(worked.attempt.id) or work_of(self._present.code.of(cell), worked, self._changes)
+        if work.refusal and work.refusal.is_of_the_evaluation:
+            return search.pass_over(f"{reason}, and it cannot be replayed: {work.refusal.why}")
         work.verdicts = verdicts_that_hold(attempt, changed) | work.verdicts
-        return ""
+        search.works[worked.attempt.id], search.reason = work, search.reason or reason
+
+
+def _has_drawn_again(record: Record) -> bool:
+    """Only then has it put aside each regrade that would bias a rate. `regrade` keeps whatever it can replay."""
+    is_whole = record.ended is not None and record.ended.reason in ("finished", "budget")
+    return is_whole and record.plan.request.kind != "regrade"

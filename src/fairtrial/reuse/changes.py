@@ -21,7 +21,6 @@ from fairtrial.sandboxes.environment import Environment
 
 Part = Literal["environment", "agent", "machine", "judge", "checking"]
 """The first three concern the agent's work, and the others only its verdict."""
-WORK = ("environment", "agent", "machine")
 _ENVIRONMENT = ("files", "setup", "rules", "skills", "MCP servers")
 _PARTS: dict[str, Part] = {
     **{f"environment's {name}": "environment" for name in _ENVIRONMENT},
@@ -31,7 +30,7 @@ _PARTS: dict[str, Part] = {
 }
 _OF_THE_MACHINE = ("python", "node", "system", "imageId")
 _NO_IMAGE = Difference("perhaps the image, which is not here yet", is_sure=False)
-_UNKNOWN = Difference("perhaps anything, since the record of its inputs is damaged")
+_UNKNOWN = Difference("perhaps anything, since the record of its inputs is damaged", is_sure=False)
 
 
 class Change(NamedTuple):
@@ -39,6 +38,15 @@ class Change(NamedTuple):
     part: Part
     difference: Difference | None = None
     """None for a change that the two plans show."""
+
+    @property
+    def voids_work(self) -> bool:
+        return self.part in ("environment", "agent", "machine")
+
+    @property
+    def is_of_the_machine(self) -> bool:
+        """A resume or a worker may have another Python or Node. The record keeps what the run began with."""
+        return self.part == "machine"
 
 
 def changed_settings(now: StoredCell, old: StoredCell, in_process: bool) -> list[Change]:
@@ -72,11 +80,17 @@ class Changes:
         self._given: dict[str, set[str]] = {}
         self._trees: dict[str, str] = {}
 
-    def since(self, cell: Cell, record: Record, old: StoredCell, attempt: Attempt) -> list[Change]:
-        key = (cell, record.plan.id, old.first, attempt.sitting)
+    def of_cell(self, cell: Cell, record: Record, old: StoredCell, sitting: int) -> list[Change]:
+        key = (cell, record.plan.id, old.first, sitting)
         if key not in self._of_cells:
-            self._of_cells[key] = list(self._of_cell(cell, record, old, attempt.sitting))
-        changes = self._of_cells[key]
+            self._of_cells[key] = list(self._in_cell(cell, record, old, sitting))
+        return self._of_cells[key]
+
+    def since(self, cell: Cell, record: Record, old: StoredCell, attempt: Attempt) -> list[Change]:
+        changes = self.of_cell(cell, record, old, attempt.sitting)
+        if attempt.worked_in:
+            of_work = self.of_cell(cell, record, old, attempt.worked_in)
+            changes = [*changes, *(change for change in of_work if change.voids_work)]
         cases = self._present.stored_cells[cell].cases
         if attempt.case is not None and (cases or {}).get(attempt.case) != (old.cases or {}).get(attempt.case):
             changes = [*changes, Change(f"the case {attempt.case!r}", "agent" if attempt.used_case else "checking")]
@@ -103,7 +117,7 @@ class Changes:
                 self._trees[name] = tree_digest(self._present.plan.root / name)
         return self._trees[name]
 
-    def _of_cell(self, cell: Cell, record: Record, old: StoredCell, sitting: int) -> Iterator[Change]:
+    def _in_cell(self, cell: Cell, record: Record, old: StoredCell, sitting: int) -> Iterator[Change]:
         now, code = self._present.stored_cells[cell], self._present.code.of(cell)
         settings = changed_settings(now, old, code.in_process)
         yield from settings
@@ -119,7 +133,7 @@ class Changes:
         differences = compared[1] if compared else None
         yield from (Change(name, "agent") for name in _differing(code.stored.programs, old.code.programs))
         # A file is no news when the setting that was edited in it is named.
-        if not any(change.part in WORK[:2] for change in settings):
+        if not any(change.voids_work and not change.is_of_the_machine for change in settings):
             yield from _in_agents_code(code.stored, old.code)
         if code.on_host and differences:
             yield from _as_changes(self._for_agent(cell, code, differences, record), "agent")
@@ -134,7 +148,12 @@ class Changes:
             elif each.what in modules.declaring or each.what not in modules.sources:
                 if each.has_effect and each.what not in code.own_files:
                     yield each
-            elif each.has_effect or is_unheard or each.what not in modules.imported_by_any:
+            elif (
+                each.has_effect
+                or is_unheard
+                or differences.has_late_imports
+                or each.what not in modules.imported_by_any
+            ):
                 yield each
         for each in differences.in_the_rest:
             if each.kind in ("checked", "judged") and not code.shared:

@@ -12,10 +12,10 @@ from fairtrial.planning.plan import Cell, Plan
 from fairtrial.records.format import StoredCode
 from fairtrial.reuse.files import Files
 from fairtrial.reuse.modules import Modules
-from fairtrial.reuse.reach import Reach, is_plain, reach_of
+from fairtrial.reuse.reach import Reach, is_builtin_data, reach_of
 from fairtrial.reuse.sharing import changeable_from, rebound_names, shared
 from fairtrial.reuse.slices import Slice, Wanted
-from fairtrial.reuse.watch import is_interpreter
+from fairtrial.reuse.watch import SCRIPTS, is_interpreter
 
 _OF_THE_BODY = frozenset({"cases", "flags", "judge"})
 
@@ -60,13 +60,13 @@ class Code:
 
 class CellCode:
     def __init__(self, cell: Cell, code: Code) -> None:
-        self._cell, self._code, self._modules = cell, code, code.modules
+        self.cell, self._code, self._modules = cell, code, code.modules
         self.in_process = not cell.agent.needs_sandbox and not isinstance(cell.agent, Noop)
         self.is_unconfined = cell.agent.needs_sandbox and not cell.sandbox.isolated
         self.on_host = self.in_process or self.is_unconfined or bool(cell.experiment and cell.experiment.setup)
         """The agent's work may depend on anything in the process and the project."""
         self.own_files = [name for name in declaring_files(cell) if name in self._modules.sources]
-        self._objects = [each for each in (cell.cases, cell.flags) if each and not is_plain(each)]
+        self._objects = [each for each in (cell.cases, cell.flags) if each and not is_builtin_data(each)]
         self.body = code.reach(cell.evaluation.body, *self._objects)
         self.judge_function = cell.judge.function if isinstance(cell.judge, FunctionJudge) else None
         self.judge = code.reach(self.judge_function) if self.judge_function else Reach()
@@ -78,7 +78,7 @@ class CellCode:
     @cached_property
     def shared(self) -> str:
         """What the body or the judge uses, by which it may deal with the agent outside the turns and the sandbox."""
-        cell = self._cell
+        cell = self.cell
         for reach in (self.body, self.judge):
             if reach.stateful:
                 return reach.stateful
@@ -108,7 +108,7 @@ class CellCode:
             found |= self._modules.imported_by(name)
         for name, part in self._agent_slices.items():
             found |= self._modules.imported_by(name, part.imports)
-        return found
+        return found | self._modules.used_by_effects
 
     @cached_property
     def own_modules(self) -> set[str]:
@@ -121,7 +121,7 @@ class CellCode:
 
     @cached_property
     def _agent_slices(self) -> dict[str, Slice]:
-        cell, options = self._cell, {"agent", "setup", "profiles"}
+        cell, options = self.cell, {"agent", "setup", "profiles"}
         if cell.settings.compare and cell.settings.compare.option == "agent":
             options.add("compare")
         if isinstance(cell.agent, Reference):
@@ -131,7 +131,7 @@ class CellCode:
         return self._slices(options, with_body=bool(self.shared))
 
     def _slices(self, options: Collection[str], with_body: bool) -> dict[str, Slice]:
-        file, line = self._modules.place_of(self._cell.evaluation.body)
+        file, line = self._modules.place_of(self.cell.evaluation.body)
         slices = {}
         for name in self.own_files:
             if name in self._modules.declaring:
@@ -141,15 +141,15 @@ class CellCode:
 
     def _programs(self) -> dict[str, str]:
         """A container brings its own, and its image's id covers them."""
-        sandbox, files = self._cell.sandbox.describe(), self._code.files
+        sandbox, files = self.cell.sandbox.describe(), self._code.files
         if "image" in sandbox:
             return {}
         programs = {files.name_of(folder): self._code.folder_digest(folder) for folder in sandbox.get("tools", ())}
-        command = self._cell.agent.describe()["agent"] if self._cell.agent.needs_sandbox else ()
+        command = self.cell.agent.describe()["agent"] if self.cell.agent.needs_sandbox else ()
         words = command.split() if isinstance(command, str) else list(command)
-        if self._cell.agent.dialect is None and words:
+        if self.cell.agent.dialect is None and words:
             for path in [shutil.which(words[0]), *filter(os.path.isabs, words[1:])]:
-                is_script = path and path.endswith((".py", ".js", ".mjs", ".ts", ".sh"))
+                is_script = path and path.endswith(SCRIPTS)
                 if path and (is_script or os.access(path, os.X_OK)) and os.path.isfile(path):
                     if not is_interpreter(path):
                         programs[os.path.basename(path)] = files.digest(path)

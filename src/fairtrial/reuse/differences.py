@@ -47,6 +47,8 @@ class Differences:
         self._sitting, self._present, self._files = sitting, present, present.files
         self._old, self._new = sitting.snapshot, present.snapshot
         self.started_program = bool(sitting.seen("program"))
+        self.has_late_imports = bool(sitting.seen("imported"))
+        """Such a module may use any that was loaded before it."""
 
     @cached_property
     def in_modules(self) -> list[Difference]:
@@ -103,7 +105,7 @@ class Differences:
         for name in sorted(names - known):
             before, now = old.get(name), new.get(name)
             is_listed = None in (before, now) and self._is_in_listed_folder(name)
-            if OUTPUT in (before, now) or _LOGS.search(name):
+            if any(each and each.startswith(OUTPUT) for each in (before, now)) or _LOGS.search(name):
                 continue
             if name in self._present.outputs and not is_listed:
                 continue

@@ -16,7 +16,7 @@ from fairtrial.reuse.variables import is_env_file, settings_in
 
 MISSING = "missing"
 OUTPUT = "output"
-"""In place of the digest of a file that fairtrial's own output went to."""
+"""Begins the digest of a file that fairtrial's own output went to."""
 EMPTY = digest(b"")
 INSTALLED = "installed:"
 MOST_FILES = 200_000
@@ -26,7 +26,8 @@ _NOT_PROJECT = {".fairtrial", ".git", ".hg", ".svn", ".idea", ".vscode", ".tox",
 _NOT_PROJECT |= CACHE_FOLDERS | CACHE_FILES | DEPENDENCY_FOLDERS
 _LEFT_BY_TOOLS = (".egg-info", ".pyc", ".swp", ".swo", "~", "-shm")
 _OUR_OUTPUT = re.compile(
-    rb'\{\s*"schemaVersion": ?1,\s*"(status|counts|base|attempt|experiments)"|plan  (run|dry run) |##? fairtrial'
+    rb'\{\s*"schemaVersion": ?1,\s*"(status|counts|base|attempt|experiments)"|plan  (run|dry run) '
+    rb"|# fairtrial run \d{8}T|## fairtrial: [\w' ]+\n\n"
     rb"""|<\?xml[^>]*>\s*<testsuites name="fairtrial"|<!doctype html>.*script-src 'sha256-.*<title>fairtrial""",
     re.S,
 )
@@ -35,9 +36,10 @@ _OUR_OUTPUT = re.compile(
 class Files:
     def __init__(self, root: Path, memo: Memo) -> None:
         self.root, self.memo = root, memo
-        self.is_portable = False
-        """Without it, a large file is known by its size and time. That is enough to resume a run."""
+        self.may_be_adopted = False
+        """The digests must then hold on another machine. To resume a run, quicker ones are enough."""
         self._inside = f"{root}{os.sep}"
+        self._databases: dict[str, str] = {}
 
     def name_of(self, path: str) -> str:
         """The same on another machine, where that can be."""
@@ -60,39 +62,49 @@ class Files:
 
     def digest(self, path: str) -> str:
         """Of a folder, that of the names in it."""
+        if path in self._databases:
+            return self._databases[path]
         try:
             facts = os.stat(path)
             if stat.S_ISDIR(facts.st_mode):
                 return digest("\0".join(sorted(filter(_is_projects, os.listdir(path)))))
             if not stat.S_ISREG(facts.st_mode):
                 return MISSING
-            if facts.st_size > _LARGE and not self.is_portable:
+            if facts.st_size > _LARGE and not self.may_be_adopted:
                 return f"{facts.st_size} bytes at {facts.st_mtime_ns}"
             return self.memo.digest(path, facts, _content_digest)
         except (OSError, ValueError):
             return MISSING
 
+    def keep_digest(self, path: str) -> None:
+        """Of a database that is about to be opened. Closing any descriptor of it would drop the process's locks."""
+        self._databases[path] = self.digest(path)
+
     def of_project(self) -> dict[str, str]:
-        outlets = {_identity(descriptor) for descriptor in _OUTLETS}
+        held = {_identity(int(descriptor)) for descriptor in os.listdir("/dev/fd")}
         digests: dict[str, str] = {}
         for path in _walk(str(self.root), _is_projects):
             if len(digests) >= MOST_FILES:
                 return digests | {TOO_MANY: os.urandom(8).hex()}
-            found = self.digest(path)
-            if found == EMPTY and _identity(path) in outlets:
-                found = OUTPUT
+            found = self._of_held(path) if _identity(path) in held else self.digest(path)
             if found != MISSING:
                 digests[self.name_of(path)] = found
         return digests
+
+    def _of_held(self, path: str) -> str:
+        """This process has it open, perhaps with a lock, so it is not opened again."""
+        if path in self._databases:
+            return self._databases[path]
+        with suppress(OSError):
+            facts = os.stat(path)
+            # An empty one is where the shell has sent our output.
+            return f"{facts.st_size} bytes at {facts.st_mtime_ns}" if facts.st_size else OUTPUT
+        return MISSING
 
     def of_folder(self, top: str) -> str:
         """All in it, dependencies too."""
         paths = _walk(top, lambda name: name not in CACHE_FOLDERS and name != ".git", skips_marked=False)
         return digest("\n".join(f"{path.removeprefix(top)} {self.digest(path)}" for path in paths))
-
-
-_OUTLETS = range(1, 10)
-"""Stdout and stderr, and the copies that are made of them while the user's prints are captured."""
 
 
 def _identity(file: str | int) -> tuple[int, int] | None:
@@ -136,5 +148,5 @@ def _content_digest(path: str) -> str:
     if not path.endswith(".py"):
         with open(path, "rb") as file:
             if _OUR_OUTPUT.match(file.read(600)):
-                return OUTPUT
+                return f"{OUTPUT} {file_digest(path)}"
     return file_digest(path)

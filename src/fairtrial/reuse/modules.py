@@ -68,11 +68,11 @@ class Modules:
         modules = {}
         for name, source in self.sources.items():
             module = modules[name] = Module(digest(source))
-            if self._files.is_portable:
+            if self._files.may_be_adopted:
                 module.code = code_digest(source)
                 module.lines = line_sums(source) if b"expect" in source or b"assert" in source else []
-            if with_effects and (self._files.is_portable or name in self.declaring):
-                module.effects = self.outline(name).effects
+            if with_effects and (self._files.may_be_adopted or name in self.declaring):
+                module.effects = self.outline(name).effects.digest
         return modules
 
     def imported_by(self, name: str, imports: Iterable[Import] | None = None) -> set[str]:
@@ -89,6 +89,11 @@ class Modules:
     def imported_by_any(self) -> Collection[str]:
         """The rest were loaded in some way that the source does not show."""
         return set().union(*(self.imported_by(name) for name in self.declaring))
+
+    @cached_property
+    def used_by_effects(self) -> set[str]:
+        """What a module puts into a registry, say, reaches any agent."""
+        return set().union(*(self.imported_by(name, self.outline(name).effects.imports) for name in self.sources))
 
     def _direct(self, name: str) -> set[str]:
         if name not in self._imports:

@@ -9,12 +9,14 @@ from types import FunctionType
 
 import msgspec
 
+from fairtrial.core.secrets import Secret
 from fairtrial.planning import importing
 from fairtrial.planning.fingerprints import inputs_of, stored_plan
 from fairtrial.planning.plan import Cell, Plan
 from fairtrial.records.format import StoredCell
 from fairtrial.records.sittings import Sighting, Snapshot
 from fairtrial.reuse.code import Code
+from fairtrial.reuse.files import OUTPUT
 from fairtrial.reuse.memo import Memo
 from fairtrial.reuse.packages import package_digests
 from fairtrial.reuse.variables import variable_digests
@@ -35,18 +37,21 @@ class Present:
         self._reported = 0
         judges = (self.code.of(cell).judge_function for cell in plan.cells)
         watch.judges |= {judge.__code__ for judge in judges if isinstance(judge, FunctionType)}
+        watch.sharing |= {cell.evaluation.id for cell in plan.cells if self.code.of(cell).shared}
         watch.loaded = watch.loaded or len(importing.sources)
 
     def _snapshot(self) -> Snapshot:
         root = self.plan.root
         is_broad = any(self.code.of(cell).needs_broad_snapshot for cell in self.plan.cells)
-        snapshot = Snapshot(str(root), self.code.modules.stored(is_broad), is_broad, self.files.is_portable)
+        snapshot = Snapshot(str(root), self.code.modules.stored(is_broad), is_broad, self.files.may_be_adopted)
         if is_broad:
             memo = Memo(cache_folder() / "packages.msgpack")
             snapshot.packages = package_digests(memo)
             memo.save()
             snapshot.files = self.files.of_project()
-            snapshot.variables = variable_digests(self.watch.variables, root)
+            envs = (env for cell in self.plan.cells for env in cell.env.values())
+            keys = {value.variable for value in envs if isinstance(value, Secret)}
+            snapshot.variables = variable_digests(self.watch.variables, keys, root)
         return snapshot
 
     def note_images(self) -> None:
@@ -64,10 +69,11 @@ class Present:
 
     def note_moved_files(self) -> None:
         """At the end. An edit that is undone again before the next run would otherwise go unseen."""
-        if self.snapshot.is_broad and self.snapshot.is_portable:
+        if self.snapshot.is_broad and self.snapshot.may_be_adopted:
             now = self.files.of_project()
-            for name, before in self.snapshot.files.items():
-                if now.get(name) != before:
+            for name in {name for name, _ in now.items() ^ self.snapshot.files.items()}:
+                is_output = any(each.get(name, "").startswith(OUTPUT) for each in (now, self.snapshot.files))
+                if not is_output and not self.watch.has_written(name):
                     self.watch.note("moved", name)
 
     @cached_property

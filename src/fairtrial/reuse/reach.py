@@ -52,8 +52,8 @@ _WITHOUT_STATE = _names(
 )
 """These may read a file or be upgraded, and keep nothing that an agent could change."""
 _CLOCKS = {
-    "time": _names("time time_ns monotonic monotonic_ns perf_counter perf_counter_ns"),
-    "datetime": _names("now utcnow"),
+    "time": _names("time time_ns monotonic monotonic_ns perf_counter perf_counter_ns strftime localtime gmtime ctime"),
+    "datetime": _names("now utcnow today"),
     "asyncio": _names("wait_for timeout timeout_at get_running_loop get_event_loop"),
 }
 _STATEFUL = {
@@ -61,14 +61,10 @@ _STATEFUL = {
     "sys": _names("modules"),
     "builtins": _names("eval exec __import__ globals setattr input"),
 }
-_PLAIN_IN_OS = _names("path sep linesep getenv fspath PathLike")
+_PLAIN_IN_OS = _names("path sep linesep getenv fspath PathLike stat")
 _READING = _names("open read_text read_bytes")
-_TOUCHING = _names(
-    """
-    exists isfile isdir getsize getmtime is_file is_dir stat glob rglob iterdir write_text write_bytes unlink mkdir
-    touch
-    """
-)
+_LOOKING = _names("exists isfile isdir getsize getmtime is_file is_dir stat glob rglob iterdir")
+_WRITING = _names("write_text write_bytes unlink mkdir touch")
 _WRITING_MODE = re.compile(r"[wx][bt+]{0,2}|r[bt]?\+[bt]?")
 _SCALARS = (str, bytes, int, float, complex, type(None), range, re.Pattern, PurePath)
 _OF_PLAIN_VALUES = (
@@ -93,6 +89,8 @@ class Reach:
     """Something that it uses, by which it could see what an agent did outside the sandbox or change what that sees."""
     clock: str = ""
     """How it tells the time, which passes differently in a replay."""
+    looks: str = ""
+    """How it asks about files of the host, which no audit event tells of."""
     containers: list[tuple[str, object]] = field(default_factory=list)
     """The lists, dicts and data objects that it uses, by name. An agent that can reach one may change it."""
     variables: set[str] = field(default_factory=set)
@@ -116,7 +114,7 @@ def is_scalar(value: object) -> bool:
     return isinstance(value, (*_SCALARS, enum.Enum)) or type(value).__module__ in _OF_PLAIN_VALUES
 
 
-def is_plain(value: object) -> bool:
+def is_builtin_data(value: object) -> bool:
     return _plain_form(value) is not None
 
 
@@ -203,8 +201,10 @@ class _Walk:
     def _function(self, function: FunctionType) -> None:
         uses = uses_of(function.__code__)
         self.code.append(uses.digest)
-        for name in uses.attributes & _TOUCHING:
+        for name in sorted(uses.attributes & _WRITING):
             self.note_state(f"{name}()")
+        for name in sorted(uses.attributes & _LOOKING):
+            self.reach.is_open, self.reach.looks = True, f"{name}()"
         if not _READING.isdisjoint(uses.attributes) or "open" in uses.globals:
             self.reach.is_open = True
             if uses.has_writing_mode:
@@ -326,7 +326,7 @@ class Uses:
     """The globals that it binds."""
     has_writing_mode: bool
     following: dict[str, set[str | None]]
-    """For each name, the attributes that are taken from it. None stands for any other use."""
+    """For each name, the attributes in the chains that begin with it. None stands for any other use."""
 
     def asked_of(self, name: str, value: object) -> frozenset[str]:
         following = self.following.get(name, set())
@@ -342,11 +342,17 @@ def uses_of(top: CodeType) -> Uses:
     parts: list[object] = []
     texts: list[str] = []
     for code in _nested(top):
+        chain: set[str | None] | None = None
         instructions = (each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG")
         for instruction, after in pairwise(instructions):
-            if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF"):
-                attribute = after.argval if after.opname in ("LOAD_ATTR", "LOAD_METHOD") else None
-                following.setdefault(instruction.argval, set()).add(attribute)
+            is_name = instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
+            if is_name:
+                chain = following.setdefault(instruction.argval, set())
+            if chain is not None and after.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+                chain.add(after.argval)
+            elif chain is not None:
+                chain.update([None] if is_name else [])
+                chain = None
             if instruction.opcode in dis.hasname:
                 names.setdefault(_KINDS.get(instruction.opname, "attribute"), {})[instruction.argval] = None
         constants = [_constant(each) for each in code.co_consts if not isinstance(each, CodeType)]

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from fairtrial.planning.plan import Cell, Plan, numbered
-from fairtrial.records.format import Attempt, Problem, Request, StoredCell, StoredPlan
+from fairtrial.records.format import Attempt, Request, StoredCell, StoredPlan
 from fairtrial.records.record import Record
 from fairtrial.results.verdict import attempts_of
-from fairtrial.reuse.actions import Action, has_whole_work, verdicts_that_hold, why_no_replay, work_of
-from fairtrial.reuse.changes import Changes, named
+from fairtrial.reuse.actions import Action, Work, has_whole_work, verdicts_that_hold, work_of
+from fairtrial.reuse.changes import Change, Changes, named
 from fairtrial.reuse.history import Records, Stored
 from fairtrial.reuse.present import Present
+from fairtrial.reuse.refusals import Refusal
 
 
 def as_regrade(plan: Plan, stored: StoredPlan) -> tuple[Plan, list[str]]:
@@ -52,10 +53,10 @@ def regrade_actions(present: Present, record: Record, newest: Record) -> dict[in
             key = (cell.evaluation.id, cell.label, job.case_key, job.n)
             graded = own[key]
             worked = records.work_behind(graded) or graded
-            if standing := _standing(present, cell, worked, changes):
+            work = work_of(present.code.of(cell), worked, changes)
+            if standing := _standing(work, changes.since(cell, *worked)):
                 actions[job.number] = Action("adopt", "", replace(standing, regraded_from=worked.attempt.id))
                 continue
-            work = work_of(worked, changes)
             for each in (worked, graded, later.get(key, graded)):
                 work.verdicts |= verdicts_that_hold(each.attempt, changes.since(cell, *each))
             actions[job.number] = Action("regrade", "", works=[work])
@@ -69,15 +70,14 @@ def _attempts(record: Record) -> Iterator[tuple[tuple[str, str, str | None, int]
                 yield (evaluation.id, cell.label, attempt.case, attempt.n), Stored(record, cell, attempt)
 
 
-def _standing(present: Present, cell: Cell, worked: Stored, changes: Changes) -> Attempt | None:
+def _standing(work: Work, changes: list[Change]) -> Attempt | None:
     """What to record in place of a replay, when there can be none."""
-    attempt = worked.attempt
+    attempt, refusal = work.attempt, work.refusal
     if not has_whole_work(attempt):
         # No assertion can mend an agent that never got to the end of its turn.
         return replace(attempt, carried_from=None, judge_usage=None)
-    changed = [change for change in changes.since(cell, *worked) if change.part == "environment"]
-    why = f"its {named(changed)} changed" if changed else why_no_replay(present, cell, attempt)
-    if why:
-        problem = Problem("replay", f"{attempt.id} cannot be replayed: {why}.")
-        return Attempt.empty("", attempt.case, attempt.n, "infra error", problem)
-    return None
+    if changed := [change for change in changes if change.part == "environment"]:
+        refusal = Refusal(f"its {named(changed)} changed")
+    if refusal is None:
+        return None
+    return Attempt.empty("", attempt.case, attempt.n, "infra error", refusal.as_problem(attempt))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from fairtrial.core.errors import UsageError
 from fairtrial.planning.plan import Cell, Plan
-from fairtrial.records.format import Attempt, StoredCell, StoredPlan
+from fairtrial.records.format import StoredCell, StoredPlan
 from fairtrial.records.record import Record
 from fairtrial.reuse.changes import Change, Changes, changed_settings, named
 from fairtrial.reuse.history import Records, Stored
@@ -38,7 +38,7 @@ def refuse_other_settings(now: StoredPlan, stored: StoredPlan) -> None:
     problems = []
     for evaluation, before in zip(now.evaluations, (each for each in stored.evaluations if each.cells), strict=True):
         pairs = zip(evaluation.cells, before.cells, strict=True)
-        if changes := [change for cell, old in pairs for change in _in_plan(cell, old) if change.part != "machine"]:
+        if changes := [change for cell, old in pairs for change in _in_plan(cell, old) if not change.is_of_the_machine]:
             problems.append(f"{evaluation.id}: {named(changes)} changed")
     _refuse(stored, problems)
 
@@ -57,7 +57,7 @@ def _of_cell(present: Present, cell: Cell, record: Record, changes: Changes, rec
     now, (_, old) = present.stored_cells[cell], record.place_of(cell.first)
     yield from _in_plan(now, old)
     has_same_values = old.code is None or now.code is None or now.code.values == old.code.values
-    for change in changes.since(cell, record, old, Attempt.empty("", None, 1, "skipped")):
+    for change in changes.of_cell(cell, record, old, sitting=1):
         # The process matters only to attempts that count. So a run that got nowhere can be mended and resumed.
         if change.difference is None or not has_same_values:
             yield change
@@ -67,7 +67,7 @@ def _of_cell(present: Present, cell: Cell, record: Record, changes: Changes, rec
             graded = records.find(attempt.carried_from or attempt.id) or Stored(record, old, attempt)
             yield from changes.since(cell, *graded)
             if attempt.regraded_from and (worked := records.work_behind(graded)):
-                yield from (change for change in changes.since(cell, *worked) if change.part == "agent")
+                yield from (change for change in changes.since(cell, *worked) if change.voids_work)
 
 
 def _in_plan(now: StoredCell, old: StoredCell) -> Iterator[Change]:
@@ -79,9 +79,8 @@ def _in_plan(now: StoredCell, old: StoredCell) -> Iterator[Change]:
 def _blocks(change: Change, record: Record) -> bool:
     """A refusal costs the whole run, so a mere doubt is not enough. Neither is what the run did itself."""
     difference = change.difference
-    if change.part == "machine" or difference is None:
-        # An upgrade may bring another Python or Node. The record keeps what the run began with.
-        return change.part != "machine"
+    if difference is None:
+        return not change.is_of_the_machine
     if difference.is_written and record.ended is None:
         return False
     if (difference.is_written or difference.kind == "unread") and _was_last_changed_during(record, difference.what):

@@ -55,8 +55,6 @@ def _named_by(item: FunctionType | ModuleType | type) -> list[object]:
 
 def shared(reach: Reach, rebound: set[str], agents: set[int] | None) -> str:
     """The name of the first such thing. `agents` is what the agent can reach."""
-    if reach.stateful:
-        return reach.stateful
     for name in sorted(reach.variables & rebound):
         return name
     for name, container in reach.containers:

@@ -84,18 +84,18 @@ class Outline:
         return self._closure(roots, wanted)
 
     @cached_property
-    def effects(self) -> str:
+    def effects(self) -> Slice:
         """How loading it may change an evaluation that does not use it."""
         roots = [unit for unit in self._units if unit.has_effect]
         roots += [unit for unit in self._units if unit.may_have_effect and unit.defines.isdisjoint(self._used)]
-        return self._closure(roots, Wanted(frozenset())).digest
+        return self._closure(roots, Wanted(frozenset()))
 
     @cached_property
     def _always_wanted(self) -> list[_Unit]:
         wanted = []
         for unit in self._units:
             [first, *_] = unit.parts
-            is_for_its_effect = isinstance(first, ast.Import) and unit.defines.isdisjoint(self._used)
+            is_for_its_effect = isinstance(first, ast.Import | ast.ImportFrom) and unit.defines.isdisjoint(self._used)
             is_a_level = isinstance(first, _ASSIGNMENTS) and self._declares(first.value)
             if unit.has_effect or unit.may_have_effect or is_a_level or (is_for_its_effect and _is_own(first)):
                 wanted.append(unit)
@@ -277,7 +277,11 @@ def _one_for_each_name(node: ast.Import | ast.ImportFrom, parent: _Unit | None) 
 
 def _is_own(node: ast.AST) -> bool:
     """Not of the standard library, whose imports change nothing."""
-    return isinstance(node, ast.Import) and node.names[0].name.partition(".")[0] not in sys.stdlib_module_names
+    if isinstance(node, ast.ImportFrom):
+        top = "" if node.level else str(node.module).partition(".")[0]
+    else:
+        top = node.names[0].name.partition(".")[0] if isinstance(node, ast.Import) else ""
+    return top not in sys.stdlib_module_names and top not in ("fairtrial", "evals")
 
 
 def _our_names(tree: ast.Module) -> set[str]:

@@ -3,16 +3,17 @@
 import io
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from fairtrial.core.secrets import looks_secret
 from fairtrial.core.trees import digest
 
 _PLACES = frozenset({"_", "HOME", "OLDPWD", "PATH", "PWD", "SHLVL", "TEMP", "TMP", "TMPDIR", "VIRTUAL_ENV"})
 _OF_THE_MACHINE = frozenset(
     """
     BROWSER CI CLAUDECODE COLORFGBG COLORTERM COLUMNS COMMAND_MODE DISPLAY EDITOR FORCE_COLOR HOSTNAME HOSTTYPE
-    INFOPATH INIT_CWD INVOCATION_ID JOURNAL_STREAM LANG LD_LIBRARY_PATH LINES LOGNAME LSCOLORS LS_COLORS MAIL
+    INFOPATH INIT_CWD INVOCATION_ID JOURNAL_STREAM LANG LESS LD_LIBRARY_PATH LINES LOGNAME LSCOLORS LS_COLORS MAIL
     MAKEFLAGS MAKELEVEL MANPATH MFLAGS MOTD_SHOWN NODE_EXTRA_CA_CERTS NO_COLOR PAGER PKG_CONFIG_PATH PS1 PS2
     PYTHONDONTWRITEBYTECODE PYTHONPATH PYTHONUNBUFFERED REQUESTS_CA_BUNDLE SECURITYSESSIONID SESSION_MANAGER SHELL STY
     TERM TERMINFO TRACEPARENT USER USERNAME UV VISUAL WINDOW WINDOWID XAUTHORITY ZSH ALL_PROXY HTTP_PROXY HTTPS_PROXY
@@ -23,41 +24,45 @@ _OF_THE_MACHINE = frozenset(
 )
 _PREFIXES_OF_THE_MACHINE = tuple(
     """
-    __ _CE_ _P9K ALACRITTY_ ASDF_ ATUIN_ BASH_ CLAUDE_CODE_ CODEX_SANDBOX CONDA_ CURSOR_ DBUS_ DESKTOP_ DIRENV_
-    FAIRTRIAL_ GHOSTTY_ GIT_ GNOME_ GPG_ GTK_ HIST HOMEBREW_ ITERM_ KDE_ KITTY_ KONSOLE_ KUBERNETES_ LC_ LESS MAMBA_
-    MEMORY_PRESSURE_ MISE_ NPM_ NVM_ P9K_ PIP_ POETRY_ PYENV_ PYTEST_ QT_ RAY_ SSH_ SSL_CERT_ STARSHIP_ SUDO_ SYSTEMD_
-    TERM_ TMUX UV_ VIRTUAL_ENV_ VSCODE_ VTE_ WAYLAND_ WEZTERM_ WSL WT_ XDG_ XPC_ ZELLIJ ACTIONS_ BITBUCKET_ BUILDKITE
-    CIRCLE CI_ CODEBUILD_ DRONE GITHUB_ GITLAB_ HUDSON_ JENKINS_ RUNNER_ RUN_CHANGES_ RUN_DISPLAY_ STATS_ TEAMCITY_
-    TRAVIS
+    __ _CE_ _P9K ALACRITTY_ ASDF_ ATUIN_ BASH_ CLAUDE_CODE_SESSION CLAUDE_CODE_ENTRY CLAUDE_CODE_SSE CODEX_SANDBOX
+    CONDA_ CURSOR_ DBUS_ DESKTOP_ DIRENV_ FAIRTRIAL_ GHOSTTY_ GIT_ GNOME_ GPG_ GTK_ HISTFILE HISTSIZE HISTCONTROL
+    HISTTIME HOMEBREW_ ITERM_ KDE_ KITTY_ KONSOLE_ KUBERNETES_ LC_ LESSOPEN LESSCLOSE LESS_ MAMBA_ MEMORY_PRESSURE_
+    MISE_ NPM_ NVM_ P9K_ PIP_ POETRY_ PYENV_ PYTEST_ QT_ RAY_ SSH_ SSL_CERT_ STARSHIP_ SUDO_ SYSTEMD_ TERM_ TMUX UV_
+    VIRTUAL_ENV_ VSCODE_ VTE_ WAYLAND_ WEZTERM_ WSL WT_ XDG_ XPC_ ZELLIJ ACTIONS_ BITBUCKET_ BUILDKITE CIRCLE CI_
+    CODEBUILD_ DRONE GITHUB_ GITLAB_ HUDSON_ JENKINS_ RUNNER_ RUN_CHANGES_ RUN_DISPLAY_ STATS_ TEAMCITY_ TRAVIS
     """.split()  # noqa: SIM905
 )
 _PREFIXES_ON_AZURE = ("AGENT_", "BUILD_", "SYSTEM_", "PIPELINE_", "COMMON_", "TASK_", "VSTS_")
 _READ_BY_SDKS = re.compile(
     r"^(OPENAI|ANTHROPIC|GOOGLE|GEMINI|AZURE|AWS|OPENROUTER|LITELLM|OLLAMA|VERTEX)|_(URL|BASE|ENDPOINT|MODEL|HOST)$"
 )
-_KEY = re.compile(r"(API_?KEY|(ACCESS|PRIVATE|SECRET)_KEY|SECRET|PASSWORD|PASSWD)$", re.I)
+_PASSWORD = re.compile(r"(API_?KEY|(ACCESS|PRIVATE|SECRET)_KEY|PASSWORD|PASSWD|_PASS|_PWD)$", re.I)
+_SWITCH = re.compile(r"|true|false|yes|no|on|off|none|\d{1,3}", re.I)
 # MAX_OUTPUT_TOKEN and PROMPT_KEY are settings, so for these names the value decides.
-_TOKEN, _TOKEN_VALUE = re.compile(r"(TOKEN|CREDENTIALS?)$", re.I), re.compile(r"(?=.*[A-Za-z])[\w+/=.:~-]{12,}")
-_OTHER_KEY, _RANDOM_VALUE = re.compile(r"_(KEY|KEY_ID|PAT)$", re.I), re.compile(r"(?=\w*\d)[A-Za-z0-9]{20}")
+_TOKEN = re.compile(r"(TOKEN|SECRET|CREDENTIALS?|API_?KEY_\w+)$", re.I)
+_TOKEN_VALUE = re.compile(r"(?=.*[A-Za-z])(?!\w+://)[\w+/=.:~-]{12,}")
+_RANDOM_VALUE = re.compile(r"(?=\w*\d)[A-Za-z0-9]{20}")
 _PASSWORD_IN_URL = re.compile(r"(://[^/:@\s]*):[^/@\s]*@")
 SET = "set"
 
 
 def is_key(name: str, value: str) -> bool:
-    if _KEY.search(name):
-        return bool(value)
-    if _TOKEN.search(name):
-        return bool(_TOKEN_VALUE.fullmatch(value))
-    return bool(_OTHER_KEY.search(name) and _RANDOM_VALUE.search(value))
+    """Narrower than what is masked. To mask a setting does no harm, and to ignore one would adopt a stale result."""
+    if _PASSWORD.search(name):
+        return not _SWITCH.fullmatch(value)
+    if _TOKEN.search(name) and _TOKEN_VALUE.fullmatch(value):
+        return True
+    return looks_secret(name) and bool(_RANDOM_VALUE.search(value))
 
 
-def variable_digests(variables: Mapping[str, str], root: Path) -> dict[str, str]:
+def variable_digests(variables: Mapping[str, str], declared_keys: Collection[str], root: Path) -> dict[str, str]:
     """Of a key, only that it is set."""
     digests = {}
     for name, value in variables.items():
-        if name not in _PLACES:
-            portable = _PASSWORD_IN_URL.sub(r"\1@", value).replace(str(root), ".")
-            digests[_storable(name)] = SET if is_key(name, value) else digest(portable)
+        if name in declared_keys or is_key(name, value):
+            digests[_storable(name)] = SET
+        elif name not in _PLACES:
+            digests[_storable(name)] = digest(_PASSWORD_IN_URL.sub(r"\1@", value).replace(str(root), "."))
     return digests
 
 

@@ -15,6 +15,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from fairtrial.authoring.ledger import current_ledger
+from fairtrial.core.answers import is_within
 from fairtrial.core.audits import UPLOAD, listen, on_behalf_of
 from fairtrial.core.callers import OURS, STDLIB, WRAPPERS, is_installed, is_users
 from fairtrial.core.trees import digest
@@ -25,11 +26,23 @@ from fairtrial.reuse.memo import Memo
 from fairtrial.reuse.modules import code_digest
 
 _SPAWNS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork")
-_EVENTS = ("open", "import", "os.listdir", "os.scandir", "os.rename", "os.remove", "sqlite3.connect", UPLOAD, *_SPAWNS)
+_TEMPORARY = ("tempfile.mkdtemp", "tempfile.mkstemp")
+_EVENTS = (
+    *_TEMPORARY,
+    "open",
+    "import",
+    "os.listdir",
+    "os.scandir",
+    "os.rename",
+    "os.remove",
+    "sqlite3.connect",
+    UPLOAD,
+    *_SPAWNS,
+)
 _NO_FILES = ("/proc/", "/sys/", "/dev/")
 _OF_THE_SYSTEM = ("/etc/", "/usr/", "/bin/", "/lib", "/var/run/", "/run/", "/private/etc/", "/System/")
 _KEYS_AND_CACHES = ("/.cache/", "/Library/Caches/", "/.netrc", "/.aws/", "/.ssh/", "/.config/gcloud/")
-_SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh")
+SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh")
 _LOADERS = (f"{OURS}authoring/cases.py", f"{OURS}sandboxes/environment.py")
 _CALLERS_OF_AGENTS = (f"{OURS}core/calling.py", f"{OURS}agents/frameworks/", f"{OURS}agents/_")
 _POOLS = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")
@@ -45,10 +58,13 @@ class Watch:
         """The cases and rules that fairtrial read, each with the file that asked for it."""
         self.checked_by: dict[str, set[str]] = {}
         """By evaluation, the files that its body read."""
+        self.sharing: set[str] = set()
+        """The evaluations whose body may pass what it reads to an agent, as through a cache."""
         self.judges: set[CodeType] = set()
         self.loaded = 0
         """How many of the user's modules are no late imports, or have been noted as such."""
         self._known: set[Sighting] = set()
+        self._temporary: set[str] = set()
         self._written: set[str] = set()
 
     def note(self, use: Use, name: str = "", found: str = "") -> None:
@@ -68,7 +84,11 @@ class Watch:
             self.declared[self.files.name_of(os.path.abspath(arguments[0]))] = self.files.name_of(user)
         if asker.startswith(OURS):
             return
-        if event in _SPAWNS:
+        if event in _TEMPORARY:
+            made = os.path.abspath(os.fsdecode(arguments[0]))
+            self._temporary.add(made)
+            self.note("written", self.files.name_of(made))
+        elif event in _SPAWNS:
             self._note_program(event, arguments, asker)
         elif path := _path(event, arguments):
             self._note_use(event, path, arguments, frame)
@@ -84,6 +104,7 @@ class Watch:
             self._note_write(name, is_whole=True)
         elif event == "sqlite3.connect":
             for part in (path, f"{path}-wal"):
+                self.files.keep_digest(part)
                 self._note_read(part, frame)
                 self._note_write(self.files.name_of(part), is_whole=False)
         else:
@@ -96,10 +117,10 @@ class Watch:
                 self._note_write(name, is_whole or bool(flags & os.O_APPEND and os.path.isabs(name)), flags)
 
     def _may_matter(self, path: str, frame: FrameType) -> bool:
-        if "/.fairtrial/" in path or "/__pycache__/" in path:
+        if "/.fairtrial/" in path or "/__pycache__/" in path or (self._temporary and is_within(path, self._temporary)):
             return False
         if is_installed(path):
-            return self.files.is_portable and ".dist-info/" not in path and ".egg-info/" not in path
+            return self.files.may_be_adopted and ".dist-info/" not in path and ".egg-info/" not in path
         if path.startswith((OURS, STDLIB, *_NO_FILES)):
             return False
         if not os.path.isabs(self.files.name_of(path)):
@@ -113,7 +134,7 @@ class Watch:
         use: Use = "read"
         if name in self._written:
             use = "read back"
-        elif current_ledger.get() and (evaluation := on_behalf_of.get()):
+        elif current_ledger.get() and (evaluation := on_behalf_of.get()) and evaluation not in self.sharing:
             use = "checked"
             self.checked_by.setdefault(evaluation, set()).add(name)
         elif self.judges and any(each.f_code in self.judges for each in _frames(frame)):
@@ -137,7 +158,10 @@ class Watch:
         command = () if event == "os.fork" else arguments[0 if event == "os.system" else 1]
         parts = command if isinstance(command, list | tuple) else [command]
         words = [word for part in parts for word in os.fsdecode(part).split()[:50]]
-        paths = [os.path.abspath(word) for word in words[1:] if word.endswith(_SCRIPTS) or "/" in word]
+        folder = os.fsdecode(arguments[2] or ".") if event == "subprocess.Popen" else "."
+        paths = [
+            os.path.abspath(os.path.join(folder, word)) for word in words[1:] if word.endswith(SCRIPTS) or "/" in word
+        ]
         files = [path for path in paths if os.path.isfile(path) and not path.startswith(_OF_THE_SYSTEM)]
         # Libraries run `uname` and the like. One that is given a file or a module is another matter.
         if words and is_installed(asker) and not files and "-m" not in words:
@@ -147,8 +171,11 @@ class Watch:
         if program and not is_interpreter(program) and not program.startswith(("/usr/bin/", "/bin/", sys.prefix)):
             files.append(os.path.abspath(program))
         for path in files:
-            if path.endswith(_SCRIPTS) or path == program:
+            if path.endswith(SCRIPTS) or path == program:
                 self._note_read(path)
+
+    def has_written(self, name: str) -> bool:
+        return any(("written", name, how) in self._known for how in ("", "appended"))
 
     def since(self, position: int) -> list[Sighting]:
         """With those that no event tells of."""
@@ -157,7 +184,7 @@ class Watch:
         if len(importing.sources) > self.loaded:
             for path, source in list(importing.sources.items())[self.loaded :]:
                 self.loaded += 1
-                found = code_digest(source) if self.files.is_portable else digest(source)
+                found = code_digest(source) if self.files.may_be_adopted else digest(source)
                 self.note("imported", self.files.name_of(path), found)
         return self.sightings[position:]
 

@@ -110,9 +110,9 @@ class PartialBox:
         self._lacks.has_late_write = True
         await self._box.write_bytes(path, data)
 
-    async def upload(self, source: Path, dest: str) -> None:
+    async def upload(self, source: Path, dest: str, follow_links: bool = False) -> None:
         self._lacks.has_late_write = True
-        await self._box.upload(source, dest)
+        await self._box.upload(source, dest, follow_links)
 
     @property
     def files(self) -> Files:

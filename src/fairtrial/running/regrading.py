@@ -1,21 +1,21 @@
 """Runs today's bodies on earlier work. What does not fit is left for the agent to do again."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import takewhile
 
 from msgspec.structs import replace
 
 from fairtrial.core.text import plural
 from fairtrial.planning.plan import Job
 from fairtrial.planning.readiness import check_settings, machine_problem
-from fairtrial.records.format import Attempt, Problem
+from fairtrial.records.format import Attempt
 from fairtrial.reuse.actions import Work
 from fairtrial.reuse.present import Present
 from fairtrial.reuse.redrawing import REDRAWN, to_redraw
+from fairtrial.reuse.refusals import Refusal
 from fairtrial.running.local import LocalExecutor
 from fairtrial.running.replay import Recorded, Replay
 from fairtrial.running.scheduler import Scheduler
-
-_REFUSED = " cannot be replayed: "
 
 
 class Regrading:
@@ -24,8 +24,8 @@ class Regrading:
     def __init__(self, present: Present, works: Mapping[int, Sequence[Work]], scheduler: Scheduler) -> None:
         self._present, self._plan, self._scheduler = present, present.plan, scheduler
         self._may_execute = present.plan.request.kind != "regrade"
-        self._left = {number: [work for work in each if not work.refusal] for number, each in works.items()}
-        self._reasons = {number: work.refusal for number, each in works.items() for work in each if work.refusal}
+        self._left = {number: list(takewhile(lambda work: not work.refusal, each)) for number, each in works.items()}
+        self._reasons = {number: each[0].refusal.why for number, each in works.items() if each[0].refusal}
         self._by_own_doing = set(self._reasons)
         """Those that were refused for what the agent happened to do, and not for what it is given at the start."""
 
@@ -61,20 +61,31 @@ class Regrading:
         work = self._left[job.number].pop(0)
         if attempt.outcome == "cancelled":
             return not self._may_execute
-        if both := self._present.watch.checked_by.get(job.cell.evaluation.id, set()) & work.written:
-            why = f"{work.attempt.id}{_REFUSED}the body reads {min(both)}, which the earlier run wrote."
-            attempt.outcome, attempt.error = "infra error", Problem("replay", why)
+        assert isinstance(job.cell.agent, Replay)
+        refusal = job.cell.agent.refusals.get(work.attempt.id) if attempt.outcome == "infra error" else None
+        if name := self._agents_file_that_it_read(job, work):
+            refusal = Refusal(f"the body reads {name}, which the earlier run may have written")
+            attempt.outcome, attempt.error = "infra error", refusal.as_problem(work.attempt)
         if attempt.regraded_from == attempt.id:
             # A resume has checked the run's own work again.
-            attempt.regraded_from = None
-        if self._may_execute and attempt.error and attempt.error.cause == "replay":
-            reason = self._reasons[job.number] = attempt.error.message.partition(_REFUSED)[2].removesuffix(".")
-            if attempt.turns or "has changed" not in reason:
+            attempt.regraded_from, attempt.worked_in = None, work.attempt.worked_in or work.attempt.sitting
+        if refusal and self._may_execute:
+            self._reasons[job.number] = refusal.why
+            if attempt.turns or not refusal.is_of_the_evaluation:
                 self._by_own_doing.add(job.number)
+            if not refusal.is_of_the_evaluation:
+                # To go on to older work would pick the kind of work that can be replayed.
+                self._left[job.number] = []
             return False
         self._left[job.number] = []
         self._reasons.pop(job.number, None)
         return True
+
+    def _agents_file_that_it_read(self, job: Job, work: Work) -> str | None:
+        read = self._present.watch.checked_by.get(job.cell.evaluation.id, ())
+        if work.sitting is None or not self._present.code.of(self._plan.job(job.number).cell).on_host:
+            return None
+        return min(filter(work.sitting.may_have_written, list(read)), default=None)
 
     def _put_aside(self, note: Callable[[str], None]) -> None:
         attempts, refused = self._scheduler.record.attempts, self._by_own_doing & self._reasons.keys()

@@ -9,6 +9,7 @@ from fairtrial.agents.conversation import Conversation
 from fairtrial.core.diffs import FileChange
 from fairtrial.core.turns import Reply, Unknown
 from fairtrial.records.format import Attempt, StoredVerdict, TurnRecord
+from fairtrial.reuse.refusals import Refusal
 
 
 class Recorded(NamedTuple):
@@ -26,6 +27,8 @@ class Replay(Agent):
         self.id, self.model, self.trusted = original.id, original.model, original.trusted
         self.dialect = original.dialect
         self.recorded, self.root = recorded, root
+        self.refusals: dict[str, Refusal] = {}
+        """By the id of the recorded attempt."""
         self._original = original
 
     def describe(self) -> dict[str, Any]:

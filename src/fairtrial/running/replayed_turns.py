@@ -18,6 +18,7 @@ from fairtrial.records.format import Attempt, Preparation, TurnRecord
 from fairtrial.records.recordings import RecordedTurn, load_recording
 from fairtrial.records.traces import DAMAGE
 from fairtrial.records.typed_values import NotExact
+from fairtrial.reuse.refusals import Refusal
 from fairtrial.running.events import TurnEnded
 from fairtrial.running.given import sent_digest
 from fairtrial.running.partial_box import Lacks, PartialBox
@@ -80,12 +81,14 @@ class ReplayedTurns(Turns, kw_only=True):
 
     # Refusing
 
-    def _refusal(self, why: str) -> InfraError:
-        return InfraError(f"{self._original.id} cannot be replayed: {why}.", cause="replay")
+    def _refusal(self, why: str, is_given_otherwise: bool = False) -> InfraError:
+        refusal = Refusal(why, is_of_the_evaluation=is_given_otherwise)
+        self._replay.refusals.setdefault(self._original.id, refusal)
+        return InfraError(refusal.as_problem(self._original).message, cause="replay")
 
-    def _refuse(self, why: str) -> NoReturn:
+    def _refuse(self, why: str, is_given_otherwise: bool = False) -> NoReturn:
         """The attempt is settled first, so it changes nothing if the body catches this."""
-        error = self._refusal(why)
+        error = self._refusal(why, is_given_otherwise)
         self._ending.settle_on(error)
         raise error from None
 
@@ -101,9 +104,12 @@ class ReplayedTurns(Turns, kw_only=True):
             self._recording = await self._load()
         record = self._recording[number].record if number < len(self._recording) else None
         if record is None or record.prompt != clip(prompt, OUTPUT_LIMIT):
-            self._refuse(f"the prompt of turn {number + 1} has changed")
+            self._refuse(f"the prompt of turn {number + 1} has changed", is_given_otherwise=True)
         if record.sent and record.sent != sent_digest(prompt, self._conversation):
-            self._refuse(f"the prompt of turn {number + 1} has changed, or whether it answers the interrupt")
+            self._refuse(
+                f"the prompt of turn {number + 1} has changed, or whether it answers the interrupt",
+                is_given_otherwise=True,
+            )
         if record.given != self._conversation.given:
             self._refuse_preparation(number)
         if record.inexact and record.finished:
@@ -127,7 +133,7 @@ class ReplayedTurns(Turns, kw_only=True):
             self._refuse("its files are damaged")
 
     def _refuse_preparation(self, number: int) -> NoReturn:
-        self._refuse(f"what the body does to the sandbox before turn {number + 1} has changed")
+        self._refuse(f"what the body does to the sandbox before turn {number + 1} has changed", is_given_otherwise=True)
 
     async def _prepare_as_recorded(self, number: int, recorded: RecordedTurn) -> None:
         self._has_had_commands |= bool(self._deeds and self._deeds.has_commands)

@@ -86,7 +86,7 @@ class Worker:
         secrets.remember_environment()
         for name in join.secrets:
             secrets.remember(os.environ[name])
-        self._watch.files.is_portable = join.plan.request.kind == "exp"
+        self._watch.files.may_be_adopted = join.plan.request.kind == "exp"
         self._plan = aligned(plan_for(root, join.plan.request), join.plan)
         refuse_other_settings(stored_plan(self._plan, lambda cell: None), join.plan)
         # The run has its own account of the loading.
