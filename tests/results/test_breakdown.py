@@ -22,6 +22,7 @@ def test_fields_of_every_kind_after_the_project_is_gone(project):
 
         @evaluate("it", agent=function(echo), cases=cases, runs=2, gate=False)
         async def _(c, case):
+            c.score("fit", 0.5)
             assert case["key"] != "b"
 
         @evaluate("bare", agent=function(echo))
@@ -38,8 +39,6 @@ def test_fields_of_every_kind_after_the_project_is_gone(project):
     assert "Did you mean 'tags'" in project.run("show", "--by", "tag", code=2).err
     assert "'meta.level'" in project.run("show", "--by", "meta", code=2).err
 
-    journal = project.runs[0] / "journal.jsonl"
-    journal.write_text(journal.read_text().replace('"type":"attempt"', '"type":"attempt","scores":{"fit":0.5}'))
     out = project.run("show", "--by", "key").out
     assert "fit 0.50" in out and "No case has this field in: a/bare" in out
 

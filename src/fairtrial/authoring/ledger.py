@@ -35,6 +35,10 @@ class Ledger(msgspec.Struct):
     _passed: int = 0
     _not_run: int = 0
 
+    @property
+    def checked(self) -> int:
+        return self._passed + self.failed + len(self.scored)
+
     def loose_ends(self) -> list[tuple[str, str, Place, str]]:
         """What was never checked or never done. A negative assertion would pass on that."""
         ends = list(self.unfinished.values())

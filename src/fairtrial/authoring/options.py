@@ -17,12 +17,12 @@ from fairtrial.core.errors import UsageError, refuse_unknown
 from fairtrial.core.measures import PASS, is_measure_name
 from fairtrial.core.values import DEEPEST, described, is_too_deep
 from fairtrial.gateway.egress import Egress, checked_egress
+from fairtrial.inference.estimates import FEWEST_TO_COMPARE
 from fairtrial.judging.judge import JudgeOption, Judging, as_judge
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.environment import Environment, Variables, strings, variables
 
 MOST_ATTEMPTS = 1_000_000
-FEWEST_LOOKS = 4
 MOST_LOOKS = 100
 DEFAULT_TIMEOUT = 900.0
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -34,8 +34,8 @@ class UntilDecided(msgspec.Struct, frozen=True):
 
 def until_decided(*, max: int) -> UntilDecided:
     """For `runs` under `compare`: stop as soon as the comparison is decided, or at `max` attempts a side."""
-    if type(max) is not int or not FEWEST_LOOKS <= max <= MOST_LOOKS:
-        raise UsageError(f"until_decided needs a max from {FEWEST_LOOKS} to {MOST_LOOKS}, not {max!r}.")
+    if type(max) is not int or not FEWEST_TO_COMPARE <= max <= MOST_LOOKS:
+        raise UsageError(f"until_decided needs a max from {FEWEST_TO_COMPARE} to {MOST_LOOKS}, not {max!r}.")
     return UntilDecided(max)
 
 

@@ -1,6 +1,8 @@
 """The body that plays one case of a suite."""
 
+import dis
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 from fairtrial.authoring.context import Context
@@ -58,6 +60,7 @@ async def _take(c: Context, step: Step, ledger: Ledger) -> bool:
 async def _check(c: Context, step: Step, turn: Turn, ledger: Ledger) -> None:
     assert step.check
     arguments = (turn, c._driver.ctx)
+    checked_before = ledger.checked
     try:
         answer = await call(step.check, *arguments[: 2 if accepts(step.check, 2) else 1])
     except AssertionError as error:
@@ -68,9 +71,18 @@ async def _check(c: Context, step: Step, turn: Turn, ledger: Ledger) -> None:
         mistake = f"it returned {answer:g}, which is neither a pass nor a fail. Use ctx.score(name, value)"
         ledger.refuse_mistake("check", step_name(step), step.place, mistake)
     # A lambda cannot assert, so what it returns must count: `lambda turn, ctx: "blue" in turn.text`.
-    if answer is not None and not isinstance(answer, Passed):
+    # So must the None of a `re.search` that found nothing.
+    is_an_answer = answer is not None or (ledger.checked == checked_before and _returns_a_value(step.check))
+    if is_an_answer and not isinstance(answer, Passed):
         name = name_of(step.check, step_name(step))
         ledger.add("check", name, step.place, bool(answer), "expected the check to hold", None, described(answer))
+
+
+def _returns_a_value(function: Any) -> bool:
+    code = getattr(getattr(function, "func", function), "__code__", None)
+    pairs = pairwise(dis.get_instructions(code)) if code else ()
+    returned = (before for before, each in pairs if each.opname == "RETURN_VALUE")
+    return any(each.opname != "LOAD_CONST" or each.argval is not None for each in returned)
 
 
 async def _respond(c: Context, step: Step) -> Turn:

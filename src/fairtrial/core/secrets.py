@@ -18,6 +18,7 @@ SHORTEST = 4
 SHORTEST_TORN = 12
 ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.I)
+_PASSWORD_IN_ADDRESS = re.compile(r"://[^/:@\s]*:([^/@\s]{8,})@")
 
 _spellings: list[str] = []
 # The project's environment files. They are never copied into a sandbox or sent to a worker.
@@ -69,6 +70,13 @@ def remember_environment() -> None:
     for name, value in os.environ.items():
         if looks_secret(name) and len(value) >= 12 and not os.path.isabs(value):
             remember(value)
+        remember_password_in(value)
+
+
+def remember_password_in(value: str) -> None:
+    """Of an address such as a database's. One that is a plain word would garble ordinary text."""
+    if (found := _PASSWORD_IN_ADDRESS.search(value)) and not (found[1].isalpha() and found[1].islower()):
+        remember(found[1])
 
 
 def count() -> int:

@@ -1,7 +1,6 @@
 """What a judge is asked, and what it answers."""
 
 import json
-import math
 import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -26,6 +25,7 @@ _WITH_A_REFERENCE = """\
 The message also has `expected`: a reference answer by the evaluation's author, and not by the agent.
 Take it to be right. The agent's answer must agree with it in substance, and may differ in wording."""
 EXPECTED = "expected"
+_LEFT_OUT: Any = object()
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,11 @@ class Verdict:
     passed: bool
     reason: str = ""
     question: str = ""
-    score: float = math.nan
+    score: float = _LEFT_OUT
     """From 0 to 1. Left out, it is 1 for a pass and 0 for a fail."""
 
     def __post_init__(self) -> None:
-        if math.isnan(self.score):
+        if self.score is _LEFT_OUT:
             object.__setattr__(self, "score", float(bool(self.passed)))
 
     def __bool__(self) -> bool:
@@ -135,18 +135,24 @@ class FunctionJudge:
 def _as_verdict(answer: Any, question: str) -> Verdict | None:
     reason = ""
     match answer:
-        case Verdict(bool(passed), str(said)) if 0 <= answer.score <= 1:
+        case Verdict(bool(passed), str(said)) if _is_share(answer.score):
             return Verdict(passed, said, question, float(answer.score))
         case {"passed": bool(passed), **rest}:
-            return Verdict(passed, str(rest.get("reason", "")), question)
+            said = str(rest.get("reason", ""))
+            score: Any = rest.get("score", _LEFT_OUT)
+            return _as_verdict(Verdict(passed, said, score=score), question)
         case (value, str(said)):
             answer, reason = value, said
     if isinstance(answer, bool):
         return Verdict(answer, reason, question)
-    if isinstance(answer, numbers.Real) and 0 <= float(answer) <= 1:
+    if _is_share(answer):
         # As with criteria, only a full score is a pass.
         return Verdict(bool(answer == 1), reason or f"It scored {float(answer):g} of 1.", question, float(answer))
     return None
+
+
+def _is_share(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and 0 <= float(value) <= 1
 
 
 JudgeOption = str | Judge | Callable[[JudgeRequest], Any]

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Container
+from functools import lru_cache
 from typing import NamedTuple
 
 from fairtrial.core.measures import PASS
@@ -42,12 +43,14 @@ def forecast(plan: Plan, index: sqlite3.Connection, done: Container[int] = ()) -
 
 def _prospect(contest: Contest, remaining: dict[Cell, int], index: sqlite3.Connection) -> Prospect:
     from fairtrial.inference.sizes import detectable_lift
+    from fairtrial.inference.thresholds import first_look
 
     group, controls = contest.group, contest.controls
     cells = [*controls, *(cell for variants in contest.variants for cell in variants)]
     is_one_test = len(controls) == 1 or group.follows_suite
     is_sequential = controls[0].sequential and is_one_test
-    runs = min(cell.runs for cell in controls)
+    # Evaluations that stop by themselves are pooled on the rounds that all are sure to run.
+    runs = min(first_look(cell.case_count) if cell.sequential and not is_one_test else cell.runs for cell in controls)
     lift = detectable_lift(contest.cases, runs, len(group.variants), is_sequential)
     prices = [(remaining[cell], _typical_usd(cell, index)) for cell in cells if remaining[cell]]
     labels = [controls[0].label, *(cell.label for cell in contest.variants[0])] if len(controls) == 1 else group.arms
@@ -65,23 +68,24 @@ def _prospect(contest: Contest, remaining: dict[Cell, int], index: sqlite3.Conne
 
 
 def _typical_seconds(cell: Cell, index: sqlite3.Connection) -> float:
-    mean = _recent_mean(index, "mean_seconds", cell, cell.evaluation.id)
+    mean = _recent_mean(index, "mean_seconds", cell.agent.id, cell.evaluation.id)
     return cell.agent.typical_seconds if mean is None else mean
 
 
 def _typical_usd(cell: Cell, index: sqlite3.Connection) -> float | None:
     """For an evaluation that has not run yet, what the same agent has cost on others."""
-    mean = _recent_mean(index, "mean_usd", cell, cell.evaluation.id)
-    return _recent_mean(index, "mean_usd", cell, None) if mean is None else mean
+    mean = _recent_mean(index, "mean_usd", cell.agent.id, cell.evaluation.id)
+    return _recent_mean(index, "mean_usd", cell.agent.id, None) if mean is None else mean
 
 
-def _recent_mean(index: sqlite3.Connection, column: str, cell: Cell, evaluation: str | None) -> float | None:
+@lru_cache
+def _recent_mean(index: sqlite3.Connection, column: str, agent: str, evaluation: str | None) -> float | None:
     same_evaluation = "evaluation = :evaluation AND" if evaluation else ""
     [mean] = index.execute(
         f"""SELECT sum({column} * executed) / sum(executed) FROM (
                 SELECT {column}, executed FROM cells
                 WHERE {same_evaluation} executed AND agent = :agent AND {column} IS NOT NULL
                 ORDER BY run DESC LIMIT {RECENT_RUNS})""",
-        {"evaluation": evaluation, "agent": cell.agent.id},
+        {"evaluation": evaluation, "agent": agent},
     ).fetchone()
     return None if mean is None else float(mean)

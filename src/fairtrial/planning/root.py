@@ -103,5 +103,6 @@ def _load(file: Path, shell: set[str]) -> None:
                 value = "".join(part.resolve(os.environ) for part in parse_variables(value))
             if secrets.looks_secret(name) and len(value) >= 8:
                 secrets.remember(value)
+            secrets.remember_password_in(value)
             if name not in shell:
                 os.environb[name.encode()] = value.encode(errors="surrogateescape")

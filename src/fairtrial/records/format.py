@@ -278,6 +278,8 @@ class Attempt(Data, tag="attempt", omit_defaults=True, gc=False):
     """The name in the cache of the built environment that its sandbox started from. Empty for an empty workspace."""
     sitting: int = 1
     """Each resume begins another. The run's folder has the inputs of each."""
+    sightings: int = 0
+    """How many of the sitting's were on record by then. With fewer, that file has been cut."""
     worked_in: int = 0
     """The sitting in which the agent ran, when a resume has only checked that work again."""
     rerun_of: str | None = None

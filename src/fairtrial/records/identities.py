@@ -22,5 +22,5 @@ def body_digest(cell: StoredCell) -> str | None:
 
 
 def starts_afresh(request: Request) -> bool:
-    """Its attempts take the place of all earlier ones. Not with --case, since those may be picked by their results."""
-    return request.rerun == "all" and not request.cases
+    """Its attempts replace all earlier ones. Not those of some cases, which may be picked by their results."""
+    return request.rerun == "all" and not request.cases and not request.where

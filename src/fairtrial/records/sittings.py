@@ -14,9 +14,20 @@ import msgspec
 from fairtrial.core.answers import is_within
 from fairtrial.core.turns import Data
 
-Use = Literal["read", "read back", "checked", "judged", "written", "listed", "imported", "program", "moved"]
-"""`read back` is of a file that the process wrote first. `checked` is a read by a body, and `judged` one by a judge.
-`imported` is a late import. `program` says that reads may have gone unheard, and `moved` that a file was changed."""
+Use = Literal[
+    "read",
+    "read back",  # After the process wrote it.
+    "loaded",  # Read by an eval file as it loaded.
+    "checked",  # Read by a body.
+    "judged",  # Read by a judge.
+    "written",
+    "listed",
+    "imported",  # After the project had loaded.
+    "program",  # One was started, so reads may have gone unheard.
+    "started",  # That program, by its name on PATH.
+    "given",  # A folder beside the project, to such a program.
+    "moved",  # It was changed during the run, and not by the process.
+]
 Sighting = tuple[Use, str, str]
 """With the file's name, and its digest at the time. A name in the project is a path from its root."""
 
@@ -46,7 +57,7 @@ class Snapshot(Data, omit_defaults=True):
 
 class Sitting:
     def __init__(self, snapshot: Snapshot, sightings: Sequence[Sighting]) -> None:
-        self.snapshot = snapshot
+        self.snapshot, self.count = snapshot, len(sightings)
         self._seen: dict[Use, dict[str, set[str]]] = {}
         for use, name, digest in sightings:
             self._seen.setdefault(use, {}).setdefault(name, set()).add(digest)

@@ -1,6 +1,7 @@
 """JUnit XML: one test for each case of an evaluation, and one for each verdict that is no single case's."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from xml.etree import ElementTree
 
 from fairtrial.core.measures import PASS
@@ -10,9 +11,20 @@ from fairtrial.reporting import words
 from fairtrial.reporting.blocks import attempt_lines, comparison_lines, detail_lines
 from fairtrial.reporting.styles import rendered
 from fairtrial.results.gates import worst
-from fairtrial.results.shapes import CellResult, Counts, EvaluationOutcome, EvaluationResult, Results, RunResult
+from fairtrial.results.measures import Measure
+from fairtrial.results.scores import measures_of, scores_of
+from fairtrial.results.shapes import (
+    CellResult,
+    Counts,
+    EvaluationOutcome,
+    EvaluationResult,
+    Results,
+    RunResult,
+    ScoreResult,
+)
 
-Tries = Sequence[tuple[CellResult, Attempt]]
+Tries = Sequence[tuple[CellResult, list[Attempt]]]
+"""One case's attempts, by cell."""
 _ELEMENTS = {"fail": "failure", "infra error": "error", "cancelled": "skipped", "skipped": "skipped", "todo": "skipped"}
 
 
@@ -44,34 +56,39 @@ def _run_errors(run: RunResult) -> list[str]:
 
 
 def _add_evaluation(suite: ElementTree.Element, evaluation: EvaluationResult) -> None:
-    by_case: dict[str | None, list[tuple[CellResult, Attempt]]] = {}
+    by_case: dict[str | None, list[tuple[CellResult, list[Attempt]]]] = {}
     for cell in evaluation.cells:
-        for attempt in cell.attempts:
+        for case, attempts in groupby(cell.attempts, lambda attempt: attempt.case):
             # An application's case is its evaluation.
-            by_case.setdefault(None if attempt.case == evaluation.name else attempt.case, []).append((cell, attempt))
+            by_case.setdefault(None if case == evaluation.name else case, []).append((cell, list(attempts)))
     details = "\n".join(map(rendered, detail_lines(evaluation, verbose=False)))
     is_told = False
     if by_case and None not in by_case:
+        measures = measures_of([attempt for cell in evaluation.cells for attempt in cell.attempts])
         for position, (case, tries) in enumerate(by_case.items()):
-            outcome = _add_case(suite, evaluation, str(case), tries, summary="" if position else details)
+            outcome = _add_case(suite, evaluation, str(case), tries, measures, summary="" if position else details)
             is_told |= outcome == evaluation.outcome
         if is_told or evaluation.outcome not in _ELEMENTS:
             return
     test = _test(suite, evaluation, evaluation.name, 0 if None not in by_case else _seconds(by_case[None]))
-    _add_properties(test, [(cell, name, each.mean) for cell in evaluation.cells for name, each in cell.scores.items()])
+    _add_properties(test, [(cell, cell.scores) for cell in evaluation.cells])
     _conclude(test, evaluation.outcome, _reason(evaluation), details)
 
 
 def _add_case(
-    suite: ElementTree.Element, evaluation: EvaluationResult, case: str, tries: Tries, summary: str
+    suite: ElementTree.Element,
+    evaluation: EvaluationResult,
+    case: str,
+    tries: Tries,
+    measures: dict[str, Measure],
+    summary: str,
 ) -> EvaluationOutcome:
     """A gate that held has forgiven its failures, so a case is red only in a cell that is."""
     test = _test(suite, evaluation, f"{evaluation.name} › {case}", _seconds(tries))
-    _add_properties(test, [(cell, *score) for cell, attempt in tries for score in (attempt.scores or {}).items()])
+    _add_properties(test, [(cell, scores_of(attempts, measures)) for cell, attempts in tries])
     outcome: EvaluationOutcome = "pass"
     reason, lines = "", []
-    for cell in evaluation.cells:
-        attempts = [attempt for own, attempt in tries if own is cell]
+    for cell, attempts in tries:
         lines.append(printable(f"{cell.label}: {words.counts_text(Counts.of(attempts))}"))
         is_forgiven = cell.gate == "any" and any(attempt.outcome == "pass" for attempt in attempts)
         is_by_score = isinstance(cell.gate, dict) and not any(g.on == PASS and g.outcome == "fail" for g in cell.gates)
@@ -96,7 +113,7 @@ def _reason(evaluation: EvaluationResult) -> str:
 
 
 def _seconds(tries: Tries) -> float:
-    return sum(attempt.seconds for _, attempt in tries)
+    return sum(attempt.seconds for _, attempts in tries for attempt in attempts)
 
 
 def _test(suite: ElementTree.Element, evaluation: EvaluationResult, name: str, seconds: float) -> ElementTree.Element:
@@ -105,13 +122,16 @@ def _test(suite: ElementTree.Element, evaluation: EvaluationResult, name: str, s
     return _add(suite, "testcase", classname=classname, name=name, **place, time=f"{seconds:.3f}")
 
 
-def _add_properties(test: ElementTree.Element, scores: Sequence[tuple[CellResult, str, float | None]]) -> None:
-    if not scores:
+def _add_properties(test: ElementTree.Element, cells: Sequence[tuple[CellResult, dict[str, ScoreResult]]]) -> None:
+    if not any(scores for _, scores in cells):
         return
-    properties, has_one_cell = _add(test, "properties"), len({cell.label for cell, _, _ in scores}) == 1
-    for cell, name, value in scores:
-        label = name if has_one_cell else f"{name} ({cell.label})"
-        _add(properties, "property", name=label, value="missing" if value is None else repr(value))
+    properties = _add(test, "properties")
+    for cell, scores in cells:
+        for name, score in scores.items():
+            label = name if len(cells) == 1 else f"{name} ({cell.label})"
+            _add(properties, "property", name=label, value="missing" if score.mean is None else repr(score.mean))
+            if score.missing:
+                _add(properties, "property", name=f"{label} missing", value=str(score.missing))
 
 
 def _conclude(test: ElementTree.Element, outcome: EvaluationOutcome, reason: str, details: str) -> None:

@@ -54,7 +54,7 @@ def _prospect_lines(prospect: Prospect) -> list[Line]:
             f"likely to detect a lift in {prospect.on} of {prospect.detectable_lift:.2g} standard deviations or more"
         )
     cost = "cost unknown until this agent has run" if prospect.usd is None else f"about {dollars(prospect.usd)}"
-    attempts = f"{'up to ' * prospect.is_sequential}{plural(prospect.attempts, 'attempt')}"
+    attempts = ("up to " if prospect.is_sequential else "") + plural(prospect.attempts, "attempt")
     return [
         ["      ", dim(one_line(f"{', '.join(prospect.variants)} against {prospect.control}, in {where}", 300))],
         f"      {power} · {attempts} · {cost}",

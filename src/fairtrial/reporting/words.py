@@ -107,6 +107,8 @@ def _side_text(comparison: Comparison, side: int) -> str:
 def mover_text(mover: Mover, on: str) -> str:
     control, variant = (f"{each:.0%}" if on == PASS else amount(each) for each in (mover.control, mover.variant))
     own = "" if mover.effect == UNDECIDED else f", {mover.effect}"
+    if any(mover.missing):
+        own += f", {mover.missing[0]:,} and {mover.missing[1]:,} without the score"
     return f"{change_text(mover.lift, on)}  {one_line(mover.evaluation, 100)} ({control} → {variant}{own})"
 
 
@@ -154,7 +156,8 @@ def comparison_notes(comparison: Comparison) -> list[str]:
     if comparison.attempts_to_settle:
         notes.append(f"about {comparison.attempts_to_settle:,} attempts a side would settle it")
     if comparison.gate:
-        least = change_text(comparison.min_lift or 0, comparison.on) + " points" * (comparison.on == PASS)
+        unit = " points" if comparison.on == PASS else ""
+        least = change_text(comparison.min_lift or 0, comparison.on) + unit
         notes.append(f"min_lift of {least}: {_GATE_STATES.get(comparison.gate, 'still open')}")
     return notes
 

@@ -8,11 +8,12 @@ from fairtrial.core.errors import UsageError, did_you_mean
 from fairtrial.core.turns import Data
 from fairtrial.inference import rates
 from fairtrial.records.case_fields import LONGEST_VALUE, MOST_FIELDS, MOST_ITEMS, CaseFields, Columns, Value
-from fairtrial.records.format import Attempt, Request, StoredCell, StoredEvaluation
+from fairtrial.records.format import Attempt, StoredCell
 from fairtrial.records.record import Record
 from fairtrial.results.measures import Measure
+from fairtrial.results.scores import measures_of, scores_of
 from fairtrial.results.shapes import Counts, ScoreResult
-from fairtrial.results.verdict import attempts_of, measures_of, scores_of
+from fairtrial.results.verdict import attempts_of
 
 State = Literal["present", "missing", "not stored"]
 
@@ -49,7 +50,8 @@ def breakdown(record: Record, fields: CaseFields, by: str) -> Breakdown:
     tables: dict[str, dict[str, list[_Case]]] = {}
     for evaluation in record.plan.evaluations:
         for cell in evaluation.cells:
-            cells = tables.setdefault(_table_name(record.plan.request, evaluation), {})
+            # Each case of a suite is an evaluation, so its table spans them.
+            cells = tables.setdefault(record.plan.request.suite or evaluation.id, {})
             columns = fields.tables[fields.cells[cell.first]] if cell.first in fields.cells else {}
             cells.setdefault(cell.label, []).extend(_cases(record, cell, columns, by))
     result = Breakdown(schema_version=1, run=record.plan.id, by=by, groups=[], without_field=[])
@@ -84,14 +86,6 @@ def _refuse_unusable(fields: CaseFields, by: str) -> None:
         f"The values of {by!r} were not stored. A run keeps plain values of up to {LONGEST_VALUE} characters and "
         f"lists of up to {MOST_ITEMS} of them, unless the field is named like a secret."
     )
-
-
-def _table_name(request: Request, evaluation: StoredEvaluation) -> str:
-    """Each case of a suite is an evaluation, so its table spans them. A regrade does not record its suite."""
-    is_own_case = len(evaluation.groups) == 1 and list(evaluation.cells[0].cases or ()) == [evaluation.name]
-    if request.kind in ("app", "regrade") and is_own_case:
-        return evaluation.groups[0]
-    return evaluation.id
 
 
 def _cases(record: Record, cell: StoredCell, columns: Columns, by: str) -> Iterator[_Case]:

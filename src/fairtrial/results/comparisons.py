@@ -78,6 +78,12 @@ def _gives(attempts: list[Attempt], name: str) -> bool:
     return any(attempt.scores and name in attempt.scores for attempt in attempts)
 
 
+def never_gives(arm: Arm, name: str) -> bool:
+    """Though some of its attempts passed. Then its evaluation has no such score, and none is missing."""
+    attempts = list(arm.attempts())
+    return name != PASS and not _gives(attempts, name) and any(attempt.outcome == "pass" for attempt in attempts)
+
+
 def compare_pairs(
     pairs: Sequence[Pair], on: str = PASS, margin: float | None = None, *, scores_count: bool = False
 ) -> list[Comparison]:
@@ -133,6 +139,9 @@ def _described(pair: Pair, measure: Measure, strata: list[Stratum], estimate: Es
     if min(comparison.control_counts.total, comparison.variant_counts.total) < FEWEST_TO_COMPARE:
         # The advice is a remark's.
         comparison.attempts_to_settle = None
+    if any(comparison.missing) and comparison.means:
+        # A sequential test may have had some of them as unknown.
+        comparison.lift = comparison.means[1] - comparison.means[0]
     if doubt := _doubt(comparison, measure):
         comparison.effect, comparison.note, comparison.attempts_to_settle = UNDECIDED, doubt, None
     if not measure.is_known:
@@ -170,7 +179,7 @@ def _other_measures(pair: Pair, on: str) -> list[tuple[Measure, list[Stratum]]]:
     for name in (name for name in names if name != on):
         part = pair.having(name)
         measure = part.measure(name)
-        if not measure.is_mixed:
+        if not measure.is_mixed and not any(never_gives(arm, name) for arm in part):
             others.append((measure, part.strata(measure)))
     return others
 
@@ -190,7 +199,11 @@ def _add_metrics(
                 control, variant = (measure.missing(arm.attempts()) for arm in pair.having(measure.name))
                 metric = Metric(measure.name, *means, UNDECIDED, estimate.p, measure.better, (control, variant))
                 comparison.metrics.append(metric)
-                if corrected is None:
+                is_better = (means[1] > means[0]) == (measure.sign > 0)
+                if not measure.has_floor and (variant if is_better else control):
+                    # What is missing could overturn it.
+                    metric.p = None
+                elif corrected is None:
                     second_family.append(metric)
                 elif estimate.direction:
                     call_effect(metric)

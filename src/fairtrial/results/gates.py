@@ -56,6 +56,8 @@ def _any_passes(attempts: Sequence[Attempt]) -> EvaluationOutcome:
 def held_to(bar: float, measure: Measure, attempts: Sequence[Attempt]) -> GateResult:
     values, open_count = measure.values(attempts), len(owed(attempts))
     result = GateResult(on=measure.name, bar=bar, outcome="fail")
+    # A bar below zero shows that the score can be.
+    has_floor = measure.has_floor and bar >= 0
     if not values:
         result.outcome = why_open(attempts)
     elif not measure.is_known:
@@ -65,11 +67,13 @@ def held_to(bar: float, measure: Measure, attempts: Sequence[Attempt]) -> GateRe
             result.outcome = "infra error"
     elif measure.is_mixed:
         result.outcome, result.note = "infra error", "attempts disagree on whether higher or lower is better"
-    elif not measure.has_floor and measure.missing(attempts):
+    elif measure.missing(attempts) == len(values):
+        result.note = "no counted attempt has a finite value"
+    elif not has_floor and measure.missing(attempts):
         result.note = "a counted attempt lacks this score, and nothing says how bad it could have been"
     elif not open_count:
         result.outcome = "pass" if _reaches(values, bar, measure) else "fail"
-    elif measure.has_floor and _reaches([*values, *[0.0] * open_count], bar, measure):
+    elif has_floor and _reaches([*values, *[0.0] * open_count], bar, measure):
         result.outcome = "pass"
     elif measure.name != PASS or _reaches([*values, *[1.0] * open_count], bar, measure):
         result.outcome = why_open(attempts)

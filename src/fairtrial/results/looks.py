@@ -23,5 +23,12 @@ class Looks:
     def add(self, pairs: Round) -> None:
         measure = self._measure
         measure.learn(attempt for pair in pairs for attempt in pair)
-        self.test.add_round([(measure.value(control), measure.value(variant)) for control, variant in pairs])
+        self.test.add_round([(self._value(control), self._value(variant)) for control, variant in pairs])
         self.rounds += 1
+
+    def _value(self, attempt: Attempt) -> float | None:
+        """A missing score is unknown until it is known to have a floor, so that it decides nothing."""
+        measure = self._measure
+        if attempt.counted and measure.scored(attempt) is None and not (measure.is_known and measure.has_floor):
+            return None
+        return measure.value(attempt)

@@ -8,7 +8,7 @@ from fairtrial.core.measures import PASS
 from fairtrial.core.text import plural
 from fairtrial.core.turns import Data
 from fairtrial.records.format import Attempt
-from fairtrial.results.comparisons import Arm, Pair
+from fairtrial.results.comparisons import Arm, Pair, never_gives
 from fairtrial.results.gates import owed, was_not_needed
 from fairtrial.results.measures import Measure, score_names
 from fairtrial.results.shapes import CellResult, Comparison, RunResult
@@ -49,6 +49,22 @@ def gaps_in_cell(evaluation: str, head: CellResult) -> Iterator[str]:
     needed = lacking + head.counts.counted
     if lacking > MOST_UNCOUNTED * needed:
         yield f"{evaluation} ({head.label}) has {lacking:,} of {plural(needed, 'attempt')} uncounted in the head."
+
+
+def gaps_in_scores(evaluation: str, pair: Pair) -> Iterator[str]:
+    where = f"{evaluation} ({pair.variant.label})"
+    for name in score_names(attempt for arm in pair for attempt in arm.attempts()):
+        measure = pair.measure(name)
+        if measure.is_mixed:
+            yield f"In {where}, the two sides disagree on whether a higher or a lower {name} is better."
+        elif not measure.has_floor and not never_gives(pair.variant, name):
+            if missing := measure.missing(pair.variant.attempts()):
+                yield f"{where} lacks the score {name} in {plural(missing, 'attempt')}, which could hide a regression."
+
+
+def scores_of_one_side(evaluation: str, pair: Pair, side: Arm) -> list[str]:
+    other = pair.variant if side is pair.control else pair.control
+    return [f"the score {name} of {evaluation}" for name in score_names(side.attempts()) if never_gives(other, name)]
 
 
 def count_uncounted(pairs: Sequence[Pair]) -> tuple[int, int]:

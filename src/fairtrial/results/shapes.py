@@ -114,6 +114,7 @@ class Mover(Data):
     control: float
     variant: float
     effect: Effect
+    missing: tuple[int, int] = (0, 0)
 
 
 class Comparison(Data):

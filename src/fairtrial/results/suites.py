@@ -1,11 +1,10 @@
 """Effects within a run: for each evaluation, and one over all those that share a `Compare` or two experiments."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from fairtrial.core.measures import PASS
-from fairtrial.inference.estimates import FEWEST_TO_COMPARE
+from fairtrial.inference.thresholds import first_look
 from fairtrial.records.format import StoredComparison, StoredEvaluation
 from fairtrial.results.comparisons import Arm, Pair, compare_pairs, compare_until_decided, hold_to_min_lift, pooled
 from fairtrial.results.shapes import Comparison, EvaluationResult, Mover
@@ -88,7 +87,7 @@ def _unbiased(task: _Task, position: int) -> Pair:
     pair = task.pairs[position]
     if task.most is None or task.group.follows_suite:
         return pair
-    rounds = math.ceil(FEWEST_TO_COMPARE / len(pair.control.cases))
+    rounds = first_look(len(pair.control.cases))
     return Pair(*(arm.first(rounds) for arm in pair))
 
 
@@ -102,7 +101,7 @@ def _add_movers(comparison: Comparison, tasks: Sequence[_Task], own: Sequence[Co
     for task, each in zip(tasks, own, strict=True):
         each.is_in_suite = True
         if each.lift and each.means:
-            movers.append(Mover(task.result.id, task.result.name, each.lift, *each.means, each.effect))
+            movers.append(Mover(task.result.id, task.result.name, each.lift, *each.means, each.effect, each.missing))
     comparison.evaluations = list(dict.fromkeys(task.result.id for task in tasks))
     comparison.movers = sorted(movers, key=lambda mover: -abs(mover.lift))[:MOST_MOVERS]
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from fairtrial.core.errors import UsageError
+from fairtrial.core.text import plural
 from fairtrial.core.turns import Data
 from fairtrial.records.format import Attempt
 from fairtrial.results.comparisons import Arm, Pair, compare_pairs, pooled
@@ -15,7 +16,9 @@ from fairtrial.results.regressions import (
     count_uncounted,
     gaps_in_cell,
     gaps_in_run,
+    gaps_in_scores,
     regressions_in,
+    scores_of_one_side,
 )
 from fairtrial.results.shapes import UNDECIDED, CellResult, Comparison, Counts, EvaluationResult, RunResult
 
@@ -96,6 +99,9 @@ def compare_matches(
 ) -> RunComparison:
     """`labels` are what the effect over all evaluations calls the base and the head."""
     evaluations, pairs, compared, shared = [], [], set(), 0
+    only_in_base: list[str] = []
+    only_in_head: list[str] = []
+    gaps = [gap for run in head for gap in gaps_in_run(run)]
     for match in matches:
         for old, new in _matching_cells(match):
             pair, same = _paired(old, new)
@@ -103,6 +109,12 @@ def compare_matches(
             pairs.append(pair)
             compared |= {id(old), id(new)}
             shared += same
+            name = match.evaluation.id
+            only_in_base += _cases_of_one_side(name, old, new) + scores_of_one_side(name, pair, pair.control)
+            only_in_head += _cases_of_one_side(name, new, old) + scores_of_one_side(name, pair, pair.variant)
+            gaps += gaps_in_scores(name, pair)
+            if not same and not pair.variant.cases:
+                gaps.append(f"{name} ({new.label}) has no case in common with the base, so it was not compared.")
     overall, *comparisons = _effects(pairs, labels)
     if any(run.failed_in for run in (*base, *head)):
         for comparison in (overall, *comparisons):
@@ -114,8 +126,6 @@ def compare_matches(
         regressions += regressions_in(comparison, evaluation.id, comparison.variant)
     if len(rows) > 1:
         regressions += regressions_in(overall, None, None)
-    only_in_base, only_in_head = [], []
-    gaps = [gap for run in head for gap in gaps_in_run(run)]
     for evaluation, olds, news in matches:
         only_in_base += [f"{evaluation.id} ({cell.label})" for cell in olds if id(cell) not in compared]
         only_in_head += [f"{evaluation.id} ({cell.label})" for cell in news if id(cell) not in compared]
@@ -139,6 +149,11 @@ def compare_matches(
         base_runs=list(map(_compared_run, base)),
         head_runs=list(map(_compared_run, head)),
     )
+
+
+def _cases_of_one_side(evaluation: str, cell: CellResult, other: CellResult) -> list[str]:
+    count = len({each.case for each in cell.attempts} - {each.case for each in other.attempts})
+    return [f"{plural(count, 'case')} of {evaluation} ({cell.label})"] if count else []
 
 
 def _compared_run(run: RunResult) -> ComparedRun:
@@ -192,15 +207,19 @@ def _matching_cells(match: Match) -> list[tuple[CellResult, CellResult]]:
     """By label, or else by what is left of it after the experiment, the agent or the environment changed."""
     old, new, pairs = list(match.base), list(match.head), []
     for part in ("label", "key", "environment", "agent", None):
-        for cell in list(new):
-            alike = [
-                [each for each in side if not part or getattr(each, part) == getattr(cell, part)] for side in (old, new)
-            ]
-            if len(alike[0]) == len(alike[1]) == 1:
-                pairs.append((alike[0][0], cell))
-                old.remove(alike[0][0])
-                new.remove(cell)
+        olds, news = _by(part, old), _by(part, new)
+        found = [(olds[name][0], each[0]) for name, each in news.items() if len(each) == len(olds.get(name, ())) == 1]
+        taken = {id(cell) for pair in found for cell in pair}
+        old, new = ([cell for cell in side if id(cell) not in taken] for side in (old, new))
+        pairs += found
     return pairs
+
+
+def _by(part: str | None, cells: Sequence[CellResult]) -> dict[str, list[CellResult]]:
+    groups: dict[str, list[CellResult]] = {}
+    for cell in cells:
+        groups.setdefault(getattr(cell, part) if part else "", []).append(cell)
+    return groups
 
 
 def _flips(base: Arm, head: Arm) -> list[Flip]:

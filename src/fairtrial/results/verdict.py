@@ -1,26 +1,23 @@
 """The one place where a record becomes a verdict."""
 
 import math
-from collections.abc import Sequence
 
-from fairtrial.core.measures import PASS
 from fairtrial.core.signals import EXIT_CODES
 from fairtrial.core.turns import Usage
 from fairtrial.inference import rates
-from fairtrial.inference.means import mean_interval
 from fairtrial.records.format import Attempt, Gate, StoredCell, StoredEvaluation
 from fairtrial.records.record import Record
 from fairtrial.results.gates import bars_of, held_to, outcome_of, owed, worst
-from fairtrial.results.measures import Measure, mean, score_names
+from fairtrial.results.measures import Measure
 from fairtrial.results.remarks import remarks_on
+from fairtrial.results.scores import measures_of, scores_of
 from fairtrial.results.shapes import (
     CellResult,
-    Comparison,
     Counts,
+    EvaluationOutcome,
     EvaluationResult,
     GateResult,
     RunResult,
-    ScoreResult,
     Status,
 )
 from fairtrial.results.suites import add_effects
@@ -36,12 +33,13 @@ def verdict_of(record: Record) -> RunResult:
     for evaluation in evaluations:
         _settle(evaluation)
     errors = _errors(record, evaluations)
+    wider = [*(each.gate for each in comparisons), *(each.outcome for each in gates)]
     return RunResult(
         id=plan.id,
         kind=plan.request.kind,
         suite=plan.request.suite,
         created=plan.created,
-        status=_status(record, evaluations, comparisons, errors),
+        status=_status(record, evaluations, wider, errors),
         stopped_by=ended.reason if ended else "unfinished",
         note=ended.note if ended else "",
         counts=sum((cell.counts for cell in cells), Counts()),
@@ -84,18 +82,21 @@ def _errors(record: Record, evaluations: list[EvaluationResult]) -> list[str]:
 
 
 def _status(
-    record: Record, evaluations: list[EvaluationResult], comparisons: list[Comparison], errors: list[str]
+    record: Record, evaluations: list[EvaluationResult], wider: list[EvaluationOutcome | None], errors: list[str]
 ) -> Status:
+    """`wider` are the outcomes of the gates that span evaluations."""
     reason = record.ended.reason if record.ended else None
-    outcomes = {evaluation.outcome for evaluation in evaluations} | {each.gate for each in comparisons}
+    outcomes = {*(evaluation.outcome for evaluation in evaluations), *wider}
     if reason in EXIT_CODES:
         return "cancelled"
     if "fail" in outcomes:
         return "failed"
     if reason in ("budget", None):
         return "stopped"
-    # An ungated cell that measured nothing is no success either.
-    unmeasured = any(not cell.counts.counted for evaluation in evaluations for cell in evaluation.cells)
+    # An ungated cell that measured nothing is no success either, unless a suite's gate has allowed for it.
+    cells = [cell for evaluation in evaluations for cell in evaluation.cells]
+    is_forgiven = bool(record.plan.request.suite) and "pass" in wider
+    unmeasured = not is_forgiven and any(not cell.counts.counted for cell in cells)
     return "error" if errors or reason == "error" or "infra error" in outcomes or unmeasured else "passed"
 
 
@@ -136,30 +137,6 @@ def _evaluation(record: Record, stored: StoredEvaluation, plan_size: int) -> Eva
     )
 
 
-def measures_of(attempts: Sequence[Attempt], gates: Sequence[Gate] = ()) -> dict[str, Measure]:
-    """Over all of an evaluation's cells, so that a missing score is as bad in each."""
-    names = [PASS, *score_names(attempts), *(name for gate in gates for name in bars_of(gate))]
-    return {name: Measure.over(name, attempts) for name in dict.fromkeys(names)}
-
-
-def scores_of(attempts: Sequence[Attempt], measures: dict[str, Measure]) -> dict[str, ScoreResult]:
-    scores = {}
-    for name, measure in measures.items():
-        if name != PASS and measure.is_known and (values := measure.values(attempts)):
-            missing = measure.missing(attempts)
-            is_measured = missing < len(values) or measure.has_floor
-            scores[name] = ScoreResult(
-                mean=mean(values) if is_measured else None,
-                interval=mean_interval(values) if is_measured else None,
-                n=len(values) - missing,
-                missing=missing,
-                not_finite=sum(each.counted and (each.scores or {}).get(name, 0) is None for each in attempts),
-                counted_as=measure.worst if missing else None,
-                better=measure.better,
-            )
-    return scores
-
-
 def _settle(evaluation: EvaluationResult) -> None:
     if not evaluation.cells:
         return
@@ -179,10 +156,9 @@ def _over_application_suite(cells: list[CellResult]) -> list[GateResult]:
     results = [held_to(bar, measures[name], attempts) for name, bar in bars_of(gate).items()]
     outcome = worst(result.outcome for result in results)
     for cell in cells:
-        if outcome == "pass" and cell.outcome != "pass":
+        # A case's failure counts only once the suite's gate has failed.
+        if (outcome == "pass" and cell.outcome != "pass") or (outcome != "fail" and cell.outcome == "fail"):
             cell.outcome = "not gated"
-        elif outcome != "pass" and cell.outcome not in ("pass", outcome):
-            cell.outcome = outcome
     return results
 
 

@@ -6,6 +6,7 @@ The choice never looks at whether an attempt passed, so it cannot bias a rate.
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from fairtrial.planning.plan import Cell
@@ -55,8 +56,8 @@ class _Search:
     number: int
     seen: set[str] = field(default_factory=set)
     works: dict[str, Work] = field(default_factory=dict)
-    spent: set[str] = field(default_factory=set)
-    """Work that lacked the evidence for today's checks, or was put aside under them."""
+    is_spent: bool = False
+    """It has come to work that lacked the evidence for today's checks, or was put aside under them."""
     reason: str = ""
     excuse: str = ""
     adopted: Action | None = None
@@ -64,10 +65,15 @@ class _Search:
     def pass_over(self, why: str) -> None:
         self.excuse = self.excuse or why
 
+    def spend(self, work: str) -> None:
+        """To go on to older work instead would pick the kind that gets through."""
+        self.works = dict(takewhile(lambda item: item[0] != work, self.works.items()))
+        self.is_spent = True
+
     def action(self) -> Action:
         if self.adopted:
             return self.adopted
-        if works := [work for name, work in self.works.items() if name not in self.spent]:
+        if works := list(self.works.values()):
             return Action("regrade", self.reason, works=works)
         return Action("execute", self.excuse or NOTHING_EARLIER)
 
@@ -138,7 +144,7 @@ class _Chooser:
                 if search and row.id not in search.seen:
                     is_new |= row.outcome != "skipped"
                     self._consider(cell, search, row)
-                    if search.adopted:
+                    if search.adopted or search.is_spent:
                         del waiting[row.case, row.n]
             runs += is_new
             has_named_change |= is_new and not earlier.has_same_work
@@ -164,7 +170,12 @@ class _Chooser:
         if self._owners.setdefault(worked.attempt.id, search.number) != search.number:
             return NOTHING_EARLIER
         stale = [change for change in self._changes.since(cell, *worked) if change.voids_work]
-        return f"changed: {named(stale)}" if stale else ""
+        if not stale:
+            return ""
+        shared = self._present.code.of(cell).shared
+        if shared and any(change.what == cell.evaluation.file for change in stale):
+            return f"changed: {named(stale)}, whose body counts for the agent since it uses {shared}"
+        return f"changed: {named(stale)}"
 
     def _use(self, cell: Cell, search: _Search, graded: Stored, worked: Stored) -> None:
         attempt, run = graded.attempt, graded.record.plan.id
@@ -180,7 +191,7 @@ class _Chooser:
             search.adopted = Action("adopt", why, self._lines.adopted(graded))
             return None
         if not changed and attempt.error and attempt.error.cause in ("evidence", REDRAWN.cause):
-            search.spent.add(worked.attempt.id)
+            search.spend(worked.attempt.id)
             return search.pass_over(reason)
         if not has_whole_work(worked.attempt) or not worked.attempt.turns:
             return search.pass_over(reason if worked.attempt.counted else f"earlier attempt: {worked.attempt.outcome}")

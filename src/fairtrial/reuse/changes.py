@@ -88,6 +88,9 @@ class Changes:
 
     def since(self, cell: Cell, record: Record, old: StoredCell, attempt: Attempt) -> list[Change]:
         changes = self.of_cell(cell, record, old, attempt.sitting)
+        sitting = self.sitting(record, attempt.sitting) if attempt.sightings and not attempt.carried_from else None
+        if sitting and sitting.count < attempt.sightings:
+            changes = [*changes, _unknown(self._present.code.of(cell))]
         if attempt.worked_in:
             of_work = self.of_cell(cell, record, old, attempt.worked_in)
             changes = [*changes, *(change for change in of_work if change.voids_work)]
@@ -129,8 +132,10 @@ class Changes:
             return
         compared = self._compared(record, sitting)
         if compared is None:
-            yield Change(_UNKNOWN.what, "agent" if code.on_host else "checking", _UNKNOWN)
+            yield _unknown(code)
         differences = compared[1] if compared else None
+        if code.in_process and cell.agent.may_ask_for_model and now.environment != old.environment:
+            yield Change("the environment's name", "agent")
         yield from (Change(name, "agent") for name in _differing(code.stored.programs, old.code.programs))
         # A file is no news when the setting that was edited in it is named.
         if not any(change.voids_work and not change.is_of_the_machine for change in settings):
@@ -157,6 +162,8 @@ class Changes:
                 yield each
         for each in differences.in_the_rest:
             if each.kind in ("checked", "judged") and not code.shared:
+                continue
+            if each.kind == "loaded" and code.is_apart_from_agent(self._present.watch.loaded_at.get(each.what, ())):
                 continue
             if each.kind != "unread" or not self._is_declared(each.what, code, is_unheard, record):
                 yield each
@@ -230,9 +237,13 @@ class Changes:
                 yield each
 
 
+def _unknown(code: CellCode) -> Change:
+    return Change(_UNKNOWN.what, "agent" if code.on_host else "checking", _UNKNOWN)
+
+
 def _is_for_bodies(difference: Difference) -> bool:
     """What a judge takes from a module of the evaluations is in its own digests."""
-    is_of_evaluations = difference.kind in ("module", "unread") and difference.what.startswith("evals/")
+    is_of_evaluations = difference.kind in ("module", "unread", "loaded") and difference.what.startswith("evals/")
     return is_of_evaluations or difference.kind == "checked"
 
 

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from fairtrial.agents._function import Noop, Reference
@@ -12,10 +12,10 @@ from fairtrial.planning.plan import Cell, Plan
 from fairtrial.records.format import StoredCode
 from fairtrial.reuse.files import Files
 from fairtrial.reuse.modules import Modules
+from fairtrial.reuse.programs import SCRIPTS, is_interpreter
 from fairtrial.reuse.reach import Reach, is_builtin_data, reach_of
 from fairtrial.reuse.sharing import changeable_from, rebound_names, shared
 from fairtrial.reuse.slices import Slice, Wanted
-from fairtrial.reuse.watch import SCRIPTS, is_interpreter
 
 _OF_THE_BODY = frozenset({"cases", "flags", "judge"})
 
@@ -80,7 +80,8 @@ class CellCode:
         """What the body or the judge uses, by which it may deal with the agent outside the turns and the sandbox."""
         cell = self.cell
         for reach in (self.body, self.judge):
-            if reach.stateful:
+            # A judge is given all that it goes by, so its own client is no way to the agent.
+            if reach.stateful and reach is self.body:
                 return reach.stateful
             if self.on_host and (reach.containers or reach.variables):
                 agents = self._code.changeable(cell.agent, cell.reference, cell.experiment and cell.experiment.setup)
@@ -114,6 +115,16 @@ class CellCode:
     def own_modules(self) -> set[str]:
         found = {name for name in self.own_files if name not in self._modules.declaring}
         return found.union(*map(self._modules.imported_by, self.own_files))
+
+    def is_apart_from_agent(self, places: Iterable[tuple[str, int]]) -> bool:
+        """Whether these lines of eval files neither make the agent nor have an effect."""
+        for file, line in places:
+            if file not in self._modules.declaring:
+                return False
+            part = self._agent_slices.get(file) or self._modules.outline(file).effects
+            if any(line in lines for lines in part.lines):
+                return False
+        return True
 
     @property
     def agent_loads_cases(self) -> bool:

@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple
 
 from fairtrial.core.trees import digest
 from fairtrial.records.sittings import Module, Sitting, Use
-from fairtrial.reuse.files import EMPTY, INSTALLED, MISSING, OUTPUT, TOO_MANY
+from fairtrial.reuse.files import EMPTY, INSTALLED, LINK, MISSING, OUTPUT, TOO_MANY
 from fairtrial.reuse.modules import code_digest
 from fairtrial.reuse.present import Present
+from fairtrial.reuse.programs import SCRIPTS, own_program
 from fairtrial.reuse.variables import SET, is_of_the_machine, is_spelled_in, may_be_meant_by
 
 _LOGS = re.compile(r"\.(log|out)(\.\d+)?$")
@@ -20,11 +21,12 @@ _LOGS = re.compile(r"\.(log|out)(\.\d+)?$")
 _TEXT = re.compile(r"\.(md|rst|py|pyi|ipynb)$|(^|/)(LICENSE|\.gitignore|\.gitattributes|\.gitlab-ci\.yml)$|^\.github/")
 
 
-Kind = Literal["module", "checked", "judged", "unread", "other"]
+Kind = Literal["module", "loaded", "checked", "judged", "unread", "other"]
 _KINDS: dict[Use, Kind] = {
     "read": "other",
     "read back": "other",
     "listed": "other",
+    "loaded": "loaded",
     "checked": "checked",
     "judged": "judged",
 }
@@ -33,7 +35,7 @@ _KINDS: dict[Use, Kind] = {
 class Difference(NamedTuple):
     what: str
     kind: Kind = "other"
-    """`checked` and `judged` are files that a body or a judge read, and `unread` one that nothing was heard to read."""
+    """The next three after `module` say who read a file, and `unread` one that nothing was heard to read."""
     has_effect: bool = False
     """Of a module: loading it may now change something outside it in another way."""
     is_sure: bool = True
@@ -76,7 +78,13 @@ class Differences:
     def in_the_rest(self) -> list[Difference]:
         if not self._old.is_broad:
             return [Difference("what the evaluation depends on")]
-        return [*self._in_late_imports(), *self._in_used_files(), *self._in_other_files(), *self._in_process()]
+        return [
+            *self._in_late_imports(),
+            *self._in_used_files(),
+            *self._in_programs(),
+            *self._in_other_files(),
+            *self._in_process(),
+        ]
 
     def _in_late_imports(self) -> Iterator[Difference]:
         for name, digests in self._sitting.seen("imported").items():
@@ -97,27 +105,46 @@ class Differences:
                     continue
                 yield Difference(_label(name, use), kind, is_written=name in written)
 
+    def _in_programs(self) -> Iterator[Difference]:
+        for name, digests in self._sitting.seen("started").items():
+            if digests != {self._files.digest(own_program(name) or "")}:
+                yield Difference(f"the program {name}")
+        for name, digests in self._sitting.seen("given").items():
+            places = self._files.places_of(name, self._old.root)
+            if digests != {self._files.of_folder(place, with_dependencies=False) for place in places}:
+                # The program may well have written there itself.
+                yield Difference(name, is_sure=False)
+
     def _in_other_files(self) -> Iterator[Difference]:
         old, new, seen = self._old.files, self._new.files, self._sitting.seen
         known = {*self._old.modules, *self._new.modules, *seen("imported"), *seen("written")}
-        known.update(seen("read"), seen("checked"), seen("judged"), seen("read back"))
+        known.update(seen("read"), seen("loaded"), seen("checked"), seen("judged"), seen("read back"))
         names = {name for name, _ in old.items() ^ new.items()} | seen("moved").keys()
         for name in sorted(names - known):
             before, now = old.get(name), new.get(name)
             is_listed = None in (before, now) and self._is_in_listed_folder(name)
-            if any(each and each.startswith(OUTPUT) for each in (before, now)) or _LOGS.search(name):
+            if any(each and each.startswith(OUTPUT) for each in (before, now)):
+                continue
+            if _LOGS.search(name) and not self._may_be_an_input_log(name):
                 continue
             if name in self._present.outputs and not is_listed:
                 continue
-            if _TEXT.search(name) and not (self.started_program or is_listed):
+            is_link = any(each and each.startswith(LINK) for each in (before, now))
+            if _TEXT.search(name) and not (self.started_program or is_listed or is_link):
                 if (before and now) or not self._is_mentioned(name):
                     continue
             if before and now:
                 yield Difference(name, "unread", is_sure=name != TOO_MANY)
             else:
                 # Such as a marker or a lock file.
-                is_sure = is_listed or (self.started_program and (before or now) != EMPTY)
+                could_be_used = self.started_program or Path(name).name in self._code
+                is_sure = is_listed or (could_be_used and (before or now) != EMPTY)
                 yield Difference(name, "other" if is_listed else "unread", is_sure=is_sure)
+
+    def _may_be_an_input_log(self, name: str) -> bool:
+        """A program may have been given it, and the run itself left it alone."""
+        is_named = Path(name).name in self._code or f"{Path(name).parent.name}/" in self._code
+        return self.started_program and is_named and name in self._old.files and name not in self._sitting.seen("moved")
 
     def _is_in_listed_folder(self, name: str) -> bool:
         """A new folder shows in the listing of the one above it."""
@@ -149,7 +176,10 @@ class Differences:
     def _code(self) -> str:
         """All of the user's that the sitting ran. Where it has changed since, that is a difference of its own."""
         texts = [self._present.code.modules.text]
-        for name in self._sitting.seen("imported"):
+        scripts = [
+            name for name in self._sitting.seen("read") if name.endswith(SCRIPTS) and not name.startswith(INSTALLED)
+        ]
+        for name in [*self._sitting.seen("imported"), *scripts]:
             for place in self._files.places_of(name, self._old.root):
                 with suppress(OSError):
                     texts.append(Path(place).read_text(errors="replace"))

@@ -6,6 +6,7 @@ import stat
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from fairtrial.core.callers import is_installed
@@ -17,6 +18,7 @@ from fairtrial.reuse.variables import is_env_file, settings_in
 MISSING = "missing"
 OUTPUT = "output"
 """Begins the digest of a file that fairtrial's own output went to."""
+LINK = "link"
 EMPTY = digest(b"")
 INSTALLED = "installed:"
 MOST_FILES = 200_000
@@ -88,7 +90,12 @@ class Files:
                 return digests | {TOO_MANY: os.urandom(8).hex()}
             found = self._of_held(path) if _identity(path) in held else self.digest(path)
             if found != MISSING:
-                digests[self.name_of(path)] = found
+                digests[self.name_of(path)] = f"{LINK} {found}" if os.path.islink(path) else found
+        # Settings are often kept above a project.
+        for folder in self.root.parents[:2]:
+            for name in (".env", ".env.local"):
+                if os.path.isfile(folder / name) and (found := self.digest(str(folder / name))) != MISSING:
+                    digests[os.path.relpath(folder / name, self.root)] = found
         return digests
 
     def _of_held(self, path: str) -> str:
@@ -101,10 +108,18 @@ class Files:
             return f"{facts.st_size} bytes at {facts.st_mtime_ns}" if facts.st_size else OUTPUT
         return MISSING
 
-    def of_folder(self, top: str) -> str:
-        """All in it, dependencies too."""
-        paths = _walk(top, lambda name: name not in CACHE_FOLDERS and name != ".git", skips_marked=False)
+    def of_folder(self, top: str, with_dependencies: bool = True) -> str:
+        def is_wanted(name: str) -> bool:
+            return name not in CACHE_FOLDERS and name != ".git" if with_dependencies else _is_projects(name)
+
+        paths = islice(_walk(top, is_wanted, skips_marked=not with_dependencies), MOST_FILES)
         return digest("\n".join(f"{path.removeprefix(top)} {self.digest(path)}" for path in paths))
+
+    def touched_since(self, moment_ns: int) -> Iterator[str]:
+        for path in islice(_walk(str(self.root), _is_projects), MOST_FILES):
+            with suppress(OSError):
+                if os.stat(path).st_ctime_ns >= moment_ns:
+                    yield self.name_of(path)
 
 
 def _identity(file: str | int) -> tuple[int, int] | None:

@@ -18,7 +18,7 @@ from fairtrial.planning.plan import Plan
 from fairtrial.planning.root import CONFIG
 from fairtrial.records.sittings import Module
 from fairtrial.reuse.files import Files
-from fairtrial.reuse.slices import Outline
+from fairtrial.reuse.slices import Outline, first_line
 
 _IMPORTS_BY_NAME = re.compile(rb"import_module|__import__|pkgutil|entry_points|sys\.modules")
 Import = ast.Import | ast.ImportFrom
@@ -62,6 +62,16 @@ class Modules:
     @cached_property
     def text(self) -> str:
         return b"\n".join(self.sources.values()).decode(errors="replace")
+
+    def text_outside_bodies(self) -> str:
+        texts = []
+        for name, source in self.sources.items():
+            lines = source.splitlines()
+            for node in ast.walk(ast.parse(source)) if name in self._body_lines else ():
+                if isinstance(node, ast.AsyncFunctionDef) and first_line(node) in self._body_lines[name]:
+                    lines[node.lineno : node.end_lineno] = [b""] * len(lines[node.lineno : node.end_lineno])
+            texts += lines
+        return b"\n".join(texts).decode(errors="replace")
 
     def stored(self, with_effects: bool) -> dict[str, Module]:
         """A run that is only ever resumed does not pay for parsing the whole application."""

@@ -1,6 +1,7 @@
 """The project and the process as they are now, in the forms that a run stores."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -34,7 +35,9 @@ class Present:
         stored_cells = (cell for evaluation in self.stored.evaluations for cell in evaluation.cells)
         self.stored_cells: dict[Cell, StoredCell] = dict(zip(plan.cells, stored_cells, strict=True))
         self.snapshot = self._snapshot()
-        self._reported = 0
+        self._began_ns = time.time_ns()
+        self.reported = 0
+        """How many sightings are on record."""
         judges = (self.code.of(cell).judge_function for cell in plan.cells)
         watch.judges |= {judge.__code__ for judge in judges if isinstance(judge, FunctionType)}
         watch.sharing |= {cell.evaluation.id for cell in plan.cells if self.code.of(cell).shared}
@@ -62,17 +65,16 @@ class Present:
 
     def report_sightings(self, write: Callable[[list[Sighting]], None]) -> None:
         """Those since the last time that `write` took them."""
-        if new := self.watch.since(self._reported):
+        if new := self.watch.since(self.reported):
             write(new)
-            self._reported += len(new)
+            self.reported += len(new)
             self._add_outputs([name for use, name, _ in new if use == "written" and not os.path.isabs(name)])
 
     def note_moved_files(self) -> None:
         """At the end. An edit that is undone again before the next run would otherwise go unseen."""
         if self.snapshot.is_broad and self.snapshot.may_be_adopted:
-            now = self.files.of_project()
-            for name in {name for name, _ in now.items() ^ self.snapshot.files.items()}:
-                is_output = any(each.get(name, "").startswith(OUTPUT) for each in (now, self.snapshot.files))
+            for name in self.files.touched_since(self._began_ns):
+                is_output = self.snapshot.files.get(name, "").startswith(OUTPUT)
                 if not is_output and not self.watch.has_written(name):
                     self.watch.note("moved", name)
 

@@ -58,13 +58,17 @@ _CLOCKS = {
 }
 _STATEFUL = {
     "asyncio": _names("create_subprocess_exec create_subprocess_shell open_connection start_server Event Lock Queue"),
-    "sys": _names("modules"),
+    "sys": _names("modules stdout stderr"),
+    "contextlib": _names("redirect_stdout redirect_stderr chdir"),
+    "random": _names("seed setstate"),
+    "warnings": _names("catch_warnings simplefilter filterwarnings"),
     "builtins": _names("eval exec __import__ globals setattr input"),
 }
-_PLAIN_IN_OS = _names("path sep linesep getenv fspath PathLike stat")
+_PLAIN_IN_OS = _names("path sep linesep getenv fspath PathLike stat urandom getcwd cpu_count")
 _READING = _names("open read_text read_bytes")
 _LOOKING = _names("exists isfile isdir getsize getmtime is_file is_dir stat glob rglob iterdir")
-_WRITING = _names("write_text write_bytes unlink mkdir touch")
+_WRITING = _names("write_text write_bytes unlink mkdir touch addHandler addFilter setLevel")
+_GIVEN = "an object in its cases or flags"
 _WRITING_MODE = re.compile(r"[wx][bt+]{0,2}|r[bt]?\+[bt]?")
 _SCALARS = (str, bytes, int, float, complex, type(None), range, re.Pattern, PurePath)
 _OF_PLAIN_VALUES = (
@@ -101,7 +105,7 @@ def reach_of(things: Iterable[object], root: Path) -> Reach:
     walk = _Walk(str(root))
     for thing in things:
         try:
-            walk.visit(thing, "its cases or flags")
+            walk.visit(thing, "its judge" if callable(thing) else _GIVEN)
         except RecursionError:
             walk.note_state("a deeply nested value")
     reach = walk.reach
@@ -173,7 +177,8 @@ class _Walk:
         elif isinstance(item, tuple | frozenset | list | set | dict):
             self._container(item, name)
         elif (fields := _fields_of(item)) is not None:
-            self.reach.containers.append((name, item))
+            if not type(item).__module__.startswith("fairtrial."):
+                self.reach.containers.append((name, item))
             self._all([type(item), *fields], name)
         elif belongs_to_user(type(item)) or hasattr(item, "cache_info") or isinstance(item, Agent):
             self.note_state(name)
@@ -187,7 +192,9 @@ class _Walk:
             self.visit(item, name)
 
     def _container(self, item: Any, name: str) -> None:
-        self.reach.containers.append((name, item))
+        # Each attempt gets a copy of the lists and dicts in its case.
+        if name != _GIVEN:
+            self.reach.containers.append((name, item))
         if form := _plain_form(item):
             self.values.append(digest(form))
             return
@@ -310,6 +317,8 @@ def _fields_of(item: Any) -> list[object] | None:
         return [getattr(item, each.name, None) for each in dataclasses.fields(item)]
     if hasattr(type(item), "model_fields"):
         return list(vars(item).values())
+    if callable(item) and belongs_to_user(type(item)) and hasattr(item, "__dict__"):
+        return list(vars(item).values())
     return None
 
 
@@ -325,6 +334,7 @@ class Uses:
     stored: list[str]
     """The globals that it binds."""
     has_writing_mode: bool
+    stores_items: bool
     following: dict[str, set[str | None]]
     """For each name, the attributes in the chains that begin with it. None stands for any other use."""
 
@@ -332,6 +342,9 @@ class Uses:
         following = self.following.get(name, set())
         if None in following and isinstance(value, ModuleType):
             return self.attributes
+        if not self.stores_items and following.isdisjoint({"update", "setdefault", "pop", "clear"}):
+            # It is only read.
+            following = following - {"environ"}
         return frozenset(filter(None, following))
 
 
@@ -339,12 +352,14 @@ class Uses:
 def uses_of(top: CodeType) -> Uses:
     names: dict[str, dict[str, None]] = {}
     following: dict[str, set[str | None]] = {}
+    stores_items = False
     parts: list[object] = []
     texts: list[str] = []
     for code in _nested(top):
         chain: set[str | None] | None = None
         instructions = (each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG")
         for instruction, after in pairwise(instructions):
+            stores_items |= instruction.opname in ("STORE_SUBSCR", "DELETE_SUBSCR")
             is_name = instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
             if is_name:
                 chain = following.setdefault(instruction.argval, set())
@@ -365,6 +380,7 @@ def uses_of(top: CodeType) -> Uses:
         imports=list(names.get("import", ())),
         stored=list(names.get("stored", ())),
         has_writing_mode=any(map(_WRITING_MODE.fullmatch, texts)),
+        stores_items=stores_items,
         following=following,
     )
 

@@ -30,7 +30,13 @@ def as_regrade(plan: Plan, stored: StoredPlan) -> tuple[Plan, list[str]]:
     # The selection stays on record, since a regrade of a --failed run is as biased as that run.
     asked = plan.request
     request = Request(
-        "regrade", regrades=stored.id, profile=asked.profile, cases=asked.cases, where=asked.where, failed=asked.failed
+        "regrade",
+        regrades=stored.id,
+        suite=asked.suite,
+        profile=asked.profile,
+        cases=asked.cases,
+        where=asked.where,
+        failed=asked.failed,
     )
     return numbered(replace(plan, request=request, evaluations=evaluations, experiments=())), gone
 

@@ -15,8 +15,20 @@ from fairtrial.core.trees import digest
 
 _DECLARING = {"evaluate", "group", "Experiment", "Config", "Profile"}
 _WITHOUT_EFFECT = {"Path", "TypeAdapter", "dataclass", "dataclasses", "dedent", "json", "partial", "pathlib", "re"}
-_WITHOUT_EFFECT |= {"cache", "functools", "itertools", "lru_cache", "math", "textwrap", "typing", "yaml"}
+_WITHOUT_EFFECT |= {
+    "cache",
+    "functools",
+    "itertools",
+    "lru_cache",
+    "math",
+    "csv",
+    "textwrap",
+    "tomllib",
+    "typing",
+    "yaml",
+}
 _WITHOUT_EFFECT |= set(dir(builtins)) - {"setattr", "delattr", "exec", "eval", "__import__", "globals", "vars"}
+_PLAIN_BASES = {"BaseModel", "Enum", "StrEnum", "TypedDict", "NamedTuple", "Struct", "Protocol", *dir(builtins)}
 _ANY_NAME = {"globals", "locals", "vars", "eval", "exec"}
 _DISPLAYS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -36,6 +48,7 @@ class Slice(NamedTuple):
     """Empty when nothing is left."""
     imports: Sequence[ast.Import | ast.ImportFrom]
     names: Collection[str]
+    lines: Sequence[range]
 
 
 @dataclass(eq=False)
@@ -58,6 +71,8 @@ class _Text:
     words: list[str] = field(default_factory=list)
     names: set[str] = field(default_factory=set)
     imports: list[ast.Import | ast.ImportFrom] = field(default_factory=list)
+    lines: list[range] = field(default_factory=list)
+    """Of its calls."""
 
 
 class Outline:
@@ -123,7 +138,9 @@ class Outline:
         texts = [kept[unit] for unit in sorted(kept, key=self._position.__getitem__)]
         words = [word for text in texts for word in text.words]
         imports = [each for text in texts for each in text.imports]
-        return Slice(digest(" ".join(words)) if words else "", imports, names)
+        return Slice(
+            digest(" ".join(words)) if words else "", imports, names, [lines for text in texts for lines in text.lines]
+        )
 
     # The text of a statement, without what is not wanted
 
@@ -142,8 +159,8 @@ class Outline:
                 self._write(each, wanted, text)
         elif not isinstance(node, ast.AST):
             text.words.append(repr(node))
-        elif isinstance(node, _FUNCTIONS) and _first_line(node) in self._body_lines:
-            if _first_line(node) == wanted.body_line:
+        elif isinstance(node, _FUNCTIONS) and first_line(node) in self._body_lines:
+            if first_line(node) == wanted.body_line:
                 self._write(node.decorator_list, wanted, text)
                 if wanted.with_body:
                     self._write([node.args, node.body], wanted, text)
@@ -156,6 +173,8 @@ class Outline:
                 text.names.add(node.id)
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 text.imports.append(node)
+            elif isinstance(node, ast.Call | ast.With):
+                text.lines.append(range(node.lineno, (node.end_lineno or node.lineno) + 1))
             text.words.append(f"{type(node).__name__}(")
             for name, value in ast.iter_fields(node):
                 text.words.append(name)
@@ -195,21 +214,34 @@ class Outline:
 
     def _statement(self, node: ast.stmt, parent: _Unit | None) -> _Unit:
         functions = (each for each in ast.walk(node) if isinstance(each, _FUNCTIONS))
-        unit = _Unit([node], parent, bodies={line for line in map(_first_line, functions) if line in self._body_lines})
+        unit = _Unit([node], parent, bodies={line for line in map(first_line, functions) if line in self._body_lines})
         if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
             unit.defines = {node.name}
-            if _first_line(node) not in self._body_lines:
+            if first_line(node) not in self._body_lines:
                 for decorator in node.decorator_list:
                     self._note_change(unit, _path_of(decorator))
+            # A base class may keep a list of its subclasses.
+            if any(_path_of(base)[-1] not in _PLAIN_BASES for base in getattr(node, "bases", ())):
+                unit.may_have_effect = True
         elif isinstance(node, _ASSIGNMENTS):
             self._note_assignment(unit, node)
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
             self._note_change(unit, _path_of(node.value))
             # As in `evaluate("name", agent=...)(body)`.
             unit.may_have_effect |= any(map(self._declares, ast.walk(node)))
+        elif isinstance(node, ast.With) and self._only_reads(node):
+            unit.defines = _stored_in(node)
         elif not isinstance(node, ast.Expr | ast.Pass | ast.Assert):
             unit.defines, unit.has_effect = _stored_in(node), True
         return unit
+
+    def _only_reads(self, node: ast.With) -> bool:
+        """As in `with open(path) as file: cases = json.load(file)`."""
+        targets = (each.targets if isinstance(each, ast.Assign) else [None] for each in node.body)
+        if not all(isinstance(target, ast.Name) for each in targets for target in each):
+            return False
+        calls = (_path_of(each) for each in ast.walk(node) if isinstance(each, ast.Call))
+        return all(self._is_harmless(path) or path[-1] in ("read", "readlines") for path in calls)
 
     def _note_assignment(self, unit: _Unit, node: ast.Assign | ast.AnnAssign | ast.AugAssign) -> None:
         for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
@@ -241,7 +273,7 @@ class Outline:
         return is_known or not path[0] or (is_reading and path[0] in self._made_here)
 
 
-def _first_line(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> int:
+def first_line(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> int:
     return node.decorator_list[0].lineno if node.decorator_list else node.lineno
 
 

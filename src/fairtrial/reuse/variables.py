@@ -32,6 +32,11 @@ _PREFIXES_OF_THE_MACHINE = tuple(
     CODEBUILD_ DRONE GITHUB_ GITLAB_ HUDSON_ JENKINS_ RUNNER_ RUN_CHANGES_ RUN_DISPLAY_ STATS_ TEAMCITY_ TRAVIS
     """.split()  # noqa: SIM905
 )
+_OF_A_RUNNERS_IMAGE = re.compile(
+    r"^(ACCEPT_EULA|AGENT_TOOLSDIRECTORY|ANDROID_\w+|(ANT|CARGO|GRADLE|JAVA|RUSTUP|SWIFT)_(HOME|PATH)\w*|AZURE_EXTENSION_DIR"
+    r"|BOOTSTRAP_HASKELL\w+|CHROME_BIN|\w+WEBDRIVER|CONDA|DEBIAN_FRONTEND|DEPLOYMENT_BASEPATH|DOTNET_\w+|ENABLE_RUNNER_TRACING"
+    r"|GHCUP_\w+|GO(ROOT|PATH)\w*|PERFLOG\w+|PIPX_\w+|POWERSHELL_\w+|PYTHON\d?_ROOT_DIR|SELENIUM_JAR_PATH|SGX_\w+|VCPKG_\w+)$"
+)
 _PREFIXES_ON_AZURE = ("AGENT_", "BUILD_", "SYSTEM_", "PIPELINE_", "COMMON_", "TASK_", "VSTS_")
 _READ_BY_SDKS = re.compile(
     r"^(OPENAI|ANTHROPIC|GOOGLE|GEMINI|AZURE|AWS|OPENROUTER|LITELLM|OLLAMA|VERTEX)|_(URL|BASE|ENDPOINT|MODEL|HOST)$"
@@ -91,6 +96,8 @@ def is_of_the_machine(name: str) -> bool:
     name = name.upper()
     if name in _PLACES or name in _OF_THE_MACHINE or name.startswith(_PREFIXES_OF_THE_MACHINE):
         return True
+    if _OF_A_RUNNERS_IMAGE.search(name):
+        return True
     return "TF_BUILD" in os.environ and name.startswith(_PREFIXES_ON_AZURE)
 
 
@@ -100,7 +107,10 @@ def is_spelled_in(code: str, name: str) -> bool:
         return False
     if f'"{name}"' in code or f"'{name}'" in code:
         return True
-    return "_" in name and re.search(rf"(?im)^\s+{re.escape(name)}\s*:", code) is not None
+    prefix = name.partition("_")[0]
+    if re.search(rf"""env_prefix\W+{re.escape(prefix)}_""", code, re.I):
+        return True
+    return ("_" in name or name == "CI") and re.search(rf"(?im)^\s+{re.escape(name)}\s*:", code) is not None
 
 
 def may_be_meant_by(code: str, name: str) -> bool:

@@ -6,7 +6,6 @@ the inputs that lie outside the project.
 
 import importlib.util
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -24,6 +23,7 @@ from fairtrial.records.sittings import Sighting, Use
 from fairtrial.reuse.files import Files
 from fairtrial.reuse.memo import Memo
 from fairtrial.reuse.modules import code_digest
+from fairtrial.reuse.programs import OF_THE_SYSTEM, SCRIPTS, Started, own_program
 
 _SPAWNS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork")
 _TEMPORARY = ("tempfile.mkdtemp", "tempfile.mkstemp")
@@ -40,11 +40,10 @@ _EVENTS = (
     *_SPAWNS,
 )
 _NO_FILES = ("/proc/", "/sys/", "/dev/")
-_OF_THE_SYSTEM = ("/etc/", "/usr/", "/bin/", "/lib", "/var/run/", "/run/", "/private/etc/", "/System/")
 _KEYS_AND_CACHES = ("/.cache/", "/Library/Caches/", "/.netrc", "/.aws/", "/.ssh/", "/.config/gcloud/")
-SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh")
 _LOADERS = (f"{OURS}authoring/cases.py", f"{OURS}sandboxes/environment.py")
 _CALLERS_OF_AGENTS = (f"{OURS}core/calling.py", f"{OURS}agents/frameworks/", f"{OURS}agents/_")
+_ASKING_THE_SYSTEM = tuple(f"{STDLIB}{name}.py" for name in ("platform", "uuid", "ctypes/util"))
 _POOLS = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")
 
 
@@ -58,12 +57,15 @@ class Watch:
         """The cases and rules that fairtrial read, each with the file that asked for it."""
         self.checked_by: dict[str, set[str]] = {}
         """By evaluation, the files that its body read."""
+        self.loaded_at: dict[str, set[tuple[str, int]]] = {}
+        """The files that an eval file read as it loaded, with that file and the line."""
         self.sharing: set[str] = set()
         """The evaluations whose body may pass what it reads to an agent, as through a cache."""
         self.judges: set[CodeType] = set()
         self.loaded = 0
         """How many of the user's modules are no late imports, or have been noted as such."""
         self._known: set[Sighting] = set()
+        self._folders: set[str] = set()
         self._temporary: set[str] = set()
         self._written: set[str] = set()
 
@@ -89,7 +91,7 @@ class Watch:
             self._temporary.add(made)
             self.note("written", self.files.name_of(made))
         elif event in _SPAWNS:
-            self._note_program(event, arguments, asker)
+            self._note_program(Started.of(event, arguments), asker, frame)
         elif path := _path(event, arguments):
             self._note_use(event, path, arguments, frame)
 
@@ -125,7 +127,7 @@ class Watch:
             return False
         if not os.path.isabs(self.files.name_of(path)):
             return True
-        if path.startswith(_OF_THE_SYSTEM) or any(part in path for part in _KEYS_AND_CACHES):
+        if path.startswith(OF_THE_SYSTEM) or any(part in path for part in _KEYS_AND_CACHES):
             return is_users(next((file for file in _files(frame) if is_users(file) or is_installed(file)), "<"))
         return True
 
@@ -139,6 +141,9 @@ class Watch:
             self.checked_by.setdefault(evaluation, set()).add(name)
         elif self.judges and any(each.f_code in self.judges for each in _frames(frame)):
             use = "judged"
+        elif place := _top_of_an_eval_file(frame):
+            use = "loaded"
+            self.loaded_at.setdefault(name, set()).add((self.files.name_of(place[0]), place[1]))
         self.note(use, name, self.files.digest(path))
 
     def _note_write(self, name: str, is_whole: bool, flags: int = 0) -> None:
@@ -154,25 +159,25 @@ class Watch:
         if os.path.isfile(top):
             self._note_read(top)
 
-    def _note_program(self, event: str, arguments: tuple[Any, ...], asker: str) -> None:
-        command = () if event == "os.fork" else arguments[0 if event == "os.system" else 1]
-        parts = command if isinstance(command, list | tuple) else [command]
-        words = [word for part in parts for word in os.fsdecode(part).split()[:50]]
-        folder = os.fsdecode(arguments[2] or ".") if event == "subprocess.Popen" else "."
-        paths = [
-            os.path.abspath(os.path.join(folder, word)) for word in words[1:] if word.endswith(SCRIPTS) or "/" in word
-        ]
-        files = [path for path in paths if os.path.isfile(path) and not path.startswith(_OF_THE_SYSTEM)]
+    def _note_program(self, started: Started, asker: str, frame: FrameType) -> None:
+        scripts = [path for path in started.paths() if os.path.isfile(path)]
         # Libraries run `uname` and the like. One that is given a file or a module is another matter.
-        if words and is_installed(asker) and not files and "-m" not in words:
+        is_a_librarys = is_installed(asker) or any(file.endswith(_ASKING_THE_SYSTEM) for file in _files(frame))
+        if started.words and is_a_librarys and not scripts and "-m" not in started.words:
             return
         self.note("program")
-        program = shutil.which(words[0]) if words else None
-        if program and not is_interpreter(program) and not program.startswith(("/usr/bin/", "/bin/", sys.prefix)):
-            files.append(os.path.abspath(program))
-        for path in files:
-            if path.endswith(SCRIPTS) or path == program:
+        for path in scripts:
+            if path.endswith(SCRIPTS) and self._may_matter(path, frame):
                 self._note_read(path)
+        for folder in started.folders_beside(self.files.root):
+            if folder not in self._folders and not is_within(folder, self._temporary):
+                self._folders.add(folder)
+                self.note("given", folder, self.files.of_folder(folder, with_dependencies=False))
+        for name in started.words[:1]:
+            if program := own_program(name):
+                self.note("started", name, self.files.digest(program))
+        if "git" in started.words[:3]:
+            self._note_read(f"{self.files.root}/.git/logs/HEAD")
 
     def has_written(self, name: str) -> bool:
         return any(("written", name, how) in self._known for how in ("", "appended"))
@@ -187,10 +192,6 @@ class Watch:
                 found = code_digest(source) if self.files.may_be_adopted else digest(source)
                 self.note("imported", self.files.name_of(path), found)
         return self.sightings[position:]
-
-
-def is_interpreter(program: str) -> bool:
-    return os.path.basename(program).rstrip("0123456789.") in ("python", "node", "sh", "bash", "env", "uv", "npx")
 
 
 def _path(event: str, arguments: tuple[Any, ...]) -> str | None:
@@ -218,6 +219,17 @@ def _frames(frame: FrameType | None) -> Iterator[FrameType]:
 
 def _files(frame: FrameType) -> Iterator[str]:
     return (each.f_code.co_filename for each in _frames(frame))
+
+
+def _top_of_an_eval_file(frame: FrameType | None) -> tuple[str, int] | None:
+    """Only when none of the application's code is in between, which might keep what it read."""
+    for each in _frames(frame):
+        file = each.f_code.co_filename
+        if is_users(file) and not file.endswith(".eval.py"):
+            return None
+        if is_users(file) and each.f_code.co_name == "<module>":
+            return file, each.f_lineno
+    return None
 
 
 def _asker(frame: FrameType) -> str:

@@ -15,6 +15,7 @@ from fairtrial.running.naming import names, text_of
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.files import Files
 
+_LISTS_ALL = re.compile(r"\bgit\b[^|;&]*\b(status|clean|add|stash|ls-files -\S*o)|\b(find|du|tree|tar|zip|ls)\b")
 _TRUSTS_THE_INDEX = re.compile(r"\bdiff-(index|files)\b")
 """These take a file for changed when its inode is not the one in git's index."""
 
@@ -49,7 +50,7 @@ class Lacks:
     def for_command(self, text: str) -> Iterator[str]:
         yield from self._process()
         for gap in self.gaps.values():
-            if not gap.only_if_named or names(text, gap.path):
+            if not gap.only_if_named or names(text, gap.path) or _may_come_across(text, gap.path):
                 yield _said_of(gap)
         if self.has_git_index and _TRUSTS_THE_INDEX.search(text):
             yield "the inodes that git's index refers to"
@@ -74,6 +75,13 @@ class Lacks:
     def _process(self) -> Iterator[str]:
         if self.process:
             yield f"a process that was still running ({one_line(self.process, 40)})"
+
+
+def _may_come_across(command: str, cache: bytes) -> bool:
+    """In the workspace. No one tool owns `.cache`, so the agent's own program may keep its work there."""
+    if not cache.startswith(b"./"):
+        return False
+    return cache.endswith(b"/.cache") or _LISTS_ALL.search(command) is not None
 
 
 def _gap_of(left_out: LeftOut) -> Gap:

@@ -64,7 +64,7 @@ class RayExecutor:
         keys = sorted({secret.variable for cell in cells for secret in secrets_of(cell)})
         if any(cell.agent.may_ask_for_model for cell in cells):
             keys += [name for name in KEY_VARIABLES if os.environ.get(name) and name not in keys]
-        code = self._present.code.modules.text
+        code = self._present.code.modules.text_outside_bodies()
         settings = [name for name, value in os.environ.items() if not is_key(name, value) and mask(value) == value]
         names = [name for name in settings if is_spelled_in(code, name)]
         names += [*keys, *URL_VARIABLES, "FAIRTRIAL_PATIENCE", "FAIRTRIAL_RETRIES", TRUST_VARIABLE]

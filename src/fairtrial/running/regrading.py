@@ -89,7 +89,7 @@ class Regrading:
 
     def _put_aside(self, note: Callable[[str], None]) -> None:
         attempts, refused = self._scheduler.record.attempts, self._by_own_doing & self._reasons.keys()
-        others = [job for cell in self._plan.cells for job in to_redraw(cell, attempts, refused)] if refused else []
+        others = list(to_redraw(self._plan, attempts, refused)) if refused else []
         for job in others:
             self._scheduler.withdraw(job, REDRAWN)
         if self._reasons and not self._scheduler.is_stopped:

@@ -213,6 +213,8 @@ class Scheduler:
         try:
             # Before the attempts, or a kill could leave a result that seems to depend on less than it does.
             self._write_sightings()
+            for _, finished in batch:
+                finished.attempt.sightings = self._present.reported
             self._journal.add_attempts([finished for _, finished in batch])
         except OSError as error:
             if len(batch) == 1:

@@ -1,7 +1,6 @@
 """The judge's verdicts in one attempt. A replay takes the recorded one for a request that is the same."""
 
 import json
-import math
 from collections import Counter
 from collections.abc import Mapping
 
@@ -29,9 +28,8 @@ class Verdicts:
         stored = self._recorded.get(key)
         if stored is None:
             return None
-        return Verdict(
-            stored.passed, stored.reason, request.question, math.nan if stored.score is None else stored.score
-        )
+        score = float(stored.passed) if stored.score is None else stored.score
+        return Verdict(stored.passed, stored.reason, request.question, score)
 
 
 def as_stored(verdict: Verdict) -> StoredVerdict:

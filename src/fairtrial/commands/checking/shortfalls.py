@@ -8,10 +8,11 @@ from fairtrial.core.measures import PASS
 from fairtrial.planning.plan import Cell
 from fairtrial.records.format import Attempt, Problem
 from fairtrial.results.gates import bars_of
+from fairtrial.running.replay import WithoutFile
 
 
 class Shortfalls:
-    """A score must reach its gate, and what the reference scored on that case. With neither, it must not be 0."""
+    """A score must reach its gate, or else what the reference scored on that case. With neither, it must not be 0."""
 
     def __init__(self) -> None:
         self._references: dict[object, dict[str, float | None]] = {}
@@ -28,9 +29,12 @@ class Shortfalls:
         return results
 
     def _shortfall(self, cell: Cell, attempt: Attempt) -> str:
-        bars = [*bars_of(cell.settings.gate).items(), *self._references.get(_task(cell, attempt), {}).items()]
+        bars: list[tuple[str, float | None]] = [each for each in bars_of(cell.settings.gate).items() if each[0] != PASS]
+        # What meets the gate would pass a run. A file that is taken back need only be noticed.
+        if not bars or isinstance(cell.agent, WithoutFile):
+            bars += self._references.get(_task(cell, attempt), {}).items()
         for name, bar in bars:
-            if name == PASS or bar is None:
+            if bar is None:
                 continue
             value = (attempt.scores or {}).get(name)
             if value is None:
@@ -38,12 +42,7 @@ class Shortfalls:
             if value > bar if name in attempt.lower_is_better else value < bar:
                 return f"Its {name} is {value:g}, which does not reach {bar:g}."
         scores = attempt.scores or {}
-        if (
-            all(name == PASS for name, _ in bars)
-            and scores
-            and not attempt.lower_is_better
-            and not any(scores.values())
-        ):
+        if not bars and scores and not attempt.lower_is_better and not any(scores.values()):
             return "Every score is 0."
         return ""
 

@@ -1,0 +1,54 @@
+"""What the command line of a program on the host shows of the files that it may use."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh")
+OF_THE_SYSTEM = ("/etc/", "/usr/", "/bin/", "/lib", "/var/run/", "/run/", "/private/etc/", "/System/")
+_MOST_WORDS = 50
+"""Of one argument, which may be a shell line or a whole prompt."""
+
+
+class Started(NamedTuple):
+    words: Sequence[str]
+    folder: str
+
+    @classmethod
+    def of(cls, event: str, arguments: tuple[Any, ...]) -> "Started":
+        """From its audit event."""
+        command = () if event == "os.fork" else arguments[0 if event == "os.system" else 1]
+        parts = command if isinstance(command, list | tuple) else [command]
+        words = [word for part in parts for word in os.fsdecode(part).split()[:_MOST_WORDS]]
+        folder = os.fsdecode(arguments[2] or ".") if event == "subprocess.Popen" else "."
+        return cls(words, os.path.abspath(folder))
+
+    def paths(self) -> list[str]:
+        named = (word for word in self.words[1:] if word.endswith(SCRIPTS) or "/" in word)
+        paths = (os.path.normpath(os.path.join(self.folder, word)) for word in named)
+        return [path for path in paths if os.path.exists(path) and not path.startswith(OF_THE_SYSTEM)]
+
+    def folders_beside(self, root: Path) -> Iterator[str]:
+        """Those that it runs in or is given. Not one that holds the project, the home or all temporary files."""
+        wide = [f"{each}/" for each in (root, Path.home(), tempfile.gettempdir(), sys.prefix)]
+        for path in (self.folder, *self.paths()):
+            start = f"{path.rstrip('/')}/"
+            is_wide = any(each.startswith(start) for each in wide) or start.startswith(("/proc/", "/sys/", "/dev/"))
+            if os.path.isdir(path) and not is_wide and not start.startswith((f"{root}/", *OF_THE_SYSTEM)):
+                yield path
+
+
+def own_program(name: str) -> str | None:
+    """Where PATH finds it, unless that is the system's own or runs what it is given."""
+    path = shutil.which(name)
+    if path is None or is_interpreter(path) or path.startswith(("/usr/bin/", "/bin/", sys.prefix)):
+        return None
+    return os.path.abspath(path)
+
+
+def is_interpreter(program: str) -> bool:
+    return os.path.basename(program).rstrip("0123456789.") in ("python", "node", "sh", "bash", "env", "uv", "npx")
