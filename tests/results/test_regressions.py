@@ -154,3 +154,60 @@ def test_the_branch_of_a_detached_head(project, variables, branch, is_pull_reque
     project.run("run", env=variables, code=0)
     origin = json.loads((project.runs[0] / "plan.json").read_text())["origin"]
     assert (origin["branch"], origin["isPullRequest"]) == (branch, is_pull_request)
+
+
+LEVELS = """
+    def agent(prompt, ctx):
+        if "DOWN" in os.environ:
+            raise InfraError("The provider is down.")
+        return "0" if os.path.exists("bad.md") else os.environ.get("LEVEL", "1")
+
+    @evaluate("it", agent=[function(agent, id=name) for name in os.environ.get("IDS", "m").split()], runs=8, gate=False)
+    async def _(c):
+        c.score("s", float((await c.send("Go.")).text), better=os.environ.get("BETTER", "higher"))
+"""
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "flags", "reason"),
+    [
+        ({"DOWN": ""}, {"LEVEL": "0"}, [], "no counted attempt in the base"),
+        ({}, {"LEVEL": "0"}, ["--runs", 1], "the head has 1 attempt"),
+        ({"IDS": "a b"}, {"IDS": "c d", "LEVEL": "0"}, [], "not clear which follows which"),
+        ({"BETTER": "lower"}, {"BETTER": "lower", "LEVEL": "inf"}, [], "lacks the score s in 8 attempts"),
+        ({}, {"BETTER": "lower"}, [], "disagree on whether"),
+    ],
+)
+def test_what_could_not_be_compared_is_not_green(project, base, head, flags, reason):
+    project.evals(LEVELS)
+    project.run("run", env=base)
+    project.run("run", *flags, env=head)
+    assert reason in project.run(*GATE, code=3).out
+
+
+def test_a_run_with_a_file_of_the_head_is_no_base(project):
+    project.evals(LEVELS)
+    commit(project)
+    project.run("run", code=0)
+    (project.root / "bad.md").touch()
+    project.run("run", code=0)
+    git(project, "switch", "-c", "change")
+    commit(project)
+    project.run("run", code=0)
+    assert "1.00 → 0.00" in project.run(*AGAINST, code=1).out
+
+
+def test_controls_do_not_hide_what_happened_to_the_variants(project):
+    project.evals("""
+        skill = Compare(variants=[Overlay("skill", rules="x")], on="s")
+        agent = function(lambda prompt, ctx: str(int(bool(ctx.environment.rules) and prompt in os.environ["GOOD"])))
+        with group("tasks", agent=agent, compare=skill, runs=until_decided(max=10), gate=False):
+            for name in "abcdefgh":
+                @evaluate(name)
+                async def _(c, name=name):
+                    c.score("s", float((await c.send(name)).text))
+    """)
+    for flags, code, reason in (([], 3, "until_decided left too few"), (["--runs", 3], 1, "1.00 → 0.50")):
+        for good in ("abcdefgh", "abcd"):
+            project.run("run", *flags, env={"GOOD": good}, code=0)
+        assert reason in project.run(*GATE, code=code).out

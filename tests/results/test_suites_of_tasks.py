@@ -72,3 +72,43 @@ def test_the_example_shows_that_its_skill_helps(boxed):
     boxed.copy_example("acme-skill")
     [suite] = boxed.run("run", "--json", code=0).json["runs"][0]["comparisons"]
     assert (suite["on"], suite["effect"], suite["gate"]) == ("tests", "helped", "pass")
+
+
+def test_evaluations_that_stop_by_themselves_are_pooled_on_every_round_that_all_ran(project):
+    project.evals("""
+        big = function(lambda prompt: "yes", id="big")
+        cheap = function(lambda prompt, ctx: "no" if ctx.n > 4 and (ctx.n % 3 or prompt == "0") else "yes", id="cheap")
+        with group("tasks", compare=Compare(control=big, variants=[cheap], margin=0.2), runs=until_decided(max=20)):
+            for n in range(10):
+                @evaluate(f"task {n}", gate=False)
+                async def _(c, n=n):
+                    expect(await c.send(str(n))).to_equal("yes")
+    """)
+    [run] = project.run("run", "--json", code=0).json["runs"]
+    [suite] = run["comparisons"]
+    rounds = [20 - each["cells"][0]["counts"]["skipped"] for each in run["evaluations"]]
+    assert 4 < min(rounds) < max(rounds)
+    assert (suite["effect"], suite["controlCounts"]["pass"]) == ("made it worse", 10 * min(rounds))
+    assert f"the {min(rounds)} rounds that every evaluation ran" in suite["note"]
+
+
+@pytest.mark.parametrize(
+    ("score", "second_turn", "options", "code"),
+    [
+        (0.88, "ok", "margin=0.2, min_lift=-0.2), runs=until_decided(max=100)", 0),
+        (0.9, "ok", "margin=0.1, min_lift=-0.1), runs=4", 1),
+        (1, "ok", "min_lift=0.05), runs=8", 0),
+        (1, "crash", "min_lift=0.05), runs=8", 1),
+    ],
+)
+def test_min_lift_needs_evidence_and_no_loss_in_the_pass_rate(project, score, second_turn, options, code):
+    project.evals(f"""
+        old = function(lambda prompt: "0.9" if prompt == "first" else "ok", id="old")
+        new = function(lambda prompt: "{score}" if prompt == "first" else "{second_turn}", id="new")
+
+        @evaluate("it", gate=False, compare=Compare(control=old, variants=[new], on="s", {options})
+        async def _(c):
+            c.score("s", float((await c.send("first")).text))
+            expect(await c.send("second")).to_equal("ok")
+    """)
+    assert ("not met" in project.run("run", code=code).out) == bool(code)

@@ -1,7 +1,7 @@
 """The body that plays one case of a suite."""
 
 import dis
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -69,6 +69,9 @@ async def _check(c: Context, step: Step, turn: Turn, ledger: Ledger) -> None:
         return
     if isinstance(answer, float):
         mistake = f"it returned {answer:g}, which is neither a pass nor a fail. Use ctx.score(name, value)"
+        ledger.refuse_mistake("check", step_name(step), step.place, mistake)
+    if isinstance(answer, Iterator | AsyncIterator):
+        mistake = "it returned a generator, which was never run. Use assert, or return all(...)"
         ledger.refuse_mistake("check", step_name(step), step.place, mistake)
     # A lambda cannot assert, so what it returns must count: `lambda turn, ctx: "blue" in turn.text`.
     # So must the None of a `re.search` that found nothing.

@@ -35,11 +35,17 @@ class Sequential:
         evidence = self._evidence = self._tally.evidence()
         if evidence is None or evidence.counted < FEWEST_TO_COMPARE:
             return
-        if self._crosses(self._z(evidence)):
-            self._direction = direction_of(evidence.seen.lift)
-            self.decided = True
-        else:
-            self.decided = is_equivalent(evidence, self._normal_threshold, 0, self._margin)
+        lift = evidence.seen.lift
+        self._direction = direction_of(lift) if self._crosses(self._z(evidence)) else 0
+        # A difference that may well lie within the margin is no answer yet.
+        matters = self._margin is None or abs(evidence.scale.restore(lift)) >= self._margin
+        self.decided = bool(self._direction and matters) or is_equivalent(
+            evidence, self._normal_threshold, self._direction, self._margin
+        )
+
+    def go_on(self) -> None:
+        """Take the next round after all. The threshold holds at every look, so any of them may be the last."""
+        self.decided = False
 
     def estimate(self) -> Estimate:
         """As of the stop, or else of the last round."""

@@ -43,14 +43,11 @@ def forecast(plan: Plan, index: sqlite3.Connection, done: Container[int] = ()) -
 
 def _prospect(contest: Contest, remaining: dict[Cell, int], index: sqlite3.Connection) -> Prospect:
     from fairtrial.inference.sizes import detectable_lift
-    from fairtrial.inference.thresholds import first_look
 
     group, controls = contest.group, contest.controls
     cells = [*controls, *(cell for variants in contest.variants for cell in variants)]
-    is_one_test = len(controls) == 1 or group.follows_suite
-    is_sequential = controls[0].sequential and is_one_test
-    # Evaluations that stop by themselves are pooled on the rounds that all are sure to run.
-    runs = min(first_look(cell.case_count) if cell.sequential and not is_one_test else cell.runs for cell in controls)
+    is_sequential = any(cell.sequential for cell in controls)
+    runs = min(cell.runs for cell in controls)
     lift = detectable_lift(contest.cases, runs, len(group.variants), is_sequential)
     prices = [(remaining[cell], _typical_usd(cell, index)) for cell in cells if remaining[cell]]
     labels = [controls[0].label, *(cell.label for cell in contest.variants[0])] if len(controls) == 1 else group.arms
@@ -62,7 +59,7 @@ def _prospect(contest: Contest, remaining: dict[Cell, int], index: sqlite3.Conne
         # A pass rate's standard deviation is at most a half.
         detectable_lift=lift and round(lift if group.on == PASS else 2 * lift, 3),
         attempts=sum(remaining[cell] for cell in cells),
-        is_sequential=any(cell.sequential for cell in controls),
+        is_sequential=is_sequential,
         usd=None if any(usd is None for _, usd in prices) else sum(count * (usd or 0) for count, usd in prices),
     )
 

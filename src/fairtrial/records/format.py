@@ -159,6 +159,8 @@ class Origin(Data):
     is_dirty: bool
     """A tracked file had uncommitted changes."""
     is_pull_request: bool = False
+    untracked: tuple[str, ...] = ()
+    """Files and folders that git neither tracked nor ignored, from the top of the repository."""
 
 
 class StoredPlan(Data):

@@ -3,16 +3,26 @@
 import os
 import subprocess
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from fairtrial.core.text import clip
 from fairtrial.records.format import Origin
 
 GIT_SECONDS = 20
-# Untracked files are no change, since installers and CI jobs leave them everywhere.
-_STATUS = ["status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=no", "--no-renames"]
+MOST_UNTRACKED = 200
+_STATUS = [
+    "status",
+    "--porcelain=v2",
+    "-z",
+    "--branch",
+    "--no-ahead-behind",
+    "--untracked-files=normal",
+    "--no-renames",
+]
 # A git hook sets these, to paths that hold only in its own working folder.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
@@ -51,34 +61,52 @@ class OriginLookup:
         return None
 
     def _ask_git(self) -> None:
-        env = {name: value for name, value in self._variables.items() if name not in _HOOK_VARIABLES}
-        try:
-            status = subprocess.run(
-                ["git", "--no-optional-locks", *_STATUS],
-                cwd=self._root,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=GIT_SECONDS,
-                check=True,
-            )
-        except (OSError, subprocess.SubprocessError):
-            return
-        self._from_git = _read_status(status.stdout)
+        if (status := _git(self._root, self._variables, _STATUS)) is not None:
+            self._from_git = _read_status(status)
 
 
-def _read_status(output: bytes) -> Origin | None:
-    headers, is_dirty = {}, False
-    for line in output.splitlines():
-        if line.startswith(b"# "):
-            name, _, value = line[2:].decode(errors="replace").partition(" ")
+def tracks_any(root: Path, paths: Sequence[str]) -> bool:
+    """The paths are from the top of the repository."""
+    patterns = [f":(top,literal){path}" for path in paths]
+    return bool(patterns and _git(root, os.environ, ["ls-files", "--", *patterns]))
+
+
+def _git(root: Path, variables: Mapping[str, str], arguments: Sequence[str]) -> str | None:
+    try:
+        return subprocess.run(
+            ["git", "--no-optional-locks", *arguments],
+            cwd=root,
+            env={name: value for name, value in variables.items() if name not in _HOOK_VARIABLES},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=GIT_SECONDS,
+            check=True,
+        ).stdout
+    except (OSError, subprocess.SubprocessError):
+        return None
+
+
+def _read_status(output: str) -> Origin | None:
+    headers, is_dirty, untracked = {}, False, []
+    for entry in filter(None, output.split("\0")):
+        if entry.startswith("# "):
+            name, _, value = entry[2:].partition(" ")
             headers[name] = value
+        elif entry.startswith("? "):
+            # They are no change by themselves, since installers and CI jobs leave them everywhere.
+            untracked.append(entry[2:])
         else:
             is_dirty = True
     commit, branch = headers.get("branch.oid", "(initial)"), headers.get("branch.head", "(detached)")
     if commit == "(initial)":
         return None
-    return Origin(commit=commit, branch=None if branch == "(detached)" else clip(branch, 1000), is_dirty=is_dirty)
+    return Origin(
+        commit=commit,
+        branch=None if branch == "(detached)" else clip(branch, 1000),
+        is_dirty=is_dirty,
+        untracked=tuple(untracked[:MOST_UNTRACKED]),
+    )
 
 
 def _ci_job(variables: Mapping[str, str]) -> _Job:
@@ -104,9 +132,4 @@ def _in_job(found: Origin, job: _Job) -> Origin:
     branch = found.branch
     if branch is None and (job.is_pull_request or job.commit in ("", found.commit)):
         branch = job.branch or None
-    return Origin(
-        commit=found.commit,
-        branch=branch,
-        is_dirty=found.is_dirty,
-        is_pull_request=job.is_pull_request and branch == job.branch,
-    )
+    return replace(found, branch=branch, is_pull_request=job.is_pull_request and branch == job.branch)

@@ -45,7 +45,7 @@ def _first(reasons: list[str]) -> list[str]:
 
 
 def _regression_text(each: Regression) -> str:
-    place = "over all evaluations" if each.evaluation is None else f"in {each.evaluation} ({each.cell})"
+    place = f"in {each.evaluation} ({each.cell})" if each.evaluation else f"over all {each.cell or 'evaluations'}"
     if each.on == PASS:
         return one_line(f"The pass rate got worse {place}: {each.base:.0%} → {each.head:.0%}.", 500)
     change = f"{words.amount(each.base)} → {words.amount(each.head)}"
@@ -57,6 +57,8 @@ def _left_out(result: RunComparison) -> list[str]:
     notes = [f"Only in {side}: {one_line(', '.join(names), 500)}" for side, names in sides if names]
     if result.shared_attempts:
         notes.append(f"Left out: {plural(result.shared_attempts, 'adopted attempt')} that both runs hold.")
+    if result.stopped_early and not result.regressed:
+        notes.append("until_decided stopped early, so only a large change can show. Give both sides --runs N.")
     return notes
 
 

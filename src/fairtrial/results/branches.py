@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fairtrial.core.errors import UsageError, did_you_mean
 from fairtrial.records.format import Origin, Request, StoredEvaluation, StoredPlan
-from fairtrial.records.origins import OriginLookup
+from fairtrial.records.origins import OriginLookup, tracks_any
 from fairtrial.records.record import read_plan, runs_folder
 from fairtrial.results.index import read_index
 
@@ -120,6 +120,11 @@ def choose_runs(root: Path, here: Origin, branch: str, may_be_missing: Sequence[
     if not head:
         raise _no_run(here, f" {_NOT_WHOLE}" if own else "")
     on_branch = [run for run in runs if _is_of_branch(run.origin, branch) and run not in own]
+    # Only at the newest commit, from which the head will have started.
+    tried_out = {
+        run.id for run in on_branch if run.origin.commit == on_branch[0].origin.commit and _was_a_trial(root, run)
+    }
+    on_branch = [run for run in on_branch if run.id not in tried_out]
     expected = _expected(root, on_branch)
     base = _newest(root, [run for run in on_branch if run.is_finished], wanted={*head, *expected})
     if not base:
@@ -141,6 +146,14 @@ def _is_of_branch(origin: Origin, branch: str) -> bool:
     return origin.branch == branch and not origin.is_dirty and not origin.is_pull_request
 
 
+def _was_a_trial(root: Path, run: Run) -> bool:
+    """It had an untracked file that has been added since, so it ran with a part of the head's change."""
+    with suppress(UsageError):
+        origin = read_plan(runs_folder(root) / run.id).origin
+        return origin is not None and tracks_any(root, origin.untracked)
+    return False
+
+
 def _no_run(here: Origin, hint: str) -> UsageError:
     place = f"Commit {here.commit[:7]}" + (f" on {here.branch}" if here.branch else "")
     return UsageError(f"{place} has no run of its own. Run the evaluations first, or see why they did not start.{hint}")
@@ -149,7 +162,7 @@ def _no_run(here: Origin, hint: str) -> UsageError:
 def _no_base(runs: Sequence[Run], branch: str) -> UsageError:
     branches = [run.origin.branch for run in runs if run.origin.branch and not run.origin.is_pull_request]
     if branch in branches:
-        hint = f" This commit's own runs, and those with uncommitted changes, are no base. {_NOT_WHOLE}"
+        hint = f" This commit's own runs, and those with uncommitted changes or files, are no base. {_NOT_WHOLE}"
     else:
         hint = did_you_mean(branch, branches)
     return UsageError(

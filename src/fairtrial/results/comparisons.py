@@ -102,14 +102,22 @@ def compare_pairs(
     return comparisons
 
 
-def compare_until_decided(pairs: Sequence[Pair], group: StoredComparison, most: int) -> list[tuple[Comparison, Pair]]:
-    """Each comes with the attempts up to its decision, which are all that it rests on."""
+def compare_until_decided(
+    pairs: Sequence[Pair], group: StoredComparison, most: int, *, stops: bool = True
+) -> list[tuple[Comparison, Pair]]:
+    """Each comes with the attempts up to its decision, which are all that it rests on.
+
+    Without `stops`, something else has decided when to stop, and it rests on every round that it is given.
+    """
     comparisons, seen = [], []
     for pair in pairs:
         looks = Looks(group, most)
         sides = [(tries, pair.variant.cases[case]) for case, tries in pair.control.cases.items()]
-        while looks.rounds < most and not looks.is_decided:
-            looks.add([(control[looks.rounds], variant[looks.rounds]) for control, variant in sides])
+        for n in range(len(sides[0][0])):
+            if looks.is_decided and stops:
+                break
+            looks.test.go_on()
+            looks.add([(control[n], variant[n]) for control, variant in sides])
         seen.append(Pair(*(arm.first(looks.rounds) for arm in pair)))
         measure = seen[-1].measure(group.on)
         comparisons.append(_described(seen[-1], measure, seen[-1].strata(measure), looks.test.estimate()))
@@ -216,7 +224,7 @@ def _add_metrics(
 # min_lift
 
 
-def hold_to_min_lift(comparison: Comparison, pair: Pair, min_lift: float) -> None:
+def hold_to_min_lift(comparison: Comparison, pair: Pair, min_lift: float, margin: float | None) -> None:
     """The lift is in the measure's good direction, and must hold however the uncounted attempts would have gone."""
     measure = pair.measure(comparison.on)
     attempts = [attempt for arm in pair for attempt in arm.attempts()]
@@ -226,12 +234,27 @@ def hold_to_min_lift(comparison: Comparison, pair: Pair, min_lift: float) -> Non
         comparison.gate = why_open(attempts) if owed(attempts) else "infra error"
         return
     at_worst, at_best = sorted(measure.sign * bound for bound in bounds)
-    # A lift above zero must be shown, and not merely seen.
-    is_shown = comparison.effect == "helped" or (min_lift <= 0 and comparison.effect != "made it worse")
     is_flattered = not measure.has_floor and comparison.missing[1]
-    if at_worst >= min_lift - 1e-9 and is_shown and not is_flattered:
+    if any(metric.name == PASS and metric.is_worse for metric in comparison.metrics):
+        comparison.gate = "fail"
+        comparison.note = comparison.note or "the pass rate got worse, which no score makes up for"
+    elif at_worst >= min_lift - 1e-9 and _is_shown(comparison, min_lift, margin) and not is_flattered:
         comparison.gate = "pass"
     elif not owed(attempts) or at_best < min_lift or comparison.effect == "made it worse":
         comparison.gate = "fail"
     else:
         comparison.gate = why_open(attempts)
+
+
+def _is_shown(comparison: Comparison, min_lift: float, margin: float | None) -> bool:
+    """A lift above zero must be shown, and not merely seen. So must a loss of less than the margin."""
+    if min_lift > 0 or comparison.effect == "helped":
+        return comparison.effect == "helped"
+    if comparison.effect != UNDECIDED:
+        return comparison.effect == EQUIVALENT
+    if margin is None:
+        return True
+    if comparison.interval is None or comparison.note:
+        return False
+    low, high = comparison.interval
+    return low > -margin if comparison.better == "higher" else high < margin

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from fairtrial.core.measures import PASS
 from fairtrial.core.text import plural
 from fairtrial.core.turns import Data
+from fairtrial.inference.estimates import FEWEST_TO_COMPARE
 from fairtrial.records.format import Attempt
 from fairtrial.results.comparisons import Arm, Pair, never_gives
 from fairtrial.results.gates import owed, was_not_needed
@@ -15,12 +16,14 @@ from fairtrial.results.shapes import CellResult, Comparison, RunResult
 
 MOST_UNCOUNTED = 0.1
 """The share of a cell's attempts that the head may lack."""
+SUSPECT = 0.2
+"""The p of a fall that calls for the attempts which an early stop has saved."""
 
 
 class Regression(Data):
     evaluation: str | None
     cell: str | None
-    """Both are None for the effect over all evaluations."""
+    """Both are None for the effect over all evaluations. For that over their controls, the cell is `controls`."""
     on: str
     """`pass`, or the name of a score."""
     base: float
@@ -51,7 +54,28 @@ def gaps_in_cell(evaluation: str, head: CellResult) -> Iterator[str]:
         yield f"{evaluation} ({head.label}) has {lacking:,} of {plural(needed, 'attempt')} uncounted in the head."
 
 
-def gaps_in_scores(evaluation: str, pair: Pair) -> Iterator[str]:
+def gaps_in_pair(evaluation: str, pair: Pair) -> Iterator[str]:
+    in_base = list(pair.control.attempts())
+    if owed(in_base) and not any(attempt.counted for attempt in in_base):
+        yield f"{evaluation} ({pair.control.label}) has no counted attempt in the base."
+    yield from _gaps_in_scores(evaluation, pair)
+
+
+def gaps_in_size(overall: Comparison, stopped_early: bool) -> Iterator[str]:
+    """A small run must not take the place of one that could have shown a regression."""
+    base, head = overall.control_counts.counted, overall.variant_counts.counted
+    falls = [overall.p] if (overall.lift or 0) < 0 else []
+    for metric in overall.metrics:
+        if metric.better and (metric.variant - metric.control) * (1 if metric.better == "higher" else -1) < 0:
+            falls.append(metric.p)
+    if falls and 0 < min(base, head) < FEWEST_TO_COMPARE <= max(base, head):
+        side = "base" if base < head else "head"
+        yield f"The head looks worse, and the {side} has {plural(min(base, head), 'attempt')}, too few for any test."
+    elif stopped_early and any(p is not None and p <= SUSPECT for p in falls):
+        yield "The head looks worse, and until_decided left too few attempts to tell."
+
+
+def _gaps_in_scores(evaluation: str, pair: Pair) -> Iterator[str]:
     where = f"{evaluation} ({pair.variant.label})"
     for name in score_names(attempt for arm in pair for attempt in arm.attempts()):
         measure = pair.measure(name)
@@ -86,7 +110,8 @@ def at_its_worst(pair: Pair) -> Pair:
 
 
 def _best(measure: Measure) -> float:
-    return measure.highest if measure.better == "higher" else measure.lowest
+    """Most scores go up to 1, though the counted attempts may all have done badly."""
+    return max(measure.highest, 1) if measure.better == "higher" else measure.lowest
 
 
 def _filled(arm: Arm, stand_in: Attempt) -> Arm:

@@ -86,6 +86,8 @@ class CellResult(Data):
     """One for each measure that the gate sets a bar for."""
     reruns: list[Attempt] = []
     """Second tries. No count, rate or effect has them."""
+    is_control: bool = False
+    """Of a `Compare`."""
 
 
 class Metric(Data):

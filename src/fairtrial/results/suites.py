@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fairtrial.core.measures import PASS
-from fairtrial.inference.thresholds import first_look
+from fairtrial.core.text import plural
 from fairtrial.records.format import StoredComparison, StoredEvaluation
 from fairtrial.results.comparisons import Arm, Pair, compare_pairs, compare_until_decided, hold_to_min_lift, pooled
+from fairtrial.results.gates import was_not_needed
 from fairtrial.results.shapes import Comparison, EvaluationResult, Mover
 
 MOST_MOVERS = 5
@@ -56,14 +57,14 @@ def _compared(pairs: Sequence[Pair], group: StoredComparison, most: int | None) 
         found = list(zip(compare_pairs(pairs, group.on, group.margin), pairs, strict=True))
     for comparison, pair in found:
         if group.min_lift is not None:
-            hold_to_min_lift(comparison, pair, group.min_lift)
+            hold_to_min_lift(comparison, pair, group.min_lift, group.margin)
     return [comparison for comparison, _ in found]
 
 
 def _over_suite(tasks: list[_Task]) -> list[Comparison]:
     group, most = tasks[0].group, tasks[0].most
     control, *variants = group.arms
-    by_variant = [[_unbiased(task, position) for task in tasks] for position in range(len(variants))]
+    by_variant = [[task.pairs[position] for task in tasks] for position in range(len(variants))]
     suite = [pooled(control, variant, pairs) for variant, pairs in zip(variants, by_variant, strict=True)]
     if group.follows_suite:
         comparisons = _compared(suite, group, most)
@@ -72,23 +73,28 @@ def _over_suite(tasks: list[_Task]) -> list[Comparison]:
         each = iter(compare_pairs(pairs, group.on, group.margin))
         for task in tasks:
             task.result.comparisons += [next(each) for _ in task.pairs]
+    elif longest := max(task.most or 0 for task in tasks):
+        comparisons = _on_common_rounds(suite, group, longest)
     else:
         comparisons = compare_pairs(suite, group.on, group.margin)
     for position, comparison in enumerate(comparisons):
         own = [_own_comparison(task, task.pairs[position]) for task in tasks]
         _add_movers(comparison, tasks, own)
-        if not group.follows_suite and any(task.most for task in tasks):
-            comparison.method += ", on the rounds before any evaluation could stop"
     return comparisons
 
 
-def _unbiased(task: _Task, position: int) -> Pair:
-    """An evaluation that stops by its own results stops when it is lucky. Only its first rounds are sure to run."""
-    pair = task.pairs[position]
-    if task.most is None or task.group.follows_suite:
-        return pair
-    rounds = first_look(len(pair.control.cases))
-    return Pair(*(arm.first(rounds) for arm in pair))
+def _on_common_rounds(suite: Sequence[Pair], group: StoredComparison, most: int) -> list[Comparison]:
+    """An evaluation that stops by its own results stops when it is lucky. So the first to stop ends the test."""
+    lengths = [
+        [sum(not was_not_needed(each) for each in tries) for tries in pair.variant.cases.values()] for pair in suite
+    ]
+    common = [Pair(*(arm.first(min(each)) for arm in pair)) for pair, each in zip(suite, lengths, strict=True)]
+    comparisons = [comparison for comparison, _ in compare_until_decided(common, group, most, stops=False)]
+    for comparison, each in zip(comparisons, lengths, strict=True):
+        if min(each) < max(each):
+            cut = f"it rests on the {plural(min(each), 'round')} that every evaluation ran"
+            comparison.note = "; ".join(filter(None, [comparison.note, cut]))
+    return comparisons
 
 
 def _own_comparison(task: _Task, pair: Pair) -> Comparison:

@@ -1,6 +1,7 @@
 """`fairtrial compare`: the results of a head against those of its base. Either side may be several runs."""
 
 from collections.abc import Sequence
+from itertools import chain, compress
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -10,13 +11,15 @@ from fairtrial.core.text import plural
 from fairtrial.core.turns import Data
 from fairtrial.records.format import Attempt
 from fairtrial.results.comparisons import Arm, Pair, compare_pairs, pooled
+from fairtrial.results.gates import was_not_needed
 from fairtrial.results.regressions import (
     Regression,
     at_its_worst,
     count_uncounted,
     gaps_in_cell,
+    gaps_in_pair,
     gaps_in_run,
-    gaps_in_scores,
+    gaps_in_size,
     regressions_in,
     scores_of_one_side,
 )
@@ -62,6 +65,8 @@ class RunComparison(Data):
     """Why the results are too incomplete to say that nothing got worse."""
     base_runs: list[ComparedRun]
     head_runs: list[ComparedRun]
+    stopped_early: bool
+    """`until_decided` left a side with fewer attempts than were planned."""
     against: str | None = None
     """The branch that the base was taken from."""
 
@@ -99,6 +104,7 @@ def compare_matches(
 ) -> RunComparison:
     """`labels` are what the effect over all evaluations calls the base and the head."""
     evaluations, pairs, compared, shared = [], [], set(), 0
+    are_controls: list[bool] = []
     only_in_base: list[str] = []
     only_in_head: list[str] = []
     gaps = [gap for run in head for gap in gaps_in_run(run)]
@@ -107,17 +113,19 @@ def compare_matches(
             pair, same = _paired(old, new)
             evaluations.append(match.evaluation)
             pairs.append(pair)
+            are_controls.append(new.is_control)
             compared |= {id(old), id(new)}
             shared += same
             name = match.evaluation.id
             only_in_base += _cases_of_one_side(name, old, new) + scores_of_one_side(name, pair, pair.control)
             only_in_head += _cases_of_one_side(name, new, old) + scores_of_one_side(name, pair, pair.variant)
-            gaps += gaps_in_scores(name, pair)
+            gaps += gaps_in_pair(name, pair)
             if not same and not pair.variant.cases:
                 gaps.append(f"{name} ({new.label}) has no case in common with the base, so it was not compared.")
-    overall, *comparisons = _effects(pairs, labels)
+    pools, comparisons = _effects(pairs, are_controls, labels)
+    overall = pools[0]
     if any(run.failed_in for run in (*base, *head)):
-        for comparison in (overall, *comparisons):
+        for comparison in (*pools, *comparisons):
             _withhold_effect(comparison)
     rows: list[Row] = []
     regressions: list[Regression] = []
@@ -125,15 +133,19 @@ def compare_matches(
         rows.append(Row(evaluation.id, evaluation.name, comparison, _flips(*pair)))
         regressions += regressions_in(comparison, evaluation.id, comparison.variant)
     if len(rows) > 1:
-        regressions += regressions_in(overall, None, None)
+        for pool, cell in zip(pools, (None, "controls"), strict=False):
+            regressions += regressions_in(pool, None, cell)
     for evaluation, olds, news in matches:
         only_in_base += [f"{evaluation.id} ({cell.label})" for cell in olds if id(cell) not in compared]
         only_in_head += [f"{evaluation.id} ({cell.label})" for cell in news if id(cell) not in compared]
+        if all(any(id(cell) not in compared for cell in side) for side in (olds, news)):
+            gaps.append(f"The cells of {evaluation.id} changed, and it is not clear which follows which.")
         gaps += [gap for cell in news for gap in gaps_in_cell(evaluation.id, cell)]
     if not shared and not overall.variant_counts.total:
         gaps.append("The base and the head have no case in common, so nothing was compared.")
+    stopped_early = any(was_not_needed(each) for pair in pairs for arm in pair for each in arm.attempts())
     if not regressions and not gaps:
-        gaps += _hidden_by_uncounted(pairs, labels)
+        gaps += [*gaps_in_size(overall, stopped_early), *_hidden_by_uncounted(pairs, are_controls, labels)]
     return RunComparison(
         schema_version=1,
         base=max(run.id for run in base),
@@ -148,6 +160,7 @@ def compare_matches(
         gaps=gaps,
         base_runs=list(map(_compared_run, base)),
         head_runs=list(map(_compared_run, head)),
+        stopped_early=stopped_early,
     )
 
 
@@ -171,17 +184,27 @@ def _paired(old: CellResult, new: CellResult) -> tuple[Pair, int]:
     return Pair(*arms), len(same)
 
 
-def _effects(pairs: Sequence[Pair], labels: tuple[str, str]) -> list[Comparison]:
-    """Over all pairs, and then of each. Each of the two families errs towards harm at most 2.5% of the time."""
+def _effects(
+    pairs: Sequence[Pair], are_controls: Sequence[bool], labels: tuple[str, str]
+) -> tuple[list[Comparison], list[Comparison]]:
+    """Over all pairs, and of each. Each of the two families errs towards harm at most 2.5% of the time.
+
+    The controls of a `Compare` are pooled apart, and come second. They would dilute what happened to the variants.
+    """
     each = compare_pairs(pairs, scores_count=True)
     if len(each) == 1:
-        return [replace(each[0], control=labels[0], variant=labels[1]), *each]
-    return compare_pairs([pooled(*labels, pairs)], scores_count=True) + each
+        return [replace(each[0], control=labels[0], variant=labels[1])], each
+    others = [pair for pair, is_control in zip(pairs, are_controls, strict=True) if not is_control]
+    controls = list(compress(pairs, are_controls))
+    groups = [others, controls] if others and controls else [list(pairs)]
+    return compare_pairs([pooled(*labels, group) for group in groups], scores_count=True), each
 
 
-def _hidden_by_uncounted(pairs: Sequence[Pair], labels: tuple[str, str]) -> list[str]:
+def _hidden_by_uncounted(pairs: Sequence[Pair], are_controls: Sequence[bool], labels: tuple[str, str]) -> list[str]:
     in_base, in_head = count_uncounted(pairs)
-    if (in_base or in_head) and any(each.shows_harm for each in _effects(list(map(at_its_worst, pairs)), labels)):
+    if not in_base and not in_head:
+        return []
+    if any(each.shows_harm for each in chain(*_effects(list(map(at_its_worst, pairs)), are_controls, labels))):
         return [
             f"The uncounted attempts, {in_base:,} in the base and {in_head:,} in the head, could hide a regression."
         ]

@@ -70,9 +70,8 @@ def _errors(record: Record, evaluations: list[EvaluationResult]) -> list[str]:
         for comparison in evaluation.comparisons:
             sides = (comparison.control_counts, comparison.variant_counts)
             if comparison.missing == tuple(side.counted for side in sides) and any(side.passed for side in sides):
-                errors.append(
-                    f"{evaluation.at}: {evaluation.name} is compared on {comparison.on}, and never scores it."
-                )
+                fault = f"is compared on {comparison.on}, and never gives it a finite value"
+                errors.append(f"{evaluation.at}: {evaluation.name} {fault}.")
     cells = (cell for evaluation in evaluations for cell in evaluation.cells)
     if record.damaged_lines and any(owed(cell.attempts) for cell in cells):
         lines = ", ".join(map(str, record.damaged_lines[:10]))
@@ -121,6 +120,7 @@ def _evaluation(record: Record, stored: StoredEvaluation, plan_size: int) -> Eva
     cells = []
     for position, cell in enumerate(stored.cells):
         cells.append(_cell(cell, attempts[position], False if position in controls else cell.gate, measures))
+        cells[-1].is_control = position in controls
         if record.plan.request.rerun:
             start = plan_size + cell.first
             cells[-1].reruns = list(filter(None, map(record.attempts.get, range(start, start + cell.size))))
