@@ -83,7 +83,7 @@ def test_only_whole_finished_runs_are_a_base(project):
     project.run("run", code=0)
     result = project.run(*GATE, "--against", "origin/main", "--json", code=0).json
     assert [run["id"] for run in result["baseRuns"]] == [base.name]
-    assert result["onlyInHead"][0].startswith("added/it")
+    assert [each.partition(" (")[0] for each in result["onlyInHead"]] == ["1 case of a/it", "added/it"]
     assert "Did you mean 'main'" in project.run("compare", "--against", "mian", code=2).err
 
     project.run("run", "--max-attempts", 9, code=3)
@@ -173,7 +173,7 @@ LEVELS = """
     [
         ({"DOWN": ""}, {"LEVEL": "0"}, [], "no counted attempt in the base"),
         ({}, {"LEVEL": "0"}, ["--runs", 1], "the head has 1 attempt"),
-        ({"IDS": "a b"}, {"IDS": "c d", "LEVEL": "0"}, [], "not clear which follows which"),
+        ({"IDS": "m a b"}, {"IDS": "m c d"}, [], "not clear which follows which"),
         ({"BETTER": "lower"}, {"BETTER": "lower", "LEVEL": "inf"}, [], "lacks the score s in 8 attempts"),
         ({}, {"BETTER": "lower"}, [], "disagree on whether"),
     ],

@@ -134,6 +134,36 @@ def test_steps_take_checks_and_a_rate_spans_the_suite(project):
     out = project.run("app", "run", "--entry", "app.py", env={"GATE": "0.9"}, code=1).out
     assert "over the suite, gate of 90% on the pass rate: not met" in out
     project.run("app", "run", "--entry", "app.py", env={"GATE": "{'length': 1.5}"}, code=0)
+    regraded = project.run("regrade", "--json", env={"GATE": "0.85"}, code=0)
+    assert regraded.outcomes == result.outcomes
+
+
+def test_a_check_that_gives_no_plain_yes_does_not_pass(project):
+    project.source(
+        "app.py",
+        """
+        import re
+        from fairtrial.app import *
+
+        checks = [
+            lambda turn: re.search("h", turn.text),
+            lambda turn: re.search("order", turn.text),
+            lambda turn: (word in turn.text for word in ["order"]),
+        ]
+        cases = [Case(str(n), steps=[say("hi", check=check)]) for n, check in enumerate(checks)]
+        evals = Evals(agent=echo, suites=[Suite("s", cases=cases)])
+        """,
+    )
+    assert project.run("app", "run", "--entry", "app.py", "--json").outcomes == ["pass", "fail", "infra error"]
+
+
+def test_a_missing_score_is_not_zero_where_the_gate_is_below_it(project):
+    project.evals("""
+        @evaluate("it", agent=function(echo), cases=[{"key": "a"}, {"key": "b"}], gate={"reward": -1})
+        async def _(c, case):
+            c.score("reward", 0 if case["key"] == "a" else float("nan"))
+    """)
+    assert "nothing says how bad it could have been" in project.run("run", code=1).out
 
 
 def test_a_judge_takes_a_reference_answer_and_gives_a_score(project, model):

@@ -111,6 +111,13 @@ def test_each_file_and_setting_executes_again_by_name(project):
     assert verbs(project) == {"one": "adopt", "two": "adopt"}
 
 
+def test_a_password_in_an_address_may_rotate(project):
+    project.env["DATABASE_URL"] = "postgres://me:made-up-one@db/main"
+    project.run("exp", "main", code=0)
+    assert verbs(project, env={"DATABASE_URL": "postgres://me:made-up-two@db/main"})["two"] == "adopt"
+    assert verbs(project, env={"DATABASE_URL": "postgres://me:made-up-one@db/other"})["two"] == "execute"
+
+
 def test_a_variable_is_an_input_however_it_is_read(project):
     names = ["CI_MODE", "MAX_OUTPUT_TOKEN", "OPENAI_BASE_URL", "PROMPT_KEY"]
     changed = dict(zip(names, ["fast", "4096", "http://127.0.0.1:1/v1", "support-prompt-v2"], strict=True))

@@ -15,7 +15,8 @@ def project(project):
             note(Path("prompt.txt").read_text(), "../calls")
             while Path("../hold").exists():
                 await asyncio.sleep(0.01)
-            return "heads" if ctx.n % 2 or Path("../lucky").exists() else "tails"
+            is_lucky = Path("../lucky").exists() or Path("override.toml").exists()
+            return "heads" if ctx.n % 2 or is_lucky else "tails"
 
         @evaluate("flips", agent=function(coin), gate=False)
         async def _(c):
@@ -101,10 +102,14 @@ def test_damage_to_the_record_of_the_inputs_is_doubt(project):
 @pytest.mark.parametrize("command", ["run --runs 20", "exp main"])
 def test_a_resume_refuses_another_agent_by_name(project, command):
     project.env["APP_MODEL"] = "big"
+    project.write("notes.txt", "Started on Friday.")
     project.run(*command.split(), "--max-attempts", 5, code=3)
     project.write("prompt.txt", "two")
     assert "a/flips: prompt.txt changed" in project.run("run", "--resume", code=2).err
     project.write("prompt.txt", "one")
+    project.write("override.toml", "tone = 2")
+    assert "override.toml changed" in project.run("run", "--resume", code=2).err
+    (project.root / "override.toml").unlink()
     assert "the variable APP_MODEL changed" in project.run("run", "--resume", env={"APP_MODEL": "small"}, code=2).err
 
     project.edit("evals/a.eval.py", "import random", "import random  # A comment.")

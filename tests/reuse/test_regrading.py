@@ -222,3 +222,23 @@ def test_attempts_are_not_picked_for_a_second_draw_by_how_far_they_got(project):
     attempts = project.run("exp", "main", "--json", code=0).attempts
     assert not any("regradedFrom" in attempt for attempt in attempts)
     assert project.lines("ledger").count("first") == 8
+
+
+def test_a_long_history_gives_no_attempt_a_choice_of_work(project):
+    project.evals("""
+        def agent(prompt):
+            return "yes" if prompt[0] == "ab"[os.stat("../lucky").st_size % 2] else "no"
+
+        for name in [f"{half}{n}" for half in "ab" for n in range(5)]:
+            @evaluate(name, agent=function(agent), gate=False)
+            async def _(c, name=name):
+                if (await c.send(name)).text != "yes":
+                    await c.send("Why, v0?")
+                    assert False
+    """)
+    project.source("experiments/main.py", "experiment = Experiment()")
+    # The halves pass by turns, so that each task soon has an earlier pass that could be replayed.
+    for edit in range(4):
+        project.write("../lucky", "." * edit)
+        assert project.run("exp", "main", "--json", code=0).outcomes.count("pass") == 5
+        project.edit("evals/a.eval.py", f"v{edit}", f"v{edit + 1}")

@@ -43,7 +43,11 @@ class Journal:
         self.folder, self._lock = folder, lock
         self._file = os.open(folder / "journal.jsonl", os.O_RDWR | os.O_APPEND)
         self._size = _whole_lines(self._file)
+        before = os.fstat(self._file)
         os.ftruncate(self._file, self._size)
+        # Its time says when the run last did something, which tells its own changes to files from later ones.
+        with suppress(PermissionError):
+            os.utime(self._file, ns=(before.st_atime_ns, before.st_mtime_ns))
         self._writing = threading.Lock()
         self._is_closed = False
         self._sync_now = threading.Event()

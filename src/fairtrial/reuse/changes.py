@@ -156,7 +156,7 @@ class Changes:
             elif (
                 each.has_effect
                 or is_unheard
-                or differences.has_late_imports
+                or differences.may_be_imported_late(each.what)
                 or each.what not in modules.imported_by_any
             ):
                 yield each

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -49,8 +49,11 @@ class Differences:
         self._sitting, self._present, self._files = sitting, present, present.files
         self._old, self._new = sitting.snapshot, present.snapshot
         self.started_program = bool(sitting.seen("program"))
-        self.has_late_imports = bool(sitting.seen("imported"))
-        """Such a module may use any that was loaded before it."""
+
+    def may_be_imported_late(self, name: str) -> bool:
+        """A module that loads as the agent works may use any that was loaded before it, but seldom one of evals/."""
+        late = self._sitting.seen("imported")
+        return bool(late) and (not name.startswith("evals/") or "evals" in "\n".join([*late, self._text_of(late)]))
 
     @cached_property
     def in_modules(self) -> list[Difference]:
@@ -134,16 +137,22 @@ class Differences:
                 if (before and now) or not self._is_mentioned(name):
                     continue
             if before and now:
-                yield Difference(name, "unread", is_sure=name != TOO_MANY)
+                yield Difference(name, "unread", is_sure=name != TOO_MANY and self._could_be_read(name))
             else:
                 # Such as a marker or a lock file.
                 could_be_used = self.started_program or Path(name).name in self._code
                 is_sure = is_listed or (could_be_used and (before or now) != EMPTY)
                 yield Difference(name, "other" if is_listed else "unread", is_sure=is_sure)
 
+    def _could_be_read(self, name: str) -> bool:
+        """Unheard, by a program or an extension. Otherwise it is more likely a note, or the output of `tee`."""
+        is_named = any(part in self._code for part in Path(name).parts)
+        return self.started_program or is_named or self._is_in_listed_folder(name)
+
     def _may_be_an_input_log(self, name: str) -> bool:
         """A program may have been given it, and the run itself left it alone."""
-        is_named = Path(name).name in self._code or f"{Path(name).parent.name}/" in self._code
+        folder = Path(name).parent.name
+        is_named = Path(name).name in self._code or (bool(folder) and self._is_mentioned(folder))
         return self.started_program and is_named and name in self._old.files and name not in self._sitting.seen("moved")
 
     def _is_in_listed_folder(self, name: str) -> bool:
@@ -175,11 +184,14 @@ class Differences:
     @cached_property
     def _code(self) -> str:
         """All of the user's that the sitting ran. Where it has changed since, that is a difference of its own."""
-        texts = [self._present.code.modules.text]
         scripts = [
             name for name in self._sitting.seen("read") if name.endswith(SCRIPTS) and not name.startswith(INSTALLED)
         ]
-        for name in [*self._sitting.seen("imported"), *scripts]:
+        return "\n".join([self._present.code.modules.text, self._text_of([*self._sitting.seen("imported"), *scripts])])
+
+    def _text_of(self, names: Iterable[str]) -> str:
+        texts = []
+        for name in names:
             for place in self._files.places_of(name, self._old.root):
                 with suppress(OSError):
                     texts.append(Path(place).read_text(errors="replace"))

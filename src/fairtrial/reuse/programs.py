@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +27,11 @@ class Started(NamedTuple):
         words = [word for part in parts for word in os.fsdecode(part).split()[:_MOST_WORDS]]
         folder = os.fsdecode(arguments[2] or ".") if event == "subprocess.Popen" else "."
         return cls(words, os.path.abspath(folder))
+
+    def programs(self) -> list[str]:
+        """With those that a shell line starts."""
+        later = (word for before, word in pairwise(self.words) if before in ("-c", "|", "&&", "||", ";"))
+        return [*self.words[:1], *later]
 
     def paths(self) -> list[str]:
         named = (word for word in self.words[1:] if word.endswith(SCRIPTS) or "/" in word)

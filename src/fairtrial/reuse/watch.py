@@ -173,7 +173,7 @@ class Watch:
             if folder not in self._folders and not is_within(folder, self._temporary):
                 self._folders.add(folder)
                 self.note("given", folder, self.files.of_folder(folder, with_dependencies=False))
-        for name in started.words[:1]:
+        for name in started.programs():
             if program := own_program(name):
                 self.note("started", name, self.files.digest(program))
         if "git" in started.words[:3]:

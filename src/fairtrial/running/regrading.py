@@ -73,7 +73,6 @@ class Regrading:
             self._reasons[job.number] = refusal.why
             if attempt.turns or not refusal.is_of_the_evaluation:
                 self._by_own_doing.add(job.number)
-            if not refusal.is_of_the_evaluation:
                 # To go on to older work would pick the kind of work that can be replayed.
                 self._left[job.number] = []
             return False
