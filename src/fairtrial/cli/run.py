@@ -43,11 +43,14 @@ def word_after_failed(call: "Invocation") -> str | None:
 
 
 def start_or_resume(call: "Invocation", **fields: Any) -> int:
-    from fairtrial.commands import run
-    from fairtrial.commands.outputs import Outputs
-    from fairtrial.core.errors import UsageError
-    from fairtrial.planning.failures import request_for_failures
-    from fairtrial.records.record import find_run, read_record
+    from fairtrial.core.collector import loading_modules
+
+    with loading_modules():
+        from fairtrial.commands import run
+        from fairtrial.commands.outputs import Outputs
+        from fairtrial.core.errors import UsageError
+        from fairtrial.planning.failures import request_for_failures
+        from fairtrial.records.record import find_run, read_record
 
     flags, request, outputs = call.flags, call.request(**fields), Outputs(call.flags["junit"])
     source = None

@@ -22,11 +22,10 @@ from fairtrial.records.record import Record, find_run, read_plan, read_record, r
 from fairtrial.reporting import preview
 from fairtrial.results.index import read_index
 from fairtrial.results.verdict import verdict_of
-from fairtrial.reuse.actions import Action, actions_for
+from fairtrial.reuse.actions import Action
 from fairtrial.reuse.claims import claimed
 from fairtrial.reuse.present import Present
 from fairtrial.reuse.reruns import is_to_be_rerun
-from fairtrial.reuse.resuming import aligned, refuse_changes
 from fairtrial.running.ordering import already_decided
 
 
@@ -49,6 +48,8 @@ def _new_plan(session: Session, request: Request) -> Plan:
 
 async def _actions(session: Session, present: Present, resumed: Record | None = None) -> dict[int, Action]:
     """An image is an input, so it is fetched first."""
+    from fairtrial.reuse.choosing import actions_for
+
     if run_ids(session.root):
         for sandbox in {cell.sandbox for cell in present.plan.cells if needs_sandbox(cell)}:
             if not sandbox.problem() and not sandbox.describe().get("imageId", True):
@@ -62,6 +63,8 @@ async def _actions(session: Session, present: Present, resumed: Record | None = 
 def dry_run(session: Session, request: Request, lifecycle: bool = False) -> int:
     plan, actions = _new_plan(session, request), {}
     if request.kind == "exp":
+        from fairtrial.reuse.choosing import actions_for
+
         present = Present(plan, session.watch)
         actions = _foreseen(plan, read_index(session.root, partial(actions_for, present), write=False))
     done = {number for number, action in actions.items() if action.verb != "execute"}
@@ -95,6 +98,8 @@ def _foreseen(plan: Plan, actions: Mapping[int, Action]) -> dict[int, Action]:
 
 async def resume(session: Session, name: str, request: Request, outputs: Outputs, failed_in: str | None) -> int:
     """Of the request, only the budget, the concurrency and the executor may differ from the run's own."""
+    from fairtrial.reuse.resuming import refuse_changes
+
     folder = find_run(session.root, name) if name else _newest_unfinished(session.root, request.selector)
     with closing(Journal(folder)) as journal:
         record = read_record(folder)
@@ -147,6 +152,8 @@ def _refuse_other_failures(record: Record, failed_in: str | None) -> None:
 
 
 def _planned_again(session: Session, record: Record, asked: Request) -> Plan:
+    from fairtrial.reuse.resuming import aligned
+
     stored = record.plan.request
     if stored.kind == "regrade":
         raise UsageError(f"{record.plan.id} is a regrade, which costs nothing. Run `fairtrial regrade` again.")

@@ -1,8 +1,9 @@
 """What a comparison is given, and what it answers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+import msgspec
 
 ALPHA = 0.05
 
@@ -20,8 +21,7 @@ class Stratum(NamedTuple):
     variant: Sequence[float | None]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Estimate:
+class Estimate(msgspec.Struct, frozen=True, kw_only=True):
     direction: int = 0
     """1 or -1 when the variant is shown to be higher or lower. The interval then excludes 0, and only then."""
     is_equivalent: bool = False

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from fairtrial.inference import thresholds
 from fairtrial.inference.conclusions import conclude, is_equivalent, without_data

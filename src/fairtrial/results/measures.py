@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from fairtrial.core.measures import PASS, Better
 from fairtrial.inference.estimates import Stratum
@@ -14,8 +15,7 @@ Side = tuple[float | None, ...]
 _MOST_SHARED = 1000
 
 
-@dataclass
-class Measure:
+class Measure(msgspec.Struct):
     """A counted attempt that lacks the score takes the worst value, so that it cannot improve a mean."""
 
     name: str
@@ -71,6 +71,8 @@ class Measure:
 
     def values(self, attempts: Iterable[Attempt]) -> list[float]:
         """Of those that are counted."""
+        if self.name == PASS:
+            return [float(attempt.outcome == "pass") for attempt in attempts if attempt.counted]
         return [value for value in map(self.value, attempts) if value is not None]
 
     def missing(self, attempts: Iterable[Attempt]) -> int:

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -40,6 +39,8 @@ class Started(NamedTuple):
 
     def folders_beside(self, root: Path) -> Iterator[str]:
         """Those that it runs in or is given. Not one that holds the project, the home or all temporary files."""
+        import tempfile
+
         wide = [f"{each}/" for each in (root, Path.home(), tempfile.gettempdir(), sys.prefix)]
         for path in (self.folder, *self.paths()):
             start = f"{path.rstrip('/')}/"

@@ -13,7 +13,6 @@ import marshal
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path, PurePath
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
@@ -82,8 +81,7 @@ _OF_PLAIN_VALUES = (
 )
 
 
-@dataclass
-class Reach:
+class Reach(msgspec.Struct):
     code: str = ""
     values: str = ""
     """Empty when it uses none but functions."""
@@ -95,9 +93,9 @@ class Reach:
     """How it tells the time, which passes differently in a replay."""
     looks: str = ""
     """How it asks about files of the host, which no audit event tells of."""
-    containers: list[tuple[str, object]] = field(default_factory=list)
+    containers: list[tuple[str, object]] = []
     """The lists, dicts and data objects that it uses, by name. An agent that can reach one may change it."""
-    variables: set[str] = field(default_factory=set)
+    variables: set[str] = set()
     """The names of the plain values that it uses, which other code may bind again."""
 
 
@@ -322,8 +320,7 @@ def _fields_of(item: Any) -> list[object] | None:
     return None
 
 
-@dataclass
-class Uses:
+class Uses(msgspec.Struct):
     """Of a function's code and all that is defined in it."""
 
     digest: str

@@ -8,8 +8,9 @@ from fairtrial.planning.plan import Cell, Plan, numbered
 from fairtrial.records.format import Attempt, Request, StoredCell, StoredPlan
 from fairtrial.records.record import Record
 from fairtrial.results.verdict import attempts_of
-from fairtrial.reuse.actions import Action, Work, has_whole_work, verdicts_that_hold, work_of
+from fairtrial.reuse.actions import Action, Work
 from fairtrial.reuse.changes import Change, Changes, named
+from fairtrial.reuse.choosing import has_whole_work, verdicts_that_hold, work_of
 from fairtrial.reuse.history import Records, Stored
 from fairtrial.reuse.present import Present
 from fairtrial.reuse.refusals import Refusal

@@ -7,9 +7,10 @@ import ast
 import builtins
 import sys
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
+
+import msgspec
 
 from fairtrial.core.trees import digest
 
@@ -51,27 +52,25 @@ class Slice(NamedTuple):
     lines: Sequence[range]
 
 
-@dataclass(eq=False)
-class _Unit:
+class _Unit(msgspec.Struct, eq=False):
     """A statement, or the head of a loop, a condition or a group."""
 
     parts: Sequence[ast.AST]
     parent: "_Unit | None"
-    defines: set[str] = field(default_factory=set)
+    defines: set[str] = set()
     has_effect: bool = False
     """It may change something that no name of this file shows."""
     may_have_effect: bool = False
     """It keeps what an unknown function returns."""
     is_group: bool = False
-    bodies: set[int] = field(default_factory=set)
+    bodies: set[int] = set()
 
 
-@dataclass
-class _Text:
-    words: list[str] = field(default_factory=list)
-    names: set[str] = field(default_factory=set)
-    imports: list[ast.Import | ast.ImportFrom] = field(default_factory=list)
-    lines: list[range] = field(default_factory=list)
+class _Text(msgspec.Struct):
+    words: list[str] = []
+    names: set[str] = set()
+    imports: list[ast.Import | ast.ImportFrom] = []
+    lines: list[range] = []
     """Of its calls."""
 
 
