@@ -49,7 +49,11 @@ class Usage(Data, gc=False):
         )
 
     def __bool__(self) -> bool:
-        return bool(self.total_tokens or self.usd)
+        return self is not NO_USAGE and bool(self.total_tokens or self.usd)
+
+
+NO_USAGE = Usage()
+"""For records, which share it, since most attempts of a large run have none. Never give it to the user's code."""
 
 
 ToolKind = Literal["shell", "edit", "read", "skill", "mcp", "other"]

@@ -20,7 +20,6 @@ from fairtrial.results.shapes import (
     RunResult,
     Status,
 )
-from fairtrial.results.suites import add_effects
 
 
 def verdict_of(record: Record) -> RunResult:
@@ -28,7 +27,11 @@ def verdict_of(record: Record) -> RunResult:
     size = plan.size
     evaluations = [_evaluation(record, stored, size) for stored in plan.evaluations]
     cells = [cell for evaluation in evaluations for cell in evaluation.cells]
-    comparisons = add_effects(plan.evaluations, evaluations)
+    comparisons = []
+    if any(stored.comparisons for stored in plan.evaluations):
+        from fairtrial.results.suites import add_effects
+
+        comparisons = add_effects(plan.evaluations, evaluations)
     gates = _over_application_suite(cells) if plan.request.suite else []
     for evaluation in evaluations:
         _settle(evaluation)

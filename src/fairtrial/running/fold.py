@@ -25,7 +25,7 @@ from fairtrial.core.events import (
     TraceEvent,
 )
 from fairtrial.core.text import BoundedOutput
-from fairtrial.core.turns import EgressDecision, Usage
+from fairtrial.core.turns import NO_USAGE, EgressDecision, Usage
 from fairtrial.planning.plan import Job
 from fairtrial.records.artifacts import LOG_LIMIT, TakenTurn, store_turns
 from fairtrial.records.format import Attempt, Outcome, Problem, StepRecord
@@ -194,7 +194,7 @@ class Fold(msgspec.Struct):
             assertions=self._assertions,
             turns=store_turns(taken, log.text() if log else "", files, always=outcome != "pass"),
             observations=self.observations.copy(),
-            usage=Usage(),
+            usage=NO_USAGE,
             seconds=rounded(seconds) if seconds > 0 else 0,
             ended=time.time(),
             error=self._settled.problem,

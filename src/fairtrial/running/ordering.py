@@ -7,7 +7,6 @@ from fairtrial.inference.estimates import FEWEST_TO_COMPARE
 from fairtrial.planning.contests import Contest, contests
 from fairtrial.planning.plan import Cell, Job, Plan
 from fairtrial.records.format import Attempt
-from fairtrial.results.looks import Looks
 
 Ended = Mapping[int, Attempt]
 """By number, each attempt that will not run again in this sitting."""
@@ -72,6 +71,8 @@ def _round(cells: Sequence[Cell], n: int) -> Iterator[Job]:
 
 def _until_decided(contest: Contest, ended: Ended, not_needed: Callable[[Job], None]) -> Iterator[Job | None]:
     """A round starts only when all before it are in. Quick attempts must not decide ahead of slow ones."""
+    from fairtrial.results.looks import Looks
+
     most = contest.controls[0].runs
     undecided = {position: Looks(contest.group, most) for position in range(len(contest.group.variants))}
     pending: list[int] = []

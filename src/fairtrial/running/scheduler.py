@@ -206,15 +206,14 @@ class Scheduler:
         self._present.report_sightings(lambda new: add_sightings(self._journal.folder, self._sitting, new))
 
     def _record(self, batch: list[tuple[Job, Finished]]) -> None:
-        for job, finished in batch:
-            finished.attempt.sitting = self._sitting
-            if job.number > self._size:
-                finished.attempt.rerun_of = f"{self._run_id}/{job.number - self._size}"
         try:
             # Before the attempts, or a kill could leave a result that seems to depend on less than it does.
             self._write_sightings()
-            for _, finished in batch:
-                finished.attempt.sightings = self._present.reported
+            for job, finished in batch:
+                attempt = finished.attempt
+                attempt.sitting, attempt.sightings = self._sitting, self._present.reported
+                if job.number > self._size:
+                    attempt.rerun_of = f"{self._run_id}/{job.number - self._size}"
             self._journal.add_attempts([finished for _, finished in batch])
         except OSError as error:
             if len(batch) == 1:
