@@ -105,7 +105,7 @@ def _read_status(output: str) -> Origin | None:
         commit=commit,
         branch=None if branch == "(detached)" else clip(branch, 1000),
         is_dirty=is_dirty,
-        untracked=tuple(untracked[:MOST_UNTRACKED]),
+        untracked=tuple(clip(path, 1000) for path in untracked[:MOST_UNTRACKED]),
     )
 
 

@@ -80,7 +80,9 @@ def _attempts(record: Record) -> Iterator[tuple[tuple[str, str, str | None, int]
 def _standing(work: Work, changes: list[Change]) -> Attempt | None:
     """What to record in place of a replay, when there can be none."""
     attempt, refusal = work.attempt, work.refusal
-    if not has_whole_work(attempt):
+    # Such an attempt has no verdict only because it failed, which today's checks may not.
+    was_in_doubt = attempt.error is not None and attempt.error.cause == "route"
+    if not has_whole_work(attempt) and not (was_in_doubt and all(turn.finished for turn in attempt.turns)):
         # No assertion can mend an agent that never got to the end of its turn.
         return replace(attempt, carried_from=None, judge_usage=None)
     if changed := [change for change in changes if change.part == "environment"]:
