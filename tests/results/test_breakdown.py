@@ -46,6 +46,18 @@ def test_fields_of_every_kind_after_the_project_is_gone(project):
     assert "stored without its cases' fields" in project.run("show", "--by", "tags", code=2).err
 
 
+def test_a_value_that_was_typed_in_several_ways_is_one_group(project):
+    project.evals("""
+        topics = ["CAFÉ", "café", " café ", "café", "cafe\\u0301", "tea"]
+
+        @evaluate("it", agent=function(echo), cases=[{"key": n, "topic": each} for n, each in enumerate(topics)])
+        async def _(c, case):
+            assert True
+    """)
+    project.run("run", code=0)
+    assert by(project, "topic") == {"café": (5, 0), "tea": (1, 0)}
+
+
 def test_the_params_of_a_suite(project):
     project.source(
         "suites.py",

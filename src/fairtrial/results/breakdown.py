@@ -1,6 +1,8 @@
 """`show --by`: pass rates and scores for each value of one field of the cases."""
 
 import math
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -61,8 +63,9 @@ def breakdown(record: Record, fields: CaseFields, by: str) -> Breakdown:
             result.without_field.append(name)
             continue
         measures = measures_of([attempt for case in everything for attempt in case.attempts])
+        spellings = {} if by == "key" else _usual_spellings(everything)
         for label, cases in cells.items():
-            result.groups += _groups(name, label, cases, measures)
+            result.groups += _groups(name, label, cases, measures, spellings)
     return result
 
 
@@ -95,10 +98,23 @@ def _cases(record: Record, cell: StoredCell, columns: Columns, by: str) -> Itera
         yield _Case(values[position] if values else None, attempts[start : start + cell.runs])
 
 
-def _groups(evaluation: str, cell: str, cases: list[_Case], measures: dict[str, Measure]) -> Iterator[Group]:
+def _usual_spellings(cases: list[_Case]) -> dict[str, str]:
+    """Values that were typed with other spaces, capitals or Unicode forms are one, and go by their commonest form."""
+    counts = Counter(value for case in cases for state, value in _places(case.value) if state == "present")
+    usual: dict[str, str] = {}
+    spellings = {}
+    for value, _ in counts.most_common():
+        tidy = " ".join(value.split())
+        spellings[value] = usual.setdefault(unicodedata.normalize("NFKC", tidy).casefold(), tidy)
+    return spellings
+
+
+def _groups(
+    evaluation: str, cell: str, cases: list[_Case], measures: dict[str, Measure], spellings: dict[str, str]
+) -> Iterator[Group]:
     members: dict[tuple[State, str], list[_Case]] = {}
     for case in cases:
-        for place in _places(case.value):
+        for place in {(state, spellings.get(value, value)) for state, value in _places(case.value)}:
             members.setdefault(place, []).append(case)
     for state, value in sorted(members, key=_order):
         attempts = [attempt for case in members[state, value] for attempt in case.attempts]
