@@ -59,10 +59,9 @@ async def _take(c: Context, step: Step, ledger: Ledger) -> bool:
 
 async def _check(c: Context, step: Step, turn: Turn, ledger: Ledger) -> None:
     assert step.check
-    arguments = (turn, c._driver.ctx)
     checked_before = ledger.checked
     try:
-        answer = await call(step.check, *arguments[: 2 if accepts(step.check, 2) else 1])
+        answer = await _call_with(c, step.check, turn)
     except AssertionError as error:
         # As with `expect`, the conversation goes on.
         record_failed_assert(ledger, error, step.place)
@@ -81,6 +80,13 @@ async def _check(c: Context, step: Step, turn: Turn, ledger: Ledger) -> None:
         ledger.add("check", name, step.place, bool(answer), "expected the check to hold", None, described(answer))
 
 
+async def _call_with(c: Context, function: Any, value: Any) -> Any:
+    """It gets `ctx` too, if it has a parameter for it."""
+    if accepts(function, 2):
+        return await call(function, value, c._driver.ctx)
+    return await call(function, value)
+
+
 def _returns_a_value(function: Any) -> bool:
     code = getattr(getattr(function, "func", function), "__code__", None)
     pairs = pairwise(dis.get_instructions(code)) if code else ()
@@ -92,6 +98,5 @@ async def _respond(c: Context, step: Step) -> Turn:
     answer = step.value
     if callable(answer):
         c._driver.enter_phase("interrupt response")
-        arguments = (c.turns[-1].interrupt, c._driver.ctx)
-        answer = await call(answer, *arguments[: 2 if accepts(answer, 2) else 1])
+        answer = await _call_with(c, answer, c.turns[-1].interrupt)
     return await c.resume(answer)

@@ -143,9 +143,10 @@ def _walk(top: str, is_wanted: Callable[[str], bool], skips_marked: bool = True)
         except OSError:
             continue
         is_marked = any(entry.name in DEPENDENCY_MARKS or entry.name in CACHE_MARKS for entry in entries)
-        if (skips_marked and is_marked and folder != top) or _identity(folder) in entered:
+        identity = _identity(folder)
+        if (skips_marked and is_marked and folder != top) or identity in entered:
             continue
-        entered.add(_identity(folder))
+        entered.add(identity)
         for entry in entries:
             if not is_wanted(entry.name):
                 continue
