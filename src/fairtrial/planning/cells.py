@@ -71,11 +71,18 @@ def with_cells(planned: Planned, settings: Settings, experiment: Experiment | No
     return replace(planned, timeout=settings.timeout, cells=tuple(cells), comparisons=tuple(comparisons))
 
 
+def with_replaced_gate(planned: Planned, compare: Compare, replaced_by: str) -> Planned:
+    """The evaluation has this `Compare`, but it runs with other arms."""
+    group = StoredComparison(control=0, variants=[], min_lift=compare.min_lift, on=compare.on, arms=_arms(compare))
+    return replace(planned, comparisons=(*planned.comparisons, group.omitted(f"{replaced_by} replaced the arms")))
+
+
+def _arms(compare: Compare) -> list[str]:
+    return ["no overlay" if arm is None else _name_of(arm) for arm in compare.arms]
+
+
 def _comparison(compare: Compare, cell: Cell, control: int, variants: list[int]) -> StoredComparison:
     """The evaluations that share it have one effect for each experiment, agent and sandbox that they run with."""
-    arms = [_name_of(arm) for arm in compare.arms]
-    if compare.arms[0] is None:
-        arms[0] = "no overlay"
     setting = [cell.experiment.id] if cell.experiment else []
     if compare.option != "agent":
         setting.append(cell.agent.id)
@@ -88,7 +95,7 @@ def _comparison(compare: Compare, cell: Cell, control: int, variants: list[int])
         on=compare.on,
         margin=compare.margin,
         suite=" ".join([str(compare.number), *setting]),
-        arms=["/".join([*setting, arm]) for arm in arms],
+        arms=["/".join([*setting, arm]) for arm in _arms(compare)],
         follows_suite=compare.option == "overlay",
     )
 

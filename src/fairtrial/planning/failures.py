@@ -89,7 +89,9 @@ def with_failures(evaluations: list[Planned], failures: Failures | None) -> list
             elif cell.cases is None and None in keys:
                 cells.append(cell)
         if cells:
-            kept.append(replace(planned, cells=tuple(cells), comparisons=()))
+            gated = [group for group in planned.comparisons if group.min_lift is not None]
+            omitted = [group.omitted("--failed runs only what had failed") for group in gated]
+            kept.append(replace(planned, cells=tuple(cells), comparisons=tuple(omitted)))
     return kept
 
 

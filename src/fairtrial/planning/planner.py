@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from fairtrial.agents.registry import named_agent
 from fairtrial.authoring.config import MOST_CONCURRENT, Config, Experiment, Profile
 from fairtrial.authoring.declaring import Evaluation
-from fairtrial.authoring.options import MOST_ATTEMPTS, cascade, positive
+from fairtrial.authoring.options import MOST_ATTEMPTS, Compare, cascade, positive
 from fairtrial.core.errors import UsageError
 from fairtrial.planning import selection
 from fairtrial.planning.answers import note_answers
 from fairtrial.planning.case_selection import with_cases
-from fairtrial.planning.cells import with_cells
+from fairtrial.planning.cells import with_cells, with_replaced_gate
 from fairtrial.planning.contests import check_contests
 from fairtrial.planning.discovery import load_config, load_evaluations, load_experiments
 from fairtrial.planning.failures import lost_failures, with_failures
@@ -216,10 +216,32 @@ def _expanded(planned: Planned, levels: list[Level], experiment: Experiment | No
     if planned.mode != "run" or planned.problem:
         return planned
     try:
-        return with_cells(planned, cascade(levels), experiment)
+        settings = cascade(levels)
+        planned = with_cells(planned, settings, experiment)
     except UsageError as error:
         problem = f"{planned.evaluation.place.shown_from(root)}: {error}"
         return replace(planned, cells=(), comparisons=(), problem=problem)
+    if settings.compare or not any("compare" in level for level in levels):
+        return planned
+    compare = _declared_compare(planned.evaluation, levels)
+    if compare is None or compare.min_lift is None:
+        return planned
+    if compare.option in levels[-1]:
+        return with_replaced_gate(planned, compare, "--agent")
+    if experiment and compare.option in experiment.options:
+        return with_replaced_gate(planned, compare, f"the experiment {experiment.id}")
+    return with_replaced_gate(planned, compare, "the profile")
+
+
+def _declared_compare(evaluation: Evaluation, levels: list[Level]) -> Compare | None:
+    """What it would be, had no profile, experiment or flag named an agent or an environment."""
+    kept = []
+    for level in levels:
+        if any(level is own for own in evaluation.levels):
+            kept.append(level)
+        elif "compare" in level:
+            kept.append({"compare": level["compare"]})
+    return cascade(kept).compare
 
 
 def _in_experiments(

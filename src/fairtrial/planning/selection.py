@@ -74,7 +74,9 @@ def only_cells(planned: Planned, positions: list[int]) -> Planned:
     comparisons, dropped = [], []
     for group in planned.comparisons:
         variants = [positions.index(each) for each in group.variants if each in positions]
-        if group.control in positions and variants:
+        if not group.is_made:
+            comparisons.append(group)
+        elif group.control in positions and variants:
             members = zip((group.control, *group.variants), group.arms, strict=True)
             arms = [arm for position, arm in members if position in positions]
             # A suite is made of evaluations that have the same arms.
@@ -83,6 +85,8 @@ def only_cells(planned: Planned, positions: list[int]) -> Planned:
             comparisons.append(replace(group, control=control, variants=variants, arms=arms, suite=suite))
         else:
             dropped.append(group)
+            if group.min_lift is not None and (variants or group.control in positions):
+                comparisons.append(group.omitted(f"a filter left out {'the control' if variants else 'every variant'}"))
     cells = uncompared(planned.cells, dropped)
     return replace(planned, cells=tuple(cells[each] for each in positions), comparisons=tuple(comparisons))
 
@@ -91,7 +95,7 @@ def uncompared(cells: Sequence[Cell], dropped: Iterable[StoredComparison]) -> li
     """What is left of a comparison has nothing to wait for, and its control is still not gated."""
     left = list(cells)
     for group in dropped:
-        if group.declared:
+        if group.declared and group.is_made:
             for position in (group.control, *group.variants):
                 left[position] = replace(left[position], sequential=False)
             left[group.control] = replace(left[group.control], gate=False)

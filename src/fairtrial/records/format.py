@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from fairtrial.core.events import Assertion
 from fairtrial.core.measures import PASS
 from fairtrial.core.turns import Data, DeliveryState, EgressDecision, Message, Stop, ToolCall, Unknown, Usage
@@ -136,6 +138,16 @@ class StoredComparison(Data):
     """What that effect calls the control and the variants."""
     follows_suite: bool = False
     """`until_decided` and `min_lift` go by that effect, and not by this evaluation's own."""
+    omission: str = ""
+    """Why it is not made."""
+
+    @property
+    def is_made(self) -> bool:
+        return bool(self.variants)
+
+    def omitted(self, reason: str) -> "StoredComparison":
+        """With no cells. It stays in the plan, so that a resume and a regrade report it too."""
+        return replace(self, control=-1, variants=[], omission=reason)
 
 
 class StoredEvaluation(Data):

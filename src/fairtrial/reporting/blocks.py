@@ -37,6 +37,9 @@ def result_lines(run: RunResult, verbose: bool, has_analysis: bool = True) -> It
     for gate in run.gates:
         yield ""
         yield [word(gate.outcome, 17), f"over the suite, {words.gate_text(gate)}"]
+    for unchecked in run.unchecked_gates:
+        yield ""
+        yield [word("not checked", 17), one_line(words.unchecked_text(unchecked), 2000)]
     for error in run.errors:
         yield ""
         yield [word("run error", 17), one_line(error, 2000)]

@@ -42,6 +42,7 @@ def page(record: Record, result: RunResult) -> str:
         "tally": words.tally(result),
         "stopped": words.stop_text(result),
         "comparisons": [_comparison(words.scope_text(one), one) for one in result.comparisons] + comparisons,
+        "notes": [["not checked", words.unchecked_text(gate)] for gate in result.unchecked_gates],
         "cellLines": [[name, list(cells.items())] for name, cells in lines.items()],
         "details": _details(record, result),
         "history": read_index(record.root, lambda index: _history(record, index), write=False),

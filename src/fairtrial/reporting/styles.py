@@ -10,7 +10,7 @@ _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "
 _WORDS = {
     "green": ("pass", "passed", "helped", "no real difference", "fixed", "ok"),
     "red": ("fail", "failed", "made it worse", "broke", "run error", "problem"),
-    "yellow": ("infra error", "error", "cancelled", "stopped", "can't tell yet", "not run", "unnoticed"),
+    "yellow": ("infra error", "error", "cancelled", "stopped", "can't tell yet", "not run", "not checked", "unnoticed"),
 }
 
 

@@ -19,15 +19,18 @@ from fairtrial.results.shapes import (
     Mover,
     RunResult,
     ScoreResult,
+    UncheckedGate,
 )
 
+MOST_NAMES = 5
 _GATE_STATES = {"pass": "met", "fail": "not met"}
-_TALLY_ORDER = ("fail", "infra error", "run error", "cancelled", "pass", "not gated", "skipped")
+_TALLY_ORDER = ("fail", "infra error", "run error", "cancelled", "not checked", "pass", "not gated", "skipped")
 
 
 def tally(run: RunResult) -> list[tuple[int, str]]:
     seen = Counter("skipped" if each.outcome == "todo" else str(each.outcome) for each in run.evaluations)
     seen["run error"] = len(run.errors)
+    seen["not checked"] = len(run.unchecked_gates)
     # A suite's min_lift is a verdict of its own.
     seen.update(comparison.gate for comparison in run.comparisons if comparison.gate)
     return [(seen[outcome], outcome) for outcome in _TALLY_ORDER if seen[outcome]]
@@ -156,10 +159,26 @@ def comparison_notes(comparison: Comparison) -> list[str]:
     if comparison.attempts_to_settle:
         notes.append(f"about {comparison.attempts_to_settle:,} attempts a side would settle it")
     if comparison.gate:
-        unit = " points" if comparison.on == PASS else ""
-        least = change_text(comparison.min_lift or 0, comparison.on) + unit
-        notes.append(f"min_lift of {least}: {_GATE_STATES.get(comparison.gate, 'still open')}")
+        gate = _min_lift_text(comparison.min_lift or 0, comparison.on)
+        notes.append(f"{gate}: {_GATE_STATES.get(comparison.gate, 'still open')}")
     return notes
+
+
+def _min_lift_text(min_lift: float, on: str) -> str:
+    return f"min_lift of {change_text(min_lift, on)}" + (" points" if on == PASS else "")
+
+
+def unchecked_text(gate: UncheckedGate) -> str:
+    arms = f"{', '.join(gate.variants)} against {gate.control}"
+    text = f"The {_min_lift_text(gate.min_lift, gate.on)} for {arms} was not checked, since {gate.reason}."
+    if gate.is_only_check:
+        return f"{text} It is the only check of {_some(gate.evaluations)}, so the run cannot pass."
+    return f"{text} Only the other gates judge {_some(gate.evaluations)}."
+
+
+def _some(names: Sequence[str]) -> str:
+    shown = ", ".join(one_line(name, 100) for name in names[:MOST_NAMES])
+    return f"{shown} and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else shown
 
 
 def dollars(usd: float) -> str:

@@ -157,6 +157,19 @@ class Comparison(Data):
         return self.effect == "made it worse" or any(metric.is_worse for metric in self.metrics)
 
 
+class UncheckedGate(Data):
+    """A `min_lift` whose comparison the run did not make."""
+
+    evaluations: list[str]
+    control: str
+    variants: list[str]
+    on: str
+    min_lift: float
+    reason: str
+    is_only_check: bool
+    """Nothing else judged these evaluations, so the run has no full verdict."""
+
+
 class EvaluationResult(Data):
     id: str
     name: str
@@ -202,6 +215,7 @@ class RunResult(Data):
     """The run whose failures this one ran again."""
     gates: list[GateResult] = []
     """Those that span an application's suite."""
+    unchecked_gates: list[UncheckedGate] = []
     commit: str | None = None
     branch: str | None = None
     dirty: bool = False

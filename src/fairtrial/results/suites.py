@@ -26,7 +26,10 @@ class _Task(NamedTuple):
 def add_effects(stored: Sequence[StoredEvaluation], results: Sequence[EvaluationResult]) -> list[Comparison]:
     """Gives each evaluation its comparisons, and returns those over several."""
     tasks = [
-        _task(plan, result, group) for plan, result in zip(stored, results, strict=True) for group in plan.comparisons
+        _task(plan, result, group)
+        for plan, result in zip(stored, results, strict=True)
+        for group in plan.comparisons
+        if group.is_made
     ]
     suites: dict[str, list[_Task]] = {}
     for task in tasks:

@@ -9,6 +9,7 @@ from fairtrial.records.format import Attempt, Gate, StoredCell, StoredEvaluation
 from fairtrial.records.record import Record
 from fairtrial.results.gates import bars_of, held_to, outcome_of, owed, worst
 from fairtrial.results.measures import Measure
+from fairtrial.results.omissions import unchecked_gates
 from fairtrial.results.remarks import remarks_on
 from fairtrial.results.scores import measures_of, scores_of
 from fairtrial.results.shapes import (
@@ -37,12 +38,16 @@ def verdict_of(record: Record) -> RunResult:
         _settle(evaluation)
     errors = _errors(record, evaluations)
     wider = [*(each.gate for each in comparisons), *(each.outcome for each in gates)]
+    unchecked = unchecked_gates(plan.evaluations, evaluations)
+    status = _status(record, evaluations, wider, errors)
+    if status == "passed" and any(gate.is_only_check for gate in unchecked):
+        status = "error"
     return RunResult(
         id=plan.id,
         kind=plan.request.kind,
         suite=plan.request.suite,
         created=plan.created,
-        status=_status(record, evaluations, wider, errors),
+        status=status,
         stopped_by=ended.reason if ended else "unfinished",
         note=ended.note if ended else "",
         counts=sum((cell.counts for cell in cells), Counts()),
@@ -57,6 +62,7 @@ def verdict_of(record: Record) -> RunResult:
         selection=plan.request.selection,
         failed_in=plan.request.failed.run if plan.request.failed else None,
         gates=gates,
+        unchecked_gates=unchecked,
         commit=plan.origin.commit if plan.origin else None,
         branch=plan.origin.branch if plan.origin else None,
         dirty=plan.origin.is_dirty if plan.origin else False,

@@ -54,6 +54,7 @@ function drawComparisons() {
 
 function drawNotes() {
   const notes = [
+    ...data.notes,
     ...run.errors.map((text) => ["run error", text]),
     ...(run.analysis?.answers ?? []).map((each) => ["analysis", `${each.evaluation}: ${each.answer}`, each.attempts.join(", ")]),
     ...run.remarks.map((each) => [each.level, `${each.name}: ${each.text}`, each.at, each.fix]),

@@ -1,0 +1,41 @@
+"""The comparisons that a run could not make, so that none of them is lost in silence."""
+
+from collections.abc import Sequence
+
+from fairtrial.core.measures import PASS
+from fairtrial.records.format import StoredEvaluation
+from fairtrial.results.shapes import EvaluationResult, UncheckedGate
+
+
+def unchecked_gates(stored: Sequence[StoredEvaluation], results: Sequence[EvaluationResult]) -> list[UncheckedGate]:
+    """Evaluations that lost the same gate in the same way are listed together."""
+    gates: dict[object, UncheckedGate] = {}
+    for plan, result in zip(stored, results, strict=True):
+        for group in plan.comparisons:
+            if group.is_made or group.min_lift is None:
+                continue
+            gate = UncheckedGate(
+                evaluations=[],
+                control=group.arms[0],
+                variants=group.arms[1:],
+                on=group.on,
+                min_lift=group.min_lift,
+                reason=group.omission,
+                is_only_check=not _has_another_check(result),
+            )
+            gate = gates.setdefault((*group.arms, gate.on, gate.min_lift, gate.reason, gate.is_only_check), gate)
+            if result.id not in gate.evaluations[-1:]:
+                gate.evaluations.append(result.id)
+    return list(gates.values())
+
+
+def _has_another_check(result: EvaluationResult) -> bool:
+    """A gate on the pass rate checks nothing in a body that only scores."""
+    if any(comparison.gate for comparison in result.comparisons):
+        return True
+    for cell in result.cells:
+        if any(gate.on != PASS for gate in cell.gates):
+            return True
+        if cell.gate is not False and any(each.assertions or each.outcome == "fail" for each in cell.attempts):
+            return True
+    return False
