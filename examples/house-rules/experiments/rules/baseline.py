@@ -3,5 +3,9 @@ from evals.simulated import agent
 from fairtrial import Environment, Experiment
 
 experiment = Experiment(
-    description="No reminder", agent=agent, environment=Environment("plain", files={"price.py": ""}), runs=10
+    description="No reminder",
+    agent=agent,
+    environment=Environment("plain", files={"price.py": ""}),
+    compare=None,
+    runs=10,
 )
