@@ -112,3 +112,34 @@ def test_min_lift_needs_evidence_and_no_loss_in_the_pass_rate(project, score, se
             expect(await c.send("second")).to_equal("ok")
     """)
     assert ("not met" in project.run("run", code=code).out) == bool(code)
+
+
+def test_tasks_with_agents_of_their_own_have_one_answer(project):
+    declare(project, "compare=Compare(variants=[rule], min_lift=0.5), runs=3")
+    project.edit("evals/a.eval.py", "environment=Env", "agent=function(agent, id=f'bot{n}'), environment=Env")
+    project.source("experiments/e.py", "experiment = Experiment()")
+    for command, variant in ((["run"], "rule"), (["exp", "e"], "e/rule")):
+        [suite] = project.run(*command, "--json", code=0).json["runs"][0]["comparisons"]
+        assert (suite["variant"], suite["effect"], suite["gate"]) == (variant, "helped", "pass")
+        assert len(suite["evaluations"]) == 10
+
+
+def test_agents_that_run_side_by_side_are_kept_apart_and_a_lone_task_is_told(project):
+    declare(project, "compare=Compare(variants=[rule]), runs=3")
+    agents = "[function(agent, id=name) for name in ['ab', 'a', *'cdefghij'][n]]"
+    project.edit("evals/a.eval.py", "environment=Env", f"agent={agents}, environment=Env")
+    told = "a/tasks/task 0: b/rule against b/no overlay is in no effect over several evaluations"
+    assert told in project.run("run", code=0).out
+    assert told in project.run("show", "--md").out
+    [run] = project.run("show", "--json").json["runs"]
+    assert [(each["variant"], len(each["evaluations"])) for each in run["comparisons"]] == [("a/rule", 2), ("rule", 8)]
+    assert len(run["omissions"]) == 1
+
+
+def test_experiments_are_paired_by_cell_or_say_why_not(project):
+    declare(project, "runs=1")
+    for name, agents in (("a", "noop(), function(echo)"), ("b", "function(echo), noop()"), ("c", "noop()")):
+        project.source(f"experiments/x/{name}.py", f"experiment = Experiment(agent=[{agents}])")
+    assert "x/c is not compared with x/a, since it has 1 cell against 2" in project.run("exp", "x", code=0).out
+    for each in project.run("show", "--json").evaluations["task 0"]["comparisons"]:
+        assert each["control"].removeprefix("x/a") == each["variant"].removeprefix("x/b")

@@ -67,35 +67,24 @@ def with_cells(planned: Planned, settings: Settings, experiment: Experiment | No
         cells.append(cell)
     for control, *variants in groups.values():
         assert compare
-        comparisons.append(_comparison(compare, cells[control], control, variants))
+        comparisons.append(_comparison(compare, control, variants))
     return replace(planned, timeout=settings.timeout, cells=tuple(cells), comparisons=tuple(comparisons))
 
 
 def with_replaced_gate(planned: Planned, compare: Compare, replaced_by: str) -> Planned:
     """The evaluation has this `Compare`, but it runs with other arms."""
-    group = StoredComparison(control=0, variants=[], min_lift=compare.min_lift, on=compare.on, arms=_arms(compare))
-    return replace(planned, comparisons=(*planned.comparisons, group.omitted(f"{replaced_by} replaced the arms")))
+    omitted = _comparison(compare, 0, []).omitted(f"{replaced_by} replaced the arms")
+    return replace(planned, comparisons=(*planned.comparisons, omitted))
 
 
-def _arms(compare: Compare) -> list[str]:
-    return ["no overlay" if arm is None else _name_of(arm) for arm in compare.arms]
-
-
-def _comparison(compare: Compare, cell: Cell, control: int, variants: list[int]) -> StoredComparison:
-    """The evaluations that share it have one effect for each experiment, agent and sandbox that they run with."""
-    setting = [cell.experiment.id] if cell.experiment else []
-    if compare.option != "agent":
-        setting.append(cell.agent.id)
-    if len(cell.settings.sandbox) > 1:
-        setting.append(cell.sandbox.id)
+def _comparison(compare: Compare, control: int, variants: list[int]) -> StoredComparison:
     return StoredComparison(
         control=control,
         variants=variants,
         min_lift=compare.min_lift,
         on=compare.on,
         margin=compare.margin,
-        suite=" ".join([str(compare.number), *setting]),
-        arms=["/".join([*setting, arm]) for arm in _arms(compare)],
+        arms=["no overlay" if arm is None else _name_of(arm) for arm in compare.arms],
         follows_suite=compare.option == "overlay",
     )
 

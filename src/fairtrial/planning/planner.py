@@ -19,9 +19,11 @@ from fairtrial.planning.case_selection import with_cases
 from fairtrial.planning.cells import with_cells, with_replaced_gate
 from fairtrial.planning.contests import check_contests
 from fairtrial.planning.discovery import load_config, load_evaluations, load_experiments
+from fairtrial.planning.experiment_pairs import between_experiments
 from fairtrial.planning.failures import lost_failures, with_failures
-from fairtrial.planning.plan import Cell, Plan, Planned, numbered
-from fairtrial.records.format import Limits, Mode, Request, StoredComparison
+from fairtrial.planning.plan import Plan, Planned, numbered
+from fairtrial.planning.pooling import with_suites
+from fairtrial.records.format import Limits, Mode, Request
 
 if TYPE_CHECKING:
     from fairtrial.authoring.suites import Suites
@@ -247,25 +249,14 @@ def _declared_compare(evaluation: Evaluation, levels: list[Level]) -> Compare | 
 def _in_experiments(
     planned: Planned, levels: list[Level], flags: Level, experiments: list[Experiment], root: Path
 ) -> Planned:
-    """The first experiment is the control. Cells are paired by position where their numbers agree."""
     sides = []
     for experiment in experiments:
         start = len(planned.cells)
         planned = _expanded(planned, [*levels, experiment.options, flags], experiment, root)
         sides.append(range(start, len(planned.cells)))
-    others = [side for side in sides[1:] if len(side) == len(sides[0])]
-    if planned.problem or not others or any(cell.sequential for cell in planned.cells):
+    if planned.problem or not planned.cells:
         return planned
-    comparisons = list(planned.comparisons)
-    for control, *variants in zip(sides[0], *others, strict=True):
-        arms = [_side(planned.cells[position]) for position in (control, *variants)]
-        comparisons.append(StoredComparison(control, variants, declared=False, suite=" ".join(arms), arms=arms))
-    return replace(planned, comparisons=tuple(comparisons))
-
-
-def _side(cell: Cell) -> str:
-    assert cell.experiment
-    return cell.experiment.id
+    return replace(planned, comparisons=(*planned.comparisons, *between_experiments(planned.cells, sides)))
 
 
 def _concurrency(request: Request, settings: Sequence[Config | Profile | Experiment]) -> int | None:
@@ -293,5 +284,6 @@ def _limits(request: Request, settings: Sequence[Config | Profile], experiments:
 def _finished(plan: Plan) -> Plan:
     if plan.size > MOST_ATTEMPTS:
         raise UsageError(f"The plan has {plan.size:,} attempts, and a run holds at most {MOST_ATTEMPTS:,}.")
+    plan = replace(plan, evaluations=with_suites(plan.evaluations))
     check_contests(plan)
     return numbered(plan)

@@ -79,10 +79,8 @@ def only_cells(planned: Planned, positions: list[int]) -> Planned:
         elif group.control in positions and variants:
             members = zip((group.control, *group.variants), group.arms, strict=True)
             arms = [arm for position, arm in members if position in positions]
-            # A suite is made of evaluations that have the same arms.
-            suite = group.suite if arms == group.arms else " ".join([group.suite, *arms])
             control = positions.index(group.control)
-            comparisons.append(replace(group, control=control, variants=variants, arms=arms, suite=suite))
+            comparisons.append(replace(group, control=control, variants=variants, arms=arms))
         else:
             dropped.append(group)
             if group.min_lift is not None and (variants or group.control in positions):

@@ -139,7 +139,7 @@ class StoredComparison(Data):
     follows_suite: bool = False
     """`until_decided` and `min_lift` go by that effect, and not by this evaluation's own."""
     omission: str = ""
-    """Why it is not made."""
+    """Why it is not made, or else why it is in no effect over several evaluations."""
 
     @property
     def is_made(self) -> bool:

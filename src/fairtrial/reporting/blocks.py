@@ -37,6 +37,9 @@ def result_lines(run: RunResult, verbose: bool, has_analysis: bool = True) -> It
     for gate in run.gates:
         yield ""
         yield [word(gate.outcome, 17), f"over the suite, {words.gate_text(gate)}"]
+    for omission in run.omissions:
+        yield ""
+        yield [word("not compared", 17), one_line(words.omission_text(omission), 2000)]
     for unchecked in run.unchecked_gates:
         yield ""
         yield [word("not checked", 17), one_line(words.unchecked_text(unchecked), 2000)]

@@ -37,12 +37,14 @@ def page(record: Record, result: RunResult) -> str:
         each.id: {cell.label: [*words.score_lines(cell), words.reruns_text(cell)] for cell in each.cells}
         for each in result.evaluations
     }
+    notes = [["not checked", words.unchecked_text(gate)] for gate in result.unchecked_gates]
+    notes += [["not compared", words.omission_text(omission)] for omission in result.omissions]
     data = {
         "run": result,
         "tally": words.tally(result),
         "stopped": words.stop_text(result),
         "comparisons": [_comparison(words.scope_text(one), one) for one in result.comparisons] + comparisons,
-        "notes": [["not checked", words.unchecked_text(gate)] for gate in result.unchecked_gates],
+        "notes": notes,
         "cellLines": [[name, list(cells.items())] for name, cells in lines.items()],
         "details": _details(record, result),
         "history": read_index(record.root, lambda index: _history(record, index), write=False),

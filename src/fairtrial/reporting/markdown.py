@@ -77,6 +77,7 @@ def summary(run: RunResult) -> str:
         lines += ["", f"## {each.outcome}: {text(each.title)}", *_fenced(details)]
     answers = run.analysis.answers if run.analysis else []
     sections = {
+        "Not compared": list(map(words.omission_text, run.omissions)),
         "Not checked": list(map(words.unchecked_text, run.unchecked_gates)),
         "Run errors": run.errors,
         "Analysis": [f"{each.evaluation}: {each.answer} ({', '.join(each.attempts)})" for each in answers],

@@ -17,6 +17,7 @@ from fairtrial.results.shapes import (
     GateResult,
     Metric,
     Mover,
+    Omission,
     RunResult,
     ScoreResult,
     UncheckedGate,
@@ -174,6 +175,10 @@ def unchecked_text(gate: UncheckedGate) -> str:
     if gate.is_only_check:
         return f"{text} It is the only check of {_some(gate.evaluations)}, so the run cannot pass."
     return f"{text} Only the other gates judge {_some(gate.evaluations)}."
+
+
+def omission_text(omission: Omission) -> str:
+    return f"{_some(omission.evaluations)}: {omission.reason}."
 
 
 def _some(names: Sequence[str]) -> str:

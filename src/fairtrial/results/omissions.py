@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fairtrial.core.measures import PASS
 from fairtrial.records.format import StoredEvaluation
-from fairtrial.results.shapes import EvaluationResult, UncheckedGate
+from fairtrial.results.shapes import EvaluationResult, Omission, UncheckedGate
 
 
 def unchecked_gates(stored: Sequence[StoredEvaluation], results: Sequence[EvaluationResult]) -> list[UncheckedGate]:
@@ -27,6 +27,16 @@ def unchecked_gates(stored: Sequence[StoredEvaluation], results: Sequence[Evalua
             if result.id not in gate.evaluations[-1:]:
                 gate.evaluations.append(result.id)
     return list(gates.values())
+
+
+def omissions(stored: Sequence[StoredEvaluation]) -> list[Omission]:
+    """All but the unchecked gates."""
+    by_reason: dict[str, list[str]] = {}
+    for plan in stored:
+        for group in plan.comparisons:
+            if group.omission and (group.is_made or group.min_lift is None):
+                by_reason.setdefault(group.omission, []).append(plan.id)
+    return [Omission(evaluations=evaluations, reason=reason) for reason, evaluations in by_reason.items()]
 
 
 def _has_another_check(result: EvaluationResult) -> bool:

@@ -170,6 +170,13 @@ class UncheckedGate(Data):
     """Nothing else judged these evaluations, so the run has no full verdict."""
 
 
+class Omission(Data):
+    """An effect that a reader would expect, and why the run has none."""
+
+    evaluations: list[str]
+    reason: str
+
+
 class EvaluationResult(Data):
     id: str
     name: str
@@ -216,6 +223,7 @@ class RunResult(Data):
     gates: list[GateResult] = []
     """Those that span an application's suite."""
     unchecked_gates: list[UncheckedGate] = []
+    omissions: list[Omission] = []
     commit: str | None = None
     branch: str | None = None
     dirty: bool = False

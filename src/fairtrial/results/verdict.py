@@ -9,7 +9,7 @@ from fairtrial.records.format import Attempt, Gate, StoredCell, StoredEvaluation
 from fairtrial.records.record import Record
 from fairtrial.results.gates import bars_of, held_to, outcome_of, owed, worst
 from fairtrial.results.measures import Measure
-from fairtrial.results.omissions import unchecked_gates
+from fairtrial.results.omissions import omissions, unchecked_gates
 from fairtrial.results.remarks import remarks_on
 from fairtrial.results.scores import measures_of, scores_of
 from fairtrial.results.shapes import (
@@ -63,6 +63,7 @@ def verdict_of(record: Record) -> RunResult:
         failed_in=plan.request.failed.run if plan.request.failed else None,
         gates=gates,
         unchecked_gates=unchecked,
+        omissions=omissions(plan.evaluations),
         commit=plan.origin.commit if plan.origin else None,
         branch=plan.origin.branch if plan.origin else None,
         dirty=plan.origin.is_dirty if plan.origin else False,
