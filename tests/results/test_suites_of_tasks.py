@@ -143,3 +143,39 @@ def test_experiments_are_paired_by_cell_or_say_why_not(project):
     assert "x/c is not compared with x/a, since it has 1 cell against 2" in project.run("exp", "x", code=0).out
     for each in project.run("show", "--json").evaluations["task 0"]["comparisons"]:
         assert each["control"].removeprefix("x/a") == each["variant"].removeprefix("x/b")
+
+
+OPPOSED = """
+    def agent(prompt, ctx):
+        return "yes" if bool(ctx.environment.rules) == (int(prompt) < 6) else "no"
+
+    with group("tasks", agent=function(agent), gate=False, OPTIONS):
+        for n in range(12):
+            @evaluate(f"task {n}")
+            async def _(c, n=n):
+                expect(await c.send(str(n))).to_equal("yes")
+"""
+RULE = "variants=[Overlay('rule', rules='x')]"
+
+
+@pytest.mark.parametrize(
+    ("compare", "effect"),
+    [
+        (f"{RULE}, margin=0.3", "no real difference"),
+        ("control=Environment('a'), variants=[Environment('b', rules='x')]", "can't tell yet"),
+    ],
+)
+def test_a_mean_does_not_hide_the_tasks_that_got_worse(project, compare, effect):
+    project.evals(OPPOSED.replace("OPTIONS", f"compare=Compare({compare}), runs=8"))
+    out = project.run("run", "--junit", "j.xml", code=0).out
+    for text in (out, project.run("show", "--md").out, (project.root / "j.xml").read_text()):
+        assert f"{effect}, but worse in 6 of 12 evaluations" in text
+        assert "shown to be worse in a/tasks/task 6, a/tasks/task 7" in text
+    [suite] = project.run("show", "--json").json["runs"][0]["comparisons"]
+    assert (suite["effect"], len(suite["worseIn"]), len(suite["betterIn"])) == (effect, 6, 6)
+
+
+def test_the_movers_show_both_directions_when_no_task_is_decided(project):
+    project.evals(OPPOSED.replace("OPTIONS", f"compare=Compare({RULE}), runs=3"))
+    out = project.run("run", code=0).out
+    assert ("+100  a/tasks/task 0" in out, "-100  a/tasks/task 6" in out, "but worse" in out) == (True, True, False)

@@ -153,7 +153,10 @@ def _value(name: str, text: str | None, verbose: bool) -> Iterator[Line]:
 
 
 def comparison_lines(comparison: Comparison, verbose: bool) -> Iterator[Line]:
-    yield [word(comparison.effect), f"  {words.arms_text(comparison)}"]
+    effect = word(comparison.effect)
+    if exception := words.exception_text(comparison):
+        effect = Styled(comparison.effect + exception, "yellow")
+    yield [effect, f"  {words.arms_text(comparison)}"]
     control, variant = words.sides_text(comparison)
     yield f"  {words.lift_text(comparison)} · {variant}, against {control}"
     yield from (f"  {note}" for note in words.comparison_notes(comparison))

@@ -30,7 +30,13 @@ def _fenced(body: str) -> list[str]:
 
 def comparison_row(name: str, each: Comparison) -> list[str]:
     notes = words.comparison_notes(each) + words.metrics_to_show(each)
-    return [name, each.effect, words.lift_text(each), *words.sides_text(each), "; ".join(notes)]
+    return [
+        name,
+        each.effect + words.exception_text(each),
+        words.lift_text(each),
+        *words.sides_text(each),
+        "; ".join(notes),
+    ]
 
 
 def _results_table(run: RunResult) -> Iterator[str]:

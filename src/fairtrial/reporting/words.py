@@ -155,8 +155,19 @@ def arms_text(comparison: Comparison) -> str:
     return " against ".join(dict.fromkeys([comparison.variant, comparison.control]))
 
 
+def exception_text(comparison: Comparison) -> str:
+    """To follow a suite's effect, which is a mean and can hide tasks that went against it."""
+    if not comparison.worse_in or comparison.effect == "made it worse":
+        return ""
+    return f", but worse in {len(comparison.worse_in):,} of {plural(len(comparison.evaluations), 'evaluation')}"
+
+
 def comparison_notes(comparison: Comparison) -> list[str]:
     notes = [comparison.note] if comparison.note else []
+    if comparison.worse_in:
+        notes.append(f"shown to be worse in {_some(comparison.worse_in)}")
+        if comparison.better_in:
+            notes.append(f"shown to be better in {_some(comparison.better_in)}")
     if comparison.attempts_to_settle:
         notes.append(f"about {comparison.attempts_to_settle:,} attempts a side would settle it")
     if comparison.gate:

@@ -146,11 +146,14 @@ class Comparison(Data):
     evaluations: list[str] = []
     movers: list[Mover] = []
     """Of an effect over several evaluations: their ids, and those that moved most."""
+    worse_in: list[str] = []
+    better_in: list[str] = []
+    """Those of them whose own comparison shows harm, and those in which it helped."""
 
     @property
     def is_left_to_its_suite(self) -> bool:
         """One task alone seldom tells, and then only the suite's answer is shown."""
-        return self.is_in_suite and self.effect == UNDECIDED and not self.gate
+        return self.is_in_suite and self.effect == UNDECIDED and not self.gate and not self.shows_harm
 
     @property
     def shows_harm(self) -> bool:

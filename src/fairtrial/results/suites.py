@@ -112,7 +112,23 @@ def _add_movers(comparison: Comparison, tasks: Sequence[_Task], own: Sequence[Co
         if each.lift and each.means:
             movers.append(Mover(task.result.id, task.result.name, each.lift, *each.means, each.effect, each.missing))
     comparison.evaluations = list(dict.fromkeys(task.result.id for task in tasks))
-    comparison.movers = sorted(movers, key=lambda mover: -abs(mover.lift))[:MOST_MOVERS]
+    comparison.movers = _moved_most(movers)
+    worse = [task.result.id for task, each in zip(tasks, own, strict=True) if each.shows_harm]
+    better = [task.result.id for task, each in zip(tasks, own, strict=True) if _has_helped(each)]
+    comparison.worse_in, comparison.better_in = list(dict.fromkeys(worse)), list(dict.fromkeys(better))
+
+
+def _has_helped(comparison: Comparison) -> bool:
+    return comparison.effect == "helped" and not comparison.shows_harm
+
+
+def _moved_most(movers: list[Mover]) -> list[Mover]:
+    """The largest move each way always has a place, so that many rises cannot hide a fall."""
+    ranked = sorted(movers, key=lambda mover: -abs(mover.lift))
+    shown = ranked[:MOST_MOVERS]
+    if len({mover.lift > 0 for mover in shown}) == 1:
+        shown[-1] = next((mover for mover in ranked if mover.lift * shown[0].lift < 0), shown[-1])
+    return shown
 
 
 def _across_experiments(tasks: list[_Task]) -> list[Comparison]:
