@@ -1,6 +1,7 @@
 """What `compare` makes of missing results, of scores, and of a branch's runs."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -60,7 +61,7 @@ def test_a_score_that_got_worse_is_named(project):
     for flags in ((), ("--md",)):
         out = project.run(*GATE, *flags, code=1).out
         assert "The score wait got worse in a/it" in out
-        assert "made it worse in wait; pass rate: can't tell yet" in out
+        assert "+5 in wait (" in out
     [regression] = project.run(*GATE, "--json", code=1).json["regressions"]
     assert (regression["on"], regression["base"], regression["head"]) == ("wait", 4.5, 9.5)
 
@@ -211,3 +212,32 @@ def test_controls_do_not_hide_what_happened_to_the_variants(project):
         for good in ("abcdefgh", "abcd"):
             project.run("run", *flags, env={"GOOD": good}, code=0)
         assert reason in project.run(*GATE, code=code).out
+
+
+@pytest.mark.parametrize(("level", "effect"), [("0.9", "helped"), ("0.1", "made it worse"), ("0.5", "can't tell yet")])
+def test_a_suite_that_only_scores_leads_with_its_score(project, level, effect):
+    project.evals(LEVELS)
+    for each in ("0.5", level):
+        project.run("run", env={"LEVEL": each, "IDS": "m n"}, code=0)
+    lift = re.escape(f"{float(level) - 0.5:+.2f} in s") + r" \(\S+ to \S+\)"
+    out = project.run("compare", code=0).out
+    assert len(re.findall(rf"\n  {effect}  .*\n    {lift}.*\n(?:.*settle it\n)?    pass rate: ", out)) == 3
+    markdown = project.run("compare", "--md", code=0).out
+    assert markdown.startswith(f"## fairtrial: {effect}\n")
+    assert re.search(rf"\| All evaluations \| {effect} \| {lift}.* \| 0.50 over 16 attempts \|", markdown)
+    result = project.run("compare", "--json", code=0).json
+    assert (result["leadsWith"], result["overall"]["scores"][0]["effect"]) == ("s", effect)
+
+
+@pytest.mark.parametrize(("head", "lead"), [({}, "b"), ({"A": "1"}, "a"), ({"A": "1", "FAILS": "12"}, "pass")])
+def test_harm_leads_and_then_a_gain_and_then_the_gated_score(project, head, lead):
+    project.evals("""
+        @evaluate("it", agent=function(echo), runs=12, gate={"b": 0.5})
+        async def _(c):
+            c.score("a", float(os.environ.get("A", 0)))
+            c.score("b", 1)
+            assert c.n > int(os.environ.get("FAILS", 1))
+    """)
+    project.run("run", code=0)
+    project.run("run", env=head, code=0)
+    assert project.run("compare", "--json", code=0).json["rows"][0]["leadsWith"] == lead

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from fairtrial.core.measures import PASS
 from fairtrial.core.text import one_line, plural
 from fairtrial.reporting import words
@@ -25,7 +27,7 @@ def headline(result: RunComparison) -> str:
         return "made it worse"
     if result.gaps:
         return "incomplete"
-    return "nothing changed" if result.is_unchanged else result.overall.effect
+    return "nothing changed" if result.is_unchanged else _lead(result.overall, result.leads_with).effect
 
 
 def regression_notes(result: RunComparison) -> list[str]:
@@ -81,16 +83,20 @@ def _rows_to_show(result: RunComparison) -> list[Row]:
     return [row for row in result.rows if row.comparison.variant_counts.total]
 
 
-def _is_worse_in_scores_alone(comparison: Comparison) -> bool:
-    return comparison.shows_harm and comparison.effect != "made it worse"
+def _lead(comparison: Comparison, name: str) -> Comparison:
+    """The comparison on that measure, with the costs. `_other_measures` has the rest."""
+    lead = next(each for each in (comparison, *comparison.scores) if each.on == name)
+    costs = [metric for metric in comparison.metrics if metric.better is None]
+    return replace(lead, control=comparison.control, variant=comparison.variant, metrics=costs)
 
 
-def _effect_text(comparison: Comparison) -> str:
-    """The effect is that on the pass rate, and alone it would hide a score that fell."""
-    if not _is_worse_in_scores_alone(comparison):
-        return comparison.effect
-    names = ", ".join(metric.name for metric in comparison.metrics if metric.is_worse)
-    return one_line(f"made it worse in {names}; pass rate: {comparison.effect}")
+def _other_measures(comparison: Comparison, lead: str) -> Iterator[str]:
+    for each in (comparison, *comparison.scores):
+        if each.on != lead:
+            base, head = words.sides_text(each)
+            name = "pass rate" if each.on == PASS else each.on
+            note = f" ({each.note})" if each.note else ""
+            yield f"{name}: {each.effect}, {words.lift_text(each)} · {head}, against {base}{note}"
 
 
 # The terminal
@@ -102,11 +108,11 @@ def terminal_lines(result: RunComparison, verbose: bool) -> Iterator[Line]:
     rows = _rows_to_show(result)
     for row in rows:
         yield from heading(row.evaluation)
-        yield from indented(_effect_lines(row.comparison, verbose))
+        yield from indented(_effect_lines(row.comparison, row.leads_with, verbose))
         yield from indented(_flip_lines(row, verbose))
     if rows and len(result.rows) > 1:
         yield from heading("Over all evaluations")
-        yield from indented(_effect_lines(result.overall, verbose))
+        yield from indented(_effect_lines(result.overall, result.leads_with, verbose))
     yield from ([dim(note)] for note in _left_out(result))
     if result.regressed:
         yield from _conclusion(word("made it worse"), regression_notes(result))
@@ -120,11 +126,9 @@ def _conclusion(title: Styled, reasons: list[str]) -> list[Line]:
     return ["", [title], *(f"  {reason}" for reason in reasons)]
 
 
-def _effect_lines(comparison: Comparison, verbose: bool) -> list[Line]:
-    lines = list(comparison_lines(comparison, verbose))
-    if _is_worse_in_scores_alone(comparison):
-        lines[0] = [Styled(_effect_text(comparison), "red"), f"  {words.arms_text(comparison)}"]
-    return lines
+def _effect_lines(comparison: Comparison, lead: str, verbose: bool) -> Iterator[Line]:
+    yield from comparison_lines(_lead(comparison, lead), verbose)
+    yield from (f"  {line}" for line in _other_measures(comparison, lead))
 
 
 def _flip_lines(row: Row, verbose: bool) -> Iterator[Line]:
@@ -146,7 +150,7 @@ def comparison_summary(result: RunComparison) -> str:
     lines = [f"## fairtrial: {headline(result)}", "", sides]
     lines += _list([*regression_notes(result), *gap_notes(result)])
     if rows := _rows_to_show(result):
-        lines += _effects_table(result.overall, rows)
+        lines += _effects_table(result, rows)
         lines += _flips_table(rows)
     for note in _left_out(result):
         lines += ["", text(note)]
@@ -160,15 +164,24 @@ def _list(items: Sequence[str]) -> list[str]:
     return ["", *(f"- {text(item)}" for item in items)]
 
 
-def _effects_table(overall: Comparison, rows: list[Row]) -> Iterator[str]:
+def _effects_table(result: RunComparison, rows: list[Row]) -> Iterator[str]:
     if len(rows) > MOST_ROWS:
-        rows = sorted(rows, key=lambda row: (not row.comparison.shows_harm, row.comparison.effect == UNDECIDED))
-    named = [("All evaluations", overall)]
-    named += [(f"{row.evaluation} ({row.comparison.variant})", row.comparison) for row in rows[:MOST_ROWS]]
-    cells = [[name, _effect_text(each), *comparison_row(name, each)[2:]] for name, each in named]
+        rows = sorted(rows, key=_urgency)
+    cells = [_effect_row("All evaluations", result.overall, result.leads_with)]
+    for row in rows[:MOST_ROWS]:
+        cells.append(_effect_row(f"{row.evaluation} ({row.comparison.variant})", row.comparison, row.leads_with))
     yield from table(["Evaluation", "Effect", "Lift", "Base", "Head", "Notes"], cells)
     if len(rows) > MOST_ROWS:
         yield from ["", f"And {len(rows) - MOST_ROWS:,} more."]
+
+
+def _urgency(row: Row) -> tuple[bool, bool]:
+    return not row.comparison.shows_harm, _lead(row.comparison, row.leads_with).effect == UNDECIDED
+
+
+def _effect_row(name: str, comparison: Comparison, lead: str) -> list[str]:
+    *cells, notes = comparison_row(name, _lead(comparison, lead))
+    return [*cells, "; ".join(filter(None, [notes, *_other_measures(comparison, lead)]))]
 
 
 def _flips_table(rows: list[Row]) -> Iterator[str]:

@@ -204,7 +204,10 @@ def _add_metrics(
         for measure, strata in measures:
             estimate = compare_fixed([strata])[0] if corrected is None else next(known)
             if means := means_of(strata):
-                control, variant = (measure.missing(arm.attempts()) for arm in pair.having(measure.name))
+                part = pair.having(measure.name)
+                if corrected is not None:
+                    comparison.scores.append(_described(part, measure, strata, estimate))
+                control, variant = (measure.missing(arm.attempts()) for arm in part)
                 metric = Metric(measure.name, *means, UNDECIDED, estimate.p, measure.better, (control, variant))
                 comparison.metrics.append(metric)
                 is_better = (means[1] > means[0]) == (measure.sign > 0)

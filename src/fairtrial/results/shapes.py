@@ -141,6 +141,8 @@ class Comparison(Data):
     means: tuple[float, float] | None = None
     missing: tuple[int, int] = (0, 0)
     """The counted attempts that lack the score. Both of these are the control's, and then the variant's."""
+    scores: list["Comparison"] = []
+    """Between two runs, the same comparison on each score."""
     is_in_suite: bool = False
     """It is one evaluation's part of an effect over several."""
     evaluations: list[str] = []

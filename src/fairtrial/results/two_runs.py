@@ -12,6 +12,7 @@ from fairtrial.core.turns import Data
 from fairtrial.records.format import Attempt
 from fairtrial.results.comparisons import Arm, Pair, compare_pairs, pooled
 from fairtrial.results.gates import was_not_needed
+from fairtrial.results.leads import leading_measure
 from fairtrial.results.regressions import (
     Regression,
     at_its_worst,
@@ -38,6 +39,8 @@ class Row(Data):
     name: str
     comparison: Comparison
     flips: list[Flip]
+    leads_with: str
+    """`pass`, or the name of a score."""
 
 
 class ComparedRun(Data):
@@ -55,6 +58,7 @@ class RunComparison(Data):
     """The newest run of each side."""
     regressed: bool
     overall: Comparison
+    leads_with: str
     rows: list[Row]
     only_in_base: list[str]
     only_in_head: list[str]
@@ -130,7 +134,8 @@ def compare_matches(
     rows: list[Row] = []
     regressions: list[Regression] = []
     for evaluation, pair, comparison in zip(evaluations, pairs, comparisons, strict=True):
-        rows.append(Row(evaluation.id, evaluation.name, comparison, _flips(*pair)))
+        lead = leading_measure(comparison, [evaluation])
+        rows.append(Row(evaluation.id, evaluation.name, comparison, _flips(*pair), lead))
         regressions += regressions_in(comparison, evaluation.id, comparison.variant)
     if len(rows) > 1:
         for pool, cell in zip(pools, (None, "controls"), strict=False):
@@ -152,6 +157,7 @@ def compare_matches(
         head=max(run.id for run in head),
         regressed=bool(regressions),
         overall=overall,
+        leads_with=leading_measure(overall, evaluations),
         rows=rows,
         only_in_base=only_in_base,
         only_in_head=only_in_head,
@@ -218,6 +224,7 @@ def _withhold_effect(comparison: Comparison) -> None:
     comparison.interval = (-1, 1)
     comparison.p = None
     comparison.metrics = []
+    comparison.scores = []
     comparison.attempts_to_settle = None
     comparison.note = "a --failed run holds only what had failed, so no effect is called. Compare two full runs"
 
