@@ -33,8 +33,8 @@ class Session:
         self.kept: object = None
 
     def plan(self, request: Request) -> Plan:
-        # Only an experiment's attempts may be adopted on another machine.
-        self.watch.files.may_be_adopted = request.kind == "exp"
+        if request.kind == "exp":
+            self.watch.prepare_for_adoption()
         return plan_for(self.root, request)
 
     async def unless_interrupted(self, task: asyncio.Future[None]) -> None:

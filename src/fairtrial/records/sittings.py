@@ -25,7 +25,9 @@ Use = Literal[
     "imported",  # After the project had loaded.
     "program",  # One was started, so reads may have gone unheard.
     "started",  # That program, by its name on PATH.
-    "given",  # A folder beside the project, to such a program.
+    "given",  # A file or a folder outside the project, which such a program or an extension may have read.
+    "found",  # A file that was there.
+    "filled",  # A file that they made there, or added to.
     "moved",  # It was changed during the run, and not by the process.
 ]
 Sighting = tuple[Use, str, str]

@@ -163,7 +163,8 @@ class Changes:
         for each in differences.in_the_rest:
             if each.kind in ("checked", "judged") and not code.shared:
                 continue
-            if each.kind == "loaded" and code.is_apart_from_agent(self._present.watch.loaded_at.get(each.what, ())):
+            loaded_at = self._present.watch.loaded_at.get(each.asked_as or each.what, ())
+            if each.kind == "loaded" and code.is_apart_from_agent(loaded_at):
                 continue
             if each.kind != "unread" or not self._is_declared(each.what, code, is_unheard, record):
                 yield each

@@ -6,13 +6,15 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from fairtrial.agents._function import Noop, Reference
+from fairtrial.core.trees import digest
 from fairtrial.judging.judge import FunctionJudge
 from fairtrial.planning.fingerprints import declaring_files
 from fairtrial.planning.plan import Cell, Plan
 from fairtrial.records.format import StoredCode
 from fairtrial.reuse.files import Files
 from fairtrial.reuse.modules import Modules
-from fairtrial.reuse.programs import SCRIPTS, is_interpreter
+from fairtrial.reuse.outside import SCRIPTS
+from fairtrial.reuse.programs import is_interpreter
 from fairtrial.reuse.reach import Reach, is_builtin_data, reach_of
 from fairtrial.reuse.sharing import changeable_from, rebound_names, shared
 from fairtrial.reuse.slices import Slice, Wanted
@@ -28,6 +30,7 @@ class Code:
         self._cells: dict[Cell, CellCode] = {}
         self._reaches: dict[tuple[int, ...], Reach] = {}
         self._changeable: dict[tuple[int, ...], set[int] | None] = {}
+        self._set_by_bodies: dict[tuple[int, ...], dict[str, str]] = {}
         self._folders: dict[str, str] = {}
 
     def of(self, cell: Cell) -> "CellCode":
@@ -48,6 +51,26 @@ class Code:
             self._changeable[key] = changeable_from([*agents, *application])
         return self._changeable[key]
 
+    def set_by_bodies(self, *agents: object) -> dict[str, str]:
+        """By file, what bodies put where these agents can reach it. It stays there for the other evaluations."""
+        if (key := tuple(map(id, agents))) not in self._set_by_bodies:
+            found: dict[str, set[str]] = {}
+            for body, file, settings in self._bodies_that_set:
+                sets_variable = not settings.names.isdisjoint(("os", "environ"))
+                if sets_variable or shared(self.reach(body), self.rebound, self.changeable(*agents)):
+                    found.setdefault(f"what the bodies in {file} set", set()).add(settings.digest)
+            self._set_by_bodies[key] = {name: digest(" ".join(sorted(each))) for name, each in found.items()}
+        return self._set_by_bodies[key]
+
+    @cached_property
+    def _bodies_that_set(self) -> list[tuple[object, str, Slice]]:
+        found: list[tuple[object, str, Slice]] = []
+        for evaluation in self.plan.declared:
+            file, line = self.modules.place_of(evaluation.body)
+            if file in self.modules.sources and (settings := self.modules.outline(file).settings_of(line)).digest:
+                found.append((evaluation.body, file, settings))
+        return found
+
     def folder_digest(self, folder: str) -> str:
         if folder not in self._folders:
             self._folders[folder] = self.files.of_folder(folder)
@@ -66,6 +89,7 @@ class CellCode:
         self.on_host = self.in_process or self.is_unconfined or bool(cell.experiment and cell.experiment.setup)
         """The agent's work may depend on anything in the process and the project."""
         self.own_files = [name for name in declaring_files(cell) if name in self._modules.sources]
+        self._agents = (cell.agent, cell.reference, cell.experiment and cell.experiment.setup)
         self._objects = [each for each in (cell.cases, cell.flags) if each and not is_builtin_data(each)]
         self.body = code.reach(cell.evaluation.body, *self._objects)
         self.judge_function = cell.judge.function if isinstance(cell.judge, FunctionJudge) else None
@@ -78,14 +102,12 @@ class CellCode:
     @cached_property
     def shared(self) -> str:
         """What the body or the judge uses, by which it may deal with the agent outside the turns and the sandbox."""
-        cell = self.cell
         for reach in (self.body, self.judge):
             # A judge is given all that it goes by, so its own client is no way to the agent.
             if reach.stateful and reach is self.body:
                 return reach.stateful
             if self.on_host and (reach.containers or reach.variables):
-                agents = self._code.changeable(cell.agent, cell.reference, cell.experiment and cell.experiment.setup)
-                if name := shared(reach, self._code.rebound, agents):
+                if name := shared(reach, self._code.rebound, self._code.changeable(*self._agents)):
                     return name
         return ""
 
@@ -96,6 +118,8 @@ class CellCode:
             stored.checking = _digests(self._slices(_OF_THE_BODY, with_body=True))
         if self.on_host:
             stored.agent, stored.profile = _digests(self._agent_slices), self._code.plan.request.profile
+        if self.in_process:
+            stored.agent |= self._code.set_by_bodies(*self._agents)
         if self.judge.code:
             stored.judge = {"code": self.judge.code, "values": self.judge.values}
             if self.judge.is_open:

@@ -8,12 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from fairtrial.core.answers import is_within
 from fairtrial.core.trees import digest
 from fairtrial.records.sittings import Module, Sitting, Use
 from fairtrial.reuse.files import EMPTY, INSTALLED, LINK, MISSING, OUTPUT, TOO_MANY
+from fairtrial.reuse.looks import Aspect, fact_of, label_of, split_aspect
 from fairtrial.reuse.modules import code_digest
+from fairtrial.reuse.outside import SCRIPTS
 from fairtrial.reuse.present import Present
-from fairtrial.reuse.programs import SCRIPTS, own_program
+from fairtrial.reuse.programs import own_program
 from fairtrial.reuse.variables import SET, is_of_the_machine, is_spelled_in, may_be_meant_by
 
 _LOGS = re.compile(r"\.(log|out)(\.\d+)?$")
@@ -42,6 +45,8 @@ class Difference(NamedTuple):
     """False when nothing shows that the sitting could have used it."""
     is_written: bool = False
     """The sitting changed it itself."""
+    asked_as: str = ""
+    """The name of its sighting, where that is not `what`."""
 
 
 class Differences:
@@ -85,6 +90,7 @@ class Differences:
             *self._in_late_imports(),
             *self._in_used_files(),
             *self._in_programs(),
+            *self._in_given_places(),
             *self._in_other_files(),
             *self._in_process(),
         ]
@@ -99,6 +105,11 @@ class Differences:
         seen, written = self._sitting.seen, self._sitting.seen("written")
         for use, kind in _KINDS.items():
             for name, digests in seen(use).items():
+                aspect, file = split_aspect(name)
+                if aspect:
+                    if self._has_other_fact(aspect, file, digests):
+                        yield Difference(label_of(aspect, file), kind, is_sure=False, asked_as=name)
+                    continue
                 is_log = "appended" in written.get(name, ()) and os.path.isabs(name)
                 if is_log or (use == "listed" and not os.path.isabs(name)):
                     continue
@@ -108,22 +119,47 @@ class Differences:
                     continue
                 yield Difference(_label(name, use), kind, is_written=name in written)
 
+    def _has_other_fact(self, aspect: Aspect, name: str, facts: set[str]) -> bool:
+        if self._is_output(name):
+            return False
+        now = {fact_of(aspect, place, self._files) for place in self._files.places_of(name, self._old.root)}
+        return len((now or {MISSING}) | facts) > 1
+
     def _in_programs(self) -> Iterator[Difference]:
         for name, digests in self._sitting.seen("started").items():
             if digests != {self._files.digest(own_program(name) or "")}:
                 yield Difference(f"the program {name}")
-        for name, digests in self._sitting.seen("given").items():
-            places = self._files.places_of(name, self._old.root)
-            if digests != {self._files.of_folder(place, with_dependencies=False) for place in places}:
-                # The program may well have written there itself.
+
+    def _in_given_places(self) -> Iterator[Difference]:
+        found = self._sitting.seen("found")
+        now: dict[str, set[str]] = {}
+        for top in self._sitting.seen("given"):
+            for place in self._files.places_of(top, self._old.root):
+                for rest, today in self._files.of_outside(place).items():
+                    now.setdefault(top + rest, set()).add(today)
+        for name in sorted((found.keys() | now.keys()) - self._heard):
+            is_only_for_python = _TEXT.search(name) and not self.started_program
+            if found.get(name) != now.get(name) and not (is_only_for_python or self._is_output(name)):
                 yield Difference(name, is_sure=False)
+
+    def _is_output(self, name: str) -> bool:
+        is_filled = name in self._sitting.seen("filled") or name in self._present.outputs
+        return is_filled or is_within(name, self._sitting.seen("written")) or name in self._above_written
+
+    @cached_property
+    def _above_written(self) -> set[str]:
+        return {str(folder) for name in self._sitting.seen("written") for folder in Path(name).parents}
+
+    @cached_property
+    def _heard(self) -> set[str]:
+        """The files that are compared as modules, or by what was heard of them."""
+        uses: tuple[Use, ...] = ("imported", "written", "read", "loaded", "checked", "judged", "read back")
+        return {*self._old.modules, *self._new.modules}.union(*map(self._sitting.seen, uses))
 
     def _in_other_files(self) -> Iterator[Difference]:
         old, new, seen = self._old.files, self._new.files, self._sitting.seen
-        known = {*self._old.modules, *self._new.modules, *seen("imported"), *seen("written")}
-        known.update(seen("read"), seen("loaded"), seen("checked"), seen("judged"), seen("read back"))
         names = {name for name, _ in old.items() ^ new.items()} | seen("moved").keys()
-        for name in sorted(names - known):
+        for name in sorted(names - self._heard):
             before, now = old.get(name), new.get(name)
             is_listed = None in (before, now) and self._is_in_listed_folder(name)
             if any(each and each.startswith(OUTPUT) for each in (before, now)):

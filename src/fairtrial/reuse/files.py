@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -24,6 +24,7 @@ INSTALLED = "installed:"
 MOST_FILES = 200_000
 TOO_MANY = f"the project's files past the first {MOST_FILES:,}"
 _LARGE = 4 * 2**20
+_MOST_TO_HASH_OUTSIDE = 512 * 2**20
 _NOT_PROJECT = {".fairtrial", ".git", ".hg", ".svn", ".idea", ".vscode", ".tox", ".nox", ".DS_Store", "nohup.out"}
 _NOT_PROJECT |= CACHE_FOLDERS | CACHE_FILES | DEPENDENCY_FOLDERS
 _LEFT_BY_TOOLS = (".egg-info", ".pyc", ".swp", ".swo", "~", "-shm")
@@ -83,7 +84,7 @@ class Files:
         self._databases[path] = self.digest(path)
 
     def of_project(self) -> dict[str, str]:
-        held = {_identity(int(descriptor)) for descriptor in os.listdir("/dev/fd")}
+        held = _held_open()
         digests: dict[str, str] = {}
         for path in _walk(str(self.root), _is_projects):
             if len(digests) >= MOST_FILES:
@@ -108,18 +109,44 @@ class Files:
             return f"{facts.st_size} bytes at {facts.st_mtime_ns}" if facts.st_size else OUTPUT
         return MISSING
 
-    def of_folder(self, top: str, with_dependencies: bool = True) -> str:
-        def is_wanted(name: str) -> bool:
-            return name not in CACHE_FOLDERS and name != ".git" if with_dependencies else _is_projects(name)
+    def of_folder(self, top: str) -> str:
+        """With the dependencies that are installed in it."""
+        paths = _walk(top, lambda name: name not in CACHE_FOLDERS and name != ".git", skips_marked=False)
+        return digest("\n".join(f"{path.removeprefix(top)} {self.digest(path)}" for path in islice(paths, MOST_FILES)))
 
-        paths = islice(_walk(top, is_wanted, skips_marked=not with_dependencies), MOST_FILES)
-        return digest("\n".join(f"{path.removeprefix(top)} {self.digest(path)}" for path in paths))
+    def of_outside(self, top: str) -> dict[str, str]:
+        """By the rest of their paths, the files at `top`. They may never be read, so not any amount is hashed."""
+        digests, total, held = {}, 0, _held_open()
+        for path in files_in(top):
+            with suppress(OSError):
+                facts = os.stat(path)
+                total += facts.st_size
+                is_quick = total > _MOST_TO_HASH_OUTSIDE or _identity(path) in held
+                found = f"{facts.st_size} bytes at {facts.st_mtime_ns}" if is_quick else self.digest(path)
+                if found != MISSING and not is_signal(path, facts):
+                    digests[self.name_of(path).removeprefix(self.name_of(top))] = found
+        return digests
 
-    def touched_since(self, moment_ns: int) -> Iterator[str]:
-        for path in islice(_walk(str(self.root), _is_projects), MOST_FILES):
+    def touched_since(self, moment_ns: int, top: str) -> Iterator[str]:
+        for path in files_in(top):
             with suppress(OSError):
                 if os.stat(path).st_ctime_ns >= moment_ns:
                     yield self.name_of(path)
+
+
+def files_in(top: str) -> Iterable[str]:
+    return islice(_walk(top, _is_projects), MOST_FILES) if os.path.isdir(top) else [top]
+
+
+def is_signal(path: str, facts: os.stat_result) -> bool:
+    """An empty file among the temporary ones is a lock, or tells a waiting process to go on."""
+    import tempfile
+
+    return stat.S_ISREG(facts.st_mode) and not facts.st_size and path.startswith(f"{tempfile.gettempdir()}/")
+
+
+def _held_open() -> set[tuple[int, int] | None]:
+    return {_identity(int(descriptor)) for descriptor in os.listdir("/dev/fd")}
 
 
 def _identity(file: str | int) -> tuple[int, int] | None:

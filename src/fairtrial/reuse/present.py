@@ -42,6 +42,8 @@ class Present:
         watch.judges |= {judge.__code__ for judge in judges if isinstance(judge, FunctionType)}
         watch.sharing |= {cell.evaluation.id for cell in plan.cells if self.code.of(cell).shared}
         watch.loaded = watch.loaded or len(importing.sources)
+        if self.files.may_be_adopted and any(self.code.of(cell).on_host for cell in plan.cells):
+            watch.outside.add_from_process(self.code.modules, watch.variables)
 
     def _snapshot(self) -> Snapshot:
         root = self.plan.root
@@ -68,19 +70,20 @@ class Present:
         if new := self.watch.since(self.reported):
             write(new)
             self.reported += len(new)
-            self._add_outputs([name for use, name, _ in new if use == "written" and not os.path.isabs(name)])
+            written = [name for use, name, _ in new if use == "written" and not os.path.isabs(name)]
+            self._add_outputs(written + [name for use, name, _ in new if use == "filled"])
 
     def note_moved_files(self) -> None:
         """At the end. An edit that is undone again before the next run would otherwise go unseen."""
         if self.snapshot.is_broad and self.snapshot.may_be_adopted:
-            for name in self.files.touched_since(self._began_ns):
+            for name in self.files.touched_since(self._began_ns, str(self.plan.root)):
                 is_output = self.snapshot.files.get(name, "").startswith(OUTPUT)
                 if not is_output and not self.watch.has_written(name):
                     self.watch.note("moved", name)
 
     @cached_property
     def outputs(self) -> set[str]:
-        """The files of the project that any run has written."""
+        """The files that any run has written in the project, or has filled outside it."""
         names: set[str] = set()
         with suppress(OSError, msgspec.DecodeError):
             names.update(msgspec.json.Decoder(str).decode_lines(self._outputs_file.read_bytes()))

@@ -3,13 +3,12 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, NamedTuple
 
-SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh")
-OF_THE_SYSTEM = ("/etc/", "/usr/", "/bin/", "/lib", "/var/run/", "/run/", "/private/etc/", "/System/")
+from fairtrial.reuse.outside import OF_THE_SYSTEM, SCRIPTS
+
 _MOST_WORDS = 50
 """Of one argument, which may be a shell line or a whole prompt."""
 
@@ -36,17 +35,6 @@ class Started(NamedTuple):
         named = (word for word in self.words[1:] if word.endswith(SCRIPTS) or "/" in word)
         paths = (os.path.normpath(os.path.join(self.folder, word)) for word in named)
         return [path for path in paths if os.path.exists(path) and not path.startswith(OF_THE_SYSTEM)]
-
-    def folders_beside(self, root: Path) -> Iterator[str]:
-        """Those that it runs in or is given. Not one that holds the project, the home or all temporary files."""
-        import tempfile
-
-        wide = [f"{each}/" for each in (root, Path.home(), tempfile.gettempdir(), sys.prefix)]
-        for path in (self.folder, *self.paths()):
-            start = f"{path.rstrip('/')}/"
-            is_wide = any(each.startswith(start) for each in wide) or start.startswith(("/proc/", "/sys/", "/dev/"))
-            if os.path.isdir(path) and not is_wide and not start.startswith((f"{root}/", *OF_THE_SYSTEM)):
-                yield path
 
 
 def own_program(name: str) -> str | None:

@@ -6,7 +6,7 @@ An eval file holds the agent beside its assertions. Cutting it this way lets one
 import ast
 import builtins
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -48,7 +48,7 @@ class Slice(NamedTuple):
     digest: str
     """Empty when nothing is left."""
     imports: Sequence[ast.Import | ast.ImportFrom]
-    names: Collection[str]
+    names: set[str]
     lines: Sequence[range]
 
 
@@ -103,6 +103,20 @@ class Outline:
         roots = [unit for unit in self._units if unit.has_effect]
         roots += [unit for unit in self._units if unit.may_have_effect and unit.defines.isdisjoint(self._used)]
         return self._closure(roots, Wanted(frozenset()))
+
+    def settings_of(self, body_line: int) -> Slice:
+        """What a body does to things outside it, as in `app.SETTINGS["model"] = "big"`, apart from its checks."""
+        if (holder := self._holding.get(body_line)) is None:
+            return self._closure([], Wanted(frozenset()))
+        functions = (node for part in holder.parts for node in ast.walk(part) if isinstance(node, _FUNCTIONS))
+        body = next(node for node in functions if first_line(node) == body_line)
+        statements = _setting_statements(body, self._is_harmless_call)
+        unit = _Unit(statements, None)
+        self._position[unit] = len(self._position)
+        return self._closure([unit], Wanted(frozenset()))
+
+    def _is_harmless_call(self, path: list[str]) -> bool:
+        return path[0] not in self._displays and self._is_harmless(path)
 
     @cached_property
     def _always_wanted(self) -> list[_Unit]:
@@ -274,6 +288,30 @@ class Outline:
 
 def first_line(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> int:
     return node.decorator_list[0].lineno if node.decorator_list else node.lineno
+
+
+def _setting_statements(
+    body: ast.FunctionDef | ast.AsyncFunctionDef, is_harmless: Callable[[list[str]], bool]
+) -> list[ast.stmt]:
+    """With the assignments that they take their values from. A call counts only before the first turn."""
+    statements = [node for node in ast.walk(body) if isinstance(node, ast.stmt)]
+    declared = {name for node in statements if isinstance(node, ast.Global) for name in node.names}
+    own = (_stored_in(body) | {each.arg for each in body.args.args}) - declared
+    first_await = min((node.lineno for node in ast.walk(body) if isinstance(node, ast.Await)), default=sys.maxsize)
+    kept: list[ast.stmt] = []
+    for node in statements:
+        if isinstance(node, _ASSIGNMENTS):
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            if any(_path_of(target)[0] not in {*own, ""} for target in targets):
+                kept.append(node)
+        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and node.lineno < first_await:
+            if _path_of(node.value)[0] not in own and not is_harmless(_path_of(node.value)):
+                kept.append(node)
+    assignments = [node for node in statements if isinstance(node, _ASSIGNMENTS)]
+    for node in kept:
+        used = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+        kept += [each for each in assignments if each not in kept and _stored_in(each) & used]
+    return kept
 
 
 def _path_of(node: ast.AST) -> list[str]:

@@ -7,8 +7,8 @@ the inputs that lie outside the project.
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
@@ -16,14 +16,17 @@ from typing import Any
 from fairtrial.authoring.ledger import current_ledger
 from fairtrial.core.answers import is_within
 from fairtrial.core.audits import UPLOAD, listen, on_behalf_of
-from fairtrial.core.callers import OURS, STDLIB, WRAPPERS, is_installed, is_users
+from fairtrial.core.callers import OURS, STDLIB, is_installed, is_users
 from fairtrial.core.trees import digest
 from fairtrial.planning import importing
 from fairtrial.records.sittings import Sighting, Use
-from fairtrial.reuse.files import Files
+from fairtrial.reuse.askers import asker_of, files_from, frames_from, is_searching, top_of_an_eval_file
+from fairtrial.reuse.files import INSTALLED, MISSING, Files
+from fairtrial.reuse.looks import Aspect, aspects_used_in, fact_of, hearing_looks, is_incidental, with_aspect
 from fairtrial.reuse.memo import Memo
 from fairtrial.reuse.modules import code_digest
-from fairtrial.reuse.programs import OF_THE_SYSTEM, SCRIPTS, Started, own_program
+from fairtrial.reuse.outside import NO_FILES, OF_THE_SYSTEM, SCRIPTS, Outside, is_key_or_cache
+from fairtrial.reuse.programs import Started, own_program
 
 _SPAWNS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork")
 _TEMPORARY = ("tempfile.mkdtemp", "tempfile.mkstemp")
@@ -39,10 +42,7 @@ _EVENTS = (
     UPLOAD,
     *_SPAWNS,
 )
-_NO_FILES = ("/proc/", "/sys/", "/dev/")
-_KEYS_AND_CACHES = ("/.cache/", "/Library/Caches/", "/.netrc", "/.aws/", "/.ssh/", "/.config/gcloud/")
 _LOADERS = (f"{OURS}authoring/cases.py", f"{OURS}sandboxes/environment.py")
-_CALLERS_OF_AGENTS = (f"{OURS}core/calling.py", f"{OURS}agents/frameworks/", f"{OURS}agents/_")
 _ASKING_THE_SYSTEM = tuple(f"{STDLIB}{name}.py" for name in ("platform", "uuid", "ctypes/util"))
 _POOLS = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")
 
@@ -64,10 +64,17 @@ class Watch:
         self.judges: set[CodeType] = set()
         self.loaded = 0
         """How many of the user's modules are no late imports, or have been noted as such."""
+        self.outside = Outside(files, self.note)
+        self.undo = ExitStack()
         self._known: set[Sighting] = set()
-        self._folders: set[str] = set()
         self._temporary: set[str] = set()
         self._written: set[str] = set()
+
+    def prepare_for_adoption(self) -> None:
+        """Before the project loads. Only an experiment's attempts are adopted, so no other run pays for this."""
+        if not self.files.may_be_adopted:
+            self.files.may_be_adopted = True
+            self.undo.enter_context(hearing_looks(self._hear_look))
 
     def note(self, use: Use, name: str = "", found: str = "") -> None:
         if (sighting := (use, name, found)) not in self._known:
@@ -80,9 +87,9 @@ class Watch:
         if event == "import" and arguments[1] is None:
             # Only an extension module comes with its file. Any other is opened.
             return
-        asker = _asker(frame)
+        asker = asker_of(frame)
         if asker in _LOADERS and event == "open" and isinstance(arguments[0], str | os.PathLike):
-            user = next(filter(is_users, _files(frame)), "")
+            user = next(filter(is_users, files_from(frame)), "")
             self.declared[self.files.name_of(os.path.abspath(arguments[0]))] = self.files.name_of(user)
         if asker.startswith(OURS):
             return
@@ -95,13 +102,40 @@ class Watch:
         elif path := _path(event, arguments):
             self._note_use(event, path, arguments, frame)
 
+    def _hear_look(self, path: str, frame: FrameType) -> None:
+        asker = asker_of(frame)
+        if asker.startswith(OURS) or is_installed(path) or is_incidental(frame) or not self._may_matter(path, frame):
+            return
+        if is_users(asker):
+            self._note_aspects(["exists", *aspects_used_in(asker)], path, frame)
+        elif os.path.isabs(self.files.name_of(path)) and fact_of("exists", path, self.files) == MISSING:
+            # A library has looked for its settings. Had they been there, it would have read them.
+            self._note_aspects(["exists"], path, frame)
+
+    def _note_aspects(self, aspects: Iterable[Aspect], path: str, frame: FrameType) -> None:
+        for aspect in aspects:
+            name = with_aspect(aspect, self.files.name_of(path))
+            self.note(self._reader(name, frame), name, fact_of(aspect, path, self.files))
+
+    def _note_listing(self, event: str, path: str, frame: FrameType) -> None:
+        name = self.files.name_of(path)
+        self.note("listed", name, self.files.digest(path) if os.path.isabs(name) else "")
+        if os.path.isabs(name):
+            self.outside.add_for_programs(path)
+        # The entries that `scandir` gives can tell their size and time unheard.
+        if event == "os.scandir" and self.files.may_be_adopted and is_users(frame.f_code.co_filename):
+            aspects = aspects_used_in(frame.f_code.co_filename)
+            with suppress(OSError):
+                for entry in os.listdir(path) if aspects else ():
+                    self._note_aspects(aspects, os.path.join(path, entry), frame)
+
     def _note_use(self, event: str, path: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
         if not self._may_matter(path, frame):
             return
         name = self.files.name_of(path)
         if event in ("os.listdir", "os.scandir"):
-            if not _is_searching(frame):
-                self.note("listed", name, self.files.digest(path) if os.path.isabs(name) else "")
+            if not is_searching(frame):
+                self._note_listing(event, path, frame)
         elif event in ("os.rename", "os.remove"):
             self._note_write(name, is_whole=True)
         elif event == "sqlite3.connect":
@@ -123,28 +157,35 @@ class Watch:
             return False
         if is_installed(path):
             return self.files.may_be_adopted and ".dist-info/" not in path and ".egg-info/" not in path
-        if path.startswith((OURS, STDLIB, *_NO_FILES)):
+        if path.startswith((OURS, STDLIB, *NO_FILES)):
             return False
         if not os.path.isabs(self.files.name_of(path)):
             return True
-        if path.startswith(OF_THE_SYSTEM) or any(part in path for part in _KEYS_AND_CACHES):
-            return is_users(next((file for file in _files(frame) if is_users(file) or is_installed(file)), "<"))
+        if path.startswith(OF_THE_SYSTEM) or is_key_or_cache(path):
+            return is_users(next((file for file in files_from(frame) if is_users(file) or is_installed(file)), "<"))
         return True
 
     def _note_read(self, path: str, frame: FrameType | None = None) -> None:
         name = self.files.name_of(path)
-        use: Use = "read"
-        if name in self._written:
-            use = "read back"
-        elif current_ledger.get() and (evaluation := on_behalf_of.get()) and evaluation not in self.sharing:
-            use = "checked"
+        use = "read back" if name in self._written else self._reader(name, frame)
+        is_new = (sighting := (use, name, self.files.digest(path))) not in self._known
+        self.note(*sighting)
+        if is_new and use == "read" and not is_installed(path):
+            self.outside.add_from_settings(path)
+
+    def _reader(self, name: str, frame: FrameType | None) -> Use:
+        if name.startswith(INSTALLED):
+            # Whoever loads a library first, it is the same for all.
+            return "read"
+        if current_ledger.get() and (evaluation := on_behalf_of.get()) and evaluation not in self.sharing:
             self.checked_by.setdefault(evaluation, set()).add(name)
-        elif self.judges and any(each.f_code in self.judges for each in _frames(frame)):
-            use = "judged"
-        elif place := _top_of_an_eval_file(frame):
-            use = "loaded"
+            return "checked"
+        if self.judges and any(each.f_code in self.judges for each in frames_from(frame)):
+            return "judged"
+        if place := top_of_an_eval_file(frame):
             self.loaded_at.setdefault(name, set()).add((self.files.name_of(place[0]), place[1]))
-        self.note(use, name, self.files.digest(path))
+            return "loaded"
+        return "read"
 
     def _note_write(self, name: str, is_whole: bool, flags: int = 0) -> None:
         self.note("written", name, "appended" if flags & os.O_APPEND else "")
@@ -162,22 +203,26 @@ class Watch:
     def _note_program(self, started: Started, asker: str, frame: FrameType) -> None:
         scripts = [path for path in started.paths() if os.path.isfile(path)]
         # Libraries run `uname` and the like. One that is given a file or a module is another matter.
-        is_a_librarys = is_installed(asker) or any(file.endswith(_ASKING_THE_SYSTEM) for file in _files(frame))
+        is_a_librarys = is_installed(asker) or any(file.endswith(_ASKING_THE_SYSTEM) for file in files_from(frame))
         if started.words and is_a_librarys and not scripts and "-m" not in started.words:
             return
-        self.note("program")
+        self._note_unheard_reads()
         for path in scripts:
             if path.endswith(SCRIPTS) and self._may_matter(path, frame):
                 self._note_read(path)
-        for folder in started.folders_beside(self.files.root):
-            if folder not in self._folders and not is_within(folder, self._temporary):
-                self._folders.add(folder)
-                self.note("given", folder, self.files.of_folder(folder, with_dependencies=False))
+                self.outside.add_from_script(path, started.folder)
+        for path in (started.folder, *started.paths()):
+            if not is_within(path, self._temporary):
+                self.outside.add(path)
         for name in started.programs():
             if program := own_program(name):
                 self.note("started", name, self.files.digest(program))
         if "git" in started.words[:3]:
             self._note_read(f"{self.files.root}/.git/logs/HEAD")
+
+    def _note_unheard_reads(self) -> None:
+        self.note("program")
+        self.outside.note_program()
 
     def has_written(self, name: str) -> bool:
         return any(("written", name, how) in self._known for how in ("", "appended"))
@@ -185,12 +230,14 @@ class Watch:
     def since(self, position: int) -> list[Sighting]:
         """With those that no event tells of."""
         if _POOLS[0] in sys.modules or _POOLS[1] in sys.modules:
-            self.note("program")
+            self._note_unheard_reads()
         if len(importing.sources) > self.loaded:
             for path, source in list(importing.sources.items())[self.loaded :]:
                 self.loaded += 1
                 found = code_digest(source) if self.files.may_be_adopted else digest(source)
                 self.note("imported", self.files.name_of(path), found)
+                self.outside.add_from_text(source.decode(errors="replace"), path)
+        self.outside.note_outputs()
         return self.sightings[position:]
 
 
@@ -211,56 +258,6 @@ def _path(event: str, arguments: tuple[Any, ...]) -> str | None:
     return os.path.abspath(path)
 
 
-def _frames(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame:
-        yield frame
-        frame = frame.f_back
-
-
-def _files(frame: FrameType) -> Iterator[str]:
-    return (each.f_code.co_filename for each in _frames(frame))
-
-
-def _top_of_an_eval_file(frame: FrameType | None) -> tuple[str, int] | None:
-    """Only when none of the application's code is in between, which might keep what it read."""
-    for each in _frames(frame):
-        file = each.f_code.co_filename
-        if is_users(file) and not file.endswith(".eval.py"):
-            return None
-        if is_users(file) and each.f_code.co_name == "<module>":
-            return file, each.f_lineno
-    return None
-
-
-def _asker(frame: FrameType) -> str:
-    """Our nearest file when the work is ours. Otherwise the nearest that is a library's or the user's."""
-    library, wants_source, inspects = "", False, False
-    for file in _files(frame):
-        wants_source |= file.endswith("/linecache.py")
-        inspects |= file.endswith("/inspect.py")
-        if is_users(file):
-            # Tracebacks and frameworks read the user's source all the time, and do not pass it to a model.
-            return OURS if wants_source and (library or not inspects) else library or file
-        if file.endswith("/asyncio/events.py") or file.startswith(_CALLERS_OF_AGENTS):
-            break
-        if file.startswith(OURS):
-            if file not in WRAPPERS:
-                return file
-        elif is_installed(file):
-            library = library or file
-    return OURS if wants_source else library or "<unknown>"
-
-
-def _is_searching(frame: FrameType) -> bool:
-    """For a module, or for what is installed."""
-    for file in _files(frame):
-        if file.startswith("<frozen importlib") or "/importlib/metadata" in file or "/importlib_metadata/" in file:
-            return True
-        if is_users(file):
-            break
-    return False
-
-
 _watches: list[Watch] = []
 
 
@@ -275,6 +272,7 @@ def watching(root: Path) -> Iterator[Watch]:
     listen(_EVENTS, _hear)
     _watches.append(watch)
     try:
-        yield watch
+        with watch.undo:
+            yield watch
     finally:
         _watches.remove(watch)

@@ -86,7 +86,8 @@ class Worker:
         secrets.remember_environment()
         for name in join.secrets:
             secrets.remember(os.environ[name])
-        self._watch.files.may_be_adopted = join.plan.request.kind == "exp"
+        if join.plan.request.kind == "exp":
+            self._watch.prepare_for_adoption()
         self._plan = aligned(plan_for(root, join.plan.request), join.plan)
         refuse_other_settings(stored_plan(self._plan, lambda cell: None), join.plan)
         # The run has its own account of the loading.

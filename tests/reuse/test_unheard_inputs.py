@@ -1,0 +1,163 @@
+"""Inputs that are never opened by Python in this process."""
+
+import os
+
+import pytest
+from support.reusing import foreseen, verbs
+
+POOL = """
+from concurrent.futures import ProcessPoolExecutor
+def in_pool(path):
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(Path(path).read_text).result()
+"""
+SCRIPTS = {"../tools/t.py": "import lib", "../tools/lib.py": "import deeper", "../tools/deeper.py": "N = 1"}
+# What the agent does, the files, the one that is written, and the reason.
+INPUTS = {
+    "optional settings": ("(Path.cwd().parent / 'o.txt').exists()", {}, "../o.txt", "o.txt exists"),
+    "a size": ("os.path.getsize('kb/a.md')", {"kb/a.md": ""}, "kb/a.md", "the size of kb/a.md"),
+    "a time": ("Path('kb/a.md').stat().st_mtime", {"kb/a.md": "N = 22"}, "kb/a.md", "the time of kb/a.md"),
+    "a time in a listing": (
+        "[entry.stat().st_mtime for entry in os.scandir('kb')]",
+        {"kb/a.md": "N = 22"},
+        "kb/a.md",
+        "the time of kb/a.md",
+    ),
+    "a pool": ("in_pool('../o.txt')", {"../o.txt": "1"}, "../o.txt", "o.txt"),
+    "a pool that is given a listing": (
+        "[in_pool(path) for path in (Path.cwd().parent / 'kb').iterdir()]",
+        {"../kb/a.md": "1"},
+        "../kb/a.md",
+        "kb/a.md",
+    ),
+    "a script's modules": ("os.system(sys.executable + ' ../tools/t.py')", SCRIPTS, "../tools/deeper.py", "deeper.py"),
+    "a script's data": ("os.system('sh t.sh')", {"t.sh": "cat ../o.txt", "../o.txt": "1"}, "../o.txt", "o.txt"),
+    "an index in a constant": ("INDEX", {"../index/a.bin": "1"}, "../index/a.bin", "index/a.bin"),
+    "a new file in it": ("INDEX", {"../index/a.bin": "1"}, "../index/b.bin", "index/b.bin"),
+    "a table in the settings": (
+        "Path('app.yaml').read_text()",
+        {"app.yaml": "table: ../t.parquet\n", "../t.parquet": "1"},
+        "../t.parquet",
+        "t.parquet",
+    ),
+    "a table in a variable": ("os.environ['TABLE_FILE']", {"../v.parquet": "1"}, "../v.parquet", "v.parquet"),
+}
+
+
+def write_application(project, expression):
+    index = "INDEX = Path(__file__).parents[1] / 'index'"
+    project.source("app.py", f"{POOL}{index}\ndef agent(prompt):\n    {expression}\n    return prompt")
+    project.source("experiments/main.py", "from app import agent\nexperiment = Experiment(agent=function(agent))")
+    project.evals("@evaluate('it')\nasync def _(c):\n    assert await c.send('q')")
+
+
+@pytest.mark.parametrize("name", INPUTS)
+def test_a_change_executes_again_by_name(project, name):
+    expression, files, changed, reason = INPUTS[name]
+    project.env["TABLE_FILE"] = "../v.parquet"
+    write_application(project, expression)
+    for file, text in files.items():
+        project.write(file, text)
+    project.run("exp", "main", code=0)
+    project.write("../unrelated.txt", "1")
+    assert verbs(project)["it"] == "adopt"
+    project.write(changed, "N = 22")
+    [(verb, why)] = foreseen(project)["it"]
+    assert verb == "execute"
+    assert reason in why
+
+
+def test_a_programs_log_is_no_input_and_what_lies_beside_it_is(project):
+    write_application(
+        project, "__import__('subprocess').run('date >> run.log; date > last', shell=True, cwd='../tool')"
+    )
+    project.write("../tool/run.log", "before\n")
+    project.write("../tool/prompt.txt", "one")
+    project.run("exp", "main", code=0)
+    project.write("../tool/run.log", "cleared\n")
+    assert verbs(project)["it"] == "adopt"
+    project.write("../tool/prompt.txt", "two")
+    assert verbs(project)["it"] == "execute"
+
+
+def test_a_file_that_only_exists_may_be_edited_and_touched(project):
+    write_application(
+        project, "Path('NOTES.md').exists(), Path(__file__).resolve(), os.makedirs('out/a', exist_ok=True)"
+    )
+    project.write("NOTES.md", "one")
+    project.run("exp", "main", code=0)
+    project.write("NOTES.md", "another")
+    os.utime(project.root / "app.py")
+    assert verbs(project)["it"] == "adopt"
+
+
+def test_stat_is_wrapped_only_by_exp_and_behaves_as_before(project):
+    project.source("experiments/main.py", "experiment = Experiment()")
+    project.evals("""
+        import pickle
+
+        @evaluate("a", agent=noop())
+        async def _(c):
+            note(type(os.stat).__name__, "kinds.txt")
+            assert os.stat in os.supports_fd and pickle.loads(pickle.dumps(os.stat)) is os.stat
+            assert os.stat(path=".", follow_symlinks=False).st_ino == os.stat(os.open(".", os.O_RDONLY)).st_ino
+            assert not os.path.exists("a\\0b")
+    """)
+    project.run("run", code=0)
+    assert project.lines("kinds.txt") == ["builtin_function_or_method"]
+    project.run("exp", "main", code=0)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["app.STATE['mode'] = mode", "app.MODE = mode", "app.configure(mode)", "os.environ['MODE'] = mode"],
+)
+def test_what_another_body_sets_is_an_input_and_its_checks_are_not(project, setting):
+    project.source(
+        "app.py",
+        """
+        STATE, MODE = {}, ""
+
+        def configure(mode):
+            STATE["mode"] = mode
+
+        def agent(prompt):
+            return f"{STATE} {MODE} {os.getenv('MODE')}"
+        """,
+    )
+    project.source("experiments/main.py", "from app import agent\nexperiment = Experiment(agent=function(agent))")
+    project.evals(f"""
+        import app
+
+        @evaluate("setter")
+        async def _(c):
+            mode = "fast"
+            {setting}
+            expect(await c.send("q")).to_contain(mode)
+
+        @evaluate("other")
+        async def _(c):
+            assert await c.send("q")
+    """)
+    project.run("exp", "main", code=0)
+    project.edit("evals/a.eval.py", "to_contain", "to_match")
+    assert verbs(project)["other"] == "adopt"
+    project.edit("evals/a.eval.py", "fast", "slow")
+    assert foreseen(project)["other"] == [("execute", "changed: what the bodies in evals/a.eval.py set")]
+
+
+def test_a_library_that_the_eval_file_loads_is_an_input(project):
+    site = project.root.parent / "lib" / "site-packages"
+    project.env["PYTHONPATH"] = str(site)
+    project.write("../lib/site-packages/direct.py", "N = 1")
+    project.source("experiments/main.py", "experiment = Experiment()")
+    project.evals("""
+        import direct
+
+        @evaluate("it", agent=function(lambda prompt: str(direct.N)))
+        async def _(c):
+            assert await c.send("q")
+    """)
+    project.run("exp", "main", code=0)
+    project.write("../lib/site-packages/direct.py", "N = 22")
+    assert foreseen(project)["it"] == [("execute", "changed: the installed file direct.py")]
