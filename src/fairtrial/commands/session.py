@@ -12,6 +12,7 @@ from fairtrial.records.origins import OriginLookup
 from fairtrial.reporting.progress import Progress
 from fairtrial.reporting.terminal import Terminal
 from fairtrial.reuse.watch import Watch
+from fairtrial.sandboxes._bubblewrap import probe_ahead
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Session:
     def plan(self, request: Request) -> Plan:
         if request.kind == "exp":
             self.watch.prepare_for_adoption()
+        probe_ahead()
         return plan_for(self.root, request)
 
     async def unless_interrupted(self, task: asyncio.Future[None]) -> None:

@@ -39,6 +39,7 @@ class Memo:
         if self._is_changed:
             draft = self._file.with_name(f"{self._file.name}.{os.getpid()}")
             with suppress(OSError):
+                draft.parent.mkdir(parents=True, exist_ok=True)
                 draft.write_bytes(msgspec.msgpack.encode(self._known))
                 draft.replace(self._file)
             self._is_changed = False

@@ -21,7 +21,7 @@ from fairtrial.sandboxes.folders import fresh_folder, move_parts
 from fairtrial.sandboxes.fork_server import ForkServer, Mount
 from fairtrial.sandboxes.guests import GUEST_ARGUMENTS, Guest, start_guest
 from fairtrial.sandboxes.limits import default_quota, size_in_bytes
-from fairtrial.sandboxes.programs import ask_program
+from fairtrial.sandboxes.programs import ask_ahead, ask_program
 
 INSTALL = "sudo apt-get install bubblewrap (or: sudo dnf install bubblewrap)"
 _UPPER = "/run/fairtrial/changed"
@@ -147,9 +147,25 @@ def _arguments(mounts: Sequence[Mount]) -> list[str]:
 
 
 @cache
+def probe_ahead() -> None:
+    """Nearly every plan needs these two answers, which can come while the project loads."""
+    if sys.platform == "linux":
+        ask_ahead(*_trial_command())
+        ask_ahead(*_node_question())
+
+
+def _node_question() -> list[str]:
+    return [shutil.which("node") or "node", "--version"]
+
+
+def _trial_command() -> list[str]:
+    return [*_command(), *_USER, "/bin/sh", "-c", ":"]
+
+
+@cache
 def host_versions() -> dict[str, str]:
     """The host's toolchains are part of a sandbox that borrows them."""
-    found, node = ask_program("node", "--version")
+    found, node = ask_program(*_node_question())
     system = f"{sys.platform} {platform.machine()}"
     return {"system": system, "python": platform.python_version(), "node": node if found else "none"}
 
@@ -172,7 +188,7 @@ def _problem() -> str | None:
         return "bubblewrap runs only on Linux. Use docker() or podman()."
     if not shutil.which("bwrap"):
         return f"bubblewrap is not installed. Install it with: {INSTALL}"
-    works, complaint = ask_program(*_command(), *_USER, "/bin/sh", "-c", ":")
+    works, complaint = ask_program(*_trial_command())
     if works:
         return None
     return (

@@ -12,9 +12,11 @@ from fairtrial.core.trees import remove_tree
 
 
 def cache_folder() -> Path:
+    if chosen := os.environ.get("FAIRTRIAL_CACHE_DIR"):
+        return Path(chosen).resolve()
     import platformdirs
 
-    return Path(os.environ.get("FAIRTRIAL_CACHE_DIR") or platformdirs.user_cache_dir("fairtrial")).resolve()
+    return Path(platformdirs.user_cache_dir("fairtrial")).resolve()
 
 
 def section(name: str) -> Path:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,12 +38,28 @@ async def run_program(cause: Cause, *argv: str | Path, env: Mapping[str, str] | 
     return out.decode(errors="replace").strip()
 
 
+_asked_ahead: dict[tuple[str | Path, ...], subprocess.Popen[str]] = {}
+
+
+def ask_ahead(*argv: str | Path) -> None:
+    """Start a question that `ask_program` will probably put, so that its answer is ready by then."""
+    with suppress(OSError):
+        _asked_ahead[argv] = _start_question(argv)
+
+
+def _start_question(argv: Sequence[str | Path]) -> subprocess.Popen[str]:
+    pipe = subprocess.PIPE
+    return subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True, errors="replace")
+
+
 def ask_program(*argv: str | Path, timeout: float = 20) -> tuple[bool, str]:
     """Put a quick question to a program. Returns whether it succeeded, and its answer or complaint."""
     try:
-        done = subprocess.run(
-            argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=timeout
-        )
+        with _asked_ahead.pop(argv, None) or _start_question(argv) as process:
+            try:
+                answer, complaint = process.communicate(timeout=timeout)
+            finally:
+                process.kill()
     except (OSError, subprocess.TimeoutExpired) as error:
         return False, str(error)
-    return done.returncode == 0, (done.stderr if done.returncode else done.stdout).strip()
+    return process.returncode == 0, (complaint if process.returncode else answer).strip()
