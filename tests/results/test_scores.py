@@ -76,7 +76,7 @@ def test_a_score_that_falls_shows_in_a_comparison_and_between_runs(project):
         ("quality", "lower"),
         ("errors", "higher"),
     ]
-    assert "quality 0.91 → 0.56: lower, which is worse" in project.run("compare", "--fail-on-regression", code=1).out
+    assert "-0.35 in quality (" in project.run("compare", "--fail-on-regression", code=1).out
 
 
 def test_each_case_needs_a_pass_under_any_and_is_a_test_in_junit(project):
