@@ -93,7 +93,7 @@ def test_only_whole_finished_runs_are_a_base(project):
     assert "on &lt;b&gt;new" in stopped
 
 
-def test_a_filtered_head_lacks_results_and_a_deleted_evaluation_does_not(project):
+def test_a_filtered_head_lacks_results_and_so_does_one_that_deletes_an_evaluation(project):
     for name in ("kept", "other"):
         declare(project, name, cases=1)
     commit(project)
@@ -104,7 +104,8 @@ def test_a_filtered_head_lacks_results_and_a_deleted_evaluation_does_not(project
     git(project, "rm", "evals/other.eval.py")
     commit(project)
     project.run("run", code=0)
-    assert "Only in base: other/it" in project.run(*AGAINST, code=0).out
+    project.run(*AGAINST, code=3)
+    assert "Only in base: other/it" in project.run(*AGAINST, "--allow-missing", "other/*", code=0).out
 
 
 def test_second_tries_make_no_flip(project):
@@ -241,3 +242,77 @@ def test_harm_leads_and_then_a_gain_and_then_the_gated_score(project, head, lead
     project.run("run", code=0)
     project.run("run", env=head, code=0)
     assert project.run("compare", "--json", code=0).json["rows"][0]["leadsWith"] == lead
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lost"),
+    [
+        ("range(3)", "range(1)", "2 cases of a/it"),
+        ("'mn'", "'m'", "a/it (n/empty"),
+        ("c.score('s', 1)", "assert True", "the score s of a/it"),
+        ("@evaluate('it'", "@evaluate.skip('it'", "evaluation a/it"),
+        ("@evaluate('it'", "@evaluate('renamed'", "evaluation a/it"),
+    ],
+)
+def test_what_the_head_drops_must_be_named(project, old, new, lost):
+    declare(project, "kept", cases=1)
+    project.evals("""
+        @evaluate('it', agent=[function(echo, id=name) for name in 'mn'], cases=[{"key": n} for n in range(3)])
+        async def _(c, case):
+            c.score('s', 1)
+    """)
+    commit(project)
+    project.run("run", code=0)
+    git(project, "switch", "-c", "change")
+    project.edit("evals/a.eval.py", old, new)
+    commit(project)
+    project.run("run", code=0)
+    for command in (AGAINST, GATE):
+        gaps = project.run(*command, "--allow-missing", "kept/it", "--json", code=3).json["gaps"]
+        assert lost in gaps[0] and "--allow-missing a/it" in gaps[0]
+        project.run(*command, "--allow-missing", "a/it", code=0)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "name", "file"),
+    [
+        (["exp", "x"], ["exp", "x/one"], "x/two", "experiments/x/two.py"),
+        (["exp", "x/two"], ["run"], "x/two", "experiments/x/two.py"),
+        (["run"], ["run", "kept"], "other/it", "evals/other.eval.py"),
+    ],
+)
+def test_what_the_base_ran_only_at_an_older_commit(project, earlier, later, name, file):
+    for each in ("kept", "other"):
+        declare(project, each, cases=1)
+    for each in ("one", "two"):
+        project.source(f"experiments/x/{each}.py", "experiment = Experiment()")
+    for command in (earlier, later, later):
+        commit(project)
+        project.run(*command, code=0)
+
+    git(project, "switch", "-c", "change")
+    commit(project)
+    project.run(*later, code=0)
+    assert f"{name} ran on main and has no run at this commit" in project.run(*AGAINST, code=3).out
+    project.run(*earlier, code=0)
+    assert f"{name} has results on main only at the older commit" in project.run(*AGAINST, code=3).out
+    project.run(*AGAINST, "--allow-missing", name, code=0)
+
+    # What the base itself has removed is not asked of the head.
+    git(project, "switch", "main")
+    git(project, "rm", file)
+    commit(project)
+    project.run(*later, code=0)
+    git(project, "switch", "-c", "next")
+    project.run(*later, code=0)
+    project.run(*AGAINST, code=0)
+
+
+def test_a_base_that_was_cut_short_is_not_replaced_by_an_older_one(project):
+    project.evals(LEVELS)
+    for level, flags in (("0", []), ("1", ["--max-attempts", 3])):
+        commit(project)
+        project.run("run", *flags, env={"LEVEL": level})
+    git(project, "switch", "-c", "change")
+    project.run("run", env={"LEVEL": "0"}, code=0)
+    assert "only at the older commit" in project.run(*AGAINST, code=3).out

@@ -13,12 +13,14 @@ from fairtrial.results.two_runs import Match, RunComparison, compare_matches, co
 from fairtrial.results.verdict import verdict_of
 
 
-def two_runs(root: Path, base: str, head: str, fail_on_regression: bool) -> RunComparison:
+def two_runs(
+    root: Path, base: str, head: str, fail_on_regression: bool, may_be_missing: Sequence[str]
+) -> RunComparison:
     runs = [_read(find_run(root, name)) for name in (base, head)]
     for run in runs:
         if fail_on_regression and run.failed_in:
             raise UsageError(f"{run.id} ran only what had failed, so it cannot show a regression. Name two full runs.")
-    return compare_runs(*runs)
+    return compare_runs(runs[0], runs[1], may_be_missing)
 
 
 def against_branch(root: Path, branch: str, may_be_missing: Sequence[str]) -> RunComparison:
@@ -36,8 +38,8 @@ def against_branch(root: Path, branch: str, may_be_missing: Sequence[str]) -> Ru
         source = new or old
         assert source
         evaluation = evaluations[source.run.id, source.part.evaluation]
-        matches.append(Match(evaluation, _cells(evaluations, old), _cells(evaluations, new)))
-    result = compare_matches(base, head, matches, (choice.branch, here.commit[:7]))
+        matches.append(Match(evaluation, _cells(evaluations, old), _cells(evaluations, new), source.part.series.suite))
+    result = compare_matches(base, head, matches, (choice.branch, here.commit[:7]), may_be_missing)
     result.against = choice.branch
     result.gaps = choice.gaps + result.gaps
     return result

@@ -12,6 +12,7 @@ from fairtrial.commands.conducting import conduct
 from fairtrial.commands.outputs import Outputs, show_result
 from fairtrial.commands.session import Session
 from fairtrial.core.errors import InfraError, UsageError
+from fairtrial.planning.declared import note_declared
 from fairtrial.planning.estimates import Forecast, forecast
 from fairtrial.planning.plan import Plan
 from fairtrial.planning.readiness import needs_sandbox
@@ -31,6 +32,7 @@ from fairtrial.running.ordering import already_decided
 
 async def start(session: Session, request: Request, outputs: Outputs) -> int:
     present = Present(_new_plan(session, request), session.watch)
+    note_declared(present.stored, present.plan)
     with claimed(present.plan, session.progress.note):
         actions = await _actions(session, present) if request.kind == "exp" else {}
         result = await conduct(session, present, actions)

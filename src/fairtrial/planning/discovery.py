@@ -15,6 +15,7 @@ from fairtrial.planning.root import CONFIG
 
 _NEVER_SEARCHED = ("node_modules", "__pycache__", "site-packages")
 _OTHER_LANGUAGES = (".eval.ts", ".eval.tsx", ".eval.mts", ".eval.js", ".eval.mjs")
+_EXPERIMENTS = "experiments/**/*.py"
 
 
 def load_config(root: Path) -> Config:
@@ -86,10 +87,19 @@ def _declared_in(file: Path, name: str, root: Path) -> list[Evaluation]:
     return collection.evaluations
 
 
+def experiment_names(root: Path) -> list[str]:
+    """The id that each file under experiments/ would have. None is imported, so helpers are among them."""
+    return [_experiment_id(relative(str(file), root)) for file in _files(root, _EXPERIMENTS)]
+
+
+def _experiment_id(file: str) -> str:
+    return file.removeprefix("experiments/").removesuffix(".py")
+
+
 def load_experiments(root: Path) -> list[Experiment]:
     """A file with no Experiment in it is a helper."""
     experiments = []
-    for file in _files(root, "experiments/**/*.py"):
+    for file in _files(root, _EXPERIMENTS):
         name = relative(str(file), root)
         with explained(file, root):
             values = vars(load_file(file, root))
@@ -103,6 +113,6 @@ def load_experiments(root: Path) -> list[Experiment]:
             continue
         if experiment.id:
             raise UsageError(f"{name}:1: its experiment is the very one that {experiment.file} has.")
-        experiment.file, experiment.id = name, name.removeprefix("experiments/").removesuffix(".py")
+        experiment.file, experiment.id = name, _experiment_id(name)
         experiments.append(experiment)
     return sorted(experiments, key=lambda each: each.id)

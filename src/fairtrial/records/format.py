@@ -187,6 +187,10 @@ class StoredPlan(Data):
     origin: Origin | None = None
     suites: list[str] = []
     """All that the application declares, whether or not they were run."""
+    unselected: list[str] = []
+    """The ids of the project's other evaluations, but for those that are skipped."""
+    experiments: list[str] = []
+    """All that the project has, whether or not they were run."""
 
     @property
     def size(self) -> int:

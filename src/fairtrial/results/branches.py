@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from fairtrial.core.errors import UsageError, did_you_mean
 from fairtrial.records.format import Origin, Request, StoredEvaluation, StoredPlan
 from fairtrial.records.origins import OriginLookup, tracks_any
 from fairtrial.records.record import read_plan, runs_folder
+from fairtrial.results.allowances import how_to_allow, is_allowed
 from fairtrial.results.index import read_index
 
 _RUNS = """
@@ -64,8 +64,24 @@ class Part(NamedTuple):
 class Source(NamedTuple):
     run: Run
     request: Request
-    declared_suites: list[str]
     part: Part
+
+    def is_in(self, patterns: Sequence[str]) -> bool:
+        return is_allowed(patterns, *self.part.identity)
+
+
+class Declared(NamedTuple):
+    """What a branch still has."""
+
+    suites: set[str]
+    experiments: set[str]
+    evaluations: set[str]
+
+    def has(self, part: Part) -> bool:
+        suite, experiment, evaluation = part.identity
+        if suite:
+            return suite in self.suites
+        return evaluation in self.evaluations and (experiment is None or experiment in self.experiments)
 
 
 class Choice(NamedTuple):
@@ -131,8 +147,19 @@ def choose_runs(root: Path, here: Origin, branch: str, may_be_missing: Sequence[
         raise _no_base(runs, branch)
     matches, gone = _matches(base, head, expected)
     gaps = []
-    for name in _missing(gone, list(head.values()), may_be_missing):
-        gaps.append(f"{name} ran on {branch} and has no run at this commit.")
+    in_head = {part.series for part in head}
+    for source in (source for source in gone if not source.is_in(may_be_missing)):
+        what, name = _named(source.part, among=in_head)
+        gaps.append(f"{what} ran on {branch} and has no run at this commit. {how_to_allow(name)}")
+    newest = on_branch[0].origin.commit
+    current = {part.series for part, source in base.items() if source.run.origin.commit == newest}
+    for source in _outdated(matches, expected, newest):
+        if not source.is_in(may_be_missing):
+            what, name = _named(source.part, among=current)
+            gaps.append(
+                f"{what} has results on {branch} only at the older commit {source.run.origin.commit[:7]}, "
+                f"and none at {newest[:7]}. {how_to_allow(name)}"
+            )
     for old, new in matches:
         # It is not new, so it cannot pass for lack of a base.
         if old is None and new.part in expected:
@@ -175,7 +202,7 @@ def _sources(root: Path, run: Run) -> list[Source]:
     # The index may still list a run whose plan has since been damaged.
     with suppress(UsageError):
         plan = read_plan(runs_folder(root) / run.id)
-        return [Source(run, plan.request, plan.suites, part) for part in _whole_parts(plan)]
+        return [Source(run, plan.request, part) for part in _whole_parts(plan)]
     return []
 
 
@@ -214,6 +241,7 @@ def _expected(root: Path, runs: Sequence[Run]) -> dict[Part, Source]:
     commits: dict[str, list[Run]] = {}
     for run in runs:
         commits.setdefault(run.origin.commit, []).append(run)
+    declared = _declared(root, runs)
     expected: dict[Part, Source] = {}
     newer_selection = None
     for own in commits.values():
@@ -223,25 +251,49 @@ def _expected(root: Path, runs: Sequence[Run]) -> dict[Part, Source]:
         if selection == newer_selection:
             break
         for source in sources:
-            expected.setdefault(source.part, source)
+            if declared.has(source.part):
+                expected.setdefault(source.part, source)
         if sources and all(each.run.is_finished for each in sources):
             if not any(map(_selection, sources)):
                 break
             newer_selection = selection
-    return expected | _suites_left_out(root, runs, expected)
+    return expected | _ran_earlier(root, runs, expected, declared)
 
 
-def _suites_left_out(root: Path, runs: Sequence[Run], expected: dict[Part, Source]) -> dict[Part, Source]:
-    """Those that the branch still declares, and last ran at an older commit."""
-    left_out = {suite for source in expected.values() for suite in source.declared_suites}
-    left_out -= {part.series.suite for part in expected}
-    found: dict[Part, Source] = {}
+def _declared(root: Path, runs: Sequence[Run]) -> Declared:
+    """By the newest commit that can tell. An application's run knows only of suites, and the others of none."""
+    declared = Declared(suites=set(), experiments=set(), evaluations=set())
+    telling: dict[bool, str] = {}
     for run in runs:
-        if not left_out:
-            break
-        sources = [source for source in _sources(root, run) if source.part.series.suite in left_out]
-        found |= {source.part: source for source in sources}
-        left_out -= {source.part.series.suite for source in sources}
+        with suppress(UsageError):
+            plan = read_plan(runs_folder(root) / run.id)
+            is_app = plan.request.kind == "app"
+            parts = list(_whole_parts(plan))
+            if not parts or telling.setdefault(is_app, run.origin.commit) != run.origin.commit:
+                continue
+            declared.suites.update(plan.suites)
+            declared.experiments.update(plan.experiments, filter(None, (part.series.experiment for part in parts)))
+            declared.evaluations.update(plan.unselected, (each.id for each in plan.evaluations if each.cells))
+    return declared
+
+
+def _ran_earlier(
+    root: Path, runs: Sequence[Run], expected: dict[Part, Source], declared: Declared
+) -> dict[Part, Source]:
+    """What the branch still declares, and last ran at an older commit."""
+    found: dict[Part, Source] = {}
+    known = {part.identity for part in expected}
+    ran_whole: set[tuple[str | None, str | None]] = set()
+    for run in runs:
+        sources = _sources(root, run)
+        for source in sources:
+            part = source.part
+            # A newer run with no filter shows all that its suite or experiment still covers.
+            if part.identity not in known and part.identity[:2] not in ran_whole and declared.has(part):
+                known.add(part.identity)
+                found[part] = source
+        if run.is_finished:
+            ran_whole.update(source.part.identity[:2] for source in sources if not _selection(source))
     return found
 
 
@@ -268,20 +320,18 @@ def _matches(
     return matches, [source for sources in left.values() for source in sources]
 
 
-def _missing(gone: Sequence[Source], head: Sequence[Source], may_be_missing: Sequence[str]) -> list[str]:
-    """An evaluation that the head would have run, had it still been there, is removed and not missing."""
-    selections: dict[Series, set[tuple[str, ...]]] = {}
-    for source in head:
-        selections.setdefault(source.part.series, set()).add(_selection(source))
-    missing = []
-    for source in gone:
-        series, evaluation = source.part
-        if any(
-            fnmatchcase(name, each) or name == each for name in (series.name, evaluation) for each in may_be_missing
-        ):
-            continue
-        if series not in selections:
-            missing.append(series.description)
-        elif selections[series].isdisjoint({(), _selection(source)}):
-            missing.append(f"The evaluation {evaluation}")
-    return missing
+def _outdated(
+    matches: Sequence[tuple[Source | None, Source]], expected: dict[Part, Source], newest: str
+) -> Iterator[Source]:
+    """The branch may have improved since, and a head that undoes that would look no worse."""
+    identities = {part.identity for part in expected}
+    for old, _ in matches:
+        if old and old.run.origin.commit != newest and old.part.identity in identities:
+            yield old
+
+
+def _named(part: Part, among: set[Series]) -> tuple[str, str]:
+    """In words and for --allow-missing: the evaluation, or its series when all of that is lacking."""
+    if part.series in among:
+        return f"The evaluation {part.evaluation}", part.evaluation
+    return part.series.description, part.series.name

@@ -10,6 +10,7 @@ from fairtrial.core.errors import UsageError
 from fairtrial.core.text import plural
 from fairtrial.core.turns import Data
 from fairtrial.records.format import Attempt
+from fairtrial.results.allowances import how_to_allow, is_allowed
 from fairtrial.results.comparisons import Arm, Pair, compare_pairs, pooled
 from fairtrial.results.gates import was_not_needed
 from fairtrial.results.leads import leading_measure
@@ -86,31 +87,45 @@ class Match(NamedTuple):
     evaluation: EvaluationResult
     base: Sequence[CellResult]
     head: Sequence[CellResult]
+    suite: str | None
 
 
-def compare_runs(base: RunResult, head: RunResult) -> RunComparison:
+def compare_runs(base: RunResult, head: RunResult, may_be_missing: Sequence[str]) -> RunComparison:
     if base.id == head.id:
         raise UsageError(f"BASE and HEAD are the same run, {base.id}.")
     before = {each.id: each for each in base.evaluations}
     matches = []
     for evaluation in head.evaluations:
         old = before.pop(evaluation.id, None)
-        matches.append(Match(evaluation, old.cells if old else [], evaluation.cells))
-    matches += [Match(evaluation, evaluation.cells, []) for evaluation in before.values()]
-    result = compare_matches([base], [head], matches, (base.id, head.id))
+        matches.append(Match(evaluation, old.cells if old else [], evaluation.cells, base.suite))
+    matches += [Match(evaluation, evaluation.cells, [], base.suite) for evaluation in before.values()]
+    result = compare_matches([base], [head], matches, (base.id, head.id), may_be_missing)
     if not result.rows:
         raise UsageError(f"The runs {base.id} and {head.id} have no evaluation and cell in common.")
+    for match in matches:
+        if not match.head and not head.failed_in:
+            for cell in match.base:
+                result.gaps += _dropped([f"the evaluation {match.evaluation.id}"], match, cell, may_be_missing)
+    result.gaps = list(dict.fromkeys(result.gaps))
     return result
 
 
 def compare_matches(
-    base: Sequence[RunResult], head: Sequence[RunResult], matches: Sequence[Match], labels: tuple[str, str]
+    base: Sequence[RunResult],
+    head: Sequence[RunResult],
+    matches: Sequence[Match],
+    labels: tuple[str, str],
+    may_be_missing: Sequence[str],
 ) -> RunComparison:
-    """`labels` are what the effect over all evaluations calls the base and the head."""
+    """`labels` are what the effect over all evaluations calls the base and the head.
+
+    Whether the head may lack a whole evaluation is for the caller to say.
+    """
     evaluations, pairs, compared, shared = [], [], set(), 0
     are_controls: list[bool] = []
     only_in_base: list[str] = []
     only_in_head: list[str] = []
+    dropped: list[str] = []
     gaps = [gap for run in head for gap in gaps_in_run(run)]
     for match in matches:
         for old, new in _matching_cells(match):
@@ -121,7 +136,9 @@ def compare_matches(
             compared |= {id(old), id(new)}
             shared += same
             name = match.evaluation.id
-            only_in_base += _cases_of_one_side(name, old, new) + scores_of_one_side(name, pair, pair.control)
+            lost = _cases_of_one_side(name, old, new) + scores_of_one_side(name, pair, pair.control)
+            only_in_base += lost
+            dropped += _dropped(lost, match, old, may_be_missing)
             only_in_head += _cases_of_one_side(name, new, old) + scores_of_one_side(name, pair, pair.variant)
             gaps += gaps_in_pair(name, pair)
             if not same and not pair.variant.cases:
@@ -140,12 +157,18 @@ def compare_matches(
     if len(rows) > 1:
         for pool, cell in zip(pools, (None, "controls"), strict=False):
             regressions += regressions_in(pool, None, cell)
-    for evaluation, olds, news in matches:
-        only_in_base += [f"{evaluation.id} ({cell.label})" for cell in olds if id(cell) not in compared]
+    for match in matches:
+        evaluation, olds, news = match.evaluation, match.base, match.head
+        for old in (cell for cell in olds if id(cell) not in compared):
+            only_in_base.append(f"{evaluation.id} ({old.label})")
+            if news:
+                dropped += _dropped([f"the cell {only_in_base[-1]}"], match, old, may_be_missing)
         only_in_head += [f"{evaluation.id} ({cell.label})" for cell in news if id(cell) not in compared]
         if all(any(id(cell) not in compared for cell in side) for side in (olds, news)):
             gaps.append(f"The cells of {evaluation.id} changed, and it is not clear which follows which.")
         gaps += [gap for cell in news for gap in gaps_in_cell(evaluation.id, cell)]
+    if not any(run.failed_in for run in head):
+        gaps += dict.fromkeys(dropped)
     if not shared and not overall.variant_counts.total:
         gaps.append("The base and the head have no case in common, so nothing was compared.")
     stopped_early = any(was_not_needed(each) for pair in pairs for arm in pair for each in arm.attempts())
@@ -168,6 +191,14 @@ def compare_matches(
         head_runs=list(map(_compared_run, head)),
         stopped_early=stopped_early,
     )
+
+
+def _dropped(lost: Sequence[str], match: Match, base: CellResult, may_be_missing: Sequence[str]) -> list[str]:
+    """To stop running what would fail must not be a way to pass."""
+    name = match.evaluation.id
+    if is_allowed(may_be_missing, match.suite, base.experiment, name):
+        return []
+    return [f"The head lacks {each}, which the base has. {how_to_allow(name)}" for each in lost]
 
 
 def _cases_of_one_side(evaluation: str, cell: CellResult, other: CellResult) -> list[str]:
