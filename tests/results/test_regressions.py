@@ -267,10 +267,10 @@ def test_what_the_head_drops_must_be_named(project, old, new, lost):
     project.edit("evals/a.eval.py", old, new)
     commit(project)
     project.run("run", code=0)
-    for command in (AGAINST, GATE):
-        gaps = project.run(*command, "--allow-missing", "kept/it", "--json", code=3).json["gaps"]
-        assert lost in gaps[0] and "--allow-missing a/it" in gaps[0]
-        project.run(*command, "--allow-missing", "a/it", code=0)
+    gaps = project.run(*AGAINST, "--allow-missing", "kept/it", "--json", code=3).json["gaps"]
+    assert lost in gaps[0] and "--allow-missing a/it" in gaps[0]
+    project.run(*AGAINST, "--allow-missing", "a/it", code=0)
+    assert project.run(*GATE, "--json", code=0).json["onlyInBase"]
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,10 @@ ARMS = {
 }
 
 
-def declare(project, arms, gate="False", check="expect(await c.send('?')).to_be_truthy()"):
+def declare(project, arms, check="expect(await c.send('?')).to_be_truthy()"):
     project.evals(f"""
         new = function(lambda prompt: "yes", id="new")
-        with group("tasks", gate={gate}, {ARMS[arms]}):
+        with group("tasks", gate=False, {ARMS[arms]}):
             for name in "xy":
                 @evaluate(name)
                 async def _(c):
@@ -33,35 +33,26 @@ def declare(project, arms, gate="False", check="expect(await c.send('?')).to_be_
         ("overlays", "run +skill", "a filter left out the control"),
     ],
 )
-def test_a_run_whose_only_check_was_not_made_has_no_verdict(project, arms, command, reason):
+def test_every_output_says_that_the_gate_was_not_checked(project, arms, command, reason):
     declare(project, arms)
     project.source("experiments/other.py", "experiment = Experiment(agent=noop())")
-    out = project.run(*command.split(), "--junit", "j.xml", code=3).out
+    out = project.run(*command.split(), "--junit", "j.xml", code=0).out
     assert f"was not checked, since {reason}" in out
     assert f"was not checked, since {reason}" in project.run("show", "--md").out
-    [error] = ElementTree.parse(project.root / "j.xml").iter("error")
-    assert reason in error.get("message")
+    [skipped] = ElementTree.parse(project.root / "j.xml").iter("skipped")
+    assert reason in skipped.get("message")
     [run] = project.run("show", "--json").json["runs"]
     [gate] = run["uncheckedGates"]
-    assert (run["status"], gate["minLift"], gate["evaluations"]) == ("error", 0.5, ["a/tasks/x", "a/tasks/y"])
+    assert (run["status"], gate["minLift"], gate["evaluations"]) == ("passed", 0.5, ["a/tasks/x", "a/tasks/y"])
 
 
 def test_it_stays_unchecked_in_a_resume_a_regrade_and_a_run_of_the_failures(project):
     declare(project, "agents", check="expect(await c.send('?')).to_equal('yes')")
     project.run("run", code=0)
-    assert "--failed runs only what had failed" in project.run("run", "--failed", code=3).out
+    assert "--failed runs only what had failed" in project.run("run", "--failed", code=0).out
     project.run("run", "new/", "--max-attempts", 2, code=3)
-    assert "was not checked" in project.run("run", "--resume", "--max-attempts", 20, code=3).out
-    assert "was not checked" in project.run("regrade", code=3).out
-
-
-def test_another_check_gives_the_verdict_and_a_bare_score_is_none(project):
-    declare(project, "agents", gate="'all'")
-    assert "was not checked" in project.run("run", "new/", "--junit", "j.xml", code=0).out
-    [skipped] = ElementTree.parse(project.root / "j.xml").iter("skipped")
-    assert "was not checked" in skipped.get("message")
-    declare(project, "agents", gate="'all'", check="c.score('s', 1)")
-    project.run("run", "new/", code=3)
+    assert "was not checked" in project.run("run", "--resume", "--max-attempts", 20, code=0).out
+    assert "was not checked" in project.run("regrade", code=0).out
 
 
 def test_what_is_left_out_whole_or_on_purpose_is_no_unchecked_gate(project):

@@ -122,7 +122,7 @@ def view(call: "Invocation") -> int:
     "--allow-missing",
     multiple=True,
     metavar="NAME",
-    help="This suite, experiment or evaluation may lack results, or some of them. Repeatable, and * matches any text.",
+    help="With --against: this suite, experiment or evaluation need not have run. Repeatable, and * matches any text.",
 )
 @click.option(
     "--fail-on-regression", is_flag=True, help="Exit 1 if HEAD is shown to be worse, and 3 if results are missing."
@@ -140,9 +140,9 @@ def compare(call: "Invocation") -> int:
 
     flags, md = call.flags, _markdown(call)
     if flags["against"] is None:
-        result = compare.two_runs(
-            call.root, flags["base"], flags["head"], flags["fail_on_regression"], flags["allow_missing"]
-        )
+        if flags["allow_missing"]:
+            raise UsageError("--allow-missing needs --against BRANCH.")
+        result = compare.two_runs(call.root, flags["base"], flags["head"], flags["fail_on_regression"])
     elif _is_given("base"):
         raise UsageError("--against finds the runs of both sides itself, so it takes no BASE or HEAD.")
     else:

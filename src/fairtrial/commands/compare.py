@@ -13,14 +13,12 @@ from fairtrial.results.two_runs import Match, RunComparison, compare_matches, co
 from fairtrial.results.verdict import verdict_of
 
 
-def two_runs(
-    root: Path, base: str, head: str, fail_on_regression: bool, may_be_missing: Sequence[str]
-) -> RunComparison:
+def two_runs(root: Path, base: str, head: str, fail_on_regression: bool) -> RunComparison:
     runs = [_read(find_run(root, name)) for name in (base, head)]
     for run in runs:
         if fail_on_regression and run.failed_in:
             raise UsageError(f"{run.id} ran only what had failed, so it cannot show a regression. Name two full runs.")
-    return compare_runs(runs[0], runs[1], may_be_missing)
+    return compare_runs(runs[0], runs[1])
 
 
 def against_branch(root: Path, branch: str, may_be_missing: Sequence[str]) -> RunComparison:

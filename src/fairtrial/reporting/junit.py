@@ -41,12 +41,7 @@ def junit(results: Results) -> bytes:
         for gate in run.unchecked_gates:
             name = f"min_lift of {', '.join(gate.variants)} against {gate.control}"
             test = _add(suite, "testcase", classname="fairtrial", name=name)
-            _add(
-                test,
-                "error" if gate.is_only_check else "skipped",
-                message=words.unchecked_text(gate),
-                type="not checked",
-            )
+            _add(test, "skipped", message=words.unchecked_text(gate), type="not checked")
         for message in _run_errors(run):
             _add(_add(suite, "testcase", classname="fairtrial", name="run"), "error", message=message, type=run.status)
     for element in (root, *root):
@@ -58,8 +53,7 @@ def junit(results: Results) -> bytes:
 
 def _run_errors(run: RunResult) -> list[str]:
     """A run that exits with an error must not read as green."""
-    is_unchecked = any(gate.is_only_check for gate in run.unchecked_gates)
-    explained = run.errors or is_unchecked or any(each.outcome == "infra error" for each in run.evaluations)
+    explained = run.errors or any(each.outcome == "infra error" for each in run.evaluations)
     if run.status in ("cancelled", "stopped") or (run.status == "error" and not explained):
         return [*run.errors, words.stop_text(run) or "A cell has no counted attempt."]
     return run.errors

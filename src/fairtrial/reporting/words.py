@@ -183,8 +183,6 @@ def _min_lift_text(min_lift: float, on: str) -> str:
 def unchecked_text(gate: UncheckedGate) -> str:
     arms = f"{', '.join(gate.variants)} against {gate.control}"
     text = f"The {_min_lift_text(gate.min_lift, gate.on)} for {arms} was not checked, since {gate.reason}."
-    if gate.is_only_check:
-        return f"{text} It is the only check of {_some(gate.evaluations)}, so the run cannot pass."
     return f"{text} Only the other gates judge {_some(gate.evaluations)}."
 
 

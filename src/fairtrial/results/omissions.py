@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-from fairtrial.core.measures import PASS
 from fairtrial.records.format import StoredEvaluation
-from fairtrial.results.shapes import EvaluationResult, Omission, UncheckedGate
+from fairtrial.results.shapes import Omission, UncheckedGate
 
 
-def unchecked_gates(stored: Sequence[StoredEvaluation], results: Sequence[EvaluationResult]) -> list[UncheckedGate]:
+def unchecked_gates(stored: Sequence[StoredEvaluation]) -> list[UncheckedGate]:
     """Evaluations that lost the same gate in the same way are listed together."""
     gates: dict[object, UncheckedGate] = {}
-    for plan, result in zip(stored, results, strict=True):
+    for plan in stored:
         for group in plan.comparisons:
             if group.is_made or group.min_lift is None:
                 continue
@@ -21,11 +20,10 @@ def unchecked_gates(stored: Sequence[StoredEvaluation], results: Sequence[Evalua
                 on=group.on,
                 min_lift=group.min_lift,
                 reason=group.omission,
-                is_only_check=not _has_another_check(result),
             )
-            gate = gates.setdefault((*group.arms, gate.on, gate.min_lift, gate.reason, gate.is_only_check), gate)
-            if result.id not in gate.evaluations[-1:]:
-                gate.evaluations.append(result.id)
+            gate = gates.setdefault((*group.arms, gate.on, gate.min_lift, gate.reason), gate)
+            if plan.id not in gate.evaluations[-1:]:
+                gate.evaluations.append(plan.id)
     return list(gates.values())
 
 
@@ -37,15 +35,3 @@ def omissions(stored: Sequence[StoredEvaluation]) -> list[Omission]:
             if group.omission and (group.is_made or group.min_lift is None):
                 by_reason.setdefault(group.omission, []).append(plan.id)
     return [Omission(evaluations=evaluations, reason=reason) for reason, evaluations in by_reason.items()]
-
-
-def _has_another_check(result: EvaluationResult) -> bool:
-    """A gate on the pass rate checks nothing in a body that only scores."""
-    if any(comparison.gate for comparison in result.comparisons):
-        return True
-    for cell in result.cells:
-        if any(gate.on != PASS for gate in cell.gates):
-            return True
-        if cell.gate is not False and any(each.assertions or each.outcome == "fail" for each in cell.attempts):
-            return True
-    return False

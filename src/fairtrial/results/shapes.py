@@ -171,8 +171,6 @@ class UncheckedGate(Data):
     on: str
     min_lift: float
     reason: str
-    is_only_check: bool
-    """Nothing else judged these evaluations, so the run has no full verdict."""
 
 
 class Omission(Data):

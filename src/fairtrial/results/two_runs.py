@@ -90,7 +90,8 @@ class Match(NamedTuple):
     suite: str | None
 
 
-def compare_runs(base: RunResult, head: RunResult, may_be_missing: Sequence[str]) -> RunComparison:
+def compare_runs(base: RunResult, head: RunResult) -> RunComparison:
+    """The user has picked these two, so what only one of them has is just listed."""
     if base.id == head.id:
         raise UsageError(f"BASE and HEAD are the same run, {base.id}.")
     before = {each.id: each for each in base.evaluations}
@@ -99,14 +100,9 @@ def compare_runs(base: RunResult, head: RunResult, may_be_missing: Sequence[str]
         old = before.pop(evaluation.id, None)
         matches.append(Match(evaluation, old.cells if old else [], evaluation.cells, base.suite))
     matches += [Match(evaluation, evaluation.cells, [], base.suite) for evaluation in before.values()]
-    result = compare_matches([base], [head], matches, (base.id, head.id), may_be_missing)
+    result = compare_matches([base], [head], matches, (base.id, head.id), may_be_missing=["*"])
     if not result.rows:
         raise UsageError(f"The runs {base.id} and {head.id} have no evaluation and cell in common.")
-    for match in matches:
-        if not match.head and not head.failed_in:
-            for cell in match.base:
-                result.gaps += _dropped([f"the evaluation {match.evaluation.id}"], match, cell, may_be_missing)
-    result.gaps = list(dict.fromkeys(result.gaps))
     return result
 
 
@@ -167,8 +163,7 @@ def compare_matches(
         if all(any(id(cell) not in compared for cell in side) for side in (olds, news)):
             gaps.append(f"The cells of {evaluation.id} changed, and it is not clear which follows which.")
         gaps += [gap for cell in news for gap in gaps_in_cell(evaluation.id, cell)]
-    if not any(run.failed_in for run in head):
-        gaps += dict.fromkeys(dropped)
+    gaps += dict.fromkeys(dropped)
     if not shared and not overall.variant_counts.total:
         gaps.append("The base and the head have no case in common, so nothing was compared.")
     stopped_early = any(was_not_needed(each) for pair in pairs for arm in pair for each in arm.attempts())

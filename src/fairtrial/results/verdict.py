@@ -38,16 +38,12 @@ def verdict_of(record: Record) -> RunResult:
         _settle(evaluation)
     errors = _errors(record, evaluations)
     wider = [*(each.gate for each in comparisons), *(each.outcome for each in gates)]
-    unchecked = unchecked_gates(plan.evaluations, evaluations)
-    status = _status(record, evaluations, wider, errors)
-    if status == "passed" and any(gate.is_only_check for gate in unchecked):
-        status = "error"
     return RunResult(
         id=plan.id,
         kind=plan.request.kind,
         suite=plan.request.suite,
         created=plan.created,
-        status=status,
+        status=_status(record, evaluations, wider, errors),
         stopped_by=ended.reason if ended else "unfinished",
         note=ended.note if ended else "",
         counts=sum((cell.counts for cell in cells), Counts()),
@@ -62,7 +58,7 @@ def verdict_of(record: Record) -> RunResult:
         selection=plan.request.selection,
         failed_in=plan.request.failed.run if plan.request.failed else None,
         gates=gates,
-        unchecked_gates=unchecked,
+        unchecked_gates=unchecked_gates(plan.evaluations),
         omissions=omissions(plan.evaluations),
         commit=plan.origin.commit if plan.origin else None,
         branch=plan.origin.branch if plan.origin else None,

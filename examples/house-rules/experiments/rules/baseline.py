@@ -3,9 +3,5 @@ from evals.simulated import agent
 from fairtrial import Environment, Experiment
 
 experiment = Experiment(
-    description="No reminder",
-    agent=agent,
-    environment=Environment("plain", files={"price.py": ""}),
-    compare=None,
-    runs=10,
+    description="No reminder", agent=agent, environment=Environment("plain", files={"price.py": ""}), runs=10
 )

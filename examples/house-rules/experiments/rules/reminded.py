@@ -6,7 +6,6 @@ experiment = Experiment(
     description="A reminder in the prompt",
     agent=agent,
     environment=Environment("plain", files={"price.py": ""}),
-    compare=None,
     runs=10,
     flags={"reminder": "Remember the test."},
 )
