@@ -1,9 +1,10 @@
 """Inputs that are never opened by Python in this process."""
 
+import hashlib
 import os
 
 import pytest
-from support.reusing import foreseen, verbs
+from support.reusing import edited, foreseen, verbs
 
 POOL = """
 from concurrent.futures import ProcessPoolExecutor
@@ -34,6 +35,14 @@ INPUTS = {
     "a script's data": ("os.system('sh t.sh')", {"t.sh": "cat ../o.txt", "../o.txt": "1"}, "../o.txt", "o.txt"),
     "an index in a constant": ("INDEX", {"../index/a.bin": "1"}, "../index/a.bin", "index/a.bin"),
     "a new file in it": ("INDEX", {"../index/a.bin": "1"}, "../index/b.bin", "index/b.bin"),
+    "an index in an f-string": ("f'../shards/{prompt}.bin'", {"../shards/q.bin": "1"}, "../shards/q.bin", "q.bin"),
+    "an index that is joined on": (
+        "Path(__file__).parent.parent / 'shards' / prompt",
+        {"../shards/q.bin": "1"},
+        "../shards/q.bin",
+        "q.bin",
+    ),
+    "a new program": ("__import__('shutil').which('helper')", {}, "../bin/helper", "helper exists"),
     "a table in the settings": (
         "Path('app.yaml').read_text()",
         {"app.yaml": "table: ../t.parquet\n", "../t.parquet": "1"},
@@ -54,7 +63,7 @@ def write_application(project, expression):
 @pytest.mark.parametrize("name", INPUTS)
 def test_a_change_executes_again_by_name(project, name):
     expression, files, changed, reason = INPUTS[name]
-    project.env["TABLE_FILE"] = "../v.parquet"
+    project.env |= {"TABLE_FILE": "../v.parquet", "PATH": f"{project.root.parent}/bin:{os.environ['PATH']}"}
     write_application(project, expression)
     for file, text in files.items():
         project.write(file, text)
@@ -81,11 +90,10 @@ def test_a_programs_log_is_no_input_and_what_lies_beside_it_is(project):
 
 
 def test_a_file_that_only_exists_may_be_edited_and_touched(project):
-    write_application(
-        project, "Path('NOTES.md').exists(), Path(__file__).resolve(), os.makedirs('out/a', exist_ok=True)"
-    )
+    looks = "Path('NOTES.md').exists(), Path(__file__).resolve(), os.path.getmtime"
+    write_application(project, f"{looks}, os.path.isdir('out') or os.makedirs('out', exist_ok=True)")
     project.write("NOTES.md", "one")
-    project.run("exp", "main", code=0)
+    project.run("exp", "main", "--runs", 2, code=0)
     project.write("NOTES.md", "another")
     os.utime(project.root / "app.py")
     assert verbs(project)["it"] == "adopt"
@@ -106,11 +114,86 @@ def test_stat_is_wrapped_only_by_exp_and_behaves_as_before(project):
     project.run("run", code=0)
     assert project.lines("kinds.txt") == ["builtin_function_or_method"]
     project.run("exp", "main", code=0)
+    assert len(set(project.lines("kinds.txt"))) == 2
+
+
+def test_what_a_program_built_outside_is_an_input_once_it_is_edited(project):
+    build = "mkdir -p ../shards; test -f ../shards/a.bin || echo good > ../shards/a.bin; cat ../shards/a.bin"
+    write_application(project, f"'../shards'; assert 'good' in __import__('subprocess').getoutput({build!r})")
+    for rerun in ([], ["--rerun", "all"]):
+        project.run("exp", "main", *rerun, code=0)
+        assert verbs(project)["it"] == "adopt"
+        with edited(project, "../shards/a.bin", "good", "bad"):
+            project.run("exp", "main", code=1)
+
+
+def test_private_files_are_not_recorded_for_being_named(project):
+    project.env["HOME"] = str(project.root.parent / "user")
+    project.own_cache()
+    write_application(project, "['~/.pgpass', '~/.config', '~/Documents', '~/.app']  # And '~/letters'.")
+    for name in (".pgpass", ".config/a/hosts.yml", "Documents/will.txt", "letters/love.txt", ".app/state.bin"):
+        project.write(f"../user/{name}", "private")
+    project.run("exp", "main", code=0)
+    for text in ("/user/.pgpass", "hosts.yml", "will.txt", "love.txt", hashlib.sha256(b"private").hexdigest()[:24]):
+        assert not project.files_holding(text)
+    project.write("../user/.app/state.bin", "another")
+    assert verbs(project)["it"] == "execute"
+
+
+def test_cases_beside_the_project_are_no_input_of_the_agent(project):
+    write_application(project, "pass")
+    project.write("../data/cases.jsonl", '{"id": "x"}\n')
+    project.evals("""
+        @evaluate("it", cases=load_cases("../../data/cases.jsonl"))
+        async def _(c, case):
+            assert await c.send("q")
+    """)
+    project.run("exp", "main", code=0)
+    project.edit("../data/cases.jsonl", "\n", '\n{"id": "y"}')
+    assert verbs(project)["it"] == "adopt execute"
+
+
+@pytest.mark.parametrize("command", [["run"], ["exp", "main"]])
+def test_the_agents_own_calls_work_as_without_fairtrial(project, command):
+    project.source("experiments/main.py", "experiment = Experiment()")
+    project.evals("""
+        import pytest, subprocess, tempfile
+
+        def agent(prompt):
+            with pytest.raises(ChildProcessError):
+                os.wait()
+            here = os.getcwd()
+            with tempfile.TemporaryDirectory() as folder:
+                os.chdir(folder)
+            try:
+                return str([os.path.exists("a"), subprocess.run(["/bin/echo", "a/b"], check=True)])
+            finally:
+                os.chdir(here)
+
+        @evaluate("it", agent=function(agent), sandbox=host())
+        async def _(c):
+            assert await c.send("q")
+    """)
+    project.run(*command, code=0)
+
+
+def test_a_rename_does_not_undo_a_fresh_start(project):
+    write_application(project, "pass")
+    project.run("exp", "main", "--runs", 3, code=0)
+    project.run("exp", "main", "--rerun", "all", code=0)
+    project.edit("evals/a.eval.py", "'it'", "'renamed'")
+    assert verbs(project, "--runs", 3)["renamed"] == "adopt execute execute"
 
 
 @pytest.mark.parametrize(
     "setting",
-    ["app.STATE['mode'] = mode", "app.MODE = mode", "app.configure(mode)", "os.environ['MODE'] = mode"],
+    [
+        "app.STATE['mode'] = mode",
+        "_, app.MODE = 0, mode",
+        "state = app.STATE; state['mode'] = mode",
+        "await asyncio.sleep(0); result = app.configure(mode)",
+        "os.environ['MODE'] = mode",
+    ],
 )
 def test_what_another_body_sets_is_an_input_and_its_checks_are_not(project, setting):
     project.source(

@@ -12,7 +12,7 @@ from fairtrial.records.origins import OriginLookup
 from fairtrial.reporting.progress import Progress
 from fairtrial.reporting.terminal import Terminal
 from fairtrial.reuse.watch import Watch
-from fairtrial.sandboxes._bubblewrap import probe_ahead
+from fairtrial.sandboxes.default import probing_meanwhile
 
 
 @dataclass
@@ -36,8 +36,8 @@ class Session:
     def plan(self, request: Request) -> Plan:
         if request.kind == "exp":
             self.watch.prepare_for_adoption()
-        probe_ahead()
-        return plan_for(self.root, request)
+        with probing_meanwhile():
+            return plan_for(self.root, request)
 
     async def unless_interrupted(self, task: asyncio.Future[None]) -> None:
         loop, before = asyncio.get_running_loop(), self.interrupts.on_first

@@ -24,6 +24,7 @@ def listen(events: Iterable[str], listener: Listener) -> None:
 
 
 def _hook(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _listeners:
+    # A thread that was started on a built-in function has no frame.
+    if event in _listeners and (frame := sys._getframe().f_back):
         for listener in _listeners[event]:
-            listener(event, arguments, sys._getframe(1))
+            listener(event, arguments, frame)

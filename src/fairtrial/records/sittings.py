@@ -27,7 +27,8 @@ Use = Literal[
     "started",  # That program, by its name on PATH.
     "given",  # A file or a folder outside the project, which such a program or an extension may have read.
     "found",  # A file that was there.
-    "filled",  # A file that they made there, or added to.
+    "filled",  # A file that they made there, or a log that they added to.
+    "made",  # A folder.
     "moved",  # It was changed during the run, and not by the process.
 ]
 Sighting = tuple[Use, str, str]

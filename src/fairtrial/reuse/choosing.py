@@ -153,7 +153,7 @@ class _Chooser:
             return ""
         shared = self._present.code.of(cell).shared
         if shared and any(change.what == cell.evaluation.file for change in stale):
-            return f"changed: {named(stale)}, whose body counts for the agent since it uses {shared}"
+            return f"changed: {named(stale)}. The body counts for the agent, since it uses {shared}"
         return f"changed: {named(stale)}"
 
     def _use(self, cell: Cell, search: _Search, graded: Stored, worked: Stored) -> None:

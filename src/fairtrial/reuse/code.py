@@ -13,8 +13,7 @@ from fairtrial.planning.plan import Cell, Plan
 from fairtrial.records.format import StoredCode
 from fairtrial.reuse.files import Files
 from fairtrial.reuse.modules import Modules
-from fairtrial.reuse.outside import SCRIPTS
-from fairtrial.reuse.programs import is_interpreter
+from fairtrial.reuse.programs import SCRIPTS, is_interpreter
 from fairtrial.reuse.reach import Reach, is_builtin_data, reach_of
 from fairtrial.reuse.sharing import changeable_from, rebound_names, shared
 from fairtrial.reuse.slices import Slice, Wanted
@@ -56,8 +55,8 @@ class Code:
         if (key := tuple(map(id, agents))) not in self._set_by_bodies:
             found: dict[str, set[str]] = {}
             for body, file, settings in self._bodies_that_set:
-                sets_variable = not settings.names.isdisjoint(("os", "environ"))
-                if sets_variable or shared(self.reach(body), self.rebound, self.changeable(*agents)):
+                reach = self.reach(body)
+                if reach.stateful in ("os", "environ") or shared(reach, self.rebound, self.changeable(*agents)):
                     found.setdefault(f"what the bodies in {file} set", set()).add(settings.digest)
             self._set_by_bodies[key] = {name: digest(" ".join(sorted(each))) for name, each in found.items()}
         return self._set_by_bodies[key]

@@ -14,9 +14,9 @@ from fairtrial.records.sittings import Module, Sitting, Use
 from fairtrial.reuse.files import EMPTY, INSTALLED, LINK, MISSING, OUTPUT, TOO_MANY
 from fairtrial.reuse.looks import Aspect, fact_of, label_of, split_aspect
 from fairtrial.reuse.modules import code_digest
-from fairtrial.reuse.outside import SCRIPTS
+from fairtrial.reuse.places import may_be_a_log
 from fairtrial.reuse.present import Present
-from fairtrial.reuse.programs import own_program
+from fairtrial.reuse.programs import SCRIPTS, own_program
 from fairtrial.reuse.variables import SET, is_of_the_machine, is_spelled_in, may_be_meant_by
 
 _LOGS = re.compile(r"\.(log|out)(\.\d+)?$")
@@ -115,12 +115,14 @@ class Differences:
                     continue
                 now = set(map(self._files.digest, self._files.places_of(name, self._old.root))) or {MISSING}
                 # What the process wrote before it read it, it would write again.
-                if now <= digests | {MISSING} if use == "read back" else len(now | digests) == 1:
-                    continue
-                yield Difference(_label(name, use), kind, is_written=name in written)
+                is_same = now <= digests | {MISSING} if use == "read back" else len(now | digests) == 1
+                if not is_same:
+                    yield Difference(_label(name, use), kind, is_written=name in written)
 
     def _has_other_fact(self, aspect: Aspect, name: str, facts: set[str]) -> bool:
-        if self._is_output(name):
+        seen = self._sitting.seen
+        is_written = is_within(name, seen("written")) or name in self._above_written
+        if is_written or name in seen("made") or name in seen("filled") or name in self._present.outputs:
             return False
         now = {fact_of(aspect, place, self._files) for place in self._files.places_of(name, self._old.root)}
         return len((now or {MISSING}) | facts) > 1
@@ -135,16 +137,23 @@ class Differences:
         now: dict[str, set[str]] = {}
         for top in self._sitting.seen("given"):
             for place in self._files.places_of(top, self._old.root):
-                for rest, today in self._files.of_outside(place).items():
+                for rest, today in self._present.files_at(place).items():
                     now.setdefault(top + rest, set()).add(today)
         for name in sorted((found.keys() | now.keys()) - self._heard):
             is_only_for_python = _TEXT.search(name) and not self.started_program
-            if found.get(name) != now.get(name) and not (is_only_for_python or self._is_output(name)):
-                yield Difference(name, is_sure=False)
+            if (
+                found.get(name) != now.get(name)
+                and not is_only_for_python
+                and not self._was_filled(name, now.get(name))
+            ):
+                yield Difference(name, "unread", is_sure=False)
 
-    def _is_output(self, name: str) -> bool:
-        is_filled = name in self._sitting.seen("filled") or name in self._present.outputs
-        return is_filled or is_within(name, self._sitting.seen("written")) or name in self._above_written
+    def _was_filled(self, name: str, now: set[str] | None) -> bool:
+        """By a program or an extension, and not edited since. It may have been another run's."""
+        filled = self._sitting.seen("filled")
+        if name in filled:
+            return may_be_a_log(name) or now is None or now <= filled[name]
+        return name in self._present.outputs and (may_be_a_log(name) or name not in self._sitting.seen("found"))
 
     @cached_property
     def _above_written(self) -> set[str]:

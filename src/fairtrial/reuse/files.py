@@ -13,6 +13,7 @@ from fairtrial.core.callers import is_installed
 from fairtrial.core.generated import CACHE_FILES, CACHE_FOLDERS, CACHE_MARKS, DEPENDENCY_FOLDERS, DEPENDENCY_MARKS
 from fairtrial.core.trees import digest, file_digest
 from fairtrial.reuse.memo import Memo
+from fairtrial.reuse.places import is_beside, is_key_or_cache, is_signal
 from fairtrial.reuse.variables import is_env_file, settings_in
 
 MISSING = "missing"
@@ -74,7 +75,7 @@ class Files:
             if not stat.S_ISREG(facts.st_mode):
                 return MISSING
             if facts.st_size > _LARGE and not self.may_be_adopted:
-                return f"{facts.st_size} bytes at {facts.st_mtime_ns}"
+                return _size_and_time(facts)
             return self.memo.digest(path, facts, _content_digest)
         except (OSError, ValueError):
             return MISSING
@@ -106,7 +107,7 @@ class Files:
         with suppress(OSError):
             facts = os.stat(path)
             # An empty one is where the shell has sent our output.
-            return f"{facts.st_size} bytes at {facts.st_mtime_ns}" if facts.st_size else OUTPUT
+            return _size_and_time(facts) if facts.st_size else OUTPUT
         return MISSING
 
     def of_folder(self, top: str) -> str:
@@ -115,16 +116,22 @@ class Files:
         return digest("\n".join(f"{path.removeprefix(top)} {self.digest(path)}" for path in islice(paths, MOST_FILES)))
 
     def of_outside(self, top: str) -> dict[str, str]:
-        """By the rest of their paths, the files at `top`. They may never be read, so not any amount is hashed."""
-        digests, total, held = {}, 0, _held_open()
-        for path in files_in(top):
+        """By the rest of their paths, the files at `top`.
+
+        They may be private, and never read at all. So only those that travel with the project are opened.
+        """
+        digests: dict[str, str] = {}
+        total, held = 0, _held_open()
+        for count, path in enumerate(files_in(top), 1):
             with suppress(OSError):
                 facts = os.stat(path)
                 total += facts.st_size
-                is_quick = total > _MOST_TO_HASH_OUTSIDE or _identity(path) in held
-                found = f"{facts.st_size} bytes at {facts.st_mtime_ns}" if is_quick else self.digest(path)
-                if found != MISSING and not is_signal(path, facts):
+                is_hashed = is_beside(path, self.root) and total <= _MOST_TO_HASH_OUTSIDE
+                found = self.digest(path) if is_hashed and _identity(path) not in held else _size_and_time(facts)
+                if found != MISSING and not is_signal(path, facts) and not is_key_or_cache(path):
                     digests[self.name_of(path).removeprefix(self.name_of(top))] = found
+            if count == MOST_FILES:
+                digests[f", past its first {MOST_FILES:,} files"] = os.urandom(8).hex()
         return digests
 
     def touched_since(self, moment_ns: int, top: str) -> Iterator[str]:
@@ -138,11 +145,8 @@ def files_in(top: str) -> Iterable[str]:
     return islice(_walk(top, _is_projects), MOST_FILES) if os.path.isdir(top) else [top]
 
 
-def is_signal(path: str, facts: os.stat_result) -> bool:
-    """An empty file among the temporary ones is a lock, or tells a waiting process to go on."""
-    import tempfile
-
-    return stat.S_ISREG(facts.st_mode) and not facts.st_size and path.startswith(f"{tempfile.gettempdir()}/")
+def _size_and_time(facts: os.stat_result) -> str:
+    return f"{facts.st_size} bytes at {facts.st_mtime_ns}"
 
 
 def _held_open() -> set[tuple[int, int] | None]:

@@ -69,7 +69,7 @@ class History:
         self._evaluations = {each.id for each in present.plan.declared}
         self._keys = {(cell.evaluation.id, cell.experiment, cell.key) for cell in present.plan.cells}
 
-    def earlier_cells(self, cell: Cell) -> Iterator[EarlierCell]:
+    def earlier_cells(self, cell: Cell, only_fresh_starts: bool = False) -> Iterator[EarlierCell]:
         """Newest first. A cell or an evaluation that has only been renamed is still itself."""
         assert cell.experiment
         stored = self._present.stored_cells[cell]
@@ -77,13 +77,14 @@ class History:
         found = self._index.execute(
             """SELECT cells.id, run, evaluation, cell, work = :work FROM cells JOIN runs ON runs.id = run
                WHERE (evaluation = :evaluation OR (body = :body AND work = :work))
-                 AND experiment = :experiment AND failed_in IS NULL
+                 AND experiment = :experiment AND failed_in IS NULL AND (starts_afresh OR NOT :only_fresh_starts)
                ORDER BY run DESC""",
             {
                 "work": work_digest(stored),
                 "body": body_digest(stored),
                 "evaluation": cell.evaluation.id,
                 "experiment": cell.experiment.id,
+                "only_fresh_starts": only_fresh_starts,
             },
         )
         for cell_id, run, evaluation, key, has_same_work in found:
@@ -102,11 +103,10 @@ class History:
 
     def fresh_starts(self, cell: Cell) -> dict[str | None, str]:
         """By case, the newest run in which `--rerun all` put aside all that came before."""
-        assert cell.experiment
-        found = self._index.execute(
-            """SELECT case_key, max(run) FROM runs CROSS JOIN cells ON runs.id = run
-               JOIN attempt_rows ON cell_id = cells.id
-               WHERE starts_afresh AND evaluation = ? AND experiment = ? AND cell = ? GROUP BY case_key""",
-            [cell.evaluation.id, cell.experiment.id, cell.key],
-        )
-        return dict(found.fetchall())
+        starts: dict[str | None, str] = {}
+        for earlier in self.earlier_cells(cell, only_fresh_starts=True):
+            for (case,) in self._index.execute(
+                "SELECT DISTINCT case_key FROM attempt_rows WHERE cell_id = ?", [earlier.id]
+            ):
+                starts.setdefault(case, earlier.run)
+        return starts

@@ -14,22 +14,26 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, Literal
 
+from fairtrial.core.audits import Listener
 from fairtrial.core.callers import OURS, is_installed, is_users
 from fairtrial.reuse.askers import frames_from
-from fairtrial.reuse.files import MISSING, Files, is_signal
+from fairtrial.reuse.files import MISSING, Files
+from fairtrial.reuse.places import is_signal
 from fairtrial.reuse.variables import is_env_file
 
+LOOK = "fairtrial.look"
 Aspect = Literal["exists", "size", "time"]
 _LABELS: dict[Aspect, str] = {"exists": "whether {} exists", "size": "the size of {}", "time": "the time of {}"}
 _USED_AS: dict[Aspect, re.Pattern[bytes]] = {
     "size": re.compile(rb"\b(st_size|getsize)\b"),
     "time": re.compile(rb"\b(st_[mc]time(_ns)?|st_birthtime|get[mc]time)\b"),
 }
-_INCIDENTAL = {"resolve", "realpath", "makedirs", "mkdir", "which", "rmtree", "copy", "copy2", "copyfile", "copytree"}
+_INCIDENTAL = {"resolve", "realpath", "makedirs", "mkdir", "rmtree", "copy", "copy2", "copyfile", "copytree"}
+_TELLING_ALL = {"stat", "lstat", "getsize", "getmtime", "getctime"}
 
 
 @contextmanager
-def hearing_looks(hear: Callable[[str, FrameType], None]) -> Iterator[None]:
+def hearing_looks(hear: Listener) -> Iterator[None]:
     originals = {name: getattr(os, name) for name in ("stat", "lstat", "access")}
     vars(os).update({name: _Heard(function, hear) for name, function in originals.items()})
     try:
@@ -41,7 +45,7 @@ def hearing_looks(hear: Callable[[str, FrameType], None]) -> Iterator[None]:
 class _Heard:
     """Like the built-in that it stands for, it can be pickled, is in `os.supports_fd`, and never becomes a method."""
 
-    def __init__(self, function: Callable[..., Any], hear: Callable[[str, FrameType], None]) -> None:
+    def __init__(self, function: Callable[..., Any], hear: Listener) -> None:
         self._function, self._hear = function, hear
         update_wrapper(self, function)
         self.__module__ = "os"
@@ -50,8 +54,7 @@ class _Heard:
         frame = sys._getframe().f_back
         is_a_path = isinstance(path, str | bytes | os.PathLike) and options.get("dir_fd") is None
         if is_a_path and frame and not frame.f_code.co_filename.startswith(OURS):
-            with suppress(OSError, ValueError):
-                self._hear(os.path.abspath(os.fsdecode(path)), frame)
+            self._hear(LOOK, (path,), frame)
         return self._function(path, *others, **options)
 
     def __eq__(self, other: object) -> bool:
@@ -64,14 +67,18 @@ class _Heard:
         return self._function.__name__
 
 
-def is_incidental(frame: FrameType) -> bool:
-    """The standard library asks for reasons of its own, and does not pass the answer on."""
+def kind_of_look(frame: FrameType) -> Literal["incidental", "search", "existence", "all"]:
+    """What the function of the standard library that was called passes on of the answer."""
+    called = "stat"
     for each in frames_from(frame):
         if is_users(each.f_code.co_filename) or is_installed(each.f_code.co_filename):
-            return False
-        if each.f_code.co_name in _INCIDENTAL:
-            return True
-    return False
+            break
+        called = each.f_code.co_name
+        if called in _INCIDENTAL:
+            return "incidental"
+    if called == "which":
+        return "search"
+    return "all" if called in _TELLING_ALL else "existence"
 
 
 @cache

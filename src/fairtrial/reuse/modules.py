@@ -18,7 +18,8 @@ from fairtrial.planning.plan import Plan
 from fairtrial.planning.root import CONFIG
 from fairtrial.records.sittings import Module
 from fairtrial.reuse.files import Files
-from fairtrial.reuse.slices import Outline, first_line
+from fairtrial.reuse.slices import Outline
+from fairtrial.reuse.syntax import first_line
 
 _IMPORTS_BY_NAME = re.compile(rb"import_module|__import__|pkgutil|entry_points|sys\.modules")
 Import = ast.Import | ast.ImportFrom

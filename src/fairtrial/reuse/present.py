@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from types import FunctionType
 
@@ -36,13 +36,15 @@ class Present:
         self.stored_cells: dict[Cell, StoredCell] = dict(zip(plan.cells, stored_cells, strict=True))
         self.snapshot = self._snapshot()
         self._began_ns = time.time_ns()
+        self.files_at = cache(self.files.of_outside)
+        """Of a place outside the project, taken once for all the sittings that it is compared with."""
         self.reported = 0
         """How many sightings are on record."""
         judges = (self.code.of(cell).judge_function for cell in plan.cells)
         watch.judges |= {judge.__code__ for judge in judges if isinstance(judge, FunctionType)}
         watch.sharing |= {cell.evaluation.id for cell in plan.cells if self.code.of(cell).shared}
         watch.loaded = watch.loaded or len(importing.sources)
-        if self.files.may_be_adopted and any(self.code.of(cell).on_host for cell in plan.cells):
+        if watch.outside and any(self.code.of(cell).on_host for cell in plan.cells):
             watch.outside.add_from_process(self.code.modules, watch.variables)
 
     def _snapshot(self) -> Snapshot:
@@ -75,6 +77,8 @@ class Present:
 
     def note_moved_files(self) -> None:
         """At the end. An edit that is undone again before the next run would otherwise go unseen."""
+        if self.watch.outside:
+            self.watch.outside.note_outputs()
         if self.snapshot.is_broad and self.snapshot.may_be_adopted:
             for name in self.files.touched_since(self._began_ns, str(self.plan.root)):
                 is_output = self.snapshot.files.get(name, "").startswith(OUTPUT)

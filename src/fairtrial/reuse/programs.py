@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from fairtrial.reuse.outside import OF_THE_SYSTEM, SCRIPTS
+from fairtrial.reuse.places import OF_THE_SYSTEM
 
+SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh")
 _MOST_WORDS = 50
 """Of one argument, which may be a shell line or a whole prompt."""
 

@@ -6,13 +6,15 @@ An eval file holds the agent beside its assertions. Cutting it this way lets one
 import ast
 import builtins
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
 
 from fairtrial.core.trees import digest
+from fairtrial.reuse.settings import setting_statements
+from fairtrial.reuse.syntax import ASSIGNMENTS, FUNCTIONS, first_line, path_of, stored_in
 
 _DECLARING = {"evaluate", "group", "Experiment", "Config", "Profile"}
 _WITHOUT_EFFECT = {"Path", "TypeAdapter", "dataclass", "dataclasses", "dedent", "json", "partial", "pathlib", "re"}
@@ -32,8 +34,6 @@ _WITHOUT_EFFECT |= set(dir(builtins)) - {"setattr", "delattr", "exec", "eval", "
 _PLAIN_BASES = {"BaseModel", "Enum", "StrEnum", "TypedDict", "NamedTuple", "Struct", "Protocol", *dir(builtins)}
 _ANY_NAME = {"globals", "locals", "vars", "eval", "exec"}
 _DISPLAYS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_ASSIGNMENTS = (ast.Assign, ast.AnnAssign, ast.AugAssign)
 
 
 class Wanted(NamedTuple):
@@ -48,7 +48,7 @@ class Slice(NamedTuple):
     digest: str
     """Empty when nothing is left."""
     imports: Sequence[ast.Import | ast.ImportFrom]
-    names: set[str]
+    names: Collection[str]
     lines: Sequence[range]
 
 
@@ -105,12 +105,12 @@ class Outline:
         return self._closure(roots, Wanted(frozenset()))
 
     def settings_of(self, body_line: int) -> Slice:
-        """What a body does to things outside it, as in `app.SETTINGS["model"] = "big"`, apart from its checks."""
+        """What a body does to things outside it, apart from its checks."""
         if (holder := self._holding.get(body_line)) is None:
             return self._closure([], Wanted(frozenset()))
-        functions = (node for part in holder.parts for node in ast.walk(part) if isinstance(node, _FUNCTIONS))
+        functions = (node for part in holder.parts for node in ast.walk(part) if isinstance(node, FUNCTIONS))
         body = next(node for node in functions if first_line(node) == body_line)
-        statements = _setting_statements(body, self._is_harmless_call)
+        statements = setting_statements(body, self._is_harmless_call)
         unit = _Unit(statements, None)
         self._position[unit] = len(self._position)
         return self._closure([unit], Wanted(frozenset()))
@@ -124,7 +124,7 @@ class Outline:
         for unit in self._units:
             [first, *_] = unit.parts
             is_for_its_effect = isinstance(first, ast.Import | ast.ImportFrom) and unit.defines.isdisjoint(self._used)
-            is_a_level = isinstance(first, _ASSIGNMENTS) and self._declares(first.value)
+            is_a_level = isinstance(first, ASSIGNMENTS) and self._declares(first.value)
             if unit.has_effect or unit.may_have_effect or is_a_level or (is_for_its_effect and _is_own(first)):
                 wanted.append(unit)
         return wanted
@@ -172,14 +172,14 @@ class Outline:
                 self._write(each, wanted, text)
         elif not isinstance(node, ast.AST):
             text.words.append(repr(node))
-        elif isinstance(node, _FUNCTIONS) and first_line(node) in self._body_lines:
+        elif isinstance(node, FUNCTIONS) and first_line(node) in self._body_lines:
             if first_line(node) == wanted.body_line:
                 self._write(node.decorator_list, wanted, text)
                 if wanted.with_body:
                     self._write([node.args, node.body], wanted, text)
         elif isinstance(node, ast.Call) and self._declares(node):
             self._write([each for each in node.keywords if each.arg in wanted.options or not each.arg], wanted, text)
-        elif isinstance(node, _ASSIGNMENTS) and self._declares(node.value):
+        elif isinstance(node, ASSIGNMENTS) and self._declares(node.value):
             self._write(node.value, wanted, text)
         else:
             if isinstance(node, ast.Name):
@@ -197,7 +197,7 @@ class Outline:
     def _declares(self, node: ast.AST | None) -> bool:
         if not isinstance(node, ast.Call):
             return False
-        path = _path_of(node.func)
+        path = path_of(node.func)
         if path[0] == "fairtrial":
             return len(path) > 1 and path[1] in _DECLARING
         return path[0] in _DECLARING and path[0] in self._ours
@@ -209,7 +209,7 @@ class Outline:
             if isinstance(node, ast.Import | ast.ImportFrom):
                 yield from _one_for_each_name(node, parent)
             elif isinstance(node, ast.For):
-                yield (head := _Unit([node.iter, node.target], parent, _stored_in(node.target)))
+                yield (head := _Unit([node.iter, node.target], parent, stored_in(node.target)))
                 yield from self._flattened(node.body + node.orelse, head)
             elif isinstance(node, ast.If):
                 if ast.unparse(node.test) != "__name__ == '__main__'":
@@ -226,26 +226,26 @@ class Outline:
                 yield self._statement(node, parent)
 
     def _statement(self, node: ast.stmt, parent: _Unit | None) -> _Unit:
-        functions = (each for each in ast.walk(node) if isinstance(each, _FUNCTIONS))
+        functions = (each for each in ast.walk(node) if isinstance(each, FUNCTIONS))
         unit = _Unit([node], parent, bodies={line for line in map(first_line, functions) if line in self._body_lines})
-        if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+        if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
             unit.defines = {node.name}
             if first_line(node) not in self._body_lines:
                 for decorator in node.decorator_list:
-                    self._note_change(unit, _path_of(decorator))
+                    self._note_change(unit, path_of(decorator))
             # A base class may keep a list of its subclasses.
-            if any(_path_of(base)[-1] not in _PLAIN_BASES for base in getattr(node, "bases", ())):
+            if any(path_of(base)[-1] not in _PLAIN_BASES for base in getattr(node, "bases", ())):
                 unit.may_have_effect = True
-        elif isinstance(node, _ASSIGNMENTS):
+        elif isinstance(node, ASSIGNMENTS):
             self._note_assignment(unit, node)
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-            self._note_change(unit, _path_of(node.value))
+            self._note_change(unit, path_of(node.value))
             # As in `evaluate("name", agent=...)(body)`.
             unit.may_have_effect |= any(map(self._declares, ast.walk(node)))
         elif isinstance(node, ast.With) and self._only_reads(node):
-            unit.defines = _stored_in(node)
+            unit.defines = stored_in(node)
         elif not isinstance(node, ast.Expr | ast.Pass | ast.Assert):
-            unit.defines, unit.has_effect = _stored_in(node), True
+            unit.defines, unit.has_effect = stored_in(node), True
         return unit
 
     def _only_reads(self, node: ast.With) -> bool:
@@ -253,22 +253,22 @@ class Outline:
         targets = (each.targets if isinstance(each, ast.Assign) else [None] for each in node.body)
         if not all(isinstance(target, ast.Name) for each in targets for target in each):
             return False
-        calls = (_path_of(each) for each in ast.walk(node) if isinstance(each, ast.Call))
+        calls = (path_of(each) for each in ast.walk(node) if isinstance(each, ast.Call))
         return all(self._is_harmless(path) or path[-1] in ("read", "readlines") for path in calls)
 
     def _note_assignment(self, unit: _Unit, node: ast.Assign | ast.AnnAssign | ast.AugAssign) -> None:
         for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
             if isinstance(target, ast.Attribute | ast.Subscript):
-                self._note_change(unit, _path_of(target), is_call=False)
+                self._note_change(unit, path_of(target), is_call=False)
             else:
-                unit.defines |= _stored_in(target)
+                unit.defines |= stored_in(target)
         if isinstance(node.value, _DISPLAYS):
             self._displays |= unit.defines
-        elif isinstance(node.value, ast.Call) and _path_of(node.value)[-1][:1].isupper():
+        elif isinstance(node.value, ast.Call) and path_of(node.value)[-1][:1].isupper():
             self._made_here |= unit.defines
         if node.value and not self._declares(node.value):
             calls = (each for each in ast.walk(node.value) if isinstance(each, ast.Call))
-            unit.may_have_effect = not all(self._is_harmless(_path_of(call)) for call in calls)
+            unit.may_have_effect = not all(self._is_harmless(path_of(call)) for call in calls)
 
     def _note_change(self, unit: _Unit, path: list[str], is_call: bool = True) -> None:
         """A call or an assignment that is made for what it does to the object at the start of this path."""
@@ -284,56 +284,6 @@ class Outline:
         is_reading = path[-1] in ("read_text", "read_bytes", "format", "join", "split", "splitlines", "strip", "extend")
         is_known = path[0] in _WITHOUT_EFFECT or path[0] in self._ours or path[0] in self._displays
         return is_known or not path[0] or (is_reading and path[0] in self._made_here)
-
-
-def first_line(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> int:
-    return node.decorator_list[0].lineno if node.decorator_list else node.lineno
-
-
-def _setting_statements(
-    body: ast.FunctionDef | ast.AsyncFunctionDef, is_harmless: Callable[[list[str]], bool]
-) -> list[ast.stmt]:
-    """With the assignments that they take their values from. A call counts only before the first turn."""
-    statements = [node for node in ast.walk(body) if isinstance(node, ast.stmt)]
-    declared = {name for node in statements if isinstance(node, ast.Global) for name in node.names}
-    own = (_stored_in(body) | {each.arg for each in body.args.args}) - declared
-    first_await = min((node.lineno for node in ast.walk(body) if isinstance(node, ast.Await)), default=sys.maxsize)
-    kept: list[ast.stmt] = []
-    for node in statements:
-        if isinstance(node, _ASSIGNMENTS):
-            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            if any(_path_of(target)[0] not in {*own, ""} for target in targets):
-                kept.append(node)
-        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and node.lineno < first_await:
-            if _path_of(node.value)[0] not in own and not is_harmless(_path_of(node.value)):
-                kept.append(node)
-    assignments = [node for node in statements if isinstance(node, _ASSIGNMENTS)]
-    for node in kept:
-        used = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
-        kept += [each for each in assignments if each not in kept and _stored_in(each) & used]
-    return kept
-
-
-def _path_of(node: ast.AST) -> list[str]:
-    """The names along `a.b().c[0]`. The first is empty when it begins with no name."""
-    path: list[str] = []
-    while True:
-        if isinstance(node, ast.Attribute):
-            path.insert(0, node.attr)
-        if isinstance(node, ast.Attribute | ast.Subscript):
-            node = node.value
-        elif isinstance(node, ast.Call):
-            node = node.func
-        else:
-            return [node.id if isinstance(node, ast.Name) else "", *path]
-
-
-def _stored_in(node: ast.AST) -> set[str]:
-    names = set()
-    for each in ast.walk(node):
-        if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store):
-            names.add(each.id)
-    return names
 
 
 def _one_for_each_name(node: ast.Import | ast.ImportFrom, parent: _Unit | None) -> Iterator[_Unit]:
@@ -365,6 +315,6 @@ def _our_names(tree: ast.Module) -> set[str]:
                     ours.add(alias.name)
         elif isinstance(node, ast.ImportFrom):
             ours -= {alias.asname or alias.name for alias in node.names}
-        elif isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+        elif isinstance(node, (*FUNCTIONS, ast.ClassDef)):
             ours.discard(node.name)
     return ours

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import CodeType, FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fairtrial.authoring.ledger import current_ledger
 from fairtrial.core.answers import is_within
@@ -22,11 +22,14 @@ from fairtrial.planning import importing
 from fairtrial.records.sittings import Sighting, Use
 from fairtrial.reuse.askers import asker_of, files_from, frames_from, is_searching, top_of_an_eval_file
 from fairtrial.reuse.files import INSTALLED, MISSING, Files
-from fairtrial.reuse.looks import Aspect, aspects_used_in, fact_of, hearing_looks, is_incidental, with_aspect
+from fairtrial.reuse.looks import LOOK, Aspect, aspects_used_in, fact_of, hearing_looks, kind_of_look, with_aspect
 from fairtrial.reuse.memo import Memo
 from fairtrial.reuse.modules import code_digest
-from fairtrial.reuse.outside import NO_FILES, OF_THE_SYSTEM, SCRIPTS, Outside, is_key_or_cache
-from fairtrial.reuse.programs import Started, own_program
+from fairtrial.reuse.places import NO_FILES, OF_THE_SYSTEM, is_beside, is_key_or_cache
+from fairtrial.reuse.programs import SCRIPTS, Started, own_program
+
+if TYPE_CHECKING:
+    from fairtrial.reuse.outside import Outside
 
 _SPAWNS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork")
 _TEMPORARY = ("tempfile.mkdtemp", "tempfile.mkstemp")
@@ -38,6 +41,7 @@ _EVENTS = (
     "os.scandir",
     "os.rename",
     "os.remove",
+    "os.mkdir",
     "sqlite3.connect",
     UPLOAD,
     *_SPAWNS,
@@ -64,17 +68,21 @@ class Watch:
         self.judges: set[CodeType] = set()
         self.loaded = 0
         """How many of the user's modules are no late imports, or have been noted as such."""
-        self.outside = Outside(files, self.note)
+        self.outside: Outside | None = None
         self.undo = ExitStack()
         self._known: set[Sighting] = set()
+        self._looks: set[tuple[object, ...]] = set()
         self._temporary: set[str] = set()
         self._written: set[str] = set()
 
     def prepare_for_adoption(self) -> None:
         """Before the project loads. Only an experiment's attempts are adopted, so no other run pays for this."""
+        from fairtrial.reuse.outside import Outside
+
         if not self.files.may_be_adopted:
             self.files.may_be_adopted = True
-            self.undo.enter_context(hearing_looks(self._hear_look))
+            self.outside = Outside(self.files, self.note)
+            self.undo.enter_context(hearing_looks(_hear))
 
     def note(self, use: Use, name: str = "", found: str = "") -> None:
         if (sighting := (use, name, found)) not in self._known:
@@ -93,7 +101,9 @@ class Watch:
             self.declared[self.files.name_of(os.path.abspath(arguments[0]))] = self.files.name_of(user)
         if asker.startswith(OURS):
             return
-        if event in _TEMPORARY:
+        if event == LOOK:
+            self._note_look(os.path.abspath(os.fsdecode(arguments[0])), asker, frame)
+        elif event in _TEMPORARY:
             made = os.path.abspath(os.fsdecode(arguments[0]))
             self._temporary.add(made)
             self.note("written", self.files.name_of(made))
@@ -102,14 +112,18 @@ class Watch:
         elif path := _path(event, arguments):
             self._note_use(event, path, arguments, frame)
 
-    def _hear_look(self, path: str, frame: FrameType) -> None:
-        asker = asker_of(frame)
-        if asker.startswith(OURS) or is_installed(path) or is_incidental(frame) or not self._may_matter(path, frame):
+    def _note_look(self, path: str, asker: str, frame: FrameType) -> None:
+        kind = kind_of_look(frame)
+        look = (path, asker, kind, on_behalf_of.get(), current_ledger.get() is None)
+        if look in self._looks or kind == "incidental" or is_installed(path):
             return
-        if is_users(asker):
-            self._note_aspects(["exists", *aspects_used_in(asker)], path, frame)
+        self._looks.add(look)
+        if not self._may_matter(path, frame):
+            return
+        if is_users(asker) and kind != "search":
+            self._note_aspects(["exists", *(aspects_used_in(asker) if kind == "all" else ())], path, frame)
         elif os.path.isabs(self.files.name_of(path)) and fact_of("exists", path, self.files) == MISSING:
-            # A library has looked for its settings. Had they been there, it would have read them.
+            # A search for settings or a program. What it finds is heard as it is read or started.
             self._note_aspects(["exists"], path, frame)
 
     def _note_aspects(self, aspects: Iterable[Aspect], path: str, frame: FrameType) -> None:
@@ -120,7 +134,7 @@ class Watch:
     def _note_listing(self, event: str, path: str, frame: FrameType) -> None:
         name = self.files.name_of(path)
         self.note("listed", name, self.files.digest(path) if os.path.isabs(name) else "")
-        if os.path.isabs(name):
+        if self.outside and os.path.isabs(name):
             self.outside.add_for_programs(path)
         # The entries that `scandir` gives can tell their size and time unheard.
         if event == "os.scandir" and self.files.may_be_adopted and is_users(frame.f_code.co_filename):
@@ -136,6 +150,8 @@ class Watch:
         if event in ("os.listdir", "os.scandir"):
             if not is_searching(frame):
                 self._note_listing(event, path, frame)
+        elif event == "os.mkdir":
+            self.note("made", name)
         elif event in ("os.rename", "os.remove"):
             self._note_write(name, is_whole=True)
         elif event == "sqlite3.connect":
@@ -161,16 +177,17 @@ class Watch:
             return False
         if not os.path.isabs(self.files.name_of(path)):
             return True
-        if path.startswith(OF_THE_SYSTEM) or is_key_or_cache(path):
+        if (path.startswith(OF_THE_SYSTEM) and not is_beside(path, self.files.root)) or is_key_or_cache(path):
             return is_users(next((file for file in files_from(frame) if is_users(file) or is_installed(file)), "<"))
         return True
 
     def _note_read(self, path: str, frame: FrameType | None = None) -> None:
         name = self.files.name_of(path)
         use = "read back" if name in self._written else self._reader(name, frame)
-        is_new = (sighting := (use, name, self.files.digest(path))) not in self._known
-        self.note(*sighting)
-        if is_new and use == "read" and not is_installed(path):
+        self.note(use, name, self.files.digest(path))
+        if use == "checked":
+            self.checked_by.setdefault(str(on_behalf_of.get()), set()).add(name)
+        elif self.outside and use == "read" and not is_installed(path):
             self.outside.add_from_settings(path)
 
     def _reader(self, name: str, frame: FrameType | None) -> Use:
@@ -178,7 +195,6 @@ class Watch:
             # Whoever loads a library first, it is the same for all.
             return "read"
         if current_ledger.get() and (evaluation := on_behalf_of.get()) and evaluation not in self.sharing:
-            self.checked_by.setdefault(evaluation, set()).add(name)
             return "checked"
         if self.judges and any(each.f_code in self.judges for each in frames_from(frame)):
             return "judged"
@@ -210,10 +226,11 @@ class Watch:
         for path in scripts:
             if path.endswith(SCRIPTS) and self._may_matter(path, frame):
                 self._note_read(path)
-                self.outside.add_from_script(path, started.folder)
-        for path in (started.folder, *started.paths()):
-            if not is_within(path, self._temporary):
-                self.outside.add(path)
+                if self.outside:
+                    self.outside.add_from_script(path, started.folder)
+        if self.outside:
+            given = (started.folder, *started.paths())
+            self.outside.add(path for path in given if not is_within(path, self._temporary))
         for name in started.programs():
             if program := own_program(name):
                 self.note("started", name, self.files.digest(program))
@@ -222,7 +239,8 @@ class Watch:
 
     def _note_unheard_reads(self) -> None:
         self.note("program")
-        self.outside.note_program()
+        if self.outside:
+            self.outside.note_program()
 
     def has_written(self, name: str) -> bool:
         return any(("written", name, how) in self._known for how in ("", "appended"))
@@ -236,8 +254,10 @@ class Watch:
                 self.loaded += 1
                 found = code_digest(source) if self.files.may_be_adopted else digest(source)
                 self.note("imported", self.files.name_of(path), found)
-                self.outside.add_from_text(source.decode(errors="replace"), path)
-        self.outside.note_outputs()
+                if self.outside:
+                    self.outside.add_from_python(source, path)
+        if self.outside:
+            self.outside.note_outputs_if_due()
         return self.sightings[position:]
 
 
@@ -245,7 +265,7 @@ def _path(event: str, arguments: tuple[Any, ...]) -> str | None:
     given = arguments[1 if event in ("os.rename", "import") else 0]
     if not isinstance(given, str | bytes | os.PathLike | None):
         return None
-    if event in ("os.rename", "os.remove") and arguments[-1] not in (None, -1):
+    if event in ("os.rename", "os.remove", "os.mkdir") and arguments[-1] not in (None, -1):
         return None  # It starts at a descriptor.
     path = os.fsdecode(given or ".")
     if event == "sqlite3.connect":
@@ -263,7 +283,11 @@ _watches: list[Watch] = []
 
 def _hear(event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
     if _watches:
-        _watches[-1].hear(event, arguments, frame)
+        try:
+            _watches[-1].hear(event, arguments, frame)
+        except (OSError, ValueError):
+            # Such as a deleted working folder. The user's call must go on as it would have, though unheard.
+            _watches[-1].note("program")
 
 
 @contextmanager

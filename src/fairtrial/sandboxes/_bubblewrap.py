@@ -21,7 +21,7 @@ from fairtrial.sandboxes.folders import fresh_folder, move_parts
 from fairtrial.sandboxes.fork_server import ForkServer, Mount
 from fairtrial.sandboxes.guests import GUEST_ARGUMENTS, Guest, start_guest
 from fairtrial.sandboxes.limits import default_quota, size_in_bytes
-from fairtrial.sandboxes.programs import ask_ahead, ask_program
+from fairtrial.sandboxes.programs import ask_program
 
 INSTALL = "sudo apt-get install bubblewrap (or: sudo dnf install bubblewrap)"
 _UPPER = "/run/fairtrial/changed"
@@ -146,12 +146,9 @@ def _arguments(mounts: Sequence[Mount]) -> list[str]:
     return arguments
 
 
-@cache
-def probe_ahead() -> None:
-    """Nearly every plan needs these two answers, which can come while the project loads."""
-    if sys.platform == "linux":
-        ask_ahead(*_trial_command())
-        ask_ahead(*_node_question())
+def probes() -> list[list[str]]:
+    """The commands that tell whether it works here, and what it would show of the host."""
+    return [_trial_command(), _node_question()] if sys.platform == "linux" else []
 
 
 def _node_question() -> list[str]:

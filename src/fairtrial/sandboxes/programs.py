@@ -4,8 +4,9 @@ import asyncio
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 
 from fairtrial.core.errors import Cause, InfraError
@@ -38,13 +39,30 @@ async def run_program(cause: Cause, *argv: str | Path, env: Mapping[str, str] | 
     return out.decode(errors="replace").strip()
 
 
-_asked_ahead: dict[tuple[str | Path, ...], subprocess.Popen[str]] = {}
+_asked_ahead: dict[tuple[str | Path, ...], Callable[[], tuple[bool, str]]] = {}
 
 
-def ask_ahead(*argv: str | Path) -> None:
-    """Start a question that `ask_program` will probably put, so that its answer is ready by then."""
-    with suppress(OSError):
-        _asked_ahead[argv] = _start_question(argv)
+@contextmanager
+def asking_ahead(*questions: Sequence[str]) -> Iterator[None]:
+    """These run meanwhile, so that `ask_program` need not wait for them. None is left running afterwards."""
+    for argv in questions:
+        with suppress(OSError):
+            _asked_ahead[tuple(argv)] = cache(partial(_answer_of, _start_question(argv)))
+    try:
+        yield
+    finally:
+        for answer in _asked_ahead.values():
+            answer()
+
+
+def ask_program(*argv: str | Path, timeout: float = 20) -> tuple[bool, str]:
+    """Put a quick question to a program. Returns whether it succeeded, and its answer or complaint."""
+    if argv in _asked_ahead:
+        return _asked_ahead.pop(argv)()
+    try:
+        return _answer_of(_start_question(argv), timeout)
+    except OSError as error:
+        return False, str(error)
 
 
 def _start_question(argv: Sequence[str | Path]) -> subprocess.Popen[str]:
@@ -52,14 +70,12 @@ def _start_question(argv: Sequence[str | Path]) -> subprocess.Popen[str]:
     return subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True, errors="replace")
 
 
-def ask_program(*argv: str | Path, timeout: float = 20) -> tuple[bool, str]:
-    """Put a quick question to a program. Returns whether it succeeded, and its answer or complaint."""
-    try:
-        with _asked_ahead.pop(argv, None) or _start_question(argv) as process:
-            try:
-                answer, complaint = process.communicate(timeout=timeout)
-            finally:
-                process.kill()
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return False, str(error)
+def _answer_of(process: subprocess.Popen[str], timeout: float = 20) -> tuple[bool, str]:
+    with process:
+        try:
+            answer, complaint = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired as error:
+            return False, str(error)
+        finally:
+            process.kill()
     return process.returncode == 0, (complaint if process.returncode else answer).strip()
