@@ -42,6 +42,21 @@ INPUTS = {
         "../shards/q.bin",
         "q.bin",
     ),
+    "a pattern in a query": ("\"from '../lake/*.csv'\"", {"../lake/a.csv": "1"}, "../lake/b.csv", "lake/b.csv"),
+    "a query in a file": (
+        "Path('q.sql').read_text()",
+        {"q.sql": "from '../lake/a.csv'", "../lake/a.csv": "1"},
+        "../lake/a.csv",
+        "lake/a.csv",
+    ),
+    "data from a script's own folder": (
+        "os.system('sh bin/t.sh')",
+        {"bin/t.sh": 'cat "$(dirname "$0")/../../lake/a.csv"', "../lake/a.csv": "1"},
+        "../lake/a.csv",
+        "lake/a.csv",
+    ),
+    "an index in the project's cache": ("'.cache/i.db'", {".cache/i.db": "1"}, ".cache/i.db", ".cache/i.db"),
+    "Markdown in a query": ("\"read_text('kb/*.md')\"", {"kb/a.md": "1"}, "kb/a.md", "kb/a.md"),
     "a new program": ("__import__('shutil').which('helper')", {}, "../bin/helper", "helper exists"),
     "a table in the settings": (
         "Path('app.yaml').read_text()",
@@ -55,7 +70,7 @@ INPUTS = {
 
 def write_application(project, expression):
     index = "INDEX = Path(__file__).parents[1] / 'index'"
-    project.source("app.py", f"{POOL}{index}\ndef agent(prompt):\n    {expression}\n    return prompt")
+    project.source("app.py", f"{POOL}{index}\ndef agent(prompt):\n    _ = {expression}\n    return prompt")
     project.source("experiments/main.py", "from app import agent\nexperiment = Experiment(agent=function(agent))")
     project.evals("@evaluate('it')\nasync def _(c):\n    assert await c.send('q')")
 
@@ -141,7 +156,7 @@ def test_private_files_are_not_recorded_for_being_named(project):
 
 
 def test_cases_beside_the_project_are_no_input_of_the_agent(project):
-    write_application(project, "pass")
+    write_application(project, "None")
     project.write("../data/cases.jsonl", '{"id": "x"}\n')
     project.evals("""
         @evaluate("it", cases=load_cases("../../data/cases.jsonl"))
@@ -178,7 +193,7 @@ def test_the_agents_own_calls_work_as_without_fairtrial(project, command):
 
 
 def test_a_rename_does_not_undo_a_fresh_start(project):
-    write_application(project, "pass")
+    write_application(project, "None")
     project.run("exp", "main", "--runs", 3, code=0)
     project.run("exp", "main", "--rerun", "all", code=0)
     project.edit("evals/a.eval.py", "'it'", "'renamed'")

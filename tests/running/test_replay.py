@@ -75,6 +75,7 @@ STATE = """
     TMP, ENV = "$TMPDIR" if KIND == "host" else "/tmp", {"VALUE": secret("MY_VALUE")}
     bulk = "; mkdir ~/many; cd ~/many; seq 600 | xargs touch" if KIND == "overlay" else ""
     environment = Environment("e", files={"a": "1", "b": "1"}, setup=["mkdir ~/old; touch ~/old/f ~/gone" + bulk])
+    CACHE = "mkdir .ruff_cache; touch .ruff_cache/a"
     cases = [
         ("modes", ["mkdir -m 700 d; mkdir -m 3775 s; chmod 4755 a; chmod 750 ."],
          "test \\"$(stat -c %a d s a . | xargs)\\" = '700 3775 4755 750'"),
@@ -97,6 +98,9 @@ STATE = """
         ("a large file that is removed", [BIG + "$TMP/big", "rm $TMP/big"], "true"),
         ("a large file in the home => ~/big", [BIG + "~/big"], tests),
         ("a secret => ~/conf", ["echo $VALUE > ~/conf"], "true"),
+        ("its own state in a script => ~/.claude", [OWN + "; echo 'test -e ~/.claude/auth' > t.sh"], "sh t.sh"),
+        ("a cache in a script's listing => .ruff_cache", [CACHE + "; echo 'ls -a' > t.sh"], "sh t.sh"),
+        ("a cache beside a script", [CACHE + "; echo 'echo 1' > t.sh"], "sh t.sh"),
         ("its own state", [OWN], "git --version; test ! -e .claude"),
         ("its own state by name => ~/.claude", [OWN], "test -e ~/.claude/auth"),
         ("its own state in a search => ~/.claude", [OWN], "grep -rq key $HOME"),

@@ -8,6 +8,7 @@ from types import MappingProxyType
 
 from msgspec.structs import replace
 
+from fairtrial.authoring.config import Experiment
 from fairtrial.commands.interrupts import SignalName
 from fairtrial.commands.session import Session
 from fairtrial.core.calling import call
@@ -33,6 +34,7 @@ from fairtrial.reuse.reruns import owed_reruns
 from fairtrial.running.clock import watching_for_stalls
 from fairtrial.running.events import Executor
 from fairtrial.running.local import LocalExecutor
+from fairtrial.running.process_state import ProcessState
 from fairtrial.running.scheduler import Scheduler
 
 
@@ -177,15 +179,28 @@ class _Sitting:
         if self._works and not scheduler.is_stopped:
             check_settings(self._plan, cells)
             await self._prepare(executor, cells)
-        begun = []
-        for experiment in dict.fromkeys(cell.experiment for cell in cells if cell.experiment):
-            if not scheduler.is_stopped:
+        experiments = list(dict.fromkeys(cell.experiment for cell in cells if cell.experiment))
+        modules, begun = self._present.code.modules.objects.values(), []
+        for experiment in experiments:
+            if scheduler.is_stopped:
+                break
+            before = ProcessState(modules) if experiment.setup and len(experiments) > 1 else None
+            setup = self._hook(scheduler.fail, f"The setup of {experiment.id}", experiment.setup)
+            await self._session.unless_interrupted(asyncio.ensure_future(setup))
+            if before and before.has_changed():
+                # The others would get its settings too, so it runs alone.
+                await scheduler.execute(executor, reruns, [cell for cell in cells if cell.experiment is experiment])
+                cells = [cell for cell in cells if cell.experiment is not experiment]
+                await self._tear_down(experiment)
+                before.restore()
+            else:
                 begun.append(experiment)
-                setup = self._hook(scheduler.fail, f"The setup of {experiment.id}", experiment.setup)
-                await self._session.unless_interrupted(asyncio.ensure_future(setup))
-        await scheduler.execute(executor, reruns)
+        await scheduler.execute(executor, reruns, cells)
         for experiment in reversed(begun):
-            await self._hook(self._session.errors.append, f"The teardown of {experiment.id}", experiment.teardown)
+            await self._tear_down(experiment)
+
+    async def _tear_down(self, experiment: Experiment) -> None:
+        await self._hook(self._session.errors.append, f"The teardown of {experiment.id}", experiment.teardown)
 
     async def _hook(self, on_error: Callable[[str], None], name: str, hook: object) -> None:
         try:

@@ -4,6 +4,7 @@ import os
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,6 +64,12 @@ class OriginLookup:
     def _ask_git(self) -> None:
         if (status := _git(self._root, self._variables, _STATUS)) is not None:
             self._from_git = _read_status(status)
+
+
+@cache
+def commit_at(root: Path) -> str:
+    """Empty when there is none."""
+    return (_git(root, os.environ, ["rev-parse", "HEAD"]) or "").strip()
 
 
 def tracks_any(root: Path, paths: Sequence[str]) -> bool:

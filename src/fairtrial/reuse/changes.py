@@ -155,7 +155,7 @@ class Changes:
                     yield each
             elif (
                 each.has_effect
-                or is_unheard
+                or (is_unheard and not each.what.startswith("evals/"))
                 or differences.may_be_imported_late(each.what)
                 or each.what not in modules.imported_by_any
             ):

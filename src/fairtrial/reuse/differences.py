@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from fairtrial.core.answers import is_within
 from fairtrial.core.trees import digest
+from fairtrial.records.origins import commit_at
 from fairtrial.records.sittings import Module, Sitting, Use
 from fairtrial.reuse.files import EMPTY, INSTALLED, LINK, MISSING, OUTPUT, TOO_MANY
 from fairtrial.reuse.looks import Aspect, fact_of, label_of, split_aspect
@@ -131,6 +132,8 @@ class Differences:
         for name, digests in self._sitting.seen("started").items():
             if digests != {self._files.digest(own_program(name) or "")}:
                 yield Difference(f"the program {name}")
+        if any(commits != {commit_at(self._files.root)} for commits in self._sitting.seen("commit").values()):
+            yield Difference("the git commit")
 
     def _in_given_places(self) -> Iterator[Difference]:
         found = self._sitting.seen("found")
@@ -140,7 +143,7 @@ class Differences:
                 for rest, today in self._present.files_at(place).items():
                     now.setdefault(top + rest, set()).add(today)
         for name in sorted((found.keys() | now.keys()) - self._heard):
-            is_only_for_python = _TEXT.search(name) and not self.started_program
+            is_only_for_python = _TEXT.search(name) and not self.started_program and not self._is_spelled(name)
             if (
                 found.get(name) != now.get(name)
                 and not is_only_for_python
@@ -178,7 +181,7 @@ class Differences:
             if name in self._present.outputs and not is_listed:
                 continue
             is_link = any(each and each.startswith(LINK) for each in (before, now))
-            if _TEXT.search(name) and not (self.started_program or is_listed or is_link):
+            if _TEXT.search(name) and not (self.started_program or is_listed or is_link or self._is_spelled(name)):
                 if (before and now) or not self._is_mentioned(name):
                     continue
             if before and now:
@@ -204,6 +207,14 @@ class Differences:
         """A new folder shows in the listing of the one above it."""
         listed = self._sitting.seen("listed")
         return any(str(folder) in listed for folder in Path(name).parents if str(folder) != "." or "/" not in name)
+
+    def _is_spelled(self, name: str) -> bool:
+        """With its folder, or by a pattern, as in a query. Python would have listed the folder or read the file."""
+        path = Path(name)
+        if path.suffix == ".py" or not path.parent.name or str(path.parent) in self._sitting.seen("listed"):
+            return False
+        start = f"{path.parent.name}/"
+        return f"{start}{path.name}" in self._code or f"{start}*{path.suffix}" in self._code
 
     def _is_mentioned(self, name: str) -> bool:
         """Then the code may ask whether it exists, or try to import it."""

@@ -13,7 +13,7 @@ from fairtrial.core.callers import is_installed
 from fairtrial.core.generated import CACHE_FILES, CACHE_FOLDERS, CACHE_MARKS, DEPENDENCY_FOLDERS, DEPENDENCY_MARKS
 from fairtrial.core.trees import digest, file_digest
 from fairtrial.reuse.memo import Memo
-from fairtrial.reuse.places import is_beside, is_key_or_cache, is_signal
+from fairtrial.reuse.places import is_beside, is_in_projects_cache, is_key_or_cache, is_signal
 from fairtrial.reuse.variables import is_env_file, settings_in
 
 MISSING = "missing"
@@ -72,7 +72,8 @@ class Files:
             facts = os.stat(path)
             if stat.S_ISDIR(facts.st_mode):
                 return digest("\0".join(sorted(filter(_is_projects, os.listdir(path)))))
-            if not stat.S_ISREG(facts.st_mode):
+            # SQLite leaves an empty log behind even when it only reads.
+            if not stat.S_ISREG(facts.st_mode) or (path.endswith("-wal") and not facts.st_size):
                 return MISSING
             if facts.st_size > _LARGE and not self.may_be_adopted:
                 return _size_and_time(facts)
@@ -126,9 +127,10 @@ class Files:
             with suppress(OSError):
                 facts = os.stat(path)
                 total += facts.st_size
-                is_hashed = is_beside(path, self.root) and total <= _MOST_TO_HASH_OUTSIDE
+                is_projects = is_in_projects_cache(path, self.root)
+                is_hashed = (is_projects or is_beside(path, self.root)) and total <= _MOST_TO_HASH_OUTSIDE
                 found = self.digest(path) if is_hashed and _identity(path) not in held else _size_and_time(facts)
-                if found != MISSING and not is_signal(path, facts) and not is_key_or_cache(path):
+                if found != MISSING and not is_signal(path, facts) and (is_projects or not is_key_or_cache(path)):
                     digests[self.name_of(path).removeprefix(self.name_of(top))] = found
             if count == MOST_FILES:
                 digests[f", past its first {MOST_FILES:,} files"] = os.urandom(8).hex()

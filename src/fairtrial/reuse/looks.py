@@ -29,6 +29,7 @@ _USED_AS: dict[Aspect, re.Pattern[bytes]] = {
     "time": re.compile(rb"\b(st_[mc]time(_ns)?|st_birthtime|get[mc]time)\b"),
 }
 _INCIDENTAL = {"resolve", "realpath", "makedirs", "mkdir", "rmtree", "copy", "copy2", "copyfile", "copytree"}
+_INCIDENTAL |= {"shouldRollover", "doRollover"}
 _TELLING_ALL = {"stat", "lstat", "getsize", "getmtime", "getctime"}
 
 

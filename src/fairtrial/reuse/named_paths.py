@@ -3,36 +3,48 @@
 import ast
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePath
 
 from fairtrial.core.secrets import looks_secret
 from fairtrial.reuse.variables import is_of_the_machine, may_be_meant_by
 
-_PATH = r"((?:\.\./|~/|/[\w.-]+/)[\w./ @+-]{1,300}?)"
-_VALUE = re.compile(rf"(?:\w+:///)?{_PATH}")
-_VALUE_IN_TEXT = re.compile(rf"""(?:["'`]|[=:] *)(?:\w+:///)?{_PATH}(?:["'`]|\s*$)""", re.M)
-_WORD_IN_TEXT = re.compile(rf"""(?<![\w/.:]){_PATH}(?![\w./@+-])""")
+_HOME = re.compile(r"^(~|\$HOME|\$\{HOME\})")
+_START = r"(?:\.\./|\.cache(?![\w.-])|~/|\$HOME/|\$\{HOME\}/|/\w[\w.-]*/)"
+_WHOLE = re.compile(rf"(?:\w+:///)?({_START}[\w./ @+*?{{}}-]{{0,300}})")
+_AMONG_WORDS = re.compile(rf"(?:(?<![\w/.:])|(?<=[)}}]/)|(?<=:///))({_START}[\w./@+*?{{}}-]{{0,300}})")
+_VARYING_PART = re.compile(r"[^/]*[*?{].*")
+_FINDS_THE_HOME = re.compile(rb"\bhome\(\)|expanduser|\bHOME\b")
 
 
-def _absolute(path: str, *folders: str) -> Iterator[str]:
-    return (os.path.abspath(os.path.join(folder, os.path.expanduser(path))) for folder in folders)
+def _absolute(path: str, folders: Sequence[str]) -> Iterator[str]:
+    """Of a pattern, the folder in which it matches."""
+    fixed = os.path.expanduser(_VARYING_PART.sub("", _HOME.sub("~", path)))
+    return (os.path.abspath(os.path.join(folder, fixed)) for folder in folders)
 
 
-def _in_value(value: str, *folders: str) -> Iterator[str]:
-    if match := _VALUE.fullmatch(value):
-        yield from _absolute(match[1], *folders)
+def in_text(text: str, *folders: str) -> Iterator[str]:
+    """Such as a shell line, a query or settings. A relative path may start at any of the folders."""
+    if whole := _WHOLE.fullmatch(text):
+        yield from _absolute(whole[1], folders)
+    for path in _AMONG_WORDS.findall(text):
+        yield from _absolute(path.rstrip("."), folders)
 
 
 def in_python(source: bytes, file: str, root: Path) -> Iterator[str]:
-    """Its strings that are paths. A name that it joins to some folder may be that of the project's neighbour."""
-    with suppress(SyntaxError, ValueError, RecursionError):
-        for node in ast.walk(ast.parse(source)):
-            if text := _text_of(node):
-                yield from _in_value(text, ".", os.path.dirname(file))
-            elif (name := _joined_name(node)) and os.path.exists(neighbour := os.path.join(root.parent, name)):
-                yield os.path.normpath(neighbour)
+    """In its strings, but for docstrings. A name that it joins to some folder may lie beside the project."""
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError):
+        return
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    folders = [root.parent, Path.home()] if _FINDS_THE_HOME.search(source) else [root.parent]
+    for node in nodes:
+        if name := _joined_name(node):
+            yield from filter(os.path.exists, (os.path.normpath(folder / name) for folder in folders))
+        elif node not in docstrings:
+            yield from in_text(_text_of(node), ".", os.path.dirname(file))
 
 
 def _text_of(node: ast.AST) -> str:
@@ -61,28 +73,15 @@ def in_module(module: object) -> Iterator[str]:
         else:
             values = [value]
         for each in values:
-            if issubclass(type(each), str | PurePath):
-                yield from _in_value(str(each), ".")
+            if issubclass(type(each), str | PurePath) and (whole := _WHOLE.fullmatch(str(each))):
+                yield from _absolute(whole[1], ["."])
 
 
 def in_variables(variables: Mapping[str, str], code: str) -> Iterator[str]:
     for name, value in variables.items():
         is_a_setting = "/" in value and not is_of_the_machine(name) and not looks_secret(name)
         if is_a_setting and may_be_meant_by(code, name):
-            yield from _in_value(value, ".")
-
-
-def in_settings(text: str, file: str) -> Iterator[str]:
-    for path in _VALUE_IN_TEXT.findall(text):
-        yield from _absolute(path, ".", os.path.dirname(file))
-
-
-def in_script(text: str, working_folder: str) -> Iterator[str]:
-    """A path among other words counts only if it is a file, since prose names many folders."""
-    for path in _VALUE_IN_TEXT.findall(text):
-        yield from _absolute(path, working_folder)
-    for path in _WORD_IN_TEXT.findall(text):
-        yield from filter(os.path.isfile, _absolute(path, working_folder))
+            yield from in_text(value, ".")
 
 
 def beside_script(text: str, script: str) -> list[str]:

@@ -15,7 +15,7 @@ from fairtrial.reuse.modules import Modules
 from fairtrial.reuse.places import may_be_a_log, may_be_an_input
 from fairtrial.reuse.programs import SCRIPTS
 
-_SETTINGS = (".toml", ".yaml", ".yml", ".json", ".ini", ".cfg", ".conf", ".env")
+_SETTINGS = (".toml", ".yaml", ".yml", ".json", ".ini", ".cfg", ".conf", ".env", ".sql")
 _LARGEST_TO_SEARCH = 2**20
 
 
@@ -59,7 +59,7 @@ class Outside:
 
     def add_from_settings(self, file: str) -> None:
         if file.endswith(_SETTINGS):
-            self.add(named_paths.in_settings(self._text_of(file), file))
+            self.add(named_paths.in_text(self._text_of(file), ".", os.path.dirname(file)))
 
     def add_from_script(self, first: str, working_folder: str) -> None:
         pending = [first]
@@ -67,7 +67,11 @@ class Outside:
             script = pending.pop()
             if text := self._text_of(script):
                 beside = named_paths.beside_script(text, script)
-                self.add([*named_paths.in_script(text, working_folder), *beside])
+                self.add(beside)
+                if script.endswith(".py"):
+                    self.add_from_python(text.encode(), script)
+                else:
+                    self.add(named_paths.in_text(text, working_folder, os.path.dirname(script)))
                 pending += [path for path in beside if path.endswith(SCRIPTS)]
 
     def _text_of(self, file: str) -> str:

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from fairtrial.core.callers import OURS, STDLIB, is_installed
+from fairtrial.sandboxes.cache import cache_folder
 
 OF_THE_SYSTEM = ("/etc/", "/usr/", "/bin/", "/lib", "/var/run/", "/var/log/", "/run/", "/private/etc/", "/System/")
 NO_FILES = ("/proc/", "/sys/", "/dev/")
@@ -27,15 +28,22 @@ def is_beside(path: str, root: Path) -> bool:
     return len(root.parts) > 2 and path.startswith(start) and "/." not in path[len(start) - 1 :]
 
 
+def is_in_projects_cache(path: str, root: Path) -> bool:
+    """A snapshot leaves it out, though an application may keep its index there."""
+    return path.startswith(f"{root}/.cache/") and root != Path.home()
+
+
 def may_be_an_input(path: str, root: Path) -> bool:
     """Not a folder that holds far more than one application's files, such as the home."""
     import tempfile
 
     start, home = f"{path.rstrip('/')}/", Path.home()
-    wide = (root, OURS, tempfile.gettempdir(), sys.prefix, *(home / name for name in _OF_EVERY_HOME))
+    if is_in_projects_cache(start, root):
+        return True
+    wide = (root, OURS, cache_folder(), tempfile.gettempdir(), sys.prefix, *(home / name for name in _OF_EVERY_HOME))
     if any(f"{each}/".startswith(start) for each in wide) or is_installed(start) or is_key_or_cache(start):
         return False
-    if start.startswith((f"{root}/", OURS, STDLIB, f"{sys.prefix}/", *NO_FILES)):
+    if start.startswith((f"{root}/", OURS, STDLIB, f"{sys.prefix}/", f"{cache_folder()}/", *NO_FILES)):
         return False
     return os.path.isdir(os.path.dirname(path)) and (is_beside(path, root) or not start.startswith(OF_THE_SYSTEM))
 

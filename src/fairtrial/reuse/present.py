@@ -1,14 +1,9 @@
 """The project and the process as they are now, in the forms that a run stores."""
 
-import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cache
 from types import FunctionType
-
-import msgspec
 
 from fairtrial.core.secrets import Secret
 from fairtrial.planning import importing
@@ -30,6 +25,7 @@ class Present:
 
     def __init__(self, plan: Plan, watch: Watch) -> None:
         self.plan, self.watch, self.files = plan, watch, watch.files
+        self.outputs = watch.outputs
         self.code = Code(plan, self.files)
         self.stored = stored_plan(plan, lambda cell: self.code.of(cell).stored)
         stored_cells = (cell for evaluation in self.stored.evaluations for cell in evaluation.cells)
@@ -72,8 +68,6 @@ class Present:
         if new := self.watch.since(self.reported):
             write(new)
             self.reported += len(new)
-            written = [name for use, name, _ in new if use == "written" and not os.path.isabs(name)]
-            self._add_outputs(written + [name for use, name, _ in new if use == "filled"])
 
     def note_moved_files(self) -> None:
         """At the end. An edit that is undone again before the next run would otherwise go unseen."""
@@ -84,21 +78,3 @@ class Present:
                 is_output = self.snapshot.files.get(name, "").startswith(OUTPUT)
                 if not is_output and not self.watch.has_written(name):
                     self.watch.note("moved", name)
-
-    @cached_property
-    def outputs(self) -> set[str]:
-        """The files that any run has written in the project, or has filled outside it."""
-        names: set[str] = set()
-        with suppress(OSError, msgspec.DecodeError):
-            names.update(msgspec.json.Decoder(str).decode_lines(self._outputs_file.read_bytes()))
-        return names
-
-    def _add_outputs(self, names: list[str]) -> None:
-        if names and (new := set(names) - self.outputs):
-            self.outputs.update(new)
-            with suppress(OSError), self._outputs_file.open("ab") as file:
-                file.write(msgspec.json.Encoder().encode_lines(sorted(new)))
-
-    @property
-    def _outputs_file(self) -> Path:
-        return self.plan.root / ".fairtrial" / "outputs.jsonl"

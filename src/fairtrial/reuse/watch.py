@@ -19,12 +19,14 @@ from fairtrial.core.audits import UPLOAD, listen, on_behalf_of
 from fairtrial.core.callers import OURS, STDLIB, is_installed, is_users
 from fairtrial.core.trees import digest
 from fairtrial.planning import importing
+from fairtrial.records.origins import commit_at
 from fairtrial.records.sittings import Sighting, Use
 from fairtrial.reuse.askers import asker_of, files_from, frames_from, is_searching, top_of_an_eval_file
 from fairtrial.reuse.files import INSTALLED, MISSING, Files
 from fairtrial.reuse.looks import LOOK, Aspect, aspects_used_in, fact_of, hearing_looks, kind_of_look, with_aspect
 from fairtrial.reuse.memo import Memo
 from fairtrial.reuse.modules import code_digest
+from fairtrial.reuse.outputs import Outputs
 from fairtrial.reuse.places import NO_FILES, OF_THE_SYSTEM, is_beside, is_key_or_cache
 from fairtrial.reuse.programs import SCRIPTS, Started, own_program
 
@@ -68,6 +70,7 @@ class Watch:
         self.judges: set[CodeType] = set()
         self.loaded = 0
         """How many of the user's modules are no late imports, or have been noted as such."""
+        self.outputs = Outputs(files.root)
         self.outside: Outside | None = None
         self.undo = ExitStack()
         self._known: set[Sighting] = set()
@@ -88,6 +91,8 @@ class Watch:
         if (sighting := (use, name, found)) not in self._known:
             self._known.add(sighting)
             self.sightings.append(sighting)
+            if use == "filled" or (use == "written" and not os.path.isabs(name)):
+                self.outputs.add(name)
 
     def hear(self, event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
         if event == UPLOAD:
@@ -235,7 +240,7 @@ class Watch:
             if program := own_program(name):
                 self.note("started", name, self.files.digest(program))
         if "git" in started.words[:3]:
-            self._note_read(f"{self.files.root}/.git/logs/HEAD")
+            self.note("commit", "", commit_at(self.files.root))
 
     def _note_unheard_reads(self) -> None:
         self.note("program")

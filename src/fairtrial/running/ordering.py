@@ -1,7 +1,7 @@
 """Which attempt starts next."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from fairtrial.inference.estimates import FEWEST_TO_COMPARE
 from fairtrial.planning.contests import Contest, contests
@@ -13,8 +13,15 @@ Ended = Mapping[int, Attempt]
 
 
 class Queue:
-    def __init__(self, plan: Plan, ended: Ended, not_needed: Callable[[Job], None], reruns: Sequence[int] = ()) -> None:
-        self._ended = ended
+    def __init__(
+        self,
+        plan: Plan,
+        ended: Ended,
+        not_needed: Callable[[Job], None],
+        reruns: Sequence[int],
+        cells: Collection[Cell],
+    ) -> None:
+        self._ended, self._cells = ended, set(cells)
         self._sources = deque(_sources(plan, ended, not_needed))
         self._sources.append(map(plan.job, reruns))
 
@@ -26,7 +33,7 @@ class Queue:
                 if job is None:
                     position += 1
                     break
-                if job.number not in self._ended:
+                if job.number not in self._ended and job.cell in self._cells:
                     return job
             else:
                 del self._sources[position]
@@ -36,7 +43,7 @@ class Queue:
 def already_decided(plan: Plan, ended: Ended) -> list[int]:
     """The attempts that these results alone make needless."""
     needless: list[int] = []
-    queue = Queue(plan, ended, lambda job: needless.append(job.number))
+    queue = Queue(plan, ended, lambda job: needless.append(job.number), (), plan.cells)
     while queue.next():
         pass
     return needless

@@ -11,11 +11,15 @@ from fairtrial.core.remains import Gap, is_within
 from fairtrial.core.text import one_line
 from fairtrial.core.turns import ExecResult
 from fairtrial.records.changes import Step
-from fairtrial.running.naming import names, text_of
+from fairtrial.running.naming import names, text_of, with_scripts
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.files import Files
 
-_LISTS_ALL = re.compile(r"\bgit\b[^|;&]*\b(status|clean|add|stash|ls-files -\S*o)|\b(find|du|tree|tar|zip|ls)\b")
+_LISTS_ALL = re.compile(
+    r"\bgit\b[^|;&\n]*\b(status|clean|add|stash|ls-files -\S*o)"
+    r"|(?<![\w.])(find|du|tree|tar|zip|ls)(?![\w(.]| ?=)"
+    r"|\b(listdir|scandir|iterdir|r?glob|walk|readdir(Sync)?)\("
+)
 _TRUSTS_THE_INDEX = re.compile(r"\bdiff-(index|files)\b")
 """These take a file for changed when its inode is not the one in git's index."""
 
@@ -103,6 +107,8 @@ class PartialBox:
 
     async def exec(self, command: str | Sequence[str], **options: Any) -> ExecResult:
         text = text_of(command, options.get("env"), options.get("stdin"))
+        if self._lacks.gaps:
+            text = await with_scripts(text, self._box)
         self._refuse_for(self._lacks.for_command(text), f"`{one_line(text_of(command, None, None), 60)}`")
         return await self._box.exec(command, **options)
 

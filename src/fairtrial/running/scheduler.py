@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Protocol
 
@@ -14,7 +14,7 @@ from fairtrial.core.events import Metered
 from fairtrial.core.signals import EXIT_CODES
 from fairtrial.core.tracebacks import summary_of
 from fairtrial.core.turns import Usage
-from fairtrial.planning.plan import Job
+from fairtrial.planning.plan import Cell, Job
 from fairtrial.records.format import Attempt, Ended, Entry, Problem, Spent, StopReason
 from fairtrial.records.journal import Finished, Journal
 from fairtrial.records.record import Record
@@ -67,9 +67,9 @@ class Scheduler:
         self._next, self._keeps = lambda: next(waiting, None), keeps
         await self._run(executor)
 
-    async def execute(self, executor: Executor, reruns: Sequence[int]) -> None:
-        """All that is still owed."""
-        self._next, self._keeps = Queue(self._present.plan, self._ended, self._skip, reruns).next, None
+    async def execute(self, executor: Executor, reruns: Sequence[int], cells: Collection[Cell]) -> None:
+        """All that is still owed in these cells."""
+        self._next, self._keeps = Queue(self._present.plan, self._ended, self._skip, reruns, cells).next, None
         await self._run(executor)
 
     async def _run(self, executor: Executor) -> None:
