@@ -55,6 +55,12 @@ INPUTS = {
         "../lake/a.csv",
         "lake/a.csv",
     ),
+    "data after a script has gone up": (
+        "os.system('./search')",
+        {"search": "#!/bin/sh\ncd ..; cat lake/a.csv", "../lake/a.csv": "1"},
+        "../lake/a.csv",
+        "lake/a.csv",
+    ),
     "an index in the project's cache": ("'.cache/i.db'", {".cache/i.db": "1"}, ".cache/i.db", ".cache/i.db"),
     "Markdown in a query": ("\"read_text('kb/*.md')\"", {"kb/a.md": "1"}, "kb/a.md", "kb/a.md"),
     "a new program": ("__import__('shutil').which('helper')", {}, "../bin/helper", "helper exists"),
@@ -82,6 +88,7 @@ def test_a_change_executes_again_by_name(project, name):
     write_application(project, expression)
     for file, text in files.items():
         project.write(file, text)
+        (project.root / file).chmod(0o755)
     project.run("exp", "main", code=0)
     project.write("../unrelated.txt", "1")
     assert verbs(project)["it"] == "adopt"

@@ -140,7 +140,7 @@ class Differences:
         now: dict[str, set[str]] = {}
         for top in self._sitting.seen("given"):
             for place in self._files.places_of(top, self._old.root):
-                for rest, today in self._present.files_at(place).items():
+                for rest, today in self._present.files_at(place, self._old.root).items():
                     now.setdefault(top + rest, set()).add(today)
         for name in sorted((found.keys() | now.keys()) - self._heard):
             is_only_for_python = _TEXT.search(name) and not self.started_program and not self._is_spelled(name)

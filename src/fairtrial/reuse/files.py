@@ -116,7 +116,7 @@ class Files:
         paths = _walk(top, lambda name: name not in CACHE_FOLDERS and name != ".git", skips_marked=False)
         return digest("\n".join(f"{path.removeprefix(top)} {self.digest(path)}" for path in islice(paths, MOST_FILES)))
 
-    def of_outside(self, top: str) -> dict[str, str]:
+    def of_outside(self, top: str, earlier_root: str = "/") -> dict[str, str]:
         """By the rest of their paths, the files at `top`.
 
         They may be private, and never read at all. So only those that travel with the project are opened.
@@ -128,7 +128,8 @@ class Files:
                 facts = os.stat(path)
                 total += facts.st_size
                 is_projects = is_in_projects_cache(path, self.root)
-                is_hashed = (is_projects or is_beside(path, self.root)) and total <= _MOST_TO_HASH_OUTSIDE
+                travels = is_projects or is_beside(path, self.root) or is_beside(path, Path(earlier_root))
+                is_hashed = travels and total <= _MOST_TO_HASH_OUTSIDE
                 found = self.digest(path) if is_hashed and _identity(path) not in held else _size_and_time(facts)
                 if found != MISSING and not is_signal(path, facts) and (is_projects or not is_key_or_cache(path)):
                     digests[self.name_of(path).removeprefix(self.name_of(top))] = found

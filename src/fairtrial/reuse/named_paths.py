@@ -84,6 +84,12 @@ def in_variables(variables: Mapping[str, str], code: str) -> Iterator[str]:
             yield from in_text(value, ".")
 
 
+def after_going_up(script: str, root: Path) -> Iterator[str]:
+    """One that changes to a folder above may then name the project's neighbours as its own."""
+    if ".." in script:
+        yield from filter(os.path.isdir, (str(root.parent / name) for name in re.findall(r"(\w[\w.-]*)/", script)))
+
+
 def beside_script(text: str, script: str) -> list[str]:
     """What it names of the files and folders in its own folder, such as its modules."""
     folder, words = os.path.dirname(script), set(re.findall(r"[\w-]+", text))

@@ -13,7 +13,7 @@ from fairtrial.reuse import named_paths
 from fairtrial.reuse.files import Files
 from fairtrial.reuse.modules import Modules
 from fairtrial.reuse.places import may_be_a_log, may_be_an_input
-from fairtrial.reuse.programs import SCRIPTS
+from fairtrial.reuse.programs import is_script
 
 _SETTINGS = (".toml", ".yaml", ".yml", ".json", ".ini", ".cfg", ".conf", ".env", ".sql")
 _LARGEST_TO_SEARCH = 2**20
@@ -65,14 +65,15 @@ class Outside:
         pending = [first]
         while pending:
             script = pending.pop()
-            if text := self._text_of(script):
+            if is_script(script) and (text := self._text_of(script)):
                 beside = named_paths.beside_script(text, script)
                 self.add(beside)
-                if script.endswith(".py"):
+                if script.endswith(".py") or "python" in text.partition("\n")[0]:
                     self.add_from_python(text.encode(), script)
                 else:
                     self.add(named_paths.in_text(text, working_folder, os.path.dirname(script)))
-                pending += [path for path in beside if path.endswith(SCRIPTS)]
+                    self.add(named_paths.after_going_up(text, self._files.root))
+                pending += beside
 
     def _text_of(self, file: str) -> str:
         """Empty when it has been searched before."""

@@ -4,9 +4,11 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from fairtrial.core.callers import is_installed
 from fairtrial.reuse.places import OF_THE_SYSTEM
 
 SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh")
@@ -44,6 +46,19 @@ def own_program(name: str) -> str | None:
     if path is None or is_interpreter(path) or path.startswith(("/usr/bin/", "/bin/", sys.prefix)):
         return None
     return os.path.abspath(path)
+
+
+def is_script(path: str) -> bool:
+    """Not one that is installed, which counts with its package."""
+    if is_installed(path) or path.startswith(f"{sys.prefix}/") or not os.path.isfile(path):
+        return False
+    if path.endswith(SCRIPTS):
+        return True
+    with suppress(OSError):
+        if os.access(path, os.X_OK) and not os.path.splitext(path)[1]:
+            with open(path, "rb") as file:
+                return file.read(2) == b"#!"
+    return False
 
 
 def is_interpreter(program: str) -> bool:

@@ -231,9 +231,9 @@ class Watch:
         for path in scripts:
             if path.endswith(SCRIPTS) and self._may_matter(path, frame):
                 self._note_read(path)
-                if self.outside:
-                    self.outside.add_from_script(path, started.folder)
         if self.outside:
+            for path in (*scripts, *filter(None, map(own_program, started.programs()))):
+                self.outside.add_from_script(path, started.folder)
             given = (started.folder, *started.paths())
             self.outside.add(path for path in given if not is_within(path, self._temporary))
         for name in started.programs():
