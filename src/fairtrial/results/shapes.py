@@ -150,7 +150,7 @@ class Comparison(Data):
     """Of an effect over several evaluations: their ids, and those that moved most."""
     worse_in: list[str] = []
     better_in: list[str] = []
-    """Those of them whose own comparison shows harm, and those in which it helped."""
+    """Those of them that are shown to be worse, and better, after a correction for their number."""
 
     @property
     def is_left_to_its_suite(self) -> bool:

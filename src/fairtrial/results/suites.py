@@ -8,6 +8,7 @@ from fairtrial.core.text import plural
 from fairtrial.records.format import StoredComparison, StoredEvaluation
 from fairtrial.results.comparisons import Arm, Pair, compare_pairs, compare_until_decided, hold_to_min_lift, pooled
 from fairtrial.results.gates import was_not_needed
+from fairtrial.results.outliers import Own, worse_and_better
 from fairtrial.results.shapes import Comparison, EvaluationResult, Mover
 
 MOST_MOVERS = 5
@@ -26,10 +27,7 @@ class _Task(NamedTuple):
 def add_effects(stored: Sequence[StoredEvaluation], results: Sequence[EvaluationResult]) -> list[Comparison]:
     """Gives each evaluation its comparisons, and returns those over several."""
     tasks = [
-        _task(plan, result, group)
-        for plan, result in zip(stored, results, strict=True)
-        for group in plan.comparisons
-        if group.is_made
+        _task(plan, result, group) for plan, result in zip(stored, results, strict=True) for group in plan.comparisons
     ]
     suites: dict[str, list[_Task]] = {}
     for task in tasks:
@@ -113,13 +111,8 @@ def _add_movers(comparison: Comparison, tasks: Sequence[_Task], own: Sequence[Co
             movers.append(Mover(task.result.id, task.result.name, each.lift, *each.means, each.effect, each.missing))
     comparison.evaluations = list(dict.fromkeys(task.result.id for task in tasks))
     comparison.movers = _moved_most(movers)
-    worse = [task.result.id for task, each in zip(tasks, own, strict=True) if each.shows_harm]
-    better = [task.result.id for task, each in zip(tasks, own, strict=True) if _has_helped(each)]
-    comparison.worse_in, comparison.better_in = list(dict.fromkeys(worse)), list(dict.fromkeys(better))
-
-
-def _has_helped(comparison: Comparison) -> bool:
-    return comparison.effect == "helped" and not comparison.shows_harm
+    by_task = [Own(task.result.id, each) for task, each in zip(tasks, own, strict=True)]
+    comparison.worse_in, comparison.better_in = worse_and_better(by_task, is_corrected=tasks[0].group.follows_suite)
 
 
 def _moved_most(movers: list[Mover]) -> list[Mover]:
