@@ -141,8 +141,22 @@ def test_experiments_are_paired_by_cell_or_say_why_not(project):
     for name, agents in (("a", "noop(), function(echo)"), ("b", "function(echo), noop()"), ("c", "noop()")):
         project.source(f"experiments/x/{name}.py", f"experiment = Experiment(agent=[{agents}])")
     assert "x/c is not compared with x/a, since it has 1 cell against 2" in project.run("exp", "x", code=0).out
-    for each in project.run("show", "--json").evaluations["task 0"]["comparisons"]:
+    comparisons = project.run("show", "--json").evaluations["task 0"]["comparisons"]
+    assert len(comparisons) == 2
+    for each in comparisons:
         assert each["control"].removeprefix("x/a") == each["variant"].removeprefix("x/b")
+
+
+@pytest.mark.parametrize(("stops", "control", "variant"), [("c", "a", "b"), ("a", "b", "c")])
+def test_an_experiment_that_stops_early_leaves_the_others_compared(project, stops, control, variant):
+    declare(project, "runs=1")
+    for name in "abc":
+        options = "compare=Compare(variants=[Overlay('o', rules='x')]), runs=until_decided(max=4)" * (name == stops)
+        project.source(f"experiments/x/{name}.py", f"experiment = Experiment({options})")
+    [run] = project.run("exp", "x", "--json", code=0).json["runs"]
+    assert (f"x/{control}", f"x/{variant}") in [(each["control"], each["variant"]) for each in run["comparisons"]]
+    [omission] = run["omissions"]
+    assert omission["reason"].startswith(f"x/{stops} is not compared with x/{control}, since until_decided stops it")
 
 
 OPPOSED = """
@@ -173,6 +187,42 @@ def test_a_mean_does_not_hide_the_tasks_that_got_worse(project, compare, effect)
         assert "shown to be worse in a/tasks/task 6, a/tasks/task 7" in text
     [suite] = project.run("show", "--json").json["runs"][0]["comparisons"]
     assert (suite["effect"], len(suite["worseIn"]), len(suite["betterIn"])) == (effect, 6, 6)
+
+
+ENVIRONMENTS = "compare=Compare(control=Environment('a'), variants=[Environment('b', rules='x')])"
+
+
+@pytest.mark.parametrize(
+    ("options", "command", "check"),
+    [
+        (f"{ENVIRONMENTS}, runs=10", ["run"], "assert luck < 0.5"),
+        (f"{ENVIRONMENTS}, runs=until_decided(max=10)", ["run"], "assert luck < 0.5"),
+        (f"{ENVIRONMENTS}, runs=10", ["run"], "c.score('s', luck)"),
+        ("runs=10", ["exp", "x"], "assert luck < 0.5"),
+    ],
+)
+def test_identical_arms_are_worse_in_no_task(project, options, command, check):
+    project.evals(f"""
+        import random
+
+        def agent(prompt, ctx):
+            return str(random.Random(f"1 {{prompt}} {{ctx.environment.name}} {{ctx.n}}").random())
+
+        with group("tasks", agent=function(agent), gate=False, {options}):
+            for n in range(80):
+                @evaluate(f"task {{n}}")
+                async def _(c, n=n):
+                    luck = float((await c.send(str(n))).text)
+                    {check}
+    """)
+    for name in "ab":
+        project.source(f"experiments/x/{name}.py", f"experiment = Experiment(environment=Environment('{name}'))")
+    [run] = project.run(*command, "--json", code=0).json["runs"]
+    own = [each["comparisons"][0] for each in run["evaluations"]]
+    effects = {each["effect"] for each in own} | {metric["effect"] for each in own for metric in each["metrics"]}
+    assert effects & {"made it worse", "helped", "lower"}, "The seed must make some task differ by chance."
+    [suite] = run["comparisons"]
+    assert (suite["worseIn"], suite["betterIn"]) == ([], [])
 
 
 def test_the_movers_show_both_directions_when_no_task_is_decided(project):

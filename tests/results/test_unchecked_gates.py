@@ -38,12 +38,37 @@ def test_every_output_says_that_the_gate_was_not_checked(project, arms, command,
     project.source("experiments/other.py", "experiment = Experiment(agent=noop())")
     out = project.run(*command.split(), "--junit", "j.xml", code=0).out
     assert f"was not checked, since {reason}" in out
+    for text in (out, project.run(*command.split(), "--dry-run", code=0).out):
+        assert f"will not be checked, since {reason}" in text
     assert f"was not checked, since {reason}" in project.run("show", "--md").out
     [skipped] = ElementTree.parse(project.root / "j.xml").iter("skipped")
     assert reason in skipped.get("message")
     [run] = project.run("show", "--json").json["runs"]
     [gate] = run["uncheckedGates"]
     assert (run["status"], gate["minLift"], gate["evaluations"]) == ("passed", 0.5, ["a/tasks/x", "a/tasks/y"])
+    assert project.run(*command.split(), "--dry-run", "--json", code=0).json["uncheckedGates"] == [gate]
+
+
+def test_a_profile_replaces_the_arms_of_the_config(project):
+    project.source(
+        "fairtrial.config.py",
+        """
+        arms = Compare(control=noop(), variants=[function(echo)], min_lift=0.5)
+        config = Config(compare=arms, profiles={"one": Profile(agent=noop())})
+        """,
+    )
+    project.evals("""
+        @evaluate("inherits")
+        async def _(c):
+            assert True
+
+        @evaluate("opts out", agent=noop())
+        async def _(c):
+            assert True
+    """)
+    for flags, replacer in (([], "the profile"), (["--agent", "noop"], "--agent")):
+        [gate] = project.run("run", "--profile", "one", *flags, "--json", code=0).json["runs"][0]["uncheckedGates"]
+        assert (gate["evaluations"], gate["reason"]) == (["a/inherits"], f"{replacer} replaced the arms")
 
 
 def test_it_stays_unchecked_in_a_resume_a_regrade_and_a_run_of_the_failures(project):

@@ -5,7 +5,7 @@ import math
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 import msgspec
 
@@ -103,6 +103,14 @@ class Options(TypedDict, total=False):
     """What the analysis model should answer about it. The body's docstring, if left out."""
 
 
+class Replaced(NamedTuple):
+    """A `Compare` whose arms a later level replaced."""
+
+    compare: Compare
+    by: list[int]
+    """The positions of the levels that named its option again."""
+
+
 class Settings(msgspec.Struct, frozen=True, eq=False):
     """The options as the cascade leaves them. What is None or empty was set nowhere."""
 
@@ -121,6 +129,7 @@ class Settings(msgspec.Struct, frozen=True, eq=False):
     cases: Sequence[Mapping[str, Any]] | None = None
     reference: Function | None = None
     ask: str = ""
+    replaced: Replaced | None = None
 
 
 def positive(option: str, value: object, most: int = MOST_ATTEMPTS) -> int:
@@ -218,11 +227,18 @@ def checked(options: Mapping[str, Any], others: Sequence[str] = ()) -> dict[str,
 def cascade(levels: Iterable[Mapping[str, Any]]) -> Settings:
     """A later level replaces a value. Tags add up, and `env` merges by name."""
     merged: dict[str, Any] = {"tags": (), "env": {}}
-    for level in filter(None, levels):
+    replaced = None
+    for position, level in enumerate(levels):
+        if not level:
+            continue
         # Naming the agent again replaces the agents that an earlier level compared.
         # An overlay is laid under those that are compared, and replaces none.
         if (compare := merged.get("compare")) and compare.option in level and compare.option != "overlay":
-            del merged["compare"]
+            replaced = Replaced(merged.pop("compare"), by=[])
+        if "compare" in level:
+            replaced = None
+        elif replaced and replaced.compare.option in level:
+            replaced.by.append(position)
         tags = tuple(dict.fromkeys(merged["tags"] + level.get("tags", ())))
         merged |= {**level, "tags": tags, "env": merged["env"] | level.get("env", {})}
-    return Settings(**merged)
+    return Settings(**merged, replaced=replaced)

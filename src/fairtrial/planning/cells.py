@@ -73,8 +73,8 @@ def with_cells(planned: Planned, settings: Settings, experiment: Experiment | No
 
 def with_replaced_gate(planned: Planned, compare: Compare, replaced_by: str) -> Planned:
     """The evaluation has this `Compare`, but it runs with other arms."""
-    omitted = _comparison(compare, 0, []).omitted(f"{replaced_by} replaced the arms")
-    return replace(planned, comparisons=(*planned.comparisons, omitted))
+    lost = _comparison(compare, 0, []).unchecked(f"{replaced_by} replaced the arms")
+    return replace(planned, unchecked_gates=(*planned.unchecked_gates, *lost))
 
 
 def _comparison(compare: Compare, control: int, variants: list[int]) -> StoredComparison:

@@ -32,7 +32,7 @@ def widest_contests(plan: Plan) -> list[Contest]:
 def _gathered(plan: Plan, is_shared: Callable[[StoredComparison], bool]) -> list[Contest]:
     found: dict[object, Contest] = {}
     for planned in plan.evaluations:
-        for group in (group for group in planned.comparisons if group.is_made):
+        for group in planned.comparisons:
             contest = found.setdefault(group.suite if is_shared(group) else id(group), Contest(group, [], []))
             contest.controls.append(planned.cells[group.control])
             contest.variants.append([planned.cells[position] for position in group.variants])

@@ -1,35 +1,39 @@
 """The comparisons between experiments that run together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from fairtrial.core.text import plural
-from fairtrial.planning.plan import Cell
+from fairtrial.planning.plan import Cell, Planned
 from fairtrial.records.format import StoredComparison
 
 
-def between_experiments(cells: Sequence[Cell], sides: Sequence[range]) -> Iterator[StoredComparison]:
-    """`sides` has the positions of each experiment's cells. The first is the control."""
-    first, *others = sides
+def with_experiment_pairs(planned: Planned, sides: Sequence[range]) -> Planned:
+    """`sides` has the positions of each experiment's cells. The first with a fixed number of runs is the control."""
+    cells = planned.cells
+    first = next((side for side in sides if not cells[side[0]].sequential), sides[0])
+    comparisons, omissions = list(planned.comparisons), list(planned.omissions)
     paired = []
-    for side in others:
+    for side in sides:
+        if side == first:
+            continue
         if reason := _why_not(cells, first, side):
-            arms = [_name(cells[first[0]]), _name(cells[side[0]])]
-            group = StoredComparison(control=first[0], variants=[side[0]], declared=False, arms=arms)
-            yield group.omitted(f"{arms[1]} is not compared with {arms[0]}, since {reason}")
+            omissions.append(f"{_name(cells[side[0]])} is not compared with {_name(cells[first[0]])}, since {reason}")
         else:
             paired.append(_in_order_of(first, side, cells))
-    if not paired:
-        return
-    for control, *variants in zip(first, *paired, strict=True):
-        arms = [_name(cells[position]) for position in (control, *variants)]
-        yield StoredComparison(control, variants, declared=False, suite=" ".join(arms), arms=arms)
+    if paired:
+        for control, *variants in zip(first, *paired, strict=True):
+            arms = [_name(cells[position]) for position in (control, *variants)]
+            comparisons.append(StoredComparison(control, variants, declared=False, suite=" ".join(arms), arms=arms))
+    return replace(planned, comparisons=tuple(comparisons), omissions=tuple(omissions))
 
 
 def _why_not(cells: Sequence[Cell], first: range, side: range) -> str:
+    if cells[side[0]].sequential:
+        return "until_decided stops it by its own results"
     if len(side) != len(first):
         return f"it has {plural(len(side), 'cell')} against {len(first):,}"
-    if any(cell.sequential for cell in cells):
-        return "until_decided stops each experiment by its own results"
     return ""
 
 

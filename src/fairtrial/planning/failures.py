@@ -89,9 +89,10 @@ def with_failures(evaluations: list[Planned], failures: Failures | None) -> list
             elif cell.cases is None and None in keys:
                 cells.append(cell)
         if cells:
-            gated = [group for group in planned.comparisons if group.min_lift is not None]
-            omitted = [group.omitted("--failed runs only what had failed") for group in gated]
-            kept.append(replace(planned, cells=tuple(cells), comparisons=tuple(omitted)))
+            unchecked = list(planned.unchecked_gates)
+            for group in planned.comparisons:
+                unchecked += group.unchecked("--failed runs only what had failed")
+            kept.append(replace(planned, cells=tuple(cells), comparisons=(), unchecked_gates=unchecked, omissions=()))
     return kept
 
 

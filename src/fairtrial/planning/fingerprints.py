@@ -121,6 +121,9 @@ def stored_plan(plan: Plan, code_of: Callable[[Cell], StoredCode | None]) -> Sto
                 ask=ask or docstring or "",
                 cells=list(map(stored, planned.cells)),
                 comparisons=list(planned.comparisons),
+                unchecked_gates=list(planned.unchecked_gates),
+                omissions=list(planned.omissions),
+                is_partial=planned.is_partial,
             )
         )
     created = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

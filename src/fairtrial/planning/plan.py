@@ -15,7 +15,7 @@ from fairtrial.authoring.declaring import Evaluation
 from fairtrial.authoring.options import Settings
 from fairtrial.gateway.egress import Egress
 from fairtrial.judging.judge import Judging
-from fairtrial.records.format import Gate, Limits, Mode, Request, StoredComparison
+from fairtrial.records.format import Gate, Limits, Mode, Request, StoredComparison, StoredUncheckedGate
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.environment import Environment, Variables
 
@@ -95,6 +95,10 @@ class Planned(msgspec.Struct, frozen=True, eq=False):
     timeout: float
     cells: Sequence[Cell] = ()
     comparisons: Sequence[StoredComparison] = ()
+    unchecked_gates: Sequence[StoredUncheckedGate] = ()
+    omissions: Sequence[str] = ()
+    is_partial: bool = False
+    """These four are stored as they are."""
     problem: str = ""
     """Why it has no cells though it is meant to run. That matters only if it is asked for."""
 

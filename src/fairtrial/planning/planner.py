@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from fairtrial.agents.registry import named_agent
 from fairtrial.authoring.config import MOST_CONCURRENT, Config, Experiment, Profile
 from fairtrial.authoring.declaring import Evaluation
-from fairtrial.authoring.options import MOST_ATTEMPTS, Compare, cascade, positive
+from fairtrial.authoring.options import MOST_ATTEMPTS, cascade, positive
 from fairtrial.core.errors import UsageError
 from fairtrial.planning import selection
 from fairtrial.planning.answers import note_answers
@@ -19,7 +19,7 @@ from fairtrial.planning.case_selection import with_cases
 from fairtrial.planning.cells import with_cells, with_replaced_gate
 from fairtrial.planning.contests import check_contests
 from fairtrial.planning.discovery import load_config, load_evaluations, load_experiments
-from fairtrial.planning.experiment_pairs import between_experiments
+from fairtrial.planning.experiment_pairs import with_experiment_pairs
 from fairtrial.planning.failures import lost_failures, with_failures
 from fairtrial.planning.plan import Plan, Planned, numbered
 from fairtrial.planning.pooling import with_suites
@@ -223,27 +223,18 @@ def _expanded(planned: Planned, levels: list[Level], experiment: Experiment | No
     except UsageError as error:
         problem = f"{planned.evaluation.place.shown_from(root)}: {error}"
         return replace(planned, cells=(), comparisons=(), problem=problem)
-    if settings.compare or not any("compare" in level for level in levels):
+    if settings.replaced is None:
         return planned
-    compare = _declared_compare(planned.evaluation, levels)
-    if compare is None or compare.min_lift is None:
+    compare, positions = settings.replaced
+    replacers = [levels[position] for position in positions]
+    # An evaluation or a group that names its own arms has opted out.
+    if any(level is own for level in replacers for own in planned.evaluation.levels):
         return planned
-    if compare.option in levels[-1]:
+    if replacers[-1] is levels[-1]:
         return with_replaced_gate(planned, compare, "--agent")
-    if experiment and compare.option in experiment.options:
+    if experiment and replacers[-1] is experiment.options:
         return with_replaced_gate(planned, compare, f"the experiment {experiment.id}")
     return with_replaced_gate(planned, compare, "the profile")
-
-
-def _declared_compare(evaluation: Evaluation, levels: list[Level]) -> Compare | None:
-    """What it would be, had no profile, experiment or flag named an agent or an environment."""
-    kept = []
-    for level in levels:
-        if any(level is own for own in evaluation.levels):
-            kept.append(level)
-        elif "compare" in level:
-            kept.append({"compare": level["compare"]})
-    return cascade(kept).compare
 
 
 def _in_experiments(
@@ -256,7 +247,7 @@ def _in_experiments(
         sides.append(range(start, len(planned.cells)))
     if planned.problem or not planned.cells:
         return planned
-    return replace(planned, comparisons=(*planned.comparisons, *between_experiments(planned.cells, sides)))
+    return with_experiment_pairs(planned, sides)
 
 
 def _concurrency(request: Request, settings: Sequence[Config | Profile | Experiment]) -> int | None:

@@ -14,33 +14,51 @@ class _Task(NamedTuple):
     control: Cell
 
 
+class _Pooled(NamedTuple):
+    group: StoredComparison
+    omission: str
+    """Why it is in no effect over several evaluations, where a reader would expect one."""
+
+
 def with_suites(evaluations: Sequence[Planned]) -> list[Planned]:
     """Each task is compared only with itself, so tasks need not have the same agent or sandbox to be pooled."""
     sharing: dict[Hashable, list[_Task]] = {}
     for planned in evaluations:
         for group in planned.comparisons:
-            if group.declared and group.is_made:
+            if group.declared:
                 control = planned.cells[group.control]
                 sharing.setdefault((control.settings.compare, control.experiment), []).append(_Task(group, control))
-    pooled: dict[int, StoredComparison] = {}
+    pooled: dict[int, _Pooled] = {}
     for tasks in sharing.values():
         pooled.update(_pooled(tasks))
-    return [
-        replace(planned, comparisons=tuple(pooled.get(id(group), group) for group in planned.comparisons))
-        if planned.comparisons
-        else planned
-        for planned in evaluations
-    ]
+    return [_in_suites(planned, pooled) for planned in evaluations]
 
 
-def _pooled(tasks: list[_Task]) -> Iterator[tuple[int, StoredComparison]]:
+def _in_suites(planned: Planned, pooled: dict[int, _Pooled]) -> Planned:
+    if not planned.comparisons:
+        return planned
+    comparisons, omissions = [], list(planned.omissions)
+    for own in planned.comparisons:
+        group, omission = pooled.get(id(own), _Pooled(own, ""))
+        comparisons.append(group)
+        if omission:
+            omissions.append(omission)
+    return replace(planned, comparisons=tuple(comparisons), omissions=tuple(omissions))
+
+
+def _pooled(tasks: list[_Task]) -> Iterator[tuple[int, _Pooled]]:
     """Agents or sandboxes that some task runs side by side are rivals, and a mean over them would be true of none."""
     settings = [task.control.settings for task in tasks]
     compare = settings[0].compare
     assert compare
     has_own_agents = compare.option != "agent"
-    rival_agents = {agent.id for each in settings if has_own_agents and len(each.agent) > 1 for agent in each.agent}
-    rival_sandboxes = {sandbox.id for each in settings if len(each.sandbox) > 1 for sandbox in each.sandbox}
+    rival_agents: set[str] = set()
+    rival_sandboxes: set[str] = set()
+    for each in settings:
+        if has_own_agents and len(each.agent) > 1:
+            rival_agents.update(agent.id for agent in each.agent)
+        if len(each.sandbox) > 1:
+            rival_sandboxes.update(sandbox.id for sandbox in each.sandbox)
     suites: dict[Hashable, list[_Task]] = {}
     for task in tasks:
         agent, sandbox = task.control.agent.id, task.control.sandbox.id
@@ -63,4 +81,4 @@ def _pooled(tasks: list[_Task]) -> Iterator[tuple[int, StoredComparison]]:
             )
         suite = " ".join([str(compare.number), *arms])
         for task in members:
-            yield id(task.group), replace(task.group, suite=suite, arms=arms, omission=omission)
+            yield id(task.group), _Pooled(replace(task.group, suite=suite, arms=arms), omission)

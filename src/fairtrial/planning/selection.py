@@ -72,28 +72,35 @@ def with_names(evaluations: list[Planned], filters: Sequence[str], everything: l
 
 def only_cells(planned: Planned, positions: list[int]) -> Planned:
     comparisons, dropped = [], []
+    unchecked = list(planned.unchecked_gates)
     for group in planned.comparisons:
         variants = [positions.index(each) for each in group.variants if each in positions]
-        if not group.is_made:
-            comparisons.append(group)
-        elif group.control in positions and variants:
+        if group.control in positions and variants:
             members = zip((group.control, *group.variants), group.arms, strict=True)
             arms = [arm for position, arm in members if position in positions]
             control = positions.index(group.control)
             comparisons.append(replace(group, control=control, variants=variants, arms=arms))
         else:
             dropped.append(group)
-            if group.min_lift is not None and (variants or group.control in positions):
-                comparisons.append(group.omitted(f"a filter left out {'the control' if variants else 'every variant'}"))
+            if variants:
+                unchecked += group.unchecked("a filter left out the control")
+            elif group.control in positions:
+                unchecked += group.unchecked("a filter left out every variant")
     cells = uncompared(planned.cells, dropped)
-    return replace(planned, cells=tuple(cells[each] for each in positions), comparisons=tuple(comparisons))
+    return replace(
+        planned,
+        cells=tuple(cells[each] for each in positions),
+        comparisons=tuple(comparisons),
+        unchecked_gates=tuple(unchecked),
+        is_partial=len(positions) < len(cells),
+    )
 
 
 def uncompared(cells: Sequence[Cell], dropped: Iterable[StoredComparison]) -> list[Cell]:
     """What is left of a comparison has nothing to wait for, and its control is still not gated."""
     left = list(cells)
     for group in dropped:
-        if group.declared and group.is_made:
+        if group.declared:
             for position in (group.control, *group.variants):
                 left[position] = replace(left[position], sequential=False)
             left[group.control] = replace(left[group.control], gate=False)

@@ -2,8 +2,6 @@
 
 from typing import Any, Literal
 
-from msgspec.structs import replace
-
 from fairtrial.core.events import Assertion
 from fairtrial.core.measures import PASS
 from fairtrial.core.turns import Data, DeliveryState, EgressDecision, Message, Stop, ToolCall, Unknown, Usage
@@ -138,16 +136,21 @@ class StoredComparison(Data):
     """What that effect calls the control and the variants."""
     follows_suite: bool = False
     """`until_decided` and `min_lift` go by that effect, and not by this evaluation's own."""
-    omission: str = ""
-    """Why it is not made, or else why it is in no effect over several evaluations."""
 
-    @property
-    def is_made(self) -> bool:
-        return bool(self.variants)
+    def unchecked(self, reason: str) -> "list[StoredUncheckedGate]":
+        """The gate that is lost, if it has one, when this comparison is not made."""
+        if self.min_lift is None:
+            return []
+        return [StoredUncheckedGate(arms=self.arms, on=self.on, min_lift=self.min_lift, reason=reason)]
 
-    def omitted(self, reason: str) -> "StoredComparison":
-        """With no cells. It stays in the plan, so that a resume and a regrade report it too."""
-        return replace(self, control=-1, variants=[], omission=reason)
+
+class StoredUncheckedGate(Data):
+    """A `min_lift` whose comparison the run does not make."""
+
+    arms: list[str]
+    on: str
+    min_lift: float
+    reason: str
 
 
 class StoredEvaluation(Data):
@@ -161,6 +164,11 @@ class StoredEvaluation(Data):
     ask: str
     cells: list[StoredCell]
     comparisons: list[StoredComparison]
+    unchecked_gates: list[StoredUncheckedGate] = []
+    omissions: list[str] = []
+    """For each effect that a reader would expect and the run lacks, the reason."""
+    is_partial: bool = False
+    """A filter left out some of its cells."""
 
 
 class Origin(Data):

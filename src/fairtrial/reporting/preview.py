@@ -12,7 +12,9 @@ from fairtrial.planning.estimates import Forecast, Prospect
 from fairtrial.planning.plan import Cell, Plan
 from fairtrial.planning.readiness import needs_sandbox
 from fairtrial.reporting.styles import Line, Styled, dim, heading, table, word
-from fairtrial.reporting.words import dollars, selection_text
+from fairtrial.reporting.words import dollars, selection_text, unchecked_text
+from fairtrial.results.omissions import unchecked_gates
+from fairtrial.results.shapes import UncheckedGate
 from fairtrial.reuse.actions import Action
 
 MOST_PROSPECTS = 3
@@ -40,7 +42,13 @@ def plan_lines(plan: Plan, run: str, estimate: Forecast, already: str = "") -> l
         lines += _prospect_lines(prospect)
     if len(prospects) > MOST_PROSPECTS:
         lines.append([dim(f"      +{len(prospects) - MOST_PROSPECTS:,} more comparisons (--dry-run --json)")])
+    for gate in _unchecked_gates(plan):
+        lines.append(["      ", Styled(one_line(unchecked_text(gate, "will not be"), 2000), "yellow")])
     return lines
+
+
+def _unchecked_gates(plan: Plan) -> list[UncheckedGate]:
+    return unchecked_gates((planned.evaluation.id, planned.unchecked_gates) for planned in plan.evaluations)
 
 
 def _prospect_lines(prospect: Prospect) -> list[Line]:
@@ -162,6 +170,7 @@ def plan_document(plan: Plan, estimate: Forecast, actions: Mapping[int, Action],
         "counts": _counts(plan),
         "estimateSeconds": _number(estimate.seconds),
         "comparisons": estimate.prospects,
+        "uncheckedGates": _unchecked_gates(plan),
         "evaluations": evaluations,
     }
 

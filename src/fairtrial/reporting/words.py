@@ -180,9 +180,9 @@ def _min_lift_text(min_lift: float, on: str) -> str:
     return f"min_lift of {change_text(min_lift, on)}" + (" points" if on == PASS else "")
 
 
-def unchecked_text(gate: UncheckedGate) -> str:
+def unchecked_text(gate: UncheckedGate, verb: str = "was not") -> str:
     arms = f"{', '.join(gate.variants)} against {gate.control}"
-    text = f"The {_min_lift_text(gate.min_lift, gate.on)} for {arms} was not checked, since {gate.reason}."
+    text = f"The {_min_lift_text(gate.min_lift, gate.on)} for {arms} {verb} checked, since {gate.reason}."
     return f"{text} Only the other gates judge {_some(gate.evaluations)}."
 
 

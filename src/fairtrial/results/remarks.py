@@ -50,7 +50,7 @@ def no_assertion(stored: StoredEvaluation, result: EvaluationResult) -> Iterator
 
 
 def identical_arms(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
-    for group in (group for group in stored.comparisons if group.is_made):
+    for group in stored.comparisons:
         arms = [stored.cells[position] for position in (group.control, *group.variants)]
         for one, other in itertools.combinations(arms, 2):
             if one.inputs == other.inputs and work_digest(one) == work_digest(other):

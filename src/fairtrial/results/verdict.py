@@ -58,7 +58,7 @@ def verdict_of(record: Record) -> RunResult:
         selection=plan.request.selection,
         failed_in=plan.request.failed.run if plan.request.failed else None,
         gates=gates,
-        unchecked_gates=unchecked_gates(plan.evaluations),
+        unchecked_gates=unchecked_gates((each.id, each.unchecked_gates) for each in plan.evaluations),
         omissions=omissions(plan.evaluations),
         commit=plan.origin.commit if plan.origin else None,
         branch=plan.origin.branch if plan.origin else None,
