@@ -61,7 +61,7 @@ def test_a_score_that_got_worse_is_named(project):
     for flags in ((), ("--md",)):
         out = project.run(*GATE, *flags, code=1).out
         assert "The score wait got worse in a/it" in out
-        assert "+5 in wait (" in out
+        assert re.search(r"made it worse.*\s+\+5 in wait \(", out)
     [regression] = project.run(*GATE, "--json", code=1).json["regressions"]
     assert (regression["on"], regression["base"], regression["head"]) == ("wait", 4.5, 9.5)
 
@@ -277,7 +277,6 @@ def test_what_the_head_drops_must_be_named(project, old, new, lost):
     ("earlier", "later", "name", "file"),
     [
         (["exp", "x"], ["exp", "x/one"], "x/two", "experiments/x/two.py"),
-        (["exp", "x/two"], ["run"], "x/two", "experiments/x/two.py"),
         (["run"], ["run", "kept"], "other/it", "evals/other.eval.py"),
     ],
 )

@@ -46,7 +46,7 @@ def show(call: "Invocation") -> int:
             raise UsageError("--by prints the tables of one run, so it takes neither --html nor --this-commit.")
         return stored.show_by(call.terminal, call.root, flags["run"], flags["by"], _markdown(call))
     if flags["this_commit"]:
-        from fairtrial.results.branches import current_origin, runs_of_commit, stored_runs
+        from fairtrial.results.branches.runs import current_origin, runs_of_commit, stored_runs
 
         if _is_given("run"):
             raise UsageError("Name a run or use --this-commit, not both.")

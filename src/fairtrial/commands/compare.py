@@ -7,7 +7,9 @@ from fairtrial.core.errors import UsageError
 from fairtrial.records.record import find_run, read_record, runs_folder
 from fairtrial.reporting.terminal import Terminal
 from fairtrial.reporting.two_runs import comparison_summary, gap_notes, headline, regression_notes, terminal_lines
-from fairtrial.results.branches import Source, choose_runs, current_origin
+from fairtrial.results.branches.choice import choose_runs
+from fairtrial.results.branches.parts import Source
+from fairtrial.results.branches.runs import current_origin
 from fairtrial.results.shapes import CellResult, EvaluationResult, RunResult
 from fairtrial.results.two_runs import Match, RunComparison, compare_matches, compare_runs
 from fairtrial.results.verdict import verdict_of

@@ -15,6 +15,7 @@ from fairtrial.records.format import Origin
 
 GIT_SECONDS = 20
 MOST_UNTRACKED = 200
+MOST_COMMITS = 10_000
 _STATUS = [
     "status",
     "--porcelain=v2",
@@ -76,6 +77,19 @@ def tracks_any(root: Path, paths: Sequence[str]) -> bool:
     """The paths are from the top of the repository."""
     patterns = [f":(top,literal){path}" for path in paths]
     return bool(patterns and _git(root, os.environ, ["ls-files", "--", *patterns]))
+
+
+def known_history(root: Path, branch: str) -> list[str]:
+    """The commits of the branch and of HEAD, as far as this clone has them. None comes after its parent."""
+    tips = [f"refs/{place}/{branch}" for place in ("heads", "remotes/origin", "remotes/upstream")]
+    arguments = ["rev-list", "--date-order", f"--max-count={MOST_COMMITS}", "--ignore-missing", *tips, "HEAD", "--"]
+    return (_git(root, os.environ, arguments) or "").split()
+
+
+def parents_of_head(root: Path) -> list[str]:
+    """From the commit's own text, since a shallow clone hides them from everything else."""
+    headers, _, _ = (_git(root, os.environ, ["cat-file", "commit", "HEAD"]) or "").partition("\n\n")
+    return [line.removeprefix("parent ") for line in headers.split("\n") if line.startswith("parent ")]
 
 
 def _git(root: Path, variables: Mapping[str, str], arguments: Sequence[str]) -> str | None:

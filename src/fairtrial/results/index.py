@@ -10,15 +10,18 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
+
 from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import Usage
 from fairtrial.records.format import Attempt, StoredCell
 from fairtrial.records.identities import body_digest, fingerprint, starts_afresh, work_digest
 from fairtrial.records.record import Record, read_record, run_ids, runs_folder
+from fairtrial.results.outlines import outline_of
 from fairtrial.results.shapes import CellResult, RunResult
 from fairtrial.results.verdict import verdict_of
 
-VERSION = 6
+VERSION = 7
 T = TypeVar("T")
 _MOST_VALUES = 999
 """In one statement. SQLite has always allowed this many."""
@@ -122,7 +125,7 @@ def _update(
         for run in sorted(_outdated(database, stamps)):
             for table in ("attempt_rows", "failure_rows", "score_rows", "mean_rows"):
                 database.execute(f"DELETE FROM {table} WHERE cell_id IN (SELECT id FROM cells WHERE run = ?)", [run])
-            for table, column in (("cells", "run"), ("remarks", "run"), ("runs", "id")):
+            for table, column in (("cells", "run"), ("remarks", "run"), ("outline_rows", "run"), ("runs", "id")):
                 database.execute(f"DELETE FROM {table} WHERE {column} = ?", [run])
             if newest and newest[1].id == run:
                 _add(database, run, stamps[run], *newest)
@@ -146,6 +149,9 @@ def _add(database: sqlite3.Connection, run: str, stamp: str, record: Record, res
     is_pull_request = bool(record.plan.origin and record.plan.origin.is_pull_request)
     row = (*about, *totals, *reuse, result.commit, result.branch, result.dirty, is_pull_request)
     database.execute(f"INSERT INTO runs VALUES (?{',?' * (len(row) - 1)})", row)
+    if origin := record.plan.origin:
+        outline = msgspec.json.encode(outline_of(record.plan)).decode()
+        database.execute("INSERT INTO outline_rows VALUES (?,?,?)", (run, json.dumps(origin.untracked), outline))
     remarks = ((run, each.key, each.rule, each.evaluation, each.text) for each in result.remarks)
     database.executemany("INSERT INTO remarks VALUES (?,?,?,?,?)", remarks)
     for stored, evaluation in zip(record.plan.evaluations, result.evaluations, strict=True):

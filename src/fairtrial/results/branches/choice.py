@@ -1,0 +1,64 @@
+"""Chooses the runs of both sides, and says what is missing from them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fairtrial.core.errors import UsageError, did_you_mean
+from fairtrial.records.format import Origin
+from fairtrial.results.branches.expected import expectation_of
+from fairtrial.results.branches.gaps import gaps_between
+from fairtrial.results.branches.parts import Source, match_parts, newest_sources
+from fairtrial.results.branches.runs import Run, find_branch, no_run, runs_of_commit, stored_name, stored_runs
+
+_NOT_WHOLE = "A regrade, and a run with --failed, --case or --where, do not count."
+
+
+class Choice(NamedTuple):
+    branch: str
+    matches: list[tuple[Source | None, Source | None]]
+    """The base's and the head's."""
+    gaps: list[str]
+
+
+def choose_runs(root: Path, here: Origin, against: str, may_be_missing: Sequence[str]) -> Choice:
+    runs = stored_runs(root)
+    name = stored_name(runs, against)
+
+    own = _own_runs(runs, here, name)
+    head = newest_sources(own)
+    if not head:
+        raise no_run(here, f" {_NOT_WHOLE}" if own else "")
+
+    own_ids = {run.id for run in own}
+    branch = find_branch(root, [run for run in runs if run.id not in own_ids], name, here)
+    if branch is None:
+        raise _no_base(runs, name)
+    base = newest_sources(run for run in branch.runs if run.is_finished)
+    if not base:
+        raise _no_base(runs, name)
+
+    expected = expectation_of(branch.runs)
+    matching = match_parts(base, head, expected.parts)
+    only_in_base = [(source, None) for source in matching.gone if source.run.is_finished]
+    return Choice(name, [*matching.pairs, *only_in_base], gaps_between(branch, matching, expected, may_be_missing))
+
+
+def _own_runs(runs: Sequence[Run], here: Origin, branch: str) -> list[Run]:
+    own = runs_of_commit(runs, here)
+    if here.is_dirty and here.branch == branch and not here.is_pull_request:
+        # The uncommitted changes are what is being compared.
+        return [run for run in own if run.origin.is_dirty]
+    return own
+
+
+def _no_base(runs: Sequence[Run], branch: str) -> UsageError:
+    branches = [run.origin.branch for run in runs if run.origin.branch and not run.origin.is_pull_request]
+    if branch in branches:
+        hint = f" This commit's own runs, and those with uncommitted changes or files, are no base. {_NOT_WHOLE}"
+    else:
+        hint = did_you_mean(branch, branches)
+    return UsageError(
+        f"The branch {branch!r} has no finished run to compare with.{hint} "
+        "Run the evaluations on that branch, and keep its .fairtrial folder."
+    )

@@ -1,0 +1,153 @@
+"""Which commit of a branch is the base, and what it expects of a pull request."""
+
+import os
+
+import pytest
+from support.repository import commit, git
+
+AGAINST = ("compare", "--fail-on-regression", "--against", "main")
+PULL_REQUEST = {"GITHUB_HEAD_REF": "change"}
+
+
+@pytest.fixture
+def scored(project):
+    project.evals("""
+        @evaluate("it", agent=function(echo), runs=4, gate=False, cases=[{"key": "a", "n": 1}, {"key": "b", "n": 2}])
+        async def _(c, case):
+            c.score("s", float(Path("level").read_text()))
+    """)
+    project.source("experiments/ci.py", "experiment = Experiment()")
+    return project
+
+
+def commit_at(project, level):
+    project.write("level", str(level))
+    return commit(project)
+
+
+def run_at(project, level, command=("run",)):
+    made = commit_at(project, level)
+    project.run(*command, code=0)
+    return made
+
+
+def propose(project, level, command=("run",)):
+    git(project, "switch", "-c", "change")
+    run_at(project, level, command)
+
+
+def run_job_of(project, old):
+    git(project, "checkout", "--detach", old)
+    project.run("run", env={"GITHUB_REF_NAME": "main"}, code=0)
+    git(project, "switch", "main")
+
+
+def check_out_shallow(project, level, *, merged):
+    """As a pull request's job does: one commit, and no branch."""
+    git(project, "switch", "-c", "change")
+    commit_at(project, level)
+    if merged:
+        git(project, "checkout", "--detach", "main")
+        git(project, "merge", "--no-ff", "-m", "Merge", "change")
+    git(project, "checkout", "--detach")
+    git(project, "branch", "-D", "main", "change")
+    project.write(".git/shallow", git(project, "rev-parse", "HEAD") + "\n")
+    project.run("run", env=PULL_REQUEST, code=0)
+
+
+def base_commit(project, code, env=None):
+    [run] = project.run(*AGAINST, "--json", env=env or {}, code=code).json["baseRuns"]
+    return run["commit"]
+
+
+def test_a_trial_at_the_newest_commit_does_not_make_an_older_one_the_base(scored):
+    run_at(scored, 0.1)
+    newest = commit_at(scored, 0.9)
+    scored.write("notes.md", "")
+    scored.run("run", code=0)
+    propose(scored, 0.1)
+    [gap] = scored.run(*AGAINST, "--json", code=3).json["gaps"]
+    assert f"none at {newest[:7]}, where its run had an untracked file" in gap
+
+
+@pytest.mark.parametrize(
+    ("clone", "ran_before"), [("full", True), ("full", False), ("shallow", True), ("merged", True), ("merged", False)]
+)
+def test_a_late_job_of_an_old_commit_is_not_the_base(scored, clone, ran_before):
+    old = run_at(scored, 0.1) if ran_before else commit_at(scored, 0.1)
+    newest = run_at(scored, 0.9)
+    run_job_of(scored, old)
+    if clone == "full":
+        propose(scored, 0.1)
+        assert base_commit(scored, code=1) == newest
+    else:
+        check_out_shallow(scored, 0.1, merged=clone == "merged")
+        assert base_commit(scored, code=1, env=PULL_REQUEST) == newest
+
+
+@pytest.mark.parametrize("is_shallow", [False, True])
+def test_a_branch_that_was_reset_has_its_earlier_commit_as_the_base(scored, is_shallow):
+    old = run_at(scored, 0.1)
+    run_at(scored, 0.9)
+    git(scored, "reset", "--hard", old)
+    scored.run("run", code=0)
+    if is_shallow:
+        check_out_shallow(scored, 0.1, merged=True)
+    else:
+        propose(scored, 0.1)
+    assert base_commit(scored, code=0, env=PULL_REQUEST if is_shallow else {}) == old
+
+
+def test_a_commit_that_is_not_fetched_is_still_the_base(scored):
+    old = run_at(scored, 0.1)
+    newest = run_at(scored, 0.9)
+    git(scored, "reset", "--hard", old)
+    propose(scored, 0.1)
+    assert base_commit(scored, code=1) == newest
+
+
+@pytest.mark.parametrize("narrowed", ["run --case a", "run --where n=1", "regrade"])
+def test_a_narrowed_run_changes_nothing(scored, narrowed):
+    whole = run_at(scored, 0.9)
+    run_at(scored, 0.9, narrowed.split())
+    propose(scored, 0.9)
+    assert base_commit(scored, code=0) == whole
+
+
+def test_a_run_of_some_cells_is_no_base(scored):
+    scored.edit("evals/a.eval.py", "agent=function(echo)", "agent=[function(echo, id=each) for each in ('m1', 'm2')]")
+    whole = run_at(scored, 0.9)
+    scored.run("run", "m1/", code=0)
+    propose(scored, 0.9)
+    result = scored.run(*AGAINST, "--json", code=0).json
+    assert ([run["commit"] for run in result["baseRuns"]], len(result["rows"])) == ([whole], 2)
+
+
+@pytest.mark.parametrize(("before", "after"), [(["run"], ["exp", "ci"]), (["exp", "ci"], ["run"])])
+def test_a_workflow_may_move_between_a_plain_run_and_an_experiment(scored, before, after):
+    run_at(scored, 0.1, before)
+    newest = run_at(scored, 0.9, after)
+    propose(scored, 0.9, after)
+    assert base_commit(scored, code=0) == newest
+    # The old way is no longer asked for, and its results are still too old to be a base.
+    scored.run(*before, code=0)
+    assert "only at the older commit" in scored.run(*AGAINST, code=3).out
+
+
+def test_a_commit_that_runs_both_ways_expects_both(scored):
+    run_at(scored, 0.9)
+    scored.run("exp", "ci", code=0)
+    propose(scored, 0.9, ["exp", "ci"])
+    assert "`fairtrial run` ran on main and has no run at this commit" in scored.run(*AGAINST, code=3).out
+
+
+def test_only_the_plans_of_the_compared_runs_are_read(scored):
+    run_at(scored, 0.9, ["run", "--agent", "noop"])
+    [old] = scored.runs
+    run_at(scored, 0.9)
+    propose(scored, 0.9)
+    expected = scored.run(*AGAINST, code=0).out
+    # Whatever opens it would wait for ever.
+    (old / "plan.json").unlink()
+    os.mkfifo(old / "plan.json")
+    assert scored.run(*AGAINST, code=0).out == expected
