@@ -66,6 +66,11 @@ async def _check(c: Context, step: Step, turn: Turn, ledger: Ledger) -> None:
         # As with `expect`, the conversation goes on.
         record_failed_assert(ledger, error, step.place)
         return
+    message = "expected the check to hold"
+    # As a function judge may answer. Any such pair would be true.
+    if isinstance(answer, tuple) and len(answer) == 2 and isinstance(answer[0], int | float | None):
+        answer, reason = answer
+        message = f"{message}: {reason}"
     if isinstance(answer, float):
         mistake = f"it returned {answer:g}, which is neither a pass nor a fail. Use ctx.score(name, value)"
         ledger.refuse_mistake("check", step_name(step), step.place, mistake)
@@ -77,7 +82,7 @@ async def _check(c: Context, step: Step, turn: Turn, ledger: Ledger) -> None:
     is_an_answer = answer is not None or (ledger.checked == checked_before and _returns_a_value(step.check))
     if is_an_answer and not isinstance(answer, Passed):
         name = name_of(step.check, step_name(step))
-        ledger.add("check", name, step.place, bool(answer), "expected the check to hold", None, described(answer))
+        ledger.add("check", name, step.place, bool(answer), message, None, described(answer))
 
 
 async def _call_with(c: Context, function: Any, value: Any) -> Any:

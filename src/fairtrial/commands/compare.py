@@ -10,8 +10,9 @@ from fairtrial.reporting.two_runs import comparison_summary, gap_notes, headline
 from fairtrial.results.branches.choice import choose_runs
 from fairtrial.results.branches.parts import Source
 from fairtrial.results.branches.runs import current_origin
+from fairtrial.results.pairing import Match
 from fairtrial.results.shapes import CellResult, EvaluationResult, RunResult
-from fairtrial.results.two_runs import Match, RunComparison, compare_matches, compare_runs
+from fairtrial.results.two_runs import RunComparison, compare_matches, compare_runs
 from fairtrial.results.verdict import verdict_of
 
 

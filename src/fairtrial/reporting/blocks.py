@@ -34,6 +34,9 @@ def result_lines(run: RunResult, verbose: bool, has_analysis: bool = True) -> It
     for comparison in run.comparisons:
         yield from heading(words.scope_text(comparison))
         yield from indented(comparison_lines(comparison, verbose))
+    if run.scores:
+        yield from heading("Over the suite")
+        yield from ([f"  score {words.score_text(one_line(name), score)}"] for name, score in run.scores.items())
     for gate in run.gates:
         yield ""
         yield [word(gate.outcome, 17), f"over the suite, {words.gate_text(gate)}"]

@@ -75,6 +75,8 @@ def summary(run: RunResult) -> str:
     facts.append(words.selection_text(run.selection))
     lines = [f"# fairtrial run {run.id}: {run.status}", "", f"**{tally}** · {text(' · '.join(filter(None, facts)))}"]
     lines += _results_table(run)
+    for name, score in run.scores.items():
+        lines += ["", text(f"Over the suite, score {words.score_text(name, score)}")]
     for gate in run.gates:
         lines += ["", text(f"Over the suite, {words.gate_text(gate)}")]
     lines += _comparison_lines(run)

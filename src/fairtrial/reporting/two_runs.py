@@ -15,6 +15,7 @@ from fairtrial.results.regressions import Regression
 from fairtrial.results.shapes import UNDECIDED, Comparison
 from fairtrial.results.two_runs import ComparedRun, Row, RunComparison
 
+MOST_CASES = 20
 MOST_FLIPS = 50
 MOST_FLIPS_IN_TERMINAL = 10
 MOST_REASONS = 10
@@ -77,10 +78,15 @@ def _run_text(run: ComparedRun) -> str:
 
 
 def _rows_to_show(result: RunComparison) -> list[Row]:
-    """A cell whose attempts were all adopted has nothing to show."""
-    if not result.shared_attempts:
-        return result.rows
-    return [row for row in result.rows if row.comparison.variant_counts.total]
+    """A cell whose attempts were all adopted has nothing to show, and nor have most cases of a large suite."""
+    rows = [row for row in result.rows if row.comparison.variant_counts.total or not result.shared_attempts]
+    if sum(bool(row.suite) for row in rows) <= MOST_CASES:
+        return rows
+    return [row for row in rows if not row.suite or row.flips or _is_decided(row)]
+
+
+def _is_decided(row: Row) -> bool:
+    return _lead(row.comparison, row.leads_with).effect != UNDECIDED
 
 
 def _lead(comparison: Comparison, name: str) -> Comparison:
@@ -110,7 +116,10 @@ def terminal_lines(result: RunComparison, verbose: bool) -> Iterator[Line]:
         yield from heading(row.evaluation)
         yield from indented(_effect_lines(row.comparison, row.leads_with, verbose))
         yield from indented(_flip_lines(row, verbose))
-    if rows and len(result.rows) > 1:
+    if len(result.rows) > 1 and not result.is_unchanged:
+        for suite in result.suites:
+            yield from heading(f"Over the suite {one_line(suite.suite)}")
+            yield from indented(_effect_lines(suite.comparison, suite.leads_with, verbose))
         yield from heading("Over all evaluations")
         yield from indented(_effect_lines(result.overall, result.leads_with, verbose))
     yield from ([dim(note)] for note in _left_out(result))
@@ -149,7 +158,8 @@ def comparison_summary(result: RunComparison) -> str:
         sides = text(f"Commit {words.arms_text(result.overall)}")
     lines = [f"## fairtrial: {headline(result)}", "", sides]
     lines += _list([*regression_notes(result), *gap_notes(result)])
-    if rows := _rows_to_show(result):
+    if result.rows and not result.is_unchanged:
+        rows = _rows_to_show(result)
         lines += _effects_table(result, rows)
         lines += _flips_table(rows)
     for note in _left_out(result):
@@ -168,7 +178,10 @@ def _effects_table(result: RunComparison, rows: list[Row]) -> Iterator[str]:
     if len(rows) > MOST_ROWS:
         rows = sorted(rows, key=_urgency)
     cells = [_effect_row("All evaluations", result.overall, result.leads_with)]
+    cells += [_effect_row(f"The suite {each.suite}", each.comparison, each.leads_with) for each in result.suites]
     for row in rows[:MOST_ROWS]:
+        if row.suite and len(result.rows) > MOST_CASES and not _is_decided(row):
+            continue  # It is among the flips.
         cells.append(_effect_row(f"{row.evaluation} ({row.comparison.variant})", row.comparison, row.leads_with))
     yield from table(["Evaluation", "Effect", "Lift", "Base", "Head", "Notes"], cells)
     if len(rows) > MOST_ROWS:
@@ -176,7 +189,7 @@ def _effects_table(result: RunComparison, rows: list[Row]) -> Iterator[str]:
 
 
 def _urgency(row: Row) -> tuple[bool, bool]:
-    return not row.comparison.shows_harm, _lead(row.comparison, row.leads_with).effect == UNDECIDED
+    return not row.comparison.shows_harm, not _is_decided(row)
 
 
 def _effect_row(name: str, comparison: Comparison, lead: str) -> list[str]:

@@ -123,6 +123,8 @@ def scope_text(comparison: Comparison) -> str:
 def score_text(name: str, score: ScoreResult, gates: Sequence[GateResult] = ()) -> str:
     """A mean never stands without its counts."""
     text = f"{name} {amount(score.mean)}"
+    if any(gate.on == name and gate.outcome == "fail" and amount(gate.bar) == amount(score.mean) for gate in gates):
+        text = f"{name} {score.mean:.6g}"
     if score.interval:
         text += f" (95%: {amount(score.interval[0])} to {amount(score.interval[1])})"
     parts = [text, f"n={score.n:,}"]

@@ -1,6 +1,7 @@
 """Did a variant help? One answer for `Compare`, for a suite, for experiments, and for two runs."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from fairtrial.core.measures import PASS
@@ -52,10 +53,14 @@ class Pair(NamedTuple):
 
     def having(self, name: str) -> "Pair":
         """Of pooled evaluations, those that give this score. To the others it does not apply."""
-        tasks = {
-            case[0] for arm in self for case, tries in arm.cases.items() if _is_pooled(case) and _gives(tries, name)
-        }
-        if name == PASS or not tasks:
+        higher: set[object] = set()
+        lower: set[object] = set()
+        for case, tries in chain(self.control.cases.items(), self.variant.cases.items()) if name != PASS else ():
+            if _is_pooled(case) and _gives(tries, name):
+                (lower if any(name in each.lower_is_better for each in tries) else higher).add(case[0])
+        # A few that mean the opposite by it must not take the score away from the rest.
+        tasks = max(higher - lower, lower - higher, key=len) or higher | lower
+        if not tasks:
             return self
         control, variant = ({case: tries for case, tries in arm.cases.items() if case[0] in tasks} for arm in self)
         return Pair(Arm(self.control.label, control), Arm(self.variant.label, variant))

@@ -224,7 +224,8 @@ class RunResult(Data):
     failed_in: str | None = None
     """The run whose failures this one ran again."""
     gates: list[GateResult] = []
-    """Those that span an application's suite."""
+    scores: dict[str, ScoreResult] = {}
+    """Both are those that span an application's suite."""
     unchecked_gates: list[UncheckedGate] = []
     omissions: list[Omission] = []
     commit: str | None = None

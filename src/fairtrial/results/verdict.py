@@ -2,6 +2,7 @@
 
 import math
 
+from fairtrial.core.measures import PASS
 from fairtrial.core.signals import EXIT_CODES
 from fairtrial.core.turns import Usage
 from fairtrial.inference import rates
@@ -19,6 +20,7 @@ from fairtrial.results.shapes import (
     EvaluationResult,
     GateResult,
     RunResult,
+    ScoreResult,
     Status,
 )
 
@@ -26,7 +28,8 @@ from fairtrial.results.shapes import (
 def verdict_of(record: Record) -> RunResult:
     plan, ended = record.plan, record.ended
     size = plan.size
-    evaluations = [_evaluation(record, stored, size) for stored in plan.evaluations]
+    of_suite = _measures_of_suite(record) if plan.request.suite else {}
+    evaluations = [_evaluation(record, stored, size, of_suite) for stored in plan.evaluations]
     cells = [cell for evaluation in evaluations for cell in evaluation.cells]
     comparisons = []
     if any(stored.comparisons for stored in plan.evaluations):
@@ -58,6 +61,7 @@ def verdict_of(record: Record) -> RunResult:
         selection=plan.request.selection,
         failed_in=plan.request.failed.run if plan.request.failed else None,
         gates=gates,
+        scores=_scores_of_suite(cells, of_suite),
         unchecked_gates=unchecked_gates((each.id, each.unchecked_gates) for each in plan.evaluations),
         omissions=omissions(plan.evaluations),
         commit=plan.origin.commit if plan.origin else None,
@@ -119,10 +123,18 @@ def attempts_of(record: Record, cell: StoredCell) -> list[Attempt]:
     return attempts
 
 
-def _evaluation(record: Record, stored: StoredEvaluation, plan_size: int) -> EvaluationResult:
+def _evaluation(
+    record: Record, stored: StoredEvaluation, plan_size: int, of_suite: dict[str, Measure]
+) -> EvaluationResult:
     controls = {comparison.control for comparison in stored.comparisons if comparison.declared}
     attempts = [attempts_of(record, cell) for cell in stored.cells]
     measures = measures_of([attempt for each in attempts for attempt in each], [cell.gate for cell in stored.cells])
+    has_passed = any(attempt.outcome == "pass" for each in attempts for attempt in each)
+    for name, measure in of_suite.items():
+        # A case that crashed lacks its suite's scores. One that passed without a score needs it only for a gate.
+        is_lacking = not measures[name].is_known if name in measures else not has_passed
+        if is_lacking:
+            measures[name] = measure
     cells = []
     for position, cell in enumerate(stored.cells):
         cells.append(_cell(cell, attempts[position], False if position in controls else cell.gate, measures))
@@ -151,6 +163,21 @@ def _settle(evaluation: EvaluationResult) -> None:
     attempts = (attempt for cell in evaluation.cells for attempt in cell.attempts)
     if evaluation.outcome == "pass" and all(each.outcome == "pass" and not each.has_checked for each in attempts):
         evaluation.outcome = "not gated"
+
+
+def _measures_of_suite(record: Record) -> dict[str, Measure]:
+    cells = (cell for evaluation in record.plan.evaluations for cell in evaluation.cells)
+    measures = measures_of([attempt for cell in cells for attempt in attempts_of(record, cell)])
+    return {name: measure for name, measure in measures.items() if name != PASS and not measure.is_mixed}
+
+
+def _scores_of_suite(cells: list[CellResult], measures: dict[str, Measure]) -> dict[str, ScoreResult]:
+    """Each over the cases that it applies to."""
+    scores: dict[str, ScoreResult] = {}
+    for name, measure in measures.items():
+        attempts = [attempt for cell in cells if name in cell.scores for attempt in cell.attempts]
+        scores |= scores_of(attempts, {name: measure})
+    return scores
 
 
 def _over_application_suite(cells: list[CellResult]) -> list[GateResult]:
