@@ -126,3 +126,15 @@ def test_mending_what_is_broken_in_the_base_can_be_allowed(project):
     base_and_head(project, ["run"], {"DOWN": "1"}, {})
     assert "--allow-missing a/it" in project.run(*AGAINST, code=3).out
     project.run(*AGAINST, "--allow-missing", "a/it", code=0)
+
+
+def test_a_run_of_a_fix_that_was_put_away_does_not_clear_the_commit(project):
+    write_evaluation(project, 8)
+    project.write("README.md", "one")
+    base_and_head(project, ["run"], {}, {"WORDS": "1000"})
+    project.edit("evals/a.eval.py", "gate=False", "gate=False, tags=['fixed']")
+    project.run("run", code=0)
+    project.run(*AGAINST, code=0)
+    git(project, "stash")
+    project.write("README.md", "two")
+    project.run(*AGAINST, code=1)

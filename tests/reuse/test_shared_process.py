@@ -9,10 +9,12 @@ APP = """
     class Settings:
         days = 30
 
-    DAYS, TABLE, settings = 30, {"days": 30}, Settings()
+    DAYS, TABLE, settings = 30, {"a": {"days": 30}}, Settings()
+    cached = __import__("functools").cache(lambda: int(os.getenv("CACHED", 30)))
 
     def agent(prompt):
-        return str(min(DAYS, TABLE["days"], settings.days, int(os.getenv("DAYS", 30))))
+        import late
+        return str(min(DAYS, TABLE["a"]["days"], settings.days, int(os.getenv("DAYS", 30)), cached(), late.DAYS))
 """
 EVALUATION = """
     import app
@@ -26,16 +28,21 @@ EVALUATION = """
 @pytest.fixture
 def project(project):
     project.source("app.py", APP)
+    project.source("late.py", "DAYS = int(os.getenv('LATE', 30))")
     project.evals(EVALUATION)
     project.source("experiments/main.py", "experiment = Experiment()")
     return project
 
 
 @pytest.mark.parametrize(
-    "setting", ["os.environ['DAYS'] = '{}'", "app.DAYS = {}", "app.TABLE['days'] = {}", "app.settings.days = {}"]
+    "setting",
+    [
+        *(f"os.environ['{name}'] = '{{}}'" for name in ("DAYS", "CACHED", "LATE")),
+        *(f"app.{name} = {{}}" for name in ("DAYS", "TABLE['a']['days']", "settings.days", "Settings.days")),
+    ],
 )
 def test_a_setup_reaches_only_its_own_experiment(project, setting):
-    project.source("experiments/c/a.py", "experiment = Experiment()")
+    project.source("experiments/c/d.py", "experiment = Experiment()")
     for name, days in (("b", 7), ("c", 14)):
         setup = f"import app\ndef setup():\n    {setting.format(days)}"
         project.source(
@@ -65,3 +72,20 @@ def test_an_agent_that_runs_git_depends_on_the_commit_and_not_on_the_clone(proje
     assert verbs(project)["it"] == "adopt adopt adopt adopt"
     git("commit", "-q", "--allow-empty", "-m", "two")
     assert foreseen(project)["it"][0] == ("execute", "changed: the git commit")
+
+
+def test_an_agent_on_the_host_depends_on_the_project_but_not_on_its_log(project):
+    project.source(
+        "agent.py", "import late\nopen(Path(__file__).with_name('calls.txt'), 'a').write('x')\nprint(late.DAYS)"
+    )
+    agent = f"command([sys.executable, {str(project.root / 'agent.py')!r}])"
+    project.evals(f"""
+        @evaluate("it", agent={agent}, sandbox=host())
+        async def _(c):
+            expect(await c.send("q")).to_contain("30")
+    """)
+    for flags in ([], ["--rerun", "all"]):
+        project.run("exp", "main", *flags, code=0)
+        assert verbs(project)["it"] == "adopt"
+    project.edit("late.py", "30", "14")
+    project.run("exp", "main", code=1)

@@ -8,7 +8,6 @@ from types import MappingProxyType
 
 from msgspec.structs import replace
 
-from fairtrial.authoring.config import Experiment
 from fairtrial.commands.interrupts import SignalName
 from fairtrial.commands.session import Session
 from fairtrial.core.calling import call
@@ -179,28 +178,28 @@ class _Sitting:
         if self._works and not scheduler.is_stopped:
             check_settings(self._plan, cells)
             await self._prepare(executor, cells)
-        experiments = list(dict.fromkeys(cell.experiment for cell in cells if cell.experiment))
-        modules, begun = self._present.code.modules.objects.values(), []
-        for experiment in experiments:
-            if scheduler.is_stopped:
-                break
-            before = ProcessState(modules) if experiment.setup and len(experiments) > 1 else None
-            setup = self._hook(scheduler.fail, f"The setup of {experiment.id}", experiment.setup)
-            await self._session.unless_interrupted(asyncio.ensure_future(setup))
-            if before and before.has_changed():
-                # The others would get its settings too, so it runs alone.
-                await scheduler.execute(executor, reruns, [cell for cell in cells if cell.experiment is experiment])
-                cells = [cell for cell in cells if cell.experiment is not experiment]
-                await self._tear_down(experiment)
+        # A setup reaches all that runs after it in this process, so only cells with the same one run together.
+        groups: dict[int, list[Cell]] = {}
+        for cell in sorted(cells, key=lambda cell: _setup_of(cell) is not None):
+            groups.setdefault(id(_setup_of(cell)), []).append(cell)
+        before = ProcessState(self._present.code.modules.objects.values()) if len(groups) > 1 else None
+        for group in groups.values():
+            await self._execute_together(scheduler, executor, reruns, group)
+            if before:
                 before.restore()
-            else:
+
+    async def _execute_together(
+        self, scheduler: Scheduler, executor: Executor, reruns: Sequence[int], cells: list[Cell]
+    ) -> None:
+        begun = []
+        for experiment in dict.fromkeys(cell.experiment for cell in cells if cell.experiment):
+            if not scheduler.is_stopped:
                 begun.append(experiment)
+                setup = self._hook(scheduler.fail, f"The setup of {experiment.id}", experiment.setup)
+                await self._session.unless_interrupted(asyncio.ensure_future(setup))
         await scheduler.execute(executor, reruns, cells)
         for experiment in reversed(begun):
-            await self._tear_down(experiment)
-
-    async def _tear_down(self, experiment: Experiment) -> None:
-        await self._hook(self._session.errors.append, f"The teardown of {experiment.id}", experiment.teardown)
+            await self._hook(self._session.errors.append, f"The teardown of {experiment.id}", experiment.teardown)
 
     async def _hook(self, on_error: Callable[[str], None], name: str, hook: object) -> None:
         try:
@@ -242,3 +241,7 @@ def keep_summary(record: Record, result: RunResult) -> None:
     with suppress(OSError):
         (record.folder / "summary.md").write_text(summary(result), encoding="utf-8")
     read_index(record.root, lambda index: None, newest=(record, result))
+
+
+def _setup_of(cell: Cell) -> object:
+    return cell.experiment.setup if cell.experiment else None

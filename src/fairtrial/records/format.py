@@ -181,6 +181,8 @@ class Origin(Data):
     is_pull_request: bool = False
     untracked: tuple[str, ...] = ()
     """Files and folders that git neither tracked nor ignored, from the top of the repository."""
+    modified: tuple[str, ...] = ()
+    """The tracked files that had uncommitted changes."""
 
 
 class StoredPlan(Data):

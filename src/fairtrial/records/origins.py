@@ -14,7 +14,7 @@ from fairtrial.core.text import clip
 from fairtrial.records.format import Origin
 
 GIT_SECONDS = 20
-MOST_UNTRACKED = 200
+MOST_PATHS = 200
 MOST_COMMITS = 10_000
 _STATUS = [
     "status",
@@ -109,7 +109,7 @@ def _git(root: Path, variables: Mapping[str, str], arguments: Sequence[str]) -> 
 
 
 def _read_status(output: str) -> Origin | None:
-    headers, is_dirty, untracked = {}, False, []
+    headers, modified, untracked = {}, [], []
     for entry in filter(None, output.split("\0")):
         if entry.startswith("# "):
             name, _, value = entry[2:].partition(" ")
@@ -118,15 +118,16 @@ def _read_status(output: str) -> Origin | None:
             # They are no change by themselves, since installers and CI jobs leave them everywhere.
             untracked.append(entry[2:])
         else:
-            is_dirty = True
+            modified.append(entry.split(" ", 10 if entry.startswith("u ") else 8)[-1])
     commit, branch = headers.get("branch.oid", "(initial)"), headers.get("branch.head", "(detached)")
     if commit == "(initial)":
         return None
     return Origin(
         commit=commit,
         branch=None if branch == "(detached)" else clip(branch, 1000),
-        is_dirty=is_dirty,
-        untracked=tuple(clip(path, 1000) for path in untracked[:MOST_UNTRACKED]),
+        is_dirty=bool(modified),
+        untracked=tuple(clip(path, 1000) for path in untracked[:MOST_PATHS]),
+        modified=tuple(clip(path, 1000) for path in modified[:MOST_PATHS]),
     )
 
 

@@ -21,7 +21,7 @@ from fairtrial.results.outlines import outline_of
 from fairtrial.results.shapes import CellResult, RunResult
 from fairtrial.results.verdict import verdict_of
 
-VERSION = 7
+VERSION = 8
 T = TypeVar("T")
 _MOST_VALUES = 999
 """In one statement. SQLite has always allowed this many."""
@@ -151,7 +151,8 @@ def _add(database: sqlite3.Connection, run: str, stamp: str, record: Record, res
     database.execute(f"INSERT INTO runs VALUES (?{',?' * (len(row) - 1)})", row)
     if origin := record.plan.origin:
         outline = msgspec.json.encode(outline_of(record.plan)).decode()
-        database.execute("INSERT INTO outline_rows VALUES (?,?,?)", (run, json.dumps(origin.untracked), outline))
+        paths = map(json.dumps, (origin.untracked, origin.modified))
+        database.execute("INSERT INTO outline_rows VALUES (?,?,?,?)", (run, *paths, outline))
     remarks = ((run, each.key, each.rule, each.evaluation, each.text) for each in result.remarks)
     database.executemany("INSERT INTO remarks VALUES (?,?,?,?,?)", remarks)
     for stored, evaluation in zip(record.plan.evaluations, result.evaluations, strict=True):

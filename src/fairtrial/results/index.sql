@@ -19,7 +19,7 @@ CREATE TABLE score_rows (cell_id INTEGER, number INTEGER, name TEXT, value REAL)
 CREATE TABLE mean_rows (
     cell_id INTEGER, name TEXT, mean REAL, low REAL, high REAL, n INTEGER, missing INTEGER, better TEXT
 );
-CREATE TABLE outline_rows (run TEXT PRIMARY KEY, untracked TEXT, outline TEXT);
+CREATE TABLE outline_rows (run TEXT PRIMARY KEY, untracked TEXT, modified TEXT, outline TEXT);
 CREATE TABLE remarks (run TEXT, key TEXT, rule TEXT, evaluation TEXT, text TEXT);
 
 CREATE INDEX cells_by_run ON cells (run);

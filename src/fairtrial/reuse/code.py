@@ -173,15 +173,20 @@ class CellCode:
                 slices[name] = self._modules.outline(name).slice(wanted)
         return slices
 
+    @property
+    def command(self) -> list[str]:
+        """Of an agent that is a program of the user's own."""
+        agent = self.cell.agent
+        command = agent.describe()["agent"] if agent.needs_sandbox and agent.dialect is None else ()
+        return command.split() if isinstance(command, str) else list(command)
+
     def _programs(self) -> dict[str, str]:
         """A container brings its own, and its image's id covers them."""
         sandbox, files = self.cell.sandbox.describe(), self._code.files
         if "image" in sandbox:
             return {}
         programs = {files.name_of(folder): self._code.folder_digest(folder) for folder in sandbox.get("tools", ())}
-        command = self.cell.agent.describe()["agent"] if self.cell.agent.needs_sandbox else ()
-        words = command.split() if isinstance(command, str) else list(command)
-        if self.cell.agent.dialect is None and words:
+        if words := self.command:
             for path in [shutil.which(words[0]), *filter(os.path.isabs, words[1:])]:
                 is_script = path and path.endswith(SCRIPTS)
                 if path and (is_script or os.access(path, os.X_OK)) and os.path.isfile(path):

@@ -113,7 +113,9 @@ class Files:
 
     def of_folder(self, top: str) -> str:
         """With the dependencies that are installed in it."""
-        paths = _walk(top, lambda name: name not in CACHE_FOLDERS and name != ".git", skips_marked=False)
+        paths = _walk(
+            top, lambda name: name not in CACHE_FOLDERS and name not in (".git", ".fairtrial"), skips_marked=False
+        )
         return digest("\n".join(f"{path.removeprefix(top)} {self.digest(path)}" for path in islice(paths, MOST_FILES)))
 
     def of_outside(self, top: str, earlier_root: str = "/") -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The places outside the project that an extension or another process may read, which no audit event tells of."""
 
 import os
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -16,6 +17,7 @@ from fairtrial.reuse.places import may_be_a_log, may_be_an_input
 from fairtrial.reuse.programs import is_script
 
 _SETTINGS = (".toml", ".yaml", ".yml", ".json", ".ini", ".cfg", ".conf", ".env", ".sql")
+_NAMED_AS_A_LOG = re.compile(r"log|call|count|trace|event|invocation|attempt|runs|\.out$|\.jsonl$", re.I)
 _LARGEST_TO_SEARCH = 2**20
 
 
@@ -47,6 +49,14 @@ class Outside:
             self._note("found", name + rest, found)
             with suppress(OSError):
                 self._found.setdefault(name + rest, (os.path.getsize(path + rest), found))
+
+    def watch_logs(self, project: Mapping[str, str]) -> None:
+        """A program may keep its log in the project too. It is given the digests of the project's files."""
+        self._looked_at[str(self._files.root)] = _a_tick_ago()
+        for name, found in project.items():
+            if may_be_a_log(name):
+                with suppress(OSError):
+                    self._found[name] = (os.path.getsize(self._files.root / name), found)
 
     def add_from_process(self, modules: Modules, variables: Mapping[str, str]) -> None:
         for name, module in modules.objects.items():
@@ -108,8 +118,14 @@ class Outside:
     def note_outputs(self) -> None:
         """What is new or was added to. What changes in another way is a database, or was edited meanwhile."""
         for path, moment in list(self._looked_at.items()):
+            is_project = path == str(self._files.root)
+            if is_project and not self._has_program:
+                continue
             self._looked_at[path] = _a_tick_ago()
             for name in self._files.touched_since(moment, path):
+                # A prompt that the user adds a line to meanwhile has only grown as well.
+                if is_project and not (may_be_a_log(name) and _NAMED_AS_A_LOG.search(os.path.basename(name))):
+                    continue
                 if not may_be_a_log(name) and name not in self._found:
                     self._note("filled", name, self._files.of_outside(name).get("", ""))
                 elif may_be_a_log(name) and self._has_only_grown(name):
@@ -121,11 +137,11 @@ class Outside:
             return True
         size, before = self._found[name]
         with suppress(OSError):
-            if os.path.getsize(name) > size:
+            if os.path.getsize(path := self._files.root / name) > size:
                 # One that was known only by its size and time is not opened now either.
                 if not before.isalnum():
                     return True
-                with open(name, "rb") as file:
+                with open(path, "rb") as file:
                     return digest(file.read(size)) == before
         return False
 

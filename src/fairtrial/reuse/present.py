@@ -42,6 +42,10 @@ class Present:
         watch.loaded = watch.loaded or len(importing.sources)
         if watch.outside and any(self.code.of(cell).on_host for cell in plan.cells):
             watch.outside.add_from_process(self.code.modules, watch.variables)
+            watch.outside.watch_logs(self.snapshot.files)
+        for cell in plan.cells:
+            if self.code.of(cell).is_unconfined:
+                watch.note_agent_on_host(self.code.of(cell).command)
 
     def _snapshot(self) -> Snapshot:
         root = self.plan.root

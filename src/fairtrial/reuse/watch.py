@@ -28,7 +28,7 @@ from fairtrial.reuse.memo import Memo
 from fairtrial.reuse.modules import code_digest
 from fairtrial.reuse.outputs import Outputs
 from fairtrial.reuse.places import NO_FILES, OF_THE_SYSTEM, is_beside, is_key_or_cache
-from fairtrial.reuse.programs import SCRIPTS, Started, own_program
+from fairtrial.reuse.programs import SCRIPTS, Started, is_script, own_program
 
 if TYPE_CHECKING:
     from fairtrial.reuse.outside import Outside
@@ -231,16 +231,26 @@ class Watch:
         for path in scripts:
             if path.endswith(SCRIPTS) and self._may_matter(path, frame):
                 self._note_read(path)
-        if self.outside:
-            for path in (*scripts, *filter(None, map(own_program, started.programs()))):
-                self.outside.add_from_script(path, started.folder)
-            given = (started.folder, *started.paths())
-            self.outside.add(path for path in given if not is_within(path, self._temporary))
+        self._note_places_of(started)
         for name in started.programs():
             if program := own_program(name):
                 self.note("started", name, self.files.digest(program))
         if "git" in started.words[:3]:
             self.note("commit", "", commit_at(self.files.root))
+
+    def note_agent_on_host(self, command: list[str]) -> None:
+        self._note_unheard_reads()
+        started = Started([word for part in command for word in part.split()], str(self.files.root))
+        for path in filter(is_script, started.paths()):
+            self._note_read(path)
+        self._note_places_of(started)
+
+    def _note_places_of(self, started: Started) -> None:
+        if self.outside:
+            given = [path for path in (started.folder, *started.paths()) if not is_within(path, self._temporary)]
+            for path in (*given, *filter(None, map(own_program, started.programs()))):
+                self.outside.add_from_script(path, started.folder)
+            self.outside.add(given)
 
     def _note_unheard_reads(self) -> None:
         self.note("program")

@@ -1,46 +1,86 @@
-"""The variables of the process and the settings in the user's modules, so that a setup's changes can be undone."""
+"""The variables of the process and the state of the user's modules, to undo what an experiment leaves behind."""
 
 import os
-from collections.abc import Iterable, Iterator
+import sys
+from collections import deque
+from collections.abc import Iterable
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
+from fairtrial.core.callers import is_users
 from fairtrial.reuse.reach import belongs_to_user
+
+MOST_OBJECTS = 300_000
 
 
 class ProcessState:
-    def __init__(self, modules: Iterable[object]) -> None:
+    def __init__(self, modules: Iterable[ModuleType]) -> None:
         self._variables = os.environ.copy()
-        self._copies = [(each, each.copy()) for module in modules for each in _containers_of(module)]
+        self._loaded = set(sys.modules)
+        self._copies: list[tuple[Any, Any]] = []
+        self._classes: list[tuple[type, dict[str, Any]]] = []
+        self._caches: list[Any] = []
+        # Breadth first, so that a large table does not crowd out the settings.
+        pending: deque[Any] = deque(map(vars, modules))
+        seen: set[int] = set()
+        while pending and len(seen) < MOST_OBJECTS:
+            if id(item := pending.popleft()) not in seen:
+                seen.add(id(item))
+                pending.extend(self._keep(item))
 
-    def has_changed(self) -> bool:
-        return self._variables != dict(os.environ) or any(_differs(now, then) for now, then in self._copies)
+    def _keep(self, item: Any) -> Iterable[Any]:
+        """Returns what it leads to. A library's own objects are left alone."""
+        kind = type(item)
+        if kind in (dict, list, set):
+            self._copies.append((item, item.copy()))
+            return _members(item) if kind is dict else item
+        if issubclass(kind, type) and belongs_to_user(item):
+            self._classes.append((item, dict(vars(item))))
+            return _members(vars(item))
+        if hasattr(kind, "cache_clear"):
+            self._caches.append(item)
+        elif kind is SimpleNamespace or belongs_to_user(item if kind is FunctionType else kind):
+            return [getattr(item, "__dict__", None)]
+        return ()
 
     def restore(self) -> None:
         for name in os.environ.keys() - self._variables.keys():
             del os.environ[name]
         os.environ.update(self._variables)
-        for now, then in self._copies:
-            if isinstance(now, list):
-                now[:] = then
-            else:
-                for key in now.keys() - then.keys():
-                    del now[key]
-                now.update(then)
+        for item, copy in self._copies:
+            _refill(item, copy)
+        for kind, members in self._classes:
+            _reset(kind, members)
+        # These may hold what they read of the settings.
+        for cache in self._caches:
+            cache.cache_clear()
+        for name in sys.modules.keys() - self._loaded:
+            file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+            if isinstance(file, str) and file.endswith(".py") and is_users(file):
+                del sys.modules[name]
 
 
-def _containers_of(module: object) -> Iterator[Any]:
-    """Its globals, the dicts and lists among them, and the attributes of its objects of the user's own classes."""
-    yield vars(module)
-    for name, value in list(vars(module).items()):
-        if type(value) in (dict, list) and not name.startswith("__"):
-            yield value
-        elif belongs_to_user(type(value)) and type(attributes := getattr(value, "__dict__", None)) is dict:
-            yield attributes
+def _members(names: Any) -> list[Any]:
+    return [value for name, value in names.items() if not (isinstance(name, str) and name.startswith("__"))]
 
 
-def _differs(now: Any, then: Any) -> bool:
-    """By identity, since the user's objects may compare in any way."""
-    if len(now) != len(then):
-        return True
-    pairs = zip(now, then, strict=True) if isinstance(now, list) else zip(now.values(), then.values(), strict=True)
-    return any(one is not other for one, other in pairs)
+def _refill(item: Any, copy: Any) -> None:
+    if isinstance(item, list):
+        item[:] = copy
+    elif isinstance(item, set):
+        item.intersection_update(copy)
+        item.update(copy)
+    else:
+        for key in item.keys() - copy.keys():
+            del item[key]
+        item.update(copy)
+
+
+def _reset(kind: type, members: dict[str, Any]) -> None:
+    for name, value in list(vars(kind).items()):
+        if name.startswith("__"):
+            continue
+        if name not in members:
+            delattr(kind, name)
+        elif value is not members[name]:
+            setattr(kind, name, members[name])

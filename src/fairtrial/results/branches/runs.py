@@ -16,7 +16,7 @@ from fairtrial.results.index import read_index
 from fairtrial.results.outlines import Outline
 
 _RUNS = """
-    SELECT id, stopped_by = 'finished', commit_id, branch, dirty, pull_request, untracked, outline
+    SELECT id, stopped_by = 'finished', commit_id, branch, dirty, pull_request, untracked, modified, outline
     FROM runs JOIN outline_rows ON run = id ORDER BY id DESC"""
 _REF_PREFIX = re.compile(r"^(refs/heads/|refs/remotes/[^/]+/|(remotes/)?(origin|upstream)/)")
 
@@ -52,13 +52,14 @@ def stored_runs(root: Path) -> list[Run]:
     decode = cache(partial(msgspec.json.decode, type=Outline))
     runs = []
     for row in read_index(root, lambda index: index.execute(_RUNS).fetchall()):
-        run, is_finished, commit, branch, is_dirty, is_pull_request, untracked, outline = row
+        run, is_finished, commit, branch, is_dirty, is_pull_request, untracked, modified, outline = row
         origin = Origin(
             commit=commit,
             branch=branch,
             is_dirty=bool(is_dirty),
             is_pull_request=bool(is_pull_request),
             untracked=tuple(json.loads(untracked)),
+            modified=tuple(json.loads(modified)),
         )
         runs.append(Run(run, bool(is_finished), origin, decode(outline)))
     return runs
@@ -70,7 +71,7 @@ def runs_of_commit(runs: Sequence[Run], here: Origin) -> list[Run]:
     for run in runs:
         origin = run.origin
         is_same_place = (origin.branch, origin.is_pull_request) == (here.branch, here.is_pull_request)
-        is_undone = origin.is_dirty and not here.is_dirty
+        is_undone = not set(origin.modified) <= set(here.modified)
         if origin.commit == here.commit and (is_same_place or origin.branch is None) and not is_undone:
             found.append(run)
     if not found:
