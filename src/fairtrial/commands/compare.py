@@ -21,7 +21,7 @@ def two_runs(root: Path, base: str, head: str, fail_on_regression: bool) -> RunC
     for run in runs:
         if fail_on_regression and run.failed_in:
             raise UsageError(f"{run.id} ran only what had failed, so it cannot show a regression. Name two full runs.")
-    return compare_runs(runs[0], runs[1])
+    return compare_runs(*runs)
 
 
 def against_branch(root: Path, branch: str, may_be_missing: Sequence[str]) -> RunComparison:

@@ -12,11 +12,11 @@ from fairtrial.commands.conducting import conduct
 from fairtrial.commands.outputs import Outputs, show_result
 from fairtrial.commands.session import Session
 from fairtrial.core.errors import InfraError, UsageError
+from fairtrial.core.text import listed
 from fairtrial.planning.declared import note_declared
 from fairtrial.planning.estimates import Forecast, forecast
 from fairtrial.planning.plan import Plan
 from fairtrial.planning.readiness import needs_sandbox
-from fairtrial.planning.selection import listed
 from fairtrial.records.format import Limits, Request
 from fairtrial.records.journal import Journal
 from fairtrial.records.record import Record, find_run, read_plan, read_record, run_ids, runs_folder

@@ -1,6 +1,7 @@
 """Text from users and agents, made safe to keep and to show."""
 
 import re
+from collections.abc import Sequence
 
 from fairtrial.core import secrets
 
@@ -70,3 +71,9 @@ class BoundedOutput:
         head = secrets.mask_bytes(bytes(self._head))[:-margin].decode(errors="ignore")
         tail = secrets.mask_bytes(bytes(self._tail))[margin:].decode(errors="ignore")
         return f"{head}\n[cut: about {self.size - self._limit:,} bytes]\n{tail}"
+
+
+def listed(names: Sequence[str], most: int = 10) -> str:
+    if len(names) > most:
+        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+    return ", ".join(names)

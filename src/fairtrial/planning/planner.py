@@ -13,6 +13,7 @@ from fairtrial.authoring.config import MOST_CONCURRENT, Config, Experiment, Prof
 from fairtrial.authoring.declaring import Evaluation
 from fairtrial.authoring.options import MOST_ATTEMPTS, cascade, positive
 from fairtrial.core.errors import UsageError
+from fairtrial.core.text import listed
 from fairtrial.planning import selection
 from fairtrial.planning.answers import note_answers
 from fairtrial.planning.case_selection import with_cases
@@ -171,14 +172,12 @@ def _check_chosen(chosen: list[Planned], request: Request, lost: list[str]) -> N
         raise UsageError(f"No evaluation matches all of: {' '.join(asked)}")
     run = request.failed.run
     if lost:
-        raise UsageError(
-            f"Nothing is left to run of what failed in {run}. The project no longer has: {selection.listed(lost)}"
-        )
+        raise UsageError(f"Nothing is left to run of what failed in {run}. The project no longer has: {listed(lost)}")
     if request.failed.other_cells:
         asked += [*request.agents, *filter(None, [request.profile, request.selector])]
     raise UsageError(
         f"Nothing that failed in {run} matches all of: {' '.join(asked)}\n"
-        f"Its failures are in: {selection.listed(list(request.failed.cells))}"
+        f"Its failures are in: {listed(list(request.failed.cells))}"
     )
 
 

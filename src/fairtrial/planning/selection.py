@@ -20,12 +20,6 @@ def nearest(word: str, names: Iterable[str]) -> str:
     return did_you_mean(word, names) or (f" There are: {', '.join(map(repr, names[:5]))}{more}." if names else "")
 
 
-def listed(names: Sequence[str], most: int = 10) -> str:
-    if len(names) > most:
-        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
-    return ", ".join(names)
-
-
 def with_tags(evaluations: list[Planned], wanted: Sequence[str], known: Iterable[str]) -> list[Planned]:
     known = list(dict.fromkeys(known))
     for tag in wanted:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fairtrial.core.durations import spell
 from fairtrial.core.events import Assertion
 from fairtrial.core.measures import PASS
-from fairtrial.core.text import one_line, plural
+from fairtrial.core.text import listed, one_line, plural
 from fairtrial.core.turns import Usage
 from fairtrial.records.format import Attempt
 from fairtrial.results.shapes import (
@@ -193,8 +193,7 @@ def omission_text(omission: Omission) -> str:
 
 
 def _some(names: Sequence[str]) -> str:
-    shown = ", ".join(one_line(name, 100) for name in names[:MOST_NAMES])
-    return f"{shown} and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else shown
+    return listed([one_line(name, 100) for name in names], MOST_NAMES)
 
 
 def dollars(usd: float) -> str:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from fairtrial.authoring.config import Config, Experiment
 from fairtrial.authoring.overlays import Overlay
 from fairtrial.core import answers
+from fairtrial.core.text import listed
 from fairtrial.core.trees import tree_digest
 from fairtrial.planning.plan import Cell
 from fairtrial.records.format import Attempt, StoredCell, StoredCode
@@ -261,7 +262,4 @@ def _as_changes(differences: Iterable[Difference], part: Part) -> Iterator[Chang
 
 
 def named(changes: Iterable[Change], most: int = 4) -> str:
-    names = list(dict.fromkeys(change.what for change in changes))
-    if len(names) > most:
-        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
-    return ", ".join(names)
+    return listed(list(dict.fromkeys(change.what for change in changes)), most)

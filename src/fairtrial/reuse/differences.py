@@ -123,7 +123,7 @@ class Differences:
     def _has_other_fact(self, aspect: Aspect, name: str, facts: set[str]) -> bool:
         seen = self._sitting.seen
         is_written = is_within(name, seen("written")) or name in self._above_written
-        if is_written or name in seen("made") or name in seen("filled") or name in self._present.outputs:
+        if is_written or name in seen("made") or name in seen("filled") or name in self._present.watch.outputs:
             return False
         now = {fact_of(aspect, place, self._files) for place in self._files.places_of(name, self._old.root)}
         return len((now or {MISSING}) | facts) > 1
@@ -156,7 +156,7 @@ class Differences:
         filled = self._sitting.seen("filled")
         if name in filled:
             return may_be_a_log(name) or now is None or now <= filled[name]
-        return name in self._present.outputs and (may_be_a_log(name) or name not in self._sitting.seen("found"))
+        return name in self._present.watch.outputs and (may_be_a_log(name) or name not in self._sitting.seen("found"))
 
     @cached_property
     def _above_written(self) -> set[str]:
@@ -178,7 +178,7 @@ class Differences:
                 continue
             if _LOGS.search(name) and not self._may_be_an_input_log(name):
                 continue
-            if name in self._present.outputs and not is_listed:
+            if name in self._present.watch.outputs and not is_listed:
                 continue
             is_link = any(each and each.startswith(LINK) for each in (before, now))
             if _TEXT.search(name) and not (self.started_program or is_listed or is_link or self._is_spelled(name)):

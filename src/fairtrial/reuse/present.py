@@ -25,7 +25,6 @@ class Present:
 
     def __init__(self, plan: Plan, watch: Watch) -> None:
         self.plan, self.watch, self.files = plan, watch, watch.files
-        self.outputs = watch.outputs
         self.code = Code(plan, self.files)
         self.stored = stored_plan(plan, lambda cell: self.code.of(cell).stored)
         stored_cells = (cell for evaluation in self.stored.evaluations for cell in evaluation.cells)
@@ -42,7 +41,7 @@ class Present:
         watch.loaded = watch.loaded or len(importing.sources)
         if watch.outside and any(self.code.of(cell).on_host for cell in plan.cells):
             watch.outside.add_from_process(self.code.modules, watch.variables)
-            watch.outside.watch_logs(self.snapshot.files)
+            watch.outside.fillings.follow_logs(self.snapshot.files)
         for cell in plan.cells:
             if self.code.of(cell).is_unconfined:
                 watch.note_agent_on_host(self.code.of(cell).command)
@@ -76,7 +75,7 @@ class Present:
     def note_moved_files(self) -> None:
         """At the end. An edit that is undone again before the next run would otherwise go unseen."""
         if self.watch.outside:
-            self.watch.outside.note_outputs()
+            self.watch.outside.fillings.look()
         if self.snapshot.is_broad and self.snapshot.may_be_adopted:
             for name in self.files.touched_since(self._began_ns, str(self.plan.root)):
                 is_output = self.snapshot.files.get(name, "").startswith(OUTPUT)

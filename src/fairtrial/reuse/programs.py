@@ -29,10 +29,10 @@ class Started(NamedTuple):
         folder = os.fsdecode(arguments[2] or ".") if event == "subprocess.Popen" else "."
         return cls(words, os.path.abspath(folder))
 
-    def programs(self) -> list[str]:
-        """With those that a shell line starts."""
+    def own_programs(self) -> dict[str, str]:
+        """By name, where each is. With those that a shell line starts."""
         later = (word for before, word in pairwise(self.words) if before in ("-c", "|", "&&", "||", ";"))
-        return [*self.words[:1], *later]
+        return {name: path for name in (*self.words[:1], *later) if (path := own_program(name))}
 
     def paths(self) -> list[str]:
         named = (word for word in self.words[1:] if word.endswith(SCRIPTS) or "/" in word)

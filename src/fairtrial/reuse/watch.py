@@ -28,7 +28,7 @@ from fairtrial.reuse.memo import Memo
 from fairtrial.reuse.modules import code_digest
 from fairtrial.reuse.outputs import Outputs
 from fairtrial.reuse.places import NO_FILES, OF_THE_SYSTEM, is_beside, is_key_or_cache
-from fairtrial.reuse.programs import SCRIPTS, Started, is_script, own_program
+from fairtrial.reuse.programs import SCRIPTS, Started, is_script
 
 if TYPE_CHECKING:
     from fairtrial.reuse.outside import Outside
@@ -222,7 +222,8 @@ class Watch:
             self._note_read(top)
 
     def _note_program(self, started: Started, asker: str, frame: FrameType) -> None:
-        scripts = [path for path in started.paths() if os.path.isfile(path)]
+        paths = started.paths()
+        scripts = [path for path in paths if os.path.isfile(path)]
         # Libraries run `uname` and the like. One that is given a file or a module is another matter.
         is_a_librarys = is_installed(asker) or any(file.endswith(_ASKING_THE_SYSTEM) for file in files_from(frame))
         if started.words and is_a_librarys and not scripts and "-m" not in started.words:
@@ -231,25 +232,26 @@ class Watch:
         for path in scripts:
             if path.endswith(SCRIPTS) and self._may_matter(path, frame):
                 self._note_read(path)
-        self._note_places_of(started)
-        for name in started.programs():
-            if program := own_program(name):
-                self.note("started", name, self.files.digest(program))
+        programs = started.own_programs()
+        self._note_places(started.folder, paths, programs.values())
+        for name, program in programs.items():
+            self.note("started", name, self.files.digest(program))
         if "git" in started.words[:3]:
             self.note("commit", "", commit_at(self.files.root))
 
     def note_agent_on_host(self, command: list[str]) -> None:
         self._note_unheard_reads()
         started = Started([word for part in command for word in part.split()], str(self.files.root))
-        for path in filter(is_script, started.paths()):
+        paths = started.paths()
+        for path in filter(is_script, paths):
             self._note_read(path)
-        self._note_places_of(started)
+        self._note_places(started.folder, paths, started.own_programs().values())
 
-    def _note_places_of(self, started: Started) -> None:
+    def _note_places(self, folder: str, paths: Iterable[str], programs: Iterable[str]) -> None:
         if self.outside:
-            given = [path for path in (started.folder, *started.paths()) if not is_within(path, self._temporary)]
-            for path in (*given, *filter(None, map(own_program, started.programs()))):
-                self.outside.add_from_script(path, started.folder)
+            given = [path for path in (folder, *paths) if not is_within(path, self._temporary)]
+            for path in (*given, *programs):
+                self.outside.add_from_script(path, folder)
             self.outside.add(given)
 
     def _note_unheard_reads(self) -> None:
@@ -272,7 +274,7 @@ class Watch:
                 if self.outside:
                     self.outside.add_from_python(source, path)
         if self.outside:
-            self.outside.note_outputs_if_due()
+            self.outside.fillings.look_if_due()
         return self.sightings[position:]
 
 
