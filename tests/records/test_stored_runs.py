@@ -7,6 +7,16 @@ import subprocess
 import pytest
 from support import needs
 
+READS_A_PROMPT = """\
+from pathlib import Path
+from fairtrial import evaluate, expect
+from fairtrial.agents import function
+
+@evaluate("a", agent=function(lambda prompt: Path("prompt.txt").read_text()), runs=2)
+async def _(c):
+    expect(await c.send("hi")).to_contain("good")
+"""
+
 
 @pytest.fixture
 def project(project):
@@ -96,6 +106,16 @@ def test_an_attempt_in_format_1_has_a_timeline_and_can_be_regraded(project):
             expect(turn).to_have_called("refund", {"order": 7}, times=1, status="failed")
     """)
     project.run("regrade", code=0)
+
+
+def test_a_run_in_format_1_resumes_unless_what_it_read_has_changed(project):
+    """The folder was written by fairtrial 0.1.0. It must never be edited."""
+    shutil.copytree(needs.REPO / "tests/records/format-1-stopped", project.root / ".fairtrial/runs")
+    project.write("evals/a.eval.py", READS_A_PROMPT)
+    project.write("prompt.txt", "bad")
+    assert "prompt.txt changed" in project.run("run", "--resume", code=2).err
+    project.write("prompt.txt", "good")
+    assert project.run("run", "--resume", "--json", code=0).outcomes == ["pass", "pass"]
 
 
 def test_a_run_in_format_2_opens_whole(project):

@@ -13,6 +13,7 @@ def in_pool(path):
         return pool.submit(Path(path).read_text).result()
 """
 SCRIPTS = {"../tools/t.py": "import lib", "../tools/lib.py": "import deeper", "../tools/deeper.py": "N = 1"}
+NODE = "os.system('node -e 0')"
 # What the agent does, the files, the one that is written, and the reason.
 INPUTS = {
     "optional settings": ("(Path.cwd().parent / 'o.txt').exists()", {}, "../o.txt", "o.txt exists"),
@@ -71,6 +72,22 @@ INPUTS = {
         "t.parquet",
     ),
     "a table in a variable": ("os.environ['TABLE_FILE']", {"../v.parquet": "1"}, "../v.parquet", "v.parquet"),
+    "a table in settings that only an extension reads": (
+        "'engine.yaml'",
+        {"conf/engine.yaml": "table: ../../t.parquet\n", "../t.parquet": "1"},
+        "../t.parquet",
+        "t.parquet",
+    ),
+    "a table in settings that a program finds": (
+        "os.system('true')",
+        {"tool.toml": "table = '../t.parquet'\n", "../t.parquet": "1"},
+        "../t.parquet",
+        "t.parquet",
+    ),
+    "a patched Node package": (NODE, {"node_modules/x/index.js": ""}, "node_modules/x/index.js", "node_modules"),
+    "a newly installed one": (NODE, {}, "node_modules/x/index.js", "node_modules"),
+    "one above the project": (NODE, {"../node_modules/x/index.js": ""}, "../node_modules/x/index.js", "node_modules"),
+    "one of a package in the project": (NODE, {"web/package.json": "{}"}, "web/node_modules/x.js", "node_modules"),
 }
 
 
@@ -96,6 +113,26 @@ def test_a_change_executes_again_by_name(project, name):
     [(verb, why)] = foreseen(project)["it"]
     assert verb == "execute"
     assert reason in why
+
+
+def test_a_linked_node_package_is_an_input_and_an_installers_notes_are_not(project):
+    script = "node -p \"require('sdk')\""
+    write_application(project, f"None; assert __import__('subprocess').getoutput({script!r}) == 'good'")
+    project.write("../sdk/index.js", "module.exports = 'good'")
+    project.write("node_modules/.modules.yaml", "prunedAt: Monday")
+    (project.root / "node_modules/sdk").symlink_to("../../sdk")
+    project.run("exp", "main", code=0)
+    project.write("node_modules/.modules.yaml", "prunedAt: Tuesday")
+    assert verbs(project)["it"] == "adopt"
+    project.edit("../sdk/index.js", "good", "bad")
+    project.run("exp", "main", code=1)
+
+
+def test_node_packages_are_no_input_of_an_agent_that_starts_no_program(project):
+    write_application(project, "None")
+    project.run("exp", "main", code=0)
+    project.write("node_modules/x/index.js", "")
+    assert verbs(project)["it"] == "adopt"
 
 
 def test_a_programs_log_is_no_input_and_what_lies_beside_it_is(project):

@@ -58,6 +58,15 @@ class Record(msgspec.Struct):
     def root(self) -> Path:
         return self.folder.parents[2]
 
+    def may_have_written(self, file: Path) -> bool:
+        """It was last changed while the run went on."""
+        try:
+            changed = file.stat().st_ctime_ns
+            began, ended = ((self.folder / name).stat().st_mtime_ns for name in ("plan.json", "journal.jsonl"))
+        except OSError:
+            return False
+        return began <= changed <= ended
+
     def place_of(self, number: int) -> tuple[StoredEvaluation, StoredCell]:
         """The numbers past the plan's size are those of reruns, in the same order."""
         if not self._places:

@@ -26,6 +26,7 @@ Use = Literal[
     "program",  # One was started, so reads may have gone unheard.
     "started",  # That program, by its name on PATH.
     "commit",  # The project's, when that program was git.
+    "node packages",  # All that such a program could load.
     "given",  # A file or a folder outside the project, which such a program or an extension may have read.
     "found",  # A file that was there.
     "filled",  # A file that they made there, or a log that they added to.

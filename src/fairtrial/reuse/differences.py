@@ -134,6 +134,8 @@ class Differences:
                 yield Difference(f"the program {name}")
         if any(commits != {commit_at(self._files.root)} for commits in self._sitting.seen("commit").values()):
             yield Difference("the git commit")
+        if any(digests != {self._present.node_packages} for digests in self._sitting.seen("node packages").values()):
+            yield Difference("node_modules", is_sure=False)
 
     def _in_given_places(self) -> Iterator[Difference]:
         found = self._sitting.seen("found")

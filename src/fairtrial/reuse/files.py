@@ -28,6 +28,7 @@ _LARGE = 4 * 2**20
 _MOST_TO_HASH_OUTSIDE = 512 * 2**20
 _NOT_PROJECT = {".fairtrial", ".git", ".hg", ".svn", ".idea", ".vscode", ".tox", ".nox", ".DS_Store", "nohup.out"}
 _NOT_PROJECT |= CACHE_FOLDERS | CACHE_FILES | DEPENDENCY_FOLDERS
+_NEVER_INSTALLED = CACHE_FOLDERS | {".git", ".fairtrial"}
 _LEFT_BY_TOOLS = (".egg-info", ".pyc", ".swp", ".swo", "~", "-shm")
 _OUR_OUTPUT = re.compile(
     rb'\{\s*"schemaVersion": ?1,\s*"(status|counts|base|attempt|experiments)"|plan  (run|dry run) '
@@ -111,11 +112,9 @@ class Files:
             return _size_and_time(facts) if facts.st_size else OUTPUT
         return MISSING
 
-    def of_folder(self, top: str) -> str:
+    def of_folder(self, top: str, is_wanted: Callable[[str], bool] = lambda _: True) -> str:
         """With the dependencies that are installed in it."""
-        paths = _walk(
-            top, lambda name: name not in CACHE_FOLDERS and name not in (".git", ".fairtrial"), skips_marked=False
-        )
+        paths = _walk(top, lambda name: name not in _NEVER_INSTALLED and is_wanted(name), skips_marked=False)
         return digest("\n".join(f"{path.removeprefix(top)} {self.digest(path)}" for path in islice(paths, MOST_FILES)))
 
     def of_outside(self, top: str, earlier_root: str = "/") -> dict[str, str]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+from fairtrial.core.remains import CLOCK_TICK_NS
 from fairtrial.core.trees import digest
 from fairtrial.records.sittings import Use
 from fairtrial.reuse.files import Files
@@ -83,5 +84,4 @@ class Fillings:
 
 
 def _a_tick_ago() -> int:
-    """The file system's clock may lag by that much."""
-    return time.time_ns() - 10**7
+    return time.time_ns() - CLOCK_TICK_NS

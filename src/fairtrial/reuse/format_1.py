@@ -13,8 +13,8 @@ _SETTINGS = {"Experiment", "Config", "Profile"}
 
 
 def changed_files(record: Record, sources: Sequence[str], root: Path) -> Iterator[str]:
-    """Among those that these sources led to, and that were loaded with the project or are code."""
-    edges = [*record.plan.loaded, *(edge for edge in record.reads if edge[1].endswith(".py"))]
+    """Among those that these sources led to."""
+    edges = [*record.plan.loaded, *(edge for edge in record.reads if not _may_be_its_own(record, edge[1], root))]
     readers = [*sources, "*"]
     for reader in readers:
         for name, before in {(name, before) for asker, name, before in edges if asker == reader}:
@@ -23,6 +23,11 @@ def changed_files(record: Record, sources: Sequence[str], root: Path) -> Iterato
                 readers.append(name)
             if kind in ("file", "cases") and _digest_now(root, path) != before:
                 yield path
+
+
+def _may_be_its_own(record: Record, name: str, root: Path) -> bool:
+    """Writes were not recorded, so a change of a data file may be the run's own."""
+    return not name.endswith(".py") and record.may_have_written(root / name.partition(":")[2])
 
 
 def _digest_now(root: Path, path: str) -> str:

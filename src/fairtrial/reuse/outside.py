@@ -1,5 +1,6 @@
 """The places outside the project that an extension or another process may read, which no audit event tells of."""
 
+import heapq
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -16,6 +17,8 @@ from fairtrial.reuse.programs import is_script
 
 _SETTINGS = (".toml", ".yaml", ".yml", ".json", ".ini", ".cfg", ".conf", ".env", ".sql")
 _LARGEST_TO_SEARCH = 2**20
+_MOST_SETTINGS = 200
+"""Those nearest the top. A project with more keeps its data in such files."""
 
 
 class Outside:
@@ -24,6 +27,7 @@ class Outside:
         self._considered: set[str] = set()
         self._searched: set[str] = set()
         self._for_programs: list[str] = []
+        self._settings: list[str] = []
         self.fillings = Fillings(files, note)
 
     def add(self, paths: Iterable[str]) -> None:
@@ -43,6 +47,16 @@ class Outside:
             self.add_from_python(modules.sources[name], str(module.__file__))
             self.add(named_paths.in_module(module))
         self.add(named_paths.in_variables(variables, modules.text))
+
+    def add_from_project(self, names: Iterable[str], code: str) -> None:
+        """An extension reads the settings that it is given. A program may find any by itself."""
+        names = (name for name in names if name.endswith(_SETTINGS) and not name.startswith("evals/"))
+        for name in heapq.nsmallest(_MOST_SETTINGS, names, key=lambda name: name.count("/")):
+            path = os.path.join(self._files.root, name)
+            if self.fillings.has_program or os.path.basename(name) in code:
+                self.add_from_settings(path)
+            else:
+                self._settings.append(path)
 
     def add_from_python(self, source: bytes, file: str) -> None:
         self.add(named_paths.in_python(source, file, self._files.root))
@@ -86,3 +100,5 @@ class Outside:
         if not self.fillings.has_program:
             self.fillings.has_program = True
             self.add(map(os.path.abspath, [*self._for_programs, *sys.path[1:]]))
+            for path in self._settings:
+                self.add_from_settings(path)

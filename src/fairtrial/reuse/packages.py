@@ -1,12 +1,14 @@
-"""The installed packages as inputs, by what their installer recorded of their files."""
+"""The installed packages as inputs: Python's by what their installer recorded, and Node's by their files."""
 
 import os
 import platform
 import re
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 
 from fairtrial.core.trees import digest
+from fairtrial.reuse.files import Files
 from fairtrial.reuse.memo import Memo
 
 _INSTALLERS = ("pip", "setuptools", "wheel", "uv", "fairtrial")
@@ -45,3 +47,16 @@ def _recorded_files(record: str) -> str:
     if not lines and b".pth," in text:
         return ""
     return digest(b"\n".join(lines))
+
+
+def node_packages_digest(files: Files, project: Iterable[str]) -> str:
+    """A lock file does not show what is installed, patched, or linked from another folder."""
+    beside = (files.root / os.path.dirname(name) for name in project if os.path.basename(name) == "package.json")
+    folders = dict.fromkeys(folder / "node_modules" for folder in (files.root, *files.root.parents, *beside))
+    return digest(" ".join(files.of_folder(str(folder), _is_loaded_by_node) for folder in folders if folder.is_dir()))
+
+
+def _is_loaded_by_node(name: str) -> bool:
+    """An installer keeps its times and this machine's paths in hidden files."""
+    is_hidden = name.startswith(".") and name not in (".pnpm", ".prisma")
+    return not is_hidden and not name.endswith((".map", ".d.ts", ".d.mts", ".d.cts"))

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from types import FunctionType
 
 from fairtrial.core.secrets import Secret
@@ -14,7 +14,7 @@ from fairtrial.records.sittings import Sighting, Snapshot
 from fairtrial.reuse.code import Code
 from fairtrial.reuse.files import OUTPUT
 from fairtrial.reuse.memo import Memo
-from fairtrial.reuse.packages import package_digests
+from fairtrial.reuse.packages import node_packages_digest, package_digests
 from fairtrial.reuse.variables import variable_digests
 from fairtrial.reuse.watch import Watch
 from fairtrial.sandboxes.cache import cache_folder
@@ -41,6 +41,7 @@ class Present:
         watch.loaded = watch.loaded or len(importing.sources)
         if watch.outside and any(self.code.of(cell).on_host for cell in plan.cells):
             watch.outside.add_from_process(self.code.modules, watch.variables)
+            watch.outside.add_from_project(self.snapshot.files, self.code.modules.text)
             watch.outside.fillings.follow_logs(self.snapshot.files)
         for cell in plan.cells:
             if self.code.of(cell).is_unconfined:
@@ -60,6 +61,10 @@ class Present:
             snapshot.variables = variable_digests(self.watch.variables, keys, root)
         return snapshot
 
+    @cached_property
+    def node_packages(self) -> str:
+        return node_packages_digest(self.files, self.snapshot.files)
+
     def note_images(self) -> None:
         """An image has no id until it is on this machine."""
         for cell, stored in self.stored_cells.items():
@@ -68,6 +73,9 @@ class Present:
 
     def report_sightings(self, write: Callable[[list[Sighting]], None]) -> None:
         """Those since the last time that `write` took them."""
+        # There may be tens of thousands of files, which only a program can load.
+        if self.snapshot.is_broad and self.snapshot.may_be_adopted and self.watch.has_started_program:
+            self.watch.note("node packages", "", self.node_packages)
         if new := self.watch.since(self.reported):
             write(new)
             self.reported += len(new)

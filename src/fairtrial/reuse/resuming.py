@@ -1,6 +1,5 @@
 """Plans a stored run again, and makes sure that it still is that run."""
 
-import os
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
@@ -83,18 +82,10 @@ def _blocks(change: Change, record: Record) -> bool:
         return not change.is_of_the_machine
     if difference.is_written and record.ended is None:
         return False
-    if (difference.is_written or difference.kind == "unread") and _was_last_changed_during(record, difference.what):
+    may_be_an_output = difference.is_written or difference.kind == "unread"
+    if may_be_an_output and record.may_have_written(record.root / difference.what):
         return False
     return difference.is_sure
-
-
-def _was_last_changed_during(record: Record, name: str) -> bool:
-    try:
-        changed = os.stat(record.root / name).st_ctime_ns
-        began, ended = (os.stat(record.folder / file).st_mtime_ns for file in ("plan.json", "journal.jsonl"))
-    except OSError:
-        return False
-    return began <= changed <= ended
 
 
 def _refuse(stored: StoredPlan, problems: Iterable[str]) -> None:

@@ -259,6 +259,10 @@ class Watch:
         if self.outside:
             self.outside.note_program()
 
+    @property
+    def has_started_program(self) -> bool:
+        return ("program", "", "") in self._known
+
     def has_written(self, name: str) -> bool:
         return any(("written", name, how) in self._known for how in ("", "appended"))
 
