@@ -8,7 +8,7 @@ from fairtrial.commands.trace import find_attempt
 from fairtrial.core.diffs import FileChange, LeftOut
 from fairtrial.core.errors import UsageError
 from fairtrial.core.secrets import MASK
-from fairtrial.core.text import one_line
+from fairtrial.core.text import listed, one_line
 from fairtrial.records.artifacts import load_steps
 from fairtrial.records.changes import Step
 from fairtrial.records.format import Attempt, Request, StoredCell
@@ -78,10 +78,7 @@ def gaps_in(left: LeftWorkspace, remade: Path | None = None) -> Iterator[str]:
 
 
 def in_brief(names: list[str]) -> str:
-    text = ", ".join(one_line(name) for name in names[:MOST_NAMED])
-    if len(names) > MOST_NAMED:
-        text += f" and {len(names) - MOST_NAMED:,} more"
-    return text
+    return listed([one_line(name) for name in names], MOST_NAMED)
 
 
 def _last_changes(steps: list[Step]) -> list[FileChange]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from fairtrial.core.text import one_line, plural
+from fairtrial.core.text import listed, one_line, plural
 
 _MOST_LISTED = 10
 
@@ -52,5 +52,4 @@ class TestResults:
 
 
 def some_of(paths: list[str]) -> str:
-    more = f" and {len(paths) - 5:,} more" if len(paths) > 5 else ""
-    return ", ".join(one_line(path, 100) for path in paths[:5]) + more
+    return listed([one_line(path, 100) for path in paths], 5)

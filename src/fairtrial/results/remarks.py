@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from fairtrial.core.text import one_line, plural
+from fairtrial.core.text import listed, one_line, plural
 from fairtrial.core.trees import digest
 from fairtrial.grading import PUT_BACK
 from fairtrial.inference.estimates import FEWEST_TO_COMPARE
@@ -80,8 +80,7 @@ def raw_tcp(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noti
 def refused_host(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
     refused = [(each, attempt) for attempt in _attempts(result) for each in attempt.egress if not each.allowed]
     if hosts := sorted({decision.host for decision, _ in refused}):
-        named = ", ".join(hosts[:3]) + (f" and {len(hosts) - 3} more" if len(hosts) > 3 else "")
-        text = f"the gateway refused {named} ({refused[0][0].reason})."
+        text = f"the gateway refused {listed(hosts, 3)} ({refused[0][0].reason})."
         fix = f'if it is needed, list it: egress=["{hosts[0]}"]'
         yield Noticed(" ".join(hosts), text, fix, None, tuple(attempt for _, attempt in refused))
 

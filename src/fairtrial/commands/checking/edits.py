@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from fairtrial.commands.checking.scene import SCRIPTS, Scene
+from fairtrial.core.text import listed
 
 _MOST_NAMED = 3
 
@@ -19,10 +20,7 @@ class Move:
 
 def edited(files: dict[str, str], how: str) -> Move:
     """`how` has {} where the names of the files go."""
-    names = ", ".join(list(files)[:_MOST_NAMED])
-    if len(files) > _MOST_NAMED:
-        names += f" and {len(files) - _MOST_NAMED} more"
-    return Move(files, how.format(names) if files else "")
+    return Move(files, how.format(listed(list(files), _MOST_NAMED)) if files else "")
 
 
 def commented(path: str, text: str) -> str:
