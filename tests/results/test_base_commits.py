@@ -151,3 +151,47 @@ def test_only_the_plans_of_the_compared_runs_are_read(scored):
     (old / "plan.json").unlink()
     os.mkfifo(old / "plan.json")
     assert scored.run(*AGAINST, code=0).out == expected
+
+
+def test_a_branch_that_is_behind_is_told_so_until_it_merges(scored):
+    run_at(scored, 0.5)
+    git(scored, "switch", "-c", "change")
+    scored.write("README.md", "Only words.")
+    run_at(scored, 0.5)
+    git(scored, "switch", "main")
+    improved = run_at(scored, 0.9)
+    git(scored, "switch", "change")
+    hint = f"The base ran at {improved[:7]}, which this commit does not contain"
+    assert hint in scored.run(*AGAINST, code=1).out
+    as_markdown = scored.run(*AGAINST, "--md", code=1)
+    assert hint in as_markdown.out
+    assert hint in as_markdown.err
+    git(scored, "merge", "-m", "Merge", "main")
+    scored.run("run", code=0)
+    assert scored.run(*AGAINST, "--json", code=0).json["drift"] == []
+
+
+@pytest.mark.parametrize("merged", [True, False])
+def test_a_shallow_clone_is_not_called_behind(scored, merged):
+    run_at(scored, 0.5)
+    check_out_shallow(scored, 0.6, merged=merged)
+    assert scored.run(*AGAINST, "--json", env=PULL_REQUEST, code=0).json["drift"] == []
+
+
+def test_edits_after_the_heads_run_are_named(scored):
+    def drift():
+        return " ".join(scored.run(*AGAINST, "--json", code=0).json["drift"])
+
+    scored.edit("evals/a.eval.py", "c.score(", "note('a file that each run writes'); c.score(")
+    scored.write("ledger", "")
+    commit_at(scored, 0.5)
+    scored.run("run", code=0)
+    propose(scored, 0.5)
+    assert not drift()
+    scored.write("level", "0.6")
+    assert "before the last edit of level." in drift()
+    scored.run("run", code=0)
+    scored.write("level", "0.6")
+    assert not drift()
+    scored.write("level", "0.1")
+    assert "before the last edit of level." in drift()

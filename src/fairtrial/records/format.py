@@ -183,6 +183,8 @@ class Origin(Data):
     """Files and folders that git neither tracked nor ignored, from the top of the repository."""
     modified: tuple[str, ...] = ()
     """The tracked files that had uncommitted changes."""
+    digests: dict[str, str] = {}
+    """Of those files."""
 
 
 class StoredPlan(Data):

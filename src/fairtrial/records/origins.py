@@ -4,6 +4,7 @@ import os
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -11,11 +12,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from fairtrial.core.text import clip
+from fairtrial.core.trees import file_digest
 from fairtrial.records.format import Origin
 
 GIT_SECONDS = 20
 MOST_PATHS = 200
 MOST_COMMITS = 10_000
+_LARGEST_TO_HASH = 4 * 2**20
 _STATUS = [
     "status",
     "--porcelain=v2",
@@ -46,8 +49,8 @@ class OriginLookup:
         self._variables = os.environ.copy()
         self._from_git: Origin | None = None
         self._asking: threading.Thread | None = None
-        if any(os.path.exists(folder / ".git") for folder in (root, *root.parents)):
-            self._asking = threading.Thread(target=self._ask_git, daemon=True, name="fairtrial-git")
+        if top := top_of_repository(root):
+            self._asking = threading.Thread(target=self._ask_git, args=[top], daemon=True, name="fairtrial-git")
             self._asking.start()
 
     def result(self) -> Origin | None:
@@ -62,9 +65,21 @@ class OriginLookup:
             return _in_job(Origin(commit=clip(job.commit, 100), branch=None, is_dirty=False), job)
         return None
 
-    def _ask_git(self) -> None:
-        if (status := _git(self._root, self._variables, _STATUS)) is not None:
-            self._from_git = _read_status(status)
+    def _ask_git(self, top: Path) -> None:
+        if found := _read_status(_git(self._root, self._variables, _STATUS) or ""):
+            self._from_git = replace(found, digests={path: _digest_of(top / path) for path in found.modified})
+
+
+def top_of_repository(root: Path) -> Path | None:
+    return next((folder for folder in (root, *root.parents) if os.path.exists(folder / ".git")), None)
+
+
+def _digest_of(file: Path) -> str:
+    with suppress(OSError):
+        if file.is_file():
+            facts = file.stat()
+            return file_digest(str(file)) if facts.st_size <= _LARGEST_TO_HASH else str(facts.st_mtime_ns)
+    return "no file"
 
 
 @cache
@@ -84,6 +99,12 @@ def known_history(root: Path, branch: str) -> list[str]:
     tips = [f"refs/{place}/{branch}" for place in ("heads", "remotes/origin", "remotes/upstream")]
     arguments = ["rev-list", "--date-order", f"--max-count={MOST_COMMITS}", "--ignore-missing", *tips, "HEAD", "--"]
     return (_git(root, os.environ, arguments) or "").split()
+
+
+def head_lacks(root: Path, commit: str) -> bool:
+    """False when git cannot tell, as in a shallow clone."""
+    is_whole = _git(root, os.environ, ["rev-parse", "--is-shallow-repository"]) == "false\n"
+    return is_whole and _git(root, os.environ, ["merge-base", "--is-ancestor", "--", commit, "HEAD"]) is None
 
 
 def parents_of_head(root: Path) -> list[str]:

@@ -41,6 +41,10 @@ def gap_notes(result: RunComparison) -> list[str]:
     return _first([one_line(gap, 500) for gap in result.gaps])
 
 
+def drift_notes(result: RunComparison) -> list[str]:
+    return [one_line(note, 500) for note in result.drift]
+
+
 def _first(reasons: list[str]) -> list[str]:
     if len(reasons) <= MOST_REASONS:
         return reasons
@@ -78,11 +82,20 @@ def _run_text(run: ComparedRun) -> str:
 
 
 def _rows_to_show(result: RunComparison) -> list[Row]:
-    """A cell whose attempts were all adopted has nothing to show, and nor have most cases of a large suite."""
-    rows = [row for row in result.rows if row.comparison.variant_counts.total or not result.shared_attempts]
-    if sum(bool(row.suite) for row in rows) <= MOST_CASES:
+    """Most cases of a large suite have nothing to show."""
+    rows = _with_attempts(result)
+    if not _has_many_cases(result):
         return rows
     return [row for row in rows if not row.suite or row.flips or _is_decided(row)]
+
+
+def _has_many_cases(result: RunComparison) -> bool:
+    return sum(bool(row.suite) for row in _with_attempts(result)) > MOST_CASES
+
+
+def _with_attempts(result: RunComparison) -> list[Row]:
+    """A cell whose attempts were all adopted has nothing to show."""
+    return [row for row in result.rows if row.comparison.variant_counts.total or not result.shared_attempts]
 
 
 def _is_decided(row: Row) -> bool:
@@ -129,6 +142,8 @@ def terminal_lines(result: RunComparison, verbose: bool) -> Iterator[Line]:
         yield from _conclusion(Styled("incomplete", "yellow"), gap_notes(result))
     elif result.is_unchanged:
         yield from _conclusion(Styled(headline(result), "green"), [])
+    if result.drift:
+        yield from _conclusion(Styled("out of date", "yellow"), drift_notes(result))
 
 
 def _conclusion(title: Styled, reasons: list[str]) -> list[Line]:
@@ -157,7 +172,7 @@ def comparison_summary(result: RunComparison) -> str:
     if result.against:
         sides = text(f"Commit {words.arms_text(result.overall)}")
     lines = [f"## fairtrial: {headline(result)}", "", sides]
-    lines += _list([*regression_notes(result), *gap_notes(result)])
+    lines += _list([*regression_notes(result), *gap_notes(result), *drift_notes(result)])
     if result.rows and not result.is_unchanged:
         rows = _rows_to_show(result)
         lines += _effects_table(result, rows)
@@ -179,8 +194,9 @@ def _effects_table(result: RunComparison, rows: list[Row]) -> Iterator[str]:
         rows = sorted(rows, key=_urgency)
     cells = [_effect_row("All evaluations", result.overall, result.leads_with)]
     cells += [_effect_row(f"The suite {each.suite}", each.comparison, each.leads_with) for each in result.suites]
+    has_many_cases = _has_many_cases(result)
     for row in rows[:MOST_ROWS]:
-        if row.suite and len(result.rows) > MOST_CASES and not _is_decided(row):
+        if row.suite and has_many_cases and not _is_decided(row):
             continue  # It is among the flips.
         cells.append(_effect_row(f"{row.evaluation} ({row.comparison.variant})", row.comparison, row.leads_with))
     yield from table(["Evaluation", "Effect", "Lift", "Base", "Head", "Notes"], cells)

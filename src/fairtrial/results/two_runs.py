@@ -72,6 +72,8 @@ class RunComparison(Data):
     """`until_decided` left a side with fewer attempts than were planned."""
     against: str | None = None
     """The branch that the base was taken from."""
+    drift: list[str] = []
+    """How the checkout differs from what the two sides ran."""
 
     @property
     def is_unchanged(self) -> bool:
