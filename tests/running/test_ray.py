@@ -115,3 +115,57 @@ def test_a_plan_that_no_worker_can_load_is_refused(project):
     project.evals("open('.env.data')\n@evaluate('a', agent=noop())\nasync def _(c):\n    assert True\n")
     assert "No Ray worker can run this plan. evals/a.eval.py" in project.run(*ON_RAY, code=2).err
     assert not project.runs
+
+
+def test_an_experiment_adopts_regrades_and_executes_as_it_does_locally(project):
+    project.write("prompt.md", "good")
+    project.source(
+        "app.py",
+        f"""
+        def agent(prompt):
+            note(prompt, "{project.root.parent}/calls.log")
+            return Path("prompt.md").read_text()
+        """,
+    )
+    project.source("experiments/main.py", "from app import agent\nexperiment = Experiment(agent=function(agent))")
+    project.evals("@evaluate('it', runs=2)\nasync def _(c):\n    expect(await c.send('q')).to_contain('good')")
+    command = ("exp", "main", *ON_RAY[1:])
+    for _ in range(2):
+        assert project.run(*command, code=0).outcomes == ["pass", "pass"]
+    project.edit("evals/a.eval.py", "to_contain", "to_match")
+    assert project.run(*command, code=0).outcomes == ["pass", "pass"]
+    assert len(project.lines("../calls.log")) == 2
+    project.write("prompt.md", "bad")
+    assert project.run(*command, code=1).outcomes == ["fail", "fail"]
+
+
+def test_each_experiments_setup_holds_for_its_own_attempts(project):
+    for name in ("big", "small"):
+        project.source(
+            f"experiments/sizes/{name}.py",
+            f"""
+            def setup():
+                os.environ["MODEL_SIZE"] = "{name}"
+
+            experiment = Experiment(setup=setup, flags={{"size": "{name}"}})
+            """,
+        )
+    project.evals("""
+        import functools
+
+        @functools.cache
+        def size():
+            return os.getenv("MODEL_SIZE", "default")
+
+        @evaluate("it", agent=function(lambda prompt: size()), runs=4)
+        async def _(c):
+            expect(await c.send("q")).to_equal(c.flags["size"])
+    """)
+    assert project.run("exp", "sizes", *ON_RAY[1:], code=0).outcomes == ["pass"] * 8
+
+    project.edit("experiments/sizes/big.py", 'os.environ["MODEL_SIZE"]', "import app; app.SIZE")
+    project.source("app.py", "SIZE = 'default'")
+    project.edit("evals/a.eval.py", "import functools", "import app, functools")
+    refused = project.run("exp", "sizes/big", *ON_RAY[1:], code=3)
+    assert "setup set SIZE in this process" in refused.json["runs"][0]["errors"][0]
+    assert refused.outcomes == ["skipped"] * 4

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, closing, suppress
+from contextlib import AsyncExitStack, closing, nullcontext, suppress
 from types import MappingProxyType
 
 from msgspec.structs import replace
@@ -192,11 +192,15 @@ class _Sitting:
         self, scheduler: Scheduler, executor: Executor, reruns: Sequence[int], cells: list[Cell]
     ) -> None:
         begun = []
-        for experiment in dict.fromkeys(cell.experiment for cell in cells if cell.experiment):
-            if not scheduler.is_stopped:
-                begun.append(experiment)
-                setup = self._hook(scheduler.fail, f"The setup of {experiment.id}", experiment.setup)
-                await self._session.unless_interrupted(asyncio.ensure_future(setup))
+        try:
+            with executor.following_setup(cells) if _setup_of(cells[0]) else nullcontext():
+                for experiment in dict.fromkeys(cell.experiment for cell in cells if cell.experiment):
+                    if not scheduler.is_stopped:
+                        begun.append(experiment)
+                        setup = self._hook(scheduler.fail, f"The setup of {experiment.id}", experiment.setup)
+                        await self._session.unless_interrupted(asyncio.ensure_future(setup))
+        except UsageError as error:
+            scheduler.fail(str(error))
         await scheduler.execute(executor, reruns, cells)
         for experiment in reversed(begun):
             await self._hook(self._session.errors.append, f"The teardown of {experiment.id}", experiment.teardown)

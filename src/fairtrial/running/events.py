@@ -1,6 +1,7 @@
 """What a running attempt tells besides its trace, who listens, and what runs it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from fairtrial.core.events import Doing, Event, Logged, Metered, Phase
@@ -110,6 +111,9 @@ class Executor(Protocol):
 
     async def prepare(self, cells: Sequence[Cell]) -> None:
         """Raises UsageError when these cells cannot run there."""
+
+    def following_setup(self, cells: Sequence[Cell]) -> AbstractContextManager[None]:
+        """Around the setup that these cells share. Raises UsageError when what it did cannot reach them."""
 
     def start(self, job: Job, run_id: str, sink: Sink) -> None:
         """Returns at once. The sink gets the result."""

@@ -3,7 +3,7 @@
 import asyncio
 import resource
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from fairtrial.planning.plan import Cell, Job, Plan
 from fairtrial.planning.readiness import check_machine, needs_sandbox
@@ -50,6 +50,9 @@ class LocalExecutor:
             attempt.check_time()
             attempt.pack_ahead()
         self._timer = asyncio.get_running_loop().call_later(TICK / 2, self._tick)
+
+    def following_setup(self, cells: Sequence[Cell]) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def start(self, job: Job, run_id: str, sink: Sink) -> None:
         attempt = RunningAttempt(job, run_id, self.bench, sink, self._running)

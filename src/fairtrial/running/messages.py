@@ -21,6 +21,13 @@ class Join(_Message):
     secrets: list[str]
 
 
+class SetUp(_Message):
+    """An experiment's setup has run. What the attempts before it left in the process is to be undone."""
+
+    variables: dict[str, str | None]
+    """Those that it set, and as None those that it removed."""
+
+
 class Start(_Message):
     number: int
     run_id: str
@@ -49,7 +56,7 @@ class Done(_Message):
     sightings: list[Sighting]
 
 
-Message = Join | Start | Cancel | StopSpending | Ready | Emitted | Done
+Message = Join | SetUp | Start | Cancel | StopSpending | Ready | Emitted | Done
 _DECODER = msgspec.msgpack.Decoder(Message)
 
 

@@ -4,6 +4,8 @@ import os
 import sys
 from collections import deque
 from collections.abc import Iterable
+from enum import Enum
+from pathlib import PurePath
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -11,6 +13,7 @@ from fairtrial.core.callers import is_users
 from fairtrial.reuse.reach import belongs_to_user
 
 MOST_OBJECTS = 300_000
+_PLAIN = (str, int, float, PurePath, Enum)
 
 
 class ProcessState:
@@ -43,6 +46,17 @@ class ProcessState:
             return [getattr(item, "__dict__", None)]
         return ()
 
+    def changed_settings(self) -> list[str]:
+        """The names whose plain value is now another. A handle, as of a server that was started, is none."""
+        tables = [(item, copy) for item, copy in self._copies if isinstance(item, dict)]
+        tables += [(dict(vars(kind)), members) for kind, members in self._classes]
+        return [
+            str(name)
+            for now, before in tables
+            for name, value in now.items()
+            if isinstance(value, _PLAIN) and not _is_same(value, before.get(name))
+        ]
+
     def restore(self) -> None:
         for name in os.environ.keys() - self._variables.keys():
             del os.environ[name]
@@ -58,6 +72,10 @@ class ProcessState:
             file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
             if isinstance(file, str) and file.endswith(".py") and is_users(file):
                 del sys.modules[name]
+
+
+def _is_same(value: object, before: object) -> bool:
+    return value is before or (type(value) is type(before) and value == before)
 
 
 def _members(names: Any) -> list[Any]:

@@ -4,8 +4,8 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +13,7 @@ from fairtrial.core.calling import call
 from fairtrial.core.errors import UsageError
 from fairtrial.core.events import Metered
 from fairtrial.core.secrets import mask
-from fairtrial.core.text import one_line
+from fairtrial.core.text import listed, one_line
 from fairtrial.planning.plan import Cell, Job
 from fairtrial.planning.readiness import needs_sandbox, secrets_of
 from fairtrial.records.format import Attempt, Problem
@@ -25,6 +25,7 @@ from fairtrial.route.stream_ends import TRUST_VARIABLE
 from fairtrial.running import messages
 from fairtrial.running.capacity import USUAL
 from fairtrial.running.events import Sink
+from fairtrial.running.process_state import ProcessState
 from fairtrial.running.ray_relay import Relay
 from fairtrial.running.shipping import packed
 
@@ -55,6 +56,7 @@ class RayExecutor:
         self._cancelled = False
         self._sink: Sink | None = None
         self._ray: Any = None
+        self._set_up: messages.SetUp | None = None
 
     @property
     def capacity(self) -> int:
@@ -83,6 +85,22 @@ class RayExecutor:
             why = next(iter(self._refusals.values()), "The cluster has no node with a CPU.")
             raise UsageError(f"No Ray worker can run this plan. {why}")
         self._spawn(self._watch_nodes())
+
+    @contextmanager
+    def following_setup(self, cells: Sequence[Cell]) -> Iterator[None]:
+        code, before = self._present.code, os.environ.copy()
+        in_process = [each for each in map(code.of, cells) if each.in_process]
+        used = {name for each in in_process for name in (*each.own_files, *each.agents_modules)}
+        state = ProcessState(module for name, module in code.modules.objects.items() if name in used)
+        yield
+        if changed := state.changed_settings():
+            raise UsageError(
+                f"An experiment's setup set {listed(changed)} in this process, and Ray's workers have their own. "
+                "Set a variable in os.environ or pass flags instead, or run without --executor ray."
+            )
+        names = {name for name, _ in before.items() ^ os.environ.items()}
+        self._set_up = messages.SetUp({name: os.environ.get(name) for name in names})
+        self._tell_all(self._set_up)
 
     def start(self, job: Job, run_id: str, sink: Sink) -> None:
         async def run() -> None:
@@ -164,6 +182,8 @@ class RayExecutor:
                 there = NodeAffinitySchedulingStrategy(name, soft=False)
                 actor = self._ray.remote(Relay).options(num_cpus=0, max_concurrency=3, scheduling_strategy=there)
                 self._workers[name] = _Worker(actor.remote(), cpus)
+                if self._set_up:
+                    self._workers[name].outbox.put_nowait(self._set_up)
                 self._spawn(self._serve(name, self._workers[name]))
 
     async def _serve(self, name: str, worker: _Worker) -> None:

@@ -19,6 +19,7 @@ from fairtrial.planning.fingerprints import stored_plan
 from fairtrial.planning.plan import Job
 from fairtrial.planning.planner import plan_for
 from fairtrial.records.journal import Finished
+from fairtrial.reuse.modules import Modules
 from fairtrial.reuse.resuming import aligned, refuse_other_settings
 from fairtrial.reuse.watch import Watch, watching
 from fairtrial.running import messages
@@ -26,6 +27,7 @@ from fairtrial.running.capacity import sandboxes_that_fit
 from fairtrial.running.clock import TICK, watching_for_stalls
 from fairtrial.running.events import LiveEvent
 from fairtrial.running.local import LocalExecutor
+from fairtrial.running.process_state import ProcessState
 from fairtrial.running.shipping import unpack
 from fairtrial.running.streams import Lines, routed_prints
 from fairtrial.sandboxes.cache import new_scratch, scratch
@@ -40,6 +42,7 @@ class Worker:
         self._sending = threading.RLock()
         self._may_spend = True
         self._running = 0
+        self._before_setups: ProcessState | None = None
 
     async def serve(self) -> None:
         buffer = bytearray()
@@ -70,6 +73,8 @@ class Worker:
                     self._send(messages.Ready(sandboxes_that_fit()))
                 except Exception as error:
                     self._send(messages.Ready(0, summary_of(error)))
+            case messages.SetUp():
+                self._follow_setup(message.variables)
             case messages.Start():
                 self._running += 1
                 self._executor.start(self._plan.job(message.number), message.run_id, self)
@@ -94,6 +99,18 @@ class Worker:
         self._watch.loaded, self._reported = len(importing.sources), len(self._watch.sightings)
         self._executor = LocalExecutor(self._plan, note=lambda text: None)
         await self._executor.prepare([cell for cell in self._plan.cells if cell.first in join.pending])
+        if any(experiment.setup for experiment in self._plan.experiments):
+            self._before_setups = ProcessState(Modules(self._plan, self._watch.files).objects.values())
+
+    def _follow_setup(self, variables: dict[str, str | None]) -> None:
+        if self._before_setups:
+            self._before_setups.restore()
+        for name, value in variables.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+        secrets.remember_environment()
 
     def lose(self, job: Job, error: Exception) -> None:
         # The run then gives this worker's attempts to another, and names the one that keeps failing.
