@@ -9,6 +9,7 @@ from fairtrial.records.format import Attempt, Request, StoredCell, StoredPlan
 from fairtrial.records.record import Record
 from fairtrial.results.verdict import attempts_of
 from fairtrial.reuse.actions import Action, Work
+from fairtrial.reuse.alignment import cut_to
 from fairtrial.reuse.changes import Change, Changes, named
 from fairtrial.reuse.choosing import has_whole_work, verdicts_that_hold, work_of
 from fairtrial.reuse.history import Records, Stored
@@ -18,16 +19,8 @@ from fairtrial.reuse.refusals import Refusal
 
 def as_regrade(plan: Plan, stored: StoredPlan) -> tuple[Plan, list[str]]:
     """Today's plan, cut to what was recorded, and a line for each evaluation that is gone."""
-    today = {planned.evaluation.id: planned for planned in plan.evaluations}
-    evaluations, gone = [], []
-    for evaluation in (each for each in stored.evaluations if each.cells):
-        planned = today.get(evaluation.id)
-        by_label = {cell.label: cell for cell in planned.cells} if planned else {}
-        cells = [cell for old in evaluation.cells if (cell := _as_recorded(by_label.get(old.label), old))]
-        if planned and len(cells) == len(evaluation.cells):
-            evaluations.append(replace(planned, cells=tuple(cells), comparisons=tuple(evaluation.comparisons)))
-        else:
-            gone.append(f"{evaluation.id} is refused: it no longer has the cells or cases that were recorded.")
+    cut, gone = cut_to(plan, stored, _as_recorded)
+    lines = [f"{name} is refused: it no longer has the cells or cases that were recorded." for name in gone]
     # The selection stays on record, since a regrade of a --failed run is as biased as that run.
     asked = plan.request
     request = Request(
@@ -39,11 +32,11 @@ def as_regrade(plan: Plan, stored: StoredPlan) -> tuple[Plan, list[str]]:
         where=asked.where,
         failed=asked.failed,
     )
-    return numbered(replace(plan, request=request, evaluations=evaluations, experiments=())), gone
+    return numbered(replace(cut, request=request, experiments=())), lines
 
 
-def _as_recorded(cell: Cell | None, stored: StoredCell) -> Cell | None:
-    if cell is None or bool(cell.cases) != bool(stored.cases):
+def _as_recorded(cell: Cell, stored: StoredCell) -> Cell | None:
+    if bool(cell.cases) != bool(stored.cases):
         return None
     cases = [case for case in cell.cases or () if str(case["key"]) in (stored.cases or ())]
     if stored.cases and not cases:

@@ -8,6 +8,7 @@ from fairtrial.core.errors import UsageError
 from fairtrial.planning.plan import Cell, Plan
 from fairtrial.records.format import StoredCell, StoredPlan
 from fairtrial.records.record import Record
+from fairtrial.reuse.alignment import cut_to
 from fairtrial.reuse.changes import Change, Changes, changed_settings, named
 from fairtrial.reuse.history import Records, Stored
 from fairtrial.reuse.present import Present
@@ -15,21 +16,13 @@ from fairtrial.reuse.present import Present
 
 def aligned(plan: Plan, stored: StoredPlan) -> Plan:
     """Today's plan, cut to the stored one's cells and numbers."""
-    today = {planned.evaluation.id: planned for planned in plan.evaluations}
-    evaluations, problems = [], []
-    for evaluation in (each for each in stored.evaluations if each.cells):
-        planned = today.get(evaluation.id)
-        by_label = {cell.label: cell for cell in planned.cells} if planned else {}
-        if not planned or any(cell.label not in by_label for cell in evaluation.cells):
-            problems.append(f"{evaluation.id}: it, or one of its cells, is no longer there")
-            continue
-        cells = [
-            replace(by_label[old.label], runs=old.runs, sequential=old.sequential, first=old.first)
-            for old in evaluation.cells
-        ]
-        evaluations.append(replace(planned, cells=tuple(cells), comparisons=tuple(evaluation.comparisons)))
-    _refuse(stored, problems)
-    return replace(plan, evaluations=tuple(evaluations))
+    cut, gone = cut_to(plan, stored, _as_planned)
+    _refuse(stored, (f"{name}: it, or one of its cells, is no longer there" for name in gone))
+    return cut
+
+
+def _as_planned(cell: Cell, stored: StoredCell) -> Cell:
+    return replace(cell, runs=stored.runs, sequential=stored.sequential, first=stored.first)
 
 
 def refuse_other_settings(now: StoredPlan, stored: StoredPlan) -> None:
