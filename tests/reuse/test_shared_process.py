@@ -89,3 +89,15 @@ def test_an_agent_on_the_host_depends_on_the_project_but_not_on_its_log(project)
         assert verbs(project)["it"] == "adopt"
     project.edit("late.py", "30", "14")
     project.run("exp", "main", code=1)
+
+
+def test_an_agent_on_the_host_adopts_after_the_project_has_moved(project):
+    project.write("agent.sh", "echo 30")
+    project.evals("""
+        @evaluate("it", agent=command(["sh", str(Path(__file__).parents[1] / "agent.sh")]), sandbox=host())
+        async def _(c):
+            expect(await c.send("q")).to_contain("30")
+    """)
+    project.run("exp", "main", code=0)
+    project.root = project.root.rename(project.root.with_name("moved"))
+    assert verbs(project)["it"] == "adopt"

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import venv
 
 import pytest
 from support.reusing import edited, foreseen, verbs
@@ -303,3 +304,33 @@ def test_a_library_that_the_eval_file_loads_is_an_input(project):
     project.run("exp", "main", code=0)
     project.write("../lib/site-packages/direct.py", "N = 22")
     assert foreseen(project)["it"] == [("execute", "changed: the installed file direct.py")]
+
+
+@pytest.mark.parametrize("start", ["os.system('agent/own/bin/python -V')", "os.system('true')"])
+def test_the_packages_of_a_programs_own_environment_are_inputs(project, start):
+    name = "own" if "own" in start else ".venv"
+    venv.create(project.root / "agent" / name, symlinks=True)
+    project.write("agent/main.py", "")
+    [site] = (project.root / "agent" / name).glob("lib/python*/site-packages")
+    project.write(site / "six-1.16.0.dist-info/RECORD", "six.py,sha256=one,1\n")
+    write_application(project, start)
+    project.run("exp", "main", code=0)
+    assert verbs(project)["it"] == "adopt"
+    project.write(site / "six-1.16.0.dist-info/RECORD", "six.py,sha256=two,1\n")
+    assert verbs(project)["it"] == "execute"
+
+
+def test_the_whole_package_of_a_node_program_on_the_path_is_an_input(project):
+    package = "../global/lib/node_modules/mine"
+    project.write(f"{package}/package.json", "{}")
+    project.write(f"{package}/lib/main.js", "console.log(1)")
+    program = project.write(f"{package}/bin/cli.js", "#!/usr/bin/env node\nrequire('../lib/main.js')")
+    program.chmod(0o755)
+    (folder := project.root.parent / "global/bin").mkdir()
+    (folder / "mine").symlink_to(program)
+    project.env["PATH"] = f"{folder}:{os.environ['PATH']}"
+    write_application(project, "os.system('mine')")
+    project.run("exp", "main", code=0)
+    assert verbs(project)["it"] == "adopt"
+    project.edit(f"{package}/lib/main.js", "1", "2")
+    assert foreseen(project)["it"] == [("execute", "changed: the program mine")]

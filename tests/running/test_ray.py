@@ -146,6 +146,7 @@ def test_each_experiments_setup_holds_for_its_own_attempts(project):
             f"""
             def setup():
                 os.environ["MODEL_SIZE"] = "{name}"
+                Path("built.txt").write_text("{name}")
 
             experiment = Experiment(setup=setup, flags={{"size": "{name}"}})
             """,
@@ -160,6 +161,7 @@ def test_each_experiments_setup_holds_for_its_own_attempts(project):
         @evaluate("it", agent=function(lambda prompt: size()), runs=4)
         async def _(c):
             expect(await c.send("q")).to_equal(c.flags["size"])
+            expect(Path("built.txt").read_text()).to_equal(c.flags["size"])
     """)
     assert project.run("exp", "sizes", *ON_RAY[1:], code=0).outcomes == ["pass"] * 8
 

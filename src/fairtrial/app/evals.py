@@ -7,8 +7,8 @@ from pathlib import Path
 from fairtrial.authoring.suites import Suites
 from fairtrial.commands.session import Session
 from fairtrial.commands.suites import run_suites
-from fairtrial.core import secrets
 from fairtrial.core.callers import relative
+from fairtrial.planning.own_keys import mask_own_keys
 from fairtrial.planning.root import find_app_root
 from fairtrial.records.format import Request
 from fairtrial.reporting.settings import output_settings
@@ -30,7 +30,7 @@ class Evals(Suites):
         concurrency: int | None = None,
     ) -> Results:
         """What `fairtrial app run` does. The result has `status`, `counts`, `runs` and `exit_code`."""
-        secrets.remember_environment()
+        mask_own_keys()
         root, terminal = find_app_root(Path.cwd()), Terminal(output_settings(sys.stdout.isatty()))
         entry, chosen = relative(self.file, root), strings("cases", cases)
         request = Request("app", runs=repetitions, concurrency=concurrency, entry=entry, cases=chosen)

@@ -21,6 +21,7 @@ from fairtrial.core.durations import seconds
 from fairtrial.core.errors import RunError, UsageError
 from fairtrial.core.outlets import report_lost_output
 from fairtrial.core.signals import EXIT_CODES
+from fairtrial.planning.own_keys import mask_own_keys
 from fairtrial.planning.root import find_app_root, find_root, load_env_files
 from fairtrial.records.format import Limits, Request
 from fairtrial.reporting.settings import OutputSettings, output_settings
@@ -46,6 +47,7 @@ class Invocation:
         self.root = nearest if is_app or has_runs else self.project or nearest
         env_files = [*top["env_files"], *flags.get("env_files", ())]
         load_env_files(self.root, start, env_files)
+        mask_own_keys()
         words = ["fairtrial"]
         if top["folder"]:
             words += ["-C", top["folder"]]

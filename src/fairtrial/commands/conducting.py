@@ -2,18 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, closing, nullcontext, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack, closing, suppress
 from types import MappingProxyType
 
 from msgspec.structs import replace
 
 from fairtrial.commands.interrupts import SignalName
 from fairtrial.commands.session import Session
-from fairtrial.core.calling import call
+from fairtrial.commands.setups import Setups, by_setup
 from fairtrial.core.collector import keep_all_so_far
 from fairtrial.core.errors import RunError, UsageError
-from fairtrial.core.tracebacks import place_of, summary_of
 from fairtrial.planning.case_fields import case_fields
 from fairtrial.planning.estimates import forecast
 from fairtrial.planning.plan import Cell
@@ -33,7 +32,6 @@ from fairtrial.reuse.reruns import owed_reruns
 from fairtrial.running.clock import watching_for_stalls
 from fairtrial.running.events import Executor
 from fairtrial.running.local import LocalExecutor
-from fairtrial.running.process_state import ProcessState
 from fairtrial.running.scheduler import Scheduler
 
 
@@ -162,56 +160,35 @@ class _Sitting:
         # The user's modules and the plan.
         keep_all_so_far()
         with session.progress.showing(remaining, several, plan.request.kind), watching_for_stalls():
+            setups = Setups(session, self._present, scheduler, executor)
             try:
                 if self._works:
-                    from fairtrial.running.regrading import Regrading
-
-                    await Regrading(self._present, self._works, scheduler).run(session.progress.note)
-                await self._execute(scheduler, executor)
+                    await self._regrade(scheduler, setups)
+                await self._execute(scheduler, executor, setups)
             except UsageError as error:
                 scheduler.fail(str(error))
+            await setups.tear_down()
 
-    async def _execute(self, scheduler: Scheduler, executor: Executor) -> None:
+    async def _regrade(self, scheduler: Scheduler, setups: Setups) -> None:
+        from fairtrial.running.regrading import Regrading
+
+        for cells in by_setup(self._plan.cells):
+            numbers = (number for cell in cells for number in cell.numbers)
+            if works := {number: self._works[number] for number in numbers if number in self._works}:
+                regrading = Regrading(self._present, works, scheduler)
+                await setups.switch_to(regrading.cells_that_need_setup())
+                await regrading.run(self._session.progress.note)
+
+    async def _execute(self, scheduler: Scheduler, executor: Executor, setups: Setups) -> None:
         reruns = owed_reruns(self._plan, scheduler.record.attempts)
         self._session.progress.total += len(reruns) - len(self._reruns)
         cells = self._cells_with_work(scheduler.settled, reruns)
         if self._works and not scheduler.is_stopped:
             check_settings(self._plan, cells)
             await self._prepare(executor, cells)
-        # A setup reaches all that runs after it in this process, so only cells with the same one run together.
-        groups: dict[int, list[Cell]] = {}
-        for cell in sorted(cells, key=lambda cell: _setup_of(cell) is not None):
-            groups.setdefault(id(_setup_of(cell)), []).append(cell)
-        before = ProcessState(self._present.code.modules.objects.values()) if len(groups) > 1 else None
-        for group in groups.values():
-            await self._execute_together(scheduler, executor, reruns, group)
-            if before:
-                before.restore()
-
-    async def _execute_together(
-        self, scheduler: Scheduler, executor: Executor, reruns: Sequence[int], cells: list[Cell]
-    ) -> None:
-        begun = []
-        try:
-            with executor.following_setup(cells) if _setup_of(cells[0]) else nullcontext():
-                for experiment in dict.fromkeys(cell.experiment for cell in cells if cell.experiment):
-                    if not scheduler.is_stopped:
-                        begun.append(experiment)
-                        setup = self._hook(scheduler.fail, f"The setup of {experiment.id}", experiment.setup)
-                        await self._session.unless_interrupted(asyncio.ensure_future(setup))
-        except UsageError as error:
-            scheduler.fail(str(error))
-        await scheduler.execute(executor, reruns, cells)
-        for experiment in reversed(begun):
-            await self._hook(self._session.errors.append, f"The teardown of {experiment.id}", experiment.teardown)
-
-    async def _hook(self, on_error: Callable[[str], None], name: str, hook: object) -> None:
-        try:
-            if callable(hook):
-                await call(hook)
-        except (Exception, SystemExit) as error:
-            place = place_of(error)
-            on_error(f"{name} failed{f' at {place.shown_from(self._plan.root)}' if place else ''}: {summary_of(error)}")
+        for group in by_setup(cells):
+            await setups.switch_to(group)
+            await scheduler.execute(executor, reruns, group)
 
     # The end
 
@@ -245,7 +222,3 @@ def keep_summary(record: Record, result: RunResult) -> None:
     with suppress(OSError):
         (record.folder / "summary.md").write_text(summary(result), encoding="utf-8")
     read_index(record.root, lambda index: None, newest=(record, result))
-
-
-def _setup_of(cell: Cell) -> object:
-    return cell.experiment.setup if cell.experiment else None

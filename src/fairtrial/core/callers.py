@@ -54,6 +54,15 @@ def caller(ours: int = 1) -> Place:
     return Place("<unknown>", 0)
 
 
+def is_our_call(frame: FrameType | None) -> bool:
+    """Whether the nearest frame outside the standard library is fairtrial's."""
+    while frame and not _is_others(file := frame.f_code.co_filename):
+        if file.startswith(OURS):
+            return True
+        frame = frame.f_back
+    return False
+
+
 def from_caller(path: str | os.PathLike[str]) -> Path:
     """An absolute path: a relative one starts at the folder of the file that wrote it."""
     return Path(os.path.abspath(Path(caller().file).parent / Path(path).expanduser()))

@@ -47,6 +47,10 @@ def looks_secret(variable: str) -> bool:
     return _SECRET_NAME.search(variable) is not None
 
 
+def is_env_file(name: str) -> bool:
+    return name.startswith(".env") or name.endswith(".env")
+
+
 def remember(value: str) -> None:
     """Mask this value from now on, also where it is escaped or encoded."""
     if value not in _spellings:
@@ -68,9 +72,13 @@ def spellings_of(value: str) -> set[str]:
 def remember_environment() -> None:
     """In-process agents read their own keys, which nobody declared to us."""
     for name, value in os.environ.items():
-        if looks_secret(name) and len(value) >= 12 and not os.path.isabs(value):
-            remember(value)
-        remember_password_in(value)
+        remember_variable(name, value)
+
+
+def remember_variable(name: str, value: str) -> None:
+    if looks_secret(name) and len(value) >= 12 and not os.path.isabs(value):
+        remember(value)
+    remember_password_in(value)
 
 
 def remember_password_in(value: str) -> None:

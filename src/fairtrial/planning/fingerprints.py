@@ -17,8 +17,8 @@ from fairtrial.core.values import described, unpacked
 from fairtrial.planning.plan import Cell, Plan
 from fairtrial.planning.root import CONFIG
 from fairtrial.records.format import FORMAT, StoredCell, StoredCode, StoredEvaluation, StoredPlan
-from fairtrial.sandboxes.builds import files_digest
 from fairtrial.sandboxes.environment import Environment
+from fairtrial.sandboxes.sources import planned_contents
 
 
 def value_digests(values: Mapping[str, object], root: Path) -> dict[str, str]:
@@ -42,7 +42,7 @@ def value_digests(values: Mapping[str, object], root: Path) -> dict[str, str]:
 def _environment_inputs(environment: Environment) -> dict[str, object]:
     """Not its name. A secret counts by its variable's name, and never by its value."""
     return {
-        "environment's files": files_digest(environment),
+        "environment's files": planned_contents(environment).digest,
         "environment's setup": environment.setup,
         "environment's rules": environment.rules,
         "environment's skills": {
@@ -64,7 +64,16 @@ def inputs_of(cell: Cell, root: Path) -> dict[str, str]:
         "env": {name: repr(value) for name, value in cell.env.items()},
         "fairtrial version": fairtrial.__version__,
     }
+    if cell.experiment:
+        values["agent"] = _from_root(values["agent"], root)
     return value_digests(values, root)
+
+
+def _from_root(command: object, root: Path) -> object:
+    """A script on the host is named by its whole path, and an experiment adopts wherever the project is."""
+    if isinstance(command, list | tuple):
+        return [_from_root(word, root) for word in command]
+    return command.replace(f"{root}/", "./") if isinstance(command, str) else command
 
 
 def declaring_files(cell: Cell) -> list[str]:

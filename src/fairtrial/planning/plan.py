@@ -52,6 +52,11 @@ class Cell(msgspec.Struct, frozen=True, eq=False):
         return self.experiment.flags if self.experiment else {}
 
     @property
+    def setup(self) -> object:
+        """Its experiment's function, or None."""
+        return self.experiment.setup if self.experiment else None
+
+    @property
     def case_count(self) -> int:
         return len(self.cases) if self.cases else 1
 

@@ -6,12 +6,16 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fairtrial.authoring.decoding import decoded
 from fairtrial.core import secrets
 from fairtrial.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from dotenv.parser import Binding
 
 CONFIG = "fairtrial.config.py"
 ENV_LIST = ".env.evals.json"
@@ -43,7 +47,6 @@ def load_env_files(root: Path, start: Path, named: Sequence[str]) -> None:
     shell = set(os.environ)
     for file in files:
         _load(file, shell)
-    secrets.remember_environment()
 
 
 def _up_to_workspace(folder: Path) -> list[Path]:
@@ -87,12 +90,17 @@ def _text(file: Path) -> str:
     return decoded(data, file).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _load(file: Path, shell: set[str]) -> None:
+def bindings_in(file: Path) -> Iterator["Binding"]:
     from dotenv.parser import parse_stream
+
+    return parse_stream(io.StringIO(_text(file)))
+
+
+def _load(file: Path, shell: set[str]) -> None:
     from dotenv.variables import parse_variables
 
     secrets.env_files.add(file.resolve())
-    for binding in parse_stream(io.StringIO(_text(file))):
+    for binding in bindings_in(file):
         name, value, written = binding.key, binding.value, binding.original.string
         line = binding.original.line + written[: len(written) - len(written.lstrip())].count("\n")
         if binding.error or (name and (value is None or "\0" in value or not re.fullmatch(r"[\w.-]+", name))):

@@ -134,6 +134,8 @@ class Changes:
         compared = self._compared(record, sitting)
         if compared is None:
             yield _unknown(code)
+        elif old.environment in compared[0].seen("edited"):
+            yield Change("environment's files, as the earlier run went on", "environment")
         differences = compared[1] if compared else None
         if code.in_process and cell.agent.may_ask_for_model and now.environment != old.environment:
             yield Change("the environment's name", "agent")

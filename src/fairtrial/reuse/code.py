@@ -13,6 +13,7 @@ from fairtrial.planning.plan import Cell, Plan
 from fairtrial.records.format import StoredCode
 from fairtrial.reuse.files import Files
 from fairtrial.reuse.modules import Modules
+from fairtrial.reuse.packages import program_digest
 from fairtrial.reuse.programs import SCRIPTS, is_interpreter
 from fairtrial.reuse.reach import Reach, is_builtin_data, reach_of
 from fairtrial.reuse.sharing import changeable_from, rebound_names, shared
@@ -85,10 +86,10 @@ class CellCode:
         self.cell, self._code, self._modules = cell, code, code.modules
         self.in_process = not cell.agent.needs_sandbox and not isinstance(cell.agent, Noop)
         self.is_unconfined = cell.agent.needs_sandbox and not cell.sandbox.isolated
-        self.on_host = self.in_process or self.is_unconfined or bool(cell.experiment and cell.experiment.setup)
+        self.on_host = self.in_process or self.is_unconfined or cell.setup is not None
         """The agent's work may depend on anything in the process and the project."""
         self.own_files = [name for name in declaring_files(cell) if name in self._modules.sources]
-        self._agents = (cell.agent, cell.reference, cell.experiment and cell.experiment.setup)
+        self._agents = (cell.agent, cell.reference, cell.setup)
         self._objects = [each for each in (cell.cases, cell.flags) if each and not is_builtin_data(each)]
         self.body = code.reach(cell.evaluation.body, *self._objects)
         self.judge_function = cell.judge.function if isinstance(cell.judge, FunctionJudge) else None
@@ -191,7 +192,7 @@ class CellCode:
                 is_script = path and path.endswith(SCRIPTS)
                 if path and (is_script or os.access(path, os.X_OK)) and os.path.isfile(path):
                     if not is_interpreter(path):
-                        programs[os.path.basename(path)] = files.digest(path)
+                        programs[os.path.basename(path)] = program_digest(path, files)
         return programs
 
 

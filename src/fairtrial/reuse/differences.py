@@ -130,12 +130,12 @@ class Differences:
 
     def _in_programs(self) -> Iterator[Difference]:
         for name, digests in self._sitting.seen("started").items():
-            if digests != {self._files.digest(own_program(name) or "")}:
+            if digests != {self._present.watch.program_digest(own_program(name) or "")}:
                 yield Difference(f"the program {name}")
         if any(commits != {commit_at(self._files.root)} for commits in self._sitting.seen("commit").values()):
             yield Difference("the git commit")
-        if any(digests != {self._present.node_packages} for digests in self._sitting.seen("node packages").values()):
-            yield Difference("node_modules", is_sure=False)
+        if any(digests != {self._present.programs_packages} for digests in self._sitting.seen("packages").values()):
+            yield Difference("node_modules or a virtual environment", is_sure=False)
 
     def _in_given_places(self) -> Iterator[Difference]:
         found = self._sitting.seen("found")

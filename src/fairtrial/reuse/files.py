@@ -11,10 +11,11 @@ from pathlib import Path
 
 from fairtrial.core.callers import is_installed
 from fairtrial.core.generated import CACHE_FILES, CACHE_FOLDERS, CACHE_MARKS, DEPENDENCY_FOLDERS, DEPENDENCY_MARKS
+from fairtrial.core.secrets import is_env_file
 from fairtrial.core.trees import digest, file_digest
 from fairtrial.reuse.memo import Memo
 from fairtrial.reuse.places import is_beside, is_in_projects_cache, is_key_or_cache, is_signal
-from fairtrial.reuse.variables import is_env_file, settings_in
+from fairtrial.reuse.variables import settings_in
 
 MISSING = "missing"
 OUTPUT = "output"

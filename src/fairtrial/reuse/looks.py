@@ -16,10 +16,10 @@ from typing import Any, Literal
 
 from fairtrial.core.audits import Listener
 from fairtrial.core.callers import OURS, is_installed, is_users
+from fairtrial.core.secrets import is_env_file
 from fairtrial.reuse.askers import frames_from
 from fairtrial.reuse.files import MISSING, Files
 from fairtrial.reuse.places import is_signal
-from fairtrial.reuse.variables import is_env_file
 
 LOOK = "fairtrial.look"
 Aspect = Literal["exists", "size", "time"]

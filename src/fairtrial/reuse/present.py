@@ -14,7 +14,7 @@ from fairtrial.records.sittings import Sighting, Snapshot
 from fairtrial.reuse.code import Code
 from fairtrial.reuse.files import OUTPUT
 from fairtrial.reuse.memo import Memo
-from fairtrial.reuse.packages import node_packages_digest, package_digests
+from fairtrial.reuse.packages import package_digests, programs_packages_digest
 from fairtrial.reuse.variables import variable_digests
 from fairtrial.reuse.watch import Watch
 from fairtrial.sandboxes.cache import cache_folder
@@ -62,8 +62,8 @@ class Present:
         return snapshot
 
     @cached_property
-    def node_packages(self) -> str:
-        return node_packages_digest(self.files, self.snapshot.files)
+    def programs_packages(self) -> str:
+        return programs_packages_digest(self.files, self.snapshot.files)
 
     def note_images(self) -> None:
         """An image has no id until it is on this machine."""
@@ -75,7 +75,7 @@ class Present:
         """Those since the last time that `write` took them."""
         # There may be tens of thousands of files, which only a program can load.
         if self.snapshot.is_broad and self.snapshot.may_be_adopted and self.watch.has_started_program:
-            self.watch.note("node packages", "", self.node_packages)
+            self.watch.note("packages", "", self.programs_packages)
         if new := self.watch.since(self.reported):
             write(new)
             self.reported += len(new)

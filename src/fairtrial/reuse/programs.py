@@ -6,9 +6,11 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from fairtrial.core.callers import is_installed
+from fairtrial.reuse.packages import is_other_venv
 from fairtrial.reuse.places import OF_THE_SYSTEM
 
 SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh")
@@ -41,8 +43,10 @@ class Started(NamedTuple):
 
 
 def own_program(name: str) -> str | None:
-    """Where PATH finds it, unless that is the system's own or runs what it is given."""
+    """Where PATH finds it, unless that is the system's own or runs what it is given with no packages of its own."""
     path = shutil.which(name)
+    if path and is_other_venv(Path(path).absolute().parent.parent):
+        return os.path.abspath(path)
     if path is None or is_interpreter(path) or path.startswith(("/usr/bin/", "/bin/", sys.prefix)):
         return None
     return os.path.abspath(path)

@@ -76,10 +76,6 @@ def _storable(name: str) -> str:
     return name.encode(errors="replace").decode()
 
 
-def is_env_file(name: str) -> bool:
-    return name.startswith(".env") or name.endswith(".env")
-
-
 def settings_in(path: str) -> list[str]:
     """The lines of an environment file that are no keys, in a form that comments and order do not change."""
     from dotenv.parser import parse_stream

@@ -7,15 +7,16 @@ the inputs that lie outside the project.
 import importlib.util
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.authoring.ledger import current_ledger
 from fairtrial.core.answers import is_within
-from fairtrial.core.audits import UPLOAD, listen, on_behalf_of
+from fairtrial.core.audits import OTHER_FILES, UPLOAD, listen, on_behalf_of
 from fairtrial.core.callers import OURS, STDLIB, is_installed, is_users
 from fairtrial.core.trees import digest
 from fairtrial.planning import importing
@@ -27,6 +28,7 @@ from fairtrial.reuse.looks import LOOK, Aspect, aspects_used_in, fact_of, hearin
 from fairtrial.reuse.memo import Memo
 from fairtrial.reuse.modules import code_digest
 from fairtrial.reuse.outputs import Outputs
+from fairtrial.reuse.packages import program_digest
 from fairtrial.reuse.places import NO_FILES, OF_THE_SYSTEM, is_beside, is_key_or_cache
 from fairtrial.reuse.programs import SCRIPTS, Started, is_script
 
@@ -46,6 +48,7 @@ _EVENTS = (
     "os.mkdir",
     "sqlite3.connect",
     UPLOAD,
+    OTHER_FILES,
     *_SPAWNS,
 )
 _LOADERS = (f"{OURS}authoring/cases.py", f"{OURS}sandboxes/environment.py")
@@ -72,6 +75,7 @@ class Watch:
         """How many of the user's modules are no late imports, or have been noted as such."""
         self.outputs = Outputs(files.root)
         self.outside: Outside | None = None
+        self.program_digest = cache(partial(program_digest, files=files))
         self.undo = ExitStack()
         self._known: set[Sighting] = set()
         self._looks: set[tuple[object, ...]] = set()
@@ -97,6 +101,8 @@ class Watch:
     def hear(self, event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
         if event == UPLOAD:
             return self._note_upload(str(arguments[0]))
+        if event == OTHER_FILES:
+            return self.note("set up" if arguments[1] else "edited", arguments[0])
         if event == "import" and arguments[1] is None:
             # Only an extension module comes with its file. Any other is opened.
             return
@@ -234,8 +240,7 @@ class Watch:
                 self._note_read(path)
         programs = started.own_programs()
         self._note_places(started.folder, paths, programs.values())
-        for name, program in programs.items():
-            self.note("started", name, self.files.digest(program))
+        self._note_started(programs)
         if "git" in started.words[:3]:
             self.note("commit", "", commit_at(self.files.root))
 
@@ -245,7 +250,15 @@ class Watch:
         paths = started.paths()
         for path in filter(is_script, paths):
             self._note_read(path)
-        self._note_places(started.folder, paths, started.own_programs().values())
+        programs = started.own_programs()
+        self._note_places(started.folder, paths, programs.values())
+        self._note_started(programs)
+
+    def _note_started(self, programs: Mapping[str, str]) -> None:
+        for name, program in programs.items():
+            # From the root, so that it is found again when the project has moved.
+            inside = self.files.name_of(name)
+            self.note("started", name if inside == name else f"./{inside}", self.program_digest(program))
 
     def _note_places(self, folder: str, paths: Iterable[str], programs: Iterable[str]) -> None:
         if self.outside:

@@ -2,17 +2,22 @@
 
 import os
 import sys
-from collections import deque
+from argparse import Namespace
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable
+from configparser import ConfigParser
+from contextlib import suppress
 from enum import Enum
 from pathlib import PurePath
-from types import FunctionType, ModuleType, SimpleNamespace
-from typing import Any
+from types import CellType, FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
+from typing import Any, cast
 
 from fairtrial.core.callers import is_users
 from fairtrial.reuse.reach import belongs_to_user
 
 MOST_OBJECTS = 300_000
+_CONTAINERS = (dict, defaultdict, OrderedDict, list, set)
+_HOLDING_SETTINGS = (SimpleNamespace, Namespace, ConfigParser)
 _PLAIN = (str, int, float, PurePath, Enum)
 
 
@@ -22,34 +27,57 @@ class ProcessState:
         self._loaded = set(sys.modules)
         self._copies: list[tuple[Any, Any]] = []
         self._classes: list[tuple[type, dict[str, Any]]] = []
+        self._attributes: list[tuple[Any, dict[str, Any]]] = []
         self._caches: list[Any] = []
         # Breadth first, so that a large table does not crowd out the settings.
         pending: deque[Any] = deque(map(vars, modules))
-        seen: set[int] = set()
+        # It holds them too, since the id of one that is freed may be given to another.
+        seen: dict[int, Any] = {}
         while pending and len(seen) < MOST_OBJECTS:
             if id(item := pending.popleft()) not in seen:
-                seen.add(id(item))
+                seen[id(item)] = item
                 pending.extend(self._keep(item))
 
     def _keep(self, item: Any) -> Iterable[Any]:
         """Returns what it leads to. A library's own objects are left alone."""
         kind = type(item)
-        if kind in (dict, list, set):
+        if kind in _CONTAINERS:
             self._copies.append((item, item.copy()))
-            return _members(item) if kind is dict else item
-        if issubclass(kind, type) and belongs_to_user(item):
+            return _members(item) if isinstance(item, dict) else item
+        if issubclass(kind, type):
+            if not belongs_to_user(item):
+                return ()
             self._classes.append((item, dict(vars(item))))
             return _members(vars(item))
+        if kind is tuple:
+            return cast(tuple[Any, ...], item)
+        if kind in (classmethod, staticmethod, property):
+            return [item.fget if kind is property else item.__func__]
         if hasattr(kind, "cache_clear"):
             self._caches.append(item)
-        elif kind is SimpleNamespace or belongs_to_user(item if kind is FunctionType else kind):
-            return [getattr(item, "__dict__", None)]
+        elif kind is CellType:
+            return self._keep_attributes(item, ["cell_contents"])
+        elif kind is FunctionType:
+            return [vars(item), item.__closure__, item.__defaults__] if belongs_to_user(item) else ()
+        elif kind in _HOLDING_SETTINGS or belongs_to_user(kind):
+            return [getattr(item, "__dict__", None), *self._keep_attributes(item, _slots_of(kind))]
         return ()
+
+    def _keep_attributes(self, item: Any, names: Iterable[str]) -> list[Any]:
+        """Those that no `__dict__` holds."""
+        values = {}
+        for name in names:
+            with suppress(AttributeError, ValueError):
+                values[name] = object.__getattribute__(item, name)
+        if values:
+            self._attributes.append((item, values))
+        return list(values.values())
 
     def changed_settings(self) -> list[str]:
         """The names whose plain value is now another. A handle, as of a server that was started, is none."""
         tables = [(item, copy) for item, copy in self._copies if isinstance(item, dict)]
         tables += [(dict(vars(kind)), members) for kind, members in self._classes]
+        tables += [({name: getattr(item, name, None) for name in old}, old) for item, old in self._attributes]
         return [
             str(name)
             for now, before in tables
@@ -65,6 +93,10 @@ class ProcessState:
             _refill(item, copy)
         for kind, members in self._classes:
             _reset(kind, members)
+        for item, values in self._attributes:
+            for name, value in values.items():
+                if getattr(item, name, None) is not value:
+                    object.__setattr__(item, name, value)
         # These may hold what they read of the settings.
         for cache in self._caches:
             cache.cache_clear()
@@ -72,6 +104,11 @@ class ProcessState:
             file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
             if isinstance(file, str) and file.endswith(".py") and is_users(file):
                 del sys.modules[name]
+
+
+def _slots_of(kind: type) -> list[str]:
+    own = (base for base in kind.__mro__ if belongs_to_user(base))
+    return [name for base in own for name, member in vars(base).items() if type(member) is MemberDescriptorType]
 
 
 def _is_same(value: object, before: object) -> bool:

@@ -57,6 +57,7 @@ class RayExecutor:
         self._sink: Sink | None = None
         self._ray: Any = None
         self._set_up: messages.SetUp | None = None
+        self._began_ns = time.time_ns()
 
     @property
     def capacity(self) -> int:
@@ -99,7 +100,9 @@ class RayExecutor:
                 "Set a variable in os.environ or pass flags instead, or run without --executor ray."
             )
         names = {name for name, _ in before.items() ^ os.environ.items()}
-        self._set_up = messages.SetUp({name: os.environ.get(name) for name in names})
+        is_touched = any(self._present.files.touched_since(self._began_ns, str(self._plan.root)))
+        project = packed(self._plan) if is_touched else None
+        self._set_up = messages.SetUp({name: os.environ.get(name) for name in names}, project)
         self._tell_all(self._set_up)
 
     def start(self, job: Job, run_id: str, sink: Sink) -> None:

@@ -6,7 +6,7 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from fairtrial.core.text import plural
-from fairtrial.planning.plan import Job
+from fairtrial.planning.plan import Cell, Job
 from fairtrial.planning.readiness import check_settings, machine_problem
 from fairtrial.records.format import Attempt
 from fairtrial.reuse.actions import Work
@@ -28,6 +28,19 @@ class Regrading:
         self._reasons = {number: each[0].refusal.why for number, each in works.items() if each[0].refusal}
         self._by_own_doing = set(self._reasons)
         """Those that were refused for what the agent happened to do, and not for what it is given at the start."""
+
+    def cells_that_need_setup(self) -> list[Cell]:
+        """Those whose replay would differ without their experiment's setup."""
+        return [cell for cell in self._plan.cells if cell.setup and self._may_see_setup(cell)]
+
+    def _may_see_setup(self, cell: Cell) -> bool:
+        code = self._present.code.of(cell)
+        for work in (work for number in cell.numbers for work in self._left.get(number, ())):
+            if code.body.is_open or code.judge.is_open or work.sitting is None or work.sitting.seen("set up"):
+                return True
+            if any(map(work.sitting.may_have_written, work.attempt.used_files or ())):
+                return True
+        return False
 
     async def run(self, note: Callable[[str], None]) -> None:
         executor = LocalExecutor(self._plan, note)

@@ -23,7 +23,7 @@ def packed(plan: Plan) -> bytes:
     def kept(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
         nonlocal size
         path = plan.root / member.name
-        is_keys = path.name.startswith(".env") or path.name.endswith(".env") or path.resolve() in secrets.env_files
+        is_keys = secrets.is_env_file(path.name) or path.resolve() in secrets.env_files
         is_tooling = path.parent == plan.root and (path.name == "node_modules" or path.name.endswith("_cache"))
         is_history = path == plan.root / ".git" and not needs_history
         if is_keys or is_tooling or is_history or path.name in _NEVER or os.path.exists(path / "pyvenv.cfg"):

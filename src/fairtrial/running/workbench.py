@@ -110,9 +110,9 @@ class Workbench:
             await self._prepare_sandbox(cell.sandbox, lambda _: None)
             async with asyncio.timeout(limit):
                 await self.build(cell)
-                start = partial(self._builder.start, cell.sandbox, cell.environment, launch)
+                start = partial(self._builder.start, cell.sandbox, cell.environment, launch, cell.setup)
                 if has_spare and cell.sandbox.isolated:
-                    kind = (cell.sandbox, cell.environment, launch)
+                    kind = (cell.sandbox, cell.environment, launch, cell.setup)
                     box = await self._spare.take(kind, start, more_to_come=self._started[cell] < cell.size)
                 else:
                     box = await start()
@@ -128,7 +128,8 @@ class Workbench:
         # Set-up commands are the user's own code, and package mirrors are often private.
         gate = Gate("allow-all", self.upstream, emit=lambda event: None)
         try:
-            await self._builder.build(cell.sandbox, cell.environment, Launch(hidden=[self.root]), gate.connect)
+            launch = Launch(hidden=[self.root])
+            await self._builder.build(cell.sandbox, cell.environment, launch, gate.connect, cell.setup)
         finally:
             await gate.close()
 

@@ -16,6 +16,7 @@ from fairtrial.core.tracebacks import summary_of
 from fairtrial.core.trees import remove_tree
 from fairtrial.planning import importing
 from fairtrial.planning.fingerprints import stored_plan
+from fairtrial.planning.own_keys import mask_own_keys
 from fairtrial.planning.plan import Job
 from fairtrial.planning.planner import plan_for
 from fairtrial.records.journal import Finished
@@ -74,7 +75,7 @@ class Worker:
                 except Exception as error:
                     self._send(messages.Ready(0, summary_of(error)))
             case messages.SetUp():
-                self._follow_setup(message.variables)
+                self._follow_setup(message)
             case messages.Start():
                 self._running += 1
                 self._executor.start(self._plan.job(message.number), message.run_id, self)
@@ -88,7 +89,7 @@ class Worker:
         unpack(join.project, root)
         os.chdir(root)
         os.environ.update(join.variables)
-        secrets.remember_environment()
+        mask_own_keys()
         for name in join.secrets:
             secrets.remember(os.environ[name])
         if join.plan.request.kind == "exp":
@@ -99,18 +100,19 @@ class Worker:
         self._watch.loaded, self._reported = len(importing.sources), len(self._watch.sightings)
         self._executor = LocalExecutor(self._plan, note=lambda text: None)
         await self._executor.prepare([cell for cell in self._plan.cells if cell.first in join.pending])
-        if any(experiment.setup for experiment in self._plan.experiments):
+        if any(cell.setup for cell in self._plan.cells):
             self._before_setups = ProcessState(Modules(self._plan, self._watch.files).objects.values())
 
-    def _follow_setup(self, variables: dict[str, str | None]) -> None:
+    def _follow_setup(self, set_up: messages.SetUp) -> None:
+        if set_up.project:
+            unpack(set_up.project, self._watch.files.root)
         if self._before_setups:
             self._before_setups.restore()
-        for name, value in variables.items():
+        for name, value in set_up.variables.items():
             if value is None:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
-        secrets.remember_environment()
 
     def lose(self, job: Job, error: Exception) -> None:
         # The run then gives this worker's attempts to another, and names the one that keeps failing.

@@ -5,10 +5,11 @@ import itertools
 import json
 import os
 import shutil
-from functools import cache, partial
+import sys
 from pathlib import Path
 
 from fairtrial.core import answers
+from fairtrial.core.audits import OTHER_FILES
 from fairtrial.core.errors import InfraError
 from fairtrial.core.secrets import Secret
 from fairtrial.core.text import clip
@@ -16,59 +17,32 @@ from fairtrial.core.trees import Tree, digest, remove_tree
 from fairtrial.sandboxes.base import Built, Sandbox
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.cache import made_once, new_scratch, section
-from fairtrial.sandboxes.checkout import check_out, revision_of
-from fairtrial.sandboxes.environment import Environment, FileSource, Git, revealed
+from fairtrial.sandboxes.checkout import check_out
+from fairtrial.sandboxes.environment import Environment, Git, revealed
+from fairtrial.sandboxes.sources import Contents, current_contents, folder_for, planned_contents
 from fairtrial.sandboxes.tunnel import Connect
 from fairtrial.sandboxes.written_secrets import note_written, recall_written
 
 # Past either of these, an overlay is quicker than a copy.
 SMALL_FILES = 100
 SMALL_BYTES = 2 * 2**20
-
-
-@cache
-def _read(source: Path) -> tuple[str, list[answers.Copy]]:
-    tree = Tree(source)
-    return tree.digest(), tree.copies()
-
-
-def source_digest(source: FileSource) -> str:
-    if isinstance(source, Git):
-        return revision_of(source).digest
-    return _read(source)[0] if isinstance(source, Path) else digest(source)
-
-
-@cache
-def files_digest(environment: Environment) -> str:
-    return digest(json.dumps([(dest, source_digest(source)) for dest, source in environment.files.items()]))
-
-
-@cache
-def _copies_in(environment: Environment) -> list[answers.Copy]:
-    def has(dest: str, noted: frozenset[str], path: str) -> bool:
-        workspace = section("environments") / files_digest(environment) / "workspace"
-        return not answers.is_within(path, noted) and os.path.exists(workspace / dest / path)
-
-    copies = []
-    for dest, source in environment.files.items():
-        if isinstance(source, Path):
-            copies += _read(source)[1]
-        elif isinstance(source, Git):
-            revision = revision_of(source)
-            copies += [answers.Copy(top, partial(has, dest, revision.noted)) for top in revision.tops]
-    return copies
+_Key = tuple[Sandbox, Environment, int]
 
 
 class Builder:
-    """Serves one run. A build that failed is not tried again in that run, and leaves nothing for the next."""
+    """Serves one run. A build that failed is not tried again in that run, and leaves nothing for the next.
+
+    `after` is the experiment's setup that has run, if any. It may have changed the environment's files.
+    """
 
     def __init__(self) -> None:
-        self._results: dict[tuple[Sandbox, Environment], Built | InfraError | None] = {}
-        self._locks: dict[tuple[Sandbox, Environment], asyncio.Lock] = {}
+        self._results: dict[_Key, Built | InfraError | None] = {}
+        self._contents: dict[_Key, Contents] = {}
+        self._locks: dict[_Key, asyncio.Lock] = {}
 
-    async def start(self, sandbox: Sandbox, environment: Environment, launch: Launch) -> Box:
+    async def start(self, sandbox: Sandbox, environment: Environment, launch: Launch, after: object = None) -> Box:
         """From the result of `build`."""
-        built = self._results[sandbox, environment]
+        built = self._results[sandbox, environment, id(after)]
         assert not isinstance(built, InfraError)
         written = recall_written(built.folder) if built else None
         box = await sandbox.start(built, launch)
@@ -84,26 +58,43 @@ class Builder:
                 raise
         return box
 
-    async def build(self, sandbox: Sandbox, environment: Environment, launch: Launch, connect: Connect) -> None:
-        """The last two wire the sandbox that runs the set-up commands."""
-        key = (sandbox, environment)
+    async def build(
+        self, sandbox: Sandbox, environment: Environment, launch: Launch, connect: Connect, after: object = None
+    ) -> None:
+        """`launch` and `connect` wire the sandbox that runs the set-up commands."""
+        key = (sandbox, environment, id(after))
         async with self._locks.setdefault(key, asyncio.Lock()):
             if key not in self._results:
                 try:
-                    self._results[key] = await _build(sandbox, environment, launch, connect)
+                    contents = self._contents[key] = await _contents_to_build(environment, after is not None)
+                    self._results[key] = await _build(sandbox, environment, contents.digest, launch, connect)
                 except InfraError as error:
                     self._results[key] = error
         result = self._results[key]
         if isinstance(result, InfraError):
             raise InfraError(result.message, cause=result.cause)
-        answers.note_copies(_copies_in(environment))
+        answers.note_copies(self._contents[key].copies)
 
 
-async def _build(sandbox: Sandbox, environment: Environment, launch: Launch, connect: Connect) -> Built | None:
+async def _contents_to_build(environment: Environment, is_after_setup: bool) -> Contents:
+    """Files that have changed since the plan was made must not be kept under the planned digest."""
+    if not environment.files:
+        return planned_contents(environment)
+    planned = await asyncio.to_thread(planned_contents, environment)
+    if not is_after_setup and folder_for(planned.digest).exists():
+        return planned
+    current = await asyncio.to_thread(current_contents, environment)
+    if current.digest != planned.digest:
+        sys.audit(OTHER_FILES, environment.name, is_after_setup)
+    return current
+
+
+async def _build(
+    sandbox: Sandbox, environment: Environment, files_digest: str, launch: Launch, connect: Connect
+) -> Built | None:
     files = None
     if environment.files:
-        target = section("environments") / await asyncio.to_thread(files_digest, environment)
-        files = await made_once(target, lambda draft: _lay_out(environment, draft))
+        files = await made_once(folder_for(files_digest), lambda draft: _lay_out(environment, draft))
     if not environment.setup or not sandbox.isolated:
         return Built(files, _is_large(files)) if files else None
 
@@ -119,7 +110,7 @@ async def _build(sandbox: Sandbox, environment: Environment, launch: Launch, con
 
     secrets = [value for value in environment.env.values() if isinstance(value, Secret)]
     # A secret's repr is its variable's name, so a rotated token builds nothing again.
-    inputs = [files_digest(environment), environment.setup, repr(environment.env), sandbox.describe(), bool(secrets)]
+    inputs = [files_digest, environment.setup, repr(environment.env), sandbox.describe(), bool(secrets)]
     folder = await made_once(section("environments") / digest(json.dumps(inputs)), set_up)
     return Built(folder, _is_large(folder))
 

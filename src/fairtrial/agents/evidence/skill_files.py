@@ -45,8 +45,13 @@ class Skill:
         return any(sign and sign[:60] in text for sign in (*self.names, self.description))
 
 
-@cache
 def read_skill(folder: Path) -> Skill:
+    """An experiment's setup may rewrite it in the middle of a run."""
+    return _read_skill(folder, (folder / "SKILL.md").stat().st_ctime_ns)
+
+
+@cache
+def _read_skill(folder: Path, changed_at: int) -> Skill:
     text = (folder / "SKILL.md").read_text(encoding="utf-8-sig", errors="replace")
     found = _FRONT_MATTER.match(text)
     front, body = (found[1], text[found.end() :]) if found else ("", text)

@@ -1,0 +1,37 @@
+"""Masks the keys that the user's code loads by itself, as with `load_dotenv` or a settings class."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from fairtrial.core import secrets
+from fairtrial.core.audits import listen
+from fairtrial.core.callers import is_our_call
+from fairtrial.core.errors import UsageError
+from fairtrial.planning.root import bindings_in
+
+_opened: set[str] = set()
+
+
+def mask_own_keys() -> None:
+    secrets.remember_environment()
+    listen(["os.putenv"], _hear_variable)
+    listen(["open"], _hear_file)
+
+
+def _hear_variable(event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
+    secrets.remember_variable(*map(os.fsdecode, arguments))
+
+
+def _hear_file(event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
+    """Not one that fairtrial opens, such as a fixture's, whose values are the task's text."""
+    path = os.fsdecode(arguments[0]) if isinstance(arguments[0], str | os.PathLike) else ""
+    if ".env" in path and secrets.is_env_file(os.path.basename(path)) and not is_our_call(frame):
+        # The user's call goes on as it would have. A pipe could be read only once.
+        with suppress(OSError, ValueError, UsageError):
+            if (path := os.path.abspath(path)) not in _opened and os.path.isfile(path):
+                _opened.add(path)
+                for binding in bindings_in(Path(path)):
+                    secrets.remember_variable(binding.key or "", binding.value or "")

@@ -1,0 +1,43 @@
+"""Keys that the project's code loads by itself stay out of the output and the records."""
+
+import pytest
+
+KEY = "made-up-7Qx93kLm20ZpWv81"
+LOADS = {
+    "as it loads": ("dotenv.load_dotenv('backend/.env')", "os.environ['SEARCH_API_KEY']"),
+    "into settings of its own": ("", "dotenv.dotenv_values('backend/.env')['SEARCH_API_KEY']"),
+    "from a vault": ("", "os.environ.setdefault('SEARCH_TOKEN', Path('vault').read_text())"),
+}
+
+
+@pytest.mark.parametrize("how", LOADS)
+def test_a_key_that_the_application_loads_is_masked(project, how):
+    loading, key = LOADS[how]
+    project.write("backend/.env", f"SEARCH_API_KEY={KEY}\n")
+    project.write("vault", KEY)
+    project.evals(f"""
+        import dotenv
+        {loading}
+
+        def agent(prompt):
+            raise RuntimeError("rejected: " + {key})
+
+        @evaluate("it", agent=function(agent))
+        async def _(c):
+            assert await c.send("q")
+    """)
+    result = project.run("run", code=1)
+    assert "rejected: [masked]" in result.out
+    assert KEY not in result.out + result.err
+    assert not project.files_holding(KEY)
+
+
+def test_a_fixtures_env_file_is_the_tasks_text(project):
+    project.write("evals/repo/.env.example", "SECRET_KEY=change-me-before-use\n")
+    project.evals("""
+        @evaluate("it", agent=command(["cat", ".env.example"]), environment=Environment("e", files={".": Path("repo")}))
+        async def _(c):
+            assert await c.send("q")
+    """)
+    [attempt] = project.run("run", "--json", code=0).attempts
+    assert "change-me-before-use" in attempt["turns"][0]["text"]
