@@ -195,3 +195,53 @@ def test_edits_after_the_heads_run_are_named(scored):
     assert not drift()
     scored.write("level", "0.1")
     assert "before the last edit of level." in drift()
+
+
+def test_a_base_from_before_the_branchs_start_is_named(scored):
+    old = run_at(scored, 0.5)
+    start = commit_at(scored, 0.9)
+    propose(scored, 0.5)
+    assert f"ran at {old[:7]}, and this commit starts from {start[:7]}" in scored.run(*AGAINST, code=0).out
+
+
+def test_so_is_one_from_before_the_target_of_a_jobs_merge(scored):
+    run_at(scored, 0.5)
+    start = commit_at(scored, 0.9)
+    check_out_shallow(scored, 0.5, merged=True)
+    job = PULL_REQUEST | {"GITHUB_REF": "refs/pull/1/merge", "GITHUB_SHA": git(scored, "rev-parse", "HEAD")}
+    assert f"starts from {start[:7]}" in scored.run(*AGAINST, env=job, code=0).out
+
+
+def test_a_run_with_a_new_file_gives_way_once_that_is_stashed(scored):
+    scored.edit("evals/a.eval.py", 'Path("level")', 'max(Path().glob("level*"))')
+    run_at(scored, 0.9)
+    propose(scored, 0.1)
+    scored.write("level2", "0.9")
+    scored.run("run", code=0)
+    scored.run(*AGAINST, code=0)
+    git(scored, "stash", "-u")
+    scored.run(*AGAINST, code=1)
+
+
+def test_a_base_that_had_the_heads_new_file_is_refused_by_name(scored):
+    commit_at(scored, 0.9)
+    scored.write("notes.txt", "")
+    scored.run("run", code=0)
+    propose(scored, 0.9)
+    assert "had notes.txt as untracked" in scored.run(*AGAINST, code=2).err
+
+
+@pytest.mark.parametrize(
+    ("cases", "broken", "scores", "code"), [(4, 4, 0, 3), (5, 1, 0, 0), (6, 6, 1, 3), (20, 6, 2, 3)]
+)
+def test_a_large_fall_in_a_small_suite_is_not_green(project, cases, broken, scores, code):
+    project.evals(f"""
+        @evaluate("it", agent=function(echo), gate=False, cases=[{{"key": n}} for n in range({cases})])
+        async def _(c, case):
+            for name in range({scores}):
+                c.score(f"s{{name}}", 1)
+            assert case["key"] >= int(Path("level").read_text())
+    """)
+    run_at(project, 0)
+    propose(project, broken)
+    project.run(*AGAINST, code=code)

@@ -188,3 +188,37 @@ def test_a_judge_takes_a_reference_answer_and_gives_a_score(project, model):
     assert all(
         '"temperature": 0' in each.text and ": 321" in each.text and "Lyon" in each.text for each in model.requests
     )
+
+
+@pytest.mark.parametrize(
+    ("gate", "check", "on"),
+    [(False, "True", "q"), ({"q": 0.1}, "c.n > 1", "q"), (False, "c.n > 1", "pass")],
+)
+def test_experiments_are_compared_on_what_their_evaluations_are_about(project, gate, check, on):
+    project.evals(f"""
+        for name in "ab":
+
+            @evaluate(name, agent=function(echo), gate={gate}, runs=6)
+            async def _(c):
+                c.score("q", c.flags["q"] + c.n / 100)
+                assert {check}
+    """)
+    for name, level in (("a", 0.8), ("b", 0.4)):
+        project.source(f"experiments/x/{name}.py", f"experiment = Experiment(flags={{'q': {level}}})")
+    [effect] = project.run("exp", "x", "--json", code=0).json["runs"][0]["comparisons"]
+    assert (effect["on"], effect["effect"]) == (on, "made it worse" if on == "q" else "can't tell yet")
+
+
+def test_a_plan_takes_no_price_from_attempts_that_crashed_at_once(project):
+    project.evals("""
+        def agent(prompt):
+            return Reply(os.environ["MODEL"], usage=Usage(10, 1, usd=1))
+
+        @evaluate("it", agent=function(agent), compare=Compare(variants=[Overlay("o", rules="x")]), runs=5, gate=False)
+        async def _(c):
+            assert await c.send("q")
+    """)
+    project.run("run", code=0)
+    assert "cost unknown" in project.run("run", "--dry-run", code=0).out
+    project.run("run", "--runs", 1, env={"MODEL": "m"}, code=0)
+    assert "about $10.00" in project.run("run", "--dry-run", code=0).out

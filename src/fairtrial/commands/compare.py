@@ -15,7 +15,7 @@ from fairtrial.reporting.two_runs import (
     terminal_lines,
 )
 from fairtrial.results.branches.choice import choose_runs
-from fairtrial.results.branches.drift import drift
+from fairtrial.results.branches.drift import drift_of_base, drift_of_head
 from fairtrial.results.branches.parts import Source
 from fairtrial.results.branches.runs import current_origin
 from fairtrial.results.pairing import Match
@@ -52,7 +52,10 @@ def against_branch(root: Path, branch: str, may_be_missing: Sequence[str]) -> Ru
     result = compare_matches(base, head, matches, (choice.branch, here.commit[:7]), may_be_missing)
     result.against = choice.branch
     result.gaps = choice.gaps + result.gaps
-    result.drift = list(drift(root, here, choice.branch, base_records, head_records))
+    result.drift = [
+        *drift_of_base(root, here, choice.branch, base_records, result.regressed),
+        *drift_of_head(root, here, head_records),
+    ]
     return result
 
 

@@ -12,6 +12,7 @@ FEWEST_FOR_UNBOUNDED_EQUIVALENCE = 60
 NOTHING_COUNTED = "no case has a counted attempt on both sides"
 TOO_FEW = f"fewer than {FEWEST_TO_COMPARE} counted attempts a side"
 COULD_BE_OVERTURNED = "the uncounted attempts could overturn it"
+TOO_SMALL = "any difference is small, and only a Compare with a margin can say that it does not matter"
 ONE_VALUE = "every attempt has the same value"
 
 
@@ -64,6 +65,7 @@ def conclude(
             note = COULD_BE_OVERTURNED
         else:
             needed = _advice(evidence, z, margin)
+            note = "" if needed else TOO_SMALL
     return Estimate(
         direction=direction,
         is_equivalent=equivalent,
@@ -76,6 +78,6 @@ def conclude(
     )
 
 
-def _advice(evidence: Evidence, z: float, margin: float | None) -> int:
+def _advice(evidence: Evidence, z: float, margin: float | None) -> int | None:
     fewest = fewest_for_equivalence(evidence, margin) if margin else FEWEST_TO_COMPARE
     return attempts_to_settle(evidence, z, margin, fewest)

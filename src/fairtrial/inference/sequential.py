@@ -25,7 +25,7 @@ class Sequential:
         self._margin = margin
         self._tally = Tally()
         self._evidence: Evidence | None = None
-        self._direction = 0
+        self.direction = 0
         self.decided = False
 
     def add_round(self, pairs: Sequence[tuple[float | None, float | None]]) -> None:
@@ -37,11 +37,11 @@ class Sequential:
         if evidence is None or evidence.counted < FEWEST_TO_COMPARE:
             return
         lift = evidence.seen.lift
-        self._direction = direction_of(lift) if self._crosses(self._z(evidence)) else 0
+        self.direction = direction_of(lift) if self._crosses(self._z(evidence)) else 0
         # A difference that may well lie within the margin is no answer yet.
         matters = self._margin is None or abs(evidence.scale.restore(lift)) >= self._margin
-        self.decided = bool(self._direction and matters) or is_equivalent(
-            evidence, self._normal_threshold, self._direction, self._margin
+        self.decided = bool(self.direction and matters) or is_equivalent(
+            evidence, self._normal_threshold, self.direction, self._margin
         )
 
     def go_on(self) -> None:
@@ -61,7 +61,7 @@ class Sequential:
                 counted_differ = self._crosses(abs(evidence.seen.lift) / evidence.seen.null_error)
         estimate = conclude(
             evidence,
-            direction=self._direction,
+            direction=self.direction,
             p=p,
             z=self._normal_threshold,
             margin=self._margin,

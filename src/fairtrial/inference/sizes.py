@@ -39,10 +39,11 @@ def detectable_lift(strata: int, runs: int, family: int, is_sequential: bool) ->
     return lowest(is_found, 0, 1) if is_found(1) else None
 
 
-def attempts_to_settle(evidence: Evidence, z: float, margin: float | None, fewest_for_equivalence: int) -> int:
+def attempts_to_settle(evidence: Evidence, z: float, margin: float | None, fewest_for_equivalence: int) -> int | None:
     """The size of a side that would show the lift seen so far, or that it is within the margin, four times in five.
 
-    A lift is taken to be ten points at least, or a fifth of a standard deviation for a score.
+    A lift is taken to be ten points at least, or a fifth of a standard deviation for a score. None when there are
+    enough attempts for that already, since more would settle nothing without a margin.
     """
     seen, counted, unit = evidence.seen, evidence.counted, evidence.scale.unit
     variance = seen.null_error**2 * counted
@@ -57,6 +58,8 @@ def attempts_to_settle(evidence: Evidence, z: float, margin: float | None, fewes
     lift = abs(seen.lift) * counted / (counted + 1)
     needed = variance * ((z + Z_POWER) / max(lift, smallest)) ** 2
 
+    if margin is None and lift < smallest and needed <= counted:
+        return None
     if margin is not None and lift < margin / unit / 2:
         room = margin / unit - lift
         # Both ends must clear the margin, so each may miss only one time in ten.

@@ -88,23 +88,44 @@ def commit_at(root: Path) -> str:
     return (_git(root, os.environ, ["rev-parse", "HEAD"]) or "").strip()
 
 
-def tracks_any(root: Path, paths: Sequence[str]) -> bool:
+def tracked_among(root: Path, paths: Sequence[str]) -> list[str]:
     """The paths are from the top of the repository."""
     patterns = [f":(top,literal){path}" for path in paths]
-    return bool(patterns and _git(root, os.environ, ["ls-files", "--", *patterns]))
+    found = _git(root, os.environ, ["ls-files", "-z", "--full-name", "--", *patterns]) if patterns else None
+    return list(filter(None, (found or "").split("\0")))
 
 
 def known_history(root: Path, branch: str) -> list[str]:
     """The commits of the branch and of HEAD, as far as this clone has them. None comes after its parent."""
-    tips = [f"refs/{place}/{branch}" for place in ("heads", "remotes/origin", "remotes/upstream")]
-    arguments = ["rev-list", "--date-order", f"--max-count={MOST_COMMITS}", "--ignore-missing", *tips, "HEAD", "--"]
+    tips = [*_tips(branch), "HEAD"]
+    arguments = ["rev-list", "--date-order", f"--max-count={MOST_COMMITS}", "--ignore-missing", *tips, "--"]
     return (_git(root, os.environ, arguments) or "").split()
 
 
-def head_lacks(root: Path, commit: str) -> bool:
-    """False when git cannot tell, as in a shallow clone."""
-    is_whole = _git(root, os.environ, ["rev-parse", "--is-shallow-repository"]) == "false\n"
-    return is_whole and _git(root, os.environ, ["merge-base", "--is-ancestor", "--", commit, "HEAD"]) is None
+def head_contains(root: Path, commit: str) -> bool | None:
+    """None when git cannot tell, as in a shallow clone that does not show it."""
+    is_shown = _git(root, os.environ, ["merge-base", "--is-ancestor", "--", commit, "HEAD"]) is not None
+    if is_shown or commit in parents_of_head(root):
+        return True
+    return False if _git(root, os.environ, ["rev-parse", "--is-shallow-repository"]) == "false\n" else None
+
+
+def fork_point(root: Path, branch: str) -> str:
+    """The newest commit of the branch that HEAD contains. Empty when this clone does not show it."""
+    tips = (_git(root, os.environ, ["rev-list", "--no-walk", "--ignore-missing", *_tips(branch), "--"]) or "").split()
+    return (_git(root, os.environ, ["merge-base", "HEAD", *tips]) or "").strip() if tips else ""
+
+
+def target_of_githubs_merge(root: Path) -> str:
+    """A pull request's job there checks out a merge commit of its own making. Empty for any other."""
+    if not os.environ.get("GITHUB_REF", "").endswith("/merge") or os.environ.get("GITHUB_SHA") != commit_at(root):
+        return ""
+    parents = parents_of_head(root)
+    return parents[0] if len(parents) == 2 else ""
+
+
+def _tips(branch: str) -> list[str]:
+    return [f"refs/{place}/{branch}" for place in ("heads", "remotes/origin", "remotes/upstream")]
 
 
 def parents_of_head(root: Path) -> list[str]:

@@ -227,12 +227,14 @@ def _measure_text(metric: Metric) -> str:
 
 
 def metrics_to_show(comparison: Comparison, verbose: bool = False) -> list[str]:
-    """Every score, and whatever else has moved."""
-    return [
-        metric_text(metric)
-        for metric in comparison.metrics
-        if verbose or metric.effect != UNDECIDED or (metric.better and metric.name != PASS)
-    ]
+    return [metric_text(metric) for metric in comparison.metrics if verbose or _is_worth_showing(metric)]
+
+
+def _is_worth_showing(metric: Metric) -> bool:
+    """Every score, a pass rate that fell, and whatever else has moved."""
+    if metric.effect != UNDECIDED:
+        return True
+    return metric.variant < metric.control if metric.name == PASS else metric.better is not None
 
 
 def usage_text(usage: Usage) -> str:

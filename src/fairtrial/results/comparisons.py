@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from fairtrial.core.measures import PASS
+from fairtrial.core.text import one_line
 from fairtrial.inference.bounds import lift_bounds
 from fairtrial.inference.estimates import FEWEST_TO_COMPARE, Estimate, Stratum
 from fairtrial.inference.fixed import compare_fixed
@@ -108,20 +109,19 @@ def compare_pairs(
 
 
 def compare_until_decided(
-    pairs: Sequence[Pair], group: StoredComparison, most: int, *, stops: bool = True
+    pairs: Sequence[Pair], group: StoredComparison, most: int, fewest: int
 ) -> list[tuple[Comparison, Pair]]:
     """Each comes with the attempts up to its decision, which are all that it rests on.
 
-    Without `stops`, something else has decided when to stop, and it rests on every round that it is given.
+    None is decided in less than `fewest` rounds.
     """
     comparisons, seen = [], []
     for pair in pairs:
-        looks = Looks(group, most)
+        looks = Looks(group, most, fewest)
         sides = [(tries, pair.variant.cases[case]) for case, tries in pair.control.cases.items()]
         for n in range(len(sides[0][0])):
-            if looks.is_decided and stops:
+            if looks.is_decided:
                 break
-            looks.test.go_on()
             looks.add([(control[n], variant[n]) for control, variant in sides])
         seen.append(Pair(*(arm.first(looks.rounds) for arm in pair)))
         measure = seen[-1].measure(group.on)
@@ -240,6 +240,12 @@ def hold_to_min_lift(comparison: Comparison, pair: Pair, min_lift: float, margin
     comparison.min_lift = min_lift
     if bounds is None:
         comparison.gate = why_open(attempts) if owed(attempts) else "infra error"
+        return
+    if all(attempt.error for attempt in attempts if attempt.counted) and min_lift <= 0:
+        # Two arms that both crash are no worse than each other.
+        [problem, *_] = (attempt.error for attempt in attempts if attempt.counted and attempt.error)
+        comparison.gate = "infra error"
+        comparison.note = f"every attempt of both arms ended in an error, such as: {one_line(problem.message, 200)}"
         return
     at_worst, at_best = sorted(measure.sign * bound for bound in bounds)
     is_flattered = not measure.has_floor and comparison.missing[1]

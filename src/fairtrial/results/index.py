@@ -21,7 +21,7 @@ from fairtrial.results.outlines import outline_of
 from fairtrial.results.shapes import CellResult, RunResult
 from fairtrial.results.verdict import verdict_of
 
-VERSION = 8
+VERSION = 9
 T = TypeVar("T")
 _MOST_VALUES = 999
 """In one statement. SQLite has always allowed this many."""
@@ -164,12 +164,14 @@ def _add_cell(database: sqlite3.Connection, run: str, evaluation: str, planned: 
     ran = [each for each in cell.attempts if each.counted and not (each.carried_from or each.regraded_from)]
     seconds = sum(each.seconds for each in ran) / len(ran) if ran else None
     spent = sum(filter(None, (usage for each in ran for usage in (each.usage, each.judge_usage))), Usage())
-    usd = (spent.usd if spent else 0) if ran else None
+    # One that crashed before it spent anything says nothing of the price.
+    priced = sum(bool(each.usage or not each.error) for each in ran)
+    usd = (spent.usd if spent else 0) if priced else None
     about = (run, evaluation, cell.key, cell.experiment, cell.agent, cell.model, cell.environment, cell.outcome)
     counts = (cell.counts.passed, cell.counts.failed, cell.counts.infra_error, len(ran))
     inputs = (fingerprint(planned.inputs, planned.sources), json.dumps(planned.inputs))
     reuse = (work_digest(planned), body_digest(planned))
-    values = (*about, *counts, seconds, *inputs, *reuse, usd and usd / len(ran))
+    values = (*about, *counts, seconds, *inputs, *reuse, usd and usd / priced)
     cell_id = database.execute(f"INSERT INTO cells VALUES (NULL{',?' * len(values)})", values).lastrowid
     _add_attempts(database, cell_id, planned, range(planned.first, planned.first + planned.size), cell.attempts)
     _add_attempts(database, cell_id, planned, [each.number for each in cell.reruns], cell.reruns)

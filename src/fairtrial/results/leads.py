@@ -1,6 +1,6 @@
-"""Which measure a comparison of two runs leads with."""
+"""Which measure a comparison leads with, when no `Compare` names one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from fairtrial.core.measures import PASS
 from fairtrial.results.shapes import Comparison, EvaluationResult
@@ -19,6 +19,18 @@ def leading_measure(comparison: Comparison, evaluations: Iterable[EvaluationResu
             return name
     has_failures = comparison.control_counts.failed or comparison.variant_counts.failed
     return scores[0] if scores and not has_failures else PASS
+
+
+def measure_between_experiments(evaluations: Sequence[EvaluationResult]) -> str:
+    """A score that they all give, if the gates go by it alone or no attempt failed. No effect has a say in it."""
+    cells = [cell for evaluation in evaluations for cell in evaluation.cells]
+    common = [name for name in cells[0].scores if all(name in cell.scores for cell in cells)] if cells else []
+    gated = {gate.on for cell in cells for gate in cell.gates}
+    has_failures = any(cell.counts.failed for cell in cells)
+    for name in common:
+        if name in gated and not (has_failures and PASS in gated):
+            return name
+    return common[0] if common and not has_failures else PASS
 
 
 def _declared_measures(evaluations: Iterable[EvaluationResult]) -> set[str]:

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fairtrial.core.measures import PASS
+from msgspec.structs import replace
+
 from fairtrial.core.text import plural
 from fairtrial.records.format import StoredComparison, StoredEvaluation
 from fairtrial.results.comparisons import Arm, Pair, compare_pairs, compare_until_decided, hold_to_min_lift, pooled
 from fairtrial.results.gates import was_not_needed
+from fairtrial.results.leads import measure_between_experiments
+from fairtrial.results.looks import rounds_for_gates
 from fairtrial.results.outliers import Own, worse_and_better
 from fairtrial.results.shapes import Comparison, EvaluationResult, Mover
 
@@ -21,7 +24,8 @@ class _Task(NamedTuple):
     group: StoredComparison
     pairs: list[Pair]
     most: int | None
-    """Under `until_decided`."""
+    fewest: int
+    """Both are rounds, under `until_decided`."""
 
 
 def add_effects(stored: Sequence[StoredEvaluation], results: Sequence[EvaluationResult]) -> list[Comparison]:
@@ -29,6 +33,8 @@ def add_effects(stored: Sequence[StoredEvaluation], results: Sequence[Evaluation
     tasks = [
         _task(plan, result, group) for plan, result in zip(stored, results, strict=True) for group in plan.comparisons
     ]
+    on = measure_between_experiments([task.result for task in tasks if not task.group.declared])
+    tasks = [task if task.group.declared else task._replace(group=replace(task.group, on=on)) for task in tasks]
     suites: dict[str, list[_Task]] = {}
     for task in tasks:
         if task.group.suite and task.group.declared:
@@ -36,9 +42,9 @@ def add_effects(stored: Sequence[StoredEvaluation], results: Sequence[Evaluation
     suites = {name: members for name, members in suites.items() if len(members) > 1}
     for task in tasks:
         if not (task.group.suite in suites and task.group.follows_suite):
-            task.result.comparisons += _compared(task.pairs, task.group, task.most)
+            task.result.comparisons += _compared(task.pairs, task.group, task.most, task.fewest)
     overall = [comparison for members in suites.values() for comparison in _over_suite(members)]
-    return overall + _across_experiments([task for task in tasks if not task.group.declared])
+    return overall + _across_experiments([task for task in tasks if not task.group.declared], on)
 
 
 def _task(stored: StoredEvaluation, result: EvaluationResult, group: StoredComparison) -> _Task:
@@ -48,12 +54,14 @@ def _task(stored: StoredEvaluation, result: EvaluationResult, group: StoredCompa
     )
     planned = stored.cells[group.control]
     pairs = [Pair(control, variant) for variant in variants]
-    return _Task(result, group, pairs, planned.runs if planned.sequential else None)
+    cells = (stored.cells[position] for position in group.variants)
+    fewest = rounds_for_gates((cell.gate, len(cell.cases or [None])) for cell in cells)
+    return _Task(result, group, pairs, planned.runs if planned.sequential else None, fewest)
 
 
-def _compared(pairs: Sequence[Pair], group: StoredComparison, most: int | None) -> list[Comparison]:
+def _compared(pairs: Sequence[Pair], group: StoredComparison, most: int | None, fewest: int) -> list[Comparison]:
     if most:
-        found = compare_until_decided(pairs, group, most)
+        found = compare_until_decided(pairs, group, most, fewest)
     else:
         found = list(zip(compare_pairs(pairs, group.on, group.margin), pairs, strict=True))
     for comparison, pair in found:
@@ -68,7 +76,7 @@ def _over_suite(tasks: list[_Task]) -> list[Comparison]:
     by_variant = [[task.pairs[position] for task in tasks] for position in range(len(variants))]
     suite = [pooled(control, variant, pairs) for variant, pairs in zip(variants, by_variant, strict=True)]
     if group.follows_suite:
-        comparisons = _compared(suite, group, most)
+        comparisons = _compared(suite, group, most, max(task.fewest for task in tasks))
         # They are picked out by how far they moved, so they are one family.
         pairs = [pair for task in tasks for pair in task.pairs]
         each = iter(compare_pairs(pairs, group.on, group.margin))
@@ -90,7 +98,7 @@ def _on_common_rounds(suite: Sequence[Pair], group: StoredComparison, most: int)
         [sum(not was_not_needed(each) for each in tries) for tries in pair.variant.cases.values()] for pair in suite
     ]
     common = [Pair(*(arm.first(min(each)) for arm in pair)) for pair, each in zip(suite, lengths, strict=True)]
-    comparisons = [comparison for comparison, _ in compare_until_decided(common, group, most, stops=False)]
+    comparisons = [comparison for comparison, _ in compare_until_decided(common, group, most, fewest=most)]
     for comparison, each in zip(comparisons, lengths, strict=True):
         if min(each) < max(each):
             cut = f"it rests on the {plural(min(each), 'round')} that every evaluation ran"
@@ -124,7 +132,7 @@ def _moved_most(movers: list[Mover]) -> list[Mover]:
     return shown
 
 
-def _across_experiments(tasks: list[_Task]) -> list[Comparison]:
+def _across_experiments(tasks: list[_Task], on: str) -> list[Comparison]:
     shared: dict[tuple[str, str], list[tuple[_Task, Pair]]] = {}
     for task in tasks:
         cells = task.result.cells
@@ -134,7 +142,7 @@ def _across_experiments(tasks: list[_Task]) -> list[Comparison]:
     if all(len(members) == 1 for members in shared.values()):
         return []
     comparisons = compare_pairs(
-        [pooled(*names, [pair for _, pair in members]) for names, members in shared.items()], PASS
+        [pooled(*names, [pair for _, pair in members]) for names, members in shared.items()], on
     )
     for comparison, members in zip(comparisons, shared.values(), strict=True):
         _add_movers(comparison, [task for task, _ in members], [_own_comparison(*member) for member in members])

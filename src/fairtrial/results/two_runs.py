@@ -137,6 +137,9 @@ def compare_matches(
     if not regressions and not gaps.found:
         gaps.check_size(overall, stopped_early)
         gaps.found += _hidden_by_uncounted(paired, labels)
+        if overall.scores and not gaps.found:
+            gaps.check_pass_rates({f"in {each.name} ({each.head.label})": each.pair for each in paired})
+            gaps.check_pass_rates({"over all evaluations": pooled(*labels, _pools(paired)[_ALL])})
     return RunComparison(
         schema_version=1,
         base=max(run.id for run in base),

@@ -78,10 +78,11 @@ def _round(cells: Sequence[Cell], n: int) -> Iterator[Job]:
 
 def _until_decided(contest: Contest, ended: Ended, not_needed: Callable[[Job], None]) -> Iterator[Job | None]:
     """A round starts only when all before it are in. Quick attempts must not decide ahead of slow ones."""
-    from fairtrial.results.looks import Looks
+    from fairtrial.results.looks import Looks, rounds_for_gates
 
     most = contest.controls[0].runs
-    undecided = {position: Looks(contest.group, most) for position in range(len(contest.group.variants))}
+    fewest = rounds_for_gates((cell.gate, cell.case_count) for cells in contest.variants for cell in cells)
+    undecided = {position: Looks(contest.group, most, fewest) for position in range(len(contest.group.variants))}
     pending: list[int] = []
     for n in range(1, most + 1):
         if (n - 1) * contest.cases >= FEWEST_TO_COMPARE:

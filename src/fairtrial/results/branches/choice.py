@@ -1,15 +1,18 @@
 """Chooses the runs of both sides, and says what is missing from them."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fairtrial.core.errors import UsageError, did_you_mean
+from fairtrial.core.text import listed
 from fairtrial.records.format import Origin
+from fairtrial.records.origins import top_of_repository, tracked_among
 from fairtrial.results.branches.expected import expectation_of
 from fairtrial.results.branches.gaps import gaps_between
 from fairtrial.results.branches.parts import Source, match_parts, newest_sources
-from fairtrial.results.branches.runs import Run, find_branch, no_run, runs_of_commit, stored_name, stored_runs
+from fairtrial.results.branches.runs import Branch, Run, find_branch, no_run, runs_of_commit, stored_name, stored_runs
 
 _NOT_WHOLE = "A regrade, and a run with --failed, --case or --where, do not count."
 
@@ -25,7 +28,7 @@ def choose_runs(root: Path, here: Origin, against: str, may_be_missing: Sequence
     runs = stored_runs(root)
     name = stored_name(runs, against)
 
-    own = _own_runs(runs, here, name)
+    own = sorted(_own_runs(runs, here, name), key=lambda run: _had_files_now_gone(root, run))
     head = newest_sources(own)
     if not head:
         raise no_run(here, f" {_NOT_WHOLE}" if own else "")
@@ -36,7 +39,7 @@ def choose_runs(root: Path, here: Origin, against: str, may_be_missing: Sequence
         raise _no_base(runs, name)
     base = newest_sources(run for run in branch.runs if run.is_finished)
     if not base:
-        raise _no_base(runs, name)
+        raise _only_trials(root, branch) if branch.trials else _no_base(runs, name)
 
     expected = expectation_of(branch.runs)
     matching = match_parts(base, head, expected.parts)
@@ -50,6 +53,21 @@ def _own_runs(runs: Sequence[Run], here: Origin, branch: str) -> list[Run]:
         # The uncommitted changes are what is being compared.
         return [run for run in own if run.origin.is_dirty]
     return own
+
+
+def _had_files_now_gone(root: Path, run: Run) -> bool:
+    """A trial that was stashed or deleted since, or only what a tool left. So it counts when no other run does."""
+    top = top_of_repository(root) or root
+    return not all(os.path.lexists(top / path) for path in run.origin.untracked)
+
+
+def _only_trials(root: Path, branch: Branch) -> UsageError:
+    run = branch.trials[0]
+    added = listed(tracked_among(root, run.origin.untracked), 5)
+    return UsageError(
+        f"The branch {branch.name!r} has no finished run to compare with. Its run {run.id} had {added} as untracked, "
+        "which this commit adds, so it ran with a part of the change. Run the evaluations on that branch again."
+    )
 
 
 def _no_base(runs: Sequence[Run], branch: str) -> UsageError:

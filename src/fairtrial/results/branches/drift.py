@@ -5,17 +5,26 @@ from pathlib import Path
 
 from fairtrial.core.text import listed
 from fairtrial.records.format import Origin
-from fairtrial.records.origins import head_lacks, top_of_repository
+from fairtrial.records.origins import fork_point, head_contains, target_of_githubs_merge, top_of_repository
 from fairtrial.records.record import Record
 
 
-def drift(root: Path, here: Origin, branch: str, base: Sequence[Record], head: Sequence[Record]) -> Iterator[str]:
-    commits = dict.fromkeys(record.plan.origin.commit for record in reversed(base) if record.plan.origin)
-    if ahead := next((commit for commit in commits if head_lacks(root, commit)), None):
-        yield (
-            f"The base ran at {ahead[:7]}, which this commit does not contain, so the changes of {branch} itself "
-            f"are part of each effect. Merge {branch}, and run again."
-        )
+def drift_of_base(root: Path, here: Origin, branch: str, base: Sequence[Record], looks_worse: bool) -> Iterator[str]:
+    commit = next(record.plan.origin.commit for record in reversed(base) if record.plan.origin)
+    start, is_contained = f"The base ran at {commit[:7]}", head_contains(root, commit)
+    effect = f"the changes of {branch} itself are part of each effect"
+    fork = target_of_githubs_merge(root)
+    if is_contained and not fork and (here.branch != branch or here.is_pull_request):
+        fork = fork_point(root, branch)
+    if fork not in ("", commit):
+        yield f"{start}, and this commit starts from {fork[:7]}, so {effect}. Run the evaluations there."
+    elif is_contained is False:
+        yield f"{start}, which this commit does not contain, so {effect}. Merge {branch}, and run again."
+    elif is_contained is None and looks_worse:
+        yield f"{start}, which this shallow clone does not show. If this branch is behind {branch}, {effect}."
+
+
+def drift_of_head(root: Path, here: Origin, head: Sequence[Record]) -> Iterator[str]:
     if edited := _edited_since(root, here, head):
         yield f"The head's results are from before the last edit of {listed(edited, 5)}. Run again to include it."
 

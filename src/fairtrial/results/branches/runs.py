@@ -11,7 +11,7 @@ import msgspec
 
 from fairtrial.core.errors import UsageError
 from fairtrial.records.format import Origin
-from fairtrial.records.origins import OriginLookup, known_history, parents_of_head, tracks_any
+from fairtrial.records.origins import OriginLookup, known_history, parents_of_head, tracked_among
 from fairtrial.results.index import read_index
 from fairtrial.results.outlines import Outline
 
@@ -98,7 +98,7 @@ def find_branch(root: Path, runs: Sequence[Run], name: str, here: Origin) -> Bra
         return None
     newest, *older = _newest_first(root, commits, name, here)
     # Only at the newest commit, from which the head will have started.
-    trials = [run for run in commits[newest] if tracks_any(root, run.origin.untracked)]
+    trials = [run for run in commits[newest] if tracked_among(root, run.origin.untracked)]
     kept = [run for run in commits[newest] if run not in trials]
     for commit in older:
         kept += commits[commit]
