@@ -6,6 +6,10 @@ KEY = "made-up-7Qx93kLm20ZpWv81"
 LOADS = {
     "as it loads": ("dotenv.load_dotenv('backend/.env')", "os.environ['SEARCH_API_KEY']"),
     "into settings of its own": ("", "dotenv.dotenv_values('backend/.env')['SEARCH_API_KEY']"),
+    "from a file that it has rewritten": (
+        "Path('backend/.env').write_text('A_KEY=' + Path('vault').read_text())",
+        "dotenv.dotenv_values('backend/.env')['A_KEY']",
+    ),
     "from a vault": ("", "os.environ.setdefault('SEARCH_TOKEN', Path('vault').read_text())"),
 }
 
@@ -13,7 +17,7 @@ LOADS = {
 @pytest.mark.parametrize("how", LOADS)
 def test_a_key_that_the_application_loads_is_masked(project, how):
     loading, key = LOADS[how]
-    project.write("backend/.env", f"SEARCH_API_KEY={KEY}\n")
+    project.write("backend/.env", "" if "rewritten" in how else f"SEARCH_API_KEY={KEY}\n")
     project.write("vault", KEY)
     project.evals(f"""
         import dotenv
@@ -32,12 +36,13 @@ def test_a_key_that_the_application_loads_is_masked(project, how):
     assert not project.files_holding(KEY)
 
 
-def test_a_fixtures_env_file_is_the_tasks_text(project):
-    project.write("evals/repo/.env.example", "SECRET_KEY=change-me-before-use\n")
+def test_a_template_and_a_fixtures_env_file_are_the_tasks_text(project):
+    for name in (".env.example", "test.env"):
+        project.write(f"evals/repo/{name}", "SECRET_KEY=change-me-before-use\n")
     project.evals("""
         @evaluate("it", agent=command(["cat", ".env.example"]), environment=Environment("e", files={".": Path("repo")}))
         async def _(c):
-            assert await c.send("q")
+            assert Path("evals/repo/.env.example").read_text() and await c.send("q")
     """)
     [attempt] = project.run("run", "--json", code=0).attempts
     assert "change-me-before-use" in attempt["turns"][0]["text"]

@@ -212,7 +212,7 @@ def test_so_is_one_from_before_the_target_of_a_jobs_merge(scored):
     assert f"starts from {start[:7]}" in scored.run(*AGAINST, env=job, code=0).out
 
 
-def test_a_run_with_a_new_file_gives_way_once_that_is_stashed(scored):
+def test_a_run_with_a_new_file_is_not_green_once_that_is_stashed(scored):
     scored.edit("evals/a.eval.py", 'Path("level")', 'max(Path().glob("level*"))')
     run_at(scored, 0.9)
     propose(scored, 0.1)
@@ -220,7 +220,7 @@ def test_a_run_with_a_new_file_gives_way_once_that_is_stashed(scored):
     scored.run("run", code=0)
     scored.run(*AGAINST, code=0)
     git(scored, "stash", "-u")
-    scored.run(*AGAINST, code=1)
+    assert "had level2 as untracked, which is gone" in scored.run(*AGAINST, code=3).out
 
 
 def test_a_base_that_had_the_heads_new_file_is_refused_by_name(scored):

@@ -50,3 +50,16 @@ def test_more_attempts_are_not_advised_when_only_a_margin_could_settle_it(projec
     result = project.run("run", code=0)
     assert "would settle it" not in result.out
     assert "only a Compare with a margin" in result.out
+
+
+def test_two_arms_with_nothing_counted_leave_the_gate_open(project):
+    project.evals(SUITE.format(compare="min_lift=-0.1", gate=False, checks="raise InfraError('down')"))
+    result = project.run("run", "--runs", 1, "--json", code=3)
+    assert result.json["runs"][0]["comparisons"][0]["gate"] == "infra error"
+
+
+def test_a_regrade_under_another_gate_keeps_the_stop(project):
+    project.evals(SUITE.format(compare="min_lift=0.2", gate=False, checks="assert on"))
+    project.run("run", code=0)
+    project.edit("evals/a.eval.py", "gate=False", "gate=0.8")
+    assert project.run("regrade", "--json", code=0).json["runs"][0]["comparisons"][0]["effect"] == "helped"

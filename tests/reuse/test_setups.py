@@ -174,3 +174,14 @@ def test_a_setting_is_put_back_wherever_a_module_holds_it(project, holder):
             expect(await c.send("q")).to_equal(c.flags["m"])
     """)
     assert project.run("exp", "m", "--json", code=0).outcomes == ["pass", "pass"]
+
+
+def test_a_setup_runs_once_for_its_regrades_and_its_attempts(with_fixture):
+    project = with_fixture
+    project.source("experiments/tones/base.py", "experiment = Experiment()")
+    swapping(project, "tones/formal", "formal")
+    project.run("exp", "tones", code=0)
+    project.edit("evals/a.eval.py", "to_contain", "to_match")
+    result = project.run("exp", "tones", "--runs", 2, "--json", code=0)
+    assert [bool(each.get("regradedFrom")) for each in result.attempts] == [True, False] * 2
+    assert project.lines("../calls.log") == ["up", "up"]

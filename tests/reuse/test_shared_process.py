@@ -101,3 +101,11 @@ def test_an_agent_on_the_host_adopts_after_the_project_has_moved(project):
     project.run("exp", "main", code=0)
     project.root = project.root.rename(project.root.with_name("moved"))
     assert verbs(project)["it"] == "adopt"
+
+
+def test_a_program_of_the_project_is_found_again_from_a_subfolder(project):
+    program = project.write("tools/bot", "#!/bin/sh\n")
+    program.chmod(0o755)
+    project.edit("app.py", "def agent(prompt):", f"def agent(prompt):\n    os.system({str(program)!r})")
+    project.run("exp", "main", cwd="evals", code=0)
+    assert verbs(project, cwd="evals")["it"] == "adopt adopt adopt adopt"

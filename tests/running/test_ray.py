@@ -140,15 +140,17 @@ def test_an_experiment_adopts_regrades_and_executes_as_it_does_locally(project):
 
 
 def test_each_experiments_setup_holds_for_its_own_attempts(project):
+    project.source("experiments/sizes/base.py", "experiment = Experiment(flags={'size': 'default'})")
     for name in ("big", "small"):
         project.source(
             f"experiments/sizes/{name}.py",
             f"""
             def setup():
-                os.environ["MODEL_SIZE"] = "{name}"
-                Path("built.txt").write_text("{name}")
+                global built
+                os.environ["MODEL_SIZE"], built = "{name}", Path("{name}.txt")
+                built.touch()
 
-            experiment = Experiment(setup=setup, flags={{"size": "{name}"}})
+            experiment = Experiment(setup=setup, teardown=lambda: built.unlink(), flags={{"size": "{name}"}})
             """,
         )
     project.evals("""
@@ -158,16 +160,20 @@ def test_each_experiments_setup_holds_for_its_own_attempts(project):
         def size():
             return os.getenv("MODEL_SIZE", "default")
 
-        @evaluate("it", agent=function(lambda prompt: size()), runs=4)
+        @evaluate("it", agent=function(lambda prompt: size() + "".join(map(str, Path().glob("*.txt")))), runs=2)
         async def _(c):
-            expect(await c.send("q")).to_equal(c.flags["size"])
-            expect(Path("built.txt").read_text()).to_equal(c.flags["size"])
+            name = c.flags["size"]
+            expect(await c.send("q")).to_equal(f"{name}{name}.txt" if os.getenv("MODEL_SIZE") else name)
     """)
-    assert project.run("exp", "sizes", *ON_RAY[1:], code=0).outcomes == ["pass"] * 8
+    command = ("exp", "sizes", *ON_RAY[1:])
+    assert project.run(*command, code=0).outcomes == ["pass"] * 6
+    project.edit("evals/a.eval.py", "to_equal", "to_contain")
+    result = project.run(*command, "--runs", 3, code=0)
+    assert [bool(each.get("regradedFrom")) for each in result.attempts] == [True, True, False] * 3
 
     project.edit("experiments/sizes/big.py", 'os.environ["MODEL_SIZE"]', "import app; app.SIZE")
     project.source("app.py", "SIZE = 'default'")
     project.edit("evals/a.eval.py", "import functools", "import app, functools")
     refused = project.run("exp", "sizes/big", *ON_RAY[1:], code=3)
     assert "setup set SIZE in this process" in refused.json["runs"][0]["errors"][0]
-    assert refused.outcomes == ["skipped"] * 4
+    assert refused.outcomes == ["skipped"] * 2

@@ -68,7 +68,7 @@ class _Sitting:
 
     async def run(self) -> RunResult:
         plan, record, session = self._plan, self._record, self._session
-        cells = self._cells_with_work(self._done | self._works.keys(), self._reruns)
+        cells = self._cells_with_work(plan.cells, self._done | self._works.keys(), self._reruns)
         check_settings(plan, cells)
         if record and record.ended and record.ended.reason == "finished" and not cells and not self._works:
             # Nothing will run, so nothing mends them.
@@ -84,9 +84,9 @@ class _Sitting:
             await executor.close()
         return await self._conclude(scheduler, raised)
 
-    def _cells_with_work(self, done: set[int], reruns: Sequence[int]) -> list[Cell]:
+    def _cells_with_work(self, cells: Sequence[Cell], done: set[int], reruns: Sequence[int]) -> list[Cell]:
         done = done - {number - self._plan.size for number in reruns} if reruns else done
-        return [cell for cell in self._plan.cells if not done.issuperset(cell.numbers)]
+        return [cell for cell in cells if not done.issuperset(cell.numbers)]
 
     def _executor(self) -> Executor:
         if self._plan.request.executor == "ray":
@@ -162,33 +162,37 @@ class _Sitting:
         with session.progress.showing(remaining, several, plan.request.kind), watching_for_stalls():
             setups = Setups(session, self._present, scheduler, executor)
             try:
-                if self._works:
-                    await self._regrade(scheduler, setups)
-                await self._execute(scheduler, executor, setups)
+                for group in by_setup(plan.cells):
+                    await self._regrade(scheduler, setups, group)
+                    await self._execute(scheduler, executor, setups, group)
             except UsageError as error:
                 scheduler.fail(str(error))
             await setups.tear_down()
 
-    async def _regrade(self, scheduler: Scheduler, setups: Setups) -> None:
-        from fairtrial.running.regrading import Regrading
+    async def _regrade(self, scheduler: Scheduler, setups: Setups, group: Sequence[Cell]) -> None:
+        numbers = (number for cell in group for number in cell.numbers) if self._works else ()
+        if works := {number: self._works[number] for number in numbers if number in self._works}:
+            from fairtrial.running.regrading import Regrading
 
-        for cells in by_setup(self._plan.cells):
-            numbers = (number for cell in cells for number in cell.numbers)
-            if works := {number: self._works[number] for number in numbers if number in self._works}:
-                regrading = Regrading(self._present, works, scheduler)
-                await setups.switch_to(regrading.cells_that_need_setup())
-                await regrading.run(self._session.progress.note)
+            regrading = Regrading(self._present, works, scheduler)
+            await setups.switch_to(regrading.cells_that_need_setup())
+            await regrading.run(self._session.progress.note)
 
-    async def _execute(self, scheduler: Scheduler, executor: Executor, setups: Setups) -> None:
-        reruns = owed_reruns(self._plan, scheduler.record.attempts)
-        self._session.progress.total += len(reruns) - len(self._reruns)
-        cells = self._cells_with_work(scheduler.settled, reruns)
+    async def _execute(self, scheduler: Scheduler, executor: Executor, setups: Setups, group: Sequence[Cell]) -> None:
+        reruns = self._reruns_in(group, owed_reruns(self._plan, scheduler.record.attempts))
+        self._session.progress.total += len(reruns) - len(self._reruns_in(group, self._reruns))
+        cells = self._cells_with_work(group, scheduler.settled, reruns)
+        if not cells:
+            return
         if self._works and not scheduler.is_stopped:
             check_settings(self._plan, cells)
             await self._prepare(executor, cells)
-        for group in by_setup(cells):
-            await setups.switch_to(group)
-            await scheduler.execute(executor, reruns, group)
+        await setups.switch_to(cells)
+        await scheduler.execute(executor, reruns, cells)
+
+    def _reruns_in(self, group: Sequence[Cell], reruns: Sequence[int]) -> list[int]:
+        cells = set(group)
+        return [number for number in reruns if self._plan.job(number).cell in cells]
 
     # The end
 

@@ -4,6 +4,8 @@ import base64
 import json
 import os
 import re
+import threading
+from bisect import insort
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -21,6 +23,9 @@ _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CRED
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^/:@\s]*:([^/@\s]{8,})@")
 
 _spellings: list[str] = []
+"""The longest first."""
+_known: set[str] = set()
+_remembering = threading.RLock()
 # The project's environment files. They are never copied into a sandbox or sent to a worker.
 env_files: set[Path] = set()
 
@@ -53,8 +58,10 @@ def is_env_file(name: str) -> bool:
 
 def remember(value: str) -> None:
     """Mask this value from now on, also where it is escaped or encoded."""
-    if value not in _spellings:
-        _spellings[:] = sorted(spellings_of(value).union(_spellings), key=len, reverse=True)
+    with _remembering:
+        for spelling in spellings_of(value) - _known:
+            _known.add(spelling)
+            insort(_spellings, spelling, key=lambda each: -len(each))
 
 
 def spellings_of(value: str) -> set[str]:

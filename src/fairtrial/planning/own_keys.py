@@ -12,7 +12,7 @@ from fairtrial.core.callers import is_our_call
 from fairtrial.core.errors import UsageError
 from fairtrial.planning.root import bindings_in
 
-_opened: set[str] = set()
+_TEMPLATES = (".example", ".sample", ".template", ".dist")
 
 
 def mask_own_keys() -> None:
@@ -28,10 +28,18 @@ def _hear_variable(event: str, arguments: tuple[Any, ...], frame: FrameType) -> 
 def _hear_file(event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
     """Not one that fairtrial opens, such as a fixture's, whose values are the task's text."""
     path = os.fsdecode(arguments[0]) if isinstance(arguments[0], str | os.PathLike) else ""
-    if ".env" in path and secrets.is_env_file(os.path.basename(path)) and not is_our_call(frame):
-        # The user's call goes on as it would have. A pipe could be read only once.
+    if ".env" in path and _may_hold_keys(os.path.basename(path)) and not is_our_call(frame):
+        # The user's call goes on as it would have.
         with suppress(OSError, ValueError, UsageError):
-            if (path := os.path.abspath(path)) not in _opened and os.path.isfile(path):
-                _opened.add(path)
-                for binding in bindings_in(Path(path)):
-                    secrets.remember_variable(binding.key or "", binding.value or "")
+            _remember_keys_in(Path(path))
+
+
+def _may_hold_keys(name: str) -> bool:
+    return secrets.is_env_file(name) and not name.endswith(_TEMPLATES)
+
+
+def _remember_keys_in(file: Path) -> None:
+    # A pipe could be read only once.
+    if file.is_file():
+        for binding in bindings_in(file):
+            secrets.remember_variable(binding.key or "", binding.value or "")

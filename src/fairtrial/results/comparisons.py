@@ -120,7 +120,8 @@ def compare_until_decided(
         looks = Looks(group, most, fewest)
         sides = [(tries, pair.variant.cases[case]) for case, tries in pair.control.cases.items()]
         for n in range(len(sides[0][0])):
-            if looks.is_decided:
+            # The run may have stopped under other gates than today's.
+            if looks.is_decided or was_not_needed(sides[0][1][n]):
                 break
             looks.add([(control[n], variant[n]) for control, variant in sides])
         seen.append(Pair(*(arm.first(looks.rounds) for arm in pair)))
@@ -241,11 +242,11 @@ def hold_to_min_lift(comparison: Comparison, pair: Pair, min_lift: float, margin
     if bounds is None:
         comparison.gate = why_open(attempts) if owed(attempts) else "infra error"
         return
-    if all(attempt.error for attempt in attempts if attempt.counted) and min_lift <= 0:
+    problems = [attempt.error for attempt in attempts if attempt.counted]
+    if min_lift <= 0 and all(problems) and (first := next(iter(problems), None)):
         # Two arms that both crash are no worse than each other.
-        [problem, *_] = (attempt.error for attempt in attempts if attempt.counted and attempt.error)
         comparison.gate = "infra error"
-        comparison.note = f"every attempt of both arms ended in an error, such as: {one_line(problem.message, 200)}"
+        comparison.note = f"every attempt of both arms ended in an error, such as: {one_line(first.message, 200)}"
         return
     at_worst, at_best = sorted(measure.sign * bound for bound in bounds)
     is_flattered = not measure.has_floor and comparison.missing[1]

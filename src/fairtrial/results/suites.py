@@ -98,6 +98,7 @@ def _on_common_rounds(suite: Sequence[Pair], group: StoredComparison, most: int)
         [sum(not was_not_needed(each) for each in tries) for tries in pair.variant.cases.values()] for pair in suite
     ]
     common = [Pair(*(arm.first(min(each)) for arm in pair)) for pair, each in zip(suite, lengths, strict=True)]
+    # Something else has decided when to stop, so it rests on every round that it is given.
     comparisons = [comparison for comparison, _ in compare_until_decided(common, group, most, fewest=most)]
     for comparison, each in zip(comparisons, lengths, strict=True):
         if min(each) < max(each):

@@ -130,7 +130,8 @@ class Differences:
 
     def _in_programs(self) -> Iterator[Difference]:
         for name, digests in self._sitting.seen("started").items():
-            if digests != {self._present.watch.program_digest(own_program(name) or "")}:
+            program = own_program(os.path.join(self._files.root, name) if "/" in name else name)
+            if digests != {self._present.watch.program_digest(program or "")}:
                 yield Difference(f"the program {name}")
         if any(commits != {commit_at(self._files.root)} for commits in self._sitting.seen("commit").values()):
             yield Difference("the git commit")

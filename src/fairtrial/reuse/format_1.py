@@ -6,6 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fairtrial.core.trees import digest
+from fairtrial.planning.fingerprints import value_digests
+from fairtrial.planning.plan import Cell
+from fairtrial.records.format import StoredCell
 from fairtrial.records.record import Record
 
 _NO_INPUT = {"runs", "description", "labels", "evals", "budget", "concurrency", "include", "analysis"}
@@ -23,6 +26,12 @@ def changed_files(record: Record, sources: Sequence[str], root: Path) -> Iterato
                 readers.append(name)
             if kind in ("file", "cases") and _digest_now(root, path) != before:
                 yield path
+
+
+def migrate_agent_digest(old: StoredCell, now: StoredCell, cell: Cell, root: Path) -> None:
+    """An experiment's command was digested with the project's path in it."""
+    if old.inputs.get("agent") == value_digests(cell.agent.describe(), root)["agent"]:
+        old.inputs["agent"] = now.inputs["agent"]
 
 
 def _may_be_its_own(record: Record, name: str, root: Path) -> bool:

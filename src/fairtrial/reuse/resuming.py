@@ -10,6 +10,7 @@ from fairtrial.records.format import StoredCell, StoredPlan
 from fairtrial.records.record import Record
 from fairtrial.reuse.alignment import cut_to
 from fairtrial.reuse.changes import Change, Changes, changed_settings, named
+from fairtrial.reuse.format_1 import migrate_agent_digest
 from fairtrial.reuse.history import Records, Stored
 from fairtrial.reuse.present import Present
 
@@ -47,6 +48,8 @@ def refuse_changes(present: Present, record: Record) -> None:
 
 def _of_cell(present: Present, cell: Cell, record: Record, changes: Changes, records: Records) -> Iterator[Change]:
     now, (_, old) = present.stored_cells[cell], record.place_of(cell.first)
+    if old.code is None:
+        migrate_agent_digest(old, now, cell, present.plan.root)
     yield from _in_plan(now, old)
     has_same_values = old.code is None or now.code is None or now.code.values == old.code.values
     for change in changes.of_cell(cell, record, old, sitting=1):

@@ -257,8 +257,8 @@ class Watch:
     def _note_started(self, programs: Mapping[str, str]) -> None:
         for name, program in programs.items():
             # From the root, so that it is found again when the project has moved.
-            inside = self.files.name_of(name)
-            self.note("started", name if inside == name else f"./{inside}", self.program_digest(program))
+            kept = os.path.join(".", self.files.name_of(program)) if "/" in name else name
+            self.note("started", kept, self.program_digest(program))
 
     def _note_places(self, folder: str, paths: Iterable[str], programs: Iterable[str]) -> None:
         if self.outside:

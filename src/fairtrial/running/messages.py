@@ -26,8 +26,8 @@ class SetUp(_Message):
 
     variables: dict[str, str | None]
     """Those that it set, and as None those that it removed."""
-    project: bytes | None
-    """None while no file of it has changed."""
+    project: bytes
+    """As it left it."""
 
 
 class Start(_Message):

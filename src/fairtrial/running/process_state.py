@@ -6,7 +6,6 @@ from argparse import Namespace
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable
 from configparser import ConfigParser
-from contextlib import suppress
 from enum import Enum
 from pathlib import PurePath
 from types import CellType, FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
@@ -18,6 +17,7 @@ from fairtrial.reuse.reach import belongs_to_user
 MOST_OBJECTS = 300_000
 _CONTAINERS = (dict, defaultdict, OrderedDict, list, set)
 _HOLDING_SETTINGS = (SimpleNamespace, Namespace, ConfigParser)
+_UNSET = object()
 _PLAIN = (str, int, float, PurePath, Enum)
 
 
@@ -65,10 +65,7 @@ class ProcessState:
 
     def _keep_attributes(self, item: Any, names: Iterable[str]) -> list[Any]:
         """Those that no `__dict__` holds."""
-        values = {}
-        for name in names:
-            with suppress(AttributeError, ValueError):
-                values[name] = object.__getattribute__(item, name)
+        values = {name: _attribute(item, name) for name in names}
         if values:
             self._attributes.append((item, values))
         return list(values.values())
@@ -77,7 +74,7 @@ class ProcessState:
         """The names whose plain value is now another. A handle, as of a server that was started, is none."""
         tables = [(item, copy) for item, copy in self._copies if isinstance(item, dict)]
         tables += [(dict(vars(kind)), members) for kind, members in self._classes]
-        tables += [({name: getattr(item, name, None) for name in old}, old) for item, old in self._attributes]
+        tables += [({name: _attribute(item, name) for name in old}, old) for item, old in self._attributes]
         return [
             str(name)
             for now, before in tables
@@ -95,7 +92,11 @@ class ProcessState:
             _reset(kind, members)
         for item, values in self._attributes:
             for name, value in values.items():
-                if getattr(item, name, None) is not value:
+                if _attribute(item, name) is value:
+                    continue
+                if value is _UNSET:
+                    object.__delattr__(item, name)
+                else:
                     object.__setattr__(item, name, value)
         # These may hold what they read of the settings.
         for cache in self._caches:
@@ -104,6 +105,13 @@ class ProcessState:
             file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
             if isinstance(file, str) and file.endswith(".py") and is_users(file):
                 del sys.modules[name]
+
+
+def _attribute(item: Any, name: str) -> Any:
+    try:
+        return object.__getattribute__(item, name)
+    except (AttributeError, ValueError):
+        return _UNSET
 
 
 def _slots_of(kind: type) -> list[str]:

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
+from types import ModuleType
 from typing import Any
 
 from fairtrial.core.calling import call
@@ -57,23 +59,33 @@ class RayExecutor:
         self._sink: Sink | None = None
         self._ray: Any = None
         self._set_up: messages.SetUp | None = None
-        self._began_ns = time.time_ns()
+        self._variables = os.environ.copy()
 
     @property
     def capacity(self) -> int:
         return self._plan.concurrency or sum(worker.slots for worker in self._workers.values())
 
+    @cached_property
+    def _project(self) -> bytes:
+        """As it was planned, so before any setup."""
+        return packed(self._plan)
+
     async def prepare(self, cells: Sequence[Cell]) -> None:
-        keys = sorted({secret.variable for cell in cells for secret in secrets_of(cell)})
+        if self._ray:
+            return
+        if any(cell.setup for cell in self._plan.cells):
+            # Those of each setup come in turn, and a worker joins once.
+            cells = self._plan.cells
+        keys = sorted({secret.variable for cell in cells for secret in secrets_of(cell)} & self._variables.keys())
         if any(cell.agent.may_ask_for_model for cell in cells):
-            keys += [name for name in KEY_VARIABLES if os.environ.get(name) and name not in keys]
+            keys += [name for name in KEY_VARIABLES if self._variables.get(name) and name not in keys]
         code = self._present.code.modules.text_outside_bodies()
-        settings = [name for name, value in os.environ.items() if not is_key(name, value) and mask(value) == value]
+        settings = [name for name, value in self._variables.items() if not is_key(name, value) and mask(value) == value]
         names = [name for name in settings if is_spelled_in(code, name)]
         names += [*keys, *URL_VARIABLES, "FAIRTRIAL_PATIENCE", "FAIRTRIAL_RETRIES", TRUST_VARIABLE]
-        variables = {name: os.environ[name] for name in names if name in os.environ}
+        variables = {name: self._variables[name] for name in names if name in self._variables}
         plan = self._present.stored
-        self._join = messages.Join(packed(self._plan), plan, [cell.first for cell in cells], variables, keys)
+        self._join = messages.Join(self._project, plan, [cell.first for cell in cells], variables, keys)
         self._boxed = any(map(needs_sandbox, cells))
         try:
             self._ray = await asyncio.wait_for(call(_connect), CONNECT_SECONDS)
@@ -89,10 +101,8 @@ class RayExecutor:
 
     @contextmanager
     def following_setup(self, cells: Sequence[Cell]) -> Iterator[None]:
-        code, before = self._present.code, os.environ.copy()
-        in_process = [each for each in map(code.of, cells) if each.in_process]
-        used = {name for each in in_process for name in (*each.own_files, *each.agents_modules)}
-        state = ProcessState(module for name, module in code.modules.objects.items() if name in used)
+        _ = self._project
+        before, state = os.environ.copy(), ProcessState(self._modules_of_agents(cells))
         yield
         if changed := state.changed_settings():
             raise UsageError(
@@ -100,10 +110,16 @@ class RayExecutor:
                 "Set a variable in os.environ or pass flags instead, or run without --executor ray."
             )
         names = {name for name, _ in before.items() ^ os.environ.items()}
-        is_touched = any(self._present.files.touched_since(self._began_ns, str(self._plan.root)))
-        project = packed(self._plan) if is_touched else None
-        self._set_up = messages.SetUp({name: os.environ.get(name) for name in names}, project)
+        self._set_up = messages.SetUp({name: os.environ.get(name) for name in names}, packed(self._plan))
         self._tell_all(self._set_up)
+
+    def _modules_of_agents(self, cells: Sequence[Cell]) -> list[ModuleType]:
+        """Not the experiment's own file, where a setup keeps things for its teardown, unless the agent is there."""
+        code, names = self._present.code, set()
+        for cell in (cell for cell in cells if code.of(cell).in_process):
+            defined_in, _ = code.modules.place_of(getattr(cell.agent, "fn", None))
+            names |= {defined_in, cell.evaluation.file, *code.of(cell).agents_modules}
+        return [module for name, module in code.modules.objects.items() if name in names]
 
     def start(self, job: Job, run_id: str, sink: Sink) -> None:
         async def run() -> None:

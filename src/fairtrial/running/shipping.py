@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fairtrial.core import secrets
 from fairtrial.core.errors import UsageError
+from fairtrial.core.trees import remove_tree
 from fairtrial.planning.plan import Plan
 from fairtrial.sandboxes.environment import Git
 
@@ -40,5 +41,11 @@ def packed(plan: Plan) -> bytes:
 
 
 def unpack(archive: bytes, folder: Path) -> None:
+    """In the place of all that the folder holds."""
+    for path in folder.iterdir():
+        if path.is_dir() and not path.is_symlink():
+            remove_tree(path)
+        else:
+            path.unlink()
     with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
         tar.extractall(folder, filter="tar")

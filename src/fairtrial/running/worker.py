@@ -104,8 +104,7 @@ class Worker:
             self._before_setups = ProcessState(Modules(self._plan, self._watch.files).objects.values())
 
     def _follow_setup(self, set_up: messages.SetUp) -> None:
-        if set_up.project:
-            unpack(set_up.project, self._watch.files.root)
+        unpack(set_up.project, self._watch.files.root)
         if self._before_setups:
             self._before_setups.restore()
         for name, value in set_up.variables.items():

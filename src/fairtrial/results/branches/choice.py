@@ -1,7 +1,7 @@
 """Chooses the runs of both sides, and says what is missing from them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ def choose_runs(root: Path, here: Origin, against: str, may_be_missing: Sequence
     runs = stored_runs(root)
     name = stored_name(runs, against)
 
-    own = sorted(_own_runs(runs, here, name), key=lambda run: _had_files_now_gone(root, run))
+    own = _own_runs(runs, here, name)
     head = newest_sources(own)
     if not head:
         raise no_run(here, f" {_NOT_WHOLE}" if own else "")
@@ -44,7 +44,8 @@ def choose_runs(root: Path, here: Origin, against: str, may_be_missing: Sequence
     expected = expectation_of(branch.runs)
     matching = match_parts(base, head, expected.parts)
     only_in_base = [(source, None) for source in matching.gone if source.run.is_finished]
-    return Choice(name, [*matching.pairs, *only_in_base], gaps_between(branch, matching, expected, may_be_missing))
+    gaps = [*gaps_between(branch, matching, expected, may_be_missing), *_withdrawn_trials(root, own, head.values())]
+    return Choice(name, [*matching.pairs, *only_in_base], gaps)
 
 
 def _own_runs(runs: Sequence[Run], here: Origin, branch: str) -> list[Run]:
@@ -55,10 +56,13 @@ def _own_runs(runs: Sequence[Run], here: Origin, branch: str) -> list[Run]:
     return own
 
 
-def _had_files_now_gone(root: Path, run: Run) -> bool:
-    """A trial that was stashed or deleted since, or only what a tool left. So it counts when no other run does."""
+def _withdrawn_trials(root: Path, own: Sequence[Run], head: Iterable[Source]) -> Iterator[str]:
+    """A file that the commit's earlier runs did not have, and that has gone again, may be what made the result."""
     top = top_of_repository(root) or root
-    return not all(os.path.lexists(top / path) for path in run.origin.untracked)
+    for run in {source.run.id: source.run for source in head}.values():
+        new = set(run.origin.untracked) - set(own[-1].origin.untracked)
+        if gone := sorted(path for path in new if not os.path.lexists(top / path)):
+            yield f"The run {run.id} had {listed(gone, 5)} as untracked, which is gone. Run it again."
 
 
 def _only_trials(root: Path, branch: Branch) -> UsageError:
