@@ -46,3 +46,25 @@ def test_a_template_and_a_fixtures_env_file_are_the_tasks_text(project):
     """)
     [attempt] = project.run("run", "--json", code=0).attempts
     assert "change-me-before-use" in attempt["turns"][0]["text"]
+
+
+def test_the_tail_of_a_shortened_key_is_masked_and_a_placeholder_is_not(project):
+    project.write(".env", f"SEARCH_API_KEY={KEY}0f1e2d3c4b5a69788796\nDB_PASSWORD=password\nCACHE_KEY=conversation\n")
+    project.evals("""
+        import pydantic
+
+        class Settings(pydantic.BaseModel):
+            model: str
+
+        def agent(prompt):
+            print("password conversation")
+            Settings(search_api_key=os.environ["SEARCH_API_KEY"])
+
+        @evaluate("it", agent=function(agent))
+        async def _(c):
+            assert await c.send("q")
+    """)
+    result = project.run("run", code=1)
+    assert "...[masked]" in result.out
+    assert not project.files_holding("3c4b5a69788796")
+    assert project.files_holding("password conversation")

@@ -245,3 +245,25 @@ def test_a_large_fall_in_a_small_suite_is_not_green(project, cases, broken, scor
     run_at(project, 0)
     propose(project, broken)
     project.run(*AGAINST, code=code)
+
+
+@pytest.mark.parametrize(
+    ("runs", "check", "fall"),
+    [
+        (3, "assert name != 'a' or not is_head", "The pass rate fell from 100% to 0% in a/a"),
+        (4, "c.score('s', 0.05 if name == 'a' and is_head else 0.9)", "The score s fell from 0.9 to 0.05 in a/a"),
+        (1, "c.score('s', 0 if is_head else 0.9)", "The score s fell from 0.9 to 0 over all"),
+    ],
+)
+def test_healthy_evaluations_do_not_hide_one_that_collapsed(project, runs, check, fall):
+    project.evals(f"""
+        for name in "abcde":
+
+            @evaluate(name, agent=function(echo), gate=False, runs={runs})
+            async def _(c, name=name):
+                is_head = Path("level").read_text() == "1"
+                {check}
+    """)
+    run_at(project, 0)
+    propose(project, 1)
+    assert fall in project.run(*AGAINST, code=3).out

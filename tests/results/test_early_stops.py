@@ -63,3 +63,10 @@ def test_a_regrade_under_another_gate_keeps_the_stop(project):
     project.run("run", code=0)
     project.edit("evals/a.eval.py", "gate=False", "gate=0.8")
     assert project.run("regrade", "--json", code=0).json["runs"][0]["comparisons"][0]["effect"] == "helped"
+
+
+def test_a_lift_that_may_yet_reach_min_lift_does_not_stop_the_run(project):
+    checks = "assert on and (task < 7 or c.n > 1)"
+    project.evals(SUITE.format(compare="min_lift=0.8", gate=False, checks=checks))
+    [effect] = project.run("run", "--json", code=0).json["runs"][0]["comparisons"]
+    assert effect["variantCounts"]["pass"] == 17

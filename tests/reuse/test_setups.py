@@ -1,6 +1,7 @@
 """What an experiment's setup changes holds for its attempts and its regrades, and for no others."""
 
 import pytest
+from support.repository import commit, git
 from support.reusing import verbs
 
 READS_A_FIXTURE = """
@@ -185,3 +186,45 @@ def test_a_setup_runs_once_for_its_regrades_and_its_attempts(with_fixture):
     result = project.run("exp", "tones", "--runs", 2, "--json", code=0)
     assert [bool(each.get("regradedFrom")) for each in result.attempts] == [True, False] * 2
     assert project.lines("../calls.log") == ["up", "up"]
+
+
+def test_rules_are_read_as_the_setup_left_them(with_fixture):
+    project = with_fixture
+    project.evals("""
+        told = Environment("told", rules=Path("../bot/prompt.txt"))
+
+        @evaluate("it", agent=function(lambda prompt, ctx: ctx.environment.rules), environment=told)
+        async def _(c):
+            expect(await c.send("q")).to_equal(c.flags.get("tone", "terse"))
+    """)
+    project.source("experiments/tones/base.py", "experiment = Experiment()")
+    for tone in ("formal", "friendly"):
+        swapping(project, f"tones/{tone}", tone)
+    assert project.run("exp", "tones", "--json", code=0).outcomes == ["pass"] * 3
+
+
+def test_a_setups_own_build_is_no_change_for_a_resume_or_the_next_run(with_fixture):
+    project = with_fixture
+    project.write("source.txt", "terse, and new")
+    build = "os.system('cp source.txt bot/prompt.txt')"
+    project.source("experiments/main.py", f"experiment = Experiment(setup=lambda: {build}, runs=2)")
+    project.run("exp", "main", "--max-attempts", 1, code=3)
+    assert verbs(project)["it"] == "adopt execute"
+    project.run("run", "--resume", code=0)
+    assert verbs(project)["it"] == "adopt adopt"
+    project.write("bot/prompt.txt", "by hand")
+    assert verbs(project)["it"] == "execute execute"
+
+
+def test_a_setup_that_reads_a_branch_depends_on_its_commit(with_fixture):
+    project = with_fixture
+    take = "os.system('git show main:bot/prompt.txt > bot/prompt.txt')"
+    project.source("experiments/main.py", f"experiment = Experiment(setup=lambda: {take})")
+    commit(project)
+    git(project, "switch", "-c", "change")
+    project.run("exp", "main", code=0)
+    git(project, "switch", "main")
+    project.write("bot/prompt.txt", "wordy")
+    commit(project)
+    git(project, "switch", "change")
+    project.run("exp", "main", code=1)

@@ -26,6 +26,7 @@ class Overlay:
             laid.name = f"{environment.name}+{self.name}"
             laid.files = {dest: each for dest, each in environment.files.items() if dest not in top.files} | top.files
             laid.setup = environment.setup + top.setup
+            laid.rule_sources = environment.rule_sources + top.rule_sources
             laid.rules = "\n\n".join(filter(None, [environment.rules, top.rules]))
             laid.env = environment.env | top.env
             laid.skills = environment.skills | top.skills

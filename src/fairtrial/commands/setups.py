@@ -1,6 +1,7 @@
 """Runs the `setup` and `teardown` of experiments. A setup reaches the whole process, so one holds at a time."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 
@@ -8,8 +9,10 @@ from fairtrial.authoring.config import Experiment
 from fairtrial.commands.session import Session
 from fairtrial.core.calling import call
 from fairtrial.core.errors import UsageError
+from fairtrial.core.remains import CLOCK_TICK_NS
 from fairtrial.core.tracebacks import place_of, summary_of
 from fairtrial.planning.plan import Cell
+from fairtrial.reuse.built import note_built
 from fairtrial.reuse.present import Present
 from fairtrial.running.events import Executor
 from fairtrial.running.scheduler import Scheduler
@@ -25,7 +28,7 @@ def by_setup(cells: Iterable[Cell]) -> list[list[Cell]]:
 
 class Setups:
     def __init__(self, session: Session, present: Present, scheduler: Scheduler, executor: Executor) -> None:
-        self._session, self._scheduler, self._executor = session, scheduler, executor
+        self._session, self._present, self._scheduler, self._executor = session, present, scheduler, executor
         self._before = None
         if len(by_setup(present.plan.cells)) > 1:
             from fairtrial.running.process_state import ProcessState
@@ -33,6 +36,7 @@ class Setups:
             self._before = ProcessState(present.code.modules.objects.values())
         self._current: object = None
         self._begun: list[Experiment] = []
+        self._planned_rules = {cell.environment: cell.environment.rules for cell in present.plan.cells}
 
     async def switch_to(self, cells: Sequence[Cell]) -> None:
         """They share a setup. With no cells, none holds."""
@@ -41,14 +45,27 @@ class Setups:
             await self.tear_down()
             if self._before:
                 self._before.restore()
+            for environment, rules in self._planned_rules.items():
+                environment.rules = rules
             self._current = setup
         experiments = dict.fromkeys(cell.experiment for cell in cells if cell.experiment)
         if waiting := [experiment for experiment in experiments if experiment not in self._begun]:
             try:
                 with self._executor.following_setup(cells) if setup else nullcontext():
+                    began = time.time_ns() - CLOCK_TICK_NS
                     await self._set_up(waiting)
+                    if setup and not self._scheduler.is_stopped:
+                        self._take_in_files(cells, began)
             except UsageError as error:
                 self._scheduler.fail(str(error))
+
+    def _take_in_files(self, cells: Sequence[Cell], began_ns: int) -> None:
+        try:
+            for cell in cells:
+                cell.environment.read_rules()
+            note_built(self._present, cells, began_ns)
+        except (OSError, UnicodeError) as error:
+            raise UsageError(f"After the setup, a file of an environment cannot be read: {error}") from None
 
     async def _set_up(self, experiments: Sequence[Experiment]) -> None:
         for experiment in experiments:

@@ -12,8 +12,8 @@ on_behalf_of: ContextVar[str | None] = ContextVar("on_behalf_of", default=None)
 """The id of the evaluation whose attempt is running."""
 UPLOAD = "fairtrial.upload"
 """Our own event. An agent function has copied this path of the host into its sandbox."""
-OTHER_FILES = "fairtrial.other_files"
-"""Ours too. The environment of this name is built from other files than were planned, after a setup or not."""
+EDITED = "fairtrial.edited"
+"""Ours too. The files of the environment with this name have been edited since the run was planned."""
 
 
 def listen(events: Iterable[str], listener: Listener) -> None:

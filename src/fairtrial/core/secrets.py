@@ -20,6 +20,10 @@ SHORTEST = 4
 SHORTEST_TORN = 12
 ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.I)
+_KEY_OF_DATA = re.compile(r"(^|_)(CACHE|PARTITION|PRIMARY|PROJECT|ROUTING|S3|SORT)_KEY$", re.I)
+_PLACEHOLDERS = frozenset({"changeme", "development", "localhost", "password", "placeholder", "postgres", "production"})
+"""To mask such a word would hide nothing, and change what a judge reads."""
+_AFTER_A_CUT = re.compile(r"(?<=\.\.\.)[\w+/=-]{8,200}")
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^/:@\s]*:([^/@\s]{8,})@")
 
 _spellings: list[str] = []
@@ -82,10 +86,16 @@ def remember_environment() -> None:
         remember_variable(name, value)
 
 
-def remember_variable(name: str, value: str) -> None:
-    if looks_secret(name) and len(value) >= 12 and not os.path.isabs(value):
+def remember_variable(name: str, value: str, shortest: int = 12) -> None:
+    is_ordinary = value.lower() in _PLACEHOLDERS or _KEY_OF_DATA.search(name) or _is_a_path(value)
+    if looks_secret(name) and len(value) >= shortest and not is_ordinary:
         remember(value)
     remember_password_in(value)
+
+
+def _is_a_path(value: str) -> bool:
+    """A key in base64 may begin with a slash too."""
+    return os.path.isabs(value) and os.path.exists(os.path.dirname(value)) and (value.count("/") > 1 or "." in value)
 
 
 def remember_password_in(value: str) -> None:
@@ -107,10 +117,17 @@ def mask(text: str) -> str:
     for spelling in _spellings:
         if spelling in text:
             text = text.replace(spelling, MASK)
+    # Pydantic, for one, shortens a value in an error by leaving out its middle.
+    if _spellings and "..." in text:
+        text = _AFTER_A_CUT.sub(_masked_if_a_tail, text)
     # A highlighter such as grep's puts colour codes inside a value, and we strip those before we show it.
     if "\x1b" in text and (bare := ESCAPES.sub("", text)) != text and any(each in bare for each in _spellings):
         return mask(bare)
     return text
+
+
+def _masked_if_a_tail(found: re.Match[str]) -> str:
+    return MASK if any(spelling.endswith(found[0]) for spelling in _spellings) else found[0]
 
 
 def mask_torn(value: Any) -> Any:

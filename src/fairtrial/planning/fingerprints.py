@@ -18,7 +18,7 @@ from fairtrial.planning.plan import Cell, Plan
 from fairtrial.planning.root import CONFIG
 from fairtrial.records.format import FORMAT, StoredCell, StoredCode, StoredEvaluation, StoredPlan
 from fairtrial.sandboxes.environment import Environment
-from fairtrial.sandboxes.sources import planned_contents
+from fairtrial.sandboxes.sources import Contents, current_contents, planned_contents
 
 
 def value_digests(values: Mapping[str, object], root: Path) -> dict[str, str]:
@@ -39,10 +39,18 @@ def value_digests(values: Mapping[str, object], root: Path) -> dict[str, str]:
 
 
 @cache
-def _environment_inputs(environment: Environment) -> dict[str, object]:
+def _planned_inputs(environment: Environment) -> dict[str, object]:
+    return _environment_inputs(environment, planned_contents(environment))
+
+
+def current_environment_inputs(environment: Environment, root: Path) -> dict[str, str]:
+    return value_digests(_environment_inputs(environment, current_contents(environment)), root)
+
+
+def _environment_inputs(environment: Environment, files: Contents) -> dict[str, object]:
     """Not its name. A secret counts by its variable's name, and never by its value."""
     return {
-        "environment's files": planned_contents(environment).digest,
+        "environment's files": files.digest,
         "environment's setup": environment.setup,
         "environment's rules": environment.rules,
         "environment's skills": {
@@ -55,7 +63,7 @@ def _environment_inputs(environment: Environment) -> dict[str, object]:
 def inputs_of(cell: Cell, root: Path) -> dict[str, str]:
     values = {
         **cell.agent.describe(),
-        **_environment_inputs(cell.environment),
+        **_planned_inputs(cell.environment),
         "sandbox": cell.sandbox.describe(),
         "judge": cell.judge and cell.judge.describe(),
         "flags": cell.flags,

@@ -22,7 +22,8 @@ def mask_own_keys() -> None:
 
 
 def _hear_variable(event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
-    secrets.remember_variable(*map(os.fsdecode, arguments))
+    name, value = map(os.fsdecode, arguments)
+    secrets.remember_variable(name, value)
 
 
 def _hear_file(event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:

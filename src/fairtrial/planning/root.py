@@ -109,8 +109,6 @@ def _load(file: Path, shell: set[str]) -> None:
         if name and value is not None:
             if not re.match(r"[^=]*=\s*'", written):
                 value = "".join(part.resolve(os.environ) for part in parse_variables(value))
-            if secrets.looks_secret(name) and len(value) >= 8:
-                secrets.remember(value)
-            secrets.remember_password_in(value)
+            secrets.remember_variable(name, value, shortest=8)
             if name not in shell:
                 os.environb[name.encode()] = value.encode(errors="surrogateescape")

@@ -88,6 +88,13 @@ def commit_at(root: Path) -> str:
     return (_git(root, os.environ, ["rev-parse", "HEAD"]) or "").strip()
 
 
+@cache
+def refs_at(root: Path) -> dict[str, str]:
+    """The commit of each branch and tag, by its short name."""
+    lines = (_git(root, os.environ, ["for-each-ref", "--format=%(refname:short) %(objectname)"]) or "").splitlines()
+    return {name: commit for name, _, commit in (line.partition(" ") for line in lines)}
+
+
 def tracked_among(root: Path, paths: Sequence[str]) -> list[str]:
     """The paths are from the top of the repository."""
     patterns = [f":(top,literal){path}" for path in paths]

@@ -25,15 +25,15 @@ Use = Literal[
     "imported",  # After the project had loaded.
     "program",  # One was started, so reads may have gone unheard.
     "started",  # That program, by its name on PATH.
-    "commit",  # The project's, when that program was git.
+    "commit",  # The project's, when that program was git, and that of each branch or tag that it was given.
     "packages",  # Those of node_modules and other virtual environments, which such a program could load.
     "given",  # A file or a folder outside the project, which such a program or an extension may have read.
     "found",  # A file that was there.
     "filled",  # A file that they made there, or a log that they added to.
     "made",  # A folder.
     "moved",  # It was changed during the run, and not by the process.
-    "set up",  # An environment, whose files an experiment's setup changed.
-    "edited",  # An environment, whose files changed in some other way before it was built.
+    "built",  # A file or a part of an environment, as an experiment's setup left it.
+    "edited",  # An environment, whose files were edited before it was built.
 ]
 Sighting = tuple[Use, str, str]
 """With the file's name, and its digest at the time. A name in the project is a path from its root."""

@@ -56,6 +56,8 @@ def _regression_text(each: Regression) -> str:
     if each.on == PASS:
         return one_line(f"The pass rate got worse {place}: {each.base:.0%} → {each.head:.0%}.", 500)
     change = f"{words.amount(each.base)} → {words.amount(each.head)}"
+    if words.amount(each.base) == words.amount(each.head):
+        change = f"{each.base:.6g} → {each.head:.6g}"
     return one_line(f"The score {each.on} got worse {place}: {change}.", 500)
 
 

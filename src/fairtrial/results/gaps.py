@@ -1,11 +1,9 @@
 """What is lacking to say that nothing got worse between a base and a head."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from fairtrial.core.measures import PASS
 from fairtrial.core.text import plural
 from fairtrial.inference.estimates import FEWEST_TO_COMPARE
-from fairtrial.inference.fixed import compare_fixed
 from fairtrial.results.allowances import how_to_allow, is_allowed
 from fairtrial.results.comparisons import Arm, Pair, never_gives
 from fairtrial.results.gates import owed
@@ -16,9 +14,7 @@ from fairtrial.results.shapes import UNDECIDED, CellResult, Comparison, RunResul
 MOST_UNCOUNTED = 0.1
 """The share of a cell's attempts that the head may lack, or of an application suite's."""
 SUSPECT = 0.2
-"""The p of a fall that calls for the attempts which an early stop has saved."""
-LARGEST_FALL = 0.5
-"""Of the pass rate. Four or five cases that all broke are too few for a test, and are no green light either."""
+"""The p of a fall that calls for the attempts which an early stop or a small run has saved."""
 
 
 class Gaps:
@@ -116,21 +112,15 @@ class Gaps:
         base, head = overall.control_counts.counted, overall.variant_counts.counted
         falls = [each.p for each in (overall, *overall.scores) if _looks_worse(each)]
         is_a_gate = self._may_be_missing is not None
+        is_suspect = any(p is not None and p <= SUSPECT for p in falls)
         if falls and 0 < min(base, head) < FEWEST_TO_COMPARE and (is_a_gate or max(base, head) >= FEWEST_TO_COMPARE):
             size = f"the {'base' if base < head else 'head'} has {plural(min(base, head), 'attempt')}"
             self.found.append(f"The head looks worse, and {size}, too few for any test. Give both sides more --runs.")
-        elif is_a_gate and overall.means and (overall.lift or 0) < -LARGEST_FALL:
-            fall = f"The pass rate fell from {overall.means[0]:.0%} to {overall.means[1]:.0%}"
-            self.found.append(f"{fall}, in too few attempts to rule out chance. Give both sides more --runs.")
-        elif stopped_early and any(p is not None and p <= SUSPECT for p in falls):
+        elif stopped_early and is_suspect:
             self.found.append("The head looks worse, and until_decided left too few attempts to tell.")
-
-    def check_pass_rates(self, family: Mapping[str, Pair]) -> None:
-        """The correction for their scores must not turn a fall that would be shown into a green light."""
-        estimates = compare_fixed([pair.strata(pair.measure(PASS)) for pair in family.values()])
-        for where, estimate in zip(family, estimates, strict=True):
-            if estimate.direction < 0:
-                self.found.append(f"The pass rate looks much worse {where}. Give both sides more --runs.")
+        elif is_a_gate and is_suspect and 2 * min(base, head) <= max(base, head):
+            size = f"the {'base' if base < head else 'head'} has only {plural(min(base, head), 'attempt')}"
+            self.found.append(f"The head looks worse, and {size}. Give both sides the same --runs.")
 
 
 def _looks_worse(comparison: Comparison) -> bool:

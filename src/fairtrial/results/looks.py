@@ -26,7 +26,7 @@ class Looks:
     def __init__(self, group: StoredComparison, most: int, fewest: int) -> None:
         self.test = Sequential(most, len(group.variants), group.margin)
         self.rounds = 0
-        self._fewest = fewest
+        self._fewest, self._min_lift = fewest, group.min_lift
         self._measure = Measure.over(group.on, ())
         self._passes = None if group.on == PASS else Tally()
 
@@ -34,7 +34,16 @@ class Looks:
     def is_decided(self) -> bool:
         if not self.test.decided or self.rounds < self._fewest:
             return False
-        return self.test.direction == -self._measure.sign or not self._may_be_failing_more()
+        if self.test.direction == -self._measure.sign:
+            return True
+        return not self._may_be_failing_more() and not self._may_yet_reach_min_lift()
+
+    def _may_yet_reach_min_lift(self) -> bool:
+        if self._min_lift is None or self._min_lift <= 0:
+            return False
+        estimate, sign = self.test.estimate(), self._measure.sign
+        best = max(sign * end for end in estimate.interval or (0,))
+        return sign * (estimate.lift or 0) < self._min_lift <= best and not estimate.is_equivalent
 
     def _may_be_failing_more(self) -> bool:
         """A score may gain because the work is left undone. To stop now would leave that unproven."""

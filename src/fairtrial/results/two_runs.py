@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import Data
 from fairtrial.records.format import Attempt
+from fairtrial.results.collapses import collapses, fall_over_all, falls_hidden_by_scores
 from fairtrial.results.comparisons import Arm, Pair, compare_pairs, pooled
 from fairtrial.results.gaps import Gaps
 from fairtrial.results.gates import was_not_needed
@@ -137,9 +138,7 @@ def compare_matches(
     if not regressions and not gaps.found:
         gaps.check_size(overall, stopped_early)
         gaps.found += _hidden_by_uncounted(paired, labels)
-        if overall.scores and not gaps.found:
-            gaps.check_pass_rates({f"in {each.name} ({each.head.label})": each.pair for each in paired})
-            gaps.check_pass_rates({"over all evaluations": pooled(*labels, _pools(paired)[_ALL])})
+        gaps.found = gaps.found or _large_falls(paired, overall, is_a_gate=may_be_missing is not None)
     return RunComparison(
         schema_version=1,
         base=max(run.id for run in base),
@@ -202,6 +201,19 @@ def _pools(paired: Sequence[Paired]) -> dict[_Pool, list[Pair]]:
         if has_several_suites and (suite := each.match.suite):
             pools.setdefault(_Pool(f"cases of {suite}", suite), []).append(each.pair)
     return pools
+
+
+def _large_falls(paired: Sequence[Paired], overall: Comparison, is_a_gate: bool) -> list[str]:
+    """Each rule speaks only if those before it are silent, since they would name the same fall."""
+    cells = {f"in {each.name} ({each.head.label})": each.pair for each in paired}
+    rules = []
+    if is_a_gate or overall.scores:
+        whole = {"over all evaluations": pooled(overall.control, overall.variant, _pools(paired)[_ALL])}
+        if is_a_gate:
+            rules += [fall_over_all(overall), collapses(cells), collapses(whole)]
+        if overall.scores:
+            rules += [falls_hidden_by_scores(cells), falls_hidden_by_scores(whole)]
+    return next(filter(None, map(list, rules)), [])
 
 
 def _hidden_by_uncounted(paired: Sequence[Paired], labels: tuple[str, str]) -> list[str]:

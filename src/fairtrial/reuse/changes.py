@@ -15,6 +15,7 @@ from fairtrial.planning.plan import Cell
 from fairtrial.records.format import Attempt, StoredCell, StoredCode
 from fairtrial.records.record import Record
 from fairtrial.records.sittings import Sitting, read_sitting
+from fairtrial.reuse.built import inputs_as_built, is_file_as_built
 from fairtrial.reuse.code import CellCode
 from fairtrial.reuse.differences import Difference, Differences
 from fairtrial.reuse.present import Present
@@ -103,6 +104,12 @@ class Changes:
                 changes = [*changes, Change(name, "checking")]
         return changes
 
+    def but_for_builds(self, changes: Iterable[Change], cell: Cell, record: Record, number: int) -> list[Change]:
+        """Without those that the cell's own setup made in that sitting."""
+        sitting = self.sitting(record, number) if cell.setup else None
+        built = inputs_as_built(self._present, sitting, cell) if sitting else set()
+        return [change for change in changes if change.what not in built]
+
     def sitting(self, record: Record, number: int) -> Sitting | None:
         found = self._compared(record, number)
         return found and found[0]
@@ -123,7 +130,7 @@ class Changes:
 
     def _in_cell(self, cell: Cell, record: Record, old: StoredCell, sitting: int) -> Iterator[Change]:
         now, code = self._present.stored_cells[cell], self._present.code.of(cell)
-        settings = changed_settings(now, old, code.in_process)
+        settings = self.but_for_builds(changed_settings(now, old, code.in_process), cell, record, sitting)
         yield from settings
         if old.code is None:
             from fairtrial.reuse.format_1 import changed_files
@@ -143,8 +150,10 @@ class Changes:
         # A file is no news when the setting that was edited in it is named.
         if not any(change.voids_work and not change.is_of_the_machine for change in settings):
             yield from _in_agents_code(code.stored, old.code)
-        if code.on_host and differences:
-            yield from _as_changes(self._for_agent(cell, code, differences, record), "agent")
+        if code.on_host and compared:
+            for each in self._for_agent(cell, code, compared[1], record):
+                if not is_file_as_built(self._present, compared[0], cell, each.what):
+                    yield Change(each.what, "agent", each)
         yield from self._in_checking(cell, code, old.code, differences)
 
     def _for_agent(self, cell: Cell, code: CellCode, differences: Differences, record: Record) -> Iterator[Difference]:

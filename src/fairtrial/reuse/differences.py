@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from fairtrial.core.answers import is_within
 from fairtrial.core.trees import digest
-from fairtrial.records.origins import commit_at
+from fairtrial.records.origins import commit_at, refs_at
 from fairtrial.records.sittings import Module, Sitting, Use
 from fairtrial.reuse.files import EMPTY, INSTALLED, LINK, MISSING, OUTPUT, TOO_MANY
 from fairtrial.reuse.looks import Aspect, fact_of, label_of, split_aspect
@@ -133,8 +133,9 @@ class Differences:
             program = own_program(os.path.join(self._files.root, name) if "/" in name else name)
             if digests != {self._present.watch.program_digest(program or "")}:
                 yield Difference(f"the program {name}")
-        if any(commits != {commit_at(self._files.root)} for commits in self._sitting.seen("commit").values()):
-            yield Difference("the git commit")
+        for name, commits in self._sitting.seen("commit").items():
+            if commits != {refs_at(self._files.root).get(name) if name else commit_at(self._files.root)}:
+                yield Difference(f"the commit of {name}" if name else "the git commit")
         if any(digests != {self._present.programs_packages} for digests in self._sitting.seen("packages").values()):
             yield Difference("node_modules or a virtual environment", is_sure=False)
 

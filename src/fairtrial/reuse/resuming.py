@@ -50,7 +50,7 @@ def _of_cell(present: Present, cell: Cell, record: Record, changes: Changes, rec
     now, (_, old) = present.stored_cells[cell], record.place_of(cell.first)
     if old.code is None:
         migrate_agent_digest(old, now, cell, present.plan.root)
-    yield from _in_plan(now, old)
+    yield from changes.but_for_builds(_in_plan(now, old), cell, record, number=1)
     has_same_values = old.code is None or now.code is None or now.code.values == old.code.values
     for change in changes.of_cell(cell, record, old, sitting=1):
         # The process matters only to attempts that count. So a run that got nowhere can be mended and resumed.

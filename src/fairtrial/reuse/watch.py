@@ -6,6 +6,7 @@ the inputs that lie outside the project.
 
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,11 +17,11 @@ from typing import TYPE_CHECKING, Any
 
 from fairtrial.authoring.ledger import current_ledger
 from fairtrial.core.answers import is_within
-from fairtrial.core.audits import OTHER_FILES, UPLOAD, listen, on_behalf_of
+from fairtrial.core.audits import EDITED, UPLOAD, listen, on_behalf_of
 from fairtrial.core.callers import OURS, STDLIB, is_installed, is_users
 from fairtrial.core.trees import digest
 from fairtrial.planning import importing
-from fairtrial.records.origins import commit_at
+from fairtrial.records.origins import commit_at, refs_at
 from fairtrial.records.sittings import Sighting, Use
 from fairtrial.reuse.askers import asker_of, files_from, frames_from, is_searching, top_of_an_eval_file
 from fairtrial.reuse.files import INSTALLED, MISSING, Files
@@ -48,7 +49,7 @@ _EVENTS = (
     "os.mkdir",
     "sqlite3.connect",
     UPLOAD,
-    OTHER_FILES,
+    EDITED,
     *_SPAWNS,
 )
 _LOADERS = (f"{OURS}authoring/cases.py", f"{OURS}sandboxes/environment.py")
@@ -101,8 +102,8 @@ class Watch:
     def hear(self, event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
         if event == UPLOAD:
             return self._note_upload(str(arguments[0]))
-        if event == OTHER_FILES:
-            return self.note("set up" if arguments[1] else "edited", arguments[0])
+        if event == EDITED:
+            return self.note("edited", arguments[0])
         if event == "import" and arguments[1] is None:
             # Only an extension module comes with its file. Any other is opened.
             return
@@ -243,6 +244,9 @@ class Watch:
         self._note_started(programs)
         if "git" in started.words[:3]:
             self.note("commit", "", commit_at(self.files.root))
+            refs = refs_at(self.files.root)
+            for name in refs.keys() & re.split(r"[\s:~^@]|\.{2,}", " ".join(started.words)):
+                self.note("commit", name, refs[name])
 
     def note_agent_on_host(self, command: list[str]) -> None:
         self._note_unheard_reads()

@@ -10,6 +10,7 @@ from fairtrial.planning.plan import Cell, Job
 from fairtrial.planning.readiness import check_settings, machine_problem
 from fairtrial.records.format import Attempt
 from fairtrial.reuse.actions import Work
+from fairtrial.reuse.built import needs_building
 from fairtrial.reuse.present import Present
 from fairtrial.reuse.redrawing import REDRAWN, to_redraw
 from fairtrial.reuse.refusals import Refusal
@@ -36,7 +37,9 @@ class Regrading:
     def _may_see_setup(self, cell: Cell) -> bool:
         code = self._present.code.of(cell)
         for work in (work for number in cell.numbers for work in self._left.get(number, ())):
-            if code.body.is_open or code.judge.is_open or work.sitting is None or work.sitting.seen("set up"):
+            if code.body.is_open or code.judge.is_open or work.sitting is None:
+                return True
+            if needs_building(self._present, work.sitting, cell):
                 return True
             if any(map(work.sitting.may_have_written, work.attempt.used_files or ())):
                 return True

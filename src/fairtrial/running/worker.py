@@ -105,6 +105,8 @@ class Worker:
 
     def _follow_setup(self, set_up: messages.SetUp) -> None:
         unpack(set_up.project, self._watch.files.root)
+        for cell in self._plan.cells:
+            cell.environment.read_rules()
         if self._before_setups:
             self._before_setups.restore()
         for name, value in set_up.variables.items():

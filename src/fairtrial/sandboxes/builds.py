@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from fairtrial.core import answers
-from fairtrial.core.audits import OTHER_FILES
+from fairtrial.core.audits import EDITED
 from fairtrial.core.errors import InfraError
 from fairtrial.core.secrets import Secret
 from fairtrial.core.text import clip
@@ -84,8 +84,8 @@ async def _contents_to_build(environment: Environment, is_after_setup: bool) -> 
     if not is_after_setup and folder_for(planned.digest).exists():
         return planned
     current = await asyncio.to_thread(current_contents, environment)
-    if current.digest != planned.digest:
-        sys.audit(OTHER_FILES, environment.name, is_after_setup)
+    if current.digest != planned.digest and not is_after_setup:
+        sys.audit(EDITED, environment.name)
     return current
 
 

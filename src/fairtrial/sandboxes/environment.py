@@ -61,6 +61,7 @@ class Environment:
         self.files: dict[str, FileSource] = {}
         self.setup: tuple[str, ...] = ()
         self.env: dict[str, str | Secret] = {}
+        self.rule_sources: tuple[str | Path, ...] = ()
         self.rules = ""
         self.skills: dict[str, Path] = {}
         self.mcp: dict[str, McpServer] = {}
@@ -71,6 +72,10 @@ class Environment:
         extended = copy.copy(self)
         extended._add(name, parts)
         return extended
+
+    def read_rules(self) -> None:
+        """Again after an experiment's setup, which may have rewritten their files."""
+        self.rules = _joined(self.rule_sources)
 
     def __repr__(self) -> str:
         return f"Environment({self.name!r})"
@@ -85,7 +90,9 @@ class Environment:
         self.files = {dest: source for dest, source in self.files.items() if dest not in files} | files
         self.setup += strings("setup", parts.get("setup", ()))
         self.env = self.env | variables(parts.get("env", {}))
-        self.rules = "\n\n".join(filter(None, [self.rules, _rules(parts.get("rules", ""))]))
+        rules = _rules(parts.get("rules", ""))
+        self.rule_sources += (rules,)
+        self.rules = _joined([self.rules, rules])
         self.skills = self.skills | _skills(parts.get("skills", ()))
         servers = _mapping("mcp", parts.get("mcp", {}))
         self.mcp = self.mcp | {key: _server(key, value) for key, value in servers.items()}
@@ -145,12 +152,17 @@ def _files(value: object) -> dict[str, FileSource]:
     return files
 
 
-def _rules(value: object) -> str:
+def _rules(value: object) -> str | Path:
     if isinstance(value, Path):
-        return _existing(value, "rules file").read_text(encoding="utf-8-sig")
+        return _existing(value, "rules file")
     if not isinstance(value, str):
         raise UsageError(f"rules must be text or a Path, not {type(value).__name__}.")
     return value
+
+
+def _joined(rules: Sequence[str | Path]) -> str:
+    texts = (each.read_text(encoding="utf-8-sig") if isinstance(each, Path) else each for each in rules)
+    return "\n\n".join(filter(None, texts))
 
 
 def _skills(value: object) -> dict[str, Path]:
