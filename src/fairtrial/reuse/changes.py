@@ -152,7 +152,8 @@ class Changes:
             yield from _in_agents_code(code.stored, old.code)
         if code.on_host and compared:
             for each in self._for_agent(cell, code, compared[1], record):
-                if not is_file_as_built(self._present, compared[0], cell, each.what):
+                # One that was loaded or read before the setup had its old content then.
+                if each.kind != "unread" or not is_file_as_built(self._present, compared[0], cell, each.what):
                     yield Change(each.what, "agent", each)
         yield from self._in_checking(cell, code, old.code, differences)
 
