@@ -1,11 +1,9 @@
 """The commit and the branch that a project is at, as git and the CI service tell them."""
 
 import os
-import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,10 +12,9 @@ from msgspec.structs import replace
 from fairtrial.core.text import clip
 from fairtrial.core.trees import file_digest
 from fairtrial.records.format import Origin
+from fairtrial.records.repository import ask_git, top_of_repository
 
-GIT_SECONDS = 20
 MOST_PATHS = 200
-MOST_COMMITS = 10_000
 _LARGEST_TO_HASH = 4 * 2**20
 _STATUS = [
     "status",
@@ -28,8 +25,6 @@ _STATUS = [
     "--untracked-files=normal",
     "--no-renames",
 ]
-# A git hook sets these, to paths that hold only in its own working folder.
-_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 class _Job(NamedTuple):
@@ -66,12 +61,8 @@ class OriginLookup:
         return None
 
     def _ask_git(self, top: Path) -> None:
-        if found := _read_status(_git(self._root, self._variables, _STATUS) or ""):
+        if found := _read_status(ask_git(self._root, self._variables, _STATUS) or ""):
             self._from_git = replace(found, digests={path: _digest_of(top / path) for path in found.modified})
-
-
-def top_of_repository(root: Path) -> Path | None:
-    return next((folder for folder in (root, *root.parents) if os.path.exists(folder / ".git")), None)
 
 
 def _digest_of(file: Path) -> str:
@@ -80,81 +71,6 @@ def _digest_of(file: Path) -> str:
             facts = file.stat()
             return file_digest(str(file)) if facts.st_size <= _LARGEST_TO_HASH else str(facts.st_mtime_ns)
     return "no file"
-
-
-@cache
-def commit_at(root: Path) -> str:
-    """Empty when there is none."""
-    return (_git(root, os.environ, ["rev-parse", "HEAD"]) or "").strip()
-
-
-@cache
-def refs_at(root: Path) -> dict[str, str]:
-    """The commit of each branch and tag, by its short name."""
-    lines = (_git(root, os.environ, ["for-each-ref", "--format=%(refname:short) %(objectname)"]) or "").splitlines()
-    return {name: commit for name, _, commit in (line.partition(" ") for line in lines)}
-
-
-def tracked_among(root: Path, paths: Sequence[str]) -> list[str]:
-    """The paths are from the top of the repository."""
-    patterns = [f":(top,literal){path}" for path in paths]
-    found = _git(root, os.environ, ["ls-files", "-z", "--full-name", "--", *patterns]) if patterns else None
-    return list(filter(None, (found or "").split("\0")))
-
-
-def known_history(root: Path, branch: str) -> list[str]:
-    """The commits of the branch and of HEAD, as far as this clone has them. None comes after its parent."""
-    tips = [*_tips(branch), "HEAD"]
-    arguments = ["rev-list", "--date-order", f"--max-count={MOST_COMMITS}", "--ignore-missing", *tips, "--"]
-    return (_git(root, os.environ, arguments) or "").split()
-
-
-def head_contains(root: Path, commit: str) -> bool | None:
-    """None when git cannot tell, as in a shallow clone that does not show it."""
-    is_shown = _git(root, os.environ, ["merge-base", "--is-ancestor", "--", commit, "HEAD"]) is not None
-    if is_shown or commit in parents_of_head(root):
-        return True
-    return False if _git(root, os.environ, ["rev-parse", "--is-shallow-repository"]) == "false\n" else None
-
-
-def fork_point(root: Path, branch: str) -> str:
-    """The newest commit of the branch that HEAD contains. Empty when this clone does not show it."""
-    tips = (_git(root, os.environ, ["rev-list", "--no-walk", "--ignore-missing", *_tips(branch), "--"]) or "").split()
-    return (_git(root, os.environ, ["merge-base", "HEAD", *tips]) or "").strip() if tips else ""
-
-
-def target_of_githubs_merge(root: Path) -> str:
-    """A pull request's job there checks out a merge commit of its own making. Empty for any other."""
-    if not os.environ.get("GITHUB_REF", "").endswith("/merge") or os.environ.get("GITHUB_SHA") != commit_at(root):
-        return ""
-    parents = parents_of_head(root)
-    return parents[0] if len(parents) == 2 else ""
-
-
-def _tips(branch: str) -> list[str]:
-    return [f"refs/{place}/{branch}" for place in ("heads", "remotes/origin", "remotes/upstream")]
-
-
-def parents_of_head(root: Path) -> list[str]:
-    """From the commit's own text, since a shallow clone hides them from everything else."""
-    headers, _, _ = (_git(root, os.environ, ["cat-file", "commit", "HEAD"]) or "").partition("\n\n")
-    return [line.removeprefix("parent ") for line in headers.split("\n") if line.startswith("parent ")]
-
-
-def _git(root: Path, variables: Mapping[str, str], arguments: Sequence[str]) -> str | None:
-    try:
-        return subprocess.run(
-            ["git", "--no-optional-locks", *arguments],
-            cwd=root,
-            env={name: value for name, value in variables.items() if name not in _HOOK_VARIABLES},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            timeout=GIT_SECONDS,
-            check=True,
-        ).stdout
-    except (OSError, subprocess.SubprocessError):
-        return None
 
 
 def _read_status(output: str) -> Origin | None:

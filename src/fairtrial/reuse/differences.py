@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from fairtrial.core.answers import is_within
 from fairtrial.core.trees import digest
-from fairtrial.records.origins import commit_at, refs_at
+from fairtrial.records.repository import commit_at, refs_at
 from fairtrial.records.sittings import Module, Sitting, Use
 from fairtrial.reuse.files import EMPTY, INSTALLED, LINK, MISSING, OUTPUT, TOO_MANY
 from fairtrial.reuse.looks import Aspect, fact_of, label_of, split_aspect

@@ -21,7 +21,7 @@ from fairtrial.core.audits import EDITED, UPLOAD, listen, on_behalf_of
 from fairtrial.core.callers import OURS, STDLIB, is_installed, is_users
 from fairtrial.core.trees import digest
 from fairtrial.planning import importing
-from fairtrial.records.origins import commit_at, refs_at
+from fairtrial.records.repository import commit_at, refs_at
 from fairtrial.records.sittings import Sighting, Use
 from fairtrial.reuse.askers import asker_of, files_from, frames_from, is_searching, top_of_an_eval_file
 from fairtrial.reuse.files import INSTALLED, MISSING, Files

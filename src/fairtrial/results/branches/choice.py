@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fairtrial.core.errors import UsageError, did_you_mean
 from fairtrial.core.text import listed
 from fairtrial.records.format import Origin
-from fairtrial.records.origins import top_of_repository, tracked_among
+from fairtrial.records.repository import top_of_repository, tracked_among
 from fairtrial.results.branches.expected import expectation_of
 from fairtrial.results.branches.gaps import gaps_between
 from fairtrial.results.branches.parts import Source, match_parts, newest_sources

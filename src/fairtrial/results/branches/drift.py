@@ -5,8 +5,8 @@ from pathlib import Path
 
 from fairtrial.core.text import listed
 from fairtrial.records.format import Origin
-from fairtrial.records.origins import fork_point, head_contains, target_of_githubs_merge, top_of_repository
 from fairtrial.records.record import Record
+from fairtrial.records.repository import fork_point, head_contains, target_of_githubs_merge, top_of_repository
 
 
 def drift_of_base(root: Path, here: Origin, branch: str, base: Sequence[Record], looks_worse: bool) -> Iterator[str]:

@@ -11,7 +11,8 @@ import msgspec
 
 from fairtrial.core.errors import UsageError
 from fairtrial.records.format import Origin
-from fairtrial.records.origins import OriginLookup, known_history, parents_of_head, tracked_among
+from fairtrial.records.origins import OriginLookup
+from fairtrial.records.repository import known_history, parents_of_head, tracked_among
 from fairtrial.results.index import read_index
 from fairtrial.results.outlines import Outline
 
