@@ -68,3 +68,14 @@ def test_the_tail_of_a_shortened_key_is_masked_and_a_placeholder_is_not(project)
     assert "...[masked]" in result.out
     assert not project.files_holding("3c4b5a69788796")
     assert project.files_holding("password conversation")
+
+
+@pytest.mark.parametrize("name", ["COSMOS_PRIMARY_KEY", "PAGERDUTY_ROUTING_KEY", "S3_KEY"])
+def test_a_real_key_under_a_name_that_data_has_too_is_masked(project, name):
+    project.evals(f"""
+        @evaluate("it", agent=function(lambda prompt: os.environ["{name}"]))
+        async def _(c):
+            assert await c.send("q")
+    """)
+    project.run("run", env={name: KEY}, code=0)
+    assert not project.files_holding(KEY)

@@ -21,6 +21,7 @@ SHORTEST_TORN = 12
 ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)", re.I)
 _KEY_OF_DATA = re.compile(r"(^|_)(CACHE|PARTITION|PRIMARY|PROJECT|ROUTING|S3|SORT)_KEY$", re.I)
+_WORD_OR_YEAR = re.compile(r"[a-z]{0,15}|[A-Z]{1,15}|\d{1,4}")
 _PLACEHOLDERS = frozenset({"changeme", "development", "localhost", "password", "placeholder", "postgres", "production"})
 """To mask such a word would hide nothing, and change what a judge reads."""
 _AFTER_A_CUT = re.compile(r"(?<=\.\.\.)[\w+/=-]{8,200}")
@@ -87,10 +88,15 @@ def remember_environment() -> None:
 
 
 def remember_variable(name: str, value: str, shortest: int = 12) -> None:
-    is_ordinary = value.lower() in _PLACEHOLDERS or _KEY_OF_DATA.search(name) or _is_a_path(value)
-    if looks_secret(name) and len(value) >= shortest and not is_ordinary:
+    if looks_secret(name) and len(value) >= shortest and not _is_ordinary(name, value):
         remember(value)
     remember_password_in(value)
+
+
+def _is_ordinary(name: str, value: str) -> bool:
+    """A PRIMARY_KEY may name a column or open a database, so its value decides."""
+    names_data = _KEY_OF_DATA.search(name) and all(map(_WORD_OR_YEAR.fullmatch, re.split(r"[\W_]+", value)))
+    return bool(names_data) or value.lower() in _PLACEHOLDERS or _is_a_path(value)
 
 
 def _is_a_path(value: str) -> bool:
