@@ -63,6 +63,8 @@ def is_env_file(name: str) -> bool:
 
 def remember(value: str) -> None:
     """Mask this value from now on, also where it is escaped or encoded."""
+    if value in _known:
+        return
     with _remembering:
         for spelling in spellings_of(value) - _known:
             _known.add(spelling)

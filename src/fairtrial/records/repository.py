@@ -19,28 +19,28 @@ def top_of_repository(root: Path) -> Path | None:
 @cache
 def commit_at(root: Path) -> str:
     """Empty when there is none."""
-    return (ask_git(root, os.environ, ["rev-parse", "HEAD"]) or "").strip()
+    return _answer(root, "rev-parse", "HEAD").strip()
 
 
 @cache
 def refs_at(root: Path) -> dict[str, str]:
     """The commit of each branch and tag, by its short name."""
-    lines = (ask_git(root, os.environ, ["for-each-ref", "--format=%(refname:short) %(objectname)"]) or "").splitlines()
+    lines = _answer(root, "for-each-ref", "--format=%(refname:short) %(objectname)").splitlines()
     return {name: commit for name, _, commit in (line.partition(" ") for line in lines)}
 
 
 def tracked_among(root: Path, paths: Sequence[str]) -> list[str]:
     """The paths are from the top of the repository."""
     patterns = [f":(top,literal){path}" for path in paths]
-    found = ask_git(root, os.environ, ["ls-files", "-z", "--full-name", "--", *patterns]) if patterns else None
-    return list(filter(None, (found or "").split("\0")))
+    found = _answer(root, "ls-files", "-z", "--full-name", "--", *patterns) if patterns else ""
+    return list(filter(None, found.split("\0")))
 
 
 def known_history(root: Path, branch: str) -> list[str]:
     """The commits of the branch and of HEAD, as far as this clone has them. None comes after its parent."""
     tips = [*_tips(branch), "HEAD"]
     arguments = ["rev-list", "--date-order", f"--max-count={MOST_COMMITS}", "--ignore-missing", *tips, "--"]
-    return (ask_git(root, os.environ, arguments) or "").split()
+    return _answer(root, *arguments).split()
 
 
 def head_contains(root: Path, commit: str) -> bool | None:
@@ -48,15 +48,13 @@ def head_contains(root: Path, commit: str) -> bool | None:
     is_shown = ask_git(root, os.environ, ["merge-base", "--is-ancestor", "--", commit, "HEAD"]) is not None
     if is_shown or commit in parents_of_head(root):
         return True
-    return False if ask_git(root, os.environ, ["rev-parse", "--is-shallow-repository"]) == "false\n" else None
+    return False if _answer(root, "rev-parse", "--is-shallow-repository") == "false\n" else None
 
 
 def fork_point(root: Path, branch: str) -> str:
     """The newest commit of the branch that HEAD contains. Empty when this clone does not show it."""
-    tips = (
-        ask_git(root, os.environ, ["rev-list", "--no-walk", "--ignore-missing", *_tips(branch), "--"]) or ""
-    ).split()
-    return (ask_git(root, os.environ, ["merge-base", "HEAD", *tips]) or "").strip() if tips else ""
+    tips = _answer(root, "rev-list", "--no-walk", "--ignore-missing", *_tips(branch), "--").split()
+    return _answer(root, "merge-base", "HEAD", *tips).strip() if tips else ""
 
 
 def target_of_githubs_merge(root: Path) -> str:
@@ -73,8 +71,13 @@ def _tips(branch: str) -> list[str]:
 
 def parents_of_head(root: Path) -> list[str]:
     """From the commit's own text, since a shallow clone hides them from everything else."""
-    headers, _, _ = (ask_git(root, os.environ, ["cat-file", "commit", "HEAD"]) or "").partition("\n\n")
+    headers, _, _ = _answer(root, "cat-file", "commit", "HEAD").partition("\n\n")
     return [line.removeprefix("parent ") for line in headers.split("\n") if line.startswith("parent ")]
+
+
+def _answer(root: Path, *arguments: str) -> str:
+    """Empty when git fails."""
+    return ask_git(root, os.environ, arguments) or ""
 
 
 def ask_git(root: Path, variables: Mapping[str, str], arguments: Sequence[str]) -> str | None:

@@ -9,6 +9,7 @@ from fairtrial.core.text import plural
 from fairtrial.planning.plan import Cell, Job
 from fairtrial.planning.readiness import check_settings, machine_problem
 from fairtrial.records.format import Attempt
+from fairtrial.records.sittings import Sitting
 from fairtrial.reuse.actions import Work
 from fairtrial.reuse.built import needs_building
 from fairtrial.reuse.present import Present
@@ -36,14 +37,16 @@ class Regrading:
 
     def _may_see_setup(self, cell: Cell) -> bool:
         code = self._present.code.of(cell)
-        for work in (work for number in cell.numbers for work in self._left.get(number, ())):
-            if code.body.is_open or code.judge.is_open or work.sitting is None:
-                return True
-            if needs_building(self._present, work.sitting, cell):
-                return True
-            if any(map(work.sitting.may_have_written, work.attempt.used_files or ())):
-                return True
-        return False
+        works = [work for number in cell.numbers for work in self._left.get(number, ())]
+        if works and (code.body.is_open or code.judge.is_open):
+            return True
+        used: dict[Sitting | None, set[str]] = {}
+        for work in works:
+            used.setdefault(work.sitting, set()).update(work.attempt.used_files or ())
+        return any(
+            sitting is None or needs_building(self._present, sitting, cell) or any(map(sitting.may_have_written, files))
+            for sitting, files in used.items()
+        )
 
     async def run(self, note: Callable[[str], None]) -> None:
         executor = LocalExecutor(self._plan, note)
