@@ -16,6 +16,7 @@ HERE = Path(__file__).parent
 BIN = Path(sys.executable).parent
 CACHE = Path.home() / ".cache" / "fairtrial-benchmarks"
 PEERS = {"inspect-ai": "0.3.299", "pydantic-evals": "2.85.0"}
+PROMPTFOO = "0.126.0"
 ROUNDS = 3
 # For the tests' scripted model.
 sys.path.insert(0, str(HERE.parent / "tests"))
@@ -74,11 +75,23 @@ def install_peers() -> None:
         subprocess.run([BIN / "uv", "venv", "-q", "--allow-existing", "--python", sys.executable, folder], check=True)
         install = [BIN / "uv", "pip", "install", "-q", "--compile-bytecode", "--python", folder, f"{name}=={version}"]
         subprocess.run(install, check=True)
+    if not promptfoo().exists():
+        npm = ["npm", "install", "--silent", "--no-audit", "--no-fund", "--prefix", CACHE / f"promptfoo-{PROMPTFOO}"]
+        subprocess.run([*npm, f"promptfoo@{PROMPTFOO}"], env=os.environ | {"PATH": path_with_new_node()}, check=True)
 
 
-def project(parent: Path, workload: str | None = None) -> Path:
+def promptfoo() -> Path:
+    return CACHE / f"promptfoo-{PROMPTFOO}" / "node_modules" / ".bin" / "promptfoo"
+
+
+def path_with_new_node() -> str:
+    """promptfoo needs Node 22. scripts/setup-system puts one there when the machine's is older."""
+    return os.pathsep.join([str(Path.home() / ".cache/fairtrial-tests/node22/bin"), os.environ["PATH"]])
+
+
+def project(parent: Path, workload: str | None = None, language: str = "py") -> Path:
     folder = Path(tempfile.mkdtemp(dir=parent))
     (folder / "evals").mkdir()
     if workload:
-        shutil.copy(HERE / "workloads" / f"{workload}.eval.py", folder / "evals")
+        shutil.copy(HERE / "workloads" / f"{workload}.eval.{language}", folder / "evals")
     return folder

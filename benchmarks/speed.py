@@ -1,4 +1,4 @@
-"""fairtrial against its targets, and against inspect-ai and pydantic-evals on the same work.
+"""fairtrial against its targets, and against inspect-ai, pydantic-evals and promptfoo on the same work.
 
 Run it with scripts/benchmark. Names on the command line choose some of the benchmarks.
 """
@@ -15,6 +15,7 @@ from pathlib import Path
 from diffs import diff, edits, turns
 from limited import limited
 from measuring import BIN, CACHE, HERE, Command, Row, install_peers, medians, peer_bin, project
+from typescript import typescript
 
 FAIRTRIAL = BIN / "fairtrial"
 
@@ -194,6 +195,7 @@ BENCHMARKS = {
     each.__name__: each
     for each in (
         trivial,
+        typescript,
         sandboxed,
         concurrent,
         startup,
@@ -219,6 +221,9 @@ def main(names: list[str]) -> int:
             install_peers()
             env = os.environ | {"FAIRTRIAL_CACHE_DIR": str(CACHE / "cache")}
             subprocess.run([FAIRTRIAL, "-C", project(Path(scratch), "claude"), "prepare"], env=env, check=True)
+            # It installs the loader of TypeScript.
+            in_typescript = [FAIRTRIAL, "-C", project(Path(scratch), "trivial", "ts"), "prepare"]
+            subprocess.run(in_typescript, env=env | {"COUNT": "1"}, check=True)
             subprocess.run(
                 [sys.executable, "-m", "compileall", "-q", HERE.parent / "src", sys.prefix + "/lib"],
                 stdout=subprocess.DEVNULL,

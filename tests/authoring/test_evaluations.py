@@ -118,12 +118,10 @@ def test_a_mistake_is_exit_2_with_its_place(project, source, message):
     assert not project.runs
 
 
-def test_no_agent_no_project_and_typescript_are_each_named(project):
+def test_no_agent_and_no_project_are_each_named(project):
     assert "fairtrial init" in project.run("run", code=2).err
     project.evals(f"@evaluate('a')\n{BODY}")
     assert "has no agent" in project.run("run", code=2).err
-    project.write("evals/deep/b.eval.ts", "")
-    assert "evals/deep/b.eval.ts: this kind of eval file is not supported" in project.run("run", code=2).err
 
 
 def test_imports_and_paths_work_from_anywhere(boxed):

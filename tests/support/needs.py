@@ -83,3 +83,8 @@ def node_modules(*packages):
         "-".join(["npm", *packages]), lambda draft: subprocess.run([*install, "--prefix", draft], check=True)
     )
     return folder / "node_modules"
+
+
+def dev_node_modules():
+    folder = REPO / "node_modules"
+    return folder if (folder / "zod").exists() else missing("The npm packages are not installed; scripts/test does it")

@@ -10,7 +10,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.needs import REPO, TEST_CACHE
+from support.needs import REPO, TEST_CACHE, dev_node_modules
 
 COMMAND = str(Path(sys.executable).with_name("fairtrial"))
 # Only what installers need passes through, so no key or model setting of this machine reaches a test.
@@ -37,6 +37,19 @@ async def echo(prompt):
 def note(line, name="ledger"):
     with open(name, "a") as file:
         print(line, file=file)
+
+"""
+TS_IMPORTS = """\
+import assert from 'node:assert/strict'
+import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { setTimeout as sleep } from 'node:timers/promises'
+import {
+  Case, Compare, InfraError, Overlay, Reply, Suite, ToolCall, command, createEvals, defineConfig, defineEnvironment,
+  defineExperiment, evaluate, expect, fn, group, host, loadCases, noop, path, reference, resume, say, secret,
+} from 'fairtrial'
+
+async function echo(prompt: string) { return prompt }
+function note(line: unknown, name = 'ledger') { appendFileSync(name, `${line}\\n`) }
 
 """
 
@@ -108,14 +121,21 @@ class Project:
         return path
 
     def source(self, name, text):
-        """Write a Python file that starts with the usual imports."""
-        return self.write(name, IMPORTS + textwrap.dedent(text).lstrip("\n"))
+        """Write a Python or TypeScript file that starts with the usual imports."""
+        return self.write(name, (IMPORTS if name.endswith(".py") else TS_IMPORTS) + textwrap.dedent(text).lstrip("\n"))
 
     def config(self, options, before=""):
         return self.source("fairtrial.config.py", f"{textwrap.dedent(before)}\nconfig = Config({options})\n")
 
     def evals(self, text, name="a"):
         return self.source(f"evals/{name}.eval.py", text)
+
+    def ts_evals(self, text, name="a"):
+        return self.source(f"evals/{name}.eval.ts", text)
+
+    def link_node_modules(self):
+        """The packages in the repository's package.json, such as zod and the AI SDK."""
+        (self.root / "node_modules").symlink_to(dev_node_modules())
 
     def edit(self, name, old, new):
         path = self.root / name

@@ -8,7 +8,7 @@ from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.own_clients import STRAY, current_turn, strays, watch_own_clients
 from fairtrial.agents.replies import as_reply
-from fairtrial.core.calling import accepts, call, name_of
+from fairtrial.core.calling import accepts, call, is_async, name_of
 from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import Reply, Turn, Usage
 
@@ -52,7 +52,7 @@ class Function(Agent):
         self.id = id or name_of(fn)
         self._version = version
         self.may_ask_for_model = self._wants_context = _wants_context(fn)
-        self._is_async = inspect.iscoroutinefunction(fn)
+        self._is_async = is_async(fn)
         self._keeps_connection = False
         watch_own_clients()
 

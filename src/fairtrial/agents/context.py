@@ -34,7 +34,7 @@ class Signal(msgspec.Struct, eq=False):
     watched: bool = False
     """Whether the agent has ever asked, and so may want a moment to stop by itself."""
     _set: bool = False
-    _waiters: list[threading.Event] = []
+    _listeners: list[Callable[[], object]] = []
 
     def is_set(self) -> bool:
         self.watched = True
@@ -42,17 +42,23 @@ class Signal(msgspec.Struct, eq=False):
 
     def set(self) -> None:
         self._set = True
-        for waiter in self._waiters:
-            waiter.set()
+        for listener in self._listeners:
+            listener()
+
+    def listen(self, listener: Callable[[], object]) -> None:
+        """It may be called from any thread, or from a signal handler."""
+        self._listeners.append(listener)
+        if self.is_set():
+            listener()
 
     def wait(self, timeout: float | None = None) -> bool:
         """Block a synchronous agent until the signal or the timeout, and say whether it is set."""
         waiter = threading.Event()
-        self._waiters.append(waiter)
+        self.listen(waiter.set)
         try:
-            return self.is_set() or waiter.wait(timeout)
+            return waiter.wait(timeout)
         finally:
-            self._waiters.remove(waiter)
+            self._listeners.remove(waiter.set)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ _ANTHROPIC_CACHE = ("cache_read_input_tokens", "cache_creation_input_tokens", "c
 _CHAT_SIGNS = ("prompt_tokens_details", "completion_tokens_details", "prompt_cache_hit_tokens", *_ANTHROPIC_CACHE)
 _ANTHROPIC_SIGNS = ("cache_creation", "server_tool_use", "iterations", *_ANTHROPIC_CACHE)
 _PYDANTIC_AI_SIGNS = ("details", "requests", "input_audio_tokens", "output_reasoning_tokens")
+_AI_SDK_DETAILS = ("no_cache_tokens", "cache_read_tokens", "cache_write_tokens", "text_tokens", "reasoning_tokens")
 _EXPECTED = f"usage has {', '.join(_BUCKETS)}, usd and model, or is a provider's own usage object"
 
 
@@ -62,6 +63,8 @@ def _parts(counts: Counts) -> list[tuple[Usage, dict[str, int]]]:
     if _has(counts, "input_tokens", "output_tokens"):
         if _has(counts, "input_tokens_details", "output_tokens_details") and not _has(counts, *_ANTHROPIC_SIGNS):
             return [(_responses(counts), {})]
+        if _is_ai_sdks(counts):
+            return [(_ai_sdk(counts), {})]
         if _has(counts, "input_token_details", "output_token_details"):
             return [_langchain(counts)]
         if _has(counts, *_ANTHROPIC_SIGNS):
@@ -138,6 +141,25 @@ def _langchain(counts: Counts) -> tuple[Usage, dict[str, int]]:
         reasoning=detail("output", "reasoning"),
     )
     return usage, {"cache_write_1h_tokens": for_an_hour}
+
+
+def _is_ai_sdks(counts: Counts) -> bool:
+    """Its details have the same names as LangChain's, and other fields."""
+    details = [
+        snake_cased(counts.get(f"{side}_token_details", {}), "mapping of details") for side in ("input", "output")
+    ]
+    return "cached_input_tokens" in counts or any(_has(each, *_AI_SDK_DETAILS) for each in details)
+
+
+def _ai_sdk(counts: Counts) -> Usage:
+    """Vercel's AI SDK."""
+    return from_totals(
+        input=_count(counts, "input_tokens"),
+        output=_count(counts, "output_tokens"),
+        cache_read=_count(counts, "input_token_details.cache_read_tokens", "cached_input_tokens"),
+        cache_write=_count(counts, "input_token_details.cache_write_tokens"),
+        reasoning=_count(counts, "output_token_details.reasoning_tokens", "reasoning_tokens"),
+    )
 
 
 def _pydantic_ai(counts: Counts) -> tuple[Usage, dict[str, int]]:

@@ -1,6 +1,5 @@
 """The matchers of what an agent did: its commands, its tool calls and the skills that it used."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 
 from fairtrial.authoring.equality import Likeness, of_fields
 from fairtrial.authoring.findings import Finding, Mistake, Pattern, checked_pattern, is_found, listed, short, turns_of
+from fairtrial.authoring.foreign_checks import REGEXES
 from fairtrial.authoring.kinds import opened
 from fairtrial.core.text import plural
 from fairtrial.core.turns import CallStatus, ToolCall, Turn
@@ -163,7 +163,7 @@ def _likeness_of_arguments(call: ToolCall, given: Mapping[str, Any]) -> Likeness
 
 
 def _label(pattern: Pattern) -> str:
-    return short(pattern) if isinstance(pattern, re.Pattern) else pattern
+    return short(pattern) if isinstance(pattern, REGEXES) else pattern
 
 
 def _listing(calls: Sequence[ToolCall]) -> str:

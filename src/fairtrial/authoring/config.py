@@ -75,12 +75,12 @@ class Profile(_Level):
 
 
 class Config(_Level):
-    """`config = Config(...)` in fairtrial.config.py."""
+    """`config = Config(...)` in fairtrial.config.py, or `defineConfig` in fairtrial.config.ts."""
 
     def __init__(
         self,
         *,
-        include: Sequence[str] = ("evals/**/*.eval.py",),
+        include: Sequence[str] = ("evals/**/*.eval.*",),
         concurrency: int | None = None,
         budget: Budget | None = None,
         profiles: Mapping[str, Profile] | None = None,
@@ -90,7 +90,7 @@ class Config(_Level):
         super().__init__(options, concurrency, budget, "include", "profiles", "analysis")
         self.include = strings("include", include)
         if any(not pattern or pattern.startswith("/") or ".." in pattern.split("/") for pattern in self.include):
-            raise UsageError("include takes patterns inside the project, such as 'evals/**/*.eval.py'.")
+            raise UsageError("include takes patterns inside the project, such as 'evals/**/*.eval.*'.")
         self.profiles = dict(_optional("profiles", profiles, Mapping) or {})
         for name, profile in self.profiles.items():
             _optional(f"profiles[{name!r}]", profile or 0, Profile)

@@ -1,6 +1,5 @@
 """`evaluate` and `group`, and the collection of what a file declares."""
 
-import inspect
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Literal, TypeVar, Unpack
@@ -9,6 +8,7 @@ import msgspec
 
 from fairtrial.authoring.options import Options, checked
 from fairtrial.core.callers import Place, caller
+from fairtrial.core.calling import is_async
 from fairtrial.core.errors import UsageError
 
 DEEPEST_GROUP = 32
@@ -86,8 +86,7 @@ class _Evaluate:
         collection.evaluations.append(evaluation)
 
         def decorate(body: B) -> B:
-            is_async: bool = inspect.iscoroutinefunction(body)
-            if not is_async:
+            if not is_async(body):
                 raise UsageError(f"The body of {name!r} must be async: write `async def`.")
             if evaluation.body:
                 raise UsageError(f"The evaluation {name!r} already has a body.")

@@ -3,11 +3,11 @@
 import enum
 import json
 import os
-import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
+from fairtrial.authoring.foreign_checks import REGEXES
 from fairtrial.authoring.kinds import OTHER, is_nan, kind_of, opened, refuse_unawaited
 from fairtrial.core.values import DEEPEST
 
@@ -25,7 +25,7 @@ def likeness(actual: Any, expected: Any, depth: int = 0) -> Likeness:
     refuse_unawaited(actual, expected)
     if actual is None or expected is None or depth > DEEPEST:
         return _same_if(_equals(actual, expected))
-    if isinstance(expected, re.Pattern) and isinstance(expected.pattern, str) and not isinstance(actual, re.Pattern):
+    if isinstance(expected, REGEXES) and isinstance(expected.pattern, str) and not isinstance(actual, REGEXES):
         if isinstance(actual, str):
             return _same_if(expected.search(actual) is not None)
         return Likeness.ALIKE if expected.search(str(actual)) else Likeness.DIFFERENT
@@ -69,7 +69,7 @@ def are_comparable(actual: Any, expected: Any) -> bool:
     """Whether they are of one kind, so that a difference between them says something of the agent's answer."""
     if expected is None:
         return True
-    if isinstance(expected, re.Pattern):
+    if isinstance(expected, REGEXES):
         return isinstance(actual, type(expected.pattern))
     one, other = opened(actual), opened(expected)
     if kind_of(one) == kind_of(other) != OTHER:

@@ -60,7 +60,7 @@ class Expectation:
     @property
     def not_(self) -> "Expectation":
         """The same matchers, with pass and fail swapped."""
-        negated = object.__new__(Expectation)
+        negated = object.__new__(type(self))
         negated.__dict__.update(self.__dict__, _negated=not self._negated)
         return negated
 

@@ -1,17 +1,17 @@
 """What a matcher gives back, and what all matchers share."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from fairtrial.authoring.context import Context
+from fairtrial.authoring.foreign_checks import REGEXES, Regex
 from fairtrial.core.secrets import mask
 from fairtrial.core.turns import Turn
 from fairtrial.core.values import described
 
-Pattern = str | re.Pattern[str]
+Pattern = str | Regex
 
 
 class Finding(msgspec.Struct):
@@ -45,7 +45,7 @@ class Shown(str):
 
 
 def short(value: object) -> str:
-    text = mask(f"/{value.pattern}/" if isinstance(value, re.Pattern) else described(value))
+    text = mask(f"/{value.pattern}/" if isinstance(value, REGEXES) else described(value))
     return text if len(text) <= 80 else text[:79] + "…"
 
 
@@ -62,12 +62,12 @@ def turns_of(value: object) -> Sequence[Turn]:
 
 def checked_pattern(pattern: object, what: str) -> Pattern:
     """Text or a compiled regex. A blank one, as from an empty cell of a cases file, would be found anywhere."""
-    text = pattern.pattern if isinstance(pattern, re.Pattern) else pattern
+    text = pattern.pattern if isinstance(pattern, REGEXES) else pattern
     if not isinstance(text, str):
         raise Mistake(f"{what} must be text or a regex, not {short(pattern)}")
     if is_blank(text):
         raise Mistake(f"{what} is blank")
-    return pattern if isinstance(pattern, re.Pattern) else text
+    return pattern if isinstance(pattern, REGEXES) else text
 
 
 def is_blank(text: str) -> bool:

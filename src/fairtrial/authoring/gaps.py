@@ -3,6 +3,7 @@
 import re
 
 from fairtrial.authoring.findings import Pattern, is_found
+from fairtrial.authoring.foreign_checks import spans_of
 from fairtrial.core.diffs import Diff
 from fairtrial.core.text import cut_mark
 
@@ -33,9 +34,9 @@ def search(pattern: Pattern, text: str) -> tuple[bool, str]:
     if speaks_of_absence(pattern):
         return False, gap
     mark = cut_mark(text)
-    for match in pattern.finditer(text):
-        touches_the_cut = mark and match.start() <= mark.end() and mark.start() <= match.end()
-        if not touches_the_cut and match.span() != (0, len(text)):
+    for span in spans_of(pattern, text):
+        touches_the_cut = mark and span.start <= mark.end() and mark.start() <= span.end
+        if not touches_the_cut and span != (0, len(text)):
             return True, ""
     return False, gap
 

@@ -9,6 +9,7 @@ from fairtrial.authoring import gaps
 from fairtrial.authoring.equality import Likeness, are_comparable, best_among, likeness, of_fields
 from fairtrial.authoring.exit_matchers import to_succeed
 from fairtrial.authoring.findings import Finding, Mistake, Misuse, Pattern, Shown, checked_pattern, is_found, short
+from fairtrial.authoring.foreign_checks import REGEXES
 from fairtrial.authoring.kinds import FUNCTION, answer_of, hint_for, is_nan, kind_of, opened
 from fairtrial.authoring.schemas import checker
 from fairtrial.core.errors import UsageError
@@ -26,7 +27,7 @@ def to_equal(value: Any, expected: Any) -> Finding:
         return Finding(True, "value", "be equal", text, expected=expected)
 
     _refuse_unmatchable(expected)
-    if isinstance(expected, re.Pattern):
+    if isinstance(expected, REGEXES):
         raise Mistake("nothing equals a regex. Use to_match")
     expected = answer_of(expected)
     actual = answer_of(value)
@@ -49,10 +50,10 @@ def to_equal(value: Any, expected: Any) -> Finding:
 
 
 def to_contain(value: Any, item: Any) -> Finding:
-    is_text = isinstance(item.pattern if isinstance(item, re.Pattern) else item, str)
+    is_text = isinstance(item.pattern if isinstance(item, REGEXES) else item, str)
     if is_text:
         # Among the items of a collection, blank text may be the answer of a silent agent.
-        if isinstance(item, re.Pattern) or kind_of(value) not in ("a list", "a set", "a mapping"):
+        if isinstance(item, REGEXES) or kind_of(value) not in ("a list", "a set", "a mapping"):
             checked_pattern(item, "the text to look for")
     elif isinstance(item, Mapping | bytes) and not item:
         raise Mistake("what it is to look for is empty")
@@ -70,7 +71,7 @@ def to_contain(value: Any, item: Any) -> Finding:
         holds, doubt = gaps.search(item, subject)
         return Finding(holds, "text", "contain it", subject, expected=item, doubt=doubt)
     if isinstance(subject, bytes | bytearray):
-        if not isinstance(item.pattern if isinstance(item, re.Pattern) else item, bytes):
+        if not isinstance(item.pattern if isinstance(item, REGEXES) else item, bytes):
             raise Misuse(f"bytes can contain only bytes, not {short(item)}")
         holds = bool(item.search(subject)) if isinstance(item, re.Pattern) else item in subject
         return Finding(holds, "bytes", "contain it", subject, expected=item)
@@ -100,7 +101,7 @@ def _in_collection(collection: Any, item: Any) -> Finding:
             and not any(are_comparable(each, item) for each in collection)
         ):
             finding.fails_either_way = True
-            finding.detail = f"and none of its items is {'text' if isinstance(item, re.Pattern) else _kind(item)}"
+            finding.detail = f"and none of its items is {'text' if isinstance(item, REGEXES) else _kind(item)}"
     finding.holds = found is Likeness.SAME
     if found is Likeness.ALIKE:
         finding.fails_either_way, finding.detail = True, _ANOTHER_TYPE
@@ -108,8 +109,9 @@ def _in_collection(collection: Any, item: Any) -> Finding:
 
 
 def to_match(value: object, pattern: Pattern) -> Finding:
+    pattern = checked_pattern(pattern, "the pattern")
     try:
-        compiled = re.compile(checked_pattern(pattern, "the pattern"))
+        compiled = re.compile(pattern) if isinstance(pattern, str) else pattern
     except (re.error, OverflowError, RecursionError) as error:
         raise Mistake(f"{short(pattern)} is not a valid regex: {error}") from None
     shown = Shown(f"/{compiled.pattern}/")

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from fairtrial.authoring.findings import Mistake, short
+from fairtrial.authoring.foreign_checks import REGEXES, Regex
 
 _WILDCARD = re.compile(r"[*?\[{]")
 MOST_BRACKETED = 8
@@ -31,13 +32,13 @@ def path_pattern(pattern: object) -> PathPattern:
         pattern = os.fspath(pattern)
     if isinstance(pattern, str):
         return _from_text(pattern)
-    if isinstance(pattern, re.Pattern) and isinstance(pattern.pattern, str) and pattern.pattern:
+    if isinstance(pattern, REGEXES) and isinstance(pattern.pattern, str) and pattern.pattern:
         return _from_regex(pattern)
     hint = ". Write to_have_changed(*paths)" if isinstance(pattern, list | tuple | set) else ""
     raise Mistake(f"a pattern is a path, a glob or a regex, not {short(pattern)}{hint}")
 
 
-def _from_regex(regex: re.Pattern[str]) -> PathPattern:
+def _from_regex(regex: Regex) -> PathPattern:
     names = frozenset(re.findall(r"[\w.-]+", re.sub(r"\\\w|\.[*+]", "/", regex.pattern).replace("\\", "")))
     folder = ""
     if "|" not in regex.pattern and (start := re.match(r"\^([\w/-]+)/(?![*?{])", regex.pattern)):

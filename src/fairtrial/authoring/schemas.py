@@ -11,6 +11,7 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints, is_type
 
 import msgspec
 
+from fairtrial.authoring.foreign_checks import ForeignSchema
 from fairtrial.core.errors import UsageError
 from fairtrial.core.values import described, unpacked
 
@@ -27,6 +28,8 @@ class _NotJson(ValueError):
 
 def checker(schema: Any) -> Check:
     """Raises UsageError for a schema that is itself wrong. So may the check, for a `$ref` that leads nowhere."""
+    if isinstance(schema, ForeignSchema):
+        return lambda value: _problem(value, schema.problem, takes_text=True)
     if isinstance(schema, Mapping):
         from fairtrial.authoring.json_schemas import json_checker
 

@@ -8,6 +8,7 @@ from typing import Any
 from fairtrial.authoring.context import Context
 from fairtrial.authoring.expectation import Expectation, Passed
 from fairtrial.authoring.findings import short
+from fairtrial.authoring.foreign_checks import AwaitedSchema
 from fairtrial.authoring.ledger import Ledger, current_ledger
 from fairtrial.authoring.plain_asserts import record_failed_assert
 from fairtrial.authoring.suites import Case, Step
@@ -48,7 +49,8 @@ async def _take(c: Context, step: Step, ledger: Ledger) -> bool:
     ledger.add(f"expect {step.expect}", step_name(step), step.place, True)
     if step.output is not None:
         subject = turn.interrupt if ending == "interrupt" and turn.output is None else turn
-        Expectation(subject, "output", False, step.place).to_match_schema(step.output)
+        schema = await step.output.ready_for(subject) if isinstance(step.output, AwaitedSchema) else step.output
+        Expectation(subject, "output", False, step.place).to_match_schema(schema)
     if step.check:
         await _check(c, step, turn, ledger)
     for criterion in step.criteria:

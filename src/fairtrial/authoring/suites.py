@@ -9,6 +9,7 @@ import msgspec
 from fairtrial.agents._function import Function
 from fairtrial.agents.base import Agent
 from fairtrial.authoring.config import Budget, Profile
+from fairtrial.authoring.foreign_checks import AwaitedSchema
 from fairtrial.authoring.options import GateOption
 from fairtrial.authoring.schemas import checker
 from fairtrial.core.callers import Place, caller
@@ -65,7 +66,7 @@ def _step(kind: Literal["say", "resume"], value: Any, options: StepOptions) -> S
         raise UsageError("check must be a function of (turn, ctx).")
     if expect not in ("answer", "interrupt"):
         raise UsageError(f'expect must be "answer" or "interrupt", not {expect!r}.')
-    if output is not None:
+    if output is not None and not isinstance(output, AwaitedSchema):
         checker(output)
     criteria, expected = strings("criteria", options.get("criteria", ())), options.get("expected")
     if expected is not None and not criteria:

@@ -31,18 +31,20 @@ def app() -> None:
 
 entry = options.together(
     click.option(
-        "--entry", metavar="FILE_OR_MODULE", help="Default: `entry` under [tool.fairtrial] in pyproject.toml."
+        "--entry", metavar="FILE_OR_MODULE", help="Default: fairtrial's `entry` in pyproject.toml or package.json."
     ),
-    click.option("--export", default="evals", metavar="NAME", help="The name of the Evals object. Default: evals."),
+    click.option(
+        "--export", default="evals", metavar="NAME", help="The name of the Evals object. Default: evals, or default."
+    ),
     click.option("--suite", "suites", multiple=True, metavar="ID", help="Only this suite. Repeatable."),
 )
 
 
 def _request(call: "Invocation", **fields: Any) -> "Request":
-    from fairtrial.planning.suites import configured_entry
+    from fairtrial.planning.suites import configured_entry, is_entry_file
 
     name = call.flags["entry"]
-    if name and (name.endswith(".py") or "/" in name):
+    if name and is_entry_file(name):
         name = os.path.relpath(name, call.root)
     return call.request(kind="app", entry=name or configured_entry(call.root), **fields)
 

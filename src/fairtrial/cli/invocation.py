@@ -60,7 +60,7 @@ class Invocation:
 
     def require_project(self) -> None:
         if self.project is None:
-            raise UsageError("There is no evals/ folder or fairtrial.config.py here or above. To start: fairtrial init")
+            raise UsageError("There is no evals/ folder or fairtrial config here or above. To start: fairtrial init")
         self.root = self.project
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""`init`, `doctor`, `clean` and `completion`."""
+"""`init`, `types`, `doctor`, `clean` and `completion`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,13 +13,25 @@ if TYPE_CHECKING:
 
 
 @click.command()
+@click.option("--ts", is_flag=True, help="Write it in TypeScript, with types.")
 @options.basics
 @handler
 def init(call: "Invocation") -> int:
     """Write a small project that passes at once, with no key."""
     from fairtrial.commands.init import init
 
-    return init(call.terminal, Path.cwd())
+    return init(call.terminal, Path.cwd(), call.flags["ts"])
+
+
+@click.command()
+@click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@options.basics
+@handler
+def types(call: "Invocation") -> int:
+    """Write fairtrial.d.ts, the types for TypeScript, into the project's root or FOLDER."""
+    from fairtrial.commands.init import write_types
+
+    return write_types(call.terminal, call.flags["folder"] or call.root)
 
 
 @click.command()
@@ -59,4 +71,4 @@ def completion(shell: str) -> None:
     click.echo(script(click.get_current_context().find_root().command, {}, "fairtrial", "_FAIRTRIAL_COMPLETE").source())
 
 
-COMMANDS = [init, doctor, clean, completion]
+COMMANDS = [init, types, doctor, clean, completion]

@@ -22,6 +22,7 @@ def clean(terminal: Terminal, root: Path | None, agents: bool, keep_runs: int | 
     else:
         removed["image"] = sum(each.remove_images() for each in engines)
         removed["built environment"] = _empty(section("environments"))
+        _empty(section("typescript"))
         removed["agent"] = _empty(section("agents")) if agents else 0
     if root:
         checks = list((root / ".fairtrial" / "checks").glob("*"))

@@ -11,6 +11,7 @@ from fairtrial.core.calling import call
 from fairtrial.core.errors import UsageError
 from fairtrial.core.remains import CLOCK_TICK_NS
 from fairtrial.core.tracebacks import place_of, summary_of
+from fairtrial.frontends.base import resets
 from fairtrial.planning.plan import Cell
 from fairtrial.reuse.built import note_built
 from fairtrial.reuse.present import Present
@@ -45,6 +46,9 @@ class Setups:
             await self.tear_down()
             if self._before:
                 self._before.restore()
+            # The first setup finds each process as it was loaded, unless attempts have run there.
+            for reset in resets:
+                reset()
             for environment, rules in self._planned_rules.items():
                 environment.rules = rules
             self._current = setup

@@ -13,9 +13,10 @@ from typing import NamedTuple
 from fairtrial.core import secrets
 from fairtrial.core.calling import current_lane
 from fairtrial.core.errors import InfraError
+from fairtrial.core.languages import CONFIGS, EVAL_SUFFIXES
 
 EVALS = "evals"
-_NAMES = (".fairtrial", "fairtrial.config.py")
+_NAMES = (".fairtrial", *CONFIGS)
 _SAYS_HIDDEN = re.compile(
     r"(?<![a-z])(hidden|secret|private|held.?out|grad(e|er|ing)|solution|answer|accept(ance)?)s?(?![a-z])"
 )
@@ -102,13 +103,24 @@ def says_hidden(name: str) -> bool:
     return bool(_SAYS_HIDDEN.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
+def existing(pattern: str, start: Path) -> list[Path]:
+    """What a body may mean by a path in which a star stands for all that only the running body knows."""
+    import glob
+
+    folder, name = os.path.split(pattern)
+    # Of a folder such as src, the body means some files and not all.
+    if not name.strip("*") and not says_hidden(os.path.basename(folder)):
+        return []
+    return [Path(os.path.abspath(start / found)) for found in glob.glob(os.path.expanduser(pattern), root_dir=start)]
+
+
 def has_private_name(name: str) -> bool:
-    return name in _NAMES or name.endswith(".eval.py")
+    return name in _NAMES or name.endswith(EVAL_SUFFIXES)
 
 
 def is_evaluation(name: str) -> bool:
     """It makes the `evals` folder above it private. The second is how skills keep theirs."""
-    return name.endswith(".eval.py") or name == "evals.json"
+    return name.endswith(EVAL_SUFFIXES) or name == "evals.json"
 
 
 def is_noted(path: str) -> bool:

@@ -14,6 +14,8 @@ UPLOAD = "fairtrial.upload"
 """Our own event. An agent function has copied this path of the host into its sandbox."""
 EDITED = "fairtrial.edited"
 """Ours too. The files of the environment with this name have been edited since the run was planned."""
+RELAYED = "fairtrial.relayed"
+"""Ours too. The user's code in a front end's process is about to do something to a file, or start a program."""
 
 
 def listen(events: Iterable[str], listener: Listener) -> None:

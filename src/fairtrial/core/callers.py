@@ -3,6 +3,7 @@
 import os
 import sys
 import sysconfig
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from types import FrameType
@@ -21,6 +22,10 @@ class Place(msgspec.Struct, frozen=True, gc=False):
 
     def shown_from(self, root: Path | str) -> str:
         return f"{relative(self.file, root)}:{self.line}"
+
+
+foreign_caller: ContextVar[Place | None] = ContextVar("foreign caller", default=None)
+"""Set while we act on a call that was made in another process."""
 
 
 def relative(file: str, root: Path | str) -> str:
@@ -45,6 +50,8 @@ def _is_others(file: str) -> bool:
 
 def caller(ours: int = 1) -> Place:
     """The nearest frame outside fairtrial and the standard library. The nearest `ours` frames are known to be ours."""
+    if place := foreign_caller.get():
+        return place
     frame: FrameType | None = sys._getframe(ours + 1)
     while frame is not None:
         file = frame.f_code.co_filename

@@ -81,9 +81,13 @@ class Lane(msgspec.Struct):
 current_lane: contextvars.ContextVar[Lane | None] = contextvars.ContextVar("lane", default=None)
 
 
+def is_async(function: object) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
 async def call(function: Callable[..., Any], *arguments: Any) -> Any:
     """A synchronous function runs in a thread, so that it stalls nothing else."""
-    if inspect.iscoroutinefunction(function):
+    if is_async(function):
         return await function(*arguments)
     context = contextvars.copy_context()
 

@@ -47,6 +47,10 @@ class AgentError(Exception):
     """The agent or its model could not finish a turn. That is its own failure, so the attempt is a counted fail."""
 
 
+class ForeignError(Exception):
+    """What the user's code threw in another process. Its text begins with the name of its class there."""
+
+
 def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
     for name in given:
         if name not in known:

@@ -7,14 +7,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from fairtrial import frontends
 from fairtrial.authoring.config import Experiment
 from fairtrial.authoring.declaring import Evaluation
 from fairtrial.authoring.options import Compare, Settings, UntilDecided
 from fairtrial.authoring.overlays import Overlay
-from fairtrial.core.calling import accepts
 from fairtrial.core.errors import UsageError
 from fairtrial.inference.estimates import FEWEST_TO_COMPARE
-from fairtrial.planning.bodies import calls_judge
 from fairtrial.planning.plan import Cell, Planned
 from fairtrial.records.format import StoredComparison
 from fairtrial.sandboxes.default import default_sandbox
@@ -109,10 +108,11 @@ def _check(evaluation: Evaluation, settings: Settings, axes: Mapping[str, Sequen
             raise UsageError(f"{name} has the {axis} {max(names, key=names.count)!r} twice. {fix}")
     if math.prod(map(len, axes.values())) > MOST_CELLS:
         raise UsageError(f"{name} has more than {MOST_CELLS:,} cells.")
-    if not accepts(body, 2 if settings.cases else 1):
+    front_end = frontends.of(body)
+    if not front_end.takes(body, 2 if settings.cases else 1):
         shape = "(c, case), since it has cases" if settings.cases else "(c), or be given cases="
         raise UsageError(f"The body of {name} must take {shape}.")
     if isinstance(settings.runs, UntilDecided) and not settings.compare:
         raise UsageError(f"{name} has runs=until_decided(...), and no compare= to decide. Give it a number of runs.")
-    if settings.judge is None and calls_judge(body):
+    if settings.judge is None and front_end.calls_judge(body):
         raise UsageError(f'{name} calls c.judge() and has no judge. Set judge="anthropic:NAME", or a function.')

@@ -1,6 +1,5 @@
 """Every input of a cell that can change a result, and the plan in its stored form."""
 
-import inspect
 import json
 import time
 from collections.abc import Callable, Mapping
@@ -11,11 +10,13 @@ from typing import Any
 import msgspec
 
 import fairtrial
+from fairtrial import frontends
 from fairtrial.core.callers import relative
+from fairtrial.core.languages import CONFIGS
 from fairtrial.core.trees import digest, tree_digest
 from fairtrial.core.values import described, unpacked
 from fairtrial.planning.plan import Cell, Plan
-from fairtrial.planning.root import CONFIG
+from fairtrial.planning.root import config_of
 from fairtrial.records.format import FORMAT, StoredCell, StoredCode, StoredEvaluation, StoredPlan
 from fairtrial.sandboxes.environment import Environment
 from fairtrial.sandboxes.sources import Contents, current_contents, planned_contents
@@ -84,8 +85,14 @@ def _from_root(command: object, root: Path) -> object:
     return command.replace(f"{root}/", "./") if isinstance(command, str) else command
 
 
-def declaring_files(cell: Cell) -> list[str]:
-    files = [cell.evaluation.file, CONFIG]
+@cache
+def _config_name(root: Path) -> str:
+    file = config_of(root)
+    return file.name if file else CONFIGS[0]
+
+
+def declaring_files(cell: Cell, root: Path) -> list[str]:
+    files = [cell.evaluation.file, _config_name(root)]
     if cell.experiment:
         files.append(cell.experiment.file)
     return files
@@ -117,7 +124,7 @@ def stored_plan(plan: Plan, code_of: Callable[[Cell], StoredCode | None]) -> Sto
             cases=digests[id(cell.cases)],
             first=cell.first,
             inputs=inputs_of(cell, plan.root),
-            sources=[f"file:{file}" for file in declaring_files(cell)],
+            sources=[f"file:{file}" for file in declaring_files(cell, plan.root)],
             code=code_of(cell),
         )
 
@@ -125,7 +132,8 @@ def stored_plan(plan: Plan, code_of: Callable[[Cell], StoredCode | None]) -> Sto
     for planned in plan.evaluations:
         each = planned.evaluation
         ask = planned.cells[0].settings.ask if planned.cells else None
-        docstring = inspect.getdoc(each.body) if each.body and plan.request.kind != "app" else None
+        if not ask and each.body and plan.request.kind != "app":
+            ask = frontends.of(each.body).description_of(each.body)
         evaluations.append(
             StoredEvaluation(
                 id=each.id,
@@ -135,7 +143,7 @@ def stored_plan(plan: Plan, code_of: Callable[[Cell], StoredCode | None]) -> Sto
                 name=each.name,
                 tags=list(planned.tags),
                 mode=planned.mode,
-                ask=ask or docstring or "",
+                ask=ask or "",
                 cells=list(map(stored, planned.cells)),
                 comparisons=list(planned.comparisons),
                 unchecked_gates=list(planned.unchecked_gates),

@@ -7,7 +7,7 @@ from types import FrameType
 from typing import Any
 
 from fairtrial.core import secrets
-from fairtrial.core.audits import listen
+from fairtrial.core.audits import RELAYED, listen
 from fairtrial.core.callers import is_our_call
 from fairtrial.core.errors import UsageError
 from fairtrial.planning.root import bindings_in
@@ -19,6 +19,7 @@ def mask_own_keys() -> None:
     secrets.remember_environment()
     listen(["os.putenv"], _hear_variable)
     listen(["open"], _hear_file)
+    listen([RELAYED], _hear_relayed_file)
 
 
 def _hear_variable(event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
@@ -31,6 +32,13 @@ def _hear_file(event: str, arguments: tuple[Any, ...], frame: FrameType) -> None
     path = os.fsdecode(arguments[0]) if isinstance(arguments[0], str | os.PathLike) else ""
     if ".env" in path and _may_hold_keys(os.path.basename(path)) and not is_our_call(frame):
         # The user's call goes on as it would have.
+        with suppress(OSError, ValueError, UsageError):
+            _remember_keys_in(Path(path))
+
+
+def _hear_relayed_file(event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
+    use, path, *_ = arguments
+    if use == "read" and _may_hold_keys(os.path.basename(path)):
         with suppress(OSError, ValueError, UsageError):
             _remember_keys_in(Path(path))
 

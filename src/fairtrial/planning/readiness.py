@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from fairtrial import frontends
 from fairtrial.core.callers import relative
 from fairtrial.core.errors import UsageError
 from fairtrial.core.secrets import Secret
-from fairtrial.planning.bodies import uses_sandbox
 from fairtrial.planning.plan import Cell, Plan
 from fairtrial.route.prices import has_price
 from fairtrial.route.provider import Provider
@@ -16,7 +16,8 @@ from fairtrial.sandboxes.default import no_sandbox_advice
 def needs_sandbox(cell: Cell) -> bool:
     """As far as can be told. Any other attempt still gets one if it asks."""
     declared = bool(cell.environment.files or cell.environment.setup or cell.settings.sandbox)
-    return cell.agent.needs_sandbox or declared or uses_sandbox(cell.evaluation.body)
+    body = cell.evaluation.body
+    return cell.agent.needs_sandbox or declared or (body is not None and frontends.of(body).uses_sandbox(body))
 
 
 def providers_of(cell: Cell) -> list[Provider]:

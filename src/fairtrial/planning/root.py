@@ -13,26 +13,39 @@ from typing import TYPE_CHECKING
 from fairtrial.authoring.decoding import decoded
 from fairtrial.core import secrets
 from fairtrial.core.errors import UsageError
+from fairtrial.core.languages import CONFIGS
 
 if TYPE_CHECKING:
     from dotenv.parser import Binding
 
-CONFIG = "fairtrial.config.py"
 ENV_LIST = ".env.evals.json"
 ENV_FILE_LIMIT = 2**20
 
 
 def find_root(start: Path) -> Path | None:
     for folder in (start, *start.parents):
-        if (folder / CONFIG).is_file() or (folder / "evals").is_dir():
+        if (folder / "evals").is_dir() or any((folder / name).is_file() for name in CONFIGS):
             return folder
     return None
 
 
 def find_app_root(start: Path) -> Path:
-    """An application needs no evals folder, so its pyproject.toml or its earlier runs mark the root too."""
-    marks = (CONFIG, "pyproject.toml", ".fairtrial")
-    return next((up for up in (start, *start.parents) if any((up / mark).exists() for mark in marks)), start)
+    """An application needs no evals folder, so its manifest or its earlier runs mark the root too."""
+    for folder in (start, *start.parents):
+        if any((folder / mark).exists() for mark in (*CONFIGS, "pyproject.toml", ".fairtrial")):
+            return folder
+        # A Python application may have one for its web pages.
+        manifest = folder / "package.json"
+        if manifest.is_file() and re.search(rb'"fairtrial"\s*:\s*\{', manifest.read_bytes()):
+            return folder
+    return start
+
+
+def config_of(root: Path) -> Path | None:
+    found = [name for name in CONFIGS if (root / name).is_file()]
+    if len(found) > 1:
+        raise UsageError(f"{root} has both {found[0]} and {found[1]}. Keep one: either serves every language.")
+    return root / found[0] if found else None
 
 
 def load_env_files(root: Path, start: Path, named: Sequence[str]) -> None:

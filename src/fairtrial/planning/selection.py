@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from fairtrial.authoring.config import EvaluationInfo, Experiment
 from fairtrial.authoring.declaring import Evaluation
 from fairtrial.core.errors import UsageError, did_you_mean
-from fairtrial.planning.importing import explained
+from fairtrial.core.languages import without_suffix
+from fairtrial.frontends.base import explained
 from fairtrial.planning.plan import Cell, Planned
 from fairtrial.records.format import StoredComparison
 
@@ -103,7 +104,7 @@ def uncompared(cells: Sequence[Cell], dropped: Iterable[StoredComparison]) -> li
 
 def select_experiments(experiments: list[Experiment], selector: str) -> list[Experiment]:
     """An exact id wins. Otherwise a folder, by whole segments, or the start of a file's name."""
-    wanted = selector.removeprefix("./").removesuffix(".py")
+    wanted = without_suffix(selector.removeprefix("./"))
     for name in dict.fromkeys([wanted, wanted.removeprefix("experiments/")]):
         folder, _, start = name.rpartition("/")
         exact = [each for each in experiments if each.id == name]

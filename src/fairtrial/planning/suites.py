@@ -1,65 +1,61 @@
 """Loads an application's suites, and lowers each case to an evaluation."""
 
-import importlib
-import importlib.util
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from fairtrial import frontends
 from fairtrial.authoring.declaring import Evaluation
 from fairtrial.authoring.steps import play
 from fairtrial.authoring.suites import Suite, Suites
 from fairtrial.core.callers import relative
 from fairtrial.core.errors import UsageError
-from fairtrial.planning.importing import explained, load_file, make_importable
+from fairtrial.core.languages import SUFFIXES
 from fairtrial.planning.selection import nearest
 
 
 def configured_entry(root: Path) -> str:
     import tomllib
 
-    manifest = root / "pyproject.toml"
-    try:
-        settings = tomllib.loads(manifest.read_text(encoding="utf-8-sig")) if manifest.is_file() else {}
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise UsageError(f"{manifest} is not valid TOML: {error}") from None
-    entry = settings.get("tool", {}).get("fairtrial", {}).get("entry")
-    if not isinstance(entry, str):
-        raise UsageError(
-            "Name the suites with --entry FILE_OR_MODULE, or `entry` under [tool.fairtrial] in pyproject.toml."
-        )
-    return entry
+    for name, parse, keys in (
+        ("pyproject.toml", tomllib.loads, ("tool", "fairtrial", "entry")),
+        ("package.json", json.loads, ("fairtrial", "entry")),
+    ):
+        manifest = root / name
+        try:
+            found = parse(manifest.read_text(encoding="utf-8-sig")) if manifest.is_file() else None
+        except ValueError as error:
+            raise UsageError(f"{manifest} is not valid {manifest.suffix[1:].upper()}: {error}") from None
+        for key in keys:
+            found = found.get(key) if isinstance(found, dict) else None
+        if isinstance(found, str):
+            return found
+    raise UsageError(
+        "Name the suites with --entry FILE_OR_MODULE, or `entry` under [tool.fairtrial] in pyproject.toml, "
+        'or under "fairtrial" in package.json.'
+    )
+
+
+def is_entry_file(entry: str) -> bool:
+    return entry.endswith(SUFFIXES) or "/" in entry
 
 
 def load_suites(root: Path, entry: str, export: str) -> Suites:
-    make_importable(root, root / "src")
     if ":" in entry:
         raise UsageError("--entry takes only the file or module. Name the object with --export.")
-    is_file = entry.endswith(".py") or "/" in entry
-    if is_file and not (root / entry).is_file():
+    if is_entry_file(entry) and not (root / entry).is_file():
         raise UsageError(f"The entry {entry} does not exist.")
-    with explained(entry, root):
-        module = _load_entry_file((root / entry).resolve(), root) if is_file else importlib.import_module(entry)
-    suites = getattr(module, export, None)
-    if not isinstance(suites, Suites):
-        others = [name for name, value in vars(module).items() if isinstance(value, Suites)]
-        found = (
-            f"{export!r} in {entry} is not an Evals(...)"
-            if hasattr(module, export)
-            else f"{entry} has no export {export!r}"
-        )
+    file, exports = frontends.for_file(entry).exports(entry, root)
+    suites = exports.get(export)
+    if suites is None and export == "evals":
+        suites = exports.get("default")
+    if suites is None:
+        others = [name for name, value in exports.items() if value]
+        maker = "an Evals(...)" if file is None or file.endswith(".py") else "made by createEvals(...)"
+        found = f"{export!r} in {entry} is not {maker}" if export in exports else f"{entry} has no export {export!r}"
         raise UsageError(f"{found}." + (f" Try --export {others[0]}" if others else ""))
-    suites.file = getattr(module, "__file__", None) or suites.file
+    suites.file = file or suites.file
     return suites
-
-
-def _load_entry_file(file: Path, root: Path) -> object:
-    """Under its real name, so that the application and the suites share their modules."""
-    top = next((up for up in file.parents if up.name == "src" and up.is_relative_to(root)), None)
-    if top is None:
-        top = next(up for up in file.parents if not (up / "__init__.py").exists())
-    make_importable(top)
-    # A plain folder of the project is a package too, so its files may import each other relatively.
-    return load_file(file, root if top == file.parent and top.name != "src" and file.is_relative_to(root) else top)
 
 
 def select_suites(suites: Suites, names: Sequence[str], cases: Sequence[str]) -> list[Suite]:

@@ -207,7 +207,7 @@ class Changes:
         plan, modules = self._present.plan, self._present.code.modules
         yield from (cell.environment for cell in plan.cells)
         levels = [level for evaluation in plan.declared for level in evaluation.levels]
-        for name in modules.declaring:
+        for name in modules.declaring & modules.objects.keys():
             for value in vars(modules.objects[name]).values():
                 if isinstance(value, Environment):
                     yield value

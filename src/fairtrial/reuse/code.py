@@ -7,6 +7,8 @@ from functools import cached_property
 
 from fairtrial.agents._function import Noop, Reference
 from fairtrial.core.trees import digest
+from fairtrial.frontends.inputs import Reach, Slice, Wanted
+from fairtrial.frontends.python.reach import is_builtin_data, reach_of
 from fairtrial.judging.judge import FunctionJudge
 from fairtrial.planning.fingerprints import declaring_files
 from fairtrial.planning.plan import Cell, Plan
@@ -15,11 +17,10 @@ from fairtrial.reuse.files import Files
 from fairtrial.reuse.modules import Modules
 from fairtrial.reuse.packages import program_digest
 from fairtrial.reuse.programs import SCRIPTS, is_interpreter
-from fairtrial.reuse.reach import Reach, is_builtin_data, reach_of
 from fairtrial.reuse.sharing import changeable_from, rebound_names, shared
-from fairtrial.reuse.slices import Slice, Wanted
 
 _OF_THE_BODY = frozenset({"cases", "flags", "judge"})
+_OF_THE_PROCESS = ("os", "environ", "process", "globalThis")
 
 
 class Code:
@@ -30,7 +31,7 @@ class Code:
         self._cells: dict[Cell, CellCode] = {}
         self._reaches: dict[tuple[int, ...], Reach] = {}
         self._changeable: dict[tuple[int, ...], set[int] | None] = {}
-        self._set_by_bodies: dict[tuple[int, ...], dict[str, str]] = {}
+        self._shared: dict[tuple[int, ...], str] = {}
         self._folders: dict[str, str] = {}
 
     def of(self, cell: Cell) -> "CellCode":
@@ -51,19 +52,16 @@ class Code:
             self._changeable[key] = changeable_from([*agents, *application])
         return self._changeable[key]
 
-    def set_by_bodies(self, *agents: object) -> dict[str, str]:
-        """By file, what bodies put where these agents can reach it. It stays there for the other evaluations."""
-        if (key := tuple(map(id, agents))) not in self._set_by_bodies:
-            found: dict[str, set[str]] = {}
-            for body, file, settings in self._bodies_that_set:
-                reach = self.reach(body)
-                if reach.stateful in ("os", "environ") or shared(reach, self.rebound, self.changeable(*agents)):
-                    found.setdefault(f"what the bodies in {file} set", set()).add(settings.digest)
-            self._set_by_bodies[key] = {name: digest(" ".join(sorted(each))) for name, each in found.items()}
-        return self._set_by_bodies[key]
+    def shared(self, reach: Reach, *agents: object) -> str:
+        """The name of something in this process that both can reach, and either can change."""
+        if not (reach.containers or reach.variables):
+            return ""
+        if (key := tuple(map(id, (reach, *agents)))) not in self._shared:
+            self._shared[key] = shared(reach, self.rebound, self.changeable(*agents))
+        return self._shared[key]
 
     @cached_property
-    def _bodies_that_set(self) -> list[tuple[object, str, Slice]]:
+    def bodies_that_set(self) -> list[tuple[object, str, Slice]]:
         found: list[tuple[object, str, Slice]] = []
         for evaluation in self.plan.declared:
             file, line = self.modules.place_of(evaluation.body)
@@ -88,7 +86,7 @@ class CellCode:
         self.is_unconfined = cell.agent.needs_sandbox and not cell.sandbox.isolated
         self.on_host = self.in_process or self.is_unconfined or cell.setup is not None
         """The agent's work may depend on anything in the process and the project."""
-        self.own_files = [name for name in declaring_files(cell) if name in self._modules.sources]
+        self.own_files = [name for name in declaring_files(cell, code.plan.root) if name in self._modules.sources]
         self._agents = (cell.agent, cell.reference, cell.setup)
         self._objects = [each for each in (cell.cases, cell.flags) if each and not is_builtin_data(each)]
         self.body = code.reach(cell.evaluation.body, *self._objects)
@@ -106,10 +104,33 @@ class CellCode:
             # A judge is given all that it goes by, so its own client is no way to the agent.
             if reach.stateful and reach is self.body:
                 return reach.stateful
-            if self.on_host and (reach.containers or reach.variables):
-                if name := shared(reach, self._code.rebound, self._code.changeable(*self._agents)):
-                    return name
+            if self.on_host and (name := self._shared_with(reach)):
+                return name
         return ""
+
+    def _shared_with(self, reach: Reach) -> str:
+        for path, name in sorted(reach.bindings):
+            if self._can_reach(self._code.files.name_of(path), name):
+                return name
+        return self._code.shared(reach, *self._agents)
+
+    def _can_reach(self, file: str, name: str) -> bool:
+        """Whether the agent can. It may import any module of the application as it works."""
+        slices = self._slices_without_body
+        if file in slices:
+            return name in slices[file].names
+        if file not in self._modules.declaring and not file.startswith("evals/"):
+            return True
+        return file in self._modules_of(slices)
+
+    def _set_by_bodies(self) -> dict[str, str]:
+        """By file, what bodies put where this agent can reach it. It stays there for the other evaluations."""
+        found: dict[str, set[str]] = {}
+        for body, file, settings in self._code.bodies_that_set:
+            reach = self._code.reach(body)
+            if reach.stateful in _OF_THE_PROCESS or self._shared_with(reach):
+                found.setdefault(f"what the bodies in {file} set", set()).add(settings.digest)
+        return {name: digest(" ".join(sorted(each))) for name, each in found.items()}
 
     @cached_property
     def stored(self) -> StoredCode:
@@ -119,7 +140,7 @@ class CellCode:
         if self.on_host:
             stored.agent, stored.profile = _digests(self._agent_slices), self._code.plan.request.profile
         if self.in_process:
-            stored.agent |= self._code.set_by_bodies(*self._agents)
+            stored.agent |= self._set_by_bodies()
         if self.judge.code:
             stored.judge = {"code": self.judge.code, "values": self.judge.values}
             if self.judge.is_open:
@@ -128,10 +149,13 @@ class CellCode:
 
     @cached_property
     def agents_modules(self) -> set[str]:
+        return self._modules_of(self._agent_slices)
+
+    def _modules_of(self, slices: dict[str, Slice]) -> set[str]:
         found = {name for name in self.own_files if name not in self._modules.declaring}
         for name in list(found):
             found |= self._modules.imported_by(name)
-        for name, part in self._agent_slices.items():
+        for name, part in slices.items():
             found |= self._modules.imported_by(name, part.imports)
         return found | self._modules.used_by_effects
 
@@ -156,6 +180,13 @@ class CellCode:
 
     @cached_property
     def _agent_slices(self) -> dict[str, Slice]:
+        return self._slices(self._agents_options(), with_body=True) if self.shared else self._slices_without_body
+
+    @cached_property
+    def _slices_without_body(self) -> dict[str, Slice]:
+        return self._slices(self._agents_options(), with_body=False)
+
+    def _agents_options(self) -> set[str]:
         cell, options = self.cell, {"agent", "setup", "profiles"}
         if cell.settings.compare and cell.settings.compare.option == "agent":
             options.add("compare")
@@ -163,7 +194,7 @@ class CellCode:
             options.add("reference")
         if self._objects and self.in_process:
             options |= {"cases", "flags"}
-        return self._slices(options, with_body=bool(self.shared))
+        return options
 
     def _slices(self, options: Collection[str], with_body: bool) -> dict[str, Slice]:
         file, line = self._modules.place_of(self.cell.evaluation.body)

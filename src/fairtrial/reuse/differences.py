@@ -21,8 +21,10 @@ from fairtrial.reuse.programs import SCRIPTS, own_program
 from fairtrial.reuse.variables import SET, is_of_the_machine, is_spelled_in, may_be_meant_by
 
 _LOGS = re.compile(r"\.(log|out)(\.\d+)?$")
-# Only Python itself reads these, and that is heard. Any other file may be read by an extension, unheard.
-_TEXT = re.compile(r"\.(md|rst|py|pyi|ipynb)$|(^|/)(LICENSE|\.gitignore|\.gitattributes|\.gitlab-ci\.yml)$|^\.github/")
+# Only Python or Node itself reads these, and that is heard. Any other file may be read by an extension, unheard.
+_TEXT = re.compile(
+    r"\.(md|rst|py|pyi|ipynb|[cm]?ts|tsx)$|(^|/)(LICENSE|\.gitignore|\.gitattributes|\.gitlab-ci\.yml)$|^\.github/"
+)
 
 
 Kind = Literal["module", "loaded", "checked", "judged", "unread", "other"]
@@ -262,7 +264,7 @@ def _source_digests(path: str) -> Iterator[str]:
     with suppress(OSError):
         source = Path(path).read_bytes()
         yield digest(source)
-        yield code_digest(source)
+        yield code_digest(source, path)
 
 
 def _label(name: str, use: str) -> str:

@@ -1,63 +1,55 @@
-"""The user's modules that are loaded: their digests, and which of them lead to which."""
+"""The user's modules that are loaded, in any language: their digests, and which of them lead to which."""
 
-import ast
-import importlib.util
-import re
-import sys
 import zlib
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-from fairtrial.core.callers import is_users
+from fairtrial import frontends
+from fairtrial.core.languages import CONFIGS, EVAL_SUFFIXES
 from fairtrial.core.trees import digest
-from fairtrial.planning import importing
+from fairtrial.frontends.inputs import Outline, SourceFile
+from fairtrial.frontends.python.modules import PythonFile
 from fairtrial.planning.plan import Plan
-from fairtrial.planning.root import CONFIG
 from fairtrial.records.sittings import Module
 from fairtrial.reuse.files import Files
-from fairtrial.reuse.slices import Outline
-from fairtrial.reuse.syntax import first_line
-
-_IMPORTS_BY_NAME = re.compile(rb"import_module|__import__|pkgutil|entry_points|sys\.modules")
-Import = ast.Import | ast.ImportFrom
 
 
 class Modules:
     def __init__(self, plan: Plan, files: Files) -> None:
         self._files = files
-        self.objects: dict[str, ModuleType] = {}
-        self.sources: dict[str, bytes] = {}
-        """Both are by the file's name."""
-        for module in list(sys.modules.values()):
-            file = getattr(module, "__dict__", {}).get("__file__")
-            if isinstance(file, str) and file.endswith(".py") and is_users(file) and module.__name__ != "__main__":
-                with suppress(OSError):
-                    source = importing.sources.get(file)
-                    self.sources[files.name_of(file)] = Path(file).read_bytes() if source is None else source
-                    self.objects[files.name_of(file)] = module
+        self._loaded: dict[str, SourceFile] = {}
+        self.paths: dict[str, str] = {}
+        for front_end in frontends.in_use:
+            for path, file in front_end.modules().items():
+                name = files.name_of(path)
+                self._loaded[name], self.paths[name] = file, path
+        self.sources = {name: file.source for name, file in self._loaded.items()}
+        self.objects: dict[str, ModuleType] = {
+            name: file.module for name, file in self._loaded.items() if isinstance(file, PythonFile)
+        }
+        """Those in this process. All of these are by the file's name."""
         self._body_lines: dict[str, set[int]] = {}
         for evaluation in plan.declared:
-            file, line = self.place_of(evaluation.body)
-            self._body_lines.setdefault(file, set()).add(line)
-        declaring = {CONFIG, *(each.file for each in plan.declared if each.file.endswith(".eval.py"))}
-        declaring |= {name for name, module in self.objects.items() if _is_experiment(name, module)}
+            name, line = self.place_of(evaluation.body)
+            self._body_lines.setdefault(name, set()).add(line)
+        declaring = {*CONFIGS, *(each.file for each in plan.declared if each.file.endswith(EVAL_SUFFIXES))}
+        for name, file in self._loaded.items():
+            if name.startswith("experiments/") and file.has_experiment:
+                declaring.add(name)
         self.declaring = declaring & self.sources.keys()
         """The files that are cut into slices."""
         self._outlines: dict[str, Outline] = {}
         self._imports: dict[str, set[str]] = {}
 
     def place_of(self, function: object) -> tuple[str, int]:
-        while hasattr(function, "__wrapped__") or hasattr(function, "func"):
-            function = getattr(function, "__wrapped__", None) or getattr(function, "func", None)
-        code = getattr(function, "__code__", None)
-        return (self._files.name_of(code.co_filename), code.co_firstlineno) if code else ("", 0)
+        place = frontends.of(function).place_of(function)
+        return (self._files.name_of(place.file), place.line) if place else ("", 0)
 
     def outline(self, name: str) -> Outline:
         if name not in self._outlines:
-            self._outlines[name] = Outline(self.sources[name], self._body_lines.get(name, ()))
+            self._outlines[name] = self._loaded[name].outline(self._body_lines.get(name, ()))
         return self._outlines[name]
 
     @cached_property
@@ -65,13 +57,7 @@ class Modules:
         return b"\n".join(self.sources.values()).decode(errors="replace")
 
     def text_outside_bodies(self) -> str:
-        texts = []
-        for name, source in self.sources.items():
-            lines = source.splitlines()
-            for node in ast.walk(ast.parse(source)) if name in self._body_lines else ():
-                if isinstance(node, ast.AsyncFunctionDef) and first_line(node) in self._body_lines[name]:
-                    lines[node.lineno : node.end_lineno] = [b""] * len(lines[node.lineno : node.end_lineno])
-            texts += lines
+        texts = (file.text_outside_bodies(self._body_lines.get(name, ())) for name, file in self._loaded.items())
         return b"\n".join(texts).decode(errors="replace")
 
     def stored(self, with_effects: bool) -> dict[str, Module]:
@@ -80,15 +66,15 @@ class Modules:
         for name, source in self.sources.items():
             module = modules[name] = Module(digest(source))
             if self._files.may_be_adopted:
-                module.code = code_digest(source)
+                module.code = code_digest(source, name)
                 module.lines = line_sums(source) if b"expect" in source or b"assert" in source else []
             if with_effects and (self._files.may_be_adopted or name in self.declaring):
                 module.effects = self.outline(name).effects.digest
         return modules
 
-    def imported_by(self, name: str, imports: Iterable[Import] | None = None) -> set[str]:
+    def imported_by(self, name: str, imports: Iterable[Any] | None = None) -> set[str]:
         """Directly or not, by these of its imports or by all."""
-        found = set(self._direct(name) if imports is None else self._files_of(name, imports))
+        found = set(self._direct(name) if imports is None else self._names_of(self._loaded[name].imports(imports)))
         pending = list(found)
         while pending:
             for each in self._direct(pending.pop()) - found:
@@ -108,41 +94,18 @@ class Modules:
 
     def _direct(self, name: str) -> set[str]:
         if name not in self._imports:
-            source = self.sources[name]
-            nodes = (node for node in ast.walk(ast.parse(source)) if isinstance(node, Import))
-            self._imports[name] = self._files_of(name, nodes)
-            if _IMPORTS_BY_NAME.search(source):
+            file = self._loaded[name]
+            self._imports[name] = self._names_of(file.imports())
+            if file.may_import_any:
                 self._imports[name] |= self.sources.keys() - self.declaring
         return self._imports[name]
 
-    def _files_of(self, importer: str, imports: Iterable[Import]) -> set[str]:
-        names = []
-        for node in imports:
-            start = ""
-            if isinstance(node, ast.ImportFrom):
-                with suppress(ImportError):
-                    written = "." * node.level + (node.module or "")
-                    start = importlib.util.resolve_name(written, self.objects[importer].__package__) + "."
-            names += [start + alias.name for alias in node.names]
-        files = set()
-        for name in names:
-            while name:
-                file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
-                if isinstance(file, str):
-                    files.add(self._files.name_of(file))
-                name = name.rpartition(".")[0]
-        return files & self.sources.keys()
+    def _names_of(self, paths: Iterable[str]) -> set[str]:
+        return set(map(self._files.name_of, paths)) & self.sources.keys()
 
 
-def _is_experiment(name: str, module: ModuleType) -> bool:
-    return name.startswith("experiments/") and "experiment" in vars(module)
-
-
-def code_digest(source: bytes) -> str:
-    try:
-        return digest(ast.dump(ast.parse(source)))
-    except (SyntaxError, ValueError, RecursionError):
-        return digest(source)
+def code_digest(source: bytes, path: str) -> str:
+    return frontends.for_file(path).code_digest(source, path)
 
 
 def line_sums(source: bytes) -> list[int]:

@@ -43,8 +43,9 @@ class Outside:
             self._note("found", name, found)
 
     def add_from_process(self, modules: Modules, variables: Mapping[str, str]) -> None:
-        for name, module in modules.objects.items():
-            self.add_from_python(modules.sources[name], str(module.__file__))
+        for name, source in modules.sources.items():
+            self.add_from_source(source, modules.paths[name])
+        for module in modules.objects.values():
             self.add(named_paths.in_module(module))
         self.add(named_paths.in_variables(variables, modules.text))
 
@@ -58,7 +59,13 @@ class Outside:
             else:
                 self._settings.append(path)
 
-    def add_from_python(self, source: bytes, file: str) -> None:
+    def add_from_source(self, source: bytes, file: str) -> None:
+        if file.endswith(".py"):
+            self._add_from_python(source, file)
+        else:
+            self.add(named_paths.in_text(source.decode(errors="replace"), ".", os.path.dirname(file)))
+
+    def _add_from_python(self, source: bytes, file: str) -> None:
         self.add(named_paths.in_python(source, file, self._files.root))
 
     def add_from_settings(self, file: str) -> None:
@@ -73,7 +80,7 @@ class Outside:
                 beside = named_paths.beside_script(text, script)
                 self.add(beside)
                 if script.endswith(".py") or "python" in text.partition("\n")[0]:
-                    self.add_from_python(text.encode(), script)
+                    self._add_from_python(text.encode(), script)
                 else:
                     self.add(named_paths.in_text(text, working_folder, os.path.dirname(script)))
                     self.add(named_paths.after_going_up(text, self._files.root))

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from types import FunctionType
 
 from fairtrial.core.secrets import Secret
-from fairtrial.planning import importing
+from fairtrial.frontends.base import sources
 from fairtrial.planning.fingerprints import inputs_of, stored_plan
 from fairtrial.planning.plan import Cell, Plan
 from fairtrial.records.format import StoredCell
@@ -38,7 +38,7 @@ class Present:
         judges = (self.code.of(cell).judge_function for cell in plan.cells)
         watch.judges |= {judge.__code__ for judge in judges if isinstance(judge, FunctionType)}
         watch.sharing |= {cell.evaluation.id for cell in plan.cells if self.code.of(cell).shared}
-        watch.loaded = watch.loaded or len(importing.sources)
+        watch.loaded = watch.loaded or len(sources)
         if watch.outside and any(self.code.of(cell).on_host for cell in plan.cells):
             watch.outside.add_from_process(self.code.modules, watch.variables)
             watch.outside.add_from_project(self.snapshot.files, self.code.modules.text)
@@ -73,8 +73,9 @@ class Present:
 
     def report_sightings(self, write: Callable[[list[Sighting]], None]) -> None:
         """Those since the last time that `write` took them."""
-        # There may be tens of thousands of files, which only a program can load.
-        if self.snapshot.is_broad and self.snapshot.may_be_adopted and self.watch.has_started_program:
+        # There may be tens of thousands of files, which only Node or a program can load.
+        may_use_packages = self.watch.has_started_program or self.watch.has_node_packages
+        if self.snapshot.is_broad and self.snapshot.may_be_adopted and may_use_packages:
             self.watch.note("packages", "", self.programs_packages)
         if new := self.watch.since(self.reported):
             write(new)

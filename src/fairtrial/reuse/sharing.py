@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from types import FunctionType, ModuleType
 
 from fairtrial.core.callers import is_users
-from fairtrial.reuse.reach import Reach, belongs_to_user, is_scalar, uses_of
+from fairtrial.frontends.inputs import Reach
+from fairtrial.frontends.python.reach import belongs_to_user, is_scalar, uses_of
 
 MOST_OBJECTS = 300_000
 _DECLARED = re.compile(r"(?m)^\s*(?:global|nonlocal) ([\w, ]+)")

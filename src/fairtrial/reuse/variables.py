@@ -99,10 +99,10 @@ def is_of_the_machine(name: str) -> bool:
 
 
 def is_spelled_in(code: str, name: str) -> bool:
-    """In quotes, or as the field of a settings class."""
+    """In quotes, after `process.env.`, or as the field of a settings class."""
     if name in _PLACES:
         return False
-    if f'"{name}"' in code or f"'{name}'" in code:
+    if f'"{name}"' in code or f"'{name}'" in code or re.search(rf"\benv\.{re.escape(name)}\b", code):
         return True
     prefix = name.partition("_")[0]
     if re.search(rf"""env_prefix\W+{re.escape(prefix)}_""", code, re.I):

@@ -8,7 +8,7 @@ import importlib.util
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
@@ -17,10 +17,10 @@ from typing import TYPE_CHECKING, Any
 
 from fairtrial.authoring.ledger import current_ledger
 from fairtrial.core.answers import is_within
-from fairtrial.core.audits import EDITED, UPLOAD, listen, on_behalf_of
-from fairtrial.core.callers import OURS, STDLIB, is_installed, is_users
+from fairtrial.core.audits import EDITED, RELAYED, UPLOAD, listen, on_behalf_of
+from fairtrial.core.callers import OURS, STDLIB, foreign_caller, is_installed, is_users
 from fairtrial.core.trees import digest
-from fairtrial.planning import importing
+from fairtrial.frontends.base import sources
 from fairtrial.records.repository import commit_at, refs_at
 from fairtrial.records.sittings import Sighting, Use
 from fairtrial.reuse.askers import asker_of, files_from, frames_from, is_searching, top_of_an_eval_file
@@ -50,8 +50,19 @@ _EVENTS = (
     "sqlite3.connect",
     UPLOAD,
     EDITED,
+    RELAYED,
     *_SPAWNS,
 )
+_AS_EVENTS = {
+    "read": ("open", os.O_RDONLY),
+    "write": ("open", os.O_WRONLY | os.O_TRUNC),
+    "append": ("open", os.O_WRONLY | os.O_APPEND),
+    "update": ("open", os.O_RDWR),
+    "list": ("os.listdir", 0),
+    "mkdir": ("os.mkdir", 0),
+    "remove": ("os.remove", 0),
+}
+"""What another process tells of, as Python would have."""
 _LOADERS = (f"{OURS}authoring/cases.py", f"{OURS}sandboxes/environment.py")
 _ASKING_THE_SYSTEM = tuple(f"{STDLIB}{name}.py" for name in ("platform", "uuid", "ctypes/util"))
 _POOLS = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")
@@ -74,6 +85,7 @@ class Watch:
         self.judges: set[CodeType] = set()
         self.loaded = 0
         """How many of the user's modules are no late imports, or have been noted as such."""
+        self.has_node_packages = False
         self.outputs = Outputs(files.root)
         self.outside: Outside | None = None
         self.program_digest = cache(partial(program_digest, files=files))
@@ -104,25 +116,43 @@ class Watch:
             return self._note_upload(str(arguments[0]))
         if event == EDITED:
             return self.note("edited", arguments[0])
+        if event == RELAYED:
+            return self._hear_relayed(frame, *arguments)
         if event == "import" and arguments[1] is None:
             # Only an extension module comes with its file. Any other is opened.
             return
         asker = asker_of(frame)
         if asker in _LOADERS and event == "open" and isinstance(arguments[0], str | os.PathLike):
-            user = next(filter(is_users, files_from(frame)), "")
+            place = foreign_caller.get()
+            user = place.file if place else next(filter(is_users, files_from(frame)), "")
             self.declared[self.files.name_of(os.path.abspath(arguments[0]))] = self.files.name_of(user)
         if asker.startswith(OURS):
             return
         if event == LOOK:
             self._note_look(os.path.abspath(os.fsdecode(arguments[0])), asker, frame)
         elif event in _TEMPORARY:
-            made = os.path.abspath(os.fsdecode(arguments[0]))
-            self._temporary.add(made)
-            self.note("written", self.files.name_of(made))
+            self._note_temporary(os.path.abspath(os.fsdecode(arguments[0])))
         elif event in _SPAWNS:
             self._note_program(Started.of(event, arguments), asker, frame)
         elif path := _path(event, arguments):
             self._note_use(event, path, arguments, frame)
+
+    def _hear_relayed(self, frame: FrameType, use: Any, path: str, words: Sequence[str] = ()) -> None:
+        if use == "program":
+            self._note_program(Started.of("subprocess.Popen", (None, words, path)), "", frame)
+        elif use == "package":
+            self.has_node_packages = True
+        elif use == "temporary":
+            self._note_temporary(path)
+        elif use in _AS_EVENTS:
+            event, flags = _AS_EVENTS[use]
+            self._note_use(event, path, (path, None, flags), frame)
+        elif self.files.may_be_adopted and self._may_matter(path, frame):
+            self._note_aspects([use], path, frame)
+
+    def _note_temporary(self, made: str) -> None:
+        self._temporary.add(made)
+        self.note("written", self.files.name_of(made))
 
     def _note_look(self, path: str, asker: str, frame: FrameType) -> None:
         kind = kind_of_look(frame)
@@ -287,13 +317,13 @@ class Watch:
         """With those that no event tells of."""
         if _POOLS[0] in sys.modules or _POOLS[1] in sys.modules:
             self._note_unheard_reads()
-        if len(importing.sources) > self.loaded:
-            for path, source in list(importing.sources.items())[self.loaded :]:
+        if len(sources) > self.loaded:
+            for path, source in list(sources.items())[self.loaded :]:
                 self.loaded += 1
-                found = code_digest(source) if self.files.may_be_adopted else digest(source)
+                found = code_digest(source, path) if self.files.may_be_adopted else digest(source)
                 self.note("imported", self.files.name_of(path), found)
                 if self.outside:
-                    self.outside.add_from_python(source, path)
+                    self.outside.add_from_source(source, path)
         if self.outside:
             self.outside.fillings.look_if_due()
         return self.sightings[position:]

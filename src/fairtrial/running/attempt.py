@@ -10,8 +10,10 @@ from fairtrial.core.audits import on_behalf_of
 from fairtrial.core.calling import Lane, call, current_lane
 from fairtrial.core.durations import spell
 from fairtrial.core.errors import InfraError
+from fairtrial.core.events import Logged
 from fairtrial.core.tracebacks import summary_of
 from fairtrial.core.values import fresh
+from fairtrial.frontends.base import Retry, current_host
 from fairtrial.planning.plan import Job
 from fairtrial.records.format import Problem
 from fairtrial.records.journal import Finished
@@ -37,7 +39,15 @@ abandoned: set[asyncio.Task[None]] = set()
 class RunningAttempt:
     """The body has a task of its own. What must be awaited after it has another, since the body may never return."""
 
-    def __init__(self, job: Job, run_id: str, bench: Workbench, sink: Sink, running: set["RunningAttempt"]) -> None:
+    def __init__(
+        self,
+        job: Job,
+        run_id: str,
+        bench: Workbench,
+        sink: Sink,
+        running: set["RunningAttempt"],
+        retry: Retry | None = None,
+    ) -> None:
         """It starts at once, and stays in `running` until the sink has its result."""
         self._job, self._evaluation, self._run_id = job, job.cell.evaluation, run_id
         self._bench, self._sink, self._running = bench, sink, running
@@ -46,6 +56,9 @@ class RunningAttempt:
         self._ending = Ending(bench.loop, bench.root, self._timeline, self._clock, self._stop_waiting)
         self._lease = Lease(job.cell, bench, self._timeline, self._clock, self._ending, sink)
         self._driver = Driver(job, self._lease, self._timeline, self._clock, self._ending)
+        if retry:
+            self._driver.retry = retry
+            self._timeline.emit(Logged("stderr", f"This attempt was started again: {retry.why}"))
         self._lane, self._lines = Lane(), Lines(self._timeline.emit)
         self._overrun: Overrun | None = None
         self._began = self._body_ended = self._is_left_running = False
@@ -56,6 +69,7 @@ class RunningAttempt:
 
     def cancel(self) -> None:
         """Safe to call from a signal handler, even while the agent blocks the event loop."""
+        self._ending.retry = None
         if self._seconds is None:
             self._ending.settle("cancelled")
             self._ending.interrupt()
@@ -74,6 +88,7 @@ class RunningAttempt:
         current_lines.set(self._lines)
         current_clock.set(clock)
         current_lane.set(self._lane)
+        current_host.set(self._driver)
         on_behalf_of.set(self._evaluation.id)
 
     async def _work(self) -> None:
@@ -93,7 +108,8 @@ class RunningAttempt:
         self._body_ended = self._ending.settled is None
         self._ending.settle("fail" if problem else "pass", problem)
         # Most attempts in this process leave nothing to wait for, and a second task would cost them a tenth more.
-        if self._evaluation.cleanup or self._driver.turns.has_more_to_do() or not self._lease.close_if_unused():
+        has_more_to_do = self._evaluation.cleanup or self._ending.retry or self._driver.turns.has_more_to_do()
+        if has_more_to_do or not self._lease.close_if_unused():
             self._task = self._bench.start_task(self._wind_up(None))
         else:
             self._sink.finish(self._job, self._result)
@@ -109,11 +125,11 @@ class RunningAttempt:
             await body(Context(self._driver))
         else:
             await body(Context(self._driver), fresh(self._job.case))
-        if self._driver.turns.under_way:
-            raise RuntimeError("The body ended in the middle of a turn. Is an `await` missing?")
         for matcher, label, place, why in ledger.loose_ends():
             ledger.add(matcher, label, place, None, why)
             problem = Problem("unchecked", f"A line did not run: {why}.", place.shown_from(self._bench.root))
+        if self._driver.turns.under_way and not problem:
+            raise RuntimeError("The body ended in the middle of a turn. Is an `await` missing?")
         return problem
 
     def _body_raised(self, error: BaseException, ledger: Ledger) -> Problem | None:
@@ -127,7 +143,7 @@ class RunningAttempt:
         if isinstance(error, AssertionError):
             record_failed_assert(ledger, error, self._evaluation.place)
             return None
-        from fairtrial.running.mistakes import is_mistake, mistake_of
+        from fairtrial.frontends.python.mistakes import is_mistake, mistake_of
 
         if is_mistake(error, self._evaluation, self._job.case):
             self._ending.settle_on(mistake_of(error))
@@ -191,16 +207,24 @@ class RunningAttempt:
                 await self._lease.close()
         except Exception as error:
             self._running.discard(self)
+            if self._driver.guest:
+                self._driver.guest.close()
             self._sink.lose(self._job, error)
         else:
             self._is_left_running = work in abandoned
-            self._sink.finish(self._job, self._result)
+            if retry := self._ending.retry:
+                self._result()
+                RunningAttempt(self._job, self._run_id, self._bench, self._sink, self._running, retry)
+            else:
+                self._sink.finish(self._job, self._result)
 
     def _result(self) -> Finished:
         assert self._seconds is not None
         fold = self._timeline.fold
         self._running.discard(self)
         self._lane.close()
+        if self._driver.guest:
+            self._driver.guest.close()
         self._lines.flush()
         outcome = fold.outcome()
         self._driver.finish_step(outcome)

@@ -24,6 +24,7 @@ from fairtrial.core.text import clip
 from fairtrial.core.trees import digest, tree_digest
 from fairtrial.core.turns import ExecResult, Message, ToolCall, Turn
 from fairtrial.core.values import fresh, plain
+from fairtrial.frontends.base import Closing, Retry
 from fairtrial.grading import PUT_BACK
 from fairtrial.judging.judge import JudgeRequest, Verdict
 from fairtrial.planning.plan import Job
@@ -52,6 +53,9 @@ TRACED_TEXT = 4000
 class Driver:
     def __init__(self, job: Job, lease: Lease, timeline: Timeline, clock: Clock, ending: Ending) -> None:
         cell = job.cell
+        self.clock = clock
+        self.retry: Retry | None = None
+        self.guest: Closing | None = None
         self.loop = ending.loop
         self.ctx = AgentContext(
             self, job.case, job.n, fresh(cell.flags) if cell.experiment else {}, cell.environment, ending.signal
@@ -60,7 +64,7 @@ class Driver:
         has_parts = has_parts_to_deliver(cell.agent, self._conversation)
         self.judges_asked = 0
         self._judge, self._lease, self._timeline, self._ending = cell.judge, lease, timeline, ending
-        self._cell, self._clock = cell, clock
+        self._cell = cell
         self._step: str | None = None
         self._writes: dict[str, tuple[bytes | Path, int]] = {}
         self._has_preparing_commands = self._has_later_commands = False
@@ -86,7 +90,7 @@ class Driver:
             _conversation=self._conversation,
             _lease=self._lease,
             _timeline=self._timeline,
-            _clock=self._clock,
+            _clock=self.clock,
             _ending=self._ending,
             _history=self.ctx.history,
             _checks_delivery=False,
@@ -103,7 +107,7 @@ class Driver:
     async def _take_prepared_turn(self, given: Any, resuming: bool, phase: str) -> Turn:
         from fairtrial.grading.given import Prepared
 
-        with self._clock.paused():
+        with self.clock.paused():
             self._prepared = await Prepared.of(await self.box())
         return await self.turns.take(given, resuming, phase)
 
@@ -181,7 +185,7 @@ class Driver:
         self._ending.refuse_more_work()
         cell = self._cell
         try:
-            with self._clock.paused():
+            with self.clock.paused():
                 sources = [source for source in request.files.values() if isinstance(source, Path)]
                 for source in sources:
                     note_hidden(source)
@@ -214,6 +218,12 @@ class Driver:
 
     def give_no_verdict(self, error: InfraError) -> None:
         self._ending.settle_on(error)
+
+    def give_up(self, error: InfraError) -> None:
+        self._ending.give_up(error)
+
+    def start_over(self, retry: Retry) -> None:
+        self._ending.start_over(retry)
 
     async def ask_judge(self, request: JudgeRequest) -> Verdict:
         self._ending.refuse_more_work()

@@ -10,6 +10,7 @@ from fairtrial.agents.context import Signal
 from fairtrial.core.errors import AgentError, InfraError
 from fairtrial.core.text import clip
 from fairtrial.core.tracebacks import place_of, trace_of
+from fairtrial.frontends.base import Retry
 from fairtrial.records.format import Outcome, Problem
 from fairtrial.running.clock import Clock
 from fairtrial.running.events import Settled
@@ -26,6 +27,8 @@ class Ending(msgspec.Struct, eq=False):
     _stop_waiting: Callable[[], None] | None
     settled: Settled | None = None
     signal: Signal = msgspec.field(default_factory=Signal)
+    retry: Retry | None = None
+    """Set when this try is to be put aside for another."""
     _error: InfraError | AgentError | None = None
 
     def settle(self, outcome: Outcome, problem: Problem | None = None, stops_run: bool = False) -> None:
@@ -60,6 +63,12 @@ class Ending(msgspec.Struct, eq=False):
     def give_up(self, error: InfraError) -> None:
         self.settle_on(error)
         self.interrupt()
+
+    def start_over(self, retry: Retry) -> None:
+        if self.settled is None:
+            self.retry = retry
+            self.settle("cancelled")
+            self.interrupt()
 
     def interrupt(self) -> None:
         """Stop waiting for the body, and tell the agent to stop."""

@@ -12,7 +12,7 @@ from types import CellType, FunctionType, MemberDescriptorType, ModuleType, Simp
 from typing import Any, cast
 
 from fairtrial.core.callers import is_users
-from fairtrial.reuse.reach import belongs_to_user
+from fairtrial.frontends.python.reach import belongs_to_user
 
 MOST_OBJECTS = 300_000
 _CONTAINERS = (dict, defaultdict, OrderedDict, list, set)

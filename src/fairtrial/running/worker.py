@@ -14,7 +14,7 @@ from contextlib import suppress
 from fairtrial.core import secrets
 from fairtrial.core.tracebacks import summary_of
 from fairtrial.core.trees import remove_tree
-from fairtrial.planning import importing
+from fairtrial.frontends.base import resets, sources
 from fairtrial.planning.fingerprints import stored_plan
 from fairtrial.planning.own_keys import mask_own_keys
 from fairtrial.planning.plan import Job
@@ -97,7 +97,7 @@ class Worker:
         self._plan = aligned(plan_for(root, join.plan.request), join.plan)
         refuse_other_settings(stored_plan(self._plan, lambda cell: None), join.plan)
         # The run has its own account of the loading.
-        self._watch.loaded, self._reported = len(importing.sources), len(self._watch.sightings)
+        self._watch.loaded, self._reported = len(sources), len(self._watch.sightings)
         self._executor = LocalExecutor(self._plan, note=lambda text: None)
         await self._executor.prepare([cell for cell in self._plan.cells if cell.first in join.pending])
         if any(cell.setup for cell in self._plan.cells):
@@ -109,6 +109,8 @@ class Worker:
             cell.environment.read_rules()
         if self._before_setups:
             self._before_setups.restore()
+        for reset in resets:
+            reset()
         for name, value in set_up.variables.items():
             if value is None:
                 os.environ.pop(name, None)

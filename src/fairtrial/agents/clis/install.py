@@ -3,6 +3,7 @@
 import os
 import platform
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,18 @@ from fairtrial.core.secrets import looks_secret
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.cache import made_once, section
 from fairtrial.sandboxes.programs import run_program
+
+
+async def install_from_npm(package: str, folder: Path, options: Sequence[str] = ()) -> Path:
+    """Returns its node_modules."""
+
+    async def run_npm(draft: Path) -> None:
+        # Install scripts would run on the host, and would pick the host's build.
+        usual = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", "--loglevel=error"]
+        env = {name: value for name, value in os.environ.items() if not looks_secret(name) or "npm" in name.lower()}
+        await run_program("agent", "npm", "install", "--prefix", draft, *usual, *options, package, env=env)
+
+    return await made_once(folder, run_npm) / "node_modules"
 
 
 @dataclass(frozen=True)
@@ -32,16 +45,10 @@ class Package:
         """Returns the folder to mount, and the program in it."""
         system, cpu = _target_of(sandbox)
 
-        async def run_npm(draft: Path) -> None:
-            # Install scripts would run on the host, and would pick the host's build.
-            options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", "--loglevel=error"]
-            options += ["--include=optional", f"--os={system}", f"--cpu={cpu}"]
-            if system == "linux":
-                options.append("--libc=glibc")
-            env = {name: value for name, value in os.environ.items() if not looks_secret(name) or "npm" in name.lower()}
-            await run_program("agent", "npm", "install", "--prefix", draft, *options, str(self), env=env)
-
-        modules = await made_once(self.folder(sandbox), run_npm) / "node_modules"
+        options = ["--include=optional", f"--os={system}", f"--cpu={cpu}"]
+        if system == "linux":
+            options.append("--libc=glibc")
+        modules = await install_from_npm(str(self), self.folder(sandbox), options)
         program = next(modules.glob(self.program.format(system=system, cpu=cpu)), None)
         if program is None:
             raise InfraError(f"{self} has no program for {system}-{cpu}.", cause="agent")

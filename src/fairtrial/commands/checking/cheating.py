@@ -1,10 +1,10 @@
 """Plays the cheats against the evaluations, and makes sure of each that passes."""
 
-import inspect
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from fairtrial import frontends
 from fairtrial.commands.checking.cheats import CHEATS, CURES, Cheater
 from fairtrial.commands.checking.findings import Checked, Flaw, no_result, where
 from fairtrial.commands.checking.rounds import Rounds, Tried, again, once
@@ -127,7 +127,4 @@ def _hints(root: Path, idle: Attempt, solved: Attempt | None) -> Hints:
 
 def _commands_written_in(body: Any) -> list[str]:
     """An attempt that failed early ran only some of them."""
-    try:
-        return [line for line in inspect.getsource(body).splitlines() if ".exec(" in line]
-    except (OSError, TypeError):
-        return []
+    return [line for line in frontends.of(body).source_of(body).splitlines() if ".exec(" in line]

@@ -26,6 +26,8 @@ from fairtrial.authoring.suites import Case
 from fairtrial.core.callers import is_users
 from fairtrial.core.trees import digest
 from fairtrial.core.values import described
+from fairtrial.frontends.base import Foreign
+from fairtrial.frontends.inputs import Reach
 
 
 def _names(text: str) -> frozenset[str]:
@@ -79,24 +81,6 @@ _OF_PLAIN_VALUES = (
     "pydantic.networks",
     "pydantic_core._pydantic_core",
 )
-
-
-class Reach(msgspec.Struct):
-    code: str = ""
-    values: str = ""
-    """Empty when it uses none but functions."""
-    is_open: bool = False
-    """The two digests do not cover all that it depends on."""
-    stateful: str = ""
-    """Something that it uses, by which it could see what an agent did outside the sandbox or change what that sees."""
-    clock: str = ""
-    """How it tells the time, which passes differently in a replay."""
-    looks: str = ""
-    """How it asks about files of the host, which no audit event tells of."""
-    containers: list[tuple[str, object]] = []
-    """The lists, dicts and data objects that it uses, by name. An agent that can reach one may change it."""
-    variables: set[str] = set()
-    """The names of the plain values that it uses, which other code may bind again."""
 
 
 def reach_of(things: Iterable[object], root: Path) -> Reach:
@@ -158,9 +142,22 @@ class _Walk:
             self._seen[id(item)] = item
             self._object(item, name)
 
+    def _foreign(self, other: Reach) -> None:
+        reach = self.reach
+        self.code.append(other.code)
+        if other.values:
+            self.values.append(other.values)
+        reach.is_open |= other.is_open
+        reach.stateful = reach.stateful or other.stateful
+        reach.clock = reach.clock or other.clock
+        reach.looks = reach.looks or other.looks
+        reach.bindings |= other.bindings
+
     def _object(self, item: Any, name: str) -> None:
         if isinstance(item, FunctionType):
             self._function(item)
+        elif isinstance(item, Foreign):
+            self._foreign(item.reach())
         elif isinstance(item, type):
             self._class(item)
         elif isinstance(item, functools.partial):

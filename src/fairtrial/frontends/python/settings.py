@@ -4,7 +4,7 @@ import ast
 import sys
 from collections.abc import Callable
 
-from fairtrial.reuse.syntax import ASSIGNMENTS, Function, path_of, stored_in
+from fairtrial.frontends.python.syntax import ASSIGNMENTS, Function, path_of, stored_in
 
 IsHarmless = Callable[[list[str]], bool]
 _OF_THE_PROCESS = {"environ", "putenv", "unsetenv", "chdir"}

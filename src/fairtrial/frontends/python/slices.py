@@ -1,20 +1,17 @@
-"""The statements of a file that one option of an evaluation can depend on.
-
-An eval file holds the agent beside its assertions. Cutting it this way lets one be edited and the other kept.
-"""
+"""The statements of a Python file that one option of an evaluation can depend on."""
 
 import ast
 import builtins
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import msgspec
 
 from fairtrial.core.trees import digest
-from fairtrial.reuse.settings import setting_statements
-from fairtrial.reuse.syntax import ASSIGNMENTS, FUNCTIONS, first_line, path_of, stored_in
+from fairtrial.frontends.inputs import Slice, Wanted
+from fairtrial.frontends.python.settings import setting_statements
+from fairtrial.frontends.python.syntax import ASSIGNMENTS, FUNCTIONS, first_line, path_of, stored_in
 
 _DECLARING = {"evaluate", "group", "Experiment", "Config", "Profile"}
 _WITHOUT_EFFECT = {"Path", "TypeAdapter", "dataclass", "dataclasses", "dedent", "json", "partial", "pathlib", "re"}
@@ -34,22 +31,6 @@ _WITHOUT_EFFECT |= set(dir(builtins)) - {"setattr", "delattr", "exec", "eval", "
 _PLAIN_BASES = {"BaseModel", "Enum", "StrEnum", "TypedDict", "NamedTuple", "Struct", "Protocol", *dir(builtins)}
 _ANY_NAME = {"globals", "locals", "vars", "eval", "exec"}
 _DISPLAYS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
-
-
-class Wanted(NamedTuple):
-    options: frozenset[str]
-    """Of `evaluate`, `group`, `Experiment`, `Config` and `Profile`. The others have digests of their own."""
-    body_line: int = 0
-    """Where this evaluation's body begins, if it is in this file."""
-    with_body: bool = False
-
-
-class Slice(NamedTuple):
-    digest: str
-    """Empty when nothing is left."""
-    imports: Sequence[ast.Import | ast.ImportFrom]
-    names: Collection[str]
-    lines: Sequence[range]
 
 
 class _Unit(msgspec.Struct, eq=False):

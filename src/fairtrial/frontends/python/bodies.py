@@ -23,8 +23,8 @@ def _names_in(body: Body) -> set[str]:
     return {name for code in _code_of(body) for name in code.co_names + code.co_freevars}
 
 
-def uses_sandbox(body: Body | None) -> bool:
-    return body is not None and not _SANDBOX_CALLS.isdisjoint(_names_in(body))
+def uses_sandbox(body: Body) -> bool:
+    return not _SANDBOX_CALLS.isdisjoint(_names_in(body))
 
 
 def calls_judge(body: Body) -> bool:

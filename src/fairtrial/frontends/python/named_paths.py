@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from fairtrial.core.answers import says_hidden
+from fairtrial.core.answers import existing
 
 _DEEPEST = 8
 _MOST_VALUES = 1000
@@ -52,11 +52,7 @@ class NamedPaths:
 
     def _existing(self, values: list[_Value]) -> Iterator[Path]:
         for value in values:
-            folder, name = os.path.split(value.pattern)
-            # Of a folder such as src, the body means some files and not all.
-            if name.strip("*") or says_hidden(os.path.basename(folder)):
-                for found in glob.glob(os.path.expanduser(value.pattern), root_dir=self._folder):
-                    yield Path(os.path.abspath(self._folder / found))
+            yield from existing(value.pattern, self._folder)
 
     def _values(self, node: ast.expr, scope: ast.AST, depth: int = 0) -> list[_Value]:
         """All that an expression may be, or hold."""

@@ -3,19 +3,13 @@
 import importlib
 import importlib.util
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder, ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 
 from fairtrial.authoring.plain_asserts import HELPERS, compile_with_asserts
-from fairtrial.core.callers import is_users, relative
-from fairtrial.core.errors import UsageError
-from fairtrial.core.tracebacks import place_of, summary_of
-
-sources: dict[str, bytes] = {}
-"""By path, the very bytes that each of the user's modules was compiled from, whatever happens to the file later."""
+from fairtrial.core.callers import is_users
+from fairtrial.frontends.base import sources
 
 
 class _Loader(SourceFileLoader):
@@ -45,18 +39,17 @@ def make_importable(*folders: Path) -> None:
     sys.path[:0] = [str(folder) for folder in folders if folder.is_dir() and str(folder) not in sys.path]
 
 
-@contextmanager
-def explained(file: Path | str, root: Path) -> Iterator[None]:
-    """Whatever the user's code raises becomes one message, with the file and line."""
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        place, loading = place_of(error), relative(str(file), root)
-        if place is None and isinstance(error, UsageError):
-            raise
-        where = place.shown_from(root) if place else loading
-        through = f" (while loading {loading})" if place and loading not in where else ""
-        raise UsageError(f"{where}: {summary_of(error)}{through}") from None
+def load_entry(entry: str, root: Path) -> ModuleType:
+    """A file or a module. A file gets its real name, so that the application and the suites share their modules."""
+    if not entry.endswith(".py") and "/" not in entry:
+        return importlib.import_module(entry)
+    file = (root / entry).resolve()
+    top = next((up for up in file.parents if up.name == "src" and up.is_relative_to(root)), None)
+    if top is None:
+        top = next(up for up in file.parents if not (up / "__init__.py").exists())
+    make_importable(top)
+    # A plain folder of the project is a package too, so its files may import each other relatively.
+    return load_file(file, root if top == file.parent and top.name != "src" and file.is_relative_to(root) else top)
 
 
 def load_file(file: Path, root: Path) -> ModuleType:

@@ -1,0 +1,1 @@
+"""Evaluations in Python. They load and run in the engine's own process."""

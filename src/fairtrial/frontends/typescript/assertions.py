@@ -1,0 +1,116 @@
+"""`expect` and `node:assert`, as they reach the attempt's ledger."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from fairtrial.authoring import file_matchers
+from fairtrial.authoring.expectation import Expectation, Passed
+from fairtrial.authoring.findings import Finding, Mistake, Misuse
+from fairtrial.authoring.ledger import Ledger, current_ledger
+from fairtrial.core.callers import Place, caller
+from fairtrial.core.errors import UsageError
+from fairtrial.core.tracebacks import place_of
+from fairtrial.frontends.typescript.errors import JavaScriptError, line_at
+from fairtrial.frontends.typescript.guest import Guest
+from fairtrial.frontends.typescript.oracles import Questions, Regex, Schema
+from fairtrial.frontends.typescript.spelling import respelled, snake_cased, split
+from fairtrial.frontends.typescript.values import Form, from_json
+
+_UNDEFINED = {"$": "undefined"}
+_MAY_TAKE_NOTHING = ("toEqual", "toContain", "toHaveUsedSkill", "toHaveFile")
+"""With None these ask something else, and may well pass."""
+
+
+class _Unanswered(Exception):
+    pass
+
+
+class _Expectation(Expectation):
+    questions: Questions | None = None
+
+    def _check(self, matcher: Callable[..., Finding], *arguments: object) -> Passed:
+        if self.questions:
+            with suppress(Mistake, Misuse):
+                matcher(self._value, *arguments)
+            if self.questions.open:
+                raise _Unanswered
+        return super()._check(matcher, *arguments)
+
+    def _refuse(self, matcher: str, mistake: str) -> NoReturn:
+        super()._refuse(matcher, respelled(mistake))
+
+
+class _Assertion:
+    """One that may need several rounds of questions."""
+
+    def __init__(self, guest: Guest) -> None:
+        self.guest, self.questions, self.has_oracles = guest, Questions(), False
+        self.check: Callable[[], Passed]
+
+    def read(self, form: Form) -> Any:
+        if form["$"] == "undefined":
+            return None
+        if form["$"] not in ("regex", "asked schema"):
+            return self.guest.read(form)
+        self.has_oracles = True
+        if form["$"] == "regex":
+            return Regex(self.questions, form["id"], form["text"], form["flags"])
+        return Schema(self.questions, form["id"])
+
+    def go_on(self) -> Any:
+        """Whether it passed, or what Node must answer first."""
+        try:
+            return bool(self.check())
+        except _Unanswered:
+            held = self.guest.held
+            return {"ticket": held.add(self), "questions": held.to_json(list(self.questions.open.values()))}
+
+
+def expect(
+    guest: Guest, matcher: str, value: Any, given: list[Any], label: str, is_negated: bool, is_required: bool
+) -> Any:
+    assertion = _Assertion(guest)
+    subject, arguments = from_json(value, assertion.read), from_json(given, assertion.read)
+    expectation = _Expectation(subject, label, is_required, caller())
+    expectation._negated = is_negated
+    expectation.questions = assertion.questions if assertion.has_oracles else None
+    name = f"{'not_.' if is_negated else ''}{snake_cased(matcher)}"
+    if _UNDEFINED in given and matcher in _MAY_TAKE_NOTHING and (guest.has_case or matcher != "toEqual"):
+        expectation._refuse(name, "it was given undefined, as a misspelt field is. If nothing is meant, write null")
+    if matcher == "toHaveFile":
+        path, content, ticket = arguments
+        assertion.check = lambda: expectation._check(file_matchers.to_have_file, path, content, guest.held[ticket])
+        return assertion.go_on()
+    method = getattr(expectation, snake_cased(matcher))
+    try:
+        positional, keywords = split(method, matcher, arguments)
+    except UsageError as error:
+        hint = " A tool's arguments go under `input`." if matcher == "toHaveCalled" else ""
+        expectation._refuse(name, f"{error}{hint}")
+    assertion.check = lambda: method(*positional, **keywords)
+    return assertion.go_on()
+
+
+def go_on(guest: Guest, ticket: int, answers: list[Any]) -> Any:
+    assertion = guest.held[ticket]
+    assertion.questions.take(answers)
+    return assertion.go_on()
+
+
+async def look_up(guest: Guest, value: Any, path: Any) -> int:
+    """The first half of `toHaveFile`."""
+    return guest.held.add(await file_matchers.look_up(guest.from_json(value), guest.from_json(path)))
+
+
+def asserted(guest: Guest, at: list[Any] | None) -> None:
+    if (ledger := current_ledger.get()) and at:
+        ledger.add("assert", line_at(*at), Place(*at), True)
+
+
+def record_failed_assert(ledger: Ledger, error: JavaScriptError, fallback: Place) -> None:
+    place, thrown = place_of(error) or fallback, error.thrown
+    message, *_ = thrown["message"].partition("\n\n")
+    has_sides = (thrown.get("expected"), thrown.get("actual")) != ("true", "false")
+    expected, actual = (thrown.get(side) if has_sides else None for side in ("expected", "actual"))
+    ledger.add("assert", line_at(place.file, place.line), place, False, message.rstrip(":"), expected, actual)

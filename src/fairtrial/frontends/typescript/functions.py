@@ -1,0 +1,187 @@
+"""The user's functions, as the engine calls them. Each class stands in for one kind of Python function."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from fairtrial.agents.context import AgentContext
+from fairtrial.authoring.config import EvaluationInfo
+from fairtrial.authoring.context import Context
+from fairtrial.authoring.foreign_checks import AwaitedSchema, ForeignSchema
+from fairtrial.authoring.kinds import answer_of
+from fairtrial.authoring.ledger import RequirementFailed, current_ledger
+from fairtrial.authoring.schemas import checker
+from fairtrial.core.callers import Place
+from fairtrial.core.errors import InfraError, did_you_mean
+from fairtrial.core.turns import Reply, Turn
+from fairtrial.core.values import plain
+from fairtrial.frontends.typescript.assertions import record_failed_assert
+from fairtrial.frontends.typescript.calls import Kind
+from fairtrial.frontends.typescript.errors import JavaScriptError, others_failure
+from fairtrial.frontends.typescript.guest import Guest, current_guest
+from fairtrial.frontends.typescript.kept import Kept
+from fairtrial.frontends.typescript.oracles import Questions, Schema
+from fairtrial.frontends.typescript.spelling import camel_cased, snake_cased
+from fairtrial.frontends.typescript.values import Opaque
+from fairtrial.judging.judge import JudgeRequest
+
+_OF_A_REPLY = [camel_cased(name) for name in Reply.__struct_fields__]
+
+
+class Function(Kept):
+    def __init__(self, kept: Kept) -> None:
+        super().__init__(kept.front_end, kept.form, kept.place, kept.option)
+        self.loaded_in = kept.loaded_in
+        name = kept.form.get("name")
+        # JavaScript names a function after the key that holds it.
+        self.__name__ = name if name and snake_cased(name) != kept.option else "<lambda>"
+
+    @property
+    def _guest(self) -> Guest:
+        return current_guest(self.front_end.runner)
+
+    async def _call(self, kind: Kind, *given: Any) -> Any:
+        guest = self._guest
+        call = await guest.call(kind, self.id, *map(guest.held.to_json, given))
+        return guest.from_json(call.result())
+
+
+class _Checking(Function):
+    async def _check(self, kind: Kind, *given: Any) -> Any:
+        """Returns its answer as JSON. Raises RequirementFailed after an assertion that threw."""
+        guest, ledger = self._guest, current_ledger.get()
+        assert ledger
+        call = await guest.call(kind, self.id, *map(guest.held.to_json, given))
+        for matcher, label, at, why in call.loose_ends:
+            ledger.unfinished[object()] = (matcher, label, Place(*at) if at else self.place, why)
+        try:
+            return call.result()
+        except JavaScriptError as error:
+            if "AssertionError" not in (error.thrown["name"], *error.thrown.get("classes", ())):
+                raise self._as_mistake(error) or error from None
+            record_failed_assert(ledger, error, self.place)
+            raise _AssertFailed from None
+
+    def _as_mistake(self, error: JavaScriptError) -> InfraError | None:
+        """No agent could have avoided a name that is not defined in the evaluation's own file."""
+        frames = error.thrown["frames"]
+        if error.thrown["name"] != "ReferenceError" or not frames or frames[0][0] != self.place.file:
+            return None
+        mistake = InfraError(str(error), cause="evaluation")
+        mistake.__cause__ = error
+        return mistake
+
+
+class _AssertFailed(RequirementFailed):
+    pass
+
+
+class Body(_Checking):
+    title = ""
+
+    async def __call__(self, c: Context, case: Mapping[str, Any] | None = None) -> None:
+        guest = self._guest
+        guest.c, guest.has_case = c, case is not None
+        await self._check("body", *([] if case is None else [case]))
+
+
+class Check(_Checking):
+    async def __call__(self, turn: Turn, ctx: AgentContext) -> Any:
+        from fairtrial.frontends.typescript.syntax import returns_a_value
+
+        ledger = current_ledger.get()
+        assert ledger
+        checked_before = ledger.checked
+        try:
+            answer = await self._check("check", turn)
+        except _AssertFailed:
+            return None
+        if answer == {"$": "undefined"}:
+            # As in `(turn) => turn.output?.isPaid`.
+            return False if ledger.checked == checked_before and returns_a_value(self.text) else None
+        answer = self._guest.from_json(answer)
+        has_reason = isinstance(answer, list) and len(answer) == 2 and isinstance(answer[1], str)
+        return tuple(answer) if has_reason else answer
+
+
+class Agent(Function):
+    async def __call__(self, prompt: str, ctx: AgentContext) -> Any:
+        try:
+            answer = await self._call("agent", prompt, ctx.resume)
+        except JavaScriptError as error:
+            if failure := others_failure(error):
+                raise failure from error
+            raise
+        return answer if answer is None or isinstance(answer, str) else _as_reply(answer)
+
+
+def _as_reply(answer: object) -> Reply:
+    advice = "Return text, or an object such as { text, output }."
+    if type(answer) is not dict:
+        kind = (
+            answer.name if isinstance(answer, Opaque) else {list: "array", bool: "boolean"}.get(type(answer), "number")
+        )
+        raise InfraError(f"An agent's answer must be text, not {kind}. {advice}", cause="agent")
+    for name in answer:
+        if name not in _OF_A_REPLY:
+            hint = did_you_mean(name, _OF_A_REPLY) or " Put data in `output`."
+            raise InfraError(f"An agent's reply has no field {name!r}.{hint}", cause="agent")
+    reply = Reply(**{snake_cased(name): value for name, value in answer.items() if value is not None})
+    if isinstance(reply.stop, str):
+        reply.stop = answer["stop"].replace("-", "_")
+    for call in reply.tool_calls if isinstance(reply.tool_calls, list) else ():
+        for name in ("output", "result"):
+            if isinstance(call, dict) and not isinstance(call.get(name), str | None):
+                call[name] = json.dumps(plain(call[name]), ensure_ascii=False)
+    return reply
+
+
+class Setup(Function):
+    """What it returns stays in Node, as `ctx.state`."""
+
+    async def __call__(self, ctx: AgentContext) -> None:
+        await self._call("setup")
+
+
+class Cleanup(Function):
+    async def __call__(self, ctx: AgentContext) -> None:
+        await self._call("cleanup")
+
+
+class Responder(_Checking):
+    async def __call__(self, interrupt: Any, ctx: AgentContext) -> Any:
+        return self._guest.from_json(await self._check("respond", interrupt))
+
+
+class Judge(Function):
+    async def __call__(self, request: JudgeRequest) -> Any:
+        fields = {"question": request.question, "evidence": request.evidence, "answer": request.answer}
+        return await self._call(
+            "judge", fields if request.expected is None else fields | {"expected": request.expected}
+        )
+
+
+class Predicate(Function):
+    def __call__(self, evaluation: EvaluationInfo) -> Any:
+        return self.front_end.runner.call_now("predicate", self.id, asdict(evaluation))
+
+
+class Hook(Function):
+    """An experiment's `setup` or `teardown`."""
+
+    async def __call__(self) -> None:
+        await self.front_end.runner.call_hook(self.id, is_setup=self.option == "setup")
+
+
+class StepSchema(Function, AwaitedSchema):
+    """A step's `output`. Node is not waiting for the engine here, so its checks may be async."""
+
+    async def ready_for(self, value: object) -> ForeignSchema:
+        questions = Questions()
+        schema = Schema(questions, self.id)
+        while True:
+            checker(schema)(answer_of(value))
+            if not questions.open:
+                return schema
+            questions.take([await self._call("schema", data) for _, _, data in questions.open.values()])

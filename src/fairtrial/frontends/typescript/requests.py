@@ -1,0 +1,81 @@
+"""What Node may ask on behalf of an attempt. Each is a call on the same `c` or `ctx` that Python code is given."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from fairtrial.authoring.suites import Case
+from fairtrial.frontends.typescript import assertions, own_clients
+from fairtrial.frontends.typescript.guest import Guest
+from fairtrial.frontends.typescript.spelling import camel_cased, split
+from fairtrial.frontends.typescript.values import Form
+
+_AWAITED = ("send", "resume", "exec", "read_file", "read_bytes", "write_file", "upload", "run_tests", "judge")
+
+
+def _call(guest: Guest, receiver: str, method: str, given: tuple[Any, ...]) -> tuple[Any, dict[str, Any]]:
+    """Returns its result, and its keyword arguments."""
+    function = getattr(guest.c if receiver == "c" else guest.host.ctx, method)
+    arguments, keywords = split(function, f"{receiver}.{camel_cased(method)}", guest.from_json(list(given)))
+    return function(*arguments, **keywords), keywords
+
+
+async def _awaited(method: str, guest: Guest, receiver: str, *given: Any) -> Any:
+    work, keywords = _call(guest, receiver, method, given)
+    result = await work
+    return guest.held.background(result) if keywords.get("background") else guest.held.to_json(result)
+
+
+def _at_once(method: str, guest: Guest, receiver: str, *given: Any) -> None:
+    _call(guest, receiver, method, given)
+
+
+async def _model(guest: Guest, receiver: str, *given: Any) -> dict[str, str]:
+    access = await _call(guest, receiver, "model", given)[0]
+    return {"baseUrl": access.base_url, "apiKey": access.api_key}
+
+
+def _case(guest: Guest, receiver: str) -> Any:
+    case = guest.host.ctx.case
+    return guest.held.to_json({**case, "id": case.id, "params": case.params} if isinstance(case, Case) else case)
+
+
+def _environment(guest: Guest, receiver: str) -> dict[str, str]:
+    environment = guest.host.ctx.environment
+    return {"name": environment.name, "rules": environment.rules}
+
+
+def _read(guest: Guest, form: Form, field: str, *given: str) -> Any:
+    result = guest.read(form)
+    if field == "includes":
+        return given[0] in result
+    return guest.held.to_json(bool(result) if field == "ok" else getattr(result, field))
+
+
+def _listen(guest: Guest) -> None:
+    loop = asyncio.get_running_loop()
+    guest.host.ctx.signal.listen(lambda: loop.call_soon_threadsafe(guest.abort))
+
+
+OF_AN_ATTEMPT: dict[str, Callable[..., Any]] = {
+    **{method: partial(_awaited, method) for method in _AWAITED},
+    "score": partial(_at_once, "score"),
+    "observe": partial(_at_once, "observe"),
+    "model": _model,
+    "case": _case,
+    "environment": _environment,
+    "flags": lambda guest, receiver: guest.held.to_json(guest.host.ctx.flags),
+    "turns": lambda guest, receiver: guest.held.to_json(guest.host.ctx.history),
+    "read": _read,
+    "listen": _listen,
+    "expect": assertions.expect,
+    "go_on": assertions.go_on,
+    "look_up": assertions.look_up,
+    "asserted": assertions.asserted,
+    "connected": own_clients.connected,
+    "next_try": own_clients.next_try,
+    "gave_up": own_clients.gave_up,
+    "streamed": own_clients.streamed,
+    "stream_broke": own_clients.stream_broke,
+}
