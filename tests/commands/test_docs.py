@@ -15,6 +15,7 @@ from support.project import clean_env
 
 PAGES = [needs.REPO / "README.md", *sorted(needs.REPO.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?ms)^```(\w+)\n(.*?)^```$")
+CODE = ("python", "ts")
 
 
 def scripted(request):
@@ -43,17 +44,22 @@ def steady(output):
 def test_the_examples_run(boxed, model, page):
     model.script, commands, printed = scripted, 0, ""
     boxed.env["DOCS_TOKEN"] = "made-up-for-the-docs"
+    if has_typescript := "```ts" in page.read_text():
+        boxed.link_node_modules()
     for language, text in BLOCK.findall(page.read_text()):
-        if named := re.match(r"# ([\w./-]+\.\w+)\n", text):
-            boxed.write(named[1], text if language == "python" else text[named.end() :])
+        if named := re.match(r"(?:#|//) ([\w./-]+\.\w+)\n", text):
+            boxed.write(named[1], text if language in CODE else text[named.end() :])
         else:
-            assert language != "python", f"this example names no file, so nothing runs it:\n{text}"
+            assert language not in CODE, f"this example names no file, so nothing runs it:\n{text}"
         if language == "sh":
             printed = "".join(run(boxed, line) for line in text.splitlines())
             commands += 1
         if language == "output":
             assert steady(printed) == steady(text), printed
     assert commands
+    if has_typescript:
+        boxed.edit("tsconfig.json", '"include": [', '"include": ["src", ')
+        subprocess.run(["node_modules/.bin/tsc"], cwd=boxed.root, check=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

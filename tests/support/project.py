@@ -10,7 +10,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.needs import REPO, TEST_CACHE, dev_node_modules
+from support.needs import REPO, TEST_CACHE, dev_node_modules, node_modules
 
 COMMAND = str(Path(sys.executable).with_name("fairtrial"))
 # Only what installers need passes through, so no key or model setting of this machine reaches a test.
@@ -184,6 +184,10 @@ class Project:
 
     def copy_example(self, name):
         shutil.copytree(REPO / "examples" / name, self.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
+        if name == "retry":
+            # Installed outside, since no test's sandbox reaches a registry.
+            installed = f"node_modules: path('{node_modules('vitest@3.2.7', 'vite@6.4.6')}') }}"
+            self.edit("evals/retry.eval.ts", " }, setup: ['npm install']", f", {installed}")
 
     def files_holding(self, text):
         files = (path for path in (self.root / ".fairtrial").rglob("*") if path.is_file())

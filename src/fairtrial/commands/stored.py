@@ -102,7 +102,7 @@ async def analyze(terminal: Terminal, root: Path, name: str) -> int:
 
     model = load_config(root).analysis
     if model is None:
-        raise UsageError('Set analysis=Analysis(model="anthropic:NAME") in fairtrial.config.py first.')
+        raise UsageError('Set analysis=Analysis(model="anthropic:NAME") in the config first.')
     if model.provider.needs_key:
         model.provider.key.reveal()
     with closing(Journal(find_run(root, name))) as journal:

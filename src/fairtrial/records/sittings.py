@@ -27,6 +27,7 @@ Use = Literal[
     "started",  # That program, by its name on PATH.
     "commit",  # The project's, when that program was git, and that of each branch or tag that it was given.
     "packages",  # Those of node_modules and other virtual environments, which such a program could load.
+    "node package",  # Node imported one.
     "given",  # A file or a folder outside the project, which such a program or an extension may have read.
     "found",  # A file that was there.
     "filled",  # A file that they made there, or a log that they added to.

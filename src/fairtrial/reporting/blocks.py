@@ -55,7 +55,7 @@ def result_lines(run: RunResult, verbose: bool, has_analysis: bool = True) -> It
     if run.analysis and run.analysis.error:
         yield [dim(f"The analysis failed: {one_line(run.analysis.error, 500)}")]
     elif not has_analysis and run.counts.failed:
-        yield [dim("Set analysis.model in fairtrial.config.py to have a model explain these results.")]
+        yield [dim("Set analysis.model in the config to have a model explain these results.")]
     yield from remark_lines(run.remarks, verbose)
 
 

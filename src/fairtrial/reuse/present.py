@@ -74,8 +74,7 @@ class Present:
     def report_sightings(self, write: Callable[[list[Sighting]], None]) -> None:
         """Those since the last time that `write` took them."""
         # There may be tens of thousands of files, which only Node or a program can load.
-        may_use_packages = self.watch.has_started_program or self.watch.has_node_packages
-        if self.snapshot.is_broad and self.snapshot.may_be_adopted and may_use_packages:
+        if self.snapshot.is_broad and self.snapshot.may_be_adopted and self.watch.may_have_used_packages:
             self.watch.note("packages", "", self.programs_packages)
         if new := self.watch.since(self.reported):
             write(new)

@@ -85,7 +85,6 @@ class Watch:
         self.judges: set[CodeType] = set()
         self.loaded = 0
         """How many of the user's modules are no late imports, or have been noted as such."""
-        self.has_node_packages = False
         self.outputs = Outputs(files.root)
         self.outside: Outside | None = None
         self.program_digest = cache(partial(program_digest, files=files))
@@ -141,7 +140,7 @@ class Watch:
         if use == "program":
             self._note_program(Started.of("subprocess.Popen", (None, words, path)), "", frame)
         elif use == "package":
-            self.has_node_packages = True
+            self.note("node package")
         elif use == "temporary":
             self._note_temporary(path)
         elif use in _AS_EVENTS:
@@ -307,8 +306,9 @@ class Watch:
             self.outside.note_program()
 
     @property
-    def has_started_program(self) -> bool:
-        return ("program", "", "") in self._known
+    def may_have_used_packages(self) -> bool:
+        """Of node_modules or of another virtual environment."""
+        return ("program", "", "") in self._known or ("node package", "", "") in self._known
 
     def has_written(self, name: str) -> bool:
         return any(("written", name, how) in self._known for how in ("", "appended"))

@@ -16,6 +16,7 @@ from fairtrial.core.errors import UsageError
 from fairtrial.core.events import Metered
 from fairtrial.core.secrets import mask
 from fairtrial.core.text import listed, one_line
+from fairtrial.frontends.base import Foreign
 from fairtrial.planning.plan import Cell, Job
 from fairtrial.planning.readiness import needs_sandbox, secrets_of
 from fairtrial.records.format import Attempt, Problem
@@ -104,14 +105,25 @@ class RayExecutor:
         _ = self._project
         before, state = os.environ.copy(), ProcessState(self._modules_of_agents(cells))
         yield
-        if changed := state.changed_settings():
+        if changed := state.changed_settings() or self._foreign_settings(cells):
             raise UsageError(
                 f"An experiment's setup set {listed(changed)} in this process, and Ray's workers have their own. "
-                "Set a variable in os.environ or pass flags instead, or run without --executor ray."
+                "Set an environment variable or pass flags instead, or run without --executor ray."
             )
         names = {name for name, _ in before.items() ^ os.environ.items()}
         self._set_up = messages.SetUp({name: os.environ.get(name) for name in names}, packed(self._plan))
         self._tell_all(self._set_up)
+
+    def _foreign_settings(self, cells: Sequence[Cell]) -> list[str]:
+        """What a setup in another process has set cannot be seen, so this is all that it may have."""
+        code, names = self._present.code, set()
+        for cell in (cell for cell in cells if code.of(cell).in_process and isinstance(cell.setup, Foreign)):
+            assert cell.experiment
+            defined_in, _ = code.modules.place_of(getattr(cell.agent, "fn", None))
+            for path, name in code.reach(cell.setup).bindings:
+                if code.files.name_of(path) != cell.experiment.file or defined_in == cell.experiment.file:
+                    names.add(name)
+        return sorted(names)
 
     def _modules_of_agents(self, cells: Sequence[Cell]) -> list[ModuleType]:
         """Not the experiment's own file, where a setup keeps things for its teardown, unless the agent is there."""

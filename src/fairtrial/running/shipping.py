@@ -7,7 +7,9 @@ from pathlib import Path
 
 from fairtrial.core import secrets
 from fairtrial.core.errors import UsageError
+from fairtrial.core.languages import NODE_SUFFIXES
 from fairtrial.core.trees import remove_tree
+from fairtrial.frontends.base import sources as loaded
 from fairtrial.planning.plan import Plan
 from fairtrial.sandboxes.environment import Git
 
@@ -19,13 +21,14 @@ def packed(plan: Plan) -> bytes:
     """No environment file, record or virtual environment. Git history only if an environment checks it out."""
     sources = (source for cell in plan.cells for source in cell.environment.files.values())
     needs_history = any(isinstance(source, Git) and source.url == str(plan.root) for source in sources)
+    unused = () if any(path.endswith(NODE_SUFFIXES) for path in loaded) else ("node_modules",)
     size = 0
 
     def kept(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
         nonlocal size
         path = plan.root / member.name
         is_keys = secrets.is_env_file(path.name) or path.resolve() in secrets.env_files
-        is_tooling = path.parent == plan.root and (path.name == "node_modules" or path.name.endswith("_cache"))
+        is_tooling = path.parent == plan.root and (path.name in unused or path.name.endswith("_cache"))
         is_history = path == plan.root / ".git" and not needs_history
         if is_keys or is_tooling or is_history or path.name in _NEVER or os.path.exists(path / "pyvenv.cfg"):
             return None

@@ -59,7 +59,9 @@ class _Checking(Function):
             return call.result()
         except JavaScriptError as error:
             if "AssertionError" not in (error.thrown["name"], *error.thrown.get("classes", ())):
-                raise self._as_mistake(error) or error from None
+                if mistake := self._as_mistake(error):
+                    raise mistake from error
+                raise
             record_failed_assert(ledger, error, self.place)
             raise _AssertFailed from None
 
@@ -68,9 +70,7 @@ class _Checking(Function):
         frames = error.thrown["frames"]
         if error.thrown["name"] != "ReferenceError" or not frames or frames[0][0] != self.place.file:
             return None
-        mistake = InfraError(str(error), cause="evaluation")
-        mistake.__cause__ = error
-        return mistake
+        return InfraError(str(error), cause="evaluation")
 
 
 class _AssertFailed(RequirementFailed):

@@ -73,7 +73,7 @@ function transform(options: TransformOptions): { code: string } {
   const kept = file.includes('/node_modules/') ? null : ask(undefined, 'source', [file, options.source])
   const jsx = file.endsWith('x') && { runtime: 'automatic' as const }
   const source = (kept as string | null) ?? options.source
-  const babel = { plugins: [trackingChecks], sourceMaps: 'inline', inputSourceMap: false }
+  const babel = { plugins: [trackingChecks], sourceMaps: 'inline', sourceFileName: file, inputSourceMap: false }
   const output = compiler.transform({ ...options, source, jsx, babel, interopDefault: !options.async })
   const mapAt = output.lastIndexOf(MAP)
   const code = mapAt < 0 ? output : output.slice(0, mapAt)
