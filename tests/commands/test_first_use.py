@@ -86,6 +86,9 @@ def test_a_type_checker_accepts_the_examples_and_catches_mistakes(project):
             expect((await c.send("x")).txet).to_be_equal((await c.exec("true")).code)
     """,
     )
+    # Nearly all of mypy's time would go to the libraries, which scripts/test has just had it read.
+    if (cache := needs.REPO / ".mypy_cache").exists():
+        shutil.copytree(cache, project.root / cache.name)
     checked = subprocess.run(
         [sys.executable, "-m", "mypy", "--strict", "."], cwd=project.root, capture_output=True, text=True
     )
