@@ -72,6 +72,14 @@ def test_keys_reach_the_gateways_and_neither_rays_files_nor_the_projects_copy(pr
     assert not [path for path in cluster.folder.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
 
 
+# Before a worker is killed: Ray lists a dead node for a while, and its loss could be the reason that is given.
+def test_a_plan_that_no_worker_can_load_is_refused(project):
+    project.write(".env.data", "")
+    project.evals("open('.env.data')\n@evaluate('a', agent=noop())\nasync def _(c):\n    assert True\n")
+    assert "No Ray worker can run this plan. evals/a.eval.py" in project.run(*ON_RAY, code=2).err
+    assert not project.runs
+
+
 def holding(project, runs):
     project.evals(f"""
         async def agent(prompt, ctx):
@@ -108,13 +116,6 @@ def test_a_killed_workers_attempts_run_elsewhere_and_are_recorded_once(project, 
     lines = map(json.loads, (project.runs[0] / "journal.jsonl").read_text().splitlines())
     assert Counter(line["n"] for line in lines if line["type"] == "attempt") == Counter(range(1, 13))
     cluster.workers["two"] = cluster.add_worker("two")
-
-
-def test_a_plan_that_no_worker_can_load_is_refused(project):
-    project.write(".env.data", "")
-    project.evals("open('.env.data')\n@evaluate('a', agent=noop())\nasync def _(c):\n    assert True\n")
-    assert "No Ray worker can run this plan. evals/a.eval.py" in project.run(*ON_RAY, code=2).err
-    assert not project.runs
 
 
 def test_an_experiment_adopts_regrades_and_executes_as_it_does_locally(project):
