@@ -6,6 +6,12 @@ from support.model import Model, Site
 from support.project import Project
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, to use the time in which a test waits."""
+    return (yield) + 1
+
+
 @pytest.fixture
 def project(tmp_path):
     """An empty project folder, and the real command to run in it."""
