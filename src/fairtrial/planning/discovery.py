@@ -2,6 +2,7 @@
 
 import fnmatch
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -79,13 +80,19 @@ def load_evaluations(root: Path, config: Config) -> list[Evaluation]:
 
 
 def _experiment_files(root: Path) -> list[Path]:
-    """A repository may keep scripts of its own there, which must not need Node, nor run."""
-    files = (file for file in _files(root, "experiments/**/*") if file.name.endswith(SUFFIXES))
-    return [file for file in files if file.suffix == ".py" or _may_export_an_experiment(file)]
+    """A Python project may keep scripts of its own there, which must not need Node, nor run."""
+    files = [file for file in _files(root, "experiments/**/*") if file.name.endswith(SUFFIXES)]
+    for_node = [file for file in files if file.suffix != ".py" and not file.name.endswith(".d.ts")]
+    ours = set(filter(speaks_of_us, for_node))
+    # An experiment may come from a helper's function, and so import nothing of ours.
+    others = [file for file in for_node if file not in ours and _has_default_export(file)]
+    if others and (ours or _files(root, "evals/**/*.eval.*ts") or _files(root, "fairtrial.config.*ts")):
+        ours.update(others)
+    return [file for file in files if file.suffix == ".py" or file in ours]
 
 
-def _may_export_an_experiment(file: Path) -> bool:
-    return not file.name.endswith(".d.ts") and (speaks_of_us(file) or b"export default" in file.read_bytes())
+def _has_default_export(file: Path) -> bool:
+    return re.search(rb"export\s+(default\b|\{[^}]*\bdefault\b)", file.read_bytes()) is not None
 
 
 def experiment_names(root: Path) -> list[str]:
