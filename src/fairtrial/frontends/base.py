@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from fairtrial.agents.context import AgentContext
 from fairtrial.authoring.config import Config, Experiment
@@ -18,6 +18,8 @@ from fairtrial.frontends.inputs import Reach, SourceFile
 if TYPE_CHECKING:
     from fairtrial.authoring.suites import Suites
 
+BLOCKING_GRACE = 1.0
+"""For how long code that blocks its event loop may go on after its time is up."""
 sources: dict[str, bytes] = {}
 """By path, the very bytes that each of the user's modules was compiled from, whatever happens to the file later."""
 
@@ -37,6 +39,11 @@ class FrontEnd(Protocol):
 
     def note_answers(self, root: Path, evaluations: Sequence[Evaluation], files: Sequence[Path]) -> None:
         """Keep its own answers out of workspaces. `files` are those of its own that declare evaluations."""
+
+    def mistake_in(
+        self, error: BaseException, evaluation: Evaluation, case: Mapping[str, Any] | None
+    ) -> InfraError | None:
+        """Of an error that ended a body, in any language, if no agent could have avoided it."""
 
     # What can be told of a body without running it
 
@@ -81,8 +88,6 @@ class Retry(NamedTuple):
 
 
 class Stopwatch(Protocol):
-    limit: float
-
     def give_back(self, seconds: float) -> None: ...
 
     def paused(self) -> AbstractContextManager[None]: ...
@@ -92,23 +97,23 @@ class Closing(Protocol):
     def close(self) -> None: ...
 
 
-class Host(Protocol):
+class LiveAttempt(Protocol):
     """The running attempt, as a front end with a process of its own needs it."""
 
     ctx: AgentContext
     retry: Retry | None
-    guest: Closing | None
+    remote: Closing | None
     """The front end's own part of the attempt. It is closed when the attempt ends."""
 
-    @property
-    def clock(self) -> Stopwatch: ...
+    def current_clock(self) -> Stopwatch:
+        """A cleanup has one of its own."""
 
     def start_over(self, retry: Retry) -> None: ...
 
     def give_up(self, error: InfraError) -> None: ...
 
 
-current_host: ContextVar[Host] = ContextVar("host")
+current_attempt: ContextVar[LiveAttempt] = ContextVar("attempt")
 resets: list[Callable[[], None]] = []
 """Each makes a front end's process forget what an experiment has left in it."""
 

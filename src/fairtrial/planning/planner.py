@@ -14,8 +14,8 @@ from fairtrial.authoring.declaring import Evaluation
 from fairtrial.authoring.options import MOST_ATTEMPTS, cascade, positive
 from fairtrial.core.errors import UsageError
 from fairtrial.core.text import listed
-from fairtrial.frontends.python.answers import note_answers
 from fairtrial.planning import selection
+from fairtrial.planning.answers import note_answers
 from fairtrial.planning.case_selection import with_cases
 from fairtrial.planning.cells import with_cells, with_replaced_gate
 from fairtrial.planning.contests import check_contests

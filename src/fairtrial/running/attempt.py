@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 
+from fairtrial import frontends
 from fairtrial.authoring.context import Context
 from fairtrial.authoring.ledger import Ledger, RequirementFailed, current_ledger
 from fairtrial.authoring.plain_asserts import record_failed_assert
@@ -13,7 +14,7 @@ from fairtrial.core.errors import InfraError
 from fairtrial.core.events import Logged
 from fairtrial.core.tracebacks import summary_of
 from fairtrial.core.values import fresh
-from fairtrial.frontends.base import Retry, current_host
+from fairtrial.frontends.base import Retry, current_attempt
 from fairtrial.planning.plan import Job
 from fairtrial.records.format import Problem
 from fairtrial.records.journal import Finished
@@ -88,7 +89,7 @@ class RunningAttempt:
         current_lines.set(self._lines)
         current_clock.set(clock)
         current_lane.set(self._lane)
-        current_host.set(self._driver)
+        current_attempt.set(self._driver)
         on_behalf_of.set(self._evaluation.id)
 
     async def _work(self) -> None:
@@ -143,11 +144,11 @@ class RunningAttempt:
         if isinstance(error, AssertionError):
             record_failed_assert(ledger, error, self._evaluation.place)
             return None
-        from fairtrial.frontends.python.mistakes import is_mistake, mistake_of
-
-        if is_mistake(error, self._evaluation, self._job.case):
-            self._ending.settle_on(mistake_of(error))
-            return None
+        for front_end in frontends.in_use:
+            if mistake := front_end.mistake_in(error, self._evaluation, self._job.case):
+                mistake.__cause__ = error
+                self._ending.settle_on(mistake)
+                return None
         return self._ending.problem("raised", summary_of(error), error)
 
     async def _set_up(self) -> None:
@@ -207,8 +208,8 @@ class RunningAttempt:
                 await self._lease.close()
         except Exception as error:
             self._running.discard(self)
-            if self._driver.guest:
-                self._driver.guest.close()
+            if self._driver.remote:
+                self._driver.remote.close()
             self._sink.lose(self._job, error)
         else:
             self._is_left_running = work in abandoned
@@ -223,8 +224,8 @@ class RunningAttempt:
         fold = self._timeline.fold
         self._running.discard(self)
         self._lane.close()
-        if self._driver.guest:
-            self._driver.guest.close()
+        if self._driver.remote:
+            self._driver.remote.close()
         self._lines.flush()
         outcome = fold.outcome()
         self._driver.finish_step(outcome)

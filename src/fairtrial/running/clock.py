@@ -12,11 +12,10 @@ from types import FrameType
 import msgspec
 
 from fairtrial.core.callers import OURS, WRAPPERS, is_users
+from fairtrial.frontends.base import BLOCKING_GRACE
 from fairtrial.route.waits import Waits
 
 TICK = 0.1
-# How long code that blocks the event loop may go on after its time is up.
-BLOCKING_GRACE = 1.0
 
 current_clock: ContextVar["Clock | None"] = ContextVar("clock", default=None)
 _stalled = 0.0

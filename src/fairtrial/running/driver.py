@@ -31,7 +31,7 @@ from fairtrial.planning.plan import Job
 from fairtrial.records.artifacts import brief_value
 from fairtrial.records.format import Outcome, StepRecord
 from fairtrial.route.provider import Provider
-from fairtrial.running.clock import Clock
+from fairtrial.running.clock import Clock, current_clock
 from fairtrial.running.delivery import has_parts_to_deliver
 from fairtrial.running.ending import Ending
 from fairtrial.running.events import Decided, JudgeFailed, Observed, Replaying, Stepped, UsedCase, UsedFile
@@ -53,9 +53,9 @@ TRACED_TEXT = 4000
 class Driver:
     def __init__(self, job: Job, lease: Lease, timeline: Timeline, clock: Clock, ending: Ending) -> None:
         cell = job.cell
-        self.clock = clock
+        self._clock = clock
         self.retry: Retry | None = None
-        self.guest: Closing | None = None
+        self.remote: Closing | None = None
         self.loop = ending.loop
         self.ctx = AgentContext(
             self, job.case, job.n, fresh(cell.flags) if cell.experiment else {}, cell.environment, ending.signal
@@ -90,7 +90,7 @@ class Driver:
             _conversation=self._conversation,
             _lease=self._lease,
             _timeline=self._timeline,
-            _clock=self.clock,
+            _clock=self._clock,
             _ending=self._ending,
             _history=self.ctx.history,
             _checks_delivery=False,
@@ -107,7 +107,7 @@ class Driver:
     async def _take_prepared_turn(self, given: Any, resuming: bool, phase: str) -> Turn:
         from fairtrial.grading.given import Prepared
 
-        with self.clock.paused():
+        with self._clock.paused():
             self._prepared = await Prepared.of(await self.box())
         return await self.turns.take(given, resuming, phase)
 
@@ -185,7 +185,7 @@ class Driver:
         self._ending.refuse_more_work()
         cell = self._cell
         try:
-            with self.clock.paused():
+            with self._clock.paused():
                 sources = [source for source in request.files.values() if isinstance(source, Path)]
                 for source in sources:
                     note_hidden(source)
@@ -218,6 +218,9 @@ class Driver:
 
     def give_no_verdict(self, error: InfraError) -> None:
         self._ending.settle_on(error)
+
+    def current_clock(self) -> Clock:
+        return current_clock.get() or self._clock
 
     def give_up(self, error: InfraError) -> None:
         self._ending.give_up(error)

@@ -15,7 +15,7 @@ from fairtrial.frontends.python.modules import users_modules
 _AUTHORING = ("fairtrial.authoring.", "fairtrial.sandboxes.environment")
 
 
-def note_answers(root: Path, evaluations: Sequence[Evaluation], files: Sequence[Path]) -> None:
+def note_in_modules(root: Path, evaluations: Sequence[Evaluation], files: Sequence[Path]) -> None:
     """`files` declare the evaluations."""
     modules = users_modules()
     ours = {*map(str, files), *_helpers(modules, evaluations, files, root)}

@@ -3,13 +3,13 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fairtrial.authoring.config import Config, Experiment
 from fairtrial.authoring.declaring import Body, Evaluation, collecting
 from fairtrial.core.callers import Place, relative
 from fairtrial.core.calling import accepts
-from fairtrial.core.errors import UsageError
+from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.frontends.base import explained
 from fairtrial.frontends.inputs import SourceFile
 from fairtrial.frontends.python import answers, bodies, modules
@@ -66,7 +66,14 @@ class Python:
         return values.get("__file__"), exports
 
     def note_answers(self, root: Path, evaluations: Sequence[Evaluation], files: Sequence[Path]) -> None:
-        answers.note_answers(root, evaluations, files)
+        answers.note_in_modules(root, evaluations, files)
+
+    def mistake_in(
+        self, error: BaseException, evaluation: Evaluation, case: Mapping[str, Any] | None
+    ) -> InfraError | None:
+        from fairtrial.frontends.python.mistakes import is_mistake, mistake_of
+
+        return mistake_of(error) if is_mistake(error, evaluation, case) else None
 
     def takes(self, body: Body, count: int) -> bool:
         return accepts(body, count)

@@ -41,9 +41,7 @@ def mistake_of(error: BaseException) -> InfraError:
         if isinstance(error.obj, Expectation):
             message = f"there is no matcher {error.name!r}"
         message += f".{did_you_mean(error.name, known)}"
-    mistake = InfraError(message, cause="evaluation")
-    mistake.__cause__ = error
-    return mistake
+    return InfraError(message, cause="evaluation")
 
 
 def _reads_case(line: str, evaluation: Evaluation, field: object) -> bool:

@@ -19,7 +19,7 @@ _AUTHORING = {"evaluate", "group", "expect", "defineEnvironment", "Overlay", "lo
 _DEEPEST = 8
 
 
-def note_answers(
+def note_in_modules(
     root: Path, evaluations: Sequence[Evaluation], files: Sequence[Path], modules: Mapping[str, TypeScriptFile]
 ) -> None:
     """Not every module that an evaluation imports, since the code to be worked on may be one."""

@@ -11,8 +11,8 @@ from fairtrial.authoring.ledger import Ledger, current_ledger
 from fairtrial.core.callers import Place, caller
 from fairtrial.core.errors import UsageError
 from fairtrial.core.tracebacks import place_of
+from fairtrial.frontends.typescript.attempts import NodeAttempt
 from fairtrial.frontends.typescript.errors import JavaScriptError, line_at
-from fairtrial.frontends.typescript.guest import Guest
 from fairtrial.frontends.typescript.oracles import Questions, Regex, Schema
 from fairtrial.frontends.typescript.spelling import respelled, snake_cased, split
 from fairtrial.frontends.typescript.values import Form, from_json
@@ -44,15 +44,15 @@ class _Expectation(Expectation):
 class _Assertion:
     """One that may need several rounds of questions."""
 
-    def __init__(self, guest: Guest) -> None:
-        self.guest, self.questions, self.has_oracles = guest, Questions(), False
+    def __init__(self, attempt: NodeAttempt) -> None:
+        self.attempt, self.questions, self.has_oracles = attempt, Questions(), False
         self.check: Callable[[], Passed]
 
     def read(self, form: Form) -> Any:
         if form["$"] == "undefined":
             return None
         if form["$"] not in ("regex", "asked schema"):
-            return self.guest.read(form)
+            return self.attempt.read(form)
         self.has_oracles = True
         if form["$"] == "regex":
             return Regex(self.questions, form["id"], form["text"], form["flags"])
@@ -63,24 +63,24 @@ class _Assertion:
         try:
             return bool(self.check())
         except _Unanswered:
-            held = self.guest.held
+            held = self.attempt.held
             return {"ticket": held.add(self), "questions": held.to_json(list(self.questions.open.values()))}
 
 
 def expect(
-    guest: Guest, matcher: str, value: Any, given: list[Any], label: str, is_negated: bool, is_required: bool
+    attempt: NodeAttempt, matcher: str, value: Any, given: list[Any], label: str, is_negated: bool, is_required: bool
 ) -> Any:
-    assertion = _Assertion(guest)
+    assertion = _Assertion(attempt)
     subject, arguments = from_json(value, assertion.read), from_json(given, assertion.read)
     expectation = _Expectation(subject, label, is_required, caller())
     expectation._negated = is_negated
     expectation.questions = assertion.questions if assertion.has_oracles else None
     name = f"{'not_.' if is_negated else ''}{snake_cased(matcher)}"
-    if _UNDEFINED in given and matcher in _MAY_TAKE_NOTHING and (guest.has_case or matcher != "toEqual"):
+    if _UNDEFINED in given and matcher in _MAY_TAKE_NOTHING and (attempt.has_case or matcher != "toEqual"):
         expectation._refuse(name, "it was given undefined, as a misspelt field is. If nothing is meant, write null")
     if matcher == "toHaveFile":
         path, content, ticket = arguments
-        assertion.check = lambda: expectation._check(file_matchers.to_have_file, path, content, guest.held[ticket])
+        assertion.check = lambda: expectation._check(file_matchers.to_have_file, path, content, attempt.held[ticket])
         return assertion.go_on()
     method = getattr(expectation, snake_cased(matcher))
     try:
@@ -92,18 +92,18 @@ def expect(
     return assertion.go_on()
 
 
-def go_on(guest: Guest, ticket: int, answers: list[Any]) -> Any:
-    assertion = guest.held[ticket]
+def go_on(attempt: NodeAttempt, ticket: int, answers: list[Any]) -> Any:
+    assertion = attempt.held[ticket]
     assertion.questions.take(answers)
     return assertion.go_on()
 
 
-async def look_up(guest: Guest, value: Any, path: Any) -> int:
+async def look_up(attempt: NodeAttempt, value: Any, path: Any) -> int:
     """The first half of `toHaveFile`."""
-    return guest.held.add(await file_matchers.look_up(guest.from_json(value), guest.from_json(path)))
+    return attempt.held.add(await file_matchers.look_up(attempt.from_json(value), attempt.from_json(path)))
 
 
-def asserted(guest: Guest, at: list[Any] | None) -> None:
+def asserted(attempt: NodeAttempt, at: list[Any] | None) -> None:
     if (ledger := current_ledger.get()) and at:
         ledger.add("assert", line_at(*at), Place(*at), True)
 

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 
 from fairtrial.core.errors import ForeignError
+from fairtrial.frontends.base import Stopwatch
 
 if TYPE_CHECKING:
-    from fairtrial.frontends.typescript.guest import Guest
+    from fairtrial.frontends.typescript.attempts import NodeAttempt
 
 Kind = Literal["load", "body", "agent", "setup", "cleanup", "respond", "check", "judge", "predicate", "hook", "schema"]
 """runtime/functions.ts has how each is called."""
@@ -22,18 +23,23 @@ class NodeEnded(ForeignError):
 class Call(msgspec.Struct, eq=False):
     id: int
     kind: Kind
-    guest: "Guest | None"
+    attempt: "NodeAttempt | None"
     context: contextvars.Context
     """Its caller's. What it asks of the engine is done there, and so counts for the right attempt and turn."""
-    future: asyncio.Future[Any] | None = None
+    ended: asyncio.Future[Any] | None = None
+    clock: Stopwatch | None = None
     outcome: tuple[Any, BaseException | None] | None = None
     loose_ends: list[Any] = []
+
+    @property
+    def is_lost(self) -> bool:
+        return self.outcome is not None and isinstance(self.outcome[1], NodeEnded)
 
     def end(self, value: Any = None, error: BaseException | None = None) -> None:
         if self.outcome is None:
             self.outcome = value, error
-            if self.future and not self.future.done():
-                self.future.set_result(None)
+            if self.ended and not self.ended.done():
+                self.ended.set_result(None)
 
     def result(self) -> Any:
         assert self.outcome

@@ -1,8 +1,8 @@
 """One Node process, and the JSON lines that go to and from it on descriptors of their own.
 
-A line is a list of messages. The engine sends `call`, `answer`, `abort`, `end`, `variable` and `exit`, which
-runtime/main.ts obeys. Node sends `ask`, `ask later`, `tell`, `returned` and `threw`. It blocks on an `ask`, so that
-`expect` can be synchronous, and the engine never blocks on Node while attempts run.
+A line is a list of messages. The engine sends `call`, `answer`, `abort`, `end`, `variable`, `renumber` and `exit`,
+which runtime/main.ts obeys. Node sends `ask`, `ask later`, `tell`, `returned` and `threw`. It blocks on an `ask`, so
+that `expect` can be synchronous. The engine blocks on Node only while it plans, and to let it exit.
 """
 
 import asyncio
@@ -24,13 +24,14 @@ from fairtrial.sandboxes.cache import section
 
 RUNTIME = Path(__file__).with_name("runtime")
 EXIT_SECONDS = 2.0
+Message = tuple[Any, ...]
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Listener(Protocol):
     def on_message(self, message: list[Any]) -> None: ...
 
-    def on_stall(self, call: int, seconds: float, in_all: float) -> None:
+    def on_stall(self, owner: int, seconds: float, in_all: float) -> None:
         """The code of this call has kept Node's event loop from running for some more seconds."""
 
     def on_end(self, how: str) -> None: ...
@@ -62,27 +63,27 @@ class Child:
         os.set_blocking(self._down, False)
         self.is_alive = True
         self._received, self._unsent = bytearray(), bytearray()
-        self._outbox: list[list[Any]] = []
+        self._outbox: list[Message] = []
         self._will_flush = self._waits_for_room = False
         self._stall = (b"", 0.0)
         self._loop: asyncio.AbstractEventLoop | None = None
 
     # Sending
 
-    def send(self, *message: Any) -> None:
+    def send(self, message: Message) -> None:
         """Those of one turn of the event loop leave together."""
-        self._outbox.append(list(message))
+        self._outbox.append(message)
         if self._loop and not self._will_flush:
             self._will_flush = True
             self._loop.call_soon(self._flush)
 
-    def send_with_the_next(self, *message: Any) -> None:
+    def send_with_the_next(self, message: Message) -> None:
         """From any thread."""
-        self._outbox.append(list(message))
+        self._outbox.append(message)
 
-    def answer(self, is_ok: bool, value: Any) -> None:
+    def answer(self, answer: tuple[bool, Any]) -> None:
         """Node is reading, so this does not wait for long."""
-        line = f"{_encode([is_ok, value])}\n".encode()
+        line = f"{_encode(answer)}\n".encode()
         with suppress(BrokenPipeError):
             while line and self.is_alive:
                 line = line[os.write(self._answers, line) :]
@@ -165,7 +166,7 @@ class Child:
     def close(self) -> None:
         """It may first run its exit hooks."""
         if self.is_alive:
-            self.send_with_the_next("exit")
+            self.send_with_the_next(("exit",))
             self.serve_until(lambda: False, EXIT_SECONDS)
             self.kill()
 

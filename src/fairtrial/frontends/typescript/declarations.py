@@ -12,6 +12,7 @@ from fairtrial.authoring.overlays import Overlay
 from fairtrial.core.callers import caller
 from fairtrial.core.errors import UsageError
 from fairtrial.frontends.typescript import functions
+from fairtrial.frontends.typescript.identities import KEPT, Identities
 from fairtrial.frontends.typescript.kept import Kept
 from fairtrial.frontends.typescript.results import kept_form
 from fairtrial.frontends.typescript.spelling import camel_cased, snake_cased, split
@@ -33,6 +34,7 @@ _MAKERS = {
     **{camel_cased(name): f"fairtrial.agents:{name}" for name in ("command", "reference", "noop", *CLIS)},
     **{name: f"fairtrial.sandboxes:{name}" for name in ("bubblewrap", "docker", "podman", "host")},
 }
+_WHOLE_FILES = ("defineConfig", "defineExperiment", "createEvals")
 _PLAIN_OBJECTS = {"compare": "Compare", "budget": "Budget", "analysis": "Analysis", "judge": "Judge"}
 """By option, the class that a plain object stands for."""
 _ROLES: dict[tuple[str, str], Callable[[Kept], Any]] = {
@@ -61,15 +63,19 @@ class Declarations:
     def __init__(self, front_end: "TypeScript") -> None:
         self._front_end = front_end
         self.made: list[Any] = []
-        self._open_groups: list[Any] = []
-        self._kept: dict[int, Form] = {}
+        self.identities = Identities()
+        self.loading = ""
+        """The file that was last asked for."""
+        self._open_groups: list[tuple[str, Any]] = []
+        self._has_kept = False
+        """Of the arguments that were last read."""
 
     def requests(self) -> dict[str, Callable[..., Any]]:
         return {
             "make": self._make_from_json,
             "evaluate": self._evaluate,
             "open_group": self._open_group,
-            "close_group": lambda: self._open_groups.pop().__exit__(),
+            "close_group": lambda: self._open_groups.pop()[1].__exit__(),
         }
 
     def _make_from_json(self, name: str, given: list[Any]) -> Any:
@@ -77,6 +83,10 @@ class Declarations:
         if name == "loadCases":
             return to_json(made, kept_form)
         self.made.append(made)
+        if self._has_kept:
+            self.identities.note_made(len(self.made) - 1, name, given)
+            if name in _WHOLE_FILES:
+                self._note_declared(name, given)
         return {
             "$": "made",
             "id": len(self.made) - 1,
@@ -133,15 +143,21 @@ class Declarations:
         if body:
             body.title = arguments[0]
             declare(body)
+            self._note_declared(arguments[0], given)
 
     def _open_group(self, mark: Mark, given: list[Any]) -> None:
         opened = self._call(group.__call__ if mark == "run" else getattr(group, mark), "group", self._read_all(given))
         opened.__enter__()
-        self._open_groups.append(opened)
+        self._open_groups.append((given[0], opened))
+        self._note_declared("", given)
+
+    def _note_declared(self, name: str, given: list[Any]) -> None:
+        if self._has_kept:
+            self.identities.note_declared((caller().file, *(title for title, _ in self._open_groups), name), given)
 
     def _read_all(self, given: list[Any]) -> list[Any]:
         """Each function notes under which option it stands, so that its source can be found."""
-        values = []
+        values, self._has_kept = [], False
         for data in given:
             if type(data) is dict and "$" not in data:
                 values.append({key: self._read(each, snake_cased(key)) for key, each in data.items()})
@@ -152,12 +168,12 @@ class Declarations:
     def _read(self, data: Any, option: str) -> Any:
         def read(form: Form) -> Any:
             if form["$"] == "made":
+                self._has_kept |= self.identities.holds_any(form["id"])
                 return self.made[form["id"]]
-            if form["$"] not in ("function", "schema", "object"):
+            if form["$"] not in KEPT:
                 raise UsageError("A turn or a result cannot be part of a declaration.")
-            if self._front_end.runner.is_loading and self._kept.setdefault(form["id"], form) != form:
-                raise UsageError("The project declares other functions than when it was first loaded.")
-            return Kept(self._front_end, form, caller(), option)
+            self._has_kept = True
+            return Kept(self._front_end, form, caller(), option, self.loading)
 
         return from_json(data, read)
 

@@ -40,11 +40,12 @@ def _summary(thrown: Thrown) -> str:
     return f"{thrown['name']}: {thrown['message']}".removesuffix(": ")
 
 
-def from_node(thrown: Thrown, held: Held) -> BaseException:
-    """One that the engine had thrown there is that one again."""
+def from_node(thrown: Thrown, held: Held | None) -> BaseException:
+    """One that the engine had thrown there for this attempt is that one again."""
     error: BaseException
-    if thrown.get("id") is not None:
-        error = held[thrown["id"]]
+    attempt, id = thrown.get("held") or (None, 0)
+    if held and attempt == held.attempt:
+        error = held[id]
     elif thrown.get("ours"):
         error = (InfraError if thrown["isInfra"] else UsageError)(thrown["message"])
     else:
@@ -64,12 +65,12 @@ def line_at(file: str, number: int) -> str:
     return lines[number - 1].decode(errors="replace").strip() if len(lines) >= number else ""
 
 
-def to_node(error: BaseException, held: Held) -> dict[str, Any]:
+def to_node(error: BaseException, held: Held | None) -> dict[str, Any]:
     if isinstance(error, UsageError):
         error.args = (respelled(str(error)),)
     name = "AbortError" if isinstance(error, asyncio.CancelledError) else type(error).__name__
     code = errno.errorcode.get(error.errno or 0) if isinstance(error, OSError) else None
-    return {"name": name, "message": str(error), "id": held.add(error), "code": code}
+    return {"name": name, "message": str(error), "held": held and (held.attempt, held.add(error)), "code": code}
 
 
 def _chain(thrown: Thrown) -> Iterator[Thrown]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +11,15 @@ from fairtrial.authoring.config import Config, Experiment
 from fairtrial.authoring.declaring import Body, Evaluation, collecting
 from fairtrial.authoring.suites import Suites
 from fairtrial.core.callers import Place, relative
-from fairtrial.core.errors import UsageError
+from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.tracebacks import place_of
 from fairtrial.core.trees import digest
 from fairtrial.frontends.base import explained, sources
 from fairtrial.frontends.inputs import Reach
 from fairtrial.frontends.typescript import syntax
-from fairtrial.frontends.typescript.answers import note_answers
+from fairtrial.frontends.typescript.answers import note_in_modules
 from fairtrial.frontends.typescript.declarations import Declarations
+from fairtrial.frontends.typescript.errors import JavaScriptError
 from fairtrial.frontends.typescript.kept import Kept
 from fairtrial.frontends.typescript.modules import TypeScriptFile
 from fairtrial.frontends.typescript.reach import reach_of
@@ -34,11 +34,7 @@ class TypeScript:
         self._files: dict[str, TypeScriptFile] = {}
         self._experiments: set[str] = set()
         self._reaches: dict[tuple[Place, str, str], Reach] = {}
-
-    @cached_property
-    def runner(self) -> Runner:
-        """Comparing an old source with today's needs no Node."""
-        return Runner(Declarations(self))
+        self.runner = Runner(Declarations(self))
 
     def _load(self, file: Path, root: Path) -> dict[str, Any]:
         """What the engine has made of each export, or None."""
@@ -79,7 +75,16 @@ class TypeScript:
         return str(file), {name: value if isinstance(value, Suites) else None for name, value in values.items()}
 
     def note_answers(self, root: Path, evaluations: Sequence[Evaluation], files: Sequence[Path]) -> None:
-        note_answers(root, evaluations, files, self.modules())
+        note_in_modules(root, evaluations, files, self.modules())
+
+    def mistake_in(
+        self, error: BaseException, evaluation: Evaluation, case: Mapping[str, Any] | None
+    ) -> InfraError | None:
+        place = place_of(error)
+        is_undefined = isinstance(error, JavaScriptError) and error.thrown["name"] == "ReferenceError"
+        if is_undefined and place and place.file == evaluation.place.file:
+            return InfraError(str(error), cause="evaluation")
+        return None
 
     def takes(self, body: Body, count: int) -> bool:
         """JavaScript lets a function leave out what it does not need."""
@@ -101,7 +106,7 @@ class TypeScript:
         return _kept(function).place
 
     def modules(self) -> Mapping[str, TypeScriptFile]:
-        for path, imports in self.runner.process.imports.items() if "runner" in vars(self) else ():
+        for path, imports in self.runner.shared.imports.items():
             if path not in self._files:
                 self._files[path] = TypeScriptFile(path, sources[path], imports)
             self._files[path].has_experiment = path in self._experiments

@@ -17,9 +17,9 @@ from fairtrial.core.errors import InfraError, did_you_mean
 from fairtrial.core.turns import Reply, Turn
 from fairtrial.core.values import plain
 from fairtrial.frontends.typescript.assertions import record_failed_assert
+from fairtrial.frontends.typescript.attempts import NodeAttempt, current_node_attempt
 from fairtrial.frontends.typescript.calls import Kind
 from fairtrial.frontends.typescript.errors import JavaScriptError, others_failure
-from fairtrial.frontends.typescript.guest import Guest, current_guest
 from fairtrial.frontends.typescript.kept import Kept
 from fairtrial.frontends.typescript.oracles import Questions, Schema
 from fairtrial.frontends.typescript.spelling import camel_cased, snake_cased
@@ -31,58 +31,44 @@ _OF_A_REPLY = [camel_cased(name) for name in Reply.__struct_fields__]
 
 class Function(Kept):
     def __init__(self, kept: Kept) -> None:
-        super().__init__(kept.front_end, kept.form, kept.place, kept.option)
-        self.loaded_in = kept.loaded_in
+        super().__init__(kept.front_end, kept.form, kept.place, kept.option, kept.loaded_in)
         name = kept.form.get("name")
         # JavaScript names a function after the key that holds it.
         self.__name__ = name if name and snake_cased(name) != kept.option else "<lambda>"
 
     @property
-    def _guest(self) -> Guest:
-        return current_guest(self.front_end.runner)
+    def _attempt(self) -> NodeAttempt:
+        return current_node_attempt(self.front_end.runner)
 
     async def _call(self, kind: Kind, *given: Any) -> Any:
-        guest = self._guest
-        call = await guest.call(kind, self.id, *map(guest.held.to_json, given))
-        return guest.from_json(call.result())
+        attempt = self._attempt
+        call = await attempt.call(kind, self.id, *map(attempt.held.to_json, given))
+        return attempt.from_json(call.result())
 
 
 class _Checking(Function):
     async def _check(self, kind: Kind, *given: Any) -> Any:
         """Returns its answer as JSON. Raises RequirementFailed after an assertion that threw."""
-        guest, ledger = self._guest, current_ledger.get()
+        attempt, ledger = self._attempt, current_ledger.get()
         assert ledger
-        call = await guest.call(kind, self.id, *map(guest.held.to_json, given))
+        call = await attempt.call(kind, self.id, *map(attempt.held.to_json, given))
         for matcher, label, at, why in call.loose_ends:
             ledger.unfinished[object()] = (matcher, label, Place(*at) if at else self.place, why)
         try:
             return call.result()
         except JavaScriptError as error:
             if "AssertionError" not in (error.thrown["name"], *error.thrown.get("classes", ())):
-                if mistake := self._as_mistake(error):
-                    raise mistake from error
                 raise
             record_failed_assert(ledger, error, self.place)
-            raise _AssertFailed from None
-
-    def _as_mistake(self, error: JavaScriptError) -> InfraError | None:
-        """No agent could have avoided a name that is not defined in the evaluation's own file."""
-        frames = error.thrown["frames"]
-        if error.thrown["name"] != "ReferenceError" or not frames or frames[0][0] != self.place.file:
-            return None
-        return InfraError(str(error), cause="evaluation")
-
-
-class _AssertFailed(RequirementFailed):
-    pass
+            raise RequirementFailed from error
 
 
 class Body(_Checking):
     title = ""
 
     async def __call__(self, c: Context, case: Mapping[str, Any] | None = None) -> None:
-        guest = self._guest
-        guest.c, guest.has_case = c, case is not None
+        attempt = self._attempt
+        attempt.c, attempt.has_case = c, case is not None
         await self._check("body", *([] if case is None else [case]))
 
 
@@ -95,12 +81,15 @@ class Check(_Checking):
         checked_before = ledger.checked
         try:
             answer = await self._check("check", turn)
-        except _AssertFailed:
+        except RequirementFailed as ending:
+            # As in Python, the conversation goes on after an assert, and not after `expect.require`.
+            if not isinstance(ending.__cause__, JavaScriptError):
+                raise
             return None
         if answer == {"$": "undefined"}:
             # As in `(turn) => turn.output?.isPaid`.
             return False if ledger.checked == checked_before and returns_a_value(self.text) else None
-        answer = self._guest.from_json(answer)
+        answer = self._attempt.from_json(answer)
         has_reason = isinstance(answer, list) and len(answer) == 2 and isinstance(answer[1], str)
         return tuple(answer) if has_reason else answer
 
@@ -151,7 +140,7 @@ class Cleanup(Function):
 
 class Responder(_Checking):
     async def __call__(self, interrupt: Any, ctx: AgentContext) -> Any:
-        return self._guest.from_json(await self._check("respond", interrupt))
+        return self._attempt.from_json(await self._check("respond", interrupt))
 
 
 class Judge(Function):

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 class Kept(Foreign):
     front_end: "TypeScript"
 
-    def __init__(self, front_end: "TypeScript", form: Form, place: Place, option: str) -> None:
+    def __init__(self, front_end: "TypeScript", form: Form, place: Place, option: str, loaded_in: str) -> None:
         """`place` is that of the declaration, and `option` its key there, or empty for a positional argument."""
         self.front_end, self.form, self.place, self.option = front_end, form, place, option
-        self.loaded_in = front_end.runner.loading
+        self.loaded_in = loaded_in
         self.id: int = form["id"]
         self.text: str = form.get("text", "")
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.agents.own_clients import current_turn
-from fairtrial.frontends.base import current_host
+from fairtrial.frontends.base import current_attempt
+from fairtrial.frontends.typescript.attempts import NodeAttempt
 from fairtrial.frontends.typescript.errors import JavaScriptError, in_full, is_lost_connection
-from fairtrial.frontends.typescript.guest import Guest
 
 if TYPE_CHECKING:
     from fairtrial.agents.own_calls import OwnCall
@@ -43,17 +43,17 @@ def note_request(method: str, url: str, body: str | None) -> int | None:
     from fairtrial.agents.own_calls import begin
 
     call = begin(method, url, body)
-    guest = current_host.get().guest if call else None
-    return guest.held.add(_Tries(call)) if call and isinstance(guest, Guest) else None
+    attempt = current_attempt.get().remote if call else None
+    return attempt.held.add(_Tries(call)) if call and isinstance(attempt, NodeAttempt) else None
 
 
-def connected(guest: Guest) -> None:
+def connected(attempt: NodeAttempt) -> None:
     if conversation := current_turn.get():
         conversation.notes.has_connected = True
 
 
-async def next_try(guest: Guest, ticket: int, report: Report | None) -> bool:
-    tries = guest.held[ticket]
+async def next_try(attempt: NodeAttempt, ticket: int, report: Report | None) -> bool:
+    tries = attempt.held[ticket]
     tries.waiting = asyncio.current_task()
     try:
         await tries.steps.asend(report)
@@ -64,18 +64,18 @@ async def next_try(guest: Guest, ticket: int, report: Report | None) -> bool:
     return True
 
 
-async def gave_up(guest: Guest, ticket: int) -> None:
-    tries = guest.held[ticket]
+async def gave_up(attempt: NodeAttempt, ticket: int) -> None:
+    tries = attempt.held[ticket]
     if tries.waiting:
         tries.waiting.cancel()
     else:
         await tries.steps.athrow(asyncio.CancelledError())
 
 
-def streamed(guest: Guest, ticket: int, text: str) -> None:
-    guest.held[ticket].call.read_chunk(text.encode(errors="replace"))
+def streamed(attempt: NodeAttempt, ticket: int, text: str) -> None:
+    attempt.held[ticket].call.read_chunk(text.encode(errors="replace"))
 
 
-def stream_broke(guest: Guest, ticket: int) -> None:
-    with suppress(ConnectionError), guest.held[ticket].call.streaming():
+def stream_broke(attempt: NodeAttempt, ticket: int) -> None:
+    with suppress(ConnectionError), attempt.held[ticket].call.streaming():
         raise ConnectionError

@@ -7,55 +7,55 @@ from typing import Any
 
 from fairtrial.authoring.suites import Case
 from fairtrial.frontends.typescript import assertions, own_clients
-from fairtrial.frontends.typescript.guest import Guest
+from fairtrial.frontends.typescript.attempts import NodeAttempt
 from fairtrial.frontends.typescript.spelling import camel_cased, split
 from fairtrial.frontends.typescript.values import Form
 
 _AWAITED = ("send", "resume", "exec", "read_file", "read_bytes", "write_file", "upload", "run_tests", "judge")
 
 
-def _call(guest: Guest, receiver: str, method: str, given: tuple[Any, ...]) -> tuple[Any, dict[str, Any]]:
+def _call(attempt: NodeAttempt, receiver: str, method: str, given: tuple[Any, ...]) -> tuple[Any, dict[str, Any]]:
     """Returns its result, and its keyword arguments."""
-    function = getattr(guest.c if receiver == "c" else guest.host.ctx, method)
-    arguments, keywords = split(function, f"{receiver}.{camel_cased(method)}", guest.from_json(list(given)))
+    function = getattr(attempt.c if receiver == "c" else attempt.live.ctx, method)
+    arguments, keywords = split(function, f"{receiver}.{camel_cased(method)}", attempt.from_json(list(given)))
     return function(*arguments, **keywords), keywords
 
 
-async def _awaited(method: str, guest: Guest, receiver: str, *given: Any) -> Any:
-    work, keywords = _call(guest, receiver, method, given)
+async def _awaited(method: str, attempt: NodeAttempt, receiver: str, *given: Any) -> Any:
+    work, keywords = _call(attempt, receiver, method, given)
     result = await work
-    return guest.held.background(result) if keywords.get("background") else guest.held.to_json(result)
+    return attempt.held.background(result) if keywords.get("background") else attempt.held.to_json(result)
 
 
-def _at_once(method: str, guest: Guest, receiver: str, *given: Any) -> None:
-    _call(guest, receiver, method, given)
+def _at_once(method: str, attempt: NodeAttempt, receiver: str, *given: Any) -> None:
+    _call(attempt, receiver, method, given)
 
 
-async def _model(guest: Guest, receiver: str, *given: Any) -> dict[str, str]:
-    access = await _call(guest, receiver, "model", given)[0]
+async def _model(attempt: NodeAttempt, receiver: str, *given: Any) -> dict[str, str]:
+    access = await _call(attempt, receiver, "model", given)[0]
     return {"baseUrl": access.base_url, "apiKey": access.api_key}
 
 
-def _case(guest: Guest, receiver: str) -> Any:
-    case = guest.host.ctx.case
-    return guest.held.to_json({**case, "id": case.id, "params": case.params} if isinstance(case, Case) else case)
+def _case(attempt: NodeAttempt, receiver: str) -> Any:
+    case = attempt.live.ctx.case
+    return attempt.held.to_json({**case, "id": case.id, "params": case.params} if isinstance(case, Case) else case)
 
 
-def _environment(guest: Guest, receiver: str) -> dict[str, str]:
-    environment = guest.host.ctx.environment
+def _environment(attempt: NodeAttempt, receiver: str) -> dict[str, str]:
+    environment = attempt.live.ctx.environment
     return {"name": environment.name, "rules": environment.rules}
 
 
-def _read(guest: Guest, form: Form, field: str, *given: str) -> Any:
-    result = guest.read(form)
+def _read(attempt: NodeAttempt, form: Form, field: str, *given: str) -> Any:
+    result = attempt.read(form)
     if field == "includes":
         return given[0] in result
-    return guest.held.to_json(bool(result) if field == "ok" else getattr(result, field))
+    return attempt.held.to_json(bool(result) if field == "ok" else getattr(result, field))
 
 
-def _listen(guest: Guest) -> None:
+def _listen(attempt: NodeAttempt) -> None:
     loop = asyncio.get_running_loop()
-    guest.host.ctx.signal.listen(lambda: loop.call_soon_threadsafe(guest.abort))
+    attempt.live.ctx.signal.listen(lambda: loop.call_soon_threadsafe(attempt.abort))
 
 
 OF_AN_ATTEMPT: dict[str, Callable[..., Any]] = {
@@ -65,8 +65,8 @@ OF_AN_ATTEMPT: dict[str, Callable[..., Any]] = {
     "model": _model,
     "case": _case,
     "environment": _environment,
-    "flags": lambda guest, receiver: guest.held.to_json(guest.host.ctx.flags),
-    "turns": lambda guest, receiver: guest.held.to_json(guest.host.ctx.history),
+    "flags": lambda attempt, receiver: attempt.held.to_json(attempt.live.ctx.flags),
+    "turns": lambda attempt, receiver: attempt.held.to_json(attempt.live.ctx.history),
     "read": _read,
     "listen": _listen,
     "expect": assertions.expect,

@@ -22,7 +22,8 @@ def kept_form(value: object) -> Form | None:
 class Held:
     """What one attempt has handed to Node, by its number there."""
 
-    def __init__(self) -> None:
+    def __init__(self, attempt: int) -> None:
+        self.attempt = attempt
         self._all: list[Any] = []
 
     def add(self, value: object) -> int:

@@ -32,10 +32,6 @@ class Seats(Generic[T]):
         if self._waiting:
             self._admit()
 
-    def empty(self) -> None:
-        self.taken = {}
-        self._admit()
-
     def _has_room(self, is_alone: bool) -> bool:
         return not self.taken or not (is_alone or next(iter(self.taken.values())))
 

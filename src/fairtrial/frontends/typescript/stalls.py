@@ -1,34 +1,40 @@
 """Code that blocks Node's event loop must neither time the other attempts out, nor hold them up for good."""
 
+import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable
 
+from fairtrial.core.durations import seconds
+from fairtrial.frontends.base import BLOCKING_GRACE
+from fairtrial.frontends.typescript.attempts import NodeAttempt
 from fairtrial.frontends.typescript.calls import Call
-from fairtrial.frontends.typescript.guest import Guest
 
-BLOCKING_GRACE = 1.0
-"""How long such code may go on once its attempt has been cut off."""
+LIMIT_VARIABLE = "FAIRTRIAL_LOAD_TIMEOUT"
+_USUAL_LIMIT = 60
 _STILL_ON = 0.3
+"""The watchdog tells of a stall three times in these seconds."""
+
+
+def limit_outside_attempts() -> float:
+    """For a file that loads, and for other code that no timeout covers."""
+    return seconds(os.environ.get(LIMIT_VARIABLE) or _USUAL_LIMIT, LIMIT_VARIABLE)
 
 
 class Stalls:
     def __init__(self) -> None:
         self._cut_off: set[int] = set()
-        """The calls of the attempts that were."""
-        self._owner, self._seconds, self._heard_at = 0, 0.0, 0.0
-        self._longest_allowed: float | None = None
+        self._owner, self._is_owned, self._seconds, self._heard_at = 0, True, 0.0, 0.0
 
-    def note(self, call: Call | None, owner: int, seconds: float, in_all: float, guests: Sequence[Guest]) -> None:
-        self._owner, self._seconds, self._heard_at = owner, in_all, time.monotonic()
-        culprit = call and call.guest
-        for guest in guests:
-            if guest is not culprit and guest.is_waiting_for_node:
-                guest.host.clock.give_back(seconds)
-        # Code of no attempt, such as a queue that a module started, has no timeout of its own.
-        self._longest_allowed = None if culprit else max((guest.host.clock.limit for guest in guests), default=None)
+    def note(self, owner: int, call: Call | None, seconds: float, in_all: float, others: Iterable[NodeAttempt]) -> None:
+        """`call` is None for code of a module, or of an attempt that has ended."""
+        self._owner, self._is_owned, self._seconds, self._heard_at = owner, call is not None, in_all, time.monotonic()
+        for attempt in others:
+            if call is None or attempt is not call.attempt:
+                attempt.give_back(seconds)
 
-    def cut_off(self, guest: Guest) -> None:
-        self._cut_off |= {call.id for call in guest.calls}
+    def cut_off(self, calls: Iterable[Call]) -> None:
+        """They have run out of time, or were cancelled."""
+        self._cut_off |= {call.id for call in calls}
 
     @property
     def has_known_cause(self) -> bool:
@@ -39,6 +45,6 @@ class Stalls:
             return ""
         if self.has_known_cause and self._seconds >= BLOCKING_GRACE:
             return "Node had to be ended, since the code of an attempt blocked it past that attempt's timeout."
-        if self._longest_allowed and self._seconds > self._longest_allowed:
-            return "Node had to be ended, since code that belongs to no attempt blocked it."
+        if not self._is_owned and self._seconds > limit_outside_attempts():
+            return "Node had to be ended, since code that belongs to no running attempt blocked it."
         return ""

@@ -1,6 +1,6 @@
 // A forgotten `await` ends a body before its checks have run. Here each such case leaves a loose end.
 
-import { type Call, currentCall, type LooseEnd } from './calls.ts'
+import { type Call, currentCall, type LooseEnd, within } from './calls.ts'
 import { here } from './places.ts'
 
 const CHECKS = /\b(expect|assert)\b|\.score\(/
@@ -27,7 +27,10 @@ class Awaited<T> extends Promise<T> {
 /** It is a loose end of the call until it has been both awaited and settled. */
 export function toBeAwaited<T>(call: Call, end: LooseEnd, work: Promise<T>): Promise<T> {
   let waitsFor = 2
-  const oneLess = () => --waitsFor || call.looseEnds.delete(end)
+  const oneLess = () => {
+    waitsFor -= 1
+    if (!waitsFor) call.looseEnds.delete(end)
+  }
   const promise = new Awaited<T>((resolve, reject) => {
     work.then(
       (value) => {
@@ -68,7 +71,14 @@ function trackCallback(callback: (...given: unknown[]) => unknown): (...given: u
   }
 }
 
-Reflect.set(globalThis, Symbol.for(TRACKER), { track, trackCallback })
+/** A queue that all attempts share would run it in the context of whichever came first. */
+function bindCallback(callback: (...given: unknown[]) => unknown): unknown {
+  const call = currentCall()
+  if (!call?.isChecking) return callback
+  return new Proxy(callback, { apply: (_, self, given) => within(call, () => Reflect.apply(callback, self, given)) })
+}
+
+Reflect.set(globalThis, Symbol.for(TRACKER), { track, trackCallback, bindCallback })
 
 // biome-ignore lint/suspicious/noExplicitAny: the loader bundles Babel without its types
 type Babel = any
@@ -77,6 +87,7 @@ type Babel = any
 export function trackingChecks({ types, template }: Babel): object {
   const tracker = `globalThis[Symbol.for('${TRACKER}')]`
   const hasChecks = (path: Babel) => path.node.loc && CHECKS.test(path.getSource())
+  const isWrapper = (callee: Babel) => ['trackCallback', 'bindCallback'].includes(callee.property?.name)
   const at = (node: Babel, made: Babel) => {
     const loc = { start: node.loc.start, end: node.loc.start }
     types.traverseFast(made, (each: Babel) => Object.assign(each, { loc }))
@@ -93,16 +104,16 @@ export function trackingChecks({ types, template }: Babel): object {
     path.node.body = types.blockStatement([begin, types.tryStatement(block, null, end)])
   }
 
-  function trackDroppedCallback(path: Babel): void {
-    const call = path.get('expression')
-    if (!call.isCallExpression()) return
+  function wrapCallbacks(call: Babel): void {
     const { callee } = call.node
-    const [callback] = call.get('arguments')
-    if (CALLING_BACK.has(callee.property?.name ?? callee.name) && callback?.isFunction() && hasChecks(callback)) {
-      const wrapper = at(callback.node, template.expression.ast(`${tracker}.trackCallback`))
-      call.node.arguments[0] = types.callExpression(wrapper, [callback.node])
+    const isDropped = call.parentPath.isExpressionStatement() && CALLING_BACK.has(callee.property?.name ?? callee.name)
+    for (const [position, callback] of call.get('arguments').entries()) {
+      if (!callback.isFunction() || !hasChecks(callback) || !call.getFunctionParent() || isWrapper(callee)) continue
+      const name = isDropped && position === 0 ? 'trackCallback' : 'bindCallback'
+      const wrapper = at(callback.node, template.expression.ast(`${tracker}.${name}`))
+      call.node.arguments[position] = types.callExpression(wrapper, [callback.node])
     }
   }
 
-  return { visitor: { Function: { exit: trackFunction }, ExpressionStatement: { exit: trackDroppedCallback } } }
+  return { visitor: { Function: { exit: trackFunction }, CallExpression: { exit: wrapCallbacks } } }
 }

@@ -5,7 +5,7 @@ import { framesOf } from './places.ts'
 
 const DEEPEST_CAUSE = 8
 const LONGEST_TEXT = 20_000
-const engineIds = new WeakMap<object, number>()
+const held = new WeakMap<object, EngineError['held']>()
 
 export class InfraError extends Error {
   override name = 'InfraError'
@@ -19,14 +19,15 @@ export class UsageError extends Error {
 export interface EngineError {
   name: string
   message: string
-  id: number
+  /** The attempt that keeps the error itself, and its number there. */
+  held: [attempt: number, id: number] | null
   code?: string
 }
 
-export function fromEngine({ name, message, id, code }: EngineError, site?: Error): Error {
-  const error = name === 'InfraError' ? new InfraError(message) : Object.assign(new Error(message), { name })
-  if (code) Object.assign(error, { code })
-  engineIds.set(error, id)
+export function fromEngine(told: EngineError, site?: Error): Error {
+  const kind = { InfraError, UsageError }[told.name] ?? Error
+  const error = Object.assign(new kind(told.message), { name: told.name }, told.code && { code: told.code })
+  held.set(error, told.held)
   return site ? thrownAt(site, error) : error
 }
 
@@ -49,7 +50,7 @@ export function toEngine(thrown: unknown, depth = 0): object {
     name: nameOf(error),
     message: text(error.message),
     frames: [...framesOf({ stack: String(error.stack).replace(error.message, '') })],
-    id: engineIds.get(error),
+    held: held.get(error),
     ours: error instanceof InfraError || error instanceof UsageError,
     isInfra: error instanceof InfraError,
     classes: classesOf(error),

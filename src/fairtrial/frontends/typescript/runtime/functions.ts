@@ -2,7 +2,6 @@
 
 import type { Call } from './calls.ts'
 import { AgentContext, Context } from './context.ts'
-import { load } from './loader.ts'
 import { Result } from './results.ts'
 import { problemIn } from './schemas.ts'
 import { encode, forms, isPlain } from './values.ts'
@@ -18,8 +17,8 @@ function contextOf(call: Call): AgentContext {
 }
 
 export const KINDS: Record<string, Kind> = {
-  async load(_, __, [file]) {
-    const exports = Object.entries(await load(file as string))
+  async load(_, load, [file]) {
+    const exports = Object.entries((await load(file)) as object)
     return Object.fromEntries(exports.map(([name, value]) => [name, forms.get(Object(value)) ?? null]))
   },
 

@@ -5,13 +5,13 @@ import { atEndOfTurn, connect, exit, flush, type Message, retract, send } from '
 import { toEngine } from './errors.ts'
 import { hearFiles } from './files.ts'
 import { KINDS } from './functions.ts'
-import { setUpLoader } from './loader.ts'
+import { load, setUpLoader } from './loader.ts'
 import { watchNetwork } from './network.ts'
 import { hideFramesIn, placeOf } from './places.ts'
 import { guardProcess, takeVariable } from './process.ts'
 import { decodeFor } from './results.ts'
 import type { Settings } from './settings.ts'
-import { keptValue } from './values.ts'
+import { keptValue, renumber } from './values.ts'
 
 const attempts = new Map<number, Attempt>()
 
@@ -41,17 +41,20 @@ const ORDERS: Record<string, (...parts: never[]) => void> = {
     }
     const call = new Call(id, kind, attempt)
     attempt?.calls.push(call)
-    const run = KINDS[kind] as (typeof KINDS)[string]
-    within(call, () =>
-      run(call, keptValue(fn) as () => unknown, decodeFor(call, given) as unknown[]).then(
-        (value) => atEndOfTurn(() => finish(call, value)),
-        (error) => call.isOpen && crash(call, error),
-      ),
-    )
+    const run = async () => {
+      const value = await KINDS[kind]?.(
+        call,
+        (kind === 'load' ? load : keptValue(fn)) as () => unknown,
+        decodeFor(call, given) as unknown[],
+      )
+      atEndOfTurn(() => finish(call, value))
+    }
+    within(call, () => run().catch((error) => call.isOpen && crash(call, error)))
   },
 
   answer: takeAnswer,
   variable: takeVariable,
+  renumber,
   exit: () => exit(0),
 
   abort(id: number) {
@@ -76,8 +79,8 @@ function finish(call: Call, value: unknown): void {
 }
 
 /** An error that the call threw, or one that escaped from something that it started. */
-function crash(call: Call | undefined, error: unknown): void {
+function crash(call: Call | undefined, error: unknown, escaped?: string): void {
   if (call) call.isOpen = false
-  send(['threw', call?.id ?? 0, { ...toEngine(error), escaped: Object(error).escaped }])
+  send(['threw', call?.id ?? 0, { ...toEngine(error), escaped }])
   flush()
 }

@@ -6,10 +6,9 @@ import { flush } from './channel.ts'
 const variables = process.env
 const reported = new WeakSet<object>()
 
-export function guardProcess(crash: (call: Call | undefined, error: unknown) => void): void {
-  const report = (call: Call | undefined, error: unknown, what: string) => {
-    if (reported.has(Object(error))) return
-    crash(call, error instanceof Error ? Object.assign(error, { escaped: what }) : error)
+export function guardProcess(crash: (call: Call | undefined, error: unknown, escaped?: string) => void): void {
+  const report = (call: Call | undefined, error: unknown, escaped: string) => {
+    if (!reported.has(Object(error))) crash(call, error, escaped)
   }
   process.on('unhandledRejection', (error) => report(currentCall(), error, 'Nothing handled a rejected promise'))
   process.on('uncaughtException', (error) => report(latestRunning(), error, 'Nothing caught an error in a callback'))

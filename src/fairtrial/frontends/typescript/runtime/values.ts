@@ -15,8 +15,17 @@ export const makers = new Map<string, (form: Tagged) => unknown>()
 const kept: unknown[] = []
 const keptIds = new Map<unknown, number>()
 
+/** In a process that takes the place of another, by the numbers that they had there. */
+let inherited: Map<number, unknown> | undefined
+
+export function renumber(pairs: [before: number, now: number][]): void {
+  inherited = new Map(pairs.map(([before, now]) => [before, kept[now]]))
+}
+
 export function keptValue(id: number): unknown {
-  return kept[id]
+  if (!inherited) return kept[id]
+  if (inherited.has(id)) return inherited.get(id)
+  throw new UsageError('Node has loaded the project again, and it no longer declares this. Declare the same each time.')
 }
 
 export interface Treatment {
@@ -132,7 +141,7 @@ function decodeTagged(form: Tagged): unknown {
   const items = () => decode(form.items) as [unknown, unknown][]
   switch (form.$) {
     case 'kept':
-      return kept[form.id as number]
+      return keptValue(form.id as number)
     case 'number':
       return Number(text)
     case 'bigint':

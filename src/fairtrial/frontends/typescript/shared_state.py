@@ -15,7 +15,7 @@ from fairtrial.frontends.base import sources
 from fairtrial.frontends.typescript import own_clients
 
 
-class Process:
+class SharedState:
     def __init__(self, send: Callable[..., None]) -> None:
         self.imports: dict[str, dict[str, str]] = {}
         """By the path of a module, the file that each of its specifiers led to."""
