@@ -47,11 +47,15 @@ IN_ONE_ATTEMPT = {
     "never ends": ("fail timeout", "used up the timeout", "await new Promise(() => {})"),
     "forEach": (
         "fail unchecked",
-        "before the checks",
+        "Write `await`",
         "[1].forEach(async (n) => { await sleep(50); expect(n).toEqual(2) })",
     ),
-    "a dropped helper": ("fail unchecked", "under way", "const ask = async () => { await c.send('a') }; ask()"),
-    "a dropped then": ("fail unchecked", "before the checks", "sleep(50).then(() => expect(1).toEqual(2))"),
+    "a dropped helper": (
+        "fail unchecked",
+        "Write `await` before it",
+        "const ask = async () => { await c.send('a') }; ask()",
+    ),
+    "a dropped then": ("fail unchecked", "Write `await`", "sleep(50).then(() => expect(1).toEqual(2))"),
     "a dropped timer": ("fail unchecked", "before the checks", "setTimeout(() => expect(1).toEqual(2), 50)"),
     "a matcher that is not called": ("fail unchecked", "no matcher", "expect(0).not.toBeTruthy"),
     "jest's matcher": ("infra error evaluation", "no matcher 'toBe'", "expect(1).toBe(1)"),

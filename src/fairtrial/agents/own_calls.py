@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import time
 from collections.abc import Coroutine, Iterator, Mapping
@@ -24,7 +25,13 @@ from fairtrial.route.pacing import LOOK_SECONDS, TRIES_IN_PLACE, call_numbers
 from fairtrial.route.patience import GivingUp, Patience
 from fairtrial.route.provider import any_model_of
 from fairtrial.route.route import LONG_SILENCE, PROMPT_REACTION
+from fairtrial.route.stream_ends import TRUST_VARIABLE, unfinished
 from fairtrial.route.wires.base import UNREADABLE
+
+_STREAM_ENDING = re.compile(
+    rb'\[DONE\]|"(finish_reason|finishReason|stop_reason|blockReason)": ?"\w|"completion_tokens"'
+    rb'|"(message_stop|response\.(completed|incomplete))"'
+)
 
 
 class FrameworkCall(Protocol):
@@ -82,7 +89,7 @@ class OwnCall:
         self._patience: Patience | None = None
         self._failure: Failure | None = None
         self._error: Exception | None = None
-        self._was_held = False
+        self._was_held = self._has_events = self._has_ending = False
         self._partial_line = b""
         self._silence_key = id(self._framework_call or self)
 
@@ -229,11 +236,28 @@ class OwnCall:
                 self._failure = Failure("outage", "cut its reply short.")
                 self._report()
             raise
+        self.end_stream()
+
+    def note_silence(self, is_silent: bool) -> None:
+        """Between the parts of a stream."""
+        if is_silent:
+            self._notes.silent_since[self._silence_key] = time.monotonic()
+        else:
+            self._notes.silent_since.pop(self._silence_key, None)
+
+    def end_stream(self) -> None:
         self.read_chunk(b"\n")
+        # A framework's adapter knows better how its streams end.
+        is_unfinished = self._has_events and not self._has_ending and not self._framework_call
+        if is_unfinished and self._request.wire and not self._failure and os.environ.get(TRUST_VARIABLE) != "1":
+            self._failure = Failure("outage", unfinished("").message.strip())
+            self._report()
 
     def read_chunk(self, chunk: bytes) -> None:
         *lines, self._partial_line = (self._partial_line + chunk).split(b"\n")
         for line in lines:
+            self._has_events |= line.startswith(b"data:")
+            self._has_ending = self._has_ending or _STREAM_ENDING.search(line) is not None
             if b'"error"' in line and self._failure is None:
                 self._read_event(line.removeprefix(b"data:"))
                 if self._failure:

@@ -58,7 +58,9 @@ def _problem(value: object, check: Check, takes_text: bool) -> str | None:
             data = json.loads(_json_in(value))
         except ValueError:
             return as_text
-        return check(data)
+        # The rest of an answer is part of its text, and may be what does not fit.
+        is_part_of_the_text = takes_text and isinstance(data, str) and _FENCED.search(value)
+        return as_text if is_part_of_the_text else check(data)
     except (_NotJson, UnicodeError) as error:
         return f"it is not JSON: {error}"
     except RecursionError:

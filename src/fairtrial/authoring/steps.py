@@ -16,6 +16,8 @@ from fairtrial.core.calling import accepts, call, name_of
 from fairtrial.core.turns import Turn
 from fairtrial.core.values import described
 
+_VERDICT_KEYS = ("passed", "pass", "success", "ok")
+
 
 def step_name(step: Step) -> str:
     return f"{step.kind} {name_of(step.value, 'a responder') if callable(step.value) else short(step.value)}"
@@ -73,6 +75,13 @@ async def _check(c: Context, step: Step, turn: Turn, ledger: Ledger) -> None:
     if isinstance(answer, tuple) and len(answer) == 2 and isinstance(answer[0], int | float | None):
         answer, reason = answer
         message = f"{message}: {reason}"
+    elif isinstance(answer, Mapping):
+        # As a function judge or a validator answers. Any such mapping would be true.
+        verdicts = [answer[key] for key in _VERDICT_KEYS if isinstance(answer.get(key), bool)]
+        if verdicts:
+            answer, message = verdicts[0], ": ".join(map(str, filter(None, [message, answer.get("reason")])))
+    elif isinstance(answer, list) and answer and all(isinstance(each, bool) for each in answer):
+        answer = all(answer)
     if isinstance(answer, float):
         mistake = f"it returned {answer:g}, which is neither a pass nor a fail. Use ctx.score(name, value)"
         ledger.refuse_mistake("check", step_name(step), step.place, mistake)

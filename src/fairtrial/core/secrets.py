@@ -25,6 +25,7 @@ _WORD_OR_YEAR = re.compile(r"[a-z]{0,15}|[A-Z]{1,15}|\d{1,4}")
 _PLACEHOLDERS = frozenset({"changeme", "development", "localhost", "password", "placeholder", "postgres", "production"})
 """To mask such a word would hide nothing, and change what a judge reads."""
 _AFTER_A_CUT = re.compile(r"(?<=\.\.\.)[\w+/=-]{8,200}")
+_A_CUT = re.compile(r"""(['"`]?(?:\.\.\.|…))""")
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^/:@\s]*:([^/@\s]{8,})@")
 
 _spellings: list[str] = []
@@ -128,6 +129,9 @@ def mask(text: str) -> str:
     # Pydantic, for one, shortens a value in an error by leaving out its middle.
     if _spellings and "..." in text:
         text = _AFTER_A_CUT.sub(_masked_if_a_tail, text)
+    # Chai and Node leave out its end.
+    if _spellings and ("..." in text or "…" in text):
+        text = _masked_before_cuts(text)
     # A highlighter such as grep's puts colour codes inside a value, and we strip those before we show it.
     if "\x1b" in text and (bare := ESCAPES.sub("", text)) != text and any(each in bare for each in _spellings):
         return mask(bare)
@@ -136,6 +140,13 @@ def mask(text: str) -> str:
 
 def _masked_if_a_tail(found: re.Match[str]) -> str:
     return MASK if any(spelling.endswith(found[0]) for spelling in _spellings) else found[0]
+
+
+def _masked_before_cuts(text: str) -> str:
+    if not any(spelling[:SHORTEST_TORN] in text for spelling in _spellings):
+        return text
+    *parts, last = _A_CUT.split(text)
+    return "".join([*map(mask_torn, parts), last])
 
 
 def mask_torn(value: Any) -> Any:

@@ -105,6 +105,10 @@ class LiveAttempt(Protocol):
     remote: Closing | None
     """The front end's own part of the attempt. It is closed when the attempt ends."""
 
+    @property
+    def cases(self) -> Sequence[Mapping[str, Any]] | None:
+        """All of its evaluation's, selected or not."""
+
     def current_clock(self) -> Stopwatch:
         """A cleanup has one of its own."""
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from fairtrial.agents._function import Noop, Reference
+from fairtrial.authoring.case_tables import Row
 from fairtrial.core.trees import digest
 from fairtrial.frontends.inputs import Reach, Slice, Wanted
 from fairtrial.frontends.python.reach import is_builtin_data, reach_of
@@ -88,7 +89,8 @@ class CellCode:
         """The agent's work may depend on anything in the process and the project."""
         self.own_files = [name for name in declaring_files(cell, code.plan.root) if name in self._modules.sources]
         self._agents = (cell.agent, cell.reference, cell.setup)
-        self._objects = [each for each in (cell.cases, cell.flags) if each and not is_builtin_data(each)]
+        cases = [dict(case) if type(case) is Row else case for case in cell.cases or ()]
+        self._objects = [each for each in (cases, cell.flags) if each and not is_builtin_data(each)]
         self.body = code.reach(cell.evaluation.body, *self._objects)
         self.judge_function = cell.judge.function if isinstance(cell.judge, FunctionJudge) else None
         self.judge = code.reach(self.judge_function) if self.judge_function else Reach()

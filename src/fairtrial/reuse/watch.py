@@ -143,6 +143,12 @@ class Watch:
             self.note("node package")
         elif use == "temporary":
             self._note_temporary(path)
+        elif use == "copy":
+            if self._may_matter(path, frame):
+                self._note_upload(path)
+        elif use == "walk":
+            for folder, _, _ in os.walk(path):
+                self._note_use("os.listdir", folder, (), frame)
         elif use in _AS_EVENTS:
             event, flags = _AS_EVENTS[use]
             self._note_use(event, path, (path, None, flags), frame)

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import time
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -218,6 +218,10 @@ class Driver:
 
     def give_no_verdict(self, error: InfraError) -> None:
         self._ending.settle_on(error)
+
+    @property
+    def cases(self) -> Sequence[Mapping[str, Any]] | None:
+        return self._cell.settings.cases
 
     def current_clock(self) -> Clock:
         return current_clock.get() or self._clock

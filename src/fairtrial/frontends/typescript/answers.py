@@ -2,36 +2,34 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tree_sitter import Node
 
-from fairtrial.authoring.declaring import Evaluation
 from fairtrial.core import answers
+from fairtrial.core.languages import NODE_SUFFIXES, without_suffix
 from fairtrial.frontends.typescript import syntax
-from fairtrial.frontends.typescript.kept import Kept
 from fairtrial.frontends.typescript.modules import TypeScriptFile
-from fairtrial.frontends.typescript.pieces import US
+from fairtrial.frontends.typescript.pieces import ANY, US, Piece
 from fairtrial.frontends.typescript.syntax import FUNCTIONS, field, text_of
 
 _AUTHORING = {"evaluate", "group", "expect", "defineEnvironment", "Overlay", "loadCases", "*", "default"}
+_WITH_ANSWERS = ("body", "reference", "judge", "cases")
+_ASSERTS = re.compile(rb"\bexpect(\.require)?\(")
 _DEEPEST = 8
 
 
-def note_in_modules(
-    root: Path, evaluations: Sequence[Evaluation], files: Sequence[Path], modules: Mapping[str, TypeScriptFile]
-) -> None:
+def note_in_modules(root: Path, files: Sequence[Path], modules: Mapping[str, TypeScriptFile]) -> None:
     """Not every module that an evaluation imports, since the code to be worked on may be one."""
     ours = set(map(str, files))
     beside = {str(file.parent) for file in files if file.is_relative_to(root / answers.EVALS)}
     for path, module in modules.items():
         if path not in ours and (os.path.dirname(path) in beside or _writes_evaluations(module)):
             ours.add(path)
-    references = (level["reference"].fn for each in evaluations for level in each.levels if level.get("reference"))
-    for place in {each.place for each in references if isinstance(each, Kept)}:
-        if place.file in modules:
-            ours.update(_sources_of_solutions(modules[place.file], modules))
+    for module in [modules[path] for path in ours if path in modules]:
+        ours.update(_Holders(modules).of(module))
     for path in ours:
         answers.note_private(Path(path))
     for path, module in modules.items():
@@ -41,26 +39,81 @@ def note_in_modules(
 
 def _writes_evaluations(module: TypeScriptFile) -> bool:
     imports = module.pieces.imports.values() if US.encode() in module.source else ()
-    return any(each.specifier == US and each.name in _AUTHORING for each in imports)
+    is_ours = any(each.specifier == US and each.name in _AUTHORING for each in imports)
+    return is_ours or _ASSERTS.search(module.source) is not None
 
 
-def _sources_of_solutions(file: TypeScriptFile, modules: Mapping[str, TypeScriptFile]) -> Iterator[str]:
-    """The modules that hold a reference, or only the text that one writes."""
-    if not any(path in modules for path in file.resolved.values()):
-        return
-    pieces = file.pieces
-    pending = [piece for piece in pieces.all if piece.option == "reference"]
-    seen = set(pending)
-    while pending:
-        piece = pending.pop()
-        module = modules.get(file.resolved.get(piece.imported.specifier, "")) if piece.imported else None
-        if module and (
-            b"ctx" in module.source or not any(n.type in FUNCTIONS for n in syntax.walk(module.pieces.root))
-        ):
-            yield module.path
-        found = {each for name in piece.uses for each in pieces.declaring(name)} - seen
-        seen |= found
-        pending += found
+class _Holders:
+    """Finds the modules that hold a file's bodies, references, judges and cases, or what a reference writes."""
+
+    def __init__(self, modules: Mapping[str, TypeScriptFile]) -> None:
+        self._modules = modules
+        self._found: set[str] = set()
+        self._seen: set[tuple[str, str, bool, str]] = set()
+        self._option = ""
+
+    def of(self, file: TypeScriptFile) -> set[str]:
+        if all(specifier == US for specifier in file.resolved) and b"import(" not in file.source:
+            return set()
+        for piece in file.pieces.all:
+            if piece.option in _WITH_ANSWERS:
+                self._option = piece.option
+                self._visit(file, piece, is_the_thing=True)
+            for specifier in piece.specifiers:
+                self._found.update(filter(_has_assertions, _files_behind(file, specifier)))
+        return self._found
+
+    def _visit(self, file: TypeScriptFile, piece: Piece, is_the_thing: bool) -> None:
+        """`is_the_thing` until a function is reached. What that uses may be the code to work on."""
+        value = field(piece.node, "value") or piece.node
+        for use in syntax.free_uses(piece.node, piece.nested):
+            is_inside_a_function = _function_around(use, within=value) is not None
+            self._name(file, text_of(use), is_the_thing and not is_inside_a_function)
+
+    def _name(self, file: TypeScriptFile, name: str, is_the_thing: bool) -> None:
+        if (visit := (file.path, name, is_the_thing, self._option)) in self._seen:
+            return
+        self._seen.add(visit)
+        for piece in file.pieces.declaring(name) or file.pieces.declaring(ANY):
+            if piece.imported is None:
+                is_a_solution = self._option == "reference" and (
+                    b"ctx" in (piece.node.text or b"") or not _has_code(file)
+                )
+                if is_the_thing or is_a_solution:
+                    self._found.add(file.path)
+                self._visit(file, piece, is_the_thing)
+            elif module := self._modules.get(path := file.resolved.get(piece.imported.specifier, "")):
+                names = [name if ANY in piece.declares else piece.imported.name]
+                if names == [ANY]:
+                    names = [each for other in module.pieces.all if other.is_exported for each in other.declares]
+                for each in names:
+                    self._name(module, each, is_the_thing)
+            elif path and is_the_thing and "/node_modules/" not in path:
+                self._found.add(path)
+
+
+def _has_code(file: TypeScriptFile) -> bool:
+    return any(node.type in FUNCTIONS for node in syntax.walk(file.pieces.root))
+
+
+def _function_around(node: Node, within: Node | None = None) -> Node | None:
+    around = node.parent
+    while around and around.type not in FUNCTIONS:
+        around = around.parent
+    return around if around and (within is None or syntax.holds(within, around)) else None
+
+
+def _files_behind(file: TypeScriptFile, specifier: str) -> list[str]:
+    """One that is imported only as a body runs has not been resolved yet."""
+    if specifier in file.resolved or not specifier.startswith("."):
+        return [file.resolved.get(specifier, "")]
+    stem = glob.escape(without_suffix(os.path.normpath(os.path.join(os.path.dirname(file.path), specifier))))
+    return [path for pattern in (".*", "/index.*") for path in glob.glob(stem + pattern)]
+
+
+def _has_assertions(path: str) -> bool:
+    is_own = path.endswith(NODE_SUFFIXES) and "/node_modules/" not in path
+    return is_own and _ASSERTS.search(Path(path).read_bytes()) is not None
 
 
 def _note_grading_files(file: TypeScriptFile) -> None:
@@ -81,10 +134,7 @@ def _note_grading_files(file: TypeScriptFile) -> None:
 
 
 def _follows_the_turns(call: Node) -> bool:
-    function = call.parent
-    while function and function.type not in FUNCTIONS:
-        function = function.parent
-    calls = (node for node in syntax.walk(function or call) if node.type == "call_expression")
+    calls = (node for node in syntax.walk(_function_around(call) or call) if node.type == "call_expression")
     turns = [node.start_byte for node in calls if syntax.path_of(node)[-1] == "send"]
     return bool(turns) and max(turns) < call.start_byte
 

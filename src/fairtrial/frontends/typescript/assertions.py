@@ -17,9 +17,7 @@ from fairtrial.frontends.typescript.oracles import Questions, Regex, Schema
 from fairtrial.frontends.typescript.spelling import respelled, snake_cased, split
 from fairtrial.frontends.typescript.values import Form, from_json
 
-_UNDEFINED = {"$": "undefined"}
-_MAY_TAKE_NOTHING = ("toEqual", "toContain", "toHaveUsedSkill", "toHaveFile")
-"""With None these ask something else, and may well pass."""
+_UNDEFINED = object()
 
 
 class _Unanswered(Exception):
@@ -46,11 +44,13 @@ class _Assertion:
 
     def __init__(self, attempt: NodeAttempt) -> None:
         self.attempt, self.questions, self.has_oracles = attempt, Questions(), False
+        self.has_undefined = False
         self.check: Callable[[], Passed]
 
     def read(self, form: Form) -> Any:
         if form["$"] == "undefined":
-            return None
+            self.has_undefined = True
+            return _UNDEFINED
         if form["$"] not in ("regex", "asked schema"):
             return self.attempt.read(form)
         self.has_oracles = True
@@ -68,7 +68,14 @@ class _Assertion:
 
 
 def expect(
-    attempt: NodeAttempt, matcher: str, value: Any, given: list[Any], label: str, is_negated: bool, is_required: bool
+    attempt: NodeAttempt,
+    matcher: str,
+    value: Any,
+    given: list[Any],
+    label: str,
+    is_negated: bool,
+    is_required: bool,
+    missing_fields: list[str],
 ) -> Any:
     assertion = _Assertion(attempt)
     subject, arguments = from_json(value, assertion.read), from_json(given, assertion.read)
@@ -76,8 +83,10 @@ def expect(
     expectation._negated = is_negated
     expectation.questions = assertion.questions if assertion.has_oracles else None
     name = f"{'not_.' if is_negated else ''}{snake_cased(matcher)}"
-    if _UNDEFINED in given and matcher in _MAY_TAKE_NOTHING and (attempt.has_case or matcher != "toEqual"):
-        expectation._refuse(name, "it was given undefined, as a misspelt field is. If nothing is meant, write null")
+    if assertion.has_undefined:
+        if not _may_be_undefined(attempt, matcher, missing_fields):
+            expectation._refuse(name, "it was given undefined, as a misspelt field is. If nothing is meant, write null")
+        arguments = _without_undefined(arguments)
     if matcher == "toHaveFile":
         path, content, ticket = arguments
         assertion.check = lambda: expectation._check(file_matchers.to_have_file, path, content, attempt.held[ticket])
@@ -90,6 +99,22 @@ def expect(
         expectation._refuse(name, f"{error}{hint}")
     assertion.check = lambda: method(*positional, **keywords)
     return assertion.go_on()
+
+
+def _may_be_undefined(attempt: NodeAttempt, matcher: str, missing_fields: list[str]) -> bool:
+    """With it a matcher asks less, and may well pass. That is meant where it is a field that only other cases have."""
+    cases = attempt.live.cases
+    if not cases:
+        return matcher == "toEqual"
+    return bool(missing_fields) and all(any(field in case for case in cases) for field in missing_fields)
+
+
+def _without_undefined(value: Any) -> Any:
+    if type(value) is dict:
+        return {name: _without_undefined(each) for name, each in value.items() if each is not _UNDEFINED}
+    if type(value) is list:
+        return list(map(_without_undefined, value))
+    return None if value is _UNDEFINED else value
 
 
 def go_on(attempt: NodeAttempt, ticket: int, answers: list[Any]) -> Any:

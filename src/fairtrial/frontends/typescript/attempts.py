@@ -37,7 +37,6 @@ class NodeAttempt:
         self.runner, self.live, self.id = runner, live, next(runner.numbers)
         self.held, self.log = Held(self.id), RequestLog()
         self.c: Context | None = None
-        self.has_case = False
         self.has_entered = False
         """Its code has run in the present process."""
         self.calls: list[Call] = []

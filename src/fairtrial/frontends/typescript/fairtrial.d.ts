@@ -54,9 +54,9 @@ declare module 'fairtrial' {
   }
   interface Group {
     (name: string, members: () => undefined | void): void
-    (name: string, options: Options<Keyed>, members: () => undefined | void): void
+    (name: string, options: Options, members: () => undefined | void): void
   }
-  type Unwritten = (name: string, options?: Options<Keyed>) => void
+  type Unwritten = (name: string, options?: Options) => void
   /** `only` skips every evaluation that is not marked so, and is refused when CI is set. */
   export const evaluate: Evaluate & { skip: Evaluate & Unwritten; only: Evaluate; todo: Evaluate & Unwritten }
   /** Names evaluations, and gives them options. */
@@ -74,19 +74,19 @@ declare module 'fairtrial' {
     concurrency?: number
     budget?: Budget | BudgetOptions
   }
-  export interface ConfigOptions extends Options<Keyed>, Limits {
+  export interface ConfigOptions extends Options, Limits {
     include?: readonly string[]
     profiles?: Readonly<Record<string, Profile | ProfileOptions>>
     analysis?: Analysis | (ModelOptions & { model: string })
   }
-  export type ProfileOptions = Options<Keyed> & Limits
+  export type ProfileOptions = Options & Limits
   export interface BudgetOptions {
     attempts?: number
     duration?: Duration
     usd?: number
     tokens?: number
   }
-  export interface ExperimentOptions extends Options<Keyed>, Limits {
+  export interface ExperimentOptions extends Options, Limits {
     description?: string
     /** Its scope: prefixes of ids, or a test of each evaluation. */
     evals?: readonly string[] | ((evaluation: EvaluationInfo) => boolean)
@@ -229,14 +229,21 @@ declare module 'fairtrial' {
   export function noop(): Agent
 
   export interface Reply {
-    text?: string
+    text?: string | null | undefined
     output?: unknown
     /** What the agent is waiting to be told. */
     interrupt?: unknown
     /** An empty list says that there were none. Those of the AI SDK and of the providers' SDKs are read too. */
-    toolCalls?: readonly (ReportedCall | { toolName: string } | { function: object } | string)[]
+    toolCalls?:
+      | readonly (ReportedCall | { toolName: string } | { function: object } | { custom: object } | string)[]
+      | undefined
     /** Or the usage object of the AI SDK or of a provider. */
-    usage?: ReportedUsage | { prompt_tokens: number } | { input_tokens: number } | { promptTokenCount?: number }
+    usage?:
+      | ReportedUsage
+      | { prompt_tokens: number }
+      | { input_tokens: number }
+      | { promptTokenCount?: number }
+      | undefined
     transcript?: readonly { role: Message['role']; text?: string; toolCall?: ReportedCall }[]
     stop?: Stop
   }

@@ -75,7 +75,7 @@ class TypeScript:
         return str(file), {name: value if isinstance(value, Suites) else None for name, value in values.items()}
 
     def note_answers(self, root: Path, evaluations: Sequence[Evaluation], files: Sequence[Path]) -> None:
-        note_in_modules(root, evaluations, files, self.modules())
+        note_in_modules(root, files, self.modules())
 
     def mistake_in(
         self, error: BaseException, evaluation: Evaluation, case: Mapping[str, Any] | None

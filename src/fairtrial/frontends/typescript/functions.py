@@ -67,8 +67,7 @@ class Body(_Checking):
     title = ""
 
     async def __call__(self, c: Context, case: Mapping[str, Any] | None = None) -> None:
-        attempt = self._attempt
-        attempt.c, attempt.has_case = c, case is not None
+        self._attempt.c = c
         await self._check("body", *([] if case is None else [case]))
 
 

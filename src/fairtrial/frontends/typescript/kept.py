@@ -22,6 +22,10 @@ class Kept(Foreign):
         self.id: int = form["id"]
         self.text: str = form.get("text", "")
 
+    @property
+    def is_a_regex(self) -> bool:
+        return self.form["$"] == "object" and bool(self.text)
+
     def reach(self) -> Reach:
         return self.front_end.reach_of(self)
 

@@ -31,6 +31,7 @@ GIVING_TEXT = _names(
 )
 READING_FILES = _names("readFile readFileSync promises")
 LOOKING_AT_FILES = _names("access accessSync existsSync readdir readdirSync stat statSync")
+SETTING_A_PACKAGE = _names("config globalRegistry setErrorMap setGlobalConfig use")
 CLOCKS = _names("now hrtime uptime")
 
 _STATELESS = re.compile(

@@ -72,8 +72,17 @@ async def gave_up(attempt: NodeAttempt, ticket: int) -> None:
         await tries.steps.athrow(asyncio.CancelledError())
 
 
-def streamed(attempt: NodeAttempt, ticket: int, text: str) -> None:
-    attempt.held[ticket].call.read_chunk(text.encode(errors="replace"))
+def streamed(attempt: NodeAttempt, ticket: int, text: str | None) -> None:
+    """None is its end."""
+    call = attempt.held[ticket].call
+    if text is None:
+        call.end_stream()
+    else:
+        call.read_chunk(text.encode(errors="replace"))
+
+
+def stream_waits(attempt: NodeAttempt, ticket: int, is_waiting: bool) -> None:
+    attempt.held[ticket].call.note_silence(is_waiting)
 
 
 def stream_broke(attempt: NodeAttempt, ticket: int) -> None:

@@ -26,6 +26,8 @@ class Imported(msgspec.Struct):
 class Piece(msgspec.Struct, eq=False, dict=True):
     node: Node
     declares: set[str] = set()
+    encloses: set[str] = set()
+    """Among those, the variables of its loops and functions."""
     nested: set[int] = set()
     """The ids of the nodes below it that are pieces of their own."""
     imported: Imported | None = None
@@ -58,6 +60,7 @@ class Pieces:
     def __init__(self, root: Node) -> None:
         self.root = root
         self.all: list[Piece] = []
+        self._group_blocks: set[int] = set()
         for statement in parts_of(root):
             if field(statement, "source"):
                 self.all += _imports_of(statement)
@@ -74,6 +77,16 @@ class Pieces:
 
     def declaring(self, name: str) -> list[Piece]:
         return self._declaring.get(name, [])
+
+    def inner_scope_of(self, use: Node) -> Node | None:
+        """The loop or the function that binds a name, unless that is a statement of the file or of a group."""
+        name, scope = text_of(use), use.parent
+        while scope and name not in syntax.scope_of(scope):
+            scope = scope.parent
+        return None if scope is None or scope.id in self._group_blocks else scope
+
+    def statements_holding(self, node: Node) -> list[Piece]:
+        return [piece for piece in self.all if not piece.imported and not piece.call and syntax.holds(piece.node, node)]
 
     def our_name(self, expression: Node) -> str:
         """The export of 'fairtrial' that it starts with, under whatever name that was imported."""
@@ -98,7 +111,9 @@ class Pieces:
             if node.type == "call_expression" and self.our_name(node) in _DECLARING:
                 self._cut(node, piece)
         if piece.nested:
-            piece.declares |= {name for node in syntax.walk(statement, piece.nested) for name in syntax.scope_of(node)}
+            inner = {name for node in syntax.walk(statement, piece.nested) for name in syntax.scope_of(node)}
+            piece.encloses = inner - piece.declares
+            piece.declares |= inner
 
     def _cut(self, call: Node, holder: Piece) -> None:
         maker, arguments = self.our_name(call), parts_of(field(call, "arguments"))
@@ -108,6 +123,7 @@ class Pieces:
             if maker == "group" and position and is_last and inner.type != "object":
                 if block is None:
                     continue
+                self._group_blocks.add(block.id)
                 for statement in parts_of(block) if block.type == "statement_block" else [block]:
                     self._add_statement(statement)
             elif inner.type == "object":

@@ -1,5 +1,6 @@
 """What a function of a declaration can reach, found by following the names in its source."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from tree_sitter import Node
@@ -15,6 +16,9 @@ from fairtrial.frontends.typescript.spelling import snake_cased
 from fairtrial.frontends.typescript.syntax import FUNCTIONS, field, parts_of, text_of
 
 _UNCHANGING = {"string", "template_string", "number", "regex", "true", "false", "null", "undefined", *FUNCTIONS}
+_GIVEN_TO_THE_AGENT = ("cases", "flags", "params")
+_CALLING_IT = ("", "call", "apply", "bind", "name")
+_PLAIN_TYPE = re.compile(r""": ?((string|number|boolean|undefined|RegExp|'[^']*'|"[^"]*")[ |]*)+""")
 _OF_THEIR_PARTS = ("binary_expression", "unary_expression", "ternary_expression")
 
 
@@ -30,6 +34,8 @@ def reach_of(kept: Kept, files: Mapping[str, TypeScriptFile]) -> Reach:
     for node in nodes:
         walk.visit(file, node)
     walk.finish()
+    if kept.option in _GIVEN_TO_THE_AGENT and not kept.is_a_regex:
+        walk.note_state(f"an object or a function in its {kept.option}")
     if kept.option == "check" and repr(b"state") in walk.words:
         walk.note_state("ctx.state")
     walk.reach.code = digest(" ".join(walk.words))
@@ -47,7 +53,10 @@ def _nodes_of(file: TypeScriptFile, line: int, option: str) -> list[Node]:
 
     nodes = []
     for call in filter(is_there, syntax.walk(file.pieces.root, enters=may_hold_it)):
-        for argument in syntax.arguments_of(call):
+        arguments = syntax.arguments_of(call)
+        if not option and file.pieces.our_name(call) == "evaluate":
+            arguments = arguments[-1:]
+        for argument in arguments:
             if argument.type == "object":
                 keys = ((member, syntax.key_of(member)) for member in parts_of(argument))
                 # Another declaration may stand inside this one on the same line.
@@ -78,7 +87,11 @@ class _Walk:
         self.words += syntax.words_of(node, nested)
         for use in syntax.free_uses(node, nested):
             name = text_of(use)
-            if not (declaring := file.pieces.declaring(name)):
+            if scope := file.pieces.inner_scope_of(use):
+                self._enclosed(file, scope, name)
+                continue
+            declaring = [piece for piece in file.pieces.declaring(name) if name not in piece.encloses]
+            if not declaring:
                 self._global(use)
             for piece in declaring:
                 self._use(file, piece, name, _member_of(use))
@@ -99,18 +112,29 @@ class _Walk:
     def _use(self, file: TypeScriptFile, piece: Piece, name: str, member: str = "") -> None:
         if piece.imported:
             return self._import(file, piece.imported, member)
-        if _can_change(file, piece):
+        is_code = bool(syntax.declared_by(piece.node)) and _is_code(piece)
+        # A function or a class is an object too, on which a count may be kept.
+        if _can_change(file, piece) or (is_code and member not in _CALLING_IT):
             self.reach.bindings.add((file.path, name))
         if self.reach.bindings or file.pieces.effect_of(piece) != "none":
             self.reach.is_open = True
-        if piece.nested:
-            self._note_values()
         self._follow(file, [piece])
-        if piece.nested and name not in syntax.declared_by(piece.node) and syntax.declared_by(piece.node):
-            # A parameter of a helper that declares evaluations, which may be given the body itself.
-            if eval_file := self._loaded_in:
-                callers = (each for each in eval_file.pieces.all if eval_file.pieces.effect_of(each) != "none")
-                self._follow(eval_file, (each for each in callers if not each.imported))
+
+    def _enclosed(self, file: TypeScriptFile, scope: Node, name: str) -> None:
+        """A variable of a loop, or of a helper that makes declarations."""
+        self._note_values()
+        if _is_plain_in(scope, name):
+            return
+        self.reach.bindings.add((file.path, name))
+        holders = file.pieces.statements_holding(scope)
+        self._follow(file, holders)
+        helpers = {each for piece in holders for each in piece.declares - piece.encloses}
+        if helpers and (eval_file := self._loaded_in):
+            # The helper may be given the body itself.
+            for piece in eval_file.pieces.all:
+                may_call_it = eval_file is not file or not piece.uses.isdisjoint(helpers)
+                if may_call_it and not piece.imported and eval_file.pieces.effect_of(piece) != "none":
+                    self._follow(eval_file, [piece])
 
     def _import(self, file: TypeScriptFile, imported: Imported, member: str) -> None:
         specifier, name = imported.specifier, imported.name
@@ -127,7 +151,7 @@ class _Walk:
             self.reach.bindings.add((path, name))
         elif library.is_files(specifier):
             self._files_function(member if name in (ANY, "default", "promises") else name)
-        elif not library.is_stateless(specifier):
+        elif not library.is_stateless(specifier) or not library.SETTING_A_PACKAGE.isdisjoint([name, member]):
             self.note_state(specifier)
 
     def _export(self, module: TypeScriptFile, name: str) -> None:
@@ -185,8 +209,6 @@ def _is_changed(use: Node) -> bool:
 
 def _can_change(file: TypeScriptFile, piece: Piece) -> bool:
     statement = field(piece.node, "declaration") or field(piece.node, "value") or piece.node
-    if piece.nested:
-        return True
     if statement.type in syntax.VARIABLES:
         values = [field(each, "value") for each in parts_of(statement)]
         return not text_of(statement).startswith("const") or not all(_is_unchanging(file, each) for each in values)
@@ -196,9 +218,43 @@ def _can_change(file: TypeScriptFile, piece: Piece) -> bool:
     return not _is_unchanging(file, statement) if is_a_value else statement.type == "internal_module"
 
 
+def _is_code(piece: Piece) -> bool:
+    statement = field(piece.node, "declaration") or piece.node
+    values = (
+        [field(each, "value") for each in parts_of(statement)] if statement.type in syntax.VARIABLES else [statement]
+    )
+    return any(each and (syntax.bare(each).type in FUNCTIONS or "class" in each.type) for each in values)
+
+
+def _is_plain_in(scope: Node, name: str) -> bool:
+    """Whether it is text or a number, by its declared type or by the list that a loop takes it from."""
+    if scope.type == "for_in_statement":
+        items = field(scope, "right")
+        is_whole = field(scope, "left") is not None and text_of(field(scope, "left")) == name
+        rows = parts_of(syntax.bare(items)) if items and syntax.bare(items).type == "array" else []
+        values = rows if is_whole else [each for row in rows for each in parts_of(row)]
+        return bool(values) and all((field(each, "value") or each).type in _UNCHANGING - FUNCTIONS for each in values)
+    for parameter in parts_of(field(scope, "parameters")):
+        if text_of(field(parameter, "pattern")) == name:
+            is_assigned = re.search(rf"\b{re.escape(name)} ?(\+\+|--|[-+]?=[^=>])", text_of(field(scope, "body")))
+            return not is_assigned and _PLAIN_TYPE.fullmatch(text_of(field(parameter, "type"))) is not None
+    return False
+
+
+def _is_literal(value: Node) -> bool:
+    """`as const` freezes only what is written out. A cast or an empty list inside it is there to be filled."""
+    if value.type == "pair":
+        return all(map(_is_literal, parts_of(value)[1:]))
+    if value.type in ("array", "object"):
+        return bool(parts_of(value)) and all(map(_is_literal, parts_of(value)))
+    return value.type in _UNCHANGING or value.type == "unary_expression"
+
+
 def _is_unchanging(file: TypeScriptFile, value: Node | None) -> bool:
-    if value is None or text_of(value).endswith("as const"):
-        return value is not None
+    if value is None:
+        return False
+    if text_of(value).endswith("as const"):
+        return _is_literal(syntax.bare(value))
     value = syntax.bare(value)
     path = syntax.path_of(value)
     if value.type in _OF_THEIR_PARTS:

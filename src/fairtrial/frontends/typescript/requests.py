@@ -77,5 +77,6 @@ OF_AN_ATTEMPT: dict[str, Callable[..., Any]] = {
     "next_try": own_clients.next_try,
     "gave_up": own_clients.gave_up,
     "streamed": own_clients.streamed,
+    "stream_waits": own_clients.stream_waits,
     "stream_broke": own_clients.stream_broke,
 }

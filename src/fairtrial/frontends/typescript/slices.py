@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from fairtrial.core.trees import digest
 from fairtrial.frontends.inputs import Slice, Wanted
-from fairtrial.frontends.typescript import syntax
+from fairtrial.frontends.typescript import library, syntax
 from fairtrial.frontends.typescript.pieces import ANY, US, Piece, Pieces
 from fairtrial.frontends.typescript.spelling import snake_cased
 from fairtrial.frontends.typescript.syntax import FUNCTIONS, text_of
@@ -41,7 +41,7 @@ class Outline:
         group = piece.call
         if group is None or self._pieces.our_name(group) != "group" or not evaluations:
             return True
-        return any(_holds(group, each) or self._is_in_a_helper(each) for each in evaluations)
+        return any(syntax.holds(group, each) or self._is_in_a_helper(each) for each in evaluations)
 
     def _is_in_a_helper(self, call: Node) -> bool:
         node = call.parent
@@ -61,7 +61,9 @@ class Outline:
         used = {name for piece in self._pieces.all for name in piece.uses - piece.declares}
         roots = []
         for piece in self._always_wanted:
-            if self._pieces.effect_of(piece) == "has" or not (piece.is_exported or piece.declares & used):
+            is_for_its_value = self._pieces.effect_of(piece) != "has" and (piece.is_exported or piece.declares & used)
+            # As in `const user = createUser()`, where the application keeps what it has made.
+            if not is_for_its_value or not all(map(_keeps_nothing, self._closure([piece]).imports)):
                 roots.append(piece)
         return self._closure(roots)
 
@@ -91,7 +93,9 @@ class Outline:
                 kept.add(piece)
                 pending += [each for name in piece.uses for each in self._pieces.declaring(name)]
         ordered = sorted(kept, key=self._position.__getitem__)
-        imports = sorted(" ".join(piece.words) for piece in ordered if piece.imported)
+        # Modules load in the order of their imports, and one may prepare for the next. That of the names is nothing.
+        imports = [each for each in dict.fromkeys(_specifiers(ordered)) if not _keeps_nothing(each)]
+        imports += sorted(" ".join(piece.words) for piece in ordered if piece.imported)
         words = [*imports, *(word for piece in ordered if not piece.imported for word in piece.words)]
         return Slice(digest(" ".join(words)) if words else "", _specifiers(ordered), self._names(ordered))
 
@@ -105,6 +109,10 @@ class Outline:
         return names
 
 
+def _keeps_nothing(specifier: str) -> bool:
+    return specifier == US or library.is_stateless(specifier) or library.is_files(specifier)
+
+
 def _specifiers(pieces: Iterable[Piece]) -> list[str]:
     return [specifier for piece in pieces for specifier in piece.specifiers]
 
@@ -113,7 +121,3 @@ def lines_of(call: Node) -> Iterator[int]:
     """Those that a stack may give for it."""
     arguments = syntax.field(call, "arguments") or call
     return iter(range(call.start_point[0] + 1, arguments.start_point[0] + 2))
-
-
-def _holds(outer: Node, inner: Node) -> bool:
-    return outer.start_byte <= inner.start_byte and inner.end_byte <= outer.end_byte

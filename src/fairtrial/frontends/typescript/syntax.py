@@ -65,6 +65,10 @@ def bare(node: Node) -> Node:
     return node
 
 
+def holds(outer: Node, inner: Node) -> bool:
+    return outer.start_byte <= inner.start_byte and inner.end_byte <= outer.end_byte
+
+
 def walk(top: Node, skipped: Skipped = (), enters: Callable[[Node], bool] | None = None) -> Iterator[Node]:
     """The named nodes, in the order of the source."""
     pending = [top]

@@ -11,6 +11,7 @@ from decimal import Decimal
 from pathlib import Path, PurePath
 from typing import Any
 
+from fairtrial.authoring.case_tables import Row
 from fairtrial.core.errors import UsageError
 from fairtrial.core.values import described, unpacked
 
@@ -33,7 +34,14 @@ class Opaque:
         return f"<{self.name}>"
 
 
+class BigInt(int):
+    """It goes back as one."""
+
+
 class _Promise:
+    def __repr__(self) -> str:
+        return "<a promise>"
+
     def __await__(self) -> Generator[None, None, None]:
         yield
 
@@ -48,9 +56,10 @@ def from_json(data: Any, read: Reader | None = None) -> Any:
         return {name: each if type(each) is str else from_json(each, read) for name, each in data.items()}
     if data["$"] in _COLLECTIONS:
         items = from_json(data["items"], read)
-        # A key or a member that is an object has no hash here.
+        # A key or a member that is an object has no hash here, and 1 and true would be one member.
         with suppress(TypeError):
-            return _COLLECTIONS[data["$"]](items)
+            if len(collection := _COLLECTIONS[data["$"]](items)) == len(items):
+                return collection
         return items
     if data["$"] in _SCALARS:
         return _SCALARS[data["$"]](data.get("text", data.get("name", "")))
@@ -66,10 +75,10 @@ def _some_function(name: str) -> Callable[[], None]:
     return function
 
 
-_COLLECTIONS: dict[str, Callable[[Any], Any]] = {"map": OrderedDict, "set": set, "fields": dict}
+_COLLECTIONS: dict[str, Callable[[Any], Any]] = {"map": OrderedDict, "set": set, "fields": dict, "row": Row}
 _SCALARS: dict[str, Callable[[str], Any]] = {
     "number": float,
-    "bigint": int,
+    "bigint": BigInt,
     "text": str,
     "bytes": base64.b64decode,
     "date": lambda text: datetime.datetime.fromisoformat(text) if text[0].isdecimal() else text,
@@ -91,6 +100,8 @@ def to_json(value: Any, write: Writer, depth: int = 0) -> Any:
         return form
     if isinstance(value, list | tuple):
         return [to_json(each, write, depth + 1) for each in value]
+    if kind is Row:
+        return {"$": "row", "items": to_json(list(value.items()), write, depth)}
     if isinstance(value, Mapping):
         if kind is not OrderedDict and "$" not in value and all(type(name) is str for name in value):
             return {name: to_json(each, write, depth + 1) for name, each in value.items()}
@@ -110,7 +121,9 @@ def _scalar(value: object) -> Any:
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, int):
-        return int(value) if abs(value) <= LARGEST_EXACT else {"$": "bigint", "text": str(value)}
+        return (
+            {"$": "bigint", "text": str(value)} if type(value) is BigInt or abs(value) > LARGEST_EXACT else int(value)
+        )
     if isinstance(value, float | Decimal):
         text = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
         return float(value) if math.isfinite(value) else {"$": "number", "text": text[str(float(value))]}

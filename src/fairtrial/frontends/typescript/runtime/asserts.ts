@@ -13,7 +13,8 @@ export function isAssertModule(specifier: string): boolean {
 }
 
 export function counting(module: object): object {
-  if (!counted.has(module)) counted.set(module, wrap({ ...module }, ''))
+  if (!counted.has(module))
+    counted.set(module, typeof module === 'function' ? wrap(module, 'ok') : wrap({ ...module }, ''))
   return counted.get(module) as object
 }
 

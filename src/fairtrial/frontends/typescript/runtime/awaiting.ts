@@ -3,12 +3,28 @@
 import { type Call, currentCall, type LooseEnd, within } from './calls.ts'
 import { here } from './places.ts'
 
-const CHECKS = /\b(expect|assert)\b|\.score\(/
-const CALLING_BACK = new Set(['then', 'setTimeout', 'setImmediate'])
-const TRACKER = 'fairtrial.track'
+type Callback = (...given: unknown[]) => unknown
 
-class Awaited<T> extends Promise<T> {
-  onAwait: (() => void) | undefined
+const UNFINISHED = 'the body ended before the checks here had run'
+const DROPPED = 'the body ended before this had finished. Write `await` before it, or `void` if nothing depends on it'
+const NEVER_WAITS = 'this method does not wait for an async function, and takes its promise for true'
+
+/** It is a loose end of its call until something awaits it. */
+export class Awaited<T> extends Promise<T> {
+  #loose: { call: Call; end: LooseEnd } | undefined
+
+  static of<T>(call: Call, end: LooseEnd, work: Promise<T>): Promise<T> {
+    const promise = new Awaited<T>((resolve, reject) => {
+      work.then(resolve, (error) => {
+        // The loose end says more than an unhandled rejection would.
+        if (promise.#loose) promise.then(undefined, () => {})
+        reject(error)
+      })
+    })
+    promise.#loose = { call, end }
+    call.looseEnds.add(end)
+    return promise
+  }
 
   static override get [Symbol.species]() {
     return Promise
@@ -19,101 +35,76 @@ class Awaited<T> extends Promise<T> {
     onValue?: ((value: T) => A | PromiseLike<A>) | null,
     onError?: ((reason: unknown) => B | PromiseLike<B>) | null,
   ): Promise<A | B> {
-    if (onValue) this.onAwait?.()
+    if (onValue && this.#loose) {
+      this.#loose.call.looseEnds.delete(this.#loose.end)
+      this.#loose = undefined
+    }
     return super.then(onValue, onError)
   }
 }
 
-/** It is a loose end of the call until it has been both awaited and settled. */
-export function toBeAwaited<T>(call: Call, end: LooseEnd, work: Promise<T>): Promise<T> {
-  let waitsFor = 2
-  const oneLess = () => {
-    waitsFor -= 1
-    if (!waitsFor) call.looseEnds.delete(end)
-  }
-  const promise = new Awaited<T>((resolve, reject) => {
-    work.then(
-      (value) => {
-        oneLess()
-        resolve(value)
-      },
-      (error) => {
-        oneLess()
-        // The loose end says more than an unhandled rejection would.
-        if (promise.onAwait) promise.then(undefined, () => {})
-        reject(error)
-      },
-    )
-  })
-  promise.onAwait = () => {
-    promise.onAwait = undefined
-    end.why = 'the body ended while this call was under way, so an `await` is missing above it'
-    oneLess()
-  }
-  call.looseEnds.add(end)
-  return promise
-}
-
-/** Compiled code calls this as it begins something that has checks in it, and the result when that is over. */
-function track(): () => void {
+/** Returns what ties it up. */
+function leaveLooseEnd(why: string, site = here()): () => void {
   const call = currentCall()
   if (!call?.isChecking) return () => {}
-  const end = { matcher: 'await', label: '', site: here(), why: 'the body ended before the checks here had run' }
+  const end = { matcher: 'await', label: '', site, why }
   call.looseEnds.add(end)
   return () => call.looseEnds.delete(end)
 }
 
-function trackCallback(callback: (...given: unknown[]) => unknown): (...given: unknown[]) => unknown {
-  const done = track()
-  return (...given) => {
-    done()
-    return callback(...given)
-  }
-}
-
-/** A queue that all attempts share would run it in the context of whichever came first. */
-function bindCallback(callback: (...given: unknown[]) => unknown): unknown {
-  const call = currentCall()
-  if (!call?.isChecking) return callback
-  return new Proxy(callback, { apply: (_, self, given) => within(call, () => Reflect.apply(callback, self, given)) })
-}
-
-Reflect.set(globalThis, Symbol.for(TRACKER), { track, trackCallback, bindCallback })
-
-// biome-ignore lint/suspicious/noExplicitAny: the loader bundles Babel without its types
-type Babel = any
-
-/** A Babel plugin. It tracks each async function with checks, and each such callback whose promise or timer is dropped. */
-export function trackingChecks({ types, template }: Babel): object {
-  const tracker = `globalThis[Symbol.for('${TRACKER}')]`
-  const hasChecks = (path: Babel) => path.node.loc && CHECKS.test(path.getSource())
-  const isWrapper = (callee: Babel) => ['trackCallback', 'bindCallback'].includes(callee.property?.name)
-  const at = (node: Babel, made: Babel) => {
-    const loc = { start: node.loc.start, end: node.loc.start }
-    types.traverseFast(made, (each: Babel) => Object.assign(each, { loc }))
-    return made
-  }
-
-  function trackFunction(path: Babel): void {
-    if (!path.node.async || path.node.generator || !hasChecks(path)) return
-    const { body } = path.node
-    const block = types.isBlockStatement(body) ? body : types.blockStatement([types.returnStatement(body)])
-    const done = path.scope.generateUidIdentifier('done')
-    const begin = at(path.node, template.statement.ast(`const ${done.name} = ${tracker}.track()`))
-    const end = types.blockStatement([template.statement.ast(`${done.name}()`)])
-    path.node.body = types.blockStatement([begin, types.tryStatement(block, null, end)])
-  }
-
-  function wrapCallbacks(call: Babel): void {
-    const { callee } = call.node
-    const isDropped = call.parentPath.isExpressionStatement() && CALLING_BACK.has(callee.property?.name ?? callee.name)
-    for (const [position, callback] of call.get('arguments').entries()) {
-      if (!callback.isFunction() || !hasChecks(callback) || !call.getFunctionParent() || isWrapper(callee)) continue
-      const name = isDropped && position === 0 ? 'trackCallback' : 'bindCallback'
-      const wrapper = at(callback.node, template.expression.ast(`${tracker}.${name}`))
-      call.node.arguments[position] = types.callExpression(wrapper, [callback.node])
+function dropped(value: unknown, site?: Error): void {
+  for (const each of Array.isArray(value) && value[0] instanceof Promise ? value : [value]) {
+    if (each instanceof Promise && !(each instanceof Awaited) && currentCall()?.isChecking) {
+      void each.finally(leaveLooseEnd(DROPPED, site))
     }
   }
+}
 
-  return { visitor: { Function: { exit: trackFunction }, CallExpression: { exit: wrapCallbacks } } }
+/** It keeps its source, which a browser may be sent. */
+function around(callback: Callback, run: (usual: () => unknown) => unknown): Callback {
+  return new Proxy(callback, {
+    apply: (_, self, given) => run(() => Reflect.apply(callback, self, given)),
+    get: (_, name) => (name === 'toString' ? () => callback.toString() : Reflect.get(callback, name)),
+  })
+}
+
+/** What the code that compiling.ts adds to the user's calls. */
+export const TRACKERS = {
+  /** An async function with checks in it begins. */
+  checks: () => leaveLooseEnd(UNFINISHED),
+
+  /** A statement has dropped what its call returned. */
+  dropped: (value: unknown) => dropped(value),
+
+  /** A function with checks that is called once, later, as by a timer. */
+  pending(callback: Callback): Callback {
+    const done = leaveLooseEnd(UNFINISHED)
+    return around(callback, (usual) => {
+      done()
+      return usual()
+    })
+  },
+
+  /** That of `forEach`, which drops what it returns. */
+  each(callback: unknown): unknown {
+    if (typeof callback !== 'function' || !currentCall()?.isChecking) return callback
+    const site = here()
+    return around(callback as Callback, (usual) => dropped(usual(), site))
+  },
+
+  /** An async function that is given to `every`, `filter` and the like. */
+  test(callback: Callback): Callback {
+    const site = here()
+    return (...given) => {
+      if (Array.isArray(given[2])) leaveLooseEnd(NEVER_WAITS, site)
+      return callback(...given)
+    }
+  },
+
+  /** A job. A queue that all attempts share would run it in the context of whichever came first. */
+  job(callback: Callback): Callback {
+    const call = currentCall()
+    if (!call?.attempt) return callback
+    return around(callback, (usual) => (call.isOpen ? within(call, usual) : usual()))
+  },
 }

@@ -32,6 +32,8 @@ export class Call {
   isOpen = true
   /** What it has begun and not finished. Were that left so, a negative assertion would pass on it. */
   readonly looseEnds = new Set<LooseEnd>()
+  /** Those of its case that it has read. */
+  readonly missingFields = new Set<string>()
   /** What its latest matcher gave, since an arrow function returns that without meaning to. */
   lastResult: boolean | undefined
 

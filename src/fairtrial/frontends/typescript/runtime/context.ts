@@ -1,6 +1,6 @@
 // The `c` of a body and the `ctx` of an agent. Each method is a request to the engine, which checks its arguments.
 
-import { toBeAwaited } from './awaiting.ts'
+import { Awaited } from './awaiting.ts'
 import { type Attempt, ask, askLater, type Call, currentCall, tell } from './calls.ts'
 import { here, placeOf } from './places.ts'
 import { decodeFor, owners } from './results.ts'
@@ -15,13 +15,18 @@ function now(calls: SandboxCalls, request: string, ...given: unknown[]): unknown
   return decodeFor(call, ask(call, request, [calls[receiver], ...given.map((each) => encode(each))]))
 }
 
+/** Methods are getters of functions, so that they can be destructured. */
+function awaited(calls: SandboxCalls, request: string) {
+  return (...given: unknown[]) => later(calls, request, given)
+}
+
 function later(calls: SandboxCalls, request: string, given: unknown[]): Promise<unknown> {
   const call = calls[callOf]()
   const site = here()
   const answer = askLater(call, request, [calls[receiver], ...given.map((each) => encode(each))], site)
   const work = answer.then((data) => decodeFor(call, data))
   if (!call.isChecking) return work
-  return toBeAwaited(call, { matcher: 'await', label: '', site, why: 'this call on `c` was never awaited' }, work)
+  return Awaited.of(call, { matcher: 'await', label: '', site, why: 'this call on `c` was never awaited' }, work)
 }
 
 abstract class SandboxCalls {
@@ -36,24 +41,25 @@ abstract class SandboxCalls {
   get n() {
     return this[callOf]().attempt?.n
   }
-  exec(...given: unknown[]) {
-    return later(this, 'exec', given)
+  get exec() {
+    return awaited(this, 'exec')
   }
-  readFile(...given: unknown[]) {
-    return later(this, 'read_file', given)
+  get readFile() {
+    return awaited(this, 'read_file')
   }
-  readBytes(...given: unknown[]) {
-    return later(this, 'read_bytes', given)
+  get readBytes() {
+    return awaited(this, 'read_bytes')
   }
-  writeFile(...given: unknown[]) {
-    return later(this, 'write_file', given)
+  get writeFile() {
+    return awaited(this, 'write_file')
   }
-  upload(...given: unknown[]) {
-    return later(this, 'upload', given)
+  get upload() {
+    return awaited(this, 'upload')
   }
-  score(name: unknown, value: unknown, options?: unknown): void {
-    const call = this[callOf]()
-    ask(call, 'score', [this[receiver], encode(name), encode(value), encode(options)], placeOf(here()))
+  get score() {
+    return (name: unknown, value: unknown, options?: unknown) => {
+      ask(this[callOf](), 'score', [this[receiver], encode(name), encode(value), encode(options)], placeOf(here()))
+    }
   }
 }
 refuseUnknownNames(SandboxCalls, 'There is no method or field')
@@ -77,20 +83,20 @@ export class Context extends SandboxCalls {
   get turns() {
     return now(this, 'turns')
   }
-  send(...given: unknown[]) {
-    return later(this, 'send', given)
+  get send() {
+    return awaited(this, 'send')
   }
-  resume(...given: unknown[]) {
-    return later(this, 'resume', given)
+  get resume() {
+    return awaited(this, 'resume')
   }
-  runTests(...given: unknown[]) {
-    return later(this, 'run_tests', given)
+  get runTests() {
+    return awaited(this, 'run_tests')
   }
-  judge(...given: unknown[]) {
-    return later(this, 'judge', given)
+  get judge() {
+    return awaited(this, 'judge')
   }
-  observe(...given: unknown[]): void {
-    now(this, 'observe', ...given)
+  get observe() {
+    return (...given: unknown[]) => void now(this, 'observe', ...given)
   }
 }
 
@@ -134,7 +140,7 @@ export class AgentContext extends SandboxCalls {
     this.#isListening = true
     return this.#attempt.aborter.signal
   }
-  model(...given: unknown[]) {
-    return later(this, 'model', given)
+  get model() {
+    return awaited(this, 'model')
   }
 }

@@ -43,7 +43,7 @@ export function toEngine(thrown: unknown, depth = 0): object {
   if (typeof error.message !== 'string') {
     return { name: 'Error', message: `a value that is no Error was thrown: ${shown(thrown)}`, frames: [] }
   }
-  const text = (value: unknown) => (typeof value === 'string' ? value.slice(0, LONGEST_TEXT) : undefined)
+  const text = (value: unknown) => (typeof value === 'string' ? cut(value) : undefined)
   const sources = [error.cause, error.lastError, ...(error instanceof AggregateError ? error.errors : [])]
   const isAssertion = error.name === 'AssertionError'
   return {
@@ -84,5 +84,10 @@ function classesOf(error: object): string[] {
 }
 
 export function shown(value: unknown): string {
-  return inspect(value, { depth: 4, breakLength: Number.POSITIVE_INFINITY }).slice(0, LONGEST_TEXT)
+  return cut(inspect(value, { depth: 4, breakLength: Number.POSITIVE_INFINITY }))
+}
+
+/** The mark lets the engine mask a key that is cut in two. */
+function cut(text: string): string {
+  return text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}…` : text
 }

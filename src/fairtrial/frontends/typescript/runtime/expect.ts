@@ -1,17 +1,32 @@
 // `expect`. The engine's matchers decide. They ask us only what a regex or a schema says of a value.
 
 import { types } from 'node:util'
-import { toBeAwaited } from './awaiting.ts'
+import { Awaited } from './awaiting.ts'
 import { ask, askLater, type Call, currentCall, type LooseEnd } from './calls.ts'
 import { UsageError } from './errors.ts'
 import { here, placeOf } from './places.ts'
 import { decodeFor, owners } from './results.ts'
 import { problemIn } from './schemas.ts'
 import { refuseUnknownNames } from './strictness.ts'
-import { AS_DATA, encode, isSchema, type Tagged, type Treatment } from './values.ts'
+import { AS_DATA, encode, forms, isSchema, type Tagged, type Treatment } from './values.ts'
 
 const MATCHERS = `toEqual toContain toMatch toBeTruthy toBeAtLeast toBeAtMost toMatchSchema toSucceed toHaveChanged
   toHaveRun toHaveCalled toHaveCalledInOrder toStayWithin toHaveUsedSkill toPass`.split(/\s+/)
+const OF_OTHER_RUNNERS = {
+  toBe: 'toEqual(...)',
+  toStrictEqual: 'toEqual(...)',
+  toMatchObject: 'toContain({ ... })',
+  toBeFalsy: 'not.toBeTruthy()',
+  toBeNull: 'toEqual(null)',
+  toBeUndefined: 'toEqual(null)',
+  toBeDefined: 'not.toEqual(null)',
+  toBeGreaterThan: 'not.toBeAtMost(...)',
+  toBeGreaterThanOrEqual: 'toBeAtLeast(...)',
+  toBeLessThan: 'not.toBeAtLeast(...)',
+  toBeLessThanOrEqual: 'toBeAtMost(...)',
+  toHaveBeenCalled: 'toHaveCalled(TOOL) of a turn',
+  toHaveLength: 'toEqual(...) of its length',
+}
 const MOST_SPANS = 10_000
 
 type Question = [what: 'search' | 'spans' | 'problem', asked: number, value: unknown]
@@ -19,6 +34,9 @@ type Question = [what: 'search' | 'spans' | 'problem', asked: number, value: unk
 /** The regexes and schemas of one assertion. */
 class Oracles implements Treatment {
   private readonly all: object[] = []
+  marksUndefined = false
+
+  constructor(private readonly subject: unknown) {}
 
   special(value: object): Tagged | undefined {
     if (types.isRegExp(value))
@@ -29,7 +47,9 @@ class Oracles implements Treatment {
   answer(call: Call, [what, asked, value]: Question): unknown {
     const oracle = this.all[asked] as object
     if (what !== 'problem') return spansIn(value as string, oracle as RegExp, what === 'search' ? 1 : MOST_SPANS)
-    const problem = problemIn(oracle, decodeFor(call, value))
+    // The engine's copy of an object has lost its class.
+    const isOwn = typeof this.subject === 'object' && this.subject !== null && !forms.has(this.subject)
+    const problem = problemIn(oracle, isOwn ? this.subject : decodeFor(call, value))
     if (problem instanceof Promise) {
       problem.catch(() => {})
       throw new UsageError("toMatchSchema takes no schema with async checks. Await the schema's own method instead.")
@@ -63,11 +83,12 @@ interface Subject {
 function check(subject: Subject, isNegated: boolean, matcher: string, given: unknown[]): boolean {
   const { call, value, isRequired, end } = subject
   call.looseEnds.delete(end)
-  const oracles = new Oracles()
+  const oracles = new Oracles(value)
+  const encoded = encode(value, oracles)
+  oracles.marksUndefined = true
   // The engine's own meaning of a string there is a regex of Python's.
-  const wanted = matcher === 'toMatch' ? given.map(asRegex) : given
-  const encoded = wanted.map((each) => (each === undefined ? { $: 'undefined' } : encode(each, oracles)))
-  const request = [matcher, encode(value, oracles), encoded, end.label, isNegated, isRequired]
+  const wanted = (matcher === 'toMatch' ? given.map(asRegex) : given).map((each) => encode(each, oracles))
+  const request = [matcher, encoded, wanted, end.label, isNegated, isRequired, [...call.missingFields]]
   let answer = ask(call, 'expect', request, placeOf(end.site))
   while (typeof answer !== 'boolean') {
     const { ticket, questions } = answer as { ticket: number; questions: Question[] }
@@ -107,7 +128,7 @@ class Expectation {
       return check(this.#subject, this.#isNegated, 'toHaveFile', [path, given.length > 1 ? content : null, ticket])
     })
     const label = end.label || String(path)
-    return toBeAwaited(call, { ...end, matcher: 'to_have_file', label, why: 'it was never awaited' }, work)
+    return Awaited.of(call, { ...end, matcher: 'to_have_file', label, why: 'it was never awaited' }, work)
   }
 
   static {
@@ -119,7 +140,7 @@ class Expectation {
     }
   }
 }
-refuseUnknownNames(Expectation, 'There is no matcher')
+refuseUnknownNames(Expectation, 'There is no matcher', OF_OTHER_RUNNERS)
 
 function begin(value: unknown, label: unknown, isRequired: boolean): Expectation {
   const current = currentCall()

@@ -10,7 +10,19 @@ import { ask, currentCall, tell } from './calls.ts'
 import { here } from './places.ts'
 import type { Settings } from './settings.ts'
 
-type Use = 'read' | 'write' | 'append' | 'update' | 'list' | 'exists' | 'stat' | 'mkdir' | 'remove' | 'temporary'
+type Use =
+  | 'read'
+  | 'write'
+  | 'append'
+  | 'update'
+  | 'copy'
+  | 'list'
+  | 'walk'
+  | 'exists'
+  | 'stat'
+  | 'mkdir'
+  | 'remove'
+  | 'temporary'
 type Given = unknown[]
 
 /** By function, what it does to the paths that are its first arguments. */
@@ -22,7 +34,7 @@ const USES: Record<string, Use[]> = {
   appendFile: ['append'],
   truncate: ['write'],
   copyFile: ['read', 'write'],
-  cp: ['read', 'write'],
+  cp: ['copy', 'write'],
   rename: ['remove', 'write'],
   unlink: ['remove'],
   rm: ['remove'],
@@ -87,6 +99,11 @@ function wrapEachForm(name: string, before: (...given: Given) => void): void {
   wrap(fs.promises, name, before)
 }
 
+function withOptions(use: Use, given: Given): Use {
+  if (use === 'write' && String(Object(given[2]).flag).includes('a')) return 'append'
+  return use === 'list' && Object(given[1]).recursive ? 'walk' : use
+}
+
 function useOfFlags(flags: unknown): Use {
   if (typeof flags === 'number') return flags & (fs.constants.O_WRONLY | fs.constants.O_RDWR) ? 'update' : 'read'
   if (typeof flags !== 'string') return 'read'
@@ -105,8 +122,7 @@ export function hearFiles(settings: Settings): void {
   ours = [settings.loader, settings.cache, __dirname]
   for (const [name, uses] of Object.entries(USES)) {
     wrapEachForm(name, (...given) => {
-      const appends = name === 'writeFile' && String(Object(given[2]).flag).includes('a')
-      for (const [position, use] of uses.entries()) hear(appends ? 'append' : use, given[position])
+      for (const [position, use] of uses.entries()) hear(withOptions(use, given), given[position])
     })
   }
   wrapEachForm('open', (file, flags) => hear(useOfFlags(flags), file))

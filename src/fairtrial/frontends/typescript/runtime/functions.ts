@@ -2,12 +2,21 @@
 
 import type { Call } from './calls.ts'
 import { AgentContext, Context } from './context.ts'
+import { UsageError } from './errors.ts'
 import { Result } from './results.ts'
+import { asCase } from './rows.ts'
 import { problemIn } from './schemas.ts'
-import { encode, forms, isPlain } from './values.ts'
+import { AS_DATA, encode, forms, isPlain, type Treatment } from './values.ts'
 
 type Fn = (...given: unknown[]) => unknown
 type Kind = (call: Call, fn: Fn, given: unknown[]) => Promise<unknown>
+
+const AS_A_REPLY: Treatment = {
+  special(value) {
+    if (typeof Reflect.get(value, 'then') !== 'function') return AS_DATA.special(value)
+    throw new UsageError("The agent's reply holds a promise. Await it before the reply is returned.")
+  },
+}
 
 function contextOf(call: Call): AgentContext {
   const attempt = call.attempt as NonNullable<Call['attempt']>
@@ -23,7 +32,7 @@ export const KINDS: Record<string, Kind> = {
   },
 
   async body(call, fn, given) {
-    await fn(new Context(call), ...given)
+    await fn(new Context(call), ...given.map((row) => asCase(row as object)))
   },
 
   async agent(call, fn, [prompt, resume]) {
@@ -31,7 +40,7 @@ export const KINDS: Record<string, Kind> = {
     ctx.resume = resume ?? undefined
     const reply = await fn(prompt, ctx)
     const isInstance = typeof reply === 'object' && reply !== null && !isPlain(reply)
-    return isInstance ? { $: 'opaque', name: reply.constructor?.name } : encode(reply)
+    return isInstance ? { $: 'opaque', name: reply.constructor?.name } : encode(reply, AS_A_REPLY)
   },
 
   async setup(call, fn) {

@@ -1,13 +1,13 @@
 // Loads the user's modules with jiti, and puts our own function behind each of their imports.
 
 import { AsyncLocalStorage } from 'node:async_hooks'
-import { readFileSync } from 'node:fs'
-import { createRequire, isBuiltin } from 'node:module'
+import { existsSync, readFileSync } from 'node:fs'
+import { createRequire, isBuiltin, Module } from 'node:module'
 import { fileURLToPath } from 'node:url'
 import type { Jiti, TransformOptions } from 'jiti'
 import { counting, isAssertModule } from './asserts.ts'
-import { trackingChecks } from './awaiting.ts'
 import { ask, currentCall, tell } from './calls.ts'
+import { pluginsFor } from './compiling.ts'
 import { api } from './declarations.ts'
 import { thrownAt, UsageError } from './errors.ts'
 import { hear } from './files.ts'
@@ -24,9 +24,11 @@ const MAP = '//# sourceMappingURL=data:application/json;charset=utf-8;base64,'
 /** Of the head of the function in which jiti runs a module. */
 const WRAPPER_LENGTH =
   '(async function (exports, require, module, __filename, __dirname, jitiImport, jitiESMResolve) { '.length
-const commonJs = createRequire(__filename).cache
+const LARGEST_TO_COMPILE = 2 ** 18
+const natively = createRequire(__filename)
+const commonJs = natively.cache
 /** Taken before files.ts wraps it, since a source is told of as a source. */
-const readUnheard = readFileSync
+const [readUnheard, existsUnheard] = [readFileSync, existsSync]
 const compiled = new Set<string>()
 const fairtrial = new Proxy(api, {
   get(_, name) {
@@ -43,9 +45,18 @@ export function setUpLoader(given: Settings): void {
   settings = given
   compiler = settings.createJiti(__filename, { fsCache: settings.cache, interopDefault: false, sourceMaps: false })
   Reflect.set(globalThis, Symbol.for(IMPORTER), importer)
+  const { require } = Module.prototype
+  Module.prototype.require = function (this: Module, specifier: string) {
+    if (specifier === 'fairtrial') return fairtrial
+    const exports = require.call(this, specifier)
+    return isAssertModule(specifier) && !this.filename?.includes('/node_modules/') ? counting(exports) : exports
+  }
 }
 
-export async function load(file: string): Promise<Record<string, unknown>> {
+/** Compiled whatever its language, where jiti would leave JavaScript to Node. */
+export async function load(file: string): Promise<unknown> {
+  const begun = compiled.has(file) && commonJs[file]
+  if (begun) return begun.exports
   // Its own interop copies each export at its first use, so that an exported `let` would never change.
   const jiti = settings.createJiti(file, {
     fsCache: false,
@@ -56,14 +67,7 @@ export async function load(file: string): Promise<Record<string, unknown>> {
     virtualModules: { fairtrial },
     transform,
   })
-  const loaded = commonJs[file]
-  if (loaded?.loaded) return loaded.exports
-  const exports = await jiti.evalModule(readUnheard(file, 'utf8'), {
-    filename: file,
-    async: true,
-    forceTranspile: true,
-  })
-  return exports as Record<string, unknown>
+  return jiti.evalModule(readUnheard(file, 'utf8'), { filename: file, async: true, forceTranspile: true })
 }
 
 function transform(options: TransformOptions): { code: string } {
@@ -73,13 +77,14 @@ function transform(options: TransformOptions): { code: string } {
   const kept = file.includes('/node_modules/') ? null : ask(undefined, 'source', [file, options.source])
   const jsx = file.endsWith('x') && { runtime: 'automatic' as const }
   const source = (kept as string | null) ?? options.source
-  const babel = { plugins: [trackingChecks], sourceMaps: 'inline', sourceFileName: file, inputSourceMap: false }
+  const babel = { plugins: pluginsFor(file, source), sourceMaps: 'inline', sourceFileName: file, inputSourceMap: false }
   const output = compiler.transform({ ...options, source, jsx, babel, interopDefault: !options.async })
   const mapAt = output.lastIndexOf(MAP)
   const code = mapAt < 0 ? output : output.slice(0, mapAt)
   if (code.startsWith(FAILURE)) {
     const { line, message } = JSON.parse(code.slice(FAILURE.length))
-    const error = new SyntaxError(String(message).split('\n')[0]?.replace(`${file}: `, '').trim())
+    const why = String(message).split('\n')[0]?.replace(`${file}: `, '').replace('unknown file: ', '').trim()
+    const error = new UsageError(`SyntaxError: ${why}`)
     throw Object.assign(error, { stack: `SyntaxError\n    at ${file}:${line || 1}:0` })
   }
   // All on the first line, so that no line number moves.
@@ -102,9 +107,9 @@ function importer(usual: Import, resolve: Resolve, from: string): Import {
     if (isAssertModule(specifier)) return counting((await usual(specifier)) as object)
     if (isBuiltin(specifier) || specifier.startsWith('data:')) return usual(specifier)
     const site = here()
-    const file = resolved(specifier, resolve, site)
+    const file = sourceOf(resolved(specifier, resolve, site), from)
     tell(undefined, 'imported', from, specifier, file)
-    const start = async () => namespaceOf(file, await usual(file))
+    const start = () => (isOwnModule(specifier, file) ? load(file) : namespaceOf(file, usual))
     try {
       return await (currentCall()?.kind === 'load' || importing.getStore() ? start() : inTurn(file, start))
     } catch (error) {
@@ -126,6 +131,21 @@ function resolved(specifier: string, resolve: Resolve, site: Error): string {
   }
 }
 
+/** As for tsc, the JavaScript beside a TypeScript file is only its output, and may be stale. */
+function sourceOf(file: string, importer: string): string {
+  if (!/\.[cm]?tsx?$/.test(importer) || file.includes('/node_modules/')) return file
+  const sources = [file.replace(/\.([cm]?)js$/, '.$1ts'), file.replace(/\.jsx?$/, '.tsx')]
+  return sources.find((source) => source !== file && existsUnheard(source)) ?? file
+}
+
+/** JavaScript of the project's own is compiled too, so that its imports and its checks are seen. */
+function isOwnModule(specifier: string, file: string): boolean {
+  if (!specifier.startsWith('.') || !/\.m?js$/.test(file) || file.includes('/node_modules/')) return false
+  if (commonJs[file]) return compiled.has(file)
+  const source = readUnheard(file, 'utf8')
+  return source.length < LARGEST_TO_COMPILE && /^\s*(import|export)\b[^(]/m.test(source)
+}
+
 /** jiti would give a second attempt the exports of a module that the first is still loading. */
 function inTurn(file: string, start: () => Promise<unknown>): Promise<unknown> {
   let loading = lazyImports.get(file)
@@ -138,11 +158,13 @@ function inTurn(file: string, start: () => Promise<unknown>): Promise<unknown> {
 }
 
 /** A CommonJS module is imported as TypeScript and the bundlers do it, with all its names. */
-function namespaceOf(file: string, imported: unknown): unknown {
+async function namespaceOf(file: string, usual: Import): Promise<unknown> {
+  const imported = file.endsWith('.json') ? natively(file) : await usual(file)
   if (compiled.has(file)) return imported
   hear('import', file)
+  if (file.endsWith('.json')) return { ...imported, default: imported }
   const module = commonJs[file]
-  if (!module || file.endsWith('.json')) return imported
+  if (!module) return imported
   const exports = Object(module.exports)
   if (exports.__esModule && 'default' in exports) return exports
   const named = Object.keys(exports).map((name) => [name, { enumerable: true, get: () => exports[name] }])

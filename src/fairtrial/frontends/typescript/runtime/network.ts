@@ -97,19 +97,24 @@ function followed(call: Call, ticket: number, response: Response, signal: AbortS
   if (!response.body) return response
   const reader = response.body.getReader()
   const decoder = new TextDecoder()
+  let isCancelled = false
   const stream = new ReadableStream({
     async pull(controller) {
       try {
-        const { done, value } = await reader.read()
-        tell(call, 'streamed', ticket, done ? '\n' : decoder.decode(value, { stream: true }))
+        tell(call, 'stream_waits', ticket, true)
+        const { done, value } = await reader.read().finally(() => tell(call, 'stream_waits', ticket, false))
+        if (!isCancelled) tell(call, 'streamed', ticket, done ? null : decoder.decode(value, { stream: true }))
         if (done) controller.close()
         else controller.enqueue(value)
       } catch (error) {
-        if (!signal?.aborted) tell(call, 'stream_broke', ticket)
+        if (!signal?.aborted && !isCancelled) tell(call, 'stream_broke', ticket)
         controller.error(error)
       }
     },
-    cancel: (reason) => reader.cancel(reason),
+    cancel(reason) {
+      isCancelled = true
+      return reader.cancel(reason)
+    },
   })
   return Object.defineProperty(new Response(stream, response), 'url', { value: response.url })
 }

@@ -11,7 +11,11 @@ export function refuseName(name: string, what: string, known: string[]): never {
 }
 
 /** The trap is at the end of the chain of prototypes, so a name that exists costs nothing. */
-export function refuseUnknownNames(kind: { prototype: object }, what: string): void {
+export function refuseUnknownNames(
+  kind: { prototype: object },
+  what: string,
+  instead: Record<string, string> = {},
+): void {
   const last = new Proxy(
     {},
     {
@@ -19,6 +23,7 @@ export function refuseUnknownNames(kind: { prototype: object }, what: string): v
         if (typeof name === 'symbol' || name in usual || ASKED_OF_ANYTHING.has(name) || !isCalledByProject(here())) {
           return Reflect.get(usual, name, object)
         }
+        if (instead[name]) throw new UsageError(`${what} '${name}'. Use ${instead[name]}.`)
         return refuseName(name, what, namesOf(object, last))
       },
     },

@@ -12,6 +12,8 @@ export type Tagged = { $: string; [part: string]: unknown }
 export const forms = new WeakMap<object, Tagged>()
 /** By tag, what makes one of our own objects. */
 export const makers = new Map<string, (form: Tagged) => unknown>()
+/** By the prototype that rows.ts gives a case, its tag. */
+export const rowKinds = new Map<object, 'row' | 'fields'>()
 const kept: unknown[] = []
 const keptIds = new Map<unknown, number>()
 
@@ -31,6 +33,8 @@ export function keptValue(id: number): unknown {
 export interface Treatment {
   /** The form of a function, a regex or a schema. Undefined leaves an object to be taken as its fields. */
   special(value: object): Tagged | undefined
+  /** Otherwise a field that is undefined is left out, and any other such value is null. */
+  marksUndefined?: boolean
 }
 
 /** In a declaration, what is not plain data stays here, and comes back as the very same thing. */
@@ -78,6 +82,7 @@ class Encoder {
   encode(value: unknown): unknown {
     if (++this.items > MOST_ITEMS)
       throw new UsageError(`A value has more than ${MOST_ITEMS.toLocaleString('en')} parts.`)
+    if (value === undefined && this.treatment.marksUndefined) return { $: 'undefined' }
     if (value === undefined || value === null) return null
     if (typeof value === 'number') return Number.isFinite(value) ? value : { $: 'number', text: String(value) }
     if (typeof value === 'bigint') return { $: 'bigint', text: String(value) }
@@ -94,17 +99,19 @@ class Encoder {
 
   private object(value: object): unknown {
     if (Array.isArray(value)) return this.all(value)
+    const rowKind = rowKinds.get(Object.getPrototypeOf(value))
+    if (rowKind) return this.fields(value, rowKind)
     if (typeof value === 'object' && isPlain(value) && !isSchema(value)) return this.fields(value)
     if (types.isUint8Array(value)) return { $: 'bytes', text: Buffer.from(value).toString('base64') }
     if (types.isDate(value))
       return Number.isNaN(value.getTime()) ? String(value) : { $: 'date', text: value.toISOString() }
     if (types.isMap(value)) return { $: 'map', items: this.all(value) }
     if (types.isSet(value)) return { $: 'set', items: this.all(value) }
-    if (typeof Reflect.get(value, 'then') === 'function') return { $: 'promise' }
     return this.treatment.special(value) ?? this.instance(value)
   }
 
   private instance(value: object): unknown {
+    if (typeof Reflect.get(value, 'then') === 'function') return { $: 'promise' }
     if (types.isBoxedPrimitive(value)) return this.encode(value.valueOf())
     if (types.isTypedArray(value)) return this.all(value)
     if (typeof Reflect.get(value, 'next') === 'function') return { $: 'iterator' }
@@ -120,10 +127,10 @@ class Encoder {
     return Array.from(items, (item) => this.encode(item))
   }
 
-  private fields(value: object): unknown {
-    const defined = Object.entries(value).filter(([, item]) => item !== undefined)
+  private fields(value: object, tag = 'fields'): unknown {
+    const defined = Object.entries(value).filter(([, item]) => item !== undefined || this.treatment.marksUndefined)
     const entries = defined.map(([name, item]) => [name, this.encode(item)])
-    return '$' in value ? { $: 'fields', items: entries } : Object.fromEntries(entries)
+    return '$' in value || tag === 'row' ? { $: tag, items: entries } : Object.fromEntries(entries)
   }
 }
 
