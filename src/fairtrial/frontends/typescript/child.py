@@ -17,6 +17,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
+import msgspec
+
 from fairtrial.core.errors import UsageError
 from fairtrial.core.trees import tree_digest
 from fairtrial.frontends.typescript.node import find_node, installed_loader
@@ -25,7 +27,18 @@ from fairtrial.sandboxes.cache import section
 RUNTIME = Path(__file__).with_name("runtime")
 EXIT_SECONDS = 2.0
 Message = tuple[Any, ...]
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def _line_of(value: object) -> bytes:
+    try:
+        return msgspec.json.encode(value) + b"\n"
+    except UnicodeEncodeError:
+        # json is several times slower, but takes the lone surrogates that JavaScript's cut strings have.
+        return json.dumps(value).encode() + b"\n"
+
+
+def _messages_in(line: bytearray) -> Any:
+    return json.loads(line) if b"\\ud" in line else msgspec.json.decode(line)
 
 
 class Listener(Protocol):
@@ -83,7 +96,7 @@ class Child:
 
     def answer(self, answer: tuple[bool, Any]) -> None:
         """Node is reading, so this does not wait for long."""
-        line = f"{_encode(answer)}\n".encode()
+        line = _line_of(answer)
         with suppress(BrokenPipeError):
             while line and self.is_alive:
                 line = line[os.write(self._answers, line) :]
@@ -94,7 +107,7 @@ class Child:
             return
         if self._outbox:
             messages, self._outbox = self._outbox, []
-            self._unsent += f"{_encode(messages)}\n".encode()
+            self._unsent += _line_of(messages)
         with suppress(BlockingIOError, BrokenPipeError):
             del self._unsent[: os.write(self._down, self._unsent)]
         if self._loop and bool(self._unsent) != self._waits_for_room:
@@ -142,7 +155,7 @@ class Child:
         if b"\n" in data:
             *lines, self._received = self._received.split(b"\n")
             for line in lines:
-                for message in json.loads(line):
+                for message in _messages_in(line):
                     if self.is_alive:
                         self._listener.on_message(message)
 

@@ -20,12 +20,17 @@ export class Attempt {
   latest: Call | undefined
   context: object | undefined
   readonly calls: Call[] = []
-  readonly aborter = new AbortController()
+  #aborter: AbortController | undefined
 
   constructor(
     readonly id: number,
     readonly n: number,
   ) {}
+
+  get aborter(): AbortController {
+    this.#aborter ??= new AbortController()
+    return this.#aborter
+  }
 }
 
 export class Call {
@@ -99,7 +104,7 @@ export function askLater(call: Call, request: string, given: unknown[], site?: E
 }
 
 /** These may be given a path that starts at the calling file. */
-const NEEDS_PLACE = new Set(['upload', 'run_tests'])
+export const NEEDS_PLACE = new Set(['upload', 'run_tests'])
 
 export function takeAnswer(id: number, isOk: boolean, value: unknown): void {
   answers.get(id)?.(isOk, value)

@@ -1,12 +1,13 @@
 // The `c` of a body and the `ctx` of an agent. Each method is a request to the engine, which checks its arguments.
 
 import { Awaited } from './awaiting.ts'
-import { type Attempt, ask, askLater, type Call, currentCall, tell } from './calls.ts'
+import { type Attempt, ask, askLater, type Call, currentCall, NEEDS_PLACE, tell } from './calls.ts'
 import { here, placeOf } from './places.ts'
 import { decodeFor, owners } from './results.ts'
 import { refuseUnknownNames } from './strictness.ts'
 import { encode, forms } from './values.ts'
 
+const NEAREST_FRAMES = 6
 const callOf = Symbol('call')
 const receiver = Symbol('receiver')
 
@@ -22,7 +23,7 @@ function awaited(calls: SandboxCalls, request: string) {
 
 function later(calls: SandboxCalls, request: string, given: unknown[]): Promise<unknown> {
   const call = calls[callOf]()
-  const site = here()
+  const site = here(NEEDS_PLACE.has(request) ? undefined : NEAREST_FRAMES)
   const answer = askLater(call, request, [calls[receiver], ...given.map((each) => encode(each))], site)
   const work = answer.then((data) => decodeFor(call, data))
   if (!call.isChecking) return work

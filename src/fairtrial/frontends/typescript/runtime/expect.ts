@@ -4,7 +4,7 @@ import { types } from 'node:util'
 import { Awaited } from './awaiting.ts'
 import { ask, askLater, type Call, currentCall, type LooseEnd } from './calls.ts'
 import { UsageError } from './errors.ts'
-import { here, placeOf } from './places.ts'
+import { here, isCalledByProject, placeOf } from './places.ts'
 import { decodeFor, owners } from './results.ts'
 import { problemIn } from './schemas.ts'
 import { refuseUnknownNames } from './strictness.ts'
@@ -148,7 +148,9 @@ function begin(value: unknown, label: unknown, isRequired: boolean): Expectation
   const call = owner?.isChecking && owner.isOpen && current?.kind !== 'agent' ? owner : current
   if (!call?.isChecking) throw new UsageError("expect() works only inside an evaluation's body.")
   if (!call.isOpen) throw new UsageError('expect() ran after its body had ended. Is an `await` missing?')
-  const end = { matcher: 'expect', label: label ? String(label) : '', site: here(), why: 'no matcher was called on it' }
+  const near = here(4)
+  const site = isCalledByProject(near) ? near : here()
+  const end = { matcher: 'expect', label: label ? String(label) : '', site, why: 'no matcher was called on it' }
   call.looseEnds.add(end)
   return new Expectation({ call, value, isRequired, end }, false)
 }

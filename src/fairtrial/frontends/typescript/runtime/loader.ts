@@ -19,7 +19,8 @@ type Import = (specifier: string) => Promise<unknown>
 type Resolve = (specifier: string) => string
 
 const IMPORTER = 'fairtrial.importer'
-const FAILURE = 'exports.__JITI_ERROR__ = '
+/** In pieces, since jiti would not cache this file if it held the word. */
+const FAILURE = ['exports.__JITI', 'ERROR__ = '].join('_')
 const MAP = '//# sourceMappingURL=data:application/json;charset=utf-8;base64,'
 /** Of the head of the function in which jiti runs a module. */
 const WRAPPER_LENGTH =

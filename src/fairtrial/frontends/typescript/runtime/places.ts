@@ -30,13 +30,18 @@ export function hideFramesIn(folder: string): void {
   plumbing.push(`${folder}/`)
 }
 
-/** Taking a stack is quick. Only reading it is not. */
-export function here(): Error {
-  return new Error()
+/** The time that it takes grows with its frames, so what runs in every attempt asks for few. */
+export function here(frames = 30): Error {
+  const usual = Error.stackTraceLimit
+  Error.stackTraceLimit = frames
+  const site = new Error()
+  Error.stackTraceLimit = usual
+  return site
 }
 
 export function* framesOf(error: { stack?: unknown }): Generator<Frame> {
   for (const line of String(error.stack).split('\n')) {
+    if (line.includes(plumbing[0] as string)) continue
     const [, name = '', spelled, row, column] = FRAME.exec(line) ?? []
     if (!spelled) continue
     const file = spelled.startsWith('file:') ? fileURLToPath(spelled) : spelled
@@ -59,5 +64,5 @@ export function placeOf(site: Error): Place | null {
 export function isCalledByProject(site: Error): boolean {
   const lines = String(site.stack).split('\n').slice(1)
   const caller = lines.find((line) => !line.includes(plumbing[0] as string)) ?? ''
-  return FRAME.test(caller) && !caller.includes('/node_modules/')
+  return /[ (](\/|file:)/.test(caller) && !caller.includes('/node_modules/')
 }

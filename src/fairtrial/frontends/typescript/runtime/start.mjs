@@ -1,7 +1,8 @@
 // The first file of the Node process. The rest of the runtime is TypeScript, so it goes through the loader too.
 
 import { closeSync, openSync } from 'node:fs'
-import { fileURLToPath, pathToFileURL } from 'node:url'
+import { createRequire } from 'node:module'
+import { fileURLToPath } from 'node:url'
 import { Worker } from 'node:worker_threads'
 
 const settings = JSON.parse(process.argv.splice(2)[0] ?? '')
@@ -18,7 +19,7 @@ const watchdog = new Worker(new URL('./watchdog.mjs', import.meta.url), {
 })
 watchdog.unref()
 
-const { createJiti } = await import(pathToFileURL(`${settings.loader}/lib/jiti.mjs`).href)
+const { createJiti } = createRequire(import.meta.url)(`${settings.loader}/lib/jiti.cjs`)
 const compiler = createJiti(import.meta.url, {
   fsCache: settings.cache,
   moduleCache: false,
