@@ -49,6 +49,18 @@ def test_workers_run_the_same_selection_of_cases(project):
     assert [(each["case"], each["outcome"]) for each in again.attempts] == [("3", "fail"), ("5", "fail")]
 
 
+def test_a_worker_runs_typescript_in_a_node_of_its_own(project):
+    project.write("src/agent.ts", "export const shout = (text: string) => text.toUpperCase()")
+    project.ts_evals("""
+        import { shout } from '../src/agent'
+        evaluate('a', { agent: fn(shout), cases: [{ key: 'a' }, { key: 'b' }] }, async (c, row) => {
+          expect(await c.send(row.key)).toMatch(/^A$/)
+        })
+    """)
+    assert project.run("run", "--json", code=1).outcomes == ["pass", "fail"]
+    assert project.run(*ON_RAY, code=1).outcomes == ["pass", "fail"]
+
+
 def test_keys_reach_the_gateways_and_neither_rays_files_nor_the_projects_copy(project, cluster):
     project.write(".env", f"ANTHROPIC_API_KEY={KEY}\nANTHROPIC_BASE_URL={cluster.model_url}\nUNDECLARED=1\n")
     project.evals("""

@@ -1,7 +1,7 @@
 """Agents, suites and judges in TypeScript, with the real AI SDK against the scripted model."""
 
 import pytest
-from support.model import Status
+from support.model import Cut, Status
 
 SDK = """
 import { createOpenAI } from '@ai-sdk/openai'
@@ -72,6 +72,12 @@ def test_a_providers_trouble_is_waited_out_and_is_never_the_agents_fail(sdk, mod
     assert attempt["error"]["cause"] == "provider"
 
 
+def test_a_stream_that_stops_without_its_ending_is_not_the_agents_fail(sdk, model):
+    sdk.ts_evals(SDK + OWN_CLIENT)
+    model.faults = [Cut]
+    assert sdk.run("run", "--json", env={"STREAM": "1"}, code=3).outcomes == ["infra error"]
+
+
 def test_a_missing_key_is_an_infra_error(sdk):
     sdk.ts_evals(
         SDK + "evaluate('a', { agent: fn(async (prompt) => (await ask(own, prompt)).text) }, (c) => c.send('a'))"
@@ -83,6 +89,7 @@ def test_a_missing_key_is_an_infra_error(sdk):
 
 def test_a_reply_of_the_wrong_shape_is_named(project):
     answers = {"42": "not number", "({ answer: 'a' })": "no field 'answer'", "new (class Result {})()": "not Result"}
+    answers["({ text: 'a', output: sleep(1) })"] = "holds a promise"
     project.ts_evals(
         "\n".join(f"evaluate({each!r}, {{ agent: fn(() => {each}) }}, (c) => c.send('a'))" for each in answers)
     )
@@ -142,6 +149,19 @@ def test_a_suite_has_interrupts_schemas_checks_a_judge_setup_and_cleanup(project
     assert result.attempts[2]["error"]["at"] == project.place("src/evals/index.ts", "no database")
     assert result.attempts[3]["scores"] == {"length": 19}
     assert len(project.lines("ledger")) == 8
+
+
+def test_a_check_that_answers_with_an_object_or_a_list_is_read_for_its_verdict(project):
+    project.source(
+        "suites.ts",
+        """
+        const answers = [{ success: false }, { passed: true }, [true, false], [true], { found: 1 }]
+        const cases = answers.map((answer, n) => Case(`c${n}`, { steps: [say('a', { check: () => answer })] }))
+        export default createEvals({ agent: echo, suites: [Suite('s', { cases })] })
+    """,
+    )
+    result = project.run("app", "run", "--entry", "suites.ts", "--json", code=1)
+    assert result.outcomes == ["fail", "pass", "fail", "pass", "pass"]
 
 
 def test_a_python_entry_may_call_its_suites_default(project):

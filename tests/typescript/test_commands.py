@@ -181,6 +181,21 @@ def test_the_evaluations_their_helpers_and_their_hidden_tests_stay_out_of_a_work
     assert boxed.run("run", "--json", code=0).outcomes == ["pass", "pass"]
 
 
+def test_answers_behind_a_barrel_and_the_projects_suites_stay_out_too(boxed):
+    boxed.write("package.json", '{"fairtrial": {"entry": "suites.ts"}}')
+    boxed.source("suites.ts", "export default createEvals({ agent: echo, suites: [] })")
+    boxed.write("lib/solve.js", "export const solve = (prompt, { writeFile }) => writeFile('a', 'the answer')")
+    boxed.write("lib/index.ts", "export * from './solve.js'")
+    boxed.ts_evals("""
+        import { solve } from '../lib'
+        const environment = defineEnvironment('copy', { files: { '.': path('..') } })
+        evaluate('a', { environment, agent: noop(), reference: solve }, async (c) => {
+          expect((await c.exec('find . -type f | sort')).stdout).toEqual('./lib/index.ts\\n./package.json\\n')
+        })
+    """)
+    boxed.run("run", code=0)
+
+
 def test_keys_are_masked_however_node_comes_by_them(project):
     keys = ["from-the-shell-0123456789", "from-a-file-0123456789", "set-by-the-code-0123456789"]
     project.write("config/app.env", f"OTHER_API_KEY={keys[1]}")
@@ -191,10 +206,11 @@ def test_keys_are_masked_however_node_comes_by_them(project):
           const all = `${process.env.MY_API_KEY} ${readFileSync('config/app.env')} ${process.env.VAULT_TOKEN}`
           for (const letter of `${all}\\n`) process.stdout.write(letter)
           execSync('echo $MY_API_KEY', { stdio: 'inherit' })
+          console.log(`cut short: '${all.slice(0, 20)}…'`)
           throw new Error(all)
         })
         evaluate('a', { agent }, (c) => c.send('a'))
     """)
     result = project.run("run", "--verbose", env={"MY_API_KEY": keys[0]}, code=1)
-    assert "[masked]" in (project.runs[0] / "attempts/1/log.txt").read_text()
+    assert "cut short: '[masked]" in (project.runs[0] / "attempts/1/log.txt").read_text()
     assert [key for key in keys if key in result.out + result.err or project.files_holding(key)] == []

@@ -64,6 +64,28 @@ def test_typescript_as_projects_write_it_loads(project):
     assert result.attempts[0]["assertions"][0]["at"] == "evals/(a group)/b.eval.mjs:2"
 
 
+def test_the_source_wins_over_its_stale_output_and_a_cut_string_crosses_whole(project):
+    project.write("src/a.ts", "export class A { twice = this.n * 2; constructor(private n: number) {} }")
+    project.write("src/a.js", "export class A { twice = 'stale' }")
+    project.write("evals/cases.csv", "ID,Name\n1,Ada\n")
+    project.ts_evals("""
+        import { A } from '../src/a.js'
+        evaluate('a', { agent: fn(echo), cases: loadCases('cases.csv') }, async ({ send }, row) => {
+          expect([new A(2).twice, row.name]).toEqual([4, 'Ada'])
+          expect('😀'[0]).not.toEqual('😀'[1])
+          expect(await send(`a${'😀'[0]}`)).toMatch(/^a/)
+        })
+    """)
+    project.run("run", code=0)
+
+
+def test_a_python_project_may_keep_javascript_among_its_experiments(project):
+    project.write("experiments/site/vite.config.js", "throw new Error('loaded')")
+    project.source("experiments/main.py", "experiment = Experiment()")
+    project.evals("@evaluate('a', agent=function(echo))\nasync def _(c): assert await c.send('a')")
+    project.run("exp", "main", code=0)
+
+
 def test_a_regex_a_schema_and_a_case_keep_their_meaning(project):
     project.link_node_modules()
     project.ts_evals(r"""

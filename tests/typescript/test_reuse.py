@@ -125,6 +125,31 @@ def test_a_variable_executes_the_agent_and_a_regrade_does_not_call_it(ran):
     assert len(ran.lines("calls.txt")) == 2
 
 
+# What a body and its agent share, how the body sets it, and how the agent reads it.
+SHARED = {
+    "a field of a function": ("const box = () => {}", "box.word = 'a'", "box.word"),
+    "a list inside a constant": ("const box = { all: [] as string[] } as const", "box.all.push('a')", "box.all[0]"),
+    "an instance in a case": ("const box = new (class Box { word = '' })()", "row.box.word = 'a'", "ctx.case.box.word"),
+}
+
+
+@pytest.mark.parametrize("name", SHARED)
+def test_an_edit_to_what_a_body_hands_its_agent_runs_the_agent(project, name):
+    shared, sets, reads = SHARED[name]
+    cases = "[{ key: 1, box }]" if "row" in sets else "[{ key: 1 }]"
+    project.ts_evals(f"""
+        {shared}
+        evaluate('a', {{ agent: fn((prompt, ctx) => {reads}), cases: {cases} }}, async (c, row) => {{
+          {sets}
+          expect(await c.send('go')).toMatch(/^a$/)
+        }})
+    """)
+    project.source("experiments/main.ts", "export default defineExperiment({})")
+    project.run("exp", "main", code=0)
+    project.edit(FILE, sets, sets.replace("'a'", "'b'"))
+    project.run("exp", "main", code=1)
+
+
 def test_a_body_that_a_helper_or_a_loop_declares_is_followed_to_what_it_is_given(project):
     project.write(
         "evals/tasks.ts",

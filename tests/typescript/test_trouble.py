@@ -55,6 +55,8 @@ IN_ONE_ATTEMPT = {
         "Write `await` before it",
         "const ask = async () => { await c.send('a') }; ask()",
     ),
+    "every": ("fail unchecked", "does not wait", "assert([1].every(async (n) => n === 2))"),
+    "a frozen error": ("fail raised", "Error: cold", "throw Object.freeze(new Error('cold'))"),
     "a dropped then": ("fail unchecked", "Write `await`", "sleep(50).then(() => expect(1).toEqual(2))"),
     "a dropped timer": ("fail unchecked", "before the checks", "setTimeout(() => expect(1).toEqual(2), 50)"),
     "a matcher that is not called": ("fail unchecked", "no matcher", "expect(0).not.toBeTruthy"),
@@ -65,6 +67,11 @@ IN_ONE_ATTEMPT = {
     "bare arguments": ("infra error evaluation", "under `input`", "expect(c).not.toHaveCalled('a', { city: 'x' })"),
     "an unknown name": ("infra error evaluation", "nowhere is not defined", "expect(nowhere).toEqual(1)"),
     "undefined to look for": ("infra error evaluation", "given undefined", "expect(['a']).not.toContain({}.typo)"),
+    "undefined deep inside": (
+        "infra error evaluation",
+        "given undefined",
+        "expect({ a: 1 }).toContain({ a: {}.typo })",
+    ),
     "a missing module": ("infra error evaluation", "Cannot find module './gone'", "await import('./gone')"),
 }
 IN_AN_AGENT = {
@@ -116,6 +123,32 @@ def test_node_assert_counts_and_knows_a_failed_command_from_an_object(boxed):
     )
     assert all("`await` is missing" in attempt["assertions"][0]["message"] for attempt in result.attempts[3:])
     assert not boxed.lines("ledger")
+
+
+def test_what_attempts_share_does_not_mix_their_verdicts(project):
+    project.ts_evals("""
+        const jobs: (() => void)[] = []
+        let worker
+        const queue = (job) => new Promise((done) => {
+          jobs.push(() => done(job()))
+          worker ??= setInterval(() => jobs.shift()?.(), 5).unref()
+        })
+        const cases = [{ key: 'good' }, { key: 'bad' }, { key: 'good too' }]
+        evaluate('a queue', { agent: fn(echo), cases }, async (c, row) => {
+          const { text } = await c.send(row.key)
+          expect(text).toBeTruthy()
+          await queue(() => { expect(text).toContain('good') })
+          await sleep(200)
+        })
+        let failure
+        evaluate('an error', { agent: noop(), runs: 2 }, async (c) => {
+          failure ??= c.readFile('gone').catch((error) => error)
+          throw await failure
+        })
+        evaluate('on purpose', { agent: noop() }, async () => { void sleep(5000); expect(1).toEqual(1) })
+    """)
+    outcomes = project.run("run", "--json", code=1).outcomes
+    assert outcomes[:3] == ["pass", "fail", "pass"] and "pass" not in outcomes[3:5] and outcomes[5] == "pass"
 
 
 def test_endless_loops_time_out_alone(project):
@@ -196,6 +229,21 @@ def test_another_process_repeats_the_setup_and_runs_the_code_that_was_first_load
         evaluate('next', { agent: noop() }, async (c) => expect([state.word, version]).toEqual(['set', 'first']))
     """)
     assert project.run("exp", "main", "--json", code=3).outcomes == ["infra error", "pass"]
+
+
+def test_a_death_is_seen_past_a_child_and_each_case_finds_its_own_function_again(project):
+    project.ts_evals("""
+        import { spawn } from 'node:child_process'
+        evaluate('fatal', { agent: fn(() => {
+          spawn('sleep', ['600'], { stdio: 'inherit' })
+          writeFileSync('died', '')
+          process.kill(process.pid, 'SIGKILL')
+        }) }, (c) => c.send('a'))
+        const cases = ['a', 'b', 'c'].map((key) => ({ key, own: () => key }))
+        if (existsSync('died')) cases.reverse()
+        evaluate('next', { agent: noop(), cases }, async (c, row) => expect(row.own()).toEqual(row.key))
+    """)
+    assert project.run("run", "--json", "--concurrency", 1, code=3).outcomes == ["infra error", *["pass"] * 3]
 
 
 def is_running(pid):

@@ -6,19 +6,26 @@ from functools import partial
 from typing import Any
 
 from fairtrial.authoring.suites import Case
+from fairtrial.core.callers import Place, foreign_caller
 from fairtrial.frontends.typescript import assertions, own_clients
 from fairtrial.frontends.typescript.attempts import NodeAttempt
 from fairtrial.frontends.typescript.spelling import camel_cased, split
 from fairtrial.frontends.typescript.values import Form
 
 _AWAITED = ("send", "resume", "exec", "read_file", "read_bytes", "write_file", "upload", "run_tests", "judge")
+_NO_PLACE = Place("<unknown>", 0)
 
 
 def _call(attempt: NodeAttempt, receiver: str, method: str, given: tuple[Any, ...]) -> tuple[Any, dict[str, Any]]:
     """Returns its result, and its keyword arguments."""
     function = getattr(attempt.c if receiver == "c" else attempt.live.ctx, method)
     arguments, keywords = split(function, f"{receiver}.{camel_cased(method)}", attempt.from_json(list(given)))
-    return function(*arguments, **keywords), keywords
+    # Without a place, the engine would search its whole stack for a caller that is not there.
+    token = foreign_caller.set(foreign_caller.get() or _NO_PLACE)
+    try:
+        return function(*arguments, **keywords), keywords
+    finally:
+        foreign_caller.reset(token)
 
 
 async def _awaited(method: str, attempt: NodeAttempt, receiver: str, *given: Any) -> Any:

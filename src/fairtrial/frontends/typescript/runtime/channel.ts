@@ -73,10 +73,18 @@ export function flush(): void {
   }
 }
 
+/** Before the end of the turn. What other calls have begun stays, since they may yet retract it. */
+export function sendNow(message: Message): void {
+  const others = new Set(outbox.filter(([kind, id]) => kind === 'ask later' && id !== message[1]).map(([, id]) => id))
+  const staying = outbox.filter(([, id]) => others.has(id))
+  outbox = [...outbox.filter(([, id]) => !others.has(id)), message]
+  flush()
+  outbox = staying
+}
+
 /** Blocks until the engine answers. It never waits for this process meanwhile. */
 export function exchange(message: Message): unknown {
-  outbox.push(message)
-  flush()
+  sendNow(message)
   const pieces: Buffer[] = []
   for (;;) {
     const size = read(settings.answers, buffer)

@@ -1,7 +1,7 @@
 // Does what the engine says: loads files, and runs the user's functions.
 
 import { Attempt, Call, startPulse, takeAnswer, within } from './calls.ts'
-import { atEndOfTurn, connect, exit, flush, type Message, retract, send } from './channel.ts'
+import { atEndOfTurn, connect, exit, type Message, retract, send, sendNow } from './channel.ts'
 import { toEngine } from './errors.ts'
 import { hearFiles } from './files.ts'
 import { KINDS } from './functions.ts'
@@ -81,6 +81,5 @@ function finish(call: Call, value: unknown): void {
 /** An error that the call threw, or one that escaped from something that it started. */
 function crash(call: Call | undefined, error: unknown, escaped?: string): void {
   if (call) call.isOpen = false
-  send(['threw', call?.id ?? 0, { ...toEngine(error), escaped }])
-  flush()
+  sendNow(['threw', call?.id ?? 0, { ...toEngine(error), escaped }])
 }
