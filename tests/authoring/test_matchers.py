@@ -216,6 +216,7 @@ TABLES = {
         (HOLDS, "yes", Literal["yes", "no"]),
         (HOLDS, "P1DT2H", {"format": "duration"}),
         (HOLDS, Order(count=1), Order.model_json_schema()),
+        (FAILS, 'Well:\n```json\n"yes"\n```', {"type": "string", "maxLength": 3}),
         (FAILS, '```json\n{"n": 1}\n```\n```json\n{"n": 2}\n```', OBJECT),
         *[(FAILS, value, OBJECT) for value in ("Sorry.", '"Sorry."', "7", [], '{"n": NaN}', '{"n": -Infinity}')],
         *[(FAILS, value, OBJECT) for value in ('{"n": -1e999}', {"n": math.nan}, "[" * 100_000)],

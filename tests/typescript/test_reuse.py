@@ -128,6 +128,9 @@ def test_a_variable_executes_the_agent_and_a_regrade_does_not_call_it(ran):
 # What a body and its agent share, how the body sets it, and how the agent reads it.
 SHARED = {
     "a field of a function": ("const box = () => {}", "box.word = 'a'", "box.word"),
+    "a field behind a cast": ("function box() {}", "(box as any).word = 'a'", "(box as any).word"),
+    "an assigned field": ("function box() {}", "Object.assign(box, { word: 'a' })", "box.word"),
+    "an imported class": ("import { Box } from '../box'", "Box.prototype.word = 'a'", "new Box().word"),
     "a list inside a constant": ("const box = { all: [] as string[] } as const", "box.all.push('a')", "box.all[0]"),
     "an instance in a case": ("const box = new (class Box { word = '' })()", "row.box.word = 'a'", "ctx.case.box.word"),
 }
@@ -136,6 +139,7 @@ SHARED = {
 @pytest.mark.parametrize("name", SHARED)
 def test_an_edit_to_what_a_body_hands_its_agent_runs_the_agent(project, name):
     shared, sets, reads = SHARED[name]
+    project.write("box.ts", "export class Box {}")
     cases = "[{ key: 1, box }]" if "row" in sets else "[{ key: 1 }]"
     project.ts_evals(f"""
         {shared}

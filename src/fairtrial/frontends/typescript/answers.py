@@ -28,7 +28,7 @@ def note_in_modules(root: Path, files: Sequence[Path], modules: Mapping[str, Typ
     for path, module in modules.items():
         if path not in ours and (os.path.dirname(path) in beside or _writes_evaluations(module)):
             ours.add(path)
-    for module in [modules[path] for path in ours if path in modules]:
+    for module in [each for path, each in modules.items() if path in ours or b"defineConfig" in each.source]:
         ours.update(_Holders(modules).of(module))
     for path in ours:
         answers.note_private(Path(path))

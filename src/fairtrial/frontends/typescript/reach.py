@@ -146,7 +146,7 @@ class _Walk:
         self.reach.is_open |= "assert" not in specifier
         path = file.resolved.get(specifier, "")
         if module := self._files.get(path):
-            self._export(module, member if name == ANY else name)
+            self._export(module, *((member, "") if name == ANY else (name, member)))
         elif path.endswith(".json"):
             self.reach.bindings.add((path, name))
         elif library.is_files(specifier):
@@ -154,7 +154,7 @@ class _Walk:
         elif not library.is_stateless(specifier) or not library.SETTING_A_PACKAGE.isdisjoint([name, member]):
             self.note_state(specifier)
 
-    def _export(self, module: TypeScriptFile, name: str) -> None:
+    def _export(self, module: TypeScriptFile, name: str, member: str) -> None:
         if module.pieces.root.has_error:
             self.note_state(f"code in {module.path.rpartition('/')[2]} that cannot be followed")
         exported = [piece for piece in module.pieces.all if piece.is_exported or ANY in piece.declares]
@@ -165,7 +165,7 @@ class _Walk:
             if piece.imported:
                 self._seen.add(piece)
             for each in piece.declares if not named else [name]:
-                self._use(module, piece, each, name if ANY in piece.declares else "")
+                self._use(module, piece, each, name if ANY in piece.declares else member)
 
     def _files_function(self, name: str) -> None:
         if name in library.LOOKING_AT_FILES:
@@ -189,10 +189,18 @@ class _Walk:
 def _member_of(use: Node) -> str:
     """Of the `fs` in `fs.promises.readFile`, that last name."""
     holder, member = use, ""
+    while holder.parent and syntax.bare(holder.parent) == use:
+        holder = holder.parent
+    if holder.parent and holder.parent.type == "arguments" and _is_reflective(holder.parent.parent):
+        return ANY
     while holder.parent and holder.parent.type == "member_expression" and member in ("", "promises"):
         holder = holder.parent
         member = text_of(field(holder, "property"))
     return member
+
+
+def _is_reflective(call: Node | None) -> bool:
+    return call is not None and syntax.path_of(call)[0] in ("Object", "Reflect")
 
 
 def _is_changed(use: Node) -> bool:
