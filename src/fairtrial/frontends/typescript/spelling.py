@@ -19,6 +19,7 @@ _IDIOMS = {
     r"\bEvals\(": "createEvals(",
     r"\ba Path\b": "a path(...)",
     r"\bPath\(": "path(",
+    r"\((\w+)=\.\.\.\)": r"({ \1: ... })",
     r"\bnot_\b": "not",
     r"re\.compile\(\.\.\.\)": "a regex",
     r"\bmath\.isnan\b": "Number.isNaN",
