@@ -140,6 +140,16 @@ def test_what_attempts_share_does_not_mix_their_verdicts(project):
           await queue(() => { expect(text).toContain('good') })
           await sleep(200)
         })
+        let isBusy = false
+        const waiting: (() => void)[] = []
+        const limit = (job) => new Promise((done) => {
+          const run = () => { job().then(done).finally(() => { isBusy = waiting.length > 0; waiting.shift()?.() }) }
+          isBusy ? waiting.push(run) : run()
+          isBusy = true
+        })
+        evaluate('a limiter', { agent: noop(), runs: 2 }, async () => {
+          await limit(async () => { await sleep(300); expect(1).toEqual(1) })
+        })
         let failure
         evaluate('an error', { agent: noop(), runs: 2 }, async (c) => {
           failure ??= c.readFile('gone').catch((error) => error)
@@ -148,7 +158,8 @@ def test_what_attempts_share_does_not_mix_their_verdicts(project):
         evaluate('on purpose', { agent: noop() }, async () => { void sleep(5000); expect(1).toEqual(1) })
     """)
     outcomes = project.run("run", "--json", code=1).outcomes
-    assert outcomes[:3] == ["pass", "fail", "pass"] and "pass" not in outcomes[3:5] and outcomes[5] == "pass"
+    assert outcomes[:5] == ["pass", "fail", "pass", "pass", "pass"]
+    assert "pass" not in outcomes[5:7] and outcomes[7] == "pass"
 
 
 def test_endless_loops_time_out_alone(project):

@@ -8,6 +8,7 @@ type Callback = (...given: unknown[]) => unknown
 const UNFINISHED = 'the body ended before the checks here had run'
 const DROPPED = 'the body ended before this had finished. Write `await` before it, or `void` if nothing depends on it'
 const NEVER_WAITS = 'this method does not wait for an async function, and takes its promise for true'
+const drivers = new WeakSet<Call>()
 
 /** It is a loose end of its call until something awaits it. */
 export class Awaited<T> extends Promise<T> {
@@ -52,11 +53,17 @@ function leaveLooseEnd(why: string, site = here()): () => void {
   return () => call.looseEnds.delete(end)
 }
 
+/** It drives a queue for other attempts, and the promises that it drops are their work. */
+function forgiveDropping(call: Call): void {
+  drivers.add(call)
+  for (const end of call.looseEnds) if (end.why === DROPPED) call.looseEnds.delete(end)
+}
+
 function dropped(value: unknown, site?: Error): void {
+  const call = currentCall()
+  if (!call?.isChecking || drivers.has(call)) return
   for (const each of Array.isArray(value) && value[0] instanceof Promise ? value : [value]) {
-    if (each instanceof Promise && !(each instanceof Awaited) && currentCall()?.isChecking) {
-      void each.finally(leaveLooseEnd(DROPPED, site))
-    }
+    if (each instanceof Promise && !(each instanceof Awaited)) void each.finally(leaveLooseEnd(DROPPED, site))
   }
 }
 
@@ -105,6 +112,10 @@ export const TRACKERS = {
   job(callback: Callback): Callback {
     const call = currentCall()
     if (!call?.attempt) return callback
-    return around(callback, (usual) => (call.isOpen ? within(call, usual) : usual()))
+    return around(callback, (usual) => {
+      const runner = currentCall()
+      if (runner && runner.attempt !== call.attempt) forgiveDropping(runner)
+      return call.isOpen ? within(call, usual) : usual()
+    })
   },
 }
