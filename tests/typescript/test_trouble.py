@@ -56,6 +56,15 @@ IN_ONE_ATTEMPT = {
         "const ask = async () => { await c.send('a') }; ask()",
     ),
     "every": ("fail unchecked", "does not wait", "assert([1].every(async (n) => n === 2))"),
+    "every, by name": ("fail unchecked", "does not wait", "const ok = async () => false; assert([1].every(ok))"),
+    "a condition": ("fail unchecked", "always true", "const ok = async () => false; if (!ok()) throw 1; assert(1)"),
+    "an awaited map": ("fail unchecked", "Write `await`", "await [50].map((n) => sleep(n))"),
+    "an unused promise": ("fail unchecked", "Write `await`", "const done = sleep(50)"),
+    "checks behind void": (
+        "fail unchecked",
+        "before the checks",
+        "const f = async () => expect(await sleep(50)); void f()",
+    ),
     "a frozen error": ("fail raised", "Error: cold", "throw Object.freeze(new Error('cold'))"),
     "a dropped then": ("fail unchecked", "Write `await`", "sleep(50).then(() => expect(1).toEqual(2))"),
     "a dropped timer": ("fail unchecked", "before the checks", "setTimeout(() => expect(1).toEqual(2), 50)"),
@@ -100,6 +109,34 @@ def test_each_kind_of_trouble_ends_only_its_own_attempt_and_names_its_line(proje
         assert (f"{outcome} {cause}", words in message) == (ending, True), (name, found[name])
         assert at == project.place("evals/a.eval.ts", f"evaluate({name!r}") or name == "throws text", name
     assert result.outcomes[:2] == ["pass", "pass"]
+
+
+SOUND = {
+    "a stream's forEach": "await Readable.from([1]).forEach(async () => { await sleep(5); n++ })",
+    "its error": "await Readable.from([1]).forEach(async () => { throw 1 }).catch(() => n++)",
+    "a listener that removes itself": "e.on('x', function h() { n++; e.off('x', h) }); e.emit('x'); e.emit('x')",
+    "caught elsewhere": "let p; const go = () => (p = Promise.reject(1)); go(); await p.catch(() => n++)",
+    "a loop in an arrow": "const each = (all) => all.forEach(() => n++); each([1]); e.none?.list.forEach(() => n++)",
+    "void": "void upload(); n++",
+    "catch": "upload().catch(() => {}); n++",
+    "a race": "await Promise.any([upload(), sleep(1)]); n++",
+    "a timer": "setTimeout(() => upload()); await sleep(20); n++",
+    "a deadline": "await new Promise((done, fail) => { sleep(3000).then(fail); done(n++) })",
+}
+
+
+def test_code_that_forgets_nothing_keeps_its_meaning_and_passes(project):
+    start = """
+        import { EventEmitter } from 'node:events'
+        import { Readable } from 'node:stream'
+        async function upload() { sleep(3000); assert.ok(await sleep(3000, true)) }
+    """
+    bodies = {
+        name: f"let n = 0; const e = new EventEmitter(); {code}; expect(n).toEqual(1)" for name, code in SOUND.items()
+    }
+    lines = [f"evaluate({name!r}, {{ agent: noop() }}, async () => {{ {body} }})" for name, body in bodies.items()]
+    project.ts_evals("\n".join([start, *lines]))
+    assert project.run("run", "--json", code=0).outcomes == ["pass"] * len(SOUND)
 
 
 def test_node_assert_counts_and_knows_a_failed_command_from_an_object(boxed):

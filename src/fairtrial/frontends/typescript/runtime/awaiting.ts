@@ -1,5 +1,7 @@
 // A forgotten `await` ends a body before its checks have run. Here each such case leaves a loose end.
 
+import { AsyncLocalStorage } from 'node:async_hooks'
+import { inspect } from 'node:util'
 import { type Call, currentCall, type LooseEnd, within } from './calls.ts'
 import { here } from './places.ts'
 
@@ -8,6 +10,8 @@ type Callback = (...given: unknown[]) => unknown
 const UNFINISHED = 'the body ended before the checks here had run'
 const DROPPED = 'the body ended before this had finished. Write `await` before it, or `void` if nothing depends on it'
 const NEVER_WAITS = 'this method does not wait for an async function, and takes its promise for true'
+const IS_ALWAYS_TRUE = 'a promise is always true. Write `await` before this call'
+const inBackground = new AsyncLocalStorage<boolean>()
 const drivers = new WeakSet<Call>()
 
 /** It is a loose end of its call until something awaits it. */
@@ -44,11 +48,17 @@ export class Awaited<T> extends Promise<T> {
   }
 }
 
+export function looseEndsOf(call: Call): LooseEnd[] {
+  // A handler would tell too, but would keep Node from reporting a rejection that nothing handles.
+  const isPending = (promise: unknown) => /^[^{]*\{\s*<pending>/.test(inspect(promise, { depth: 0 }))
+  return Array.from(call.looseEnds).filter(({ promise }) => !promise || isPending(promise))
+}
+
 /** Returns what ties it up. */
-function leaveLooseEnd(why: string, site = here()): () => void {
+function leaveLooseEnd(why: string, promise?: Promise<unknown>): () => void {
   const call = currentCall()
   if (!call?.isChecking) return () => {}
-  const end = { matcher: 'await', label: '', site, why }
+  const end = { matcher: 'await', label: '', site: here(), why, promise }
   call.looseEnds.add(end)
   return () => call.looseEnds.delete(end)
 }
@@ -59,12 +69,28 @@ function forgiveDropping(call: Call): void {
   for (const end of call.looseEnds) if (end.why === DROPPED) call.looseEnds.delete(end)
 }
 
-function dropped(value: unknown, site?: Error): void {
+function dropped(value: unknown): unknown {
   const call = currentCall()
-  if (!call?.isChecking || drivers.has(call)) return
+  if (!call?.isChecking || drivers.has(call) || inBackground.getStore()) return value
   for (const each of Array.isArray(value) && value[0] instanceof Promise ? value : [value]) {
-    if (each instanceof Promise && !(each instanceof Awaited)) void each.finally(leaveLooseEnd(DROPPED, site))
+    if (each instanceof Promise && !(each instanceof Awaited)) leaveLooseEnd(DROPPED, each)
   }
+  return value
+}
+
+/** The callback of a method that never waits, with what it returns passed through `see`. */
+function watched(callback: unknown, receiver: unknown, see: (result: unknown) => unknown): unknown {
+  const isBuiltIn = Array.isArray(receiver) || receiver instanceof Map || receiver instanceof Set
+  if (!isBuiltIn || typeof callback !== 'function' || !currentCall()?.isChecking) return callback
+  return function (this: unknown, ...given: unknown[]) {
+    const result = Reflect.apply(callback, this, given)
+    return result === given[0] ? result : see(result)
+  }
+}
+
+function takenForTrue(value: unknown, why: string): unknown {
+  if (value instanceof Promise) leaveLooseEnd(why)
+  return value
 }
 
 /** It keeps its source, which a browser may be sent. */
@@ -75,13 +101,20 @@ function around(callback: Callback, run: (usual: () => unknown) => unknown): Cal
   })
 }
 
-/** What the code that compiling.ts adds to the user's calls. */
+/** What the code that tracking.ts adds to the user's calls. */
 export const TRACKERS = {
-  /** An async function with checks in it begins. */
-  checks: () => leaveLooseEnd(UNFINISHED),
+  /** An async function with checks in it begins. An `assert` in the background is only that work's own guard. */
+  expects: () => leaveLooseEnd(UNFINISHED),
+  asserts: () => (inBackground.getStore() ? undefined : leaveLooseEnd(UNFINISHED)),
 
-  /** A statement has dropped what its call returned. */
-  dropped: (value: unknown) => dropped(value),
+  /** Work that is meant to go on with nothing waiting for it. */
+  background: (run: () => unknown) => inBackground.run(true, run),
+
+  /** Nothing takes what a call returned. */
+  dropped,
+
+  /** An `if` or the like tests what an async function returned. */
+  condition: (value: unknown) => takenForTrue(value, IS_ALWAYS_TRUE),
 
   /** A function with checks that is called once, later, as by a timer. */
   pending(callback: Callback): Callback {
@@ -92,21 +125,10 @@ export const TRACKERS = {
     })
   },
 
-  /** That of `forEach`, which drops what it returns. */
-  each(callback: unknown): unknown {
-    if (typeof callback !== 'function' || !currentCall()?.isChecking) return callback
-    const site = here()
-    return around(callback as Callback, (usual) => dropped(usual(), site))
-  },
-
-  /** An async function that is given to `every`, `filter` and the like. */
-  test(callback: Callback): Callback {
-    const site = here()
-    return (...given) => {
-      if (Array.isArray(given[2])) leaveLooseEnd(NEVER_WAITS, site)
-      return callback(...given)
-    }
-  },
+  /** The callback of `forEach`, and that of `every`, `filter` and the like. */
+  each: (callback: unknown, receiver: unknown) => watched(callback, receiver, dropped),
+  test: (callback: unknown, receiver: unknown) =>
+    watched(callback, receiver, (each) => takenForTrue(each, NEVER_WAITS)),
 
   /** A job. A queue that all attempts share would run it in the context of whichever came first. */
   job(callback: Callback): Callback {

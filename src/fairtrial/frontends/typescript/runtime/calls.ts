@@ -12,6 +12,8 @@ export interface LooseEnd {
   label: string
   site: Error
   why: string
+  /** It is tied up once this has settled. */
+  promise?: Promise<unknown> | undefined
 }
 
 export class Attempt {

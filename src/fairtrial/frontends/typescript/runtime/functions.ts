@@ -11,10 +11,10 @@ import { AS_DATA, encode, forms, isPlain, type Treatment } from './values.ts'
 type Fn = (...given: unknown[]) => unknown
 type Kind = (call: Call, fn: Fn, given: unknown[]) => Promise<unknown>
 
-const AS_A_REPLY: Treatment = {
+const AS_AN_ANSWER: Treatment = {
   special(value) {
     if (typeof Reflect.get(value, 'then') !== 'function') return AS_DATA.special(value)
-    throw new UsageError("The agent's reply holds a promise. Await it before the reply is returned.")
+    throw new UsageError('What this function returned holds a promise. Await it first.')
   },
 }
 
@@ -40,7 +40,7 @@ export const KINDS: Record<string, Kind> = {
     ctx.resume = resume ?? undefined
     const reply = await fn(prompt, ctx)
     const isInstance = typeof reply === 'object' && reply !== null && !isPlain(reply)
-    return isInstance ? { $: 'opaque', name: reply.constructor?.name } : encode(reply, AS_A_REPLY)
+    return isInstance ? { $: 'opaque', name: reply.constructor?.name } : encode(reply, AS_AN_ANSWER)
   },
 
   async setup(call, fn) {
@@ -59,7 +59,7 @@ export const KINDS: Record<string, Kind> = {
   async check(call, fn, [turn]) {
     const answer = await fn(turn, contextOf(call))
     if (answer === undefined || answer === call.lastResult) return { $: 'undefined' }
-    return encode(answer instanceof Result ? Reflect.get(answer, 'ok') : (answer ?? false))
+    return encode(answer instanceof Result ? Reflect.get(answer, 'ok') : (answer ?? false), AS_AN_ANSWER)
   },
 
   async judge(_, fn, [request]) {

@@ -1,5 +1,6 @@
 // Does what the engine says: loads files, and runs the user's functions.
 
+import { looseEndsOf } from './awaiting.ts'
 import { Attempt, Call, startPulse, takeAnswer, within } from './calls.ts'
 import { atEndOfTurn, connect, exit, type Message, retract, send, sendNow } from './channel.ts'
 import { toEngine } from './errors.ts'
@@ -72,7 +73,7 @@ const ORDERS: Record<string, (...parts: never[]) => void> = {
 function finish(call: Call, value: unknown): void {
   if (!call.isOpen) return
   call.isOpen = false
-  const looseEnds = Array.from(call.looseEnds, ({ matcher, label, site, why }) => [matcher, label, placeOf(site), why])
+  const looseEnds = looseEndsOf(call).map(({ matcher, label, site, why }) => [matcher, label, placeOf(site), why])
   // A turn that nothing waits for would be paid for and cut short.
   if (looseEnds.length) retract(([kind, id]) => kind === 'ask later' && id === call.id)
   send(['returned', call.id, value ?? null, looseEnds])

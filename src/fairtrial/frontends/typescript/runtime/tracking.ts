@@ -1,0 +1,142 @@
+// A Babel plugin that adds calls of the trackers in awaiting.ts to the user's code.
+
+import { TRACKERS } from './awaiting.ts'
+
+// biome-ignore lint/suspicious/noExplicitAny: the loader bundles Babel without its types
+export type Babel = any
+type Tracker = keyof typeof TRACKERS
+
+const EXPECTS = /\bexpect\b|\.score\(/
+const ASSERTS = /\bassert\b/
+const CALLING_ONCE = /^(setTimeout|setImmediate|queueMicrotask|nextTick|exec|execFile|readFile|writeFile)$/
+const NEVER_WAITING = /^(every|some|filter|find|findIndex|findLast)$/
+const LEAVING_WORK_BEHIND = /^(race|any|setTimeout|setInterval)$/
+const SUSPENDING = /\b(await|yield)\b/
+const KEY = 'fairtrial.trackers'
+
+Reflect.set(globalThis, Symbol.for(KEY), TRACKERS)
+
+/** An application drops promises and asserts for its own reasons, so those count only in the code of the evaluations. */
+export function tracking({ types, template }: Babel, isOfEvaluations: boolean): object {
+  const added = new WeakSet<object>()
+  const says = (path: Babel, words: RegExp) => Boolean(path.node.loc) && words.test(path.getSource())
+  const hasChecks = (path: Babel) => says(path, EXPECTS) || (isOfEvaluations && says(path, ASSERTS))
+
+  // A function may be sent to a browser as text, and must run there without us.
+  function tracker(name: Tracker, place: Babel, ...given: Babel[]): Babel {
+    const otherwise = name === 'background' ? '(run) => run()' : '(same) => same'
+    const callee = template.expression.ast(`(globalThis[Symbol.for('${KEY}')]?.${name} ?? (${otherwise}))`)
+    const call = types.callExpression(callee, [])
+    const loc = place.loc && { start: place.loc.start, end: place.loc.start }
+    types.traverseFast(call, (each: Babel) => added.add(Object.assign(each, { loc })))
+    return Object.assign(call, { arguments: given })
+  }
+
+  /** Without `replaceWith`, which would have the node visited again. */
+  function replace(path: Babel, node: Babel): void {
+    path.container[path.key] = node
+  }
+
+  function trackFunction(path: Babel): void {
+    if (!path.node.async || path.node.generator || !hasChecks(path)) return
+    const { body } = path.node
+    const block = types.isBlockStatement(body) ? body : types.blockStatement([types.returnStatement(body)])
+    const done = path.scope.generateUidIdentifier('done')
+    const begun = tracker(says(path, EXPECTS) ? 'expects' : 'asserts', path.node)
+    const begin = types.variableDeclaration('const', [types.variableDeclarator(done, begun)])
+    const end = types.blockStatement([template.statement.ast(`${done.name}?.()`)])
+    path.node.body = types.blockStatement([begin, types.tryStatement(block, null, end)])
+  }
+
+  /** One with a name could tell itself from its wrapper, as when it removes itself as a listener. */
+  function trackCallback(call: Babel, argument: Babel): void {
+    if (!argument.isFunction() || argument.node.id || (argument.node.params.length && !hasChecks(argument))) return
+    const isOnce = hasChecks(argument) && CALLING_ONCE.test(nameOf(call)) && call.parentPath.isExpressionStatement()
+    replace(argument, tracker(isOnce ? 'pending' : 'job', argument.node, argument.node))
+  }
+
+  /** Only its receiver tells the method of an array from that of a stream, which does wait. */
+  function trackIteration(call: Babel): void {
+    const name = nameOf(call) === 'forEach' ? 'each' : NEVER_WAITING.test(nameOf(call)) && 'test'
+    const { callee, arguments: given } = call.node
+    if (!name || !callee.object || types.isSuper(callee.object) || !types.isExpression(given[0])) return
+    let receiver = callee.object
+    if (types.isMemberExpression(callee)) {
+      receiver = call.scope.generateDeclaredUidIdentifier('receiver')
+      callee.object = types.assignmentExpression('=', receiver, callee.object)
+    } else if (!isAPath(receiver)) return
+    given[0] = tracker(name, call.node, given[0], types.cloneNode(receiver))
+  }
+
+  function isAPath(node: Babel): boolean {
+    return node.object ? !node.computed && isAPath(node.object) : types.isIdentifier(node)
+  }
+
+  function trackCall(call: Babel): void {
+    if (added.has(call.node) || !call.node.loc || !call.getFunctionParent()) return
+    added.add(call.node)
+    for (const argument of call.get('arguments')) trackCallback(call, argument)
+    if (!isOfEvaluations || call.get('callee').isSuper()) return
+    trackIteration(call)
+    const isMeant = !hasChecks(call)
+    if (isMeant && goesOnAlone(call)) {
+      const run = types.arrowFunctionExpression([], call.node)
+      if (!says(call, SUSPENDING) && !isInAChain(call)) replace(call, tracker('background', call.node, run))
+    } else if (isDropped(call) && !(isMeant && isInAnExecutor(call))) {
+      replace(call, tracker('dropped', call.node, call.node))
+    } else if (isACondition(call) && isOfAnAsyncFunction(call)) {
+      replace(call, tracker('condition', call.node, call.node))
+    }
+  }
+
+  function trackNamedJob(path: Babel): void {
+    const value = path.get('init')
+    if (value.isFunction() && !value.node.id && path.getFunctionParent() && hasChecks(value)) {
+      replace(value, tracker('job', value.node, value.node))
+    }
+  }
+
+  return {
+    Function: { exit: trackFunction },
+    'CallExpression|OptionalCallExpression': { exit: trackCall },
+    VariableDeclarator: { exit: trackNamedJob },
+  }
+}
+
+function nameOf(call: Babel): string {
+  const { callee } = call.node
+  return String(callee.property?.name ?? callee.name ?? callee.expressions?.at(-1).property?.name)
+}
+
+/** By the usual ways of saying that nothing will wait for all of it. */
+function goesOnAlone(call: Babel): boolean {
+  const isHandled = nameOf(call) === 'catch' || (nameOf(call) === 'then' && call.node.arguments.length === 2)
+  if (call.parentPath.isExpressionStatement() && isHandled) return true
+  return call.parentPath.isUnaryExpression({ operator: 'void' }) || LEAVING_WORK_BEHIND.test(nameOf(call))
+}
+
+function isInAChain(call: Babel): boolean {
+  return call.parent.type.startsWith('Optional')
+}
+
+function isDropped(call: Babel): boolean {
+  const parent = call.parentPath
+  if (parent.isAwaitExpression()) return nameOf(call) === 'map' && parent.parentPath.isExpressionStatement()
+  if (parent.isVariableDeclarator()) return parent.scope.getBinding(parent.node.id.name)?.referenced === false
+  return parent.isExpressionStatement()
+}
+
+/** What is begun there hands its result to the new promise. */
+function isInAnExecutor(call: Babel): boolean {
+  return Boolean(call.findParent((each: Babel) => each.isNewExpression() && each.node.callee.name === 'Promise'))
+}
+
+function isACondition(call: Babel): boolean {
+  return call.key === 'test' || call.parentPath.isUnaryExpression({ operator: '!' })
+}
+
+/** Any other may rightly be asked whether it has a promise, as a cache is. */
+function isOfAnAsyncFunction(call: Babel): boolean {
+  const declared = call.scope.getBinding(call.node.callee.name)?.path.node
+  return Boolean((declared?.init ?? declared)?.async)
+}
