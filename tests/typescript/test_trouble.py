@@ -58,6 +58,7 @@ IN_ONE_ATTEMPT = {
     "every": ("fail unchecked", "does not wait", "assert([1].every(async (n) => n === 2))"),
     "every, by name": ("fail unchecked", "does not wait", "const ok = async () => false; assert([1].every(ok))"),
     "a condition": ("fail unchecked", "always true", "const ok = async () => false; if (!ok()) throw 1; assert(1)"),
+    "a tested variable": ("fail unchecked", "always true", "const f = async () => 0, ok = f(); assert(ok ? 1 : 0)"),
     "an awaited map": ("fail unchecked", "Write `await`", "await [50].map((n) => sleep(n))"),
     "an unused promise": ("fail unchecked", "Write `await`", "const done = sleep(50)"),
     "checks behind void": (

@@ -131,8 +131,15 @@ function isInAnExecutor(call: Babel): boolean {
   return Boolean(call.findParent((each: Babel) => each.isNewExpression() && each.node.callee.name === 'Promise'))
 }
 
-function isACondition(call: Babel): boolean {
-  return call.key === 'test' || call.parentPath.isUnaryExpression({ operator: '!' })
+function isACondition(value: Babel): boolean {
+  const parent = value.parentPath
+  if (parent.isVariableDeclarator()) {
+    const variable = parent.scope.getBinding(parent.node.id.name)
+    const isTested = (use: Babel) => !use.parentPath.isVariableDeclarator() && isACondition(use)
+    return Boolean(variable?.constant && variable.referencePaths.every(isTested))
+  }
+  const isLeftOfAnd = value.key === 'left' && parent.isLogicalExpression({ operator: '&&' })
+  return value.key === 'test' || isLeftOfAnd || parent.isUnaryExpression({ operator: '!' })
 }
 
 /** Any other may rightly be asked whether it has a promise, as a cache is. */
