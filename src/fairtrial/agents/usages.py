@@ -148,7 +148,8 @@ def _is_ai_sdks(counts: Counts) -> bool:
     details = [
         snake_cased(counts.get(f"{side}_token_details", {}), "mapping of details") for side in ("input", "output")
     ]
-    return "cached_input_tokens" in counts or any(_has(each, *_AI_SDK_DETAILS) for each in details)
+    # In its older, flat form, the input includes what was cached for some providers and not for others.
+    return counts.get("cached_input_tokens") == 0 or any(_has(each, *_AI_SDK_DETAILS) for each in details)
 
 
 def _ai_sdk(counts: Counts) -> Usage:
