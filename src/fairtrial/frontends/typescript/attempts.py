@@ -41,7 +41,7 @@ class NodeAttempt:
         """Its code has run in the present process."""
         self.calls: list[Call] = []
         self._work: dict[asyncio.Task[None], tuple[Call, Request]] = {}
-        self._is_put_aside = self._is_closed = False
+        self._is_put_aside = self._is_closed = self.was_aborted = False
 
     # Calls into Node
 
@@ -180,6 +180,7 @@ class NodeAttempt:
 
     def abort(self) -> None:
         if not self._is_closed:
+            self.was_aborted = True
             self.runner.send("abort", self.id)
 
     def close(self) -> None:

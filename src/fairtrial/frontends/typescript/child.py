@@ -26,6 +26,7 @@ from fairtrial.sandboxes.cache import section
 
 RUNTIME = Path(__file__).with_name("runtime")
 EXIT_SECONDS = 2.0
+LARGEST_BATCH = 64
 Message = tuple[Any, ...]
 
 
@@ -88,7 +89,7 @@ class Child:
         self._outbox.append(message)
         if self._loop and not self._will_flush:
             self._will_flush = True
-            self._loop.call_soon(self._flush)
+            self._loop.call_soon(self._flush_when_quiet, 0)
 
     def send_with_the_next(self, message: Message) -> None:
         """From any thread."""
@@ -100,6 +101,13 @@ class Child:
         with suppress(BrokenPipeError):
             while line and self.is_alive:
                 line = line[os.write(self._answers, line) :]
+
+    def _flush_when_quiet(self, seen: int) -> None:
+        """To wake Node costs more than a turn of the event loop, in which other attempts may add theirs."""
+        if self._loop and seen < len(self._outbox) < LARGEST_BATCH:
+            self._loop.call_soon(self._flush_when_quiet, len(self._outbox))
+        else:
+            self._flush()
 
     def _flush(self) -> None:
         self._will_flush = False

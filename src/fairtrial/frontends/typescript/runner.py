@@ -130,7 +130,8 @@ class Runner:
         for call in attempt.calls:
             del self.calls[call.id]
         self.seats.leave(attempt)
-        self.send("end", attempt.id)
+        # It only frees memory, unless a call has been cut off.
+        (self.send if attempt.was_aborted else self._send_with_the_next)("end", attempt.id)
 
     # The life of the process
 

@@ -11,7 +11,7 @@ export function pluginsFor(file: string, source: string): unknown[] {
   })
   if (file.includes('/node_modules/')) return [meaning]
   const isOfEvaluations = OF_EVALUATIONS.test(source) || file.includes('/evals/')
-  return [meaning, (babel: Babel) => ({ visitor: tracking(babel, isOfEvaluations) })]
+  return [meaning, (babel: Babel) => ({ visitor: tracking(babel, file, isOfEvaluations) })]
 }
 
 function asTypeScript({ types }: Babel, file: string): object {

@@ -4,7 +4,7 @@ import { types } from 'node:util'
 import { Awaited } from './awaiting.ts'
 import { ask, askLater, type Call, currentCall, type LooseEnd } from './calls.ts'
 import { UsageError } from './errors.ts'
-import { here, isCalledByProject, placeOf } from './places.ts'
+import { here, placeOf } from './places.ts'
 import { decodeFor, owners } from './results.ts'
 import { problemIn } from './schemas.ts'
 import { refuseUnknownNames } from './strictness.ts'
@@ -142,19 +142,22 @@ class Expectation {
 }
 refuseUnknownNames(Expectation, 'There is no matcher', OF_OTHER_RUNNERS)
 
-function begin(value: unknown, label: unknown, isRequired: boolean): Expectation {
+/** tracking.ts gives the `stack` where it can, since taking one is a tenth of the time of a short attempt. */
+function begin(value: unknown, label: unknown, isRequired: boolean, stack?: unknown): Expectation {
   const current = currentCall()
   const owner = typeof value === 'object' && value !== null ? owners.get(value) : undefined
   const call = owner?.isChecking && owner.isOpen && current?.kind !== 'agent' ? owner : current
   if (!call?.isChecking) throw new UsageError("expect() works only inside an evaluation's body.")
   if (!call.isOpen) throw new UsageError('expect() ran after its body had ended. Is an `await` missing?')
-  const near = here(4)
-  const site = isCalledByProject(near) ? near : here()
+  const site = typeof stack === 'string' ? ({ stack } as Error) : here()
   const end = { matcher: 'expect', label: label ? String(label) : '', site, why: 'no matcher was called on it' }
   call.looseEnds.add(end)
   return new Expectation({ call, value, isRequired, end }, false)
 }
 
-export const expect = Object.assign((value: unknown, label?: string) => begin(value, label, false), {
-  require: (value: unknown, label?: string) => begin(value, label, true),
-})
+export const expect = Object.assign(
+  (value: unknown, label?: string, stack?: string) => begin(value, label, false, stack),
+  {
+    require: (value: unknown, label?: string) => begin(value, label, true),
+  },
+)

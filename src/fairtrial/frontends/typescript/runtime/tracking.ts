@@ -17,7 +17,7 @@ const KEY = 'fairtrial.trackers'
 Reflect.set(globalThis, Symbol.for(KEY), TRACKERS)
 
 /** An application drops promises and asserts for its own reasons, so those count only in the code of the evaluations. */
-export function tracking({ types, template }: Babel, isOfEvaluations: boolean): object {
+export function tracking({ types, template }: Babel, file: string, isOfEvaluations: boolean): object {
   const added = new WeakSet<object>()
   const says = (path: Babel, words: RegExp) => Boolean(path.node.loc) && words.test(path.getSource())
   const hasChecks = (path: Babel) => says(path, EXPECTS) || (isOfEvaluations && says(path, ASSERTS))
@@ -72,12 +72,19 @@ export function tracking({ types, template }: Babel, isOfEvaluations: boolean): 
     return node.object ? !node.computed && isAPath(node.object) : types.isIdentifier(node)
   }
 
+  function givePlace({ arguments: given, loc }: Babel): void {
+    if (![1, 2].includes(given.length) || given.some((each: Babel) => types.isSpreadElement(each))) return
+    if (given.length === 1) given.push(types.nullLiteral())
+    given.push(types.stringLiteral(` at ${file}:${loc.start.line}:0`))
+  }
+
   function trackCall(call: Babel): void {
     if (added.has(call.node) || !call.node.loc || !call.getFunctionParent()) return
     added.add(call.node)
     for (const argument of call.get('arguments')) trackCallback(call, argument)
     if (!isOfEvaluations || call.get('callee').isSuper()) return
     trackIteration(call)
+    if (isOurExpect(call)) givePlace(call.node)
     const isMeant = !hasChecks(call)
     if (isMeant && goesOnAlone(call)) {
       const run = types.arrowFunctionExpression([], call.node)
@@ -106,6 +113,11 @@ export function tracking({ types, template }: Babel, isOfEvaluations: boolean): 
 function nameOf(call: Babel): string {
   const { callee } = call.node
   return String(callee.property?.name ?? callee.name ?? callee.expressions?.at(-1).property?.name)
+}
+
+function isOurExpect(call: Babel): boolean {
+  const declared = call.scope.getBinding(call.node.callee.name)?.path
+  return declared?.node.imported?.name === 'expect' && declared.parent.source.value === 'fairtrial'
 }
 
 /** By the usual ways of saying that nothing will wait for all of it. */
