@@ -140,6 +140,20 @@ def test_code_that_forgets_nothing_keeps_its_meaning_and_passes(project):
     assert project.run("run", "--json", code=0).outcomes == ["pass"] * len(SOUND)
 
 
+def test_a_mistaken_assertion_ends_its_body_before_another_turn_and_a_result_can_be_read(project):
+    project.ts_evals("""
+        const agent = fn((prompt) => { note(prompt); return prompt })
+        evaluate('mistaken', { agent }, async (c) => {
+          expect('a').toContain('')
+          expect(1).toEqual(2)
+          await c.send('a')
+        })
+        evaluate('read', { agent }, async (c) => { if (!expect(1).toEqual(2)) await c.send('b') })
+    """)
+    result = project.run("run", "--json", code=1)
+    assert (result.outcomes, project.lines("ledger")) == (["infra error", "fail"], ["b"])
+
+
 def test_node_assert_counts_and_knows_a_failed_command_from_an_object(boxed):
     boxed.ts_evals("""
         group('g', { agent: noop() }, () => {

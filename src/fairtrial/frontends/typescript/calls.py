@@ -30,6 +30,8 @@ class Call(msgspec.Struct, eq=False):
     clock: Stopwatch | None = None
     outcome: tuple[Any, BaseException | None] | None = None
     loose_ends: list[Any] = []
+    is_refused: bool = False
+    """It has ended with an error that Node did not wait to hear, and may have asked for more since."""
 
     @property
     def is_lost(self) -> bool:

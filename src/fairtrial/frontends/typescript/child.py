@@ -1,8 +1,8 @@
 """One Node process, and the JSON lines that go to and from it on descriptors of their own.
 
 A line is a list of messages. The engine sends `call`, `answer`, `abort`, `end`, `variable`, `renumber` and `exit`,
-which runtime/main.ts obeys. Node sends `ask`, `ask later`, `tell`, `returned` and `threw`. It blocks on an `ask`, so
-that `expect` can be synchronous. The engine blocks on Node only while it plans, and to let it exit.
+which runtime/main.ts obeys. Node sends `ask`, `ask later`, `tell`, `tell or end`, `returned` and `threw`. It blocks on
+an `ask`, so that `expect` can give its result. The engine blocks on Node only while it plans, and to let it exit.
 """
 
 import asyncio

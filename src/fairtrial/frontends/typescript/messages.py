@@ -60,7 +60,7 @@ class Messages:
             # A body that catches up has printed all this before.
             if not (name == "print" and attempt and attempt.log.is_replaying):
                 self._answer(request, None, lambda: self._of_the_process[name](*given))
-        elif call is None or attempt is None:
+        elif call is None or attempt is None or call.is_refused:
             # A promise is left unsettled, since code that tries again on every error would never stop.
             if how == "ask":
                 request.answer = False, to_node(asyncio.CancelledError("The attempt is over."), None)
@@ -73,6 +73,9 @@ class Messages:
             self.deliver(request)
         elif how == "ask" and request.answer:
             child.answer(request.answer)
+        elif how == "tell or end" and call and request.answer and not request.answer[0]:
+            call.is_refused = True
+            self._take_error(call, request.answer[1] | {"frames": [[*place, ""]]})
 
     def _answer(self, request: Request, call: Call | None, serve: Callable[[], Any]) -> None:
         attempt = call.attempt if call else None

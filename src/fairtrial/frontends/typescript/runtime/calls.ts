@@ -91,6 +91,11 @@ export function tell(call: Call | undefined, request: string, ...given: unknown[
   send(['tell', call?.id ?? 0, request, given])
 }
 
+/** Needs no answer, but the engine ends the call with any error. */
+export function tellOrEnd(call: Call, request: string, given: unknown[], place: Place | null): void {
+  send(['tell or end', call.id, request, given, place])
+}
+
 export function ask(call: Call | undefined, request: string, given: unknown[], place: Place | null = null): unknown {
   const [isOk, value] = exchange(['ask', call?.id ?? 0, request, given, place]) as [boolean, unknown]
   if (!isOk) throw fromEngine(value as EngineError)

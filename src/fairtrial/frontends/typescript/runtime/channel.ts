@@ -12,6 +12,8 @@ const soon = setImmediate
 const [read, write] = [readSync, writeSync]
 export const exit = process.exit.bind(process)
 const NEWLINE = 10
+/** A loop that never yields must not fill the memory with messages. */
+const LARGEST_BATCH = 1000
 const buffer = Buffer.allocUnsafe(2 ** 16)
 
 let settings: Settings
@@ -34,7 +36,7 @@ export function connect(given: Settings, obey: (message: Message) => void): void
 
 /** Messages of one turn of the event loop leave together. */
 export function send(message: Message): void {
-  outbox.push(message)
+  if (outbox.push(message) >= LARGEST_BATCH) flush()
   flushSoon()
 }
 

@@ -2,7 +2,7 @@
 
 import { types } from 'node:util'
 import { Awaited } from './awaiting.ts'
-import { ask, askLater, type Call, currentCall, type LooseEnd } from './calls.ts'
+import { ask, askLater, type Call, currentCall, type LooseEnd, tellOrEnd } from './calls.ts'
 import { UsageError } from './errors.ts'
 import { here, placeOf } from './places.ts'
 import { decodeFor, owners } from './results.ts'
@@ -37,6 +37,10 @@ class Oracles implements Treatment {
   marksUndefined = false
 
   constructor(private readonly subject: unknown) {}
+
+  get isEmpty(): boolean {
+    return !this.all.length
+  }
 
   special(value: object): Tagged | undefined {
     if (types.isRegExp(value))
@@ -77,6 +81,8 @@ interface Subject {
   call: Call
   value: unknown
   isRequired: boolean
+  /** Nothing reads what the matcher gives. */
+  isAStatement: boolean
   end: LooseEnd
 }
 
@@ -89,6 +95,10 @@ function check(subject: Subject, isNegated: boolean, matcher: string, given: unk
   // The engine's own meaning of a string there is a regex of Python's.
   const wanted = (matcher === 'toMatch' ? given.map(asRegex) : given).map((each) => encode(each, oracles))
   const request = [matcher, encoded, wanted, end.label, isNegated, isRequired, [...call.missingFields]]
+  if (subject.isAStatement && oracles.isEmpty && matcher !== 'toHaveFile') {
+    tellOrEnd(call, 'expect', request, placeOf(end.site))
+    return true
+  }
   let answer = ask(call, 'expect', request, placeOf(end.site))
   while (typeof answer !== 'boolean') {
     const { ticket, questions } = answer as { ticket: number; questions: Question[] }
@@ -142,8 +152,14 @@ class Expectation {
 }
 refuseUnknownNames(Expectation, 'There is no matcher', OF_OTHER_RUNNERS)
 
-/** tracking.ts gives the `stack` where it can, since taking one is a tenth of the time of a short attempt. */
-function begin(value: unknown, label: unknown, isRequired: boolean, stack?: unknown): Expectation {
+/** tracking.ts gives the last two where it can. To take a stack and to wait for the engine are most of its cost. */
+function begin(
+  value: unknown,
+  label: unknown,
+  isRequired: boolean,
+  stack?: unknown,
+  isAStatement = false,
+): Expectation {
   const current = currentCall()
   const owner = typeof value === 'object' && value !== null ? owners.get(value) : undefined
   const call = owner?.isChecking && owner.isOpen && current?.kind !== 'agent' ? owner : current
@@ -152,11 +168,12 @@ function begin(value: unknown, label: unknown, isRequired: boolean, stack?: unkn
   const site = typeof stack === 'string' ? ({ stack } as Error) : here()
   const end = { matcher: 'expect', label: label ? String(label) : '', site, why: 'no matcher was called on it' }
   call.looseEnds.add(end)
-  return new Expectation({ call, value, isRequired, end }, false)
+  return new Expectation({ call, value, isRequired, isAStatement, end }, false)
 }
 
 export const expect = Object.assign(
-  (value: unknown, label?: string, stack?: string) => begin(value, label, false, stack),
+  (value: unknown, label?: string, stack?: string, isAStatement?: boolean) =>
+    begin(value, label, false, stack, isAStatement === true),
   {
     require: (value: unknown, label?: string) => begin(value, label, true),
   },

@@ -72,10 +72,11 @@ export function tracking({ types, template }: Babel, file: string, isOfEvaluatio
     return node.object ? !node.computed && isAPath(node.object) : types.isIdentifier(node)
   }
 
-  function givePlace({ arguments: given, loc }: Babel): void {
+  function describeExpect(call: Babel): void {
+    const { arguments: given, loc } = call.node
     if (![1, 2].includes(given.length) || given.some((each: Babel) => types.isSpreadElement(each))) return
     if (given.length === 1) given.push(types.nullLiteral())
-    given.push(types.stringLiteral(` at ${file}:${loc.start.line}:0`))
+    given.push(types.stringLiteral(` at ${file}:${loc.start.line}:0`), types.booleanLiteral(isAStatement(call)))
   }
 
   function trackCall(call: Babel): void {
@@ -84,7 +85,7 @@ export function tracking({ types, template }: Babel, file: string, isOfEvaluatio
     for (const argument of call.get('arguments')) trackCallback(call, argument)
     if (!isOfEvaluations || call.get('callee').isSuper()) return
     trackIteration(call)
-    if (isOurExpect(call)) givePlace(call.node)
+    if (isOurExpect(call)) describeExpect(call)
     const isMeant = !hasChecks(call)
     if (isMeant && goesOnAlone(call)) {
       const run = types.arrowFunctionExpression([], call.node)
@@ -118,6 +119,13 @@ function nameOf(call: Babel): string {
 function isOurExpect(call: Babel): boolean {
   const declared = call.scope.getBinding(call.node.callee.name)?.path
   return declared?.node.imported?.name === 'expect' && declared.parent.source.value === 'fairtrial'
+}
+
+/** As in `expect(turn).not.toSucceed()`, where nothing takes the result. */
+function isAStatement(expect: Babel): boolean {
+  let last = expect
+  while (last.key === 'object') last = last.parentPath
+  return last.key === 'callee' && last.parentPath.parentPath.isExpressionStatement()
 }
 
 /** By the usual ways of saying that nothing will wait for all of it. */
