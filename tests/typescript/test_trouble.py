@@ -57,6 +57,20 @@ IN_ONE_ATTEMPT = {
     ),
     "every": ("fail unchecked", "does not wait", "assert([1].every(async (n) => n === 2))"),
     "every, by name": ("fail unchecked", "does not wait", "const ok = async () => false; assert([1].every(ok))"),
+    "every, of promises": ("fail unchecked", "does not wait", "assert([0].map(async (n) => n).every(Boolean))"),
+    "a library's every": (
+        "fail unchecked",
+        "does not wait",
+        "const _ = { every: (all, f) => all.every((n) => Boolean(f(n))) }; assert(_.every([0], async (n) => n))",
+    ),
+    "a template": ("fail unchecked", "in place of its result", "expect(`${sleep(1, 'a')}`).not.toContain('a')"),
+    "a comparison": ("fail unchecked", "in place of its result", "assert(!(sleep(1, 9) > 5))"),
+    "a field": (
+        "fail unchecked",
+        "in place of its result",
+        "const f = async () => ({ a: 1 }); assert(!(f() as any).a)",
+    ),
+    "a missing export": ("infra error evaluation", "gone is imported, but", "gone()"),
     "a condition": ("fail unchecked", "always true", "const ok = async () => false; if (!ok()) throw 1; assert(1)"),
     "a tested variable": ("fail unchecked", "always true", "const f = async () => 0, ok = f(); assert(ok ? 1 : 0)"),
     "an awaited map": ("fail unchecked", "Write `await`", "await [50].map((n) => sleep(n))"),
@@ -102,7 +116,7 @@ def test_each_kind_of_trouble_ends_only_its_own_attempt_and_names_its_line(proje
         agent = f"fn(async () => {{ {body} }})"
         source.append(f"evaluate({name!r}, {{ agent: {agent} }}, async (c) => expect(await c.send('a')).toEqual('a'))")
     # The compiler moves this to the top.
-    project.ts_evals("\n".join([*source, "import 'node:os'"]))
+    project.ts_evals("\n".join([*source, "import { gone } from 'node:os'"]))
     result = project.run("run", "--json", "--concurrency", 50, code=1)
     found = endings(result)
     for name, (ending, words, _) in (IN_ONE_ATTEMPT | IN_AN_AGENT).items():
@@ -118,6 +132,10 @@ SOUND = {
     "a listener that removes itself": "e.on('x', function h() { n++; e.off('x', h) }); e.emit('x'); e.emit('x')",
     "caught elsewhere": "let p; const go = () => (p = Promise.reject(1)); go(); await p.catch(() => n++)",
     "a loop in an arrow": "const each = (all) => all.forEach(() => n++); each([1]); e.none?.list.forEach(() => n++)",
+    "picked promises": "await Promise.all([sleep(1), false].filter(Boolean).filter((p) => p)); n++",
+    "a library that waits": "const all = { every: async (_, f) => f() }; await all.every([], async () => n++)",
+    "one promise twice": "const p = sleep(1); assert.equal(p, p); await assert.doesNotReject(p); n++",
+    "then": "const f = async () => 1; await f().then(() => n++)",
     "void": "void upload(); n++",
     "catch": "upload().catch(() => {}); n++",
     "a race": "await Promise.any([upload(), sleep(1)]); n++",
@@ -138,6 +156,19 @@ def test_code_that_forgets_nothing_keeps_its_meaning_and_passes(project):
     lines = [f"evaluate({name!r}, {{ agent: noop() }}, async () => {{ {body} }})" for name, body in bodies.items()]
     project.ts_evals("\n".join([start, *lines]))
     assert project.run("run", "--json", code=0).outcomes == ["pass"] * len(SOUND)
+
+
+def test_a_promise_given_to_assert_fails_and_a_shared_worker_may_not_check(project):
+    project.ts_evals("evaluate('a', { agent: noop() }, async () => assert.notEqual(sleep(1, false), false))")
+    assert "an `await` is missing" in project.run("run", code=1).out
+    project.ts_evals("""
+        import fastq from 'fastq'
+        const check = async (text) => expect(text).toEqual('a')
+        const queue = fastq.promise(check, 1)
+    """)
+    text = project.run("run", code=2).err
+    assert project.place("evals/a.eval.ts", "fastq.promise") in text
+    assert "cannot tell which attempt" in text
 
 
 def test_a_mistaken_assertion_ends_its_body_before_another_turn_and_a_result_can_be_read(project):

@@ -26,6 +26,8 @@ from fairtrial.frontends.typescript.reach import reach_of
 from fairtrial.frontends.typescript.runner import Runner
 
 _SANDBOX_CALLS = "exec|readFile|readBytes|writeFile|upload|runTests"
+_MISSING_IMPORT = re.compile(r"TypeError: \(0 ?, _\w+\.([\w$]+)\) is not a function")
+"""The compiler makes a field of the module out of each imported name."""
 _FIRST_PARAMETER = re.compile(r"(?:async\b\s*)?(?:[\w$\s*]*\(\s*)?([\w$]+)")
 
 
@@ -81,9 +83,12 @@ class TypeScript:
         self, error: BaseException, evaluation: Evaluation, case: Mapping[str, Any] | None
     ) -> InfraError | None:
         place = place_of(error)
-        is_undefined = isinstance(error, JavaScriptError) and error.thrown["name"] == "ReferenceError"
-        if is_undefined and place and place.file == evaluation.place.file:
+        if not isinstance(error, JavaScriptError) or not place or place.file != evaluation.place.file:
+            return None
+        if error.thrown["name"] == "ReferenceError":
             return InfraError(str(error), cause="evaluation")
+        if missing := _MISSING_IMPORT.search(str(error)):
+            return InfraError(f"{missing[1]} is imported, but its module exports no such function.", cause="evaluation")
         return None
 
     def takes(self, body: Body, count: int) -> bool:

@@ -1,11 +1,13 @@
 // `node:assert` as the user's modules get it. An assertion that holds counts as a check, as one of `expect` does.
 
+import { fail } from 'node:assert'
 import { currentCall, tell } from './calls.ts'
 import { here, placeOf } from './places.ts'
 import { Result } from './results.ts'
 
 const ASSERTS = /^(node:)?assert(\/strict)?$/
 const TAKE_ANY_TRUTH = new Set(['default', 'ok', 'strict'])
+const TAKE_PROMISES = new Set(['rejects', 'doesNotReject'])
 const counted = new Map<object, object>()
 
 export function isAssertModule(specifier: string): boolean {
@@ -29,6 +31,7 @@ function wrap(target: object, name: string): object {
       const call = currentCall()
       if (!call?.isChecking) return Reflect.apply(assertion as () => unknown, undefined, given)
       const place = placeOf(here())
+      if (!TAKE_PROMISES.has(name)) refusePromise(given)
       const result = TAKE_ANY_TRUTH.has(name)
         ? assertTruth(assertion as Assert, given)
         : Reflect.apply(assertion as () => unknown, undefined, given)
@@ -40,9 +43,13 @@ function wrap(target: object, name: string): object {
 
 type Assert = (value: unknown, message?: unknown) => void
 
-/** Every object is true, so a failed command or a promise would pass. Node's own message would quote this file. */
+/** Two may rightly be compared, to see that a cache gave the same one. */
+function refusePromise([value, other]: unknown[]): void {
+  if (value instanceof Promise !== other instanceof Promise) fail('the value is a promise: an `await` is missing')
+}
+
+/** Every object is true, so a failed command would pass. Node's own message would quote this file. */
 function assertTruth(assert: Assert, [value, message]: unknown[]): void {
-  if (value instanceof Promise) assert(false, 'the value is a promise: an `await` is missing')
   const isTrue = value instanceof Result ? Reflect.get(value, 'ok') : value instanceof String ? String(value) : value
   assert(isTrue, message ?? 'expected it to hold')
 }

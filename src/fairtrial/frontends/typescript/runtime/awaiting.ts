@@ -3,7 +3,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { inspect } from 'node:util'
 import { type Call, currentCall, type LooseEnd, within } from './calls.ts'
-import { here } from './places.ts'
+import { here, isCalledByProject } from './places.ts'
 
 type Callback = (...given: unknown[]) => unknown
 
@@ -11,6 +11,7 @@ const UNFINISHED = 'the body ended before the checks here had run'
 const DROPPED = 'the body ended before this had finished. Write `await` before it, or `void` if nothing depends on it'
 const NEVER_WAITS = 'this method does not wait for an async function, and takes its promise for true'
 const IS_ALWAYS_TRUE = 'a promise is always true. Write `await` before this call'
+const IS_NOT_ITS_RESULT = 'a promise is used here in place of its result. Write `await` before it'
 const inBackground = new AsyncLocalStorage<boolean>()
 const drivers = new WeakSet<Call>()
 
@@ -78,17 +79,18 @@ function dropped(value: unknown): unknown {
   return value
 }
 
-/** The callback of a method that never waits, with what it returns passed through `see`. */
-function watched(callback: unknown, receiver: unknown, see: (result: unknown) => unknown): unknown {
+/** The callback of a method that never waits, with each item and what it returns for it shown to `see`. */
+function watched(callback: unknown, receiver: unknown, see: (result: unknown, item: unknown) => void): unknown {
   const isBuiltIn = Array.isArray(receiver) || receiver instanceof Map || receiver instanceof Set
   if (!isBuiltIn || typeof callback !== 'function' || !currentCall()?.isChecking) return callback
   return function (this: unknown, ...given: unknown[]) {
     const result = Reflect.apply(callback, this, given)
-    return result === given[0] ? result : see(result)
+    see(result, given[0])
+    return result
   }
 }
 
-function takenForTrue(value: unknown, why: string): unknown {
+function misused(value: unknown, why: string): unknown {
   if (value instanceof Promise) leaveLooseEnd(why)
   return value
 }
@@ -99,6 +101,15 @@ function around(callback: Callback, run: (usual: () => unknown) => unknown): Cal
     apply: (_, self, given) => run(() => Reflect.apply(callback, self, given)),
     get: (_, name) => (name === 'toString' ? () => callback.toString() : Reflect.get(callback, name)),
   })
+}
+
+/** A template, a `+` and a `<` all take a promise by its text. */
+export function noticePromisesAsText(): void {
+  function asText(this: Promise<unknown>): string {
+    if (currentCall()?.isChecking && isCalledByProject(here())) leaveLooseEnd(IS_NOT_ITS_RESULT)
+    return Object.prototype.toString.call(this)
+  }
+  Object.defineProperty(Promise.prototype, 'toString', { value: asText, writable: true, configurable: true })
 }
 
 /** What the code that tracking.ts adds to the user's calls. */
@@ -114,7 +125,16 @@ export const TRACKERS = {
   dropped,
 
   /** An `if` or the like tests what an async function returned. */
-  condition: (value: unknown) => takenForTrue(value, IS_ALWAYS_TRUE),
+  condition: (value: unknown) => misused(value, IS_ALWAYS_TRUE),
+
+  /** A field that no promise has is read from it. */
+  field: (value: unknown) => misused(value, IS_NOT_ITS_RESULT),
+
+  /** What a function such as lodash's `every` returned, when it was given an async function. */
+  tested(result: unknown): unknown {
+    if (typeof result === 'boolean' || Array.isArray(result)) leaveLooseEnd(NEVER_WAITS)
+    return result
+  },
 
   /** A function with checks that is called once, later, as by a timer. */
   pending(callback: Callback): Callback {
@@ -125,10 +145,17 @@ export const TRACKERS = {
     })
   },
 
-  /** The callback of `forEach`, and that of `every`, `filter` and the like. */
-  each: (callback: unknown, receiver: unknown) => watched(callback, receiver, dropped),
+  /** The callback of `forEach`. */
+  each: (callback: unknown, receiver: unknown) =>
+    watched(callback, receiver, (result, item) => result === item || dropped(result)),
+
+  /** That of `filter` or `find`, which may rightly pick the promises from a list. */
+  pick: (callback: unknown, receiver: unknown) =>
+    watched(callback, receiver, (result, item) => result === item || misused(result, NEVER_WAITS)),
+
+  /** That of `every` or `some`. */
   test: (callback: unknown, receiver: unknown) =>
-    watched(callback, receiver, (each) => takenForTrue(each, NEVER_WAITS)),
+    watched(callback, receiver, (result, item) => misused(callback === Boolean ? item : result, NEVER_WAITS)),
 
   /** A job. A queue that all attempts share would run it in the context of whichever came first. */
   job(callback: Callback): Callback {

@@ -78,7 +78,9 @@ function transform(options: TransformOptions): { code: string } {
   const kept = file.includes('/node_modules/') ? null : ask(undefined, 'source', [file, options.source])
   const jsx = file.endsWith('x') && { runtime: 'automatic' as const }
   const source = (kept as string | null) ?? options.source
-  const babel = { plugins: pluginsFor(file, source), sourceMaps: 'inline', sourceFileName: file, inputSourceMap: false }
+  const mapping = { sourceMaps: 'inline', sourceFileName: file, inputSourceMap: false }
+  // Reuse passes over an edited comment, so none may reach the text of a function.
+  const babel = { plugins: pluginsFor(file, source), comments: false, ...mapping }
   const output = compiler.transform({ ...options, source, jsx, babel, interopDefault: !options.async })
   const mapAt = output.lastIndexOf(MAP)
   const code = mapAt < 0 ? output : output.slice(0, mapAt)

@@ -1,6 +1,6 @@
 // Does what the engine says: loads files, and runs the user's functions.
 
-import { looseEndsOf } from './awaiting.ts'
+import { looseEndsOf, noticePromisesAsText } from './awaiting.ts'
 import { Attempt, Call, startPulse, takeAnswer, within } from './calls.ts'
 import { atEndOfTurn, connect, exit, type Message, retract, send, sendNow } from './channel.ts'
 import { toEngine } from './errors.ts'
@@ -25,6 +25,7 @@ export function main(settings: Settings): void {
   setUpLoader(settings)
   hearFiles(settings)
   watchNetwork()
+  noticePromisesAsText()
   guardProcess(crash)
 }
 

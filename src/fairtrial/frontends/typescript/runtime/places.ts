@@ -8,7 +8,8 @@ export type Place = [file: string, line: number]
 export type Frame = [file: string, line: number, name: string]
 
 const FRAME = /^\s+at (?:async )?(?:(.*?) \()?((?:\/|file:\/\/).*?):(\d+):(\d+)\)?$/
-const plumbing = [`${dirname(__filename)}/`]
+const OURS = `${dirname(__filename)}/`
+const plumbing = [OURS]
 
 const maps = new Map<string, { shift: number; encoded: string; map?: SourceMap }>()
 
@@ -41,7 +42,6 @@ export function here(frames = 30): Error {
 
 export function* framesOf(error: { stack?: unknown }): Generator<Frame> {
   for (const line of String(error.stack).split('\n')) {
-    if (line.includes(plumbing[0] as string)) continue
     const [, name = '', spelled, row, column] = FRAME.exec(line) ?? []
     if (!spelled) continue
     const file = spelled.startsWith('file:') ? fileURLToPath(spelled) : spelled
@@ -63,6 +63,6 @@ export function placeOf(site: Error): Place | null {
 /** Whether the code that called ours is the project's own, and not Node's or a package's. */
 export function isCalledByProject(site: Error): boolean {
   const lines = String(site.stack).split('\n').slice(1)
-  const caller = lines.find((line) => !line.includes(plumbing[0] as string)) ?? ''
-  return /[ (](\/|file:)/.test(caller) && !caller.includes('/node_modules/')
+  const caller = lines.find((line) => !line.includes(OURS)) ?? ''
+  return FRAME.test(caller) && !caller.includes('/node_modules/')
 }

@@ -9,7 +9,17 @@ type Tracker = keyof typeof TRACKERS
 const EXPECTS = /\bexpect\b|\.score\(/
 const ASSERTS = /\bassert\b/
 const CALLING_ONCE = /^(setTimeout|setImmediate|queueMicrotask|nextTick|exec|execFile|readFile|writeFile)$/
-const NEVER_WAITING = /^(every|some|filter|find|findIndex|findLast)$/
+const ITERATING = new Map<string, Tracker>([
+  ['forEach', 'each'],
+  ['every', 'test'],
+  ['some', 'test'],
+  ['filter', 'pick'],
+  ['find', 'pick'],
+  ['findIndex', 'pick'],
+  ['findLast', 'pick'],
+])
+const OF_PROMISES = /^(then|catch|finally|constructor)$/
+const QUEUES = /^(async|neo-async|fastq|better-queue)(\/|$)/
 const LEAVING_WORK_BEHIND = /^(race|any|setTimeout|setInterval)$/
 const SUSPENDING = /\b(await|yield)\b/
 const KEY = 'fairtrial.trackers'
@@ -57,7 +67,7 @@ export function tracking({ types, template }: Babel, file: string, isOfEvaluatio
 
   /** Only its receiver tells the method of an array from that of a stream, which does wait. */
   function trackIteration(call: Babel): void {
-    const name = nameOf(call) === 'forEach' ? 'each' : NEVER_WAITING.test(nameOf(call)) && 'test'
+    const name = ITERATING.get(nameOf(call))
     const { callee, arguments: given } = call.node
     if (!name || !callee.object || types.isSuper(callee.object) || !types.isExpression(given[0])) return
     let receiver = callee.object
@@ -80,6 +90,7 @@ export function tracking({ types, template }: Babel, file: string, isOfEvaluatio
   }
 
   function trackCall(call: Babel): void {
+    if (!call.getFunctionParent()) refuseSharedWorker(call)
     if (added.has(call.node) || !call.node.loc || !call.getFunctionParent()) return
     added.add(call.node)
     for (const argument of call.get('arguments')) trackCallback(call, argument)
@@ -92,9 +103,28 @@ export function tracking({ types, template }: Babel, file: string, isOfEvaluatio
       if (!says(call, SUSPENDING) && !isInAChain(call)) replace(call, tracker('background', call.node, run))
     } else if (isDropped(call) && !(isMeant && isInAnExecutor(call))) {
       replace(call, tracker('dropped', call.node, call.node))
-    } else if (isACondition(call) && isOfAnAsyncFunction(call)) {
-      replace(call, tracker('condition', call.node, call.node))
+    } else if (isAsync(call.get('callee'))) {
+      if (isACondition(call)) replace(call, tracker('condition', call.node, call.node))
+      else if (isAskedForAField(call)) replace(call, tracker('field', call.node, call.node))
+    } else if (ITERATING.has(nameOf(call)) && call.get('arguments').slice(1).some(isAsync) && !isInAChain(call)) {
+      replace(call, tracker('tested', call.node, call.node))
     }
+  }
+
+  /** It is given only data, so its checks would count for whichever attempt had started the queue. */
+  function refuseSharedWorker(call: Babel): void {
+    const { callee } = call.node
+    const imported = call.scope.getBinding((callee.object ?? callee).name)?.path.parent.source?.value
+    if (
+      !QUEUES.test(imported ?? '') ||
+      !call
+        .get('arguments')
+        .map(functionOf)
+        .some((each: Babel) => each && hasChecks(each))
+    )
+      return
+    const why = 'The worker of a shared queue cannot tell which attempt it checks. Check its result in the body.'
+    throw Object.assign(new Error(why), { loc: call.node.loc.start })
   }
 
   function trackNamedJob(path: Babel): void {
@@ -162,8 +192,22 @@ function isACondition(value: Babel): boolean {
   return value.key === 'test' || isLeftOfAnd || parent.isUnaryExpression({ operator: '!' })
 }
 
+function isAskedForAField(value: Babel): boolean {
+  const parent = value.parentPath
+  if (parent.type.startsWith('TS') || parent.isParenthesizedExpression()) return isAskedForAField(parent)
+  if (parent.isVariableDeclarator()) return parent.get('id').isObjectPattern()
+  return value.key === 'object' && !parent.node.computed && !OF_PROMISES.test(parent.node.property.name)
+}
+
+/** The one that is written there, or that a name of this file stands for. */
+function functionOf(value: Babel): Babel | undefined {
+  const declared = value.isIdentifier() ? value.scope.getBinding(value.node.name)?.path : value
+  const found = declared?.isVariableDeclarator() ? declared.get('init') : declared
+  return found?.isFunction() ? found : undefined
+}
+
 /** Any other may rightly be asked whether it has a promise, as a cache is. */
-function isOfAnAsyncFunction(call: Babel): boolean {
-  const declared = call.scope.getBinding(call.node.callee.name)?.path.node
-  return Boolean((declared?.init ?? declared)?.async)
+function isAsync(value: Babel): boolean {
+  const found = functionOf(value)?.node
+  return Boolean(found?.async && !found.generator)
 }
