@@ -184,6 +184,8 @@ def test_the_evaluations_their_helpers_and_their_hidden_tests_stay_out_of_a_work
 def test_answers_behind_a_barrel_and_the_projects_suites_stay_out_too(boxed):
     boxed.write("package.json", '{"fairtrial": {"entry": "suites.ts"}}')
     boxed.source("suites.ts", "export default createEvals({ agent: echo, suites: [] })")
+    boxed.source("refunds/cases.ts", "export const suite = Suite('refunds', { cases: loadCases('rows.csv') })")
+    boxed.write("refunds/rows.csv", "id,expected\na,b\n")
     boxed.write("lib/solve.js", "export const solve = (prompt, { writeFile }) => writeFile('a', 'the answer')")
     boxed.write("lib/index.ts", "export * from './solve.js'")
     boxed.ts_evals("""
@@ -207,10 +209,12 @@ def test_keys_are_masked_however_node_comes_by_them(project):
           for (const letter of `${all}\\n`) process.stdout.write(letter)
           execSync('echo $MY_API_KEY', { stdio: 'inherit' })
           console.log(`cut short: '${all.slice(0, 20)}…'`)
+          console.log(Buffer.from(`${process.env.MY_API_KEY}`), Buffer.from(`${'x'.repeat(30)}${all}`))
           throw new Error(all)
         })
         evaluate('a', { agent }, (c) => c.send('a'))
     """)
     result = project.run("run", "--verbose", env={"MY_API_KEY": keys[0]}, code=1)
     assert "cut short: '[masked]" in (project.runs[0] / "attempts/1/log.txt").read_text()
+    keys.append(keys[0][:15].encode().hex(" "))
     assert [key for key in keys if key in result.out + result.err or project.files_holding(key)] == []

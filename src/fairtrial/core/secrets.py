@@ -80,6 +80,8 @@ def spellings_of(value: str) -> set[str]:
     spellings = {value, json.dumps(value)[1:-1], repr(value)[1:-1], quote(os.fsencode(value), safe="")}
     # A tool's arguments are JSON inside JSON.
     spellings.add(json.dumps(json.dumps(value)[1:-1])[1:-1])
+    # As Node prints a Buffer.
+    spellings.add(os.fsencode(value).hex(" "))
     spellings.update(part for part in (encoded[:-4], *value.splitlines()) if len(part) >= 12)
     return spellings
 

@@ -1,9 +1,6 @@
 """Finds and loads a project's config, evaluations and experiments."""
 
-import fnmatch
-import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from fairtrial import frontends
@@ -14,8 +11,7 @@ from fairtrial.core.errors import UsageError
 from fairtrial.core.languages import EVAL_SUFFIXES, SUFFIXES, without_suffix
 from fairtrial.planning.answers import note_answers, speaks_of_us
 from fairtrial.planning.root import config_of
-
-_NEVER_SEARCHED = ("node_modules", "__pycache__", "site-packages")
+from fairtrial.planning.searching import files_matching
 
 
 def load_config(root: Path) -> Config:
@@ -23,34 +19,10 @@ def load_config(root: Path) -> Config:
     return frontends.for_file(file).config(file, root) if file else Config()
 
 
-def _matching(folder: str, parts: list[str], above: frozenset[str] = frozenset()) -> Iterator[str]:
-    """A glob that follows links once, and stays out of hidden folders and installed packages."""
-    part, rest = parts[0], parts[1:]
-    try:
-        entries = list(os.scandir(folder))
-    except (FileNotFoundError, NotADirectoryError):
-        return
-    except OSError as error:
-        raise UsageError(f"{folder} cannot be searched for evaluations: {error.strerror}.") from None
-    if part == "**":
-        yield from _matching(folder, rest or ["*"])
-        above |= {os.path.realpath(folder)}
-    for entry in entries:
-        if entry.name != part and (entry.name.startswith(".") or entry.name in _NEVER_SEARCHED):
-            continue
-        if part == "**":
-            if entry.is_dir() and os.path.realpath(entry.path) not in above:
-                yield from _matching(entry.path, parts, above)
-        elif fnmatch.fnmatchcase(entry.name, part):
-            yield from _matching(entry.path, rest) if rest else [entry.path][entry.is_dir() :]
-
-
-def _files(root: Path, pattern: str) -> list[Path]:
-    return [Path(file) for file in sorted(set(_matching(str(root), pattern.removeprefix("./").split("/"))))]
-
-
 def _eval_files(root: Path, config: Config) -> list[Path]:
-    found = {file for pattern in config.include for file in _files(root, pattern) if _is_meant(file.name, pattern)}
+    found = {
+        file for pattern in config.include for file in files_matching(root, pattern) if _is_meant(file.name, pattern)
+    }
     return sorted(found, key=str)
 
 
@@ -81,12 +53,12 @@ def load_evaluations(root: Path, config: Config) -> list[Evaluation]:
 
 def _experiment_files(root: Path) -> list[Path]:
     """A Python project may keep scripts of its own there, which must not need Node, nor run."""
-    files = [file for file in _files(root, "experiments/**/*") if file.name.endswith(SUFFIXES)]
+    files = [file for file in files_matching(root, "experiments/**/*") if file.name.endswith(SUFFIXES)]
     for_node = [file for file in files if file.suffix != ".py" and not file.name.endswith(".d.ts")]
     ours = set(filter(speaks_of_us, for_node))
     # An experiment may come from a helper's function, and so import nothing of ours.
     others = [file for file in for_node if file not in ours and _has_default_export(file)]
-    if others and (ours or _files(root, "evals/**/*.eval.*ts") or _files(root, "fairtrial.config.*ts")):
+    if others and (ours or files_matching(root, "evals/**/*.eval.*ts") or files_matching(root, "fairtrial.config.*ts")):
         ours.update(others)
     return [file for file in files if file.suffix == ".py" or file in ours]
 
