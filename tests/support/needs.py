@@ -48,6 +48,11 @@ def go_folder():
     return folder if (folder / "bin" / "go").exists() else missing("Go is not installed; scripts/test installs it")
 
 
+def harbor_programs():
+    folder = TEST_CACHE / "harbor-0.26.0" / "bin"
+    return folder if (folder / "harbor").exists() else missing("Harbor is not installed; scripts/test installs it")
+
+
 def rust_folder():
     """The toolchain itself. rustup's own programs look for it in the home, which a sandbox does not show."""
     path = os.pathsep.join([str(TEST_CACHE / "rust-1.95" / "bin"), os.environ["PATH"]])
