@@ -128,6 +128,7 @@ export default createEvals({
       checked('asserts in vain', (turn) => assert.match(turn.text, /ADA/)),
       checked('finds nothing', (turn) => turn.text.match(/ADA/)),
       checked('lacks the field', (turn) => turn.output.isPaid),
+      checked('lacks it after a check', (turn) => { expect(turn).toBeTruthy(); return turn.output?.isPaid }),
       checked('gives a reason', () => [false, 'too dear']),
     ] }),
   ],
@@ -141,14 +142,14 @@ def test_a_suite_has_interrupts_schemas_checks_a_judge_setup_and_cleanup(project
     project.write("package.json", '{"fairtrial": {"entry": "src/evals/index.ts"}}')
     assert "gives a reason" in project.run("app", "list", cwd="src", code=0).out
     result = project.run("app", "run", "--entry", "./src/evals/index.ts", "--json", code=1)
-    assert result.outcomes == ["pass", "fail", "infra error", "pass", *["fail"] * 5], result
+    assert result.outcomes == ["pass", "fail", "infra error", "pass", *["fail"] * 6], result
     failures = [[each for each in attempt["assertions"] if each["status"] == "failed"] for attempt in result.attempts]
-    assert [len(each) for each in failures[4:]] == [1] * 5
+    assert [len(each) for each in failures[4:]] == [1] * 6
     assert "at $.colour: is sold out" in failures[1][0]["message"] and "too dear" in failures[-1][0]["message"]
     assert failures[1][0]["at"] == project.place("src/evals/index.ts", "id: 'red'")
     assert result.attempts[2]["error"]["at"] == project.place("src/evals/index.ts", "no database")
     assert result.attempts[3]["scores"] == {"length": 19}
-    assert len(project.lines("ledger")) == 8
+    assert len(project.lines("ledger")) == 9
 
 
 def test_a_check_that_answers_with_an_object_or_a_list_is_read_for_its_verdict(project):

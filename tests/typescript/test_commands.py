@@ -185,6 +185,7 @@ def test_answers_behind_a_barrel_and_the_projects_suites_stay_out_too(boxed):
     boxed.write("package.json", '{"fairtrial": {"entry": "suites.ts"}}')
     boxed.source("suites.ts", "export default createEvals({ agent: echo, suites: [] })")
     boxed.source("refunds/cases.ts", "export const suite = Suite('refunds', { cases: loadCases('rows.csv') })")
+    boxed.write("refunds/more.ts", "import { suite } from './cases.js'\nexport const answer = 'b'")
     boxed.write("refunds/rows.csv", "id,expected\na,b\n")
     boxed.write("lib/solve.js", "export const solve = (prompt, { writeFile }) => writeFile('a', 'the answer')")
     boxed.write("lib/index.ts", "export * from './solve.js'")

@@ -68,11 +68,27 @@ IN_ONE_ATTEMPT = {
     "a field": (
         "fail unchecked",
         "in place of its result",
-        "const f = async () => ({ a: 1 }); assert(!(f() as any).a)",
+        "const f = async () => ({ a: 1 }); assert(!f()?.a)",
     ),
+    "a variable's field": ("fail unchecked", "in place of", "const r = sleep(1, { a: 1 }); assert(!r.a?.b)"),
+    "a method": (
+        "fail unchecked",
+        "in place of",
+        "const o = { async ok() { return false } }; assert(o.ok() !== false)",
+    ),
+    "kept promises": ("fail unchecked", "does not wait", "assert([0].map(async (n) => n).filter(Boolean).length)"),
+    "given to assert": ("fail unchecked", "in place of", "assert.notEqual(sleep(1, false), false)"),
     "a missing export": ("infra error evaluation", "gone is imported, but", "gone()"),
-    "a condition": ("fail unchecked", "always true", "const ok = async () => false; if (!ok()) throw 1; assert(1)"),
-    "a tested variable": ("fail unchecked", "always true", "const f = async () => 0, ok = f(); assert(ok ? 1 : 0)"),
+    "a condition": (
+        "fail unchecked",
+        "in place of its result",
+        "const ok = async () => false; if (!ok()) throw 1; assert(1)",
+    ),
+    "a tested variable": (
+        "fail unchecked",
+        "in place of its result",
+        "const f = async () => 0, ok = f(); assert(ok ? 1 : 0)",
+    ),
     "an awaited map": ("fail unchecked", "Write `await`", "await [50].map((n) => sleep(n))"),
     "an unused promise": ("fail unchecked", "Write `await`", "const done = sleep(50)"),
     "checks behind void": (
@@ -136,6 +152,10 @@ SOUND = {
     "a library that waits": "const all = { every: async (_, f) => f() }; await all.every([], async () => n++)",
     "one promise twice": "const p = sleep(1); assert.equal(p, p); await assert.doesNotReject(p); n++",
     "then": "const f = async () => 1; await f().then(() => n++)",
+    "a cache": "const m = new Map([[1, sleep(1)]]), p = m.get(1); assert(p); await p; n++",
+    "a search of it": "const m = new Map([[1, sleep(1)]]); n = [1].filter((k) => m.get(k)).length",
+    "a promise with more": "const f = () => Object.assign(sleep(1), { id: 1 }); n = f().id",
+    "handled in a loop": "[1].forEach(() => upload().catch(() => {})); upload().catch(() => {}).finally(() => {}); n++",
     "void": "void upload(); n++",
     "catch": "upload().catch(() => {}); n++",
     "a race": "await Promise.any([upload(), sleep(1)]); n++",
@@ -158,9 +178,7 @@ def test_code_that_forgets_nothing_keeps_its_meaning_and_passes(project):
     assert project.run("run", "--json", code=0).outcomes == ["pass"] * len(SOUND)
 
 
-def test_a_promise_given_to_assert_fails_and_a_shared_worker_may_not_check(project):
-    project.ts_evals("evaluate('a', { agent: noop() }, async () => assert.notEqual(sleep(1, false), false))")
-    assert "an `await` is missing" in project.run("run", code=1).out
+def test_the_worker_of_a_shared_queue_may_not_check(project):
     project.ts_evals("""
         import fastq from 'fastq'
         const check = async (text) => expect(text).toEqual('a')
@@ -204,7 +222,7 @@ def test_node_assert_counts_and_knows_a_failed_command_from_an_object(boxed):
         "'a'",
         "'b'",
     )
-    assert all("`await` is missing" in attempt["assertions"][0]["message"] for attempt in result.attempts[3:])
+    assert all("`await`" in attempt["assertions"][-1]["message"] for attempt in result.attempts[3:])
     assert not boxed.lines("ledger")
 
 

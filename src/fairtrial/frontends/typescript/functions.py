@@ -27,6 +27,7 @@ from fairtrial.frontends.typescript.values import Opaque
 from fairtrial.judging.judge import JudgeRequest
 
 _OF_A_REPLY = [camel_cased(name) for name in Reply.__struct_fields__]
+_LOOKING_UP = ("get", "at", "find", "findLast")
 
 
 class Function(Kept):
@@ -73,8 +74,6 @@ class Body(_Checking):
 
 class Check(_Checking):
     async def __call__(self, turn: Turn, ctx: AgentContext) -> Any:
-        from fairtrial.frontends.typescript.syntax import returns_a_value
-
         ledger = current_ledger.get()
         assert ledger
         checked_before = ledger.checked
@@ -86,11 +85,20 @@ class Check(_Checking):
                 raise
             return None
         if answer == {"$": "undefined"}:
-            # As in `(turn) => turn.output?.isPaid`.
-            return False if ledger.checked == checked_before and returns_a_value(self.text) else None
+            return False if self._has_found_nothing(has_checked=ledger.checked > checked_before) else None
         answer = self._attempt.from_json(answer)
         has_reason = isinstance(answer, list) and len(answer) == 2 and isinstance(answer[1], str)
         return tuple(answer) if has_reason else answer
+
+    def _has_found_nothing(self, has_checked: bool) -> bool:
+        """As in `(turn) => turn.output?.isPaid`. The call that it returns may instead be a helper's that checks."""
+        from fairtrial.frontends.typescript.syntax import bare, path_of, returned_by
+
+        values = list(map(bare, returned_by(self.text)))
+        calls = [each for each in values if each.type in ("call_expression", "await_expression")]
+        if has_checked and any(path_of(each)[-1] not in _LOOKING_UP for each in calls):
+            return False
+        return bool(values)
 
 
 class Agent(Function):

@@ -185,13 +185,13 @@ def changed_by(node: Node) -> Node | None:
 
 
 @cache
-def returns_a_value(source: str) -> bool:
-    """Of the text of a function, or of a method."""
+def returned_by(source: str) -> list[Node]:
+    """The expressions, of the text of a function or of a method."""
     root = parse(f"({source})".encode(), ".js")
     if root.has_error:
         root = parse(f"({{{source}}})".encode(), ".js")
     body = next((field(node, "body") for node in walk(root) if node.type in FUNCTIONS), None)
     if body is None or body.type != "statement_block":
-        return body is not None
+        return [body] if body else []
     own = walk(body, enters=lambda node: node.type not in FUNCTIONS)
-    return any(node.type == "return_statement" and parts_of(node) for node in own)
+    return [value for node in own if node.type == "return_statement" for value in parts_of(node)]

@@ -1,6 +1,6 @@
 // `node:assert` as the user's modules get it. An assertion that holds counts as a check, as one of `expect` does.
 
-import { fail } from 'node:assert'
+import { misused } from './awaiting.ts'
 import { currentCall, tell } from './calls.ts'
 import { here, placeOf } from './places.ts'
 import { Result } from './results.ts'
@@ -31,7 +31,7 @@ function wrap(target: object, name: string): object {
       const call = currentCall()
       if (!call?.isChecking) return Reflect.apply(assertion as () => unknown, undefined, given)
       const place = placeOf(here())
-      if (!TAKE_PROMISES.has(name)) refusePromise(given)
+      if (!TAKE_PROMISES.has(name)) notePromise(given)
       const result = TAKE_ANY_TRUTH.has(name)
         ? assertTruth(assertion as Assert, given)
         : Reflect.apply(assertion as () => unknown, undefined, given)
@@ -44,8 +44,8 @@ function wrap(target: object, name: string): object {
 type Assert = (value: unknown, message?: unknown) => void
 
 /** Two may rightly be compared, to see that a cache gave the same one. */
-function refusePromise([value, other]: unknown[]): void {
-  if (value instanceof Promise !== other instanceof Promise) fail('the value is a promise: an `await` is missing')
+function notePromise([value, other]: unknown[]): void {
+  if (value instanceof Promise !== other instanceof Promise) misused(value instanceof Promise ? value : other)
 }
 
 /** Every object is true, so a failed command would pass. Node's own message would quote this file. */

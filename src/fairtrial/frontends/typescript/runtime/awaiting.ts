@@ -10,7 +10,6 @@ type Callback = (...given: unknown[]) => unknown
 const UNFINISHED = 'the body ended before the checks here had run'
 const DROPPED = 'the body ended before this had finished. Write `await` before it, or `void` if nothing depends on it'
 const NEVER_WAITS = 'this method does not wait for an async function, and takes its promise for true'
-const IS_ALWAYS_TRUE = 'a promise is always true. Write `await` before this call'
 const IS_NOT_ITS_RESULT = 'a promise is used here in place of its result. Write `await` before it'
 const inBackground = new AsyncLocalStorage<boolean>()
 const drivers = new WeakSet<Call>()
@@ -90,9 +89,15 @@ function watched(callback: unknown, receiver: unknown, see: (result: unknown, it
   }
 }
 
-function misused(value: unknown, why: string): unknown {
-  if (value instanceof Promise) leaveLooseEnd(why)
-  return value
+/** Unless it is awaited after all. Both `await` and `then` begin by asking a promise for its constructor. */
+export function misused(value: unknown, why = IS_NOT_ITS_RESULT): void {
+  if (!(value instanceof Promise) || !currentCall()?.isChecking || Object.hasOwn(value, 'constructor')) return
+  const [tieUp, usual] = [leaveLooseEnd(why), value.constructor]
+  const get = () => {
+    tieUp()
+    return usual
+  }
+  Reflect.defineProperty(value, 'constructor', { get, configurable: true })
 }
 
 /** It keeps its source, which a browser may be sent. */
@@ -124,11 +129,11 @@ export const TRACKERS = {
   /** Nothing takes what a call returned. */
   dropped,
 
-  /** An `if` or the like tests what an async function returned. */
-  condition: (value: unknown) => misused(value, IS_ALWAYS_TRUE),
-
-  /** A field that no promise has is read from it. */
-  field: (value: unknown) => misused(value, IS_NOT_ITS_RESULT),
+  /** What a call returned is tested, or asked for these fields. */
+  used(value: unknown, fields: string[]): unknown {
+    if (value instanceof Promise && fields.some((name) => !(name in value))) misused(value)
+    return value
+  },
 
   /** What a function such as lodash's `every` returned, when it was given an async function. */
   tested(result: unknown): unknown {
@@ -149,11 +154,7 @@ export const TRACKERS = {
   each: (callback: unknown, receiver: unknown) =>
     watched(callback, receiver, (result, item) => result === item || dropped(result)),
 
-  /** That of `filter` or `find`, which may rightly pick the promises from a list. */
-  pick: (callback: unknown, receiver: unknown) =>
-    watched(callback, receiver, (result, item) => result === item || misused(result, NEVER_WAITS)),
-
-  /** That of `every` or `some`. */
+  /** That of `every`, `filter` and the like. */
   test: (callback: unknown, receiver: unknown) =>
     watched(callback, receiver, (result, item) => misused(callback === Boolean ? item : result, NEVER_WAITS)),
 

@@ -1,6 +1,7 @@
 // The Babel plugins for a file, and the one that keeps TypeScript's meaning where the loader alone would change it.
 
-import { type Babel, tracking } from './tracking.ts'
+import type { Babel } from './shapes.ts'
+import { tracking } from './tracking.ts'
 import { hasLegacyDecorators } from './tsconfig.ts'
 
 const OF_EVALUATIONS = /\bexpect\b|['"]fairtrial['"]/

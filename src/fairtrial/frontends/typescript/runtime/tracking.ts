@@ -1,26 +1,29 @@
 // A Babel plugin that adds calls of the trackers in awaiting.ts to the user's code.
 
 import { TRACKERS } from './awaiting.ts'
+import {
+  type Babel,
+  fieldsAskedOf,
+  functionOf,
+  goesOnAlone,
+  isALookUp,
+  isAStatement,
+  isAsync,
+  isDropped,
+  isHandled,
+  isInAChain,
+  isInAnExecutor,
+  isOurExpect,
+  nameOf,
+} from './shapes.ts'
 
-// biome-ignore lint/suspicious/noExplicitAny: the loader bundles Babel without its types
-export type Babel = any
 type Tracker = keyof typeof TRACKERS
 
 const EXPECTS = /\bexpect\b|\.score\(/
 const ASSERTS = /\bassert\b/
 const CALLING_ONCE = /^(setTimeout|setImmediate|queueMicrotask|nextTick|exec|execFile|readFile|writeFile)$/
-const ITERATING = new Map<string, Tracker>([
-  ['forEach', 'each'],
-  ['every', 'test'],
-  ['some', 'test'],
-  ['filter', 'pick'],
-  ['find', 'pick'],
-  ['findIndex', 'pick'],
-  ['findLast', 'pick'],
-])
-const OF_PROMISES = /^(then|catch|finally|constructor)$/
+const NEVER_WAITING = /^(every|some|filter|find|findIndex|findLast)$/
 const QUEUES = /^(async|neo-async|fastq|better-queue)(\/|$)/
-const LEAVING_WORK_BEHIND = /^(race|any|setTimeout|setInterval)$/
 const SUSPENDING = /\b(await|yield)\b/
 const KEY = 'fairtrial.trackers'
 
@@ -67,9 +70,12 @@ export function tracking({ types, template }: Babel, file: string, isOfEvaluatio
 
   /** Only its receiver tells the method of an array from that of a stream, which does wait. */
   function trackIteration(call: Babel): void {
-    const name = ITERATING.get(nameOf(call))
+    const name = nameOf(call) === 'forEach' ? 'each' : NEVER_WAITING.test(nameOf(call)) && 'test'
     const { callee, arguments: given } = call.node
     if (!name || !callee.object || types.isSuper(callee.object) || !types.isExpression(given[0])) return
+    const [callback] = call.get('arguments')
+    const result = callback.isArrowFunctionExpression() && callback.get('body')
+    if (result && (name === 'each' ? isHandled(result) && !hasChecks(result) : isALookUp(result))) return
     let receiver = callee.object
     if (types.isMemberExpression(callee)) {
       receiver = call.scope.generateDeclaredUidIdentifier('receiver')
@@ -103,26 +109,29 @@ export function tracking({ types, template }: Babel, file: string, isOfEvaluatio
       if (!says(call, SUSPENDING) && !isInAChain(call)) replace(call, tracker('background', call.node, run))
     } else if (isDropped(call) && !(isMeant && isInAnExecutor(call))) {
       replace(call, tracker('dropped', call.node, call.node))
-    } else if (isAsync(call.get('callee'))) {
-      if (isACondition(call)) replace(call, tracker('condition', call.node, call.node))
-      else if (isAskedForAField(call)) replace(call, tracker('field', call.node, call.node))
-    } else if (ITERATING.has(nameOf(call)) && call.get('arguments').slice(1).some(isAsync) && !isInAChain(call)) {
-      replace(call, tracker('tested', call.node, call.node))
+    } else if (!call.isOptionalCallExpression() && !isOurExpect(call)) {
+      trackUse(call)
     }
+  }
+
+  function trackUse(call: Babel): void {
+    if (NEVER_WAITING.test(nameOf(call)) && call.get('arguments').slice(1).some(isAsync)) {
+      replace(call, tracker('tested', call.node, call.node))
+      return
+    }
+    const fields = isALookUp(call)
+      ? []
+      : [...new Set(fieldsAskedOf(call))].filter((name) => !(name in Promise.prototype))
+    if (fields.length) replace(call, tracker('used', call.node, call.node, types.valueToNode(fields)))
   }
 
   /** It is given only data, so its checks would count for whichever attempt had started the queue. */
   function refuseSharedWorker(call: Babel): void {
     const { callee } = call.node
     const imported = call.scope.getBinding((callee.object ?? callee).name)?.path.parent.source?.value
-    if (
-      !QUEUES.test(imported ?? '') ||
-      !call
-        .get('arguments')
-        .map(functionOf)
-        .some((each: Babel) => each && hasChecks(each))
-    )
-      return
+    if (!QUEUES.test(imported ?? '')) return
+    const workers = call.get('arguments').map(functionOf)
+    if (!workers.some((each: Babel) => each && hasChecks(each))) return
     const why = 'The worker of a shared queue cannot tell which attempt it checks. Check its result in the body.'
     throw Object.assign(new Error(why), { loc: call.node.loc.start })
   }
@@ -139,75 +148,4 @@ export function tracking({ types, template }: Babel, file: string, isOfEvaluatio
     'CallExpression|OptionalCallExpression': { exit: trackCall },
     VariableDeclarator: { exit: trackNamedJob },
   }
-}
-
-function nameOf(call: Babel): string {
-  const { callee } = call.node
-  return String(callee.property?.name ?? callee.name ?? callee.expressions?.at(-1).property?.name)
-}
-
-function isOurExpect(call: Babel): boolean {
-  const declared = call.scope.getBinding(call.node.callee.name)?.path
-  return declared?.node.imported?.name === 'expect' && declared.parent.source.value === 'fairtrial'
-}
-
-/** As in `expect(turn).not.toSucceed()`, where nothing takes the result. */
-function isAStatement(expect: Babel): boolean {
-  let last = expect
-  while (last.key === 'object') last = last.parentPath
-  return last.key === 'callee' && last.parentPath.parentPath.isExpressionStatement()
-}
-
-/** By the usual ways of saying that nothing will wait for all of it. */
-function goesOnAlone(call: Babel): boolean {
-  const isHandled = nameOf(call) === 'catch' || (nameOf(call) === 'then' && call.node.arguments.length === 2)
-  if (call.parentPath.isExpressionStatement() && isHandled) return true
-  return call.parentPath.isUnaryExpression({ operator: 'void' }) || LEAVING_WORK_BEHIND.test(nameOf(call))
-}
-
-function isInAChain(call: Babel): boolean {
-  return call.parent.type.startsWith('Optional')
-}
-
-function isDropped(call: Babel): boolean {
-  const parent = call.parentPath
-  if (parent.isAwaitExpression()) return nameOf(call) === 'map' && parent.parentPath.isExpressionStatement()
-  if (parent.isVariableDeclarator()) return parent.scope.getBinding(parent.node.id.name)?.referenced === false
-  return parent.isExpressionStatement()
-}
-
-/** What is begun there hands its result to the new promise. */
-function isInAnExecutor(call: Babel): boolean {
-  return Boolean(call.findParent((each: Babel) => each.isNewExpression() && each.node.callee.name === 'Promise'))
-}
-
-function isACondition(value: Babel): boolean {
-  const parent = value.parentPath
-  if (parent.isVariableDeclarator()) {
-    const variable = parent.scope.getBinding(parent.node.id.name)
-    const isTested = (use: Babel) => !use.parentPath.isVariableDeclarator() && isACondition(use)
-    return Boolean(variable?.constant && variable.referencePaths.every(isTested))
-  }
-  const isLeftOfAnd = value.key === 'left' && parent.isLogicalExpression({ operator: '&&' })
-  return value.key === 'test' || isLeftOfAnd || parent.isUnaryExpression({ operator: '!' })
-}
-
-function isAskedForAField(value: Babel): boolean {
-  const parent = value.parentPath
-  if (parent.type.startsWith('TS') || parent.isParenthesizedExpression()) return isAskedForAField(parent)
-  if (parent.isVariableDeclarator()) return parent.get('id').isObjectPattern()
-  return value.key === 'object' && !parent.node.computed && !OF_PROMISES.test(parent.node.property.name)
-}
-
-/** The one that is written there, or that a name of this file stands for. */
-function functionOf(value: Babel): Babel | undefined {
-  const declared = value.isIdentifier() ? value.scope.getBinding(value.node.name)?.path : value
-  const found = declared?.isVariableDeclarator() ? declared.get('init') : declared
-  return found?.isFunction() ? found : undefined
-}
-
-/** Any other may rightly be asked whether it has a promise, as a cache is. */
-function isAsync(value: Babel): boolean {
-  const found = functionOf(value)?.node
-  return Boolean(found?.async && !found.generator)
 }
