@@ -156,6 +156,7 @@ SOUND = {
     "a search of it": "const m = new Map([[1, sleep(1)]]); n = [1].filter((k) => m.get(k)).length",
     "a promise with more": "const f = () => Object.assign(sleep(1), { id: 1 }); n = f().id",
     "handled in a loop": "[1].forEach(() => upload().catch(() => {})); upload().catch(() => {}).finally(() => {}); n++",
+    "void before a loop": "void [1].forEach(async () => { await upload() }); n++",
     "void": "void upload(); n++",
     "catch": "upload().catch(() => {}); n++",
     "a race": "await Promise.any([upload(), sleep(1)]); n++",

@@ -25,8 +25,26 @@ export function isAStatement(expect: Babel): boolean {
 
 /** By the usual ways of saying that nothing will wait for all of it. */
 export function goesOnAlone(call: Babel): boolean {
-  if (call.parentPath.isExpressionStatement() && isHandled(call)) return true
+  const work = nameOf(call) === 'forEach' && call.node.arguments.length ? resultOfCallback(call) : call
+  if (call.parentPath.isExpressionStatement() && isHandled(work)) return true
   return call.parentPath.isUnaryExpression({ operator: 'void' }) || LEAVING_WORK_BEHIND.test(nameOf(call))
+}
+
+/** The body of an arrow function. Any other callback stands for itself. */
+export function resultOfCallback(call: Babel): Babel {
+  const callback = call.get('arguments.0')
+  return callback.isArrowFunctionExpression() ? callback.get('body') : callback
+}
+
+/** Then it cannot be moved into a function. */
+export function suspends(call: Babel): boolean {
+  let found = false
+  call.traverse({
+    'AwaitExpression|YieldExpression'(inner: Babel) {
+      found ||= inner.getFunctionParent() === call.getFunctionParent()
+    },
+  })
+  return found
 }
 
 export function isInAChain(call: Babel): boolean {
@@ -76,7 +94,7 @@ export function isALookUp(value: Babel): boolean {
 }
 
 /** Its errors are handled, which is how one says that nothing waits for it. */
-export function isHandled(call: Babel): boolean {
+function isHandled(call: Babel): boolean {
   if (!call.type.endsWith('CallExpression')) return false
   if (nameOf(call) === 'catch' || (nameOf(call) === 'then' && call.node.arguments.length === 2)) return true
   return (

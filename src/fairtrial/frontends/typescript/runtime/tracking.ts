@@ -10,11 +10,12 @@ import {
   isAStatement,
   isAsync,
   isDropped,
-  isHandled,
   isInAChain,
   isInAnExecutor,
   isOurExpect,
   nameOf,
+  resultOfCallback,
+  suspends,
 } from './shapes.ts'
 
 type Tracker = keyof typeof TRACKERS
@@ -24,7 +25,6 @@ const ASSERTS = /\bassert\b/
 const CALLING_ONCE = /^(setTimeout|setImmediate|queueMicrotask|nextTick|exec|execFile|readFile|writeFile)$/
 const NEVER_WAITING = /^(every|some|filter|find|findIndex|findLast)$/
 const QUEUES = /^(async|neo-async|fastq|better-queue)(\/|$)/
-const SUSPENDING = /\b(await|yield)\b/
 const KEY = 'fairtrial.trackers'
 
 Reflect.set(globalThis, Symbol.for(KEY), TRACKERS)
@@ -73,9 +73,7 @@ export function tracking({ types, template }: Babel, file: string, isOfEvaluatio
     const name = nameOf(call) === 'forEach' ? 'each' : NEVER_WAITING.test(nameOf(call)) && 'test'
     const { callee, arguments: given } = call.node
     if (!name || !callee.object || types.isSuper(callee.object) || !types.isExpression(given[0])) return
-    const [callback] = call.get('arguments')
-    const result = callback.isArrowFunctionExpression() && callback.get('body')
-    if (result && (name === 'each' ? isHandled(result) && !hasChecks(result) : isALookUp(result))) return
+    if (name === 'test' && given[0].body && isALookUp(resultOfCallback(call))) return
     let receiver = callee.object
     if (types.isMemberExpression(callee)) {
       receiver = call.scope.generateDeclaredUidIdentifier('receiver')
@@ -99,14 +97,15 @@ export function tracking({ types, template }: Babel, file: string, isOfEvaluatio
     if (!call.getFunctionParent()) refuseSharedWorker(call)
     if (added.has(call.node) || !call.node.loc || !call.getFunctionParent()) return
     added.add(call.node)
+    const isMeant = !hasChecks(call)
+    const isAlone = isMeant && goesOnAlone(call)
     for (const argument of call.get('arguments')) trackCallback(call, argument)
     if (!isOfEvaluations || call.get('callee').isSuper()) return
     trackIteration(call)
     if (isOurExpect(call)) describeExpect(call)
-    const isMeant = !hasChecks(call)
-    if (isMeant && goesOnAlone(call)) {
+    if (isAlone) {
       const run = types.arrowFunctionExpression([], call.node)
-      if (!says(call, SUSPENDING) && !isInAChain(call)) replace(call, tracker('background', call.node, run))
+      if (!suspends(call) && !isInAChain(call)) replace(call, tracker('background', call.node, run))
     } else if (isDropped(call) && !(isMeant && isInAnExecutor(call))) {
       replace(call, tracker('dropped', call.node, call.node))
     } else if (!call.isOptionalCallExpression() && !isOurExpect(call)) {
