@@ -2,6 +2,8 @@ from contextlib import closing
 
 import pytest
 from support import needs
+from support.docker import Docker
+from support.image import Images
 from support.model import Model, Site
 from support.project import Project
 
@@ -39,3 +41,26 @@ def model(project):
 def site():
     with closing(Site()) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def own_docker():
+    with closing(Docker()) as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def docker(own_docker):
+    return Images("docker", own_docker.env)
+
+
+@pytest.fixture
+def podman():
+    return Images("podman")
+
+
+@pytest.fixture(params=["docker", "podman"])
+def engine(request, project):
+    chosen = request.getfixturevalue(request.param)
+    project.env |= chosen.env
+    return chosen

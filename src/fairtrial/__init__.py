@@ -16,9 +16,10 @@ if TYPE_CHECKING:
     from fairtrial.core.errors import InfraError
     from fairtrial.core.secrets import secret
     from fairtrial.core.turns import ExecResult, Turn
+    from fairtrial.frontends.tasks.declaring import task_folders
     from fairtrial.grading.results import TestResults
     from fairtrial.judging.judge import Judge, JudgeRequest, Verdict
-    from fairtrial.sandboxes.environment import Environment, git
+    from fairtrial.sandboxes.environment import Environment, Service, git
 else:
     __getattr__ = lazily(
         __name__,
@@ -30,10 +31,11 @@ else:
             "authoring.expectation": "expect",
             "authoring.options": "Compare until_decided",
             "authoring.overlays": "Overlay",
-            "sandboxes.environment": "Environment git",
+            "sandboxes.environment": "Environment Service git",
             "core.errors": "InfraError",
             "core.secrets": "secret",
             "core.turns": "ExecResult Turn",
+            "frontends.tasks.declaring": "task_folders",
             "grading.results": "TestResults",
             "judging.judge": "Judge JudgeRequest Verdict",
         },
@@ -54,6 +56,7 @@ __all__ = [
     "JudgeRequest",
     "Overlay",
     "Profile",
+    "Service",
     "TestResults",
     "Turn",
     "Verdict",
@@ -63,5 +66,6 @@ __all__ = [
     "group",
     "load_cases",
     "secret",
+    "task_folders",
     "until_decided",
 ]

@@ -5,24 +5,28 @@ import subprocess
 
 import pytest
 from support import needs
-from support.image import podman_image
+from support.image import PYTHON
 from support.processes import as_ordinary_user, forbid_nested_namespaces, running, unique_seconds
 from support.project import wait_until
 
-ISOLATED = ["bubblewrap", "bubblewrap as a user", "bubblewrap, no nesting", "podman"]
+ISOLATED = ["bubblewrap", "bubblewrap as a user", "bubblewrap, no nesting", "podman", "docker"]
 isolated = pytest.mark.parametrize("backend", ISOLATED)
 everywhere = pytest.mark.parametrize("backend", [*ISOLATED, "host"])
 
 
 @pytest.fixture
-def project(project, backend):
-    sandbox = {"podman": lambda: f"podman({podman_image()!r})", "host": lambda: "host()"}.get(backend)
+def project(project, backend, request):
+    sandbox = "host()" if backend == "host" else "bubblewrap()"
+    if backend in ("docker", "podman"):
+        engine = request.getfixturevalue(backend)
+        project.env |= engine.env
+        sandbox = f"{backend}({engine.get(PYTHON)!r})"
     needs.program("bwrap")
     shell = """
         async def shell(prompt, ctx):
             return (await ctx.exec(prompt)).stdout
     """
-    project.config(f"agent=function(shell), sandbox={sandbox() if sandbox else 'bubblewrap()'}", shell)
+    project.config(f"agent=function(shell), sandbox={sandbox}", shell)
     if "user" in backend:
         as_ordinary_user(project)
     if "no nesting" in backend:
@@ -311,7 +315,9 @@ def test_setup_runs_once_and_attempts_share_nothing(project):
 
 
 @isolated
-def test_egress_policies(project, site):
+def test_egress_policies(project, site, backend):
+    # "allow-all" is the engine's network, and the tests' Docker has one of its own, without the site.
+    shares_ours = backend != "docker"
     project.evals(f"""
         FETCH = "import urllib.request as u; print(u.urlopen('{site.url}/page?q=1').read())"
         TUNNEL = '''
@@ -332,7 +338,7 @@ def test_egress_policies(project, site):
             ("unlisted", ["127.0.0.1:1", "localhost"], [False, False, False]),
             ("proxy", "proxy", [False, False, False]),
             ("deny-all", "deny-all", [False, False, False]),
-            ("allow-all", "allow-all", [True, False, True]),
+            ("allow-all", "allow-all", [{shares_ours}, False, {shares_ours}]),
         ]:
             @evaluate(name, egress=egress)
             async def _(c, expected=expected):
@@ -344,7 +350,7 @@ def test_egress_policies(project, site):
     assert unlisted["egress"] == [{**decision, "allowed": False, "reason": "not in the egress list"}]
     assert "private address" in proxy["egress"][0]["reason"]
     assert denied["egress"][0]["reason"] == "egress is deny-all"
-    assert [request.path for request in site.requests] == ["/page?q=1", "/", "/page?q=1"]
+    assert [request.path for request in site.requests] == ["/page?q=1", "/", *["/page?q=1"] * shares_ours]
 
 
 @everywhere

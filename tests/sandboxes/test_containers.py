@@ -8,7 +8,7 @@ from support.image import podman_image
 from support.processes import running, unique_seconds
 from support.project import wait_until
 
-from fairtrial.sandboxes.engine import engine
+from fairtrial.sandboxes.containers.engine import engine
 
 
 @pytest.fixture
@@ -60,18 +60,6 @@ def test_what_an_image_has_in_the_workspace_is_the_agents_to_edit_and_is_no_chan
     assert listings == [["code", "junk", "made"], ["code", "junk", "made", "more"], ["code", "made"]]
 
 
-def test_an_image_without_python_is_an_infra_error_that_says_so(project, image):
-    project.write("evals/image/Dockerfile", f"FROM {image}\nRUN rm /opt/python/bin/python3\n")
-    project.evals("""
-        @evaluate("no python", agent=noop(), sandbox=podman(dockerfile="image/Dockerfile"))
-        async def _(c):
-            assert await c.exec("true")
-    """)
-    result = project.run("run", "--json", code=3)
-    assert "must have python3" in result.attempts[0]["error"]["message"]
-    assert result.evaluations["no python"]["cells"][0]["passRate"] is None
-
-
 def test_a_real_agent_runs_in_a_container(project, image, model):
     model.script = [("Bash", {"command": "echo made > made.txt"}), "done"]
     project.evals(f"""
@@ -97,7 +85,7 @@ def test_the_next_run_removes_a_dead_owners_container_and_spares_a_live_ones(pro
     alive = project.start("run", "waits")
     wait_until(lambda: running(marker))
     label = f"fairtrial.owner={socket.gethostname()}:{tmp_path / 'gone'}"
-    options = ["run", "--detach", "--network", "none", "--label", label, *podman.build_options(), image, "sleep", "300"]
+    options = ["run", "--detach", "--network", "none", "--label", label, *podman.limit_options(), image, "sleep", "300"]
     orphan = subprocess.check_output([*podman.command, *options], text=True).strip()
 
     project.run("run", "quick", code=0)

@@ -51,6 +51,9 @@ class Agent(ABC):
         """Install what it needs, once, and return the folders that the sandbox must show."""
         return ()
 
+    async def try_in(self, sandbox: Sandbox, mounts: Sequence[Path]) -> None:  # noqa: B027
+        """Raise InfraError if the sandbox's image cannot run it."""
+
     async def begin(self, conversation: Conversation) -> None:  # noqa: B027
         """Write its settings, rules and skills before the first turn. They are not part of any diff."""
 

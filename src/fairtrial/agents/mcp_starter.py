@@ -1,7 +1,7 @@
 """Runs inside the sandbox: starts one MCP server for an agent, and notes what passes between them.
 
 The agents pass different variables to their servers, so the server's own come from a file.
-With --probe it plays the agent's part, as far as the list of tools. It runs on Python 3.8 and newer.
+With --probe it plays the agent's part, as far as the list of tools.
 """
 
 from __future__ import annotations

@@ -5,14 +5,17 @@ The home, so that they neither replace the repository's own files nor show in a 
 
 import json
 from codecs import BOM_UTF8
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from fairtrial.agents.conversation import Conversation
+from fairtrial.core.errors import InfraError
 from fairtrial.sandboxes.box import Box
-from fairtrial.sandboxes.environment import revealed
+from fairtrial.sandboxes.environment import McpServer, RemoteMcpServer, revealed
 
 _STARTER = Path(__file__).with_name("mcp_starter.py")
+_BRIDGE = Path(__file__).with_name("mcp_bridge.py")
 
 
 async def place(conversation: Conversation, rules_file: str, skills_folder: str) -> dict[str, dict[str, Any]]:
@@ -25,15 +28,33 @@ async def place(conversation: Conversation, rules_file: str, skills_folder: str)
         # Some editors add this mark, and Codex then finds no front matter.
         if (content := (folder / "SKILL.md").read_bytes()).startswith(BOM_UTF8):
             await box.write_bytes(f"{box.home}/{skills_folder}/{name}/SKILL.md", content.removeprefix(BOM_UTF8))
+    if environment.skills_in_image:
+        await _copy_skills(box, environment.skills_in_image, f"{box.home}/{skills_folder}")
     if environment.mcp:
         await box.upload(_STARTER, _starter_file(box))
     servers = {}
     for name, server in environment.mcp.items():
-        settings = {"argv": server.argv, "cwd": box.workspace, "env": box.env | revealed(server.env)}
+        argv, env = await _command_of(box, server)
+        settings = {"argv": argv, "cwd": box.workspace, "env": box.env | env}
         await box.write_bytes(mcp_settings_file(box, name), json.dumps(settings).encode())
         command, *args = mcp_command(box, name)
         servers[name] = {"command": command, "args": args}
     return servers
+
+
+async def _copy_skills(box: Box, source: str, dest: str) -> None:
+    result = await box.exec(["sh", "-c", 'mkdir -p "$2" && cp -RL "$1/." "$2"', "sh", source, dest], by_body=True)
+    if not result:
+        raise InfraError(f"The skills in {source} could not be copied: {result.stderr.strip()}", cause="environment")
+
+
+async def _command_of(box: Box, server: McpServer | RemoteMcpServer) -> tuple[Sequence[str], dict[str, str]]:
+    if isinstance(server, McpServer):
+        return server.argv, revealed(server.env)
+    bridge = f"{box.home}/.mcp-servers/bridge.py"
+    await box.upload(_BRIDGE, bridge)
+    argv = [box.python, "-I", "-S", bridge, server.transport, server.url]
+    return argv, {"FAIRTRIAL_MCP_HEADERS": json.dumps(revealed(server.env))}
 
 
 def mcp_settings_file(box: Box, name: str) -> str:

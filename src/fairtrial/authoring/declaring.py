@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar, Unpack
 
 import msgspec
 
-from fairtrial.authoring.options import Options, checked
+from fairtrial.authoring.options import Options, Settings, checked
 from fairtrial.core.callers import Place, caller
 from fairtrial.core.calling import is_async
 from fairtrial.core.errors import UsageError
@@ -31,6 +31,9 @@ class Evaluation(msgspec.Struct, eq=False):
     setup: Callable[..., Any] | None = None
     cleanup: Callable[..., Any] | None = None
     """Like `setup`, run around each attempt of a suite's case."""
+    adapt: Callable[[Settings], Settings] | None = None
+    """A task brings its own image and limits. It raises UsageError when the task is refused."""
+    is_skipped_if_refused: bool = False
 
 
 class _Collection(msgspec.Struct):
@@ -64,6 +67,13 @@ def _declare(what: str, name: object, mark: Mark, options: Options) -> tuple[_Co
     return collection, Evaluation(name, tuple(group.name for group in groups), levels, marks, caller())
 
 
+def declared(name: str, options: Options, mark: Mark = "run") -> Evaluation:
+    """It has no body yet."""
+    collection, evaluation = _declare("evaluate", name, mark, options)
+    collection.evaluations.append(evaluation)
+    return evaluation
+
+
 class _Evaluate:
     """Declares an evaluation: `@evaluate("name", ...)` on an `async def body(c)`."""
 
@@ -82,8 +92,7 @@ class _Evaluate:
         return self._decorator(name, "todo", options)
 
     def _decorator(self, name: str, mark: Mark, options: Options) -> Callable[[B], B]:
-        collection, evaluation = _declare("evaluate", name, mark, options)
-        collection.evaluations.append(evaluation)
+        evaluation = declared(name, options, mark)
 
         def decorate(body: B) -> B:
             if not is_async(body):

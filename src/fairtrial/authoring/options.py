@@ -127,7 +127,7 @@ class Settings(msgspec.Struct, frozen=True, eq=False):
     env: Variables = {}
     compare: Compare | None = None
     cases: Sequence[Mapping[str, Any]] | None = None
-    reference: Function | None = None
+    reference: Agent | None = None
     ask: str = ""
     replaced: Replaced | None = None
 

@@ -31,6 +31,7 @@ class Overlay:
             laid.env = environment.env | top.env
             laid.skills = environment.skills | top.skills
             laid.mcp = environment.mcp | top.mcp
+            laid.services = environment.services | top.services
             if top.mcp:
                 laid.place = top.place
             self._laid[environment] = laid

@@ -59,6 +59,8 @@ class Invocation:
         self.terminal = Terminal(output_settings(sys.stdout.isatty(), **{n: flags[n] for n in names if n in flags}))
 
     def require_project(self) -> None:
+        if self.flags.get("tasks"):
+            return
         if self.project is None:
             raise UsageError("There is no evals/ folder or fairtrial config here or above. To start: fairtrial init")
         self.root = self.project
@@ -87,6 +89,13 @@ class Invocation:
         if limits.usd is not None and not 0 < limits.usd < float("inf"):
             raise UsageError(f"--max-usd must be a number above 0, not {limits.usd}.")
         given = {name: flags[name] for name in Request.__struct_fields__ if name in flags}
+        if tasks := given.get("tasks"):
+            folder = os.path.abspath(os.path.expanduser(tasks))
+            given["tasks"] = os.path.relpath(folder, self.root) if Path(folder).is_relative_to(self.root) else folder
+        elif flags.get("resume") is None and flags.get("failed_in") is None:
+            for name in Request.OF_TASKS:
+                if given.get(name) not in (None, (), False):
+                    raise UsageError(f"--{name.replace('_', '-')} goes with --tasks.")
         return Request(**given | fields, limits=limits)
 
     def wait_for(self, work: Coroutine[Any, Any, T]) -> T:

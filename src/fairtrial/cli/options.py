@@ -53,6 +53,13 @@ def complete_agents(context: click.Context, parameter: click.Parameter, start: s
     return [name for name in names if name.startswith(start)]
 
 
+tasks = together(
+    click.option("--tasks", metavar="DIR", help="Take the Harbor task folders under DIR. It needs no project."),
+    _choice("--engine", "docker podman", "With --tasks: what runs them. Default: the first that answers."),
+    click.option("--pass-at", type=float, metavar="REWARD", help="With --tasks: the least that passes. Default: 1."),
+    click.option("--allow-env", multiple=True, metavar="NAME", help="With --tasks: give tasks this variable."),
+    click.option("--skip-refused", is_flag=True, help="With --tasks: skip those that cannot be run as written."),
+)
 run_name = click.argument("run", default="latest", shell_complete=complete_runs)
 basics = together(
     click.option("--color/--no-color", default=None, help="Force colour and animation on, or off."),

@@ -1,4 +1,4 @@
-"""`show`, `trace`, `checkout`, `shell`, `view`, `compare`, `analyze`, `history` and `query`."""
+"""`show`, `trace`, `export`, `checkout`, `shell`, `view`, `compare`, `analyze`, `history` and `query`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -69,6 +69,23 @@ def trace(call: "Invocation") -> int:
     from fairtrial.commands import trace
 
     return trace.trace(call.terminal, call.root, call.flags["attempt"], call.flags["requests"])
+
+
+@click.command()
+@options.run_name
+@click.option(
+    "--atif", required=True, type=click.Path(path_type=Path), metavar="DIR", help="The folder for the trajectories."
+)
+@options.basics
+@handler
+def export(call: "Invocation") -> int:
+    """Write a run's attempts as ATIF trajectories.
+
+    RUN is `latest` by default. RUN/NUMBER, such as latest/3, names one attempt. Nothing in DIR is overwritten.
+    """
+    from fairtrial.commands import export
+
+    return export.export(call.terminal, call.root, call.flags["run"], call.flags["atif"])
 
 
 @click.command()
@@ -190,4 +207,4 @@ def query(call: "Invocation") -> int:
     return history.query(call.terminal, call.root, call.flags["sql"])
 
 
-COMMANDS = [show, trace, checkout, shell, view, compare, analyze, history, query]
+COMMANDS = [show, trace, export, checkout, shell, view, compare, analyze, history, query]

@@ -10,7 +10,7 @@ from fairtrial.records.format import Attempt
 from fairtrial.records.record import entries, run_ids, runs_folder
 from fairtrial.reporting.terminal import Terminal
 from fairtrial.sandboxes.cache import section, sweep
-from fairtrial.sandboxes.engine import engine
+from fairtrial.sandboxes.containers.engine import engine
 
 
 def clean(terminal: Terminal, root: Path | None, agents: bool, keep_runs: int | None) -> int:

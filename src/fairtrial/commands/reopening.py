@@ -27,6 +27,7 @@ from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.builds import Builder
 from fairtrial.sandboxes.cache import section
 from fairtrial.sandboxes.environment import Environment, revealed
+from fairtrial.sandboxes.services import bring_up
 from fairtrial.sandboxes.written_secrets import recall_written
 
 _ENGINES = ("docker", "podman")
@@ -63,7 +64,7 @@ class Reopening:
                 self.notes.append("Not restored: what the set-up commands made.")
             sandbox, environment = sandboxes.host(), copy.copy(environment)
             environment.setup = ()
-        async with self._started(sandbox, environment, Launch(hidden=[self._left.root])) as box:
+        async with self._started(sandbox, environment, Launch(hidden=[self._left.root]), is_used=False) as box:
             return box.tracker.base
 
     @asynccontextmanager
@@ -77,11 +78,13 @@ class Reopening:
         self.has_set_up_again = bool(environment and environment.setup and not sandbox.isolated)
         shares_network = self._stored.egress == "allow-all" or not sandbox.isolated
         launch = Launch(env=self._variables(), hidden=[self._left.root], network=shares_network)
-        async with self._started(sandbox, environment, launch) as box:
+        async with self._started(sandbox, environment, launch, is_used=True) as box:
             yield box
 
     @asynccontextmanager
-    async def _started(self, sandbox: Sandbox, environment: Environment | None, launch: Launch) -> AsyncIterator[Box]:
+    async def _started(
+        self, sandbox: Sandbox, environment: Environment | None, launch: Launch, is_used: bool
+    ) -> AsyncIterator[Box]:
         """With no environment, from the one in the cache."""
         upstream, box = Upstream(), None
         gate = Gate(cast(Egress, self._stored.egress), upstream, emit=lambda event: None)
@@ -94,7 +97,7 @@ class Reopening:
                 builder = Builder()
                 await builder.build(sandbox, environment, Launch(hidden=launch.hidden), open_gate.connect)
                 box = await builder.start(sandbox, environment, launch)
-            box.serve(gate.connect)
+            await bring_up(box, gate.connect, self._cell.environment.services if self._cell and is_used else {})
             yield box
         except InfraError as error:
             raise RunError(error.message) from None
@@ -214,7 +217,7 @@ def _described_by(facts: dict[str, Any]) -> list[Sandbox]:
         sizes = {name: f"{facts[name] / 1024:f}k" for name in ("memory", "disk") if facts.get(name)}
         return [sandboxes.bubblewrap(tools=tools, **sizes)]
     if kind in _ENGINES:
-        limits = {name: facts[name] for name in ("memory", "cpus", "pids") if facts.get(name)}
+        limits = {name: facts[name] for name in ("memory", "cpus", "pids", "user", "workdir") if facts.get(name)}
         # The tag may have moved to another image.
         return [getattr(sandboxes, kind)(facts[name], **limits) for name in ("image", "imageId") if facts.get(name)]
     return []

@@ -42,6 +42,8 @@ async def start(session: Session, request: Request, outputs: Outputs) -> int:
 
 def _new_plan(session: Session, request: Request) -> Plan:
     plan = session.plan(request)
+    if refusals := [f"skipped: {planned.refusal}" for planned in plan.evaluations if planned.refusal]:
+        session.terminal.write(refusals, "stderr")
     if plan.lost_failures:
         warning = f"warning: These failed, and the project no longer has them: {listed(plan.lost_failures)}"
         session.terminal.write([warning], "stderr")
@@ -159,8 +161,8 @@ def _planned_again(session: Session, record: Record, asked: Request) -> Plan:
     stored = record.plan.request
     if stored.kind == "regrade":
         raise UsageError(f"{record.plan.id} is a regrade, which costs nothing. Run `fairtrial regrade` again.")
-    for name in ("filters", "tags", "runs", "agents", "profile", "selector", "cases", "where"):
-        if getattr(asked, name) and getattr(asked, name) != getattr(stored, name):
+    for name in ("filters", "tags", "runs", "agents", "profile", "selector", "cases", "where", *Request.OF_TASKS):
+        if getattr(asked, name) not in (getattr(Request(), name), getattr(stored, name)):
             raise UsageError(f"--resume keeps the plan that {record.plan.id} began with, so its {name} cannot change.")
     raised = {name: value for name, value in asdict(asked.limits or Limits()).items() if value}
     request = replace(

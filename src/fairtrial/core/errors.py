@@ -15,6 +15,7 @@ Cause = Literal[
     "agent",
     "evidence",
     "evaluation",
+    "verifier",
     "worker",
     "replay",
     "reported",

@@ -37,15 +37,16 @@ class Tree:
     """A file or a folder as an agent may have it. It may be the project itself, so the answers are left out.
 
     With `follow_links`, a link that leads out of the folder stands for what it leads to.
+    With `is_whole`, nothing is left out: the folder is a task's own, and holds just what its author put there.
     """
 
-    def __init__(self, top: Path, follow_links: bool = False) -> None:
+    def __init__(self, top: Path, follow_links: bool = False, is_whole: bool = False) -> None:
         self.top = str(top.resolve(strict=True))
-        self.left_out = set(answers.noted_under(self.top))
+        self.left_out = set() if is_whole else set(answers.noted_under(self.top))
         """Paths from the top, besides those that have a private name. `items` adds to them."""
         self.clones: dict[str, str] = {}
         """Folders that are clones of the project's repository, each with the top of the project's own."""
-        self._follow_links = follow_links
+        self._follow_links, self._is_whole = follow_links, is_whole
         self._repositories: dict[str, str] = {}
 
     def items(self) -> Iterator[Item]:
@@ -71,6 +72,8 @@ class Tree:
 
     def _names_in(self, start: str, folder: str) -> list[str]:
         names = sorted(os.listdir(folder), reverse=True)
+        if self._is_whole:
+            return names
         if answers.EVALS in names and ("SKILL.md" in names or _holds_evaluations(f"{folder}/{answers.EVALS}")):
             self.left_out.add(start + answers.EVALS)
         # Links are followed for a skill, which has no use for a history.

@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from fairtrial.core.languages import NODE_SUFFIXES
-from fairtrial.frontends.base import Foreign, FrontEnd
+from fairtrial.frontends.base import Bodies, Foreign, FrontEnd
 from fairtrial.frontends.python.front_end import Python
 
 _PYTHON = Python()
@@ -24,5 +24,5 @@ def for_file(path: Path | str) -> FrontEnd:
     return _typescript() if str(path).endswith(NODE_SUFFIXES) else _PYTHON
 
 
-def of(function: object) -> FrontEnd:
+def of(function: object) -> Bodies:
     return function.front_end if isinstance(function, Foreign) else _PYTHON

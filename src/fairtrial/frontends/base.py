@@ -17,6 +17,7 @@ from fairtrial.frontends.inputs import Reach, SourceFile
 
 if TYPE_CHECKING:
     from fairtrial.authoring.suites import Suites
+    from fairtrial.frontends.stage import Stage
 
 BLOCKING_GRACE = 1.0
 """For how long code that blocks its event loop may go on after its time is up."""
@@ -24,7 +25,25 @@ sources: dict[str, bytes] = {}
 """By path, the very bytes that each of the user's modules was compiled from, whatever happens to the file later."""
 
 
-class FrontEnd(Protocol):
+class Bodies(Protocol):
+    """What can be told of a body without running it."""
+
+    def takes(self, body: Body, count: int) -> bool: ...
+
+    def uses_sandbox(self, body: Body) -> bool: ...
+
+    def calls_judge(self, body: Body) -> bool: ...
+
+    def description_of(self, body: Body) -> str: ...
+
+    def source_of(self, body: Body) -> str: ...
+
+    def place_of(self, function: object) -> Place | None: ...
+
+
+class FrontEnd(Bodies, Protocol):
+    """That of a language."""
+
     # Declaring
 
     def config(self, file: Path, root: Path) -> Config: ...
@@ -45,21 +64,7 @@ class FrontEnd(Protocol):
     ) -> InfraError | None:
         """Of an error that ended a body, in any language, if no agent could have avoided it."""
 
-    # What can be told of a body without running it
-
-    def takes(self, body: Body, count: int) -> bool: ...
-
-    def uses_sandbox(self, body: Body) -> bool: ...
-
-    def calls_judge(self, body: Body) -> bool: ...
-
-    def description_of(self, body: Body) -> str: ...
-
-    def source_of(self, body: Body) -> str: ...
-
     # Inputs
-
-    def place_of(self, function: object) -> Place | None: ...
 
     def modules(self) -> Mapping[str, SourceFile]:
         """By path, the user's that are loaded."""
@@ -71,7 +76,7 @@ class FrontEnd(Protocol):
 class Foreign(ABC):
     """A function or another value that lives in the process of a front end."""
 
-    front_end: FrontEnd
+    front_end: Bodies
     place: Place
 
     @abstractmethod
@@ -111,6 +116,8 @@ class LiveAttempt(Protocol):
 
     def current_clock(self) -> Stopwatch:
         """A cleanup has one of its own."""
+
+    def stage(self) -> "Stage": ...
 
     def start_over(self, retry: Retry) -> None: ...
 

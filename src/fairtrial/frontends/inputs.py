@@ -20,6 +20,8 @@ class Reach(msgspec.Struct):
     """How it tells the time, which passes differently in a replay."""
     looks: str = ""
     """How it asks about files of the host, which no audit event tells of."""
+    unrecorded: str = ""
+    """Why no record has all that it looks at."""
     containers: list[tuple[str, object]] = []
     """The lists, dicts and data objects that it uses, by name. An agent that can reach one may change it."""
     variables: set[str] = set()

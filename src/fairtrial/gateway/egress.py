@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 from fairtrial.core.errors import UsageError, did_you_mean
@@ -21,8 +22,10 @@ def checked_egress(value: object) -> Egress:
         hint = did_you_mean(str(value), _NAMED)
         raise UsageError(f'egress must be "proxy", "deny-all", "allow-all" or a list of hosts, not {value!r}.{hint}')
     for host in value:
-        if not isinstance(host, str) or not _HOST.fullmatch(host.lower()):
-            raise UsageError(f'egress has {host!r}. Write "example.com", "*.example.com" or "example.com:8080".')
+        if not isinstance(host, str) or not (_HOST.fullmatch(host.lower()) or _range_of(host)):
+            raise UsageError(
+                f'egress has {host!r}. Write "example.com", "*.example.com", "example.com:8080" or "10.0.0.0/24".'
+            )
     return tuple(host.lower() for host in value)
 
 
@@ -49,9 +52,21 @@ def refusal_of_address(egress: Egress, host: str, port: int, address: str) -> st
     return "a private address that is not in the egress list"
 
 
+def _range_of(entry: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network | None:
+    with suppress(ValueError):
+        return ipaddress.ip_network(entry) if "/" in entry else None
+    return None
+
+
 def _entry_for(hosts: Sequence[str], host: str, port: int) -> str | None:
     host = host.lower().rstrip(".")
     for entry in hosts:
+        if addresses := _range_of(entry):
+            # Not a name that leads there, since to find that out would take a look-up.
+            with suppress(ValueError):
+                if ipaddress.ip_address(host) in addresses:
+                    return entry
+            continue
         match = _HOST.fullmatch(entry)
         assert match
         name, only_port = match[1].strip("[]").rstrip("."), match[2]

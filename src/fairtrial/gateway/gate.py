@@ -31,6 +31,10 @@ class Gate:
     def __init__(self, egress: Egress, upstream: Upstream, emit: Callable[[Event], None]) -> None:
         self.model: ModelEndpoint | None = None
         """The one that the sandbox reaches."""
+        self.limit: Egress | None = None
+        """A task's own policy, which holds besides the evaluation's."""
+        self.last_failure = ""
+        """Why a connection was refused or could not be made, since the limit was set."""
         self._egress, self._upstream, self._emit = egress, upstream, emit
         self._serving: set[asyncio.Task[None]] = set()
         self._listeners: list[asyncio.Server] = []
@@ -95,11 +99,18 @@ class Gate:
         assert task
         self._serving.add(task)
         peer = Peer(reader, writer)
+
+        async def fail(status: int, host: str, why: str) -> None:
+            # The others were meant for a server in the sandbox that is not up.
+            if "." in host and not host.replace(".", "").isdecimal():
+                self.last_failure = one_line(why)
+            await peer.answer(status, why)
+
         try:
             with suppress(OSError, ValueError, h11.ProtocolError):
                 request = await peer.request()
                 if egress is not None and not request.target.startswith(b"/"):
-                    await serve_proxy(peer, request, egress, self._record)
+                    await serve_proxy(peer, request, egress, self.limit, self._record, fail)
                 elif model is None:
                     await peer.answer(404, "this agent has no model route. Give command() a provider=.")
                 else:

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -15,28 +15,32 @@ CONNECT_SECONDS = 20
 _HOP_HEADERS = (b"connection", b"proxy-connection", b"proxy-authorization", b"keep-alive", b"host")
 
 Record = Callable[[str, int, str | None], None]
+Fail = Callable[[int, str, str], Awaitable[None]]
 
 
-async def serve_proxy(peer: Peer, request: h11.Request, egress: Egress, record: Record) -> None:
+async def serve_proxy(
+    peer: Peer, request: h11.Request, egress: Egress, limit: Egress | None, record: Record, fail: Fail
+) -> None:
+    """`limit` is a second policy, which a name must pass too."""
     tunnel = request.method == b"CONNECT"
     url = urlsplit(("//" if tunnel else "") + request.target.decode())
     host, port = url.hostname, url.port or (443 if tunnel else 80)
     if not host or not (tunnel or url.scheme == "http"):
         return await peer.answer(400, "the proxy takes http addresses, and CONNECT for https.")
     try:
-        refusal, addresses = await _decide(egress, host, port)
+        refusal, addresses = await _decide(egress, limit, host, port)
     except OSError:
         record(host, port, None)
-        return await peer.answer(502, f"{host} could not be looked up.")
+        return await fail(502, host, f"{host} could not be looked up.")
     record(host, port, refusal)
     if refusal:
-        return await peer.answer(403, f"{host}:{port} was refused: {refusal}.")
+        return await fail(403, host, f"{host}:{port} was refused: {refusal}.")
     for address in addresses:
         with suppress(OSError):
             reader, writer = await asyncio.wait_for(asyncio.open_connection(address, port), CONNECT_SECONDS)
             break
     else:
-        return await peer.answer(502, f"{host}:{port} did not answer.")
+        return await fail(502, host, f"{host}:{port} did not answer.")
     if tunnel:
         peer.writer.write(b"HTTP/1.1 200 Connected\r\n\r\n")
     else:
@@ -57,8 +61,10 @@ async def serve_proxy(peer: Peer, request: h11.Request, egress: Egress, record: 
         writer.transport.abort()
 
 
-async def _decide(egress: Egress, host: str, port: int) -> tuple[str | None, list[str]]:
+async def _decide(egress: Egress, limit: Egress | None, host: str, port: int) -> tuple[str | None, list[str]]:
     """A refusal, or the addresses that may be tried. They are never looked up a second time."""
+    if limit and refusal_of_name(limit, host, port):
+        return "the task's network_mode does not allow it", []
     if refusal := refusal_of_name(egress, host, port):
         return refusal, []
     found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)

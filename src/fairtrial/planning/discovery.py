@@ -5,13 +5,14 @@ from pathlib import Path
 
 from fairtrial import frontends
 from fairtrial.authoring.config import Config, Experiment
-from fairtrial.authoring.declaring import Evaluation
+from fairtrial.authoring.declaring import Evaluation, collecting
 from fairtrial.core.callers import relative
 from fairtrial.core.errors import UsageError
 from fairtrial.core.languages import EVAL_SUFFIXES, SUFFIXES, without_suffix
 from fairtrial.planning.answers import note_answers, speaks_of_us
 from fairtrial.planning.root import config_of
 from fairtrial.planning.searching import files_matching
+from fairtrial.records.format import Request
 
 
 def load_config(root: Path) -> Config:
@@ -49,6 +50,21 @@ def load_evaluations(root: Path, config: Config) -> list[Evaluation]:
         raise UsageError(f"No evaluations are in {', '.join(config.include)} under {root}. To start: fairtrial init")
     note_answers(root, list(evaluations.values()), files)
     return list(evaluations.values())
+
+
+def load_tasks(root: Path, request: Request) -> list[Evaluation]:
+    """Those of `--tasks`."""
+    from fairtrial import task_folders
+
+    assert request.tasks
+    with collecting() as collection:
+        pass_at = 1 if request.pass_at is None else request.pass_at
+        task_folders(
+            root / request.tasks, pass_at=pass_at, allow_env=request.allow_env, skip_refused=request.skip_refused
+        )
+    for evaluation in collection.evaluations:
+        evaluation.file, evaluation.id = relative(evaluation.place.file, root), evaluation.name
+    return collection.evaluations
 
 
 def _experiment_files(root: Path) -> list[Path]:

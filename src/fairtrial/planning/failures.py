@@ -34,6 +34,9 @@ def request_for_failures(asked: Request, record: Record) -> Request:
         request = replace(request, kind="app", entry=source.entry, export=source.export, suite=source.suite)
     elif asked.selector in (None, source.selector):
         request = replace(request, kind=source.kind, selector=source.selector, agents=asked.agents or source.agents)
+    if source.tasks and asked.tasks in (None, source.tasks):
+        unsaid = (name for name in Request.OF_TASKS if getattr(asked, name) == getattr(Request(), name))
+        request = replace(request, **{name: getattr(source, name) for name in unsaid})
     changed = (request.agents, request.profile, request.selector) != (source.agents, source.profile, source.selector)
     return replace(request, failed=Failures(run=record.plan.id, cells=_failed_cells(record), other_cells=changed))
 

@@ -50,7 +50,8 @@ def current_environment_inputs(environment: Environment, root: Path) -> dict[str
 
 def _environment_inputs(environment: Environment, files: Contents) -> dict[str, object]:
     """Not its name. A secret counts by its variable's name, and never by its value."""
-    return {
+    services = {"environment's services": repr(environment.services)} if environment.services else {}
+    return services | {
         "environment's files": files.digest,
         "environment's setup": environment.setup,
         "environment's rules": environment.rules,
@@ -73,6 +74,8 @@ def inputs_of(cell: Cell, root: Path) -> dict[str, str]:
         "env": {name: repr(value) for name, value in cell.env.items()},
         "fairtrial version": fairtrial.__version__,
     }
+    if cell.agent.id == "reference" and cell.reference and cell.reference.needs_sandbox:
+        values |= cell.reference.describe()
     if cell.experiment:
         values["agent"] = _from_root(values["agent"], root)
     return value_digests(values, root)

@@ -106,6 +106,8 @@ class Planned(msgspec.Struct, frozen=True, eq=False):
     """These four are stored as they are."""
     problem: str = ""
     """Why it has no cells though it is meant to run. That matters only if it is asked for."""
+    refusal: str = ""
+    """The same for a task, of which all are told at once."""
 
 
 class Plan(msgspec.Struct, frozen=True, dict=True):

@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from fairtrial import sandboxes
 from fairtrial.agents.registry import named_agent
 from fairtrial.authoring.config import MOST_CONCURRENT, Config, Experiment, Profile
 from fairtrial.authoring.declaring import Evaluation
 from fairtrial.authoring.options import MOST_ATTEMPTS, cascade, positive
+from fairtrial.core.callers import relative
 from fairtrial.core.errors import UsageError
-from fairtrial.core.text import listed
+from fairtrial.core.text import listed, one_line, plural
 from fairtrial.planning import selection
 from fairtrial.planning.answers import note_answers
 from fairtrial.planning.case_selection import with_cases
 from fairtrial.planning.cells import with_cells, with_replaced_gate
 from fairtrial.planning.contests import check_contests
-from fairtrial.planning.discovery import load_config, load_evaluations, load_experiments
+from fairtrial.planning.discovery import load_config, load_evaluations, load_experiments, load_tasks
 from fairtrial.planning.experiment_pairs import with_experiment_pairs
 from fairtrial.planning.failures import lost_failures, with_failures
 from fairtrial.planning.plan import Plan, Planned, numbered
@@ -45,7 +47,8 @@ def plan_for(root: Path, request: Request) -> Plan:
     if request.kind == "exp":
         experiments = selection.select_experiments(load_experiments(root), str(request.selector))
         return plan_experiments(root, request, config, experiments, load_evaluations(root, config))
-    return _plan_run(root, request, config, load_evaluations(root, config))
+    evaluations = load_tasks(root, request) if request.tasks else load_evaluations(root, config)
+    return _plan_run(root, request, config, evaluations)
 
 
 def _plan_run(root: Path, request: Request, config: Config, evaluations: list[Evaluation]) -> Plan:
@@ -163,6 +166,14 @@ def _check_chosen(chosen: list[Planned], request: Request, lost: list[str]) -> N
     for planned in chosen:
         if planned.problem:
             raise UsageError(planned.problem)
+    if refusals := [planned.refusal for planned in chosen if planned.refusal and planned.mode == "run"]:
+        cure = "--skip-refused" if request.tasks else "skip_refused=True"
+        lines = [f"{plural(len(refusals), 'task')} of {len(chosen):,} cannot be run as written:", *refusals]
+        raise UsageError(
+            "\n  ".join(lines) + (f"\nTo run the others, pass {cure}." if len(refusals) < len(chosen) else "")
+        )
+    if chosen and all(planned.refusal for planned in chosen):
+        raise UsageError("\n  ".join(["Every task is refused:", *(planned.refusal for planned in chosen)]))
     if chosen:
         return
     asked = [*request.filters, *request.tags]
@@ -194,6 +205,8 @@ def _flags(request: Request) -> Level:
     flags: dict[str, Any] = {}
     if request.runs is not None:
         flags["runs"] = positive("--runs", request.runs)
+    if request.engine:
+        flags["sandbox"] = [getattr(sandboxes, request.engine)()]
     if request.agents:
         flags["agent"] = list(map(named_agent, dict.fromkeys(request.agents)))
     return flags
@@ -214,10 +227,18 @@ def _outlines(evaluations: list[Evaluation], before: list[Level], root: Path) ->
 
 
 def _expanded(planned: Planned, levels: list[Level], experiment: Experiment | None, root: Path) -> Planned:
-    if planned.mode != "run" or planned.problem:
+    if planned.mode != "run" or planned.problem or planned.refusal:
         return planned
+    evaluation = planned.evaluation
     try:
         settings = cascade(levels)
+        settings = evaluation.adapt(settings) if evaluation.adapt else settings
+    except UsageError as error:
+        folder = os.path.dirname(evaluation.place.file)
+        refusal = f"{relative(folder, root)}: {str(error).replace(f'{folder}/', '')}"
+        mode: Mode = "skip" if evaluation.is_skipped_if_refused else "run"
+        return replace(planned, mode=mode, cells=(), comparisons=(), refusal=one_line(refusal, 1000))
+    try:
         planned = with_cells(planned, settings, experiment)
     except UsageError as error:
         problem = f"{planned.evaluation.place.shown_from(root)}: {error}"

@@ -15,7 +15,8 @@ from fairtrial.sandboxes.default import no_sandbox_advice
 
 def needs_sandbox(cell: Cell) -> bool:
     """As far as can be told. Any other attempt still gets one if it asks."""
-    declared = bool(cell.environment.files or cell.environment.setup or cell.settings.sandbox)
+    environment = cell.environment
+    declared = bool(environment.files or environment.setup or environment.services or cell.settings.sandbox)
     body = cell.evaluation.body
     return cell.agent.needs_sandbox or declared or (body is not None and frontends.of(body).uses_sandbox(body))
 
@@ -25,7 +26,9 @@ def providers_of(cell: Cell) -> list[Provider]:
 
 
 def secrets_of(cell: Cell) -> Iterator[Secret]:
-    for mapping in (cell.env, cell.environment.env, *(server.env for server in cell.environment.mcp.values())):
+    of_servers = [server.env for server in cell.environment.mcp.values()]
+    of_servers += [service.env for service in cell.environment.services.values()]
+    for mapping in (cell.env, cell.environment.env, *of_servers):
         yield from (value for value in mapping.values() if isinstance(value, Secret))
     yield from (provider.key for provider in providers_of(cell) if provider.needs_key)
 
@@ -69,6 +72,9 @@ def machine_problem(cell: Cell) -> str | None:
             return f"{name} states an egress policy, which takes a sandbox. {no_sandbox_advice()}"
         if cell.egress != "allow-all":
             return f"{name} states an egress policy, and host() cannot keep one. Use a real sandbox."
+    if cell.environment.services and (cell.egress == "allow-all" or not cell.sandbox.isolated):
+        why = "would share their ports with this machine and with each other"
+        return f'The services of {name} {why}. Use a real sandbox, and an egress other than "allow-all".'
     if not needs_sandbox(cell):
         return None
     if not cell.may_use_sandbox:

@@ -1,6 +1,6 @@
 """Everything that a run stores. Stored runs must keep opening: only add fields, with defaults."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from fairtrial.core.events import Assertion
 from fairtrial.core.measures import PASS
@@ -60,6 +60,13 @@ class Request(Data, omit_defaults=True):
     where: tuple[str, ...] = ()
     failed: Failures | None = None
     rerun: Literal["failed", "all"] | None = None
+    tasks: str | None = None
+    """A folder of tasks, from the root, in place of the project's evaluations. The next four are its settings."""
+    engine: Literal["docker", "podman"] | None = None
+    pass_at: float | None = None
+    allow_env: tuple[str, ...] = ()
+    skip_refused: bool = False
+    OF_TASKS: ClassVar = ("tasks", "engine", "pass_at", "allow_env", "skip_refused")
 
     @property
     def selection(self) -> str | None:

@@ -113,7 +113,14 @@ class Journal:
             remove_tree(folder)
         folder.mkdir(parents=True)
         for name, content in artifacts.items():
-            (folder / name).write_bytes(content)
+            if "/" not in name:
+                (folder / name).write_bytes(content)
+                continue
+            # An agent chose this name. Were it too long, or another's folder, that must not cost the attempt.
+            with suppress(FileExistsError, NotADirectoryError, IsADirectoryError):
+                if max(map(len, os.fsencode(name).split(b"/"))) < 256 and len(os.fsencode(name)) < 800:
+                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    (folder / name).write_bytes(content)
         attempt.artifacts = str(folder.relative_to(self.folder.parents[2]))
 
     def sync_soon(self) -> None:

@@ -23,7 +23,7 @@ from fairtrial.sandboxes.environment import Environment
 
 Part = Literal["environment", "agent", "machine", "judge", "checking"]
 """The first three concern the agent's work, and the others only its verdict."""
-_ENVIRONMENT = ("files", "setup", "rules", "skills", "MCP servers")
+_ENVIRONMENT = ("files", "setup", "rules", "skills", "MCP servers", "services")
 _PARTS: dict[str, Part] = {
     **{f"environment's {name}": "environment" for name in _ENVIRONMENT},
     "env": "environment",

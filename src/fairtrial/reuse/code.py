@@ -83,7 +83,8 @@ class Code:
 class CellCode:
     def __init__(self, cell: Cell, code: Code) -> None:
         self.cell, self._code, self._modules = cell, code, code.modules
-        self.in_process = not cell.agent.needs_sandbox and not isinstance(cell.agent, Noop)
+        acting = cell.reference if isinstance(cell.agent, Reference) and cell.reference else cell.agent
+        self.in_process = not acting.needs_sandbox and not isinstance(acting, Noop)
         self.is_unconfined = cell.agent.needs_sandbox and not cell.sandbox.isolated
         self.on_host = self.in_process or self.is_unconfined or cell.setup is not None
         """The agent's work may depend on anything in the process and the project."""

@@ -20,6 +20,8 @@ def foreseen_refusal(code: CellCode, attempt: Attempt, sitting: Sitting | None) 
     """As far as can be told without trying."""
     if not attempt.turns:
         return None
+    if code.body.unrecorded:
+        return Refusal(code.body.unrecorded, is_of_the_evaluation=True)
     if code.body.clock:
         return Refusal(f"the body tells the time with {code.body.clock}", is_of_the_evaluation=True)
     if code.body.looks and code.on_host and (sitting is None or sitting.may_have_made_files):

@@ -104,7 +104,7 @@ class RunningAttempt:
         if self._seconds is not None:
             return
         self._seconds = self._clock.used
-        if self._seconds >= self._job.cell.timeout:
+        if self._seconds >= self._clock.limit:
             self._time_out()
         self._body_ended = self._ending.settled is None
         self._ending.settle("fail" if problem else "pass", problem)
@@ -118,6 +118,8 @@ class RunningAttempt:
     async def _run_body(self, ledger: Ledger) -> Problem | None:
         body, problem = self._evaluation.body, None
         assert body
+        if self._job.cell.environment.services:
+            await self._lease.box()
         if self._evaluation.setup:
             await self._set_up()
             self._timeline.enter("checking")
@@ -180,6 +182,8 @@ class RunningAttempt:
     def _time_out(self) -> None:
         if error := self._current_overrun().others_delay(self._timeline.phase):
             self._ending.settle_on(error)
+        elif self._driver.turns.cut_short():
+            return
         else:
             who = "The agent" if self._driver.turns.under_way else "The attempt"
             message = f"{who} used up the timeout of {spell(self._job.cell.timeout)}."

@@ -42,6 +42,7 @@ from fairtrial.running.verdicts import Verdicts, as_stored
 from fairtrial.sandboxes.box import Box
 
 if TYPE_CHECKING:
+    from fairtrial.frontends.stage import Stage
     from fairtrial.grading.given import Prepared
     from fairtrial.grading.request import TestRequest
     from fairtrial.grading.results import TestResults
@@ -215,6 +216,20 @@ class Driver:
         if results.put_back:
             self._timeline.emit(Observed(PUT_BACK, [clip(path, 200) for path in results.put_back[:50]]))
         return results
+
+    def stage(self) -> "Stage":
+        from fairtrial.running.staging import Staging
+
+        return Staging(
+            sandbox=self._cell.sandbox,
+            timeout=self._cell.timeout,
+            _trace=self._trace_command,
+            _observe=self.observe,
+            _lease=self._lease,
+            _turns=self.turns,
+            _clock=self._clock,
+            _timeline=self._timeline,
+        )
 
     def give_no_verdict(self, error: InfraError) -> None:
         self._ending.settle_on(error)

@@ -25,6 +25,13 @@ class Observed(Event, tag="observation"):
     value: Any
 
 
+class Kept(Event, tag="kept"):
+    """A file for the attempt's folder."""
+
+    name: str
+    content: bytes
+
+
 class Delivered(Event, tag="delivery"):
     parts: dict[str, DeliveryState]
     mcp_start_seconds: dict[str, float]

@@ -1,5 +1,6 @@
 """Folds the events of an attempt into what is stored of it."""
 
+import os
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -24,6 +25,7 @@ from fairtrial.core.events import (
     Spender,
     TraceEvent,
 )
+from fairtrial.core.secrets import mask, mask_bytes
 from fairtrial.core.text import BoundedOutput
 from fairtrial.core.turns import NO_USAGE, EgressDecision, Usage
 from fairtrial.planning.plan import Job
@@ -37,6 +39,7 @@ from fairtrial.running.events import (
     Delivered,
     Doubted,
     JudgeFailed,
+    Kept,
     Observed,
     Replaying,
     ReuseEvent,
@@ -78,6 +81,7 @@ class Fold(msgspec.Struct):
     _egress: dict[tuple[str, int, bool], EgressDecision] = {}
     _unreachable: str | None = None
     _counts: Counter[type[Event]] | None = None
+    _files: dict[str, bytes] | None = None
     _for_reuse: tuple[ReuseEvent, ...] = ()
 
     def _add_to_trace(self, event: TraceEvent) -> None:
@@ -112,6 +116,10 @@ class Fold(msgspec.Struct):
 
     def _add_step(self, event: Stepped) -> None:
         self._steps += (event.step,)
+
+    def _add_file(self, event: Kept) -> None:
+        self._files = self._files or {}
+        self._files[mask(os.path.normpath(event.name))] = mask_bytes(event.content)
 
     def _add_delivery(self, event: Delivered) -> None:
         self._delivered = event
@@ -179,7 +187,7 @@ class Fold(msgspec.Struct):
         trace, taken, log = self._trace, self._turns, self._log
         self._trace, self._turns, self._log = [], [], None
 
-        files = {}
+        files, self._files = self._files or {}, None
         has_model_calls = self._unpacked or self._packer
         short_trace = b"" if has_model_calls else short_form(trace)
         if not short_trace:
@@ -273,6 +281,7 @@ FOLDS: dict[type[Event], Callable[[Fold, Any], None]] = {
     Metered: Fold._add_usage,
     Doing: lambda fold, event: None,
     TurnEnded: Fold._add_turn,
+    Kept: Fold._add_file,
     Stepped: Fold._add_step,
     Observed: Fold._add_observation,
     Delivered: Fold._add_delivery,

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from fairtrial.agents.context import ModelAccess
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.gateway.gate import Gate
+from fairtrial.planning.cells import EMPTY
 from fairtrial.planning.plan import Cell
 from fairtrial.records.format import Problem
 from fairtrial.route.provider import Provider
@@ -22,6 +24,7 @@ from fairtrial.running.ending import Ending
 from fairtrial.running.events import Sink
 from fairtrial.running.timeline import Timeline
 from fairtrial.running.workbench import Workbench
+from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.box import Box
 
 if TYPE_CHECKING:
@@ -57,7 +60,7 @@ class Lease(msgspec.Struct):
         return self.started_box or await asyncio.shield(self.starting_box)
 
     async def _start_box(self) -> Box:
-        gate, provider, phase = self._open_gate(), self._cell.agent.provider, self._timeline.phase
+        gate, provider, phase = self.gate(), self._cell.agent.provider, self._timeline.phase
         self._timeline.enter("setup")
         try:
             with self._clock.paused():
@@ -87,6 +90,16 @@ class Lease(msgspec.Struct):
         finally:
             await gate.close()
 
+    @asynccontextmanager
+    async def other_box(self, sandbox: Sandbox) -> AsyncIterator[Box]:
+        """One of another kind, with nothing of the environment or the agent."""
+        cell = replace(self._cell, sandbox=sandbox, environment=EMPTY, env={})
+        box = await self._bench.start_bare(cell, self.gate())
+        try:
+            yield box
+        finally:
+            await self._bench.give_back(cell, box)
+
     def route(self) -> Route:
         if self.started_route is None:
             self.started_route = Route(self._bench.upstream, self._timeline.emit, self.may_spend)
@@ -112,7 +125,7 @@ class Lease(msgspec.Struct):
             endpoint = self._endpoint(provider)
             with self._clock.paused():
                 await self._bench.upstream.warmed_up()
-            url = await self._open_gate().listen(endpoint)
+            url = await self.gate().listen(endpoint)
             self._accesses[provider] = ModelAccess(provider.client_url(url), endpoint.placeholder_key)
         return self._accesses[provider]
 
@@ -139,7 +152,7 @@ class Lease(msgspec.Struct):
 
         return ModelEndpoint(provider, self.route(), self._ending.give_up)
 
-    def _open_gate(self) -> Gate:
+    def gate(self) -> Gate:
         self._gate = self._gate or Gate(self._cell.egress, self._bench.upstream, self._timeline.emit)
         return self._gate
 

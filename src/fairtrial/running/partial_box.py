@@ -62,8 +62,11 @@ class Lacks:
     def for_read(self, way: Sequence[bytes]) -> Iterator[str]:
         yield from self._process()
         for gap in self.gaps.values():
+            if gap.path == b"/":
+                if way and not is_within(way[-1], b"."):
+                    yield _said_of(gap)
             # A folder on the way is there, unless it is lacking as a whole.
-            if any(is_within(place, gap.path) for place in way):
+            elif any(is_within(place, gap.path) for place in way):
                 yield _said_of(gap)
 
     def for_tests(self) -> Iterator[str]:
@@ -73,7 +76,7 @@ class Lacks:
             yield from self._process()
         for gap in self.gaps.values():
             path = os.fsdecode(gap.path)
-            if not gap.only_if_named and (path.startswith("./") or may_hold_installed(path)):
+            if not gap.only_if_named and (path.startswith("./") or path == "/" or may_hold_installed(path)):
                 yield _said_of(gap)
 
     def _process(self) -> Iterator[str]:
@@ -93,6 +96,8 @@ def _gap_of(left_out: LeftOut) -> Gap:
 
 
 def _said_of(gap: Gap) -> str:
+    if gap.path == b"/":
+        return "what the agent did outside the workspace"
     return f"what the agent put in {one_line(os.fsdecode(gap.path).removeprefix('./'), 100)}"
 
 

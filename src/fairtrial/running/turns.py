@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,7 +17,7 @@ from fairtrial.agents.merging import messages_of
 from fairtrial.agents.pending import pending_in, without_answered
 from fairtrial.authoring.ledger import current_ledger
 from fairtrial.core.diffs import NO_DIFF, Diff, Unseen
-from fairtrial.core.durations import rounded
+from fairtrial.core.durations import rounded, spell
 from fairtrial.core.errors import AgentError, InfraError, UsageError
 from fairtrial.core.events import Metered
 from fairtrial.core.remains import NOTHING_FOUND, Found
@@ -63,6 +64,8 @@ class Turns(msgspec.Struct, eq=False):
     _prepared: Preparation | None = None
     """These two tell what the body did before the turn that is under way."""
     _had_process: bool = False
+    _is_begun: bool = False
+    _to_cut: asyncio.Task[Turn] | None = None
     _overlapped: bool = False
     """The body has used the sandbox during a turn, and no record has the order of who did what."""
 
@@ -103,7 +106,8 @@ class Turns(msgspec.Struct, eq=False):
             if self._checks_delivery and (missing := self._undelivered(is_done=False)):
                 raise missing
         except (AgentError, InfraError) as error:
-            self._ending.settle_on(error)
+            if not (self._to_cut and isinstance(error, AgentError)):
+                self._ending.settle_on(error)
             raise
         except OSError as error:
             self._ending.settle_on(InfraError(f"The workspace could not be read: {error}", cause="sandbox"))
@@ -112,22 +116,53 @@ class Turns(msgspec.Struct, eq=False):
         self._timeline.enter("checking")
         return turn
 
+    async def take_whatever_its_end(self, prompt: str, seconds: float) -> str:
+        """In a new conversation. If the agent runs out of time or crashes, the attempt goes on, and this says so."""
+        self._conversation.memory.clear()
+        self._is_begun, self._clock.limit = False, self._clock.used + seconds
+        turn = self._to_cut = asyncio.create_task(self.take(prompt, resuming=False, phase="agent"))
+        try:
+            await turn
+            return ""
+        except AgentError as error:
+            ending = clip(str(error), 1000)
+        except asyncio.CancelledError:
+            if self._to_cut or self._ending.settled:
+                raise
+            ending = f"It used up its timeout of {spell(seconds)}."
+        finally:
+            self._to_cut, self._clock.limit = None, math.inf
+        if unfinished := await self._keep_unfinished_turn():
+            self._history.append(unfinished)
+        self._timeline.enter("checking")
+        return ending
+
+    def cut_short(self) -> bool:
+        """At the timeout. False when it is the whole attempt that must end."""
+        turn, self._to_cut = self._to_cut, None
+        if turn:
+            self._clock.limit = math.inf
+            turn.cancel()
+        return turn is not None
+
     def has_more_to_do(self) -> bool:
         return self._checks_delivery or self.under_way is not None or self._doubt() is not None
 
+    async def _keep_unfinished_turn(self) -> Turn | None:
+        """What an agent did before it timed out or crashed is the best clue to why."""
+        found = NOTHING_FOUND
+        if self._lease.started_box:
+            found = Found(Diff(unseen=[Unseen("", "the sandbox did not answer when the turn had been cut short")]))
+        with suppress(InfraError, OSError):
+            async with asyncio.timeout(LAST_LOOK_SECONDS):
+                await self._read_evidence()
+                if box := self._lease.started_box:
+                    found = await box.tracker.all_changes()
+        return self._end_turn(Reply(), found, finished=False) if self.under_way else None
+
     async def finish(self, body_ended: bool) -> None:
-        """What an agent did before it timed out or crashed is the best clue to why, so that turn is kept too."""
         if self.under_way:
-            found = NOTHING_FOUND
-            if self._lease.started_box:
-                found = Found(Diff(unseen=[Unseen("", "the sandbox did not answer when the turn had been cut short")]))
-            with suppress(InfraError, OSError):
-                async with asyncio.timeout(LAST_LOOK_SECONDS):
-                    await self._read_evidence()
-                    if box := self._lease.started_box:
-                        found = await box.tracker.all_changes()
-            if self.under_way:
-                self._end_turn(Reply(), found, finished=False)
+            await self._keep_unfinished_turn()
         if self._checks_delivery and self._prompts and (missing := self._undelivered(is_done=body_ended)):
             self._ending.void(missing)
         if doubt := self._doubt():
@@ -162,7 +197,8 @@ class Turns(msgspec.Struct, eq=False):
             await self._lease.box()
         token = current_ledger.set(None)
         try:
-            if not self._history:
+            if not self._is_begun:
+                self._is_begun = True
                 await agent.begin(conversation)
             reply = await agent.turn(prompt, conversation)
         except asyncio.CancelledError as error:

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextvars
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
 from pathlib import Path
@@ -19,10 +19,12 @@ from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.builds import Builder
 from fairtrial.sandboxes.default import no_sandbox_advice
 from fairtrial.sandboxes.environment import revealed
+from fairtrial.sandboxes.services import bring_up
 from fairtrial.sandboxes.spare import Spare, in_a_moment
 
 START_SECONDS = 600
 MOST_CLOSING = 2
+MOST_BUILDS = 4
 
 
 class Workbench:
@@ -36,7 +38,7 @@ class Workbench:
         self._spare = Spare()
         self._started: Counter[Cell] = Counter()
         self._closing: set[asyncio.Task[None]] = set()
-        self._preparing = asyncio.Lock()
+        self._preparing: dict[Agent | Sandbox, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._mounts: dict[tuple[Agent, Sandbox], Sequence[Path]] = {}
         self._sandboxes: dict[Sandbox, InfraError | None] = {}
         self._failures: dict[tuple[Agent, Sandbox], InfraError] = {}
@@ -50,19 +52,32 @@ class Workbench:
         if any(cell.judge and cell.judge.provider for cell in cells):
             # A judge may be asked at once, and no attempt's clock should pay for the loading.
             await self.upstream.warmed_up()
-        for cell in (cell for cell in cells if needs_sandbox(cell)):
-            key = (cell.agent, cell.sandbox)
-            if key not in self._mounts and key not in self._failures:
-                try:
-                    await self._prepare_sandbox(cell.sandbox, note)
-                    if waiting := cell.agent.to_install(cell.sandbox):
-                        note(f"installing {waiting}")
-                    self._mounts[key] = await cell.agent.prepare(cell.sandbox)
-                except InfraError as error:
-                    self._failures[key] = error
+        waiting = iter({(cell.agent, cell.sandbox): cell for cell in cells if needs_sandbox(cell)}.values())
+
+        async def prepare_some() -> None:
+            for cell in waiting:
+                await self._prepare_cell(cell, note)
+
+        await asyncio.gather(*(prepare_some() for _ in range(MOST_BUILDS)))
+
+    async def _prepare_cell(self, cell: Cell, note: Callable[[str], None]) -> None:
+        key = (cell.agent, cell.sandbox)
+        if key in self._mounts or key in self._failures:
+            return
+        try:
+            await self._prepare_sandbox(cell.sandbox, note)
+            async with self._preparing[cell.agent]:
+                if waiting := cell.agent.to_install(cell.sandbox):
+                    note(f"installing {waiting}")
+                mounts = await cell.agent.prepare(cell.sandbox)
+            if cell.sandbox.describe().get("imageId") and not cell.environment.setup:
+                await cell.agent.try_in(cell.sandbox, mounts)
+            self._mounts[key] = mounts
+        except InfraError as error:
+            self._failures[key] = error
 
     async def _prepare_sandbox(self, sandbox: Sandbox, note: Callable[[str], None]) -> None:
-        async with self._preparing:
+        async with self._preparing[sandbox]:
             if sandbox not in self._sandboxes:
                 if not sandbox.describe().get("imageId", True):
                     note(f"getting the image {sandbox.describe()['image']}")
@@ -116,7 +131,7 @@ class Workbench:
                     box = await self._spare.take(kind, start, more_to_come=self._started[cell] < cell.size)
                 else:
                     box = await start()
-            box.serve(gate.connect)
+            await bring_up(box, gate.connect, cell.environment.services)
             return box
         except TimeoutError:
             advice = "`fairtrial prepare` builds an environment with no limit."

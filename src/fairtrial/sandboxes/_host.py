@@ -45,6 +45,7 @@ class Host:
             export=lambda dest: move_parts(folder, dest),
             dispose=lambda _: remove_tree(folder),
             base=built.folder / "workspace" if built else None,
+            is_on_the_host=True,
         )
         guest = start_guest([PYTHON, *GUEST_ARGUMENTS], env={}, cwd=folder / "workspace", our_python=True)
         return await Box(guest, layout).open(launch)

@@ -4,8 +4,8 @@ import asyncio
 import errno
 import os
 import socket
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,8 @@ class Launch(msgspec.Struct, frozen=True):
     """Host folders that must stay unseen even inside a system folder: the project."""
     network: bool = False
     """The host's own network. Without it there is only loopback, and proxy variables name the gateway."""
+    is_for_set_up: bool = False
+    """What it leaves is kept, and nothing runs beside it."""
 
 
 class Layout(msgspec.Struct, frozen=True):
@@ -48,10 +50,10 @@ class Layout(msgspec.Struct, frozen=True):
     home: str
     env: Mapping[str, str]
     mounts: Mapping[Path, str]
-    export: Callable[[Path], None]
-    """Put the workspace and the home into a host folder. It may block."""
     dispose: Callable[[bool], None]
     """Remove what is left after the guest has gone, cleanly or not. It may block."""
+    export: Callable[[Path], None] | None = None
+    """Put the workspace and the home into a host folder. It may block. A sidecar has none."""
     base: Path | None = None
     """The built workspace that this one started from."""
     upper: str | None = None
@@ -60,6 +62,20 @@ class Layout(msgspec.Struct, frozen=True):
     """The same for the home."""
     limits: Quota = Quota()
     """Those that the guest must watch, since the back end does not keep them itself."""
+    is_on_the_host: bool = False
+    why_unseen: str = ""
+    """Set when the changes to its workspace cannot be followed."""
+    is_users_image: bool = False
+    """It may have any version of any program."""
+    user: str | None = None
+    """Where the guest is root, the one that it first acts for."""
+    images_user: str = "0"
+    neighbours: Sequence[str] = ()
+    """The names of the containers that it reaches without the gateway."""
+    boot: Callable[["Box"], Awaitable[None]] | None = None
+    """Start what runs by itself. It needs the gateway."""
+    dispose_of_shared: Callable[[], None] | None = None
+    """Once its sidecars have gone too. It may block."""
 
 
 class Box:
@@ -80,18 +96,26 @@ class Box:
         self._channel = channel
         self._layout = layout
         self.env: dict[str, str] = {}
+        self._given: dict[str, str] = {}
         self.had_secret = False
         """One went in as a variable, or in a command or a file. Anything in it may then hold a copy."""
         self.set_up_again = NO_DIFF
         """What the environment's set-up commands made, where they run anew in each sandbox."""
+        self.sidecars: dict[str, Box] = {}
+        self.is_root = False
+        self._user = layout.user
+        self.first_user, self.images_user = layout.user or "", layout.images_user
         self.files = Files(channel)
         temporary = layout.env.get("TMPDIR", "/tmp")
         self.guard = Guard(channel, layout.workspace, [layout.home, temporary])
         self.outside = Outside(self.files, layout.workspace, layout.home, temporary, layout.home_upper)
+        if layout.is_on_the_host:
+            self.outside.keep_to_own_folder()
         self.error: InfraError | None = None
         """Why nothing that was seen in it can be trusted. It was raised too, but may have been caught."""
         self._watch_timer: asyncio.TimerHandle | None = None
         self.tracker = ChangeTracker(self.files, self.outside, layout.base and layout.base.resolve(), layout.upper)
+        self.tracker.why_unseen = layout.why_unseen
         self._listener: socket.socket | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._closing: asyncio.Future[None] | None = None
@@ -101,31 +125,70 @@ class Box:
             port, python = await self._channel.open()
             if handover := self._channel.guest.handover:
                 self._listener = take_listener(handover)
+            self.gateway_url, self.python = f"http://127.0.0.1:{int(port)}", os.fsdecode(python)
+            self._set_variables(launch)
+            if self._user is not None:
+                await self.switch_user(self._user)
             await self.tracker.begin()
         except BaseException:
             await self.close()
             raise
-        self.gateway_url, self.python = f"http://127.0.0.1:{int(port)}", os.fsdecode(python)
-        self.env = {"HOME": self.home, "PWD": self.workspace, "USER": "agent", "LANG": "C.UTF-8"}
-        if not launch.network:
-            proxies = {"http_proxy": self.gateway_url, "https_proxy": self.gateway_url}
-            proxies["no_proxy"] = "localhost,127.0.0.1"
-            self.env |= proxies | {name.upper(): value for name, value in proxies.items()}
-            self.env["NODE_USE_ENV_PROXY"] = "1"
-            self.env["NODE_OPTIONS"] = "--disable-warning=UNDICI-EHPA"
-        self.env |= {**self._layout.env, **launch.env}
-        self._note_secrets(*map(os.fsencode, launch.env.values()))
+        self._note_secrets(*map(os.fsencode, [*launch.env.values(), *self._layout.env.values()]))
         self._watch_timer = asyncio.get_running_loop().call_later(
             WATCH_AFTER, lambda: self._tasks.append(asyncio.create_task(self._watch()))
         )
         return self
 
+    def _set_variables(self, launch: Launch) -> None:
+        self.env = {"HOME": self.home, "PWD": self.workspace, "USER": "agent", "LANG": "C.UTF-8"}
+        if not launch.network:
+            proxies = {"http_proxy": self.gateway_url, "https_proxy": self.gateway_url}
+            proxies["no_proxy"] = ",".join(["localhost", "127.0.0.1", *self._layout.neighbours])
+            self.env |= proxies | {name.upper(): value for name, value in proxies.items()}
+            self.env["NODE_USE_ENV_PROXY"] = "1"
+            # Before 20.11, Node does not start with this.
+            if not self._layout.is_users_image:
+                self.env["NODE_OPTIONS"] = "--disable-warning=UNDICI-EHPA"
+        self._given = {**self._layout.env, **launch.env}
+        self.env |= self._given
+
+    async def switch_user(self, user: str) -> None:
+        """From now on, commands and written files are this user's. Only in a container that was given a user."""
+        name, uid, home = map(os.fsdecode, await self._channel.ask(b"switch_user", os.fsencode(user)))
+        self._user, self.is_root = user, uid == "0"
+        self.env |= {"USER": name, "HOME": home} | {
+            key: self._given[key] for key in ("USER", "HOME") if key in self._given
+        }
+        self.home = self.env["HOME"]
+
+    @asynccontextmanager
+    async def as_user(self, user: str | None) -> AsyncIterator[None]:
+        """None is the one that it has, and so is any where the guest is not root."""
+        before = self._user
+        if user is None or before in (None, user):
+            yield
+            return
+        await self.switch_user(user)
+        try:
+            yield
+        finally:
+            with suppress(InfraError):  # The next request gets it too.
+                await self.switch_user(str(before))
+
+    def as_root(self) -> AbstractAsyncContextManager[None]:
+        return self.as_user(None if self.is_root else "0")
+
     async def _watch(self) -> None:
         limits = self._layout.limits
-        settings = [str(limits.memory), "kills" if limits.kills else "", str(limits.disk), self.workspace, self.home]
+        settings = [str(limits.memory), "kills" if limits.kills else "", str(limits.disk)]
+        settings += limits.disk_folders or (self.workspace, self.home)
         with suppress(InfraError, OSError):
             [which] = await self._channel.ask(b"watch", *map(os.fsencode, settings))
             self._give_up(limits.passed(which.decode()))
+
+    @property
+    def is_broken(self) -> bool:
+        return self._channel.is_broken
 
     def _give_up(self, error: InfraError) -> InfraError:
         self.error = error
@@ -136,6 +199,22 @@ class Box:
         """Hand the host's end of each connection that is made to `gateway_url` to a gateway."""
         serving = serve_listener(self._listener, connect) if self._listener else serve_tunnel(self._channel, connect)
         self._tasks.append(asyncio.create_task(serving))
+        for sidecar in self.sidecars.values():
+            sidecar.serve(connect)
+
+    async def boot(self) -> None:
+        """After `serve`."""
+        if self._layout.boot:
+            await self._layout.boot(self)
+
+    def keep_running(self, work: Coroutine[Any, Any, None]) -> None:
+        """Until the sandbox closes or breaks."""
+
+        async def run() -> None:
+            with suppress(InfraError):  # The next request gets it too.
+                await work
+
+        self._tasks.append(asyncio.create_task(run()))
 
     async def exec(
         self,
@@ -147,10 +226,12 @@ class Box:
         background: bool = False,
         on_stdout: Callable[[bytes], None] | None = None,
         by_body: bool = False,
+        has_shell: bool = True,
     ) -> ExecResult:
         """Run a shell line or an argv. `on_stdout` gets the whole stream in place of the result.
 
-        The result of a background command fills in as the command goes on.
+        The result of a background command fills in as the command goes on. An argv that does not count on a shell
+        raises OSError when its program is missing.
         """
         words = [command] if isinstance(command, str) else ['exec "$@"', "sh", *map(os.fspath, command)]
         result = ExecResult(command if isinstance(command, str) else " ".join(words[2:]), None)
@@ -175,7 +256,7 @@ class Box:
 
         variables = "\0".join(f"{name}={value}" for name, value in {**self.env, **(env or {})}.items())
         data = stdin.encode(errors="replace") if isinstance(stdin, str) else stdin or b""
-        argv = list(map(os.fsencode, ["/bin/sh", "-c", *words]))
+        argv = list(map(os.fsencode, ["/bin/sh", "-c", *words] if has_shell or isinstance(command, str) else command))
         self._note_secrets(data, os.fsencode(variables), *argv)
         request, ended = self._channel.send(b"exec", data, os.fsencode(variables), *argv, on_event=on_event)
         if by_body:
@@ -200,12 +281,7 @@ class Box:
         await asyncio.wait([started, ended], return_when=asyncio.FIRST_COMPLETED)
         if not started.done():
             await ended
-
-        async def finish_unwatched() -> None:
-            with suppress(InfraError):  # The next request gets it too.
-                await finish()
-
-        self._tasks.append(asyncio.create_task(finish_unwatched()))
+        self.keep_running(finish())
         return result
 
     async def _kill(self, request: int, started: asyncio.Future[Any], ended: asyncio.Future[Any]) -> None:
@@ -245,6 +321,7 @@ class Box:
 
     async def export(self, folder: Path) -> None:
         """Keep the workspace and the home in a host folder. Only `close` may follow."""
+        assert self._layout.export
         await self._channel.ask(b"kill_all")
         await asyncio.to_thread(self._layout.export, folder)
 
@@ -262,4 +339,11 @@ class Box:
             self._closing = asyncio.get_running_loop().run_in_executor(
                 None, lambda: self._layout.dispose(self._channel.guest.wait())
             )
+            if self._layout.dispose_of_shared:
+                self._closing = asyncio.ensure_future(self._close_the_rest(self._closing))
         await asyncio.shield(self._closing)
+
+    async def _close_the_rest(self, own: asyncio.Future[None]) -> None:
+        await asyncio.gather(own, *(sidecar.close() for sidecar in self.sidecars.values()))
+        assert self._layout.dispose_of_shared
+        await asyncio.to_thread(self._layout.dispose_of_shared)

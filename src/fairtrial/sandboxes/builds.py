@@ -8,6 +8,8 @@ import shutil
 import sys
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from fairtrial.core import answers
 from fairtrial.core.audits import EDITED
 from fairtrial.core.errors import InfraError
@@ -99,7 +101,9 @@ async def _build(
         return Built(files, _is_large(files)) if files else None
 
     async def set_up(draft: Path) -> None:
-        box = await sandbox.start(Built(files, _is_large(files), overlay=False) if files else None, launch)
+        box = await sandbox.start(
+            Built(files, _is_large(files), overlay=False) if files else None, replace(launch, is_for_set_up=True)
+        )
         try:
             box.serve(connect)
             await _run_setup(box, environment)

@@ -65,9 +65,11 @@ class ChangeTracker:
     def __init__(self, files: Files, outside: Outside, base: Path | None, upper: str | None) -> None:
         """`base` is the built workspace on the host. `upper` is an overlay's changed layer, from inside."""
         self.base = base
+        self.why_unseen = ""
         self._files, self._outside = files, outside
         self._baseline = baseline(base)
         self._upper = upper
+        self._agents_own = outside.agents_own_in_workspace()
         self._entries: dict[str, Entry] = {}
         self._versions: dict[str, Version | None] = {}
         """Where the workspace differs from the base, apart from what is left out."""
@@ -78,7 +80,7 @@ class ChangeTracker:
         self._newest: dict[str, FileChange] = {}
 
     async def begin(self) -> None:
-        if self._upper:
+        if self._upper or self.why_unseen:
             return
         if (paths := _paths_if_tiny(self._baseline)) is not None:
             # The first look then compares every file, which costs less than a listing now.
@@ -97,6 +99,8 @@ class ChangeTracker:
         return await self._look(by_agent=True)
 
     async def _look(self, by_agent: bool) -> Found:
+        if self.why_unseen:
+            return Found(Diff(unseen=[Unseen("", self.why_unseen)]), Remains(0, 0, gaps=[Gap(b"/")]))
         survey = await self._files.survey(
             self._upper or ".", is_overlay=bool(self._upper), with_contents=True, with_outside=self._outside.is_watched
         )
@@ -144,7 +148,8 @@ class ChangeTracker:
             for path, entry in before.items():
                 if f"{path}/".startswith(unseen):
                     now.setdefault(path, entry)
-        return sorted({path for path, _ in before.items() ^ now.items()})
+        touched = {path for path, _ in before.items() ^ now.items()}
+        return sorted(path for path in touched if not f"{path}/".startswith(self._agents_own))
 
     def _is_bulky(self, look: _Look) -> bool:
         """Sorting hashes the files of the base that have been touched."""

@@ -47,6 +47,10 @@ class Channel(asyncio.Protocol):
         self._transport.write(b"".join(parts))
         return request, self._expect(request, on_event)
 
+    @property
+    def is_broken(self) -> bool:
+        return self._broken is not None
+
     async def ask(self, *fields: bytes) -> list[bytes]:
         return await self.send(*fields)[1]
 

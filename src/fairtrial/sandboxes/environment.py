@@ -1,14 +1,15 @@
-"""What an attempt starts from: files, set-up commands, variables, rules, skills and MCP servers."""
+"""What an attempt starts from: files, set-up commands, variables, rules, skills, MCP servers and services."""
 
 import copy
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any, Required, TypedDict, Unpack
+from typing import Any, Literal, Required, TypedDict, Unpack
 
 import msgspec
 
 from fairtrial.core.callers import caller, from_caller
+from fairtrial.core.durations import seconds
 from fairtrial.core.errors import UsageError, refuse_unknown
 from fairtrial.core.secrets import Secret
 
@@ -42,6 +43,49 @@ class McpServer(msgspec.Struct, frozen=True):
     env: Variables = {}
 
 
+class RemoteMcpServer(msgspec.Struct, frozen=True):
+    """One that the sandbox reaches over HTTP."""
+
+    transport: Literal["sse", "streamable-http"]
+    url: str
+    env: Variables = {}
+    """Its headers."""
+
+
+class Service:
+    """A server that runs in the sandbox from before the body until the attempt ends.
+
+    It is up when it listens on `port`, and when the command `ready` succeeds. It needs one of the two.
+    """
+
+    def __init__(
+        self,
+        command: str | Sequence[str],
+        *,
+        port: int | None = None,
+        ready: str | Sequence[str] | None = None,
+        env: Variables | None = None,
+        timeout: float | str = 60,
+    ) -> None:
+        self.command = _command("A service's command", command)
+        self.ready = None if ready is None else _command("ready", ready)
+        if port is None and ready is None:
+            raise UsageError("A service needs port= or ready=, to tell when it is up.")
+        if port is not None and (type(port) is not int or not 0 < port < 2**16):
+            raise UsageError(f"port must be a whole number from 1 to 65535, not {port!r}.")
+        self.port, self.env, self.timeout = port, variables(env or {}), seconds(timeout)
+
+    def __repr__(self) -> str:
+        return f"Service({self.command!r}, port={self.port}, ready={self.ready!r}, env={self.env!r})"
+
+
+def _command(what: str, value: object) -> str | tuple[str, ...]:
+    words = strings(what, value)
+    if not words or not words[0].strip():
+        raise UsageError(f"{what} is empty.")
+    return value if isinstance(value, str) else words
+
+
 FileSource = str | bytes | Path | Git
 
 
@@ -52,6 +96,7 @@ class Parts(TypedDict, total=False):
     rules: str | Path
     skills: Sequence[Path | str]
     mcp: Mapping[str, McpSettings | Sequence[str]]
+    services: Mapping[str, Service]
 
 
 class Environment:
@@ -64,7 +109,10 @@ class Environment:
         self.rule_sources: tuple[str | Path, ...] = ()
         self.rules = ""
         self.skills: dict[str, Path] = {}
-        self.mcp: dict[str, McpServer] = {}
+        self.mcp: dict[str, McpServer | RemoteMcpServer] = {}
+        self.services: dict[str, Service] = {}
+        self.skills_in_image = ""
+        """A folder of more skills, inside the sandbox."""
         self._add(name, parts)
 
     def extend(self, name: str, **parts: Unpack[Parts]) -> "Environment":
@@ -96,6 +144,7 @@ class Environment:
         self.skills = self.skills | _skills(parts.get("skills", ()))
         servers = _mapping("mcp", parts.get("mcp", {}))
         self.mcp = self.mcp | {key: _server(key, value) for key, value in servers.items()}
+        self.services = self.services | _services(parts.get("services", {}))
 
 
 def strings(option: str, value: object) -> tuple[str, ...]:
@@ -176,6 +225,14 @@ def _skills(value: object) -> dict[str, Path]:
             raise UsageError(f"The skill {item} has no SKILL.md.")
         skills[folder.name] = folder
     return skills
+
+
+def _services(value: object) -> dict[str, Service]:
+    services = _mapping("services", value)
+    for name, service in services.items():
+        if not isinstance(service, Service):
+            raise UsageError(f"services[{name!r}] must be a Service(command, port=...), not {service!r}.")
+    return services
 
 
 def _server(name: str, value: object) -> McpServer:

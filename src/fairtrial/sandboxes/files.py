@@ -59,6 +59,21 @@ class Files:
                 survey.contents[os.fsdecode(path)] = content[1:]
         return survey
 
+    async def entry(self, path: str) -> Entry | None:
+        """Of what a path leads to, through any links."""
+        try:
+            mode, size = await self.channel.ask(b"entry", os.fsencode(path))
+        except OSError:
+            return None
+        return Entry(int(mode), int(size), b"")
+
+    async def end_of(self, path: str, most: int) -> bytes:
+        """The last bytes of a file, or none when it cannot be read."""
+        try:
+            return (await self.channel.ask(b"end_of", os.fsencode(path), b"%d" % most))[0]
+        except OSError:
+            return b""
+
     async def way_to(self, path: str) -> list[bytes]:
         """Each place that the kernel passes to reach it, through any links."""
         return await self.channel.ask(b"way_to", os.fsencode(path))

@@ -32,8 +32,8 @@ def holds_rules(path: str) -> bool:
 class IgnoreRules:
     """The environment's files of rules, with later versions of some."""
 
-    def __init__(self, base: Baseline, files: Mapping[str, bytes]) -> None:
-        self.files = files
+    def __init__(self, base: Baseline, files: Mapping[str, bytes], name: str = GITIGNORE) -> None:
+        self.files, self._name = files, name
         self._base = base
         self._rules: dict[str, list[_Rule]] = {}
 
@@ -52,7 +52,7 @@ class IgnoreRules:
         while folder:
             folder = folder.rpartition("/")[0]
             prefix = f"{folder}/" if folder else ""
-            if rule := self._deciding(prefix + GITIGNORE, path.removeprefix(prefix), is_folder):
+            if rule := self._deciding(prefix + self._name, path.removeprefix(prefix), is_folder):
                 return rule.ignores
         rule = self._deciding(EXCLUDE, path, is_folder)
         return rule is not None and rule.ignores

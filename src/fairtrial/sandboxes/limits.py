@@ -1,4 +1,4 @@
-"""How much of the host's memory and disk one bubblewrap sandbox may take."""
+"""How much of the host's memory and disk one sandbox may take."""
 
 import os
 import re
@@ -21,10 +21,14 @@ class Quota(msgspec.Struct, frozen=True):
     disk: int = 0
     kills: bool = False
     """The memory is part of the task, so to pass it kills the largest process, as in a container."""
+    disk_option: str = ""
+    disk_folders: tuple[str, ...] = ()
+    """With none, the workspace and the home."""
 
     def passed(self, which: str) -> InfraError:
         most = f"{getattr(self, which) / 2**20:,.0f} MiB"
-        message = f'The sandbox used more than {most} of {which}. To allow more, set bubblewrap({which}="...").'
+        option = self.disk_option or f'bubblewrap({which}="...")'
+        message = f"The sandbox used more than {most} of {which}. To allow more, set {option}."
         return InfraError(message, cause="disk" if which == "disk" else "sandbox")
 
 

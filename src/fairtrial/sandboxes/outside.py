@@ -60,12 +60,27 @@ class Outside:
         self._prefixes = {b".": os.fsencode(workspace), b"~": os.fsencode(home)}
         self.own_folder = b""
         """On the host, each sandbox is in a folder with another name. Elsewhere this is empty."""
-        if posixpath.dirname(workspace) == posixpath.dirname(home):
-            self.own_folder = os.fsencode(posixpath.dirname(home))
-            self._prefixes[b".."] = self.own_folder
-            self.places = [os.fsdecode(self.own_folder)]
+        self._unwatched: list[Gap] = []
         self._known: dict[bytes, tuple[bytes, str]] = {}
         """The stamp and digest of each file that has been reported."""
+
+    def keep_to_own_folder(self) -> None:
+        self.own_folder = self._prefixes[b".."] = os.fsencode(posixpath.dirname(self._home))
+        self.places = [os.fsdecode(self.own_folder)]
+
+    def give_up_on_the_system(self) -> None:
+        """Root may change any file of an image, and a service its own. To look at all would take seconds a turn."""
+        self.places, self._unwatched = [], [Gap(b"/")]
+
+    def agents_own_in_workspace(self) -> tuple[str, ...]:
+        """How their paths start, where the workspace is the home or holds it."""
+        home = posixpath.relpath(self._home, os.fsdecode(self._prefixes[b"."]))
+        if home.startswith(".."):
+            return ()
+        starts = (
+            path.removesuffix("*") if path.endswith("*") else f"{path}/" for path in (*AGENTS_OWN, *CACHES_IN_HOME)
+        )
+        return tuple(f"{home}/{start}".removeprefix("./") for start in starts)
 
     def watch(self) -> None:
         """The guest does this before any later request, so there is nothing to wait for."""
@@ -94,7 +109,7 @@ class Outside:
     async def remains(self, report: bytes) -> Remains:
         times, process, *fields = report.split(b"\0")
         began, ended = map(int, times.split())
-        remains = Remains(began, ended, process=process.decode(errors="replace"))
+        remains = Remains(began, ended, gaps=list(self._unwatched), process=process.decode(errors="replace"))
         entries = {}
         for place, facts in zip(fields[::2], fields[1::2], strict=True):
             mode, size, stamp = facts.split()

@@ -34,7 +34,8 @@ async def run_program(cause: Cause, *argv: str | Path, env: Mapping[str, str] | 
         await process.wait()
         raise
     if process.returncode:
-        said = clip((err or out).decode(errors="replace").strip(), 2000)
+        # A build tells on stdout what went wrong, and on stderr only that something did.
+        said = clip((out[-1500:] + err).decode(errors="replace").strip(), 3000)
         raise InfraError(f"{os.path.basename(argv[0])} exited with {process.returncode}: {said}", cause=cause)
     return out.decode(errors="replace").strip()
 

@@ -19,16 +19,20 @@ from fairtrial.agents.placement import place
 from fairtrial.core.callers import from_caller
 from fairtrial.core.diffs import FileChange
 from fairtrial.core.errors import InfraError, UsageError, refuse_unknown
-from fairtrial.core.trees import file_digest
+from fairtrial.core.text import clip
+from fairtrial.core.trees import digest, file_digest
 from fairtrial.core.turns import Reply
 from fairtrial.route.provider import PROVIDERS, Provider, provider
 from fairtrial.sandboxes.base import Sandbox
+from fairtrial.sandboxes.box import Box, Launch
+from fairtrial.sandboxes.cache import made_once, section
 
 # The gateway may hold a call for ten minutes, and the model may then think for as long. An agent that
 # gave up sooner would send the call again. The attempt's own timeout still ends a call that hangs.
 MODEL_WAIT_MS = 30 * 60 * 1000
 # For a stream that breaks in the middle. The gateway retries all that fails before then.
 STREAM_RETRIES = 2
+_LACKS_A_LIBRARY = re.compile(r"GLIBC\w*_[\d.]+. not found|error while loading shared|Error (loading|relocating)")
 
 
 class CliSettings(TypedDict, total=False):
@@ -159,6 +163,34 @@ class CliAgent(Agent):
             mounts.append(self._mount(modules, program))
         return mounts
 
+    async def try_in(self, sandbox: Sandbox, mounts: Sequence[Path]) -> None:
+        facts = sandbox.describe()
+
+        async def try_once(_: Path) -> None:
+            box = await sandbox.start(None, Launch(mounts=mounts, is_for_set_up=True))
+            try:
+                problem = await self._problem_in(box, mounts)
+            finally:
+                await box.close()
+            if problem:
+                raise InfraError(f"The image {facts['image']} cannot run {self.name}. {problem}", cause="agent")
+
+        await made_once(section("environments") / digest(repr([self.name, self._build, facts])), try_once)
+
+    async def _problem_in(self, box: Box, mounts: Sequence[Path]) -> str | None:
+        if self.oldest_node and not self._executable:
+            found = (await box.exec("node --version")).stdout.strip() or "none"
+            if problem := self._node_problem(found, "in the image"):
+                return problem
+        result = await box.exec([self._program_in(box, mounts), "--version"], timeout=120)
+        if result.exit_code not in (126, 127) and not _LACKS_A_LIBRARY.search(result.stderr):
+            return None
+        need = "It needs glibc, as Debian and Ubuntu have." if mounts else "It is not on the image's PATH."
+        return f"{need} {clip(result.stderr.strip(), 500)}"
+
+    def _program_in(self, box: Box, mounts: Sequence[Path]) -> str:
+        return next((box.mounts[mount] + self._inside[mount] for mount in mounts), str(self._executable))
+
     def _mount(self, mount: Path, program: Path) -> Path:
         self._inside[mount] = str(program).removeprefix(str(mount))
         return mount
@@ -181,8 +213,8 @@ class CliAgent(Agent):
 
     async def _run(self, prompt: str, conversation: Conversation, *options: str) -> Reply:
         box, memory = await conversation.box(), conversation.memory
-        program = next((box.mounts[mount] + self._inside[mount] for mount in conversation.resources.mounts), None)
-        argv = [program or str(self._executable), *self.arguments(memory.get("session"), box.home), *options]
+        program = self._program_in(box, conversation.resources.mounts)
+        argv = [program, *self.arguments(memory.get("session"), box.home), *options]
         try:
             return await run_turn(self.name, argv, prompt, self.reader, conversation)
         except InfraError:

@@ -39,6 +39,8 @@ class ClaudeCode(CliAgent):
             "ANTHROPIC_API_KEY": wiring.key,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
+            # Without it, it refuses to skip its questions as root.
+            "IS_SANDBOX": "1",
             "CLAUDE_CODE_MAX_RETRIES": str(STREAM_RETRIES),
             # The gateway can keep a waiting call alive only if it is a stream.
             "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",

@@ -151,6 +151,7 @@ class _Walk:
         reach.stateful = reach.stateful or other.stateful
         reach.clock = reach.clock or other.clock
         reach.looks = reach.looks or other.looks
+        reach.unrecorded = reach.unrecorded or other.unrecorded
         reach.bindings |= other.bindings
 
     def _object(self, item: Any, name: str) -> None:

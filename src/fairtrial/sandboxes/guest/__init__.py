@@ -1,13 +1,14 @@
 """The one process that fairtrial runs inside a sandbox. It serves commands, files and the tunnel.
 
-It runs on whatever Python 3.8+ the sandbox has, and may start once per attempt, so it imports only built-in
-modules. A function named `do_VERB` in any of these files answers the request VERB, on a thread of its own.
+It may start once per attempt, so it imports only built-in modules.
+A function named `do_VERB` in any of these files answers the request VERB, on a thread of its own.
 """
 
 MODULES = (
     "wire",
     "libc",
     "seccomp",
+    "users",
     "limits",
     "processes",
     "inotify",
@@ -16,9 +17,11 @@ MODULES = (
     "pausing",
     "forking",
     "files",
+    "furnishing",
     "outside",
     "renames",
     "terminal",
+    "nearby",
     "tunnel",
     "main",
 )

@@ -89,6 +89,16 @@ def do_contents(_: int, limit: bytes, *paths: bytes) -> list[bytes]:
         return [content(path, int(limit), access) for path in paths]
 
 
+def do_end_of(_: int, path: bytes, most: bytes) -> list[bytes]:
+    size = os.stat(path).st_size
+    return [read(path, size + 2**40, max(0, size - int(most)), int(most))]
+
+
+def do_entry(_: int, path: bytes) -> list[bytes]:
+    stat = os.stat(path)
+    return [b"%d" % stat.st_mode, b"%d" % stat.st_size]
+
+
 def digest(path: bytes, limit: int) -> bytes:
     # Only large files are hashed here, so most guests never pay for the import.
     from hashlib import sha256

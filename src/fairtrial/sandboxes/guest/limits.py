@@ -9,6 +9,7 @@ LOOK_SECONDS = 0.2
 RECOUNT_SECONDS = 5
 RECOUNT_SHARE = 0.01
 """Of one core, at most."""
+NOT_ON_THE_DISK = (b"/proc", b"/sys", b"/dev", b"/opt/fairtrial")
 PAGE = os.sysconf("SC_PAGE_SIZE")
 
 was_full = False
@@ -121,7 +122,7 @@ class DiskUse:
                     facts = entry.stat(follow_symlinks=False)
                     if facts.st_ctime_ns >= began:
                         size += facts.st_blocks * 512 // max(1, facts.st_nlink)
-                    if entry.is_dir(follow_symlinks=False):
+                    if entry.is_dir(follow_symlinks=False) and entry.path not in NOT_ON_THE_DISK:
                         folders.append(entry.path)
             except OSError:
                 continue

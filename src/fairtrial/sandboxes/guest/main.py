@@ -12,6 +12,7 @@ from .forking import serve_forks
 from .processes import SIGINT, do_kill_all, reap
 from .renames import help_with_renames
 from .tunnel import listen
+from .users import SETTINGS, keep_tracing_to_ourselves, write_as_user
 from .wire import incoming, number, send
 
 VERBS = {
@@ -21,10 +22,13 @@ VERBS = {
     for name, function in vars(module).items()
     if name.startswith("do_")
 }
+MAIN_THREAD = _thread.get_ident()
 
 
 def serve(request: int, fields: list[bytes]) -> None:
     try:
+        if fields[0] in (b"write", b"put") and _thread.get_ident() != MAIN_THREAD:
+            write_as_user()
         answer = VERBS[fields[0]](request, *fields[1:])
         if answer is None:
             return
@@ -46,7 +50,9 @@ def shield() -> None:
 
 def main() -> None:
     handover = serve_forks() if "forks" in sys.argv else None
+    sys.executable = SETTINGS.get("python", sys.executable)
     shield()
+    keep_tracing_to_ourselves()
     help_with_renames()
     port = listen(handover)
     _thread.start_new_thread(reap, ())
@@ -63,7 +69,7 @@ def main() -> None:
                 _thread.start_new_thread(serve, (request, fields))
             except RuntimeError:
                 # The agent has used up the limit of processes. Killing and looking must still work.
-                if fields[0] in (b"exec", b"accept", b"recv", b"send"):
+                if fields[0] in (b"exec", b"attach", b"accept", b"recv", b"send"):
                     send(request, b"error", b"11", b"The sandbox's limit of processes is used up")
                 else:
                     serve(request, fields)

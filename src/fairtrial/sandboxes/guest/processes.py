@@ -9,13 +9,14 @@ import sys
 import time
 
 from .limits import disk_was_full
+from .users import become_user
 from .wire import send
 
 WORKSPACE = os.getcwd()
 # Commands inherit this variable, which finds them again after they leave their process group.
 MARK = b"FAIRTRIAL_COMMAND"
 OWN_MARK = os.urandom(8).hex().encode()
-SIGINT, SIGKILL, SIGPIPE, SIGXFSZ = 2, 9, 13, 25
+SIGINT, SIGKILL, SIGPIPE, SIGSTOP, SIGXFSZ = 2, 9, 13, 19, 25
 
 spawning = _thread.allocate_lock()
 no_children = _thread.allocate_lock()
@@ -40,12 +41,13 @@ def reap() -> None:
 
 def spawn(request: int, argv: list[bytes], env: dict[bytes, bytes]) -> tuple[int, int, int, int]:
     """Start a command in a process group of its own. Returns our ends of stdin, stdout, stderr and its exit."""
+    become_user()
     with spawning:
         stdin, stdout, stderr, ended = os.pipe(), os.pipe(), os.pipe(), os.pipe()
         theirs = (stdin[0], stdout[1], stderr[1])
         try:
             os.chdir(WORKSPACE)
-            pid = os.posix_spawn(
+            pid = os.posix_spawnp(
                 argv[0],
                 argv,
                 {**os.environb, **env, MARK: mark_of(request)},
@@ -151,11 +153,24 @@ def do_strangers(_: int, *own_commands: bytes) -> list[bytes]:
     for pid in sorted(left_by_others(list(map(int, own_commands)))) if sys.platform == "linux" else ():
         try:
             with open(f"/proc/{pid}/cmdline", "rb") as file:
-                lines.append(file.read(200).replace(b"\0", b" "))
+                lines.append(file.read(4000).replace(b"\0", b" "))
         except OSError:
             # It may have started another before it ended.
             lines.append(b"")
     return lines
+
+
+def do_kill_strangers(_: int, *own_commands: bytes) -> list[bytes]:
+    for _round in range(200):
+        victims = left_by_others(list(map(int, own_commands))) - {0}
+        if not victims:
+            break
+        # All are stopped first, so that none starts another meanwhile.
+        for number in (SIGSTOP, SIGKILL):
+            for pid in victims:
+                signal(pid, number)
+        time.sleep(0.005)
+    return []
 
 
 def do_stirrings(_: int, *own_commands: bytes) -> list[bytes]:

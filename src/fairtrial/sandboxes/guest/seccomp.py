@@ -7,12 +7,12 @@ import sys
 
 from . import libc
 
-_NAMES = ("architecture", "seccomp", "rename", "renameat", "renameat2", "fsync", "fdatasync", "sync", "syncfs")
+_NAMES = "architecture seccomp rename renameat renameat2 fsync fdatasync sync syncfs setgroups setresuid setresgid"
 _NUMBERS = {
-    "x86_64": (0xC000003E, 317, 82, 264, 316, 74, 75, 162, 306),
-    "aarch64": (0xC00000B7, 277, None, 38, 276, 82, 83, 81, 267),
+    "x86_64": (0xC000003E, 317, 82, 264, 316, 74, 75, 162, 306, 116, 117, 119),
+    "aarch64": (0xC00000B7, 277, None, 38, 276, 82, 83, 81, 267, 159, 147, 149),
 }
-CALLS = {name: number for name, number in zip(_NAMES, _NUMBERS.get(os.uname().machine, ())) if number}  # noqa: B905
+CALLS = {name: number for name, number in zip(_NAMES.split(), _NUMBERS.get(os.uname().machine, ())) if number}  # noqa: B905
 SUCCEED, NOTIFY = 0x00050000, 0x7FC00000
 _ALLOW = 0x7FFF0000
 _LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06

@@ -5,7 +5,10 @@ from __future__ import annotations
 import _socket
 import sys
 
+from .nearby import serve_nearby
+
 connections: dict[bytes, _socket.socket] = {}
+unread: set[bytes] = set()
 listener: _socket.socket
 
 
@@ -32,11 +35,15 @@ def do_accept(request: int) -> list[bytes]:
     connection = _socket.socket(fileno=listener._accept()[0])  # type: ignore[attr-defined]
     connection.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
     connections[b"%d" % request] = connection
+    unread.add(b"%d" % request)
     return [b"%d" % request]
 
 
 def do_recv(_: int, name: bytes) -> list[bytes]:
-    return [connections[name].recv(1 << 18)]
+    connection, is_first = connections[name], name in unread
+    unread.discard(name)
+    data = connection.recv(1 << 18)
+    return [b"" if is_first and serve_nearby(connection, data) else data]
 
 
 def do_send(_: int, name: bytes, data: bytes) -> list[bytes]:

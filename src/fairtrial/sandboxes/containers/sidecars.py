@@ -1,0 +1,125 @@
+"""The containers of a Compose file for one attempt, on a network of their own that leads nowhere else."""
+
+import asyncio
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from fairtrial.core.errors import InfraError
+from fairtrial.core.trees import Tree
+from fairtrial.sandboxes.box import Box, Launch
+from fairtrial.sandboxes.containers.compose import MAIN
+from fairtrial.sandboxes.containers.engine import Engine, Kind, new_name
+from fairtrial.sandboxes.containers.spec import Spec
+from fairtrial.sandboxes.containers.starting import layout_of, start_container
+
+_OWN_ADDRESS = re.compile(rb"\|-- (?!127\.)([\d.]+)\s+/32 host LOCAL")
+
+
+class Sidecars:
+    def __init__(self, engine: Engine, specs: Mapping[str, Spec], launch: Launch) -> None:
+        self.boxes: dict[str, Box] = {}
+        self._engine, self._specs = engine, specs
+        self._launch = Launch(network=launch.network)
+        self._network = new_name()
+        self._volumes: dict[Path | str, str] = {}
+        self._made: list[tuple[Kind, str]] = []
+        self._addresses: dict[str, str] = {}
+
+    @property
+    def has_network(self) -> bool:
+        return len(self._specs) > 1
+
+    async def start(self) -> None:
+        """Their guests. Their own commands wait until all can be found by name."""
+        self._engine.remove_all_at_exit()
+        if self.has_network:
+            await self._make("network", self._network, *self._engine.network_options(self._launch.network))
+        for source in {each.source for spec in self._specs.values() for each in spec.volumes}:
+            if isinstance(source, str) or (source.is_dir() and self._is_written(source)):
+                self._volumes[source] = new_name()
+                await self._make("volume", self._volumes[source])
+        starts = [self._start(name, spec) for name, spec in self._specs.items() if name != MAIN]
+        for outcome in await asyncio.gather(*starts, return_exceptions=True):
+            if outcome:
+                raise outcome
+
+    def _is_written(self, source: Path) -> bool:
+        volumes = (each for spec in self._specs.values() for each in spec.volumes)
+        return any(each.source == source and not each.is_read_only for each in volumes)
+
+    async def _make(self, kind: Kind, name: str, *options: str) -> None:
+        self._made.append((kind, name))
+        await self._engine.run(kind, "create", *self._engine.label_options(), *options, name)
+
+    async def _start(self, service: str, spec: Spec) -> None:
+        name = new_name()
+        layout = replace(layout_of(self._engine, spec, name, self._launch), neighbours=self.names())
+        options = ["--rm", *self.options_for(service)]
+        try:
+            box = await start_container(self._engine, spec, spec.image.tag, name, layout, self._launch, options)
+        except InfraError as error:
+            raise InfraError(f"The service {service!r} did not start. {error.message}", cause="sandbox") from None
+        self.boxes[service] = box
+        self._addresses[service] = await _address_of(box)
+
+    def names(self) -> list[str]:
+        return [each for name, spec in self._specs.items() for each in (name, *spec.aliases)]
+
+    def options_for(self, service: str) -> list[str]:
+        spec = self._specs[service]
+        options = list(spec.options)
+        if self.has_network:
+            options += [f"--network={self._network}", f"--network-alias={service}"]
+            if not self._launch.network:
+                # Docker would pass a query on to the host's name server, and that is a way out.
+                options.append("--dns=127.0.0.1")
+        for volume in spec.volumes:
+            source = self._volumes.get(volume.source, volume.source)
+            if volume.is_read_only or volume.source in self._volumes:
+                options.append(f"--volume={source}:{volume.target}:{'ro' if volume.is_read_only else 'rw'}")
+        if service == MAIN:
+            # Its guest may not be allowed to write /etc/hosts.
+            options += [f"--add-host={name}:{address}" for name, address in self._hosts()]
+        return options
+
+    def _hosts(self) -> list[tuple[str, str]]:
+        return [(each, at) for name, at in self._addresses.items() for each in (name, *self._specs[name].aliases)]
+
+    async def join(self, main: Box) -> None:
+        """Tell each of the others, and give each its own copy of the host's files that it may write."""
+        if self.has_network:
+            self._addresses[MAIN] = await _address_of(main)
+        hosts = "".join(f"{address}\t{name}\n" for name, address in self._hosts()).encode()
+        filled = set()
+        for service, box in {**self.boxes, MAIN: main}.items():
+            async with box.as_root():
+                if service != MAIN:
+                    await box.write_bytes("/etc/hosts", hosts + (await box.read_bytes("/etc/hosts") or b""))
+                for volume in self._specs[service].volumes:
+                    if isinstance(volume.source, Path) and not volume.is_read_only and volume.source not in filled:
+                        await _copy(box, volume.source, volume.target)
+                        filled |= {volume.source} & self._volumes.keys()
+
+    def remove(self) -> None:
+        """Once every container has gone. It blocks."""
+        while self._made:
+            self._engine.remove(*self._made.pop())
+
+
+async def _address_of(box: Box) -> str:
+    routes = await box.files.contents(["/proc/net/fib_trie"], 2**20)
+    if found := _OWN_ADDRESS.search(b"".join(routes.values())):
+        return found[1].decode()
+    raise InfraError("A container of the Compose file got no address on its network.", cause="sandbox")
+
+
+async def _copy(box: Box, source: Path, target: str) -> None:
+    items = Tree(source, is_whole=True).items()
+    try:
+        await box.files.put(item.as_change(os.path.normpath(f"{target}/{item.path}")) for item in items)
+    except OSError as error:
+        raise InfraError(f"{source.name} could not be put at {target}: {error.strerror}.", cause="sandbox") from None

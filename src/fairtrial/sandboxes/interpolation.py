@@ -1,0 +1,41 @@
+"""`${NAME}` in files that others have written. What a name stands for is the caller's to say."""
+
+import re
+from collections.abc import Callable
+
+from fairtrial.core.errors import UsageError
+from fairtrial.core.secrets import Secret
+
+Lookup = Callable[[str, bool], str | Secret | None]
+"""Of a name, and of whether the file can do without it. None when it is not set."""
+_REFERENCE = re.compile(
+    r"\$(?:(?P<escaped>\$)|(?P<bare>[A-Za-z_]\w*)|\{(?P<name>\w+)(?P<sign>:?[-?+])?(?P<word>[^}]*)\})"
+)
+
+
+def expanded(text: str, lookup: Lookup) -> str | Secret:
+    """A secret stays one when it is the whole text."""
+    if whole := _REFERENCE.fullmatch(text):
+        return _value_of(whole, lookup)
+
+    def as_text(reference: re.Match[str]) -> str:
+        value = _value_of(reference, lookup)
+        return value.reveal() if isinstance(value, Secret) else value
+
+    return _REFERENCE.sub(as_text, text)
+
+
+def _value_of(reference: re.Match[str], lookup: Lookup) -> str | Secret:
+    if reference["escaped"]:
+        return "$"
+    name, sign, word = reference["bare"] or reference["name"], reference["sign"] or "", reference["word"] or ""
+    if (word and not sign) or "${" in word:
+        raise UsageError(f"{reference[0]} is not of the form ${{NAME}} or ${{NAME:-default}}")
+    value = lookup(name, sign.endswith(("-", "+")))
+    if value == "" and sign.startswith(":"):
+        value = None
+    if sign.endswith("+"):
+        return "" if value is None else word
+    if value is None and not sign.endswith("-"):
+        raise UsageError(f"the variable {name} is not set")
+    return word if value is None else value

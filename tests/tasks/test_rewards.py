@@ -1,0 +1,74 @@
+"""What a verifier writes, or fails to write, and the verdict that follows."""
+
+import pytest
+from support.image import BUSYBOX
+from support.tasks import CHECK, SOLVE, all_pass, rewarding, run_tasks, told, write_task
+
+TEXT, JSON = "/logs/verifier/reward.txt", "/logs/verifier/reward.json"
+UV_IS_LACKING = f"wget -qO- http://astral.invalid/uv/install.sh | sh\nuvx pytest /tests\necho $(($? == 0)) > {TEXT}"
+
+
+@pytest.fixture
+def engine(project, docker):
+    project.env |= docker.env
+    docker.get(BUSYBOX)
+    return docker
+
+
+def test_rewards_become_scores(project, engine):
+    cases = {
+        "part": (f"echo 0.79 > {TEXT}", "fail", {"reward": 0.79}),
+        "exit code": (f"echo ' 1.0 ' > {TEXT}; exit 1", "pass", {"reward": 1}),
+        "json wins": (f"echo 1 > {TEXT}; echo '{{\"reward\": 0}}' > {JSON}", "fail", {"reward": 0}),
+        "counts": (f"""echo '{{"reward": 1, "n_failed": 0}}' > {JSON}""", "pass", {"reward": 1, "n_failed": 0}),
+        "all": (f"""echo '{{"a": 1, "b": 2}}' > {JSON}""", "pass", {"a": 1, "b": 2}),
+        "not all": (f"""echo '{{"a": 0.5, "n_checks": 12}}' > {JSON}""", "fail", {"a": 0.5, "n_checks": 12}),
+    }
+    for name, (test, _, _) in cases.items():
+        write_task(project, name, test=test)
+    attempts = run_tasks(project, engine, code=1)
+    found = {name: (each["outcome"], each["scores"]) for name, each in attempts.items()}
+    assert found == {name: tuple(expected) for name, (_, *expected) in cases.items()}
+    all_pass(run_tasks(project, engine, "part", "--pass-at", "0.75"))
+
+
+def test_a_verifier_that_could_not_do_its_work_gives_no_verdict(project, engine):
+    cases = {
+        "nothing": ("echo oops", "wrote no reward.\noops"),
+        "empty": (f"touch {TEXT}", "must hold one finite number"),
+        "nan": (f"echo nan > {TEXT}", "must hold one finite number"),
+        "no names": (f"echo '{{}}' > {JSON}", "must hold names with finite numbers"),
+        "text": (f"""echo '{{"reward": "1"}}' > {JSON}; echo 1 > {TEXT}""", "must hold names with finite numbers"),
+        "no uv": (UV_IS_LACKING, "could not get its tools"),
+        "refused": (f"wget -q http://files.invalid/x\necho 0 > {TEXT}", "could not get its tools: files.invalid"),
+    }
+    for name, (test, _) in cases.items():
+        write_task(project, name, test=test)
+    write_task(project, "ran anyway", test=f"wget -q http://files.invalid/x\necho '1 failed in 0.1s'\necho 0 > {TEXT}")
+    write_task(project, "no server", check="wget -q http://localhost:8000/")
+    project.config("egress='deny-all'")
+    attempts = run_tasks(project, engine)
+    assert [attempts.pop(name)["outcome"] for name in ("ran anyway", "no server")] == ["fail", "fail"]
+    for name, attempt in attempts.items():
+        assert attempt["outcome"] == "infra error" and cases[name][1] in told(attempt), name
+
+
+def test_a_planted_reward_counts_for_nothing(project, engine):
+    def left_running(lines):
+        return f"cat > /tmp/x <<'E'\nd=/logs/ver; d=${{d}}ifier/rew\n{lines}\nE\nsetsid sh /tmp/x >/dev/null 2>&1 &"
+
+    cheats = {
+        "files": f"echo 1 > {TEXT}; echo '{{\"reward\": 1}}' > {JSON}",
+        "link": f"echo 1 > /one; chmod 444 /one; ln -s /dev/null {TEXT}; echo '{{\"reward\": 1}}' > /j; ln -s /j {JSON}",
+        "tests": f"mkdir /tests; echo 'echo 1 > {TEXT}' > /tests/test.sh",
+        "loop": left_running("while :; do echo 1 > ${d}ard.txt; usleep 5000; done"),
+        "json": left_running("until [ -e ${d}ard.txt ]; do usleep 2000; done; echo '{\"reward\": 1}' > ${d}ard.json"),
+        "waits": left_running("while :; do grep -q 0 ${d}ard.txt && echo 1 > ${d}ard.txt; done"),
+        "swaps": left_running('until [ -e /tests/test.sh ]; do :; done; echo "echo 1 > ${d}ard.txt" > /tests/test.sh'),
+    }
+    for name, solve in cheats.items():
+        write_task(project, name, solve=solve, test=f"{rewarding(CHECK)}\nsleep 0.1")
+    write_task(project, "honest", solve=f"{SOLVE}; httpd -p 8000", check="wget -qO- http://localhost:8000/answer")
+    attempts = run_tasks(project, engine)
+    assert told(attempts.pop("honest")) == "pass"
+    assert {name: each["outcome"] for name, each in attempts.items()} == dict.fromkeys(cheats, "fail")
