@@ -47,7 +47,7 @@ def test_the_examples_run(boxed, model, page):
     if has_typescript := "```ts" in page.read_text():
         boxed.link_node_modules()
     for language, text in BLOCK.findall(page.read_text()):
-        if named := re.match(r"(?:#|//) ([\w./-]+\.\w+)\n", text):
+        if named := re.match(r"(?:#|//) ([\w./-]+(?:\.\w+|/Dockerfile))\n", text):
             boxed.write(named[1], text if language in CODE else text[named.end() :])
         else:
             assert language not in CODE, f"this example names no file, so nothing runs it:\n{text}"

@@ -300,7 +300,7 @@ def test_a_command_and_a_framework(own):
     assert outline(trajectory) == expected
     assert [step["reasoning_content"] for step in steps_from("agent", trajectory)] == ["Let me see."] * 2
     [child] = trajectory["subagent_trajectories"]
-    assert (child["agent"]["name"], outline(child)) == ("judge", [("user", "Is it so?"), ("agent", "done")])
+    assert (child["agent"]["name"], outline(child)) == ("judge (sub-agent)", [("user", "Is it so?"), ("agent", "done")])
     assert results_of(trajectory["steps"][2])[0]["subagent_trajectory_ref"] == [
         {"trajectory_id": child["trajectory_id"]}
     ]
@@ -333,7 +333,7 @@ def test_a_regrade_has_the_same_steps(own, exports):
     for name in ("titles", "stalls", "command", "framework", "reports"):
         before, after = own.trajectories[name], again.trajectories[name]
         assert outline(after) == outline(before)
-        assert after["final_metrics"] == before["final_metrics"]
+        assert after["final_metrics"] == before["final_metrics"], name
         assert after["extra"]["regraded_from"] == before["trajectory_id"]
 
 

@@ -1,14 +1,16 @@
 """What only containers have: images, limits and owners."""
 
+import asyncio
 import socket
 import subprocess
 
 import pytest
-from support.image import podman_image
+from support.image import BUSYBOX, PYTHON, podman_image
 from support.processes import running, unique_seconds
 from support.project import wait_until
 
-from fairtrial.sandboxes.containers.engine import engine
+from fairtrial.sandboxes.containers import own_python
+from fairtrial.sandboxes.containers.engine import Engine
 
 
 @pytest.fixture
@@ -71,7 +73,7 @@ def test_a_real_agent_runs_in_a_container(project, image, model):
 
 
 def test_the_next_run_removes_a_dead_owners_container_and_spares_a_live_ones(project, image, tmp_path):
-    marker, podman = unique_seconds(), engine("podman")
+    marker, podman = unique_seconds(), Engine("podman")
     project.config(f"agent=noop(), sandbox=podman({image!r})")
     project.evals(f"""
         @evaluate("waits")
@@ -94,3 +96,66 @@ def test_the_next_run_removes_a_dead_owners_container_and_spares_a_live_ones(pro
     alive.terminate()
     project.finish(alive, code=143)
     assert not running(marker)
+
+
+def test_an_image_needs_only_a_shell_and_the_user_and_the_folder_are_settings(project, engine):
+    project.config(
+        "agent=function(shell), environment=[plain, set_up]",
+        before="""
+        async def shell(prompt, ctx):
+            return (await ctx.exec(prompt)).stdout
+
+        plain = Environment("plain", files={"given": "old\\n"})
+        set_up = plain.extend("set up", setup=["touch ~/made; touch /bin/installed || true"])
+    """,
+    )
+    project.evals(f"""
+        for uid, folder, settings in [
+            (1000, "/workspace", {{}}),
+            (0, "/srv/app", {{"user": "root", "workdir": "/srv/app"}}),
+            (77, "/code", {{"user": 77, "workdir": "/code/"}}),
+        ]:
+            @evaluate(str(uid), sandbox={engine.name}({engine.get(BUSYBOX)!r}, **settings))
+            async def _(c, uid=uid, folder=folder):
+                turn = await c.send("echo new > given; echo $(id -u) $PWD")
+                assert turn.text == f"{{uid}} {{folder}}\\n" and "-old\\n+new\\n" in turn.diff
+                expect(await c.send(f"cat {{folder}}/given")).to_have_run("cat given")
+                await c.write_file("written", "")
+                assert (await c.exec("stat -c %u written")).stdout == f"{{uid}}\\n"
+                c.observe("kept", (await c.exec("ls ~/made /bin/installed")).stdout.count("\\n"))
+    """)
+    attempts = project.run("run", "--json", code=0).attempts
+    assert [attempt["observations"]["kept"] for attempt in attempts] == [0, 1, 0, 2, 0, 1]
+
+
+def test_a_compose_file_brings_sidecars(project, engine):
+    project.write(
+        "evals/compose.yaml",
+        f"""
+        services:
+          main: {{image: {engine.get(BUSYBOX)}}}
+          api:
+            image: {BUSYBOX}
+            command: sh -c 'echo $$TOKEN > /tmp/index.html; httpd -f -p 80 -h /tmp'
+            environment: {{TOKEN: "${{API_TOKEN}}"}}
+            expose: [80]
+    """,
+    )
+    project.evals(f"""
+        @evaluate("e", agent=noop(), sandbox={engine.name}(compose="compose.yaml"), runs=2)
+        async def _(c):
+            answer = (await c.exec("wget -qO- http://api/")).stdout
+            c.observe("answer", answer)
+            assert len(answer) == 21
+    """)
+    project.run("run", code=0, env={"API_TOKEN": "made-up-0123456789ab"})
+    assert not project.files_holding("made-up-0123456789ab")
+
+
+def test_the_guests_python_can_come_from_an_image(podman, monkeypatch, tmp_path):
+    """As on a Mac, whose own cannot run in a container."""
+    monkeypatch.setenv("FAIRTRIAL_CACHE_DIR", str(tmp_path))
+    engine = Engine("podman")
+    folder = asyncio.run(own_python.from_image(engine, podman.get(PYTHON)))
+    options = ["--rm", "--network=none", f"--volume={folder}:{own_python.INSIDE}:ro", *engine.run_options()]
+    assert engine.ask("run", *options, podman.get(BUSYBOX), own_python.PROGRAM, "-c", "print(6 * 7)") == (True, "42")

@@ -1,11 +1,12 @@
 """Tasks get what every evaluation gets: real agents, comparisons, resume, reuse, `check` and a clean end."""
 
 import json
+import re
 import subprocess
 
 import pytest
 from support import needs
-from support.image import BUSYBOX, DEBIAN
+from support.image import BUSYBOX, DEBIAN, PYTHON
 from support.project import clean_env, wait_until
 from support.tasks import ONLY_STEPS, SOLVE, run_tasks, step, told, write_task
 
@@ -21,7 +22,8 @@ MCP_SERVER = r"""
     while read -r line; do
         id=$(echo "$line" | grep -o '"id": *[0-9]*' | head -1)
         case $line in
-        *'"initialize"'*) result='"protocolVersion":"2025-03-26","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}';;
+        *'"initialize"'*) result='"protocolVersion":"2025-03-26","capabilities":{"tools":{}}'
+            result=$result',"serverInfo":{"name":"s","version":"1"}';;
         *tools/list*) result='"tools":[{"name":"solve","inputSchema":{"type":"object"}}]';;
         *tools/call*) echo right > by-tool; result='"content":[]';;
         *) result=;;
@@ -75,10 +77,7 @@ def test_an_experiment_runs_again_only_what_changed(project, docker):
     for name in "ab":
         write_task(project, name)
     project.evals("""
-        async def shell(prompt, ctx):
-            await ctx.exec("echo right > answer")
-
-        task_folders(Path("../tasks"), agent=[function(shell), noop()], sandbox=docker(), tags=["bench"])
+        task_folders(Path("../tasks"), agent=[reference(), noop()], sandbox=docker(), tags=["bench"])
     """)
     project.source("experiments/e.py", "experiment = Experiment()")
     assert project.run("exp", "e", "--json").outcomes == ["pass", "fail"] * 2
@@ -126,8 +125,7 @@ def test_a_kill_leaves_no_container_network_or_volume(project, engine):
     cache = project.own_cache()
     runner = project.start("run", "--tasks", "tasks", "--agent", "reference", "--engine", engine.name)
     labels = ["ps", "--format", '{{.Label "fairtrial.owner"}}' if engine.name == "docker" else "{{.Labels}}"]
-    owners = lambda: [word for word in engine.ask(*labels).stdout.replace("]", " ").split() if str(cache) in word]
-    owner = wait_until(owners)[0].rpartition("fairtrial.owner:")[2]
+    [owner, *_] = wait_until(lambda: re.findall(rf"[^\s:]+:{cache}[^\s\]]*", engine.ask(*labels).stdout))
     wait_until(lambda: left() == [2, 1, 1])
     runner.kill()
     wait_until(lambda: left() == [0, 0, 0])
@@ -155,3 +153,44 @@ def test_the_rewards_are_harbors(project, docker, own_docker, tmp_path):
         expected = {trial["task_name"]: trial["verifier_result"]["rewards"] for trial in trials}
         assert {name: each["scores"] for name, each in run_tasks(project, docker, agent=ours).items()} == expected
         assert expected["sidecar"] == {"reward": theirs == "oracle"}
+
+
+@pytest.mark.parametrize("transport", ["streamable-http", "sse"])
+def test_an_mcp_server_in_a_sidecar(project, docker, model, transport):
+    toml = f"""
+        [[environment.mcp_servers]]
+        name = "tools"
+        transport = "{transport}"
+        url = "http://tools:8000/{transport}"
+    """
+    files = {
+        "environment/server.py": (needs.REPO / "tests/support/http_mcp_server.py").read_text(),
+        "environment/docker-compose.yaml": f"""
+            services:
+              tools:
+                image: {docker.get(PYTHON)}
+                command: python3 /server.py
+                expose: [8000]
+                volumes: [./server.py:/server.py:ro]
+        """,
+    }
+    write_task(project, "t", toml, check="true", image=docker.get(DEBIAN), files=files)
+    model.script = [("mcp__tools__lookup", {}), "done"]
+    [attempt] = run_tasks(project, docker, agent=CLAUDE, code=0).values()
+    assert attempt["turns"][0]["toolCalls"][0]["status"] == "done"
+    assert "from the sidecar" in json.dumps(model.requests[-1].body)
+
+
+def test_tasks_and_services_in_typescript(project, docker):
+    write_task(project, "half", test="wget -qO /logs/verifier/reward.txt http://localhost:8000/half")
+    project.write(
+        "evals/a.eval.ts",
+        """
+        import { Service, defineEnvironment, docker, path, reference, taskFolders } from 'fairtrial'
+
+        const web = new Service('echo 0.5 > /tmp/half; httpd -f -p 8000 -h /tmp', { port: 8000 })
+        const environment = defineEnvironment('web', { services: { web } })
+        taskFolders(path('../tasks'), { agent: reference(), sandbox: docker(), environment, passAt: 0.5 })
+    """,
+    )
+    assert project.run("run", "--json", code=0).attempts[0]["scores"] == {"reward": 0.5}

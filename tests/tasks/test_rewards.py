@@ -29,6 +29,7 @@ def test_rewards_become_scores(project, engine):
     attempts = run_tasks(project, engine, code=1)
     found = {name: (each["outcome"], each["scores"]) for name, each in attempts.items()}
     assert found == {name: tuple(expected) for name, (_, *expected) in cases.items()}
+    assert "passed 50.0% of 6 tasks (95%: 18.8% to 81.2%)\n" in project.run("show").out
     all_pass(run_tasks(project, engine, "part", "--pass-at", "0.75"))
 
 
@@ -59,7 +60,7 @@ def test_a_planted_reward_counts_for_nothing(project, engine):
 
     cheats = {
         "files": f"echo 1 > {TEXT}; echo '{{\"reward\": 1}}' > {JSON}",
-        "link": f"echo 1 > /one; chmod 444 /one; ln -s /dev/null {TEXT}; echo '{{\"reward\": 1}}' > /j; ln -s /j {JSON}",
+        "link": f"ln -s /dev/null {TEXT}; echo '{{\"reward\": 1}}' > /j; ln -s /j {JSON}",
         "tests": f"mkdir /tests; echo 'echo 1 > {TEXT}' > /tests/test.sh",
         "loop": left_running("while :; do echo 1 > ${d}ard.txt; usleep 5000; done"),
         "json": left_running("until [ -e ${d}ard.txt ]; do usleep 2000; done; echo '{\"reward\": 1}' > ${d}ard.json"),

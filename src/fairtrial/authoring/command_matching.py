@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from fairtrial.authoring.findings import Mistake, short
+from fairtrial.authoring.ledger import current_ledger
+from fairtrial.sandboxes.base import WORKSPACE
 from fairtrial.shell.arguments import arguments_of, wider_names
 from fairtrial.shell.commands import Command, Word, family, flattened, usual_name
 from fairtrial.shell.reading import commands_in
@@ -119,7 +121,8 @@ def _has_name(found: Command, wanted: str) -> bool:
 def _as_path(text: str) -> str:
     if not text or "://" in text:
         return text
-    return posixpath.normpath(text).removeprefix("/workspace/")
+    ledger = current_ledger.get()
+    return posixpath.normpath(text).removeprefix(f"{ledger.workspace if ledger else WORKSPACE}/")
 
 
 def _fit_of_arguments(wanted_command: Command, found_command: Command) -> Fit:

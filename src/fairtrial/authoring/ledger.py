@@ -13,6 +13,7 @@ from fairtrial.core.errors import InfraError
 from fairtrial.core.events import Asserted, Assertion, Event, Scored
 from fairtrial.core.text import clip
 from fairtrial.core.turns import Turn
+from fairtrial.sandboxes.base import WORKSPACE
 
 T = TypeVar("T")
 MOST_KEPT = 200
@@ -32,6 +33,7 @@ class Ledger(msgspec.Struct):
     turns: Sequence[Turn] = ()
     """Those before the body's last call on the sandbox."""
     scored: frozenset[str] = frozenset()
+    workspace: str = WORKSPACE
     _passed: int = 0
     _not_run: int = 0
 

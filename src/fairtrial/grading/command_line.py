@@ -51,9 +51,11 @@ class CommandLine:
     """What it has Python run by name."""
 
 
-async def follow(line: str, read: Read) -> CommandLine:
+async def follow(line: str, read: Read, workspace: str) -> CommandLine:
     """Through the scripts that it runs, as the environment has them."""
     found = CommandLine()
+    # From here on, paths are told by the usual name of the workspace.
+    line = re.sub(rf"(?<![\w./~-]){re.escape(workspace)}/", "/workspace/", line)
     await _follow(found, line, ".", read, depth=0)
     return found
 

@@ -186,7 +186,7 @@ async def suite_of(
     admitted: Collection[str],
 ) -> TestSuite:
     """`ours` is the untouched environment, with the hidden files in it. In `found`, the runner has found tests."""
-    command = await follow(request.command, ours.read)
+    command = await follow(request.command, ours.read, ours.box.workspace)
     editable = set(request.editable)
     made = theirs.entries.keys() - ours.entries.keys()
     sources = [path for path in ours.entries if is_source(ours, path)]

@@ -19,7 +19,7 @@ async def unread_runner(run: Run, line: str, theirs: Snapshot, suite: TestSuite)
     """What ran the agent's tests, if it wrote some and nothing says that they failed. Any other silence is a fail."""
     if suite.languages or run.has_report or not run.result or _SAYS_FAILED.search(run.output):
         return None
-    command = await follow(line, theirs.read)
+    command = await follow(line, theirs.read, theirs.box.workspace)
     if command == suite.command:
         return None
     sources = sorted(path for path in suite.made if language_of(path) and is_source(theirs, path))

@@ -63,7 +63,7 @@ def load_tasks(root: Path, request: Request) -> list[Evaluation]:
             root / request.tasks, pass_at=pass_at, allow_env=request.allow_env, skip_refused=request.skip_refused
         )
     for evaluation in collection.evaluations:
-        evaluation.file, evaluation.id = relative(evaluation.place.file, root), evaluation.name
+        evaluation.file, evaluation.id = relative(str(root / request.tasks), root), evaluation.name
     return collection.evaluations
 
 

@@ -152,6 +152,7 @@ def stored_plan(plan: Plan, code_of: Callable[[Cell], StoredCode | None]) -> Sto
                 unchecked_gates=list(planned.unchecked_gates),
                 omissions=list(planned.omissions),
                 is_partial=planned.is_partial,
+                is_task=each.adapt is not None,
             )
         )
     created = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

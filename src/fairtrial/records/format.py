@@ -176,6 +176,7 @@ class StoredEvaluation(Data):
     """For each effect that a reader would expect and the run lacks, the reason."""
     is_partial: bool = False
     """A filter left out some of its cells."""
+    is_task: bool = False
 
 
 class Origin(Data):

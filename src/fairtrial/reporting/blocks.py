@@ -31,6 +31,9 @@ def result_lines(run: RunResult, verbose: bool, has_analysis: bool = True) -> It
         ):
             cited = f" ({', '.join(answer.attempts)})" if answer.attempts else ""
             yield ["  ", dim("analysis  "), one_line(answer.answer, 2000), dim(cited)]
+    if run.standings:
+        yield from heading("Over the tasks")
+        yield from (f"  {words.standing_text(standing)}" for standing in run.standings)
     for comparison in run.comparisons:
         yield from heading(words.scope_text(comparison))
         yield from indented(comparison_lines(comparison, verbose))

@@ -74,6 +74,8 @@ def summary(run: RunResult) -> str:
     facts = [plural(run.counts.total, "attempt"), spell(run.seconds), words.spend_text(run), words.stop_text(run)]
     facts.append(words.selection_text(run.selection))
     lines = [f"# fairtrial run {run.id}: {run.status}", "", f"**{tally}** · {text(' · '.join(filter(None, facts)))}"]
+    for standing in run.standings:
+        lines += ["", text(words.standing_text(standing))]
     lines += _results_table(run)
     for name, score in run.scores.items():
         lines += ["", text(f"Over the suite, score {words.score_text(name, score)}")]

@@ -20,6 +20,7 @@ from fairtrial.results.shapes import (
     Omission,
     RunResult,
     ScoreResult,
+    Standing,
     UncheckedGate,
 )
 
@@ -58,6 +59,18 @@ def rate_text(cell: CellResult) -> str:
     if cell.interval is None or cell.counts.counted < 2:
         return ""
     return f"{cell.pass_rate:.0%} (95%: {cell.interval[0]:.0%} to {cell.interval[1]:.0%})"
+
+
+def standing_text(standing: Standing) -> str:
+    parts = []
+    if standing.pass_rate is not None:
+        within = "" if not standing.interval else " (95%: {:.1%} to {:.1%})".format(*standing.interval)
+        parts.append(f"passed {standing.pass_rate:.1%} of {plural(standing.tasks, 'task')}{within}")
+    if standing.reward is not None:
+        parts.append(f"mean reward {amount(standing.reward)}")
+    if standing.without_verdict:
+        parts.append(f"no verdict on {plural(standing.without_verdict, 'task')}")
+    return f"{one_line(standing.label)}: {' · '.join(parts)}"
 
 
 def points(lift: float) -> str:

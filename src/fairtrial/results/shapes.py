@@ -180,6 +180,19 @@ class Omission(Data):
     reason: str
 
 
+class Standing(Data):
+    """Of the cells with one label, over task folders."""
+
+    label: str
+    tasks: int
+    without_verdict: int
+    """Further tasks, which are left out."""
+    pass_rate: float | None
+    interval: tuple[float, float] | None
+    reward: float | None
+    """The mean, if every task has a reward of that name."""
+
+
 class EvaluationResult(Data):
     id: str
     name: str
@@ -226,6 +239,7 @@ class RunResult(Data):
     gates: list[GateResult] = []
     scores: dict[str, ScoreResult] = {}
     """Both are those that span an application's suite."""
+    standings: list[Standing] = []
     unchecked_gates: list[UncheckedGate] = []
     omissions: list[Omission] = []
     commit: str | None = None

@@ -23,6 +23,7 @@ from fairtrial.results.shapes import (
     ScoreResult,
     Status,
 )
+from fairtrial.results.standings import standings
 
 
 def verdict_of(record: Record) -> RunResult:
@@ -62,6 +63,9 @@ def verdict_of(record: Record) -> RunResult:
         failed_in=plan.request.failed.run if plan.request.failed else None,
         gates=gates,
         scores=_scores_of_suite(cells, of_suite),
+        standings=standings(
+            [each for each, stored in zip(evaluations, plan.evaluations, strict=True) if stored.is_task]
+        ),
         unchecked_gates=unchecked_gates((each.id, each.unchecked_gates) for each in plan.evaluations),
         omissions=omissions(plan.evaluations),
         commit=plan.origin.commit if plan.origin else None,

@@ -97,6 +97,8 @@ class Turns(msgspec.Struct, eq=False):
             box = self._lease.started_box
             found = NOTHING_FOUND
             if box:
+                if ledger := current_ledger.get():
+                    ledger.workspace = box.workspace
                 with self._clock.paused():
                     found = await box.tracker.all_changes()
             if self._checks_delivery or self._lease.started_route:

@@ -10,6 +10,7 @@ from typing import Any
 
 from fairtrial.agents.base import Agent
 from fairtrial.core.errors import InfraError
+from fairtrial.core.text import one_line
 from fairtrial.gateway.gate import Gate
 from fairtrial.planning.plan import Cell
 from fairtrial.planning.readiness import needs_sandbox
@@ -65,7 +66,7 @@ class Workbench:
         if key in self._mounts or key in self._failures:
             return
         try:
-            await self._prepare_sandbox(cell.sandbox, note)
+            await self._prepare_sandbox(cell, note)
             async with self._preparing[cell.agent]:
                 if waiting := cell.agent.to_install(cell.sandbox):
                     note(f"installing {waiting}")
@@ -76,11 +77,12 @@ class Workbench:
         except InfraError as error:
             self._failures[key] = error
 
-    async def _prepare_sandbox(self, sandbox: Sandbox, note: Callable[[str], None]) -> None:
+    async def _prepare_sandbox(self, cell: Cell, note: Callable[[str], None]) -> None:
+        sandbox = cell.sandbox
         async with self._preparing[sandbox]:
             if sandbox not in self._sandboxes:
                 if not sandbox.describe().get("imageId", True):
-                    note(f"getting the image {sandbox.describe()['image']}")
+                    note(f"getting the image for {one_line(cell.evaluation.name)}")
                 try:
                     await sandbox.prepare()
                     self._sandboxes[sandbox] = None
@@ -122,7 +124,7 @@ class Workbench:
         launch = Launch(revealed(cell.env), mounts, [self.root], _shares_network(cell))
         limit = cell.timeout if cell.environment.setup else START_SECONDS
         try:
-            await self._prepare_sandbox(cell.sandbox, lambda _: None)
+            await self._prepare_sandbox(cell, lambda _: None)
             async with asyncio.timeout(limit):
                 await self.build(cell)
                 start = partial(self._builder.start, cell.sandbox, cell.environment, launch, cell.setup)

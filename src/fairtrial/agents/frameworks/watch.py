@@ -227,7 +227,8 @@ class Watch:
             response=None,
             usage=Usage(),
             seconds=round(time.monotonic() - asked.at, 4),
-            agent=asked.agent,
+            # In a trace these two names mean callers that are not the agent.
+            agent=f"{asked.agent} (sub-agent)" if asked.agent in ("judge", "other") else asked.agent,
         )
 
     def _share(self, value: Any) -> Any:

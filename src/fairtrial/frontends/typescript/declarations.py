@@ -29,12 +29,16 @@ _MAKERS = {
     "createEvals": "fairtrial.authoring.suites:Suites",
     "fn": "fairtrial.agents:function",
     **{name: f"fairtrial.authoring.suites:{name}" for name in ("Suite", "Case", "say", "resume")},
-    **{name: f"fairtrial:{name}" for name in ("Analysis", "Budget", "Compare", "Judge", "Overlay", "Profile")},
+    **{
+        name: f"fairtrial:{name}"
+        for name in ("Analysis", "Budget", "Compare", "Judge", "Overlay", "Profile", "Service")
+    },
     **{camel_cased(name): f"fairtrial:{name}" for name in ("git", "load_cases", "secret", "until_decided")},
+    "taskFolders": "fairtrial:task_folders",
     **{camel_cased(name): f"fairtrial.agents:{name}" for name in ("command", "reference", "noop", *CLIS)},
     **{name: f"fairtrial.sandboxes:{name}" for name in ("bubblewrap", "docker", "podman", "host")},
 }
-_WHOLE_FILES = ("defineConfig", "defineExperiment", "createEvals")
+_WHOLE_FILES = ("defineConfig", "defineExperiment", "createEvals", "taskFolders")
 _PLAIN_OBJECTS = {"compare": "Compare", "budget": "Budget", "analysis": "Analysis", "judge": "Judge"}
 """By option, the class that a plain object stands for."""
 _ROLES: dict[tuple[str, str], Callable[[Kept], Any]] = {

@@ -62,6 +62,16 @@ declare module 'fairtrial' {
   /** Names evaluations, and gives them options. */
   export const group: Group & { skip: Group; only: Group; todo: Group & Unwritten }
 
+  export interface TaskOptions extends Omit<Options, 'cases' | 'reference' | 'judge'> {
+    /** The least reward that passes. It is 1 by default. */
+    passAt?: number
+    /** The variables of this machine that tasks may ask for. */
+    allowEnv?: readonly string[]
+    skipRefused?: boolean
+  }
+  /** Declares an evaluation for each Harbor task in or under the folder. `reference()` runs a task's solution. */
+  export function taskFolders(folder: string | Path, options?: TaskOptions): void
+
   /** Reads JSON, JSON Lines, YAML, CSV or TSV. The field `key` names each case. */
   export function loadCases<Row = AnyCase>(
     file: string | Path,
@@ -142,7 +152,15 @@ declare module 'fairtrial' {
     rules?: string | Path
     skills?: readonly (string | Path)[]
     mcp?: Readonly<Record<string, readonly string[] | { command: string; args?: readonly string[]; env?: Variables }>>
+    services?: Readonly<Record<string, Service>>
   }
+  export type ServiceOptions = ({ port: number; ready?: Several<string> } | { ready: Several<string> }) & {
+    env?: Variables
+    timeout?: Duration
+  }
+  export type Service = { readonly '~kind': 'service' }
+  /** A server that runs in the sandbox from before the body. It is up when it listens on `port`, and `ready` succeeds. */
+  export const Service: Class<[command: Several<string>, options: ServiceOptions], Service>
   export interface Environment {
     readonly '~kind': 'environment'
     readonly name: string
@@ -177,6 +195,12 @@ declare module 'fairtrial' {
   export type Sandbox = { readonly '~kind': 'sandbox' }
   export interface ContainerOptions {
     dockerfile?: string | Path
+    /** A user of the image, such as 'root', in place of uid 1000. */
+    user?: string | number
+    /** The workspace, in place of /workspace. */
+    workdir?: string
+    /** A Compose file. Its service `main` is this container, and the others answer by name. */
+    compose?: string | Path
     memory?: string
     cpus?: number
     pids?: number

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from fairtrial.core.events import ModelCall
 from fairtrial.records.format import TurnRecord
-from fairtrial.reporting.atif.readings import Reader, Reading, is_from_a_framework
+from fairtrial.reporting.atif.readings import Reader, Reading
 from fairtrial.reporting.atif.threads import MAIN, Thread
 
 
@@ -47,7 +47,7 @@ class Callers:
 def sort_calls(turns: Sequence[TurnRecord], calls: Sequence[ModelCall]) -> Callers:
     callers, reader = Callers(), Reader()
     starts = [turn.at for turn in turns]
-    readings = [reader.read(call) for call in sorted(calls, key=lambda call: call.at) if not _is_by(call, "judge")]
+    readings = [reader.read(call) for call in sorted(calls, key=lambda call: call.at) if call.agent != "judge"]
     main_has_tools = any(each.offers_tools for each in readings if each.call.agent == MAIN)
     for reading in readings:
         call = reading.call
@@ -64,15 +64,10 @@ def sort_calls(turns: Sequence[TurnRecord], calls: Sequence[ModelCall]) -> Calle
     return callers
 
 
-def _is_by(call: ModelCall, caller: str) -> bool:
-    """A framework's sub-agent may have any name, "judge" too."""
-    return call.agent == caller and not is_from_a_framework(call)
-
-
 def _is_side_call(reading: Reading, turn: TurnRecord, main_has_tools: bool) -> bool:
     """A program that the agent started, an embedding, or a small job of a CLI's such as a title or a summary."""
     call, answer = reading.call, reading.answer
-    if _is_by(call, "other"):
+    if call.agent == "other":
         return True
     if answer is None:
         # Embeddings and moderations come in these fields.

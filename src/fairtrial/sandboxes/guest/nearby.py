@@ -1,4 +1,4 @@
-"""Serves a proxy request for the sandbox itself or a sidecar. Some programs, such as busybox's wget, ignore no_proxy."""
+"""Serves a proxy request for the sandbox itself or a sidecar, since busybox's wget and others ignore no_proxy."""
 
 from __future__ import annotations
 

@@ -1,0 +1,107 @@
+"""Servers that an environment brings."""
+
+import glob
+
+import pytest
+from support import needs
+from support.image import PYTHON
+from support.processes import running, unique_seconds
+
+SHELL = """
+async def shell(prompt, ctx):
+    return (await ctx.exec(prompt)).stdout
+"""
+SERVER = "python3 -m http.server 8000 --directory /tmp"
+
+
+@pytest.fixture(params=["bubblewrap", "podman", "docker"])
+def everywhere(request, boxed):
+    sandbox = "bubblewrap()"
+    if request.param != "bubblewrap":
+        engine = request.getfixturevalue(request.param)
+        boxed.env |= engine.env
+        sandbox = f"{engine.name}({engine.get(PYTHON)!r})"
+    boxed.config(f"agent=function(shell), sandbox={sandbox}", SHELL)
+    return boxed
+
+
+def test_each_attempt_has_a_postgresql_of_its_own(boxed):
+    folders = glob.glob("/usr/lib/postgresql/*/bin") or needs.missing("PostgreSQL is not installed")
+    boxed.config("agent=function(shell), runs=3", SHELL)
+    boxed.evals(f"""
+        shop = Environment(
+            "shop",
+            setup=["{folders[0]}/initdb --no-sync -U postgres ~/db"],
+            services={{"db": Service("{folders[0]}/postgres -D ~/db -k /tmp", port=5432)}},
+            env={{"PGHOST": "127.0.0.1", "PGUSER": "postgres"}},
+        )
+
+        @evaluate("migrates", environment=shop)
+        async def _(c):
+            expect(await c.send("psql -c 'create table t (n int); insert into t values (7)'")).not_.to_have_changed()
+            expect((await c.exec("psql -Atc 'select sum(n) from t'")).stdout).to_equal("7\\n")
+    """)
+    assert boxed.run("run", "--json", code=0).outcomes == ["pass"] * 3
+    # A database's state is in no record, so the body cannot be run on one.
+    assert "pass" not in boxed.run("regrade", "--json").outcomes
+
+
+def test_services_are_up_before_the_body_and_gone_after_it(everywhere):
+    marker = unique_seconds()
+    everywhere.evals(f"""
+        services = {{
+            "web": Service("sleep 0.5; echo $WORD > /tmp/word; touch log; {SERVER}", port=8000, env={{"WORD": "hi"}}),
+            "worker": Service("cp /tmp/word /tmp/ready; sleep {marker}", ready="test -e /tmp/ready"),
+        }}
+        FETCH = "import urllib.request as u; print(u.urlopen('http://localhost:8000/ready').read())"
+
+        @evaluate("e", environment=Environment("e", services=services), runs=2)
+        async def _(c):
+            turn = await c.send(f'python3 -c "{{FETCH}}"')
+            expect(turn).to_contain("hi")
+            expect(turn).not_.to_have_changed()
+    """)
+    everywhere.run("run", code=0)
+    assert not running(marker)
+
+
+def test_a_service_that_does_not_come_up_is_an_infra_error(everywhere):
+    everywhere.evals(f"""
+        for name, services in {{
+            "exits": [Service("echo no licence >&2; exit 4", port=8000)],
+            "silent": [Service("sleep 100", port=8000, timeout=0.5)],
+            "never ready": [Service("sleep 100", ready="false", timeout=0.5)],
+            "taken": [Service("{SERVER}", port=8000), Service("sleep 100", port=8000)],
+        }}.items():
+            @evaluate(name, environment=Environment(name, services=dict(zip("ab", services))))
+            async def _(c):
+                note("the body ran")
+    """)
+    result = everywhere.run("run", "--json", code=3)
+    assert [attempt["error"]["message"] for attempt in result.attempts] == [
+        "The service 'a' did not come up: it exited with 4. no licence",
+        "The service 'a' did not come up: nothing listened on port 8000 after 0.5s.",
+        "The service 'a' did not come up: `false` still failed after 0.5s.",
+        "The service 'b' cannot start: port 8000 is taken.",
+    ]
+    assert not everywhere.lines("ledger")
+
+
+@pytest.mark.parametrize(
+    ("options", "service", "message"),
+    [
+        ("", "Service('x')", "needs port= or ready="),
+        ("", "Service('x', port='80')", "port must be a whole number"),
+        ("", "'x'", "must be a Service("),
+        ("sandbox=host()", "Service('x', port=80)", "would share their ports"),
+        ("egress='allow-all'", "Service('x', port=80)", "would share their ports"),
+    ],
+)
+def test_mistakes(boxed, options, service, message):
+    boxed.evals(f"""
+        @evaluate("e", agent=noop(), environment=Environment("e", services={{"db": {service}}}), {options})
+        async def _(c):
+            assert await c.exec("true")
+    """)
+    result = boxed.run("run")
+    assert result.code in (2, 3) and message in result.err + result.out
