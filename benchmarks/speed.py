@@ -1,4 +1,4 @@
-"""fairtrial against its targets, and against inspect-ai, pydantic-evals and promptfoo on the same work.
+"""fairtrial against its targets, and against inspect-ai, pydantic-evals, promptfoo and Harbor on the same work.
 
 Run it with scripts/benchmark. Names on the command line choose some of the benchmarks.
 """
@@ -15,6 +15,7 @@ from pathlib import Path
 from diffs import diff, edits, turns
 from limited import limited
 from measuring import BIN, CACHE, HERE, Command, Row, install_peers, medians, peer_bin, project
+from task_folders import task_folders
 from typescript import typescript
 
 FAIRTRIAL = BIN / "fairtrial"
@@ -197,6 +198,7 @@ BENCHMARKS = {
         trivial,
         typescript,
         sandboxed,
+        task_folders,
         concurrent,
         startup,
         workspace,
@@ -215,10 +217,13 @@ BENCHMARKS = {
 
 
 def main(names: list[str]) -> int:
+    from support.image import debian_archive
+
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         if "--offline" not in names:
             install_peers()
+            debian_archive()
             env = os.environ | {"FAIRTRIAL_CACHE_DIR": str(CACHE / "cache")}
             subprocess.run([FAIRTRIAL, "-C", project(Path(scratch), "claude"), "prepare"], env=env, check=True)
             # It installs the loader of TypeScript.
@@ -236,9 +241,8 @@ def main(names: list[str]) -> int:
         missed = False
         for name in names[1:] or BENCHMARKS:
             for work, figures, ratio, most in BENCHMARKS[name](Path(scratch)):
-                print(
-                    f"| {work} | {figures} | {ratio:.2f} | {most:.3g}{'' if ratio <= most else ' MISSED'} |", flush=True
-                )
+                digits, verdict = 3 if most < 0.1 else 2, "" if ratio <= most else " MISSED"
+                print(f"| {work} | {figures} | {ratio:.{digits}f} | {most:.3g}{verdict} |", flush=True)
                 missed |= ratio > most
     return int(missed)
 

@@ -38,7 +38,7 @@ class Images:
             pack, path = {
                 PYTHON: (_pack_python, "/opt/python/bin:/bin"),
                 BUSYBOX: (_pack_busybox, "/bin"),
-                DEBIAN: (_pack_debian, SYSTEM_PATH),
+                DEBIAN: (lambda _: debian_archive(), SYSTEM_PATH),
             }[image]
             with tempfile.TemporaryDirectory() as scratch:
                 imported = self.ask("import", "--change", f"ENV PATH={path}", pack(Path(scratch)), image)
@@ -64,10 +64,12 @@ def _pack_busybox(scratch):
     return shutil.make_archive(scratch / "image", "tar", top)
 
 
-def _pack_debian(scratch):
-    """Debian's least, which has bash and no Python. It takes a minute to make, so it is kept."""
+def debian_archive():
+    """Debian's least, which has bash and no Python. It takes half a minute to make, so it is kept."""
     archive = needs.TEST_CACHE / "debian-1.tar"
-    with open(needs.TEST_CACHE / "debian.lock", "w") as lock:
+    needs.TEST_CACHE.mkdir(parents=True, exist_ok=True)
+    with open(needs.TEST_CACHE / "debian.lock", "w") as lock, tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not archive.exists():
             if os.geteuid():
