@@ -159,3 +159,57 @@ def test_the_guests_python_can_come_from_an_image(podman, monkeypatch, tmp_path)
     folder = asyncio.run(own_python.from_image(engine, podman.get(PYTHON)))
     options = ["--rm", "--network=none", f"--volume={folder}:{own_python.INSIDE}:ro", *engine.run_options()]
     assert engine.ask("run", *options, podman.get(BUSYBOX), own_python.PROGRAM, "-c", "print(6 * 7)") == (True, "42")
+
+
+def test_a_build_whose_image_was_removed_is_made_again(project, docker):
+    project.env |= docker.env
+    project.evals(f"""
+        installed = Environment("installed", setup=["touch /bin/pruned"])
+
+        @evaluate("e", agent=noop(), environment=installed, sandbox=docker({docker.get(BUSYBOX)!r}, user="root"))
+        async def _(c):
+            assert await c.exec("ls /bin/pruned")
+    """)
+    project.run("run", code=0)
+    built = docker.ask("images", "--quiet", "localhost/fairtrial-environment").stdout.split()
+    assert built and docker.ask("rmi", "--force", *built).returncode == 0
+    project.run("run", code=0)
+
+
+def test_a_changed_base_image_is_built_on_again_and_its_work_is_not_regraded(project, docker):
+    project.env |= docker.env
+    project.write("evals/image/Dockerfile", "FROM moving-base\nRUN true")
+    project.evals("""
+        @evaluate("e", agent=noop(), sandbox=docker(dockerfile="image/Dockerfile", workdir="/src"))
+        async def _(c):
+            await c.send("go")
+            assert await c.exec("python3 -V")
+    """)
+    docker.ask("tag", docker.get(BUSYBOX), "moving-base")
+    project.run("run", code=1)
+    docker.ask("tag", docker.get(PYTHON), "moving-base")
+    project.run("run", code=0)
+    assert project.run("regrade", "latest~1", "--json").outcomes == ["infra error"]
+
+
+def test_what_cannot_be_kept_or_handed_over_gives_no_verdict(project, docker):
+    project.env |= docker.env
+    project.write("evals/image/Dockerfile", f"FROM {docker.get(PYTHON)}\nVOLUME /data")
+    project.config("sandbox=docker(dockerfile='evals/image/Dockerfile', user='root')")
+    project.evals("""
+        async def installs(prompt, ctx):
+            await ctx.exec("cd /opt/python/lib/python3* && touch extra.py")
+
+        @evaluate("volume", agent=noop(), environment=Environment("e", setup=["touch /data/rows"]))
+        async def _(c):
+            assert await c.exec("ls /data/rows")
+
+        @evaluate("package", agent=function(installs))
+        async def _(c):
+            await c.send("go")
+            test = "import unittest\\nclass T(unittest.TestCase):\\n    def test(self): import extra"
+            expect(await c.run_tests("python3 -m unittest", files={"test_it.py": test})).to_pass()
+    """)
+    volume, package = (attempt["error"]["message"] for attempt in project.run("run", "--json", code=3).attempts)
+    assert "wrote to /data, which is a VOLUME" in volume
+    assert "which the agent installed into the system as root" in package

@@ -11,6 +11,18 @@ SHELL = """
 async def shell(prompt, ctx):
     return (await ctx.exec(prompt)).stdout
 """
+SEES_THE_ROW = """
+import subprocess, unittest
+class Db(unittest.TestCase):
+    def test_row(self):
+        self.assertEqual(subprocess.check_output(["psql", "-Atc", "select n from t"]).strip(), b"7")
+"""
+SERVES_HELLO = """
+import unittest, urllib.request
+class Web(unittest.TestCase):
+    def test_page(self):
+        self.assertIn(b"hello", urllib.request.urlopen("http://%s:8000/page").read())
+"""
 SERVER = "python3 -m http.server 8000 --directory /tmp"
 
 
@@ -40,6 +52,7 @@ def test_each_attempt_has_a_postgresql_of_its_own(boxed):
         async def _(c):
             expect(await c.send("psql -c 'create table t (n int); insert into t values (7)'")).not_.to_have_changed()
             expect((await c.exec("psql -Atc 'select sum(n) from t'")).stdout).to_equal("7\\n")
+            expect(await c.run_tests("python3 -m unittest", files={{"test_db.py": {SEES_THE_ROW!r}}})).to_pass()
     """)
     assert boxed.run("run", "--json", code=0).outcomes == ["pass"] * 3
     # A database's state is in no record, so the body cannot be run on one.
@@ -105,3 +118,66 @@ def test_mistakes(boxed, options, service, message):
     """)
     result = boxed.run("run")
     assert result.code in (2, 3) and message in result.err + result.out
+
+
+def test_a_fail_is_not_the_agents_when_a_service_broke_down(boxed):
+    boxed.config("agent=function(shell)", SHELL)
+    boxed.evals("""
+        for name, end in (("crashes", "exit 7"), ("is stopped", "kill $$")):
+            service = Service(f"until [ -e go ]; do sleep 0.02; done; {end}", ready="true")
+
+            @evaluate(name, environment=Environment(name, services={"db": service}))
+            async def _(c):
+                expect(await c.send("touch go; sleep 1")).to_contain("a row")
+    """)
+    result = boxed.run("run", "--json")
+    assert result.outcomes == ["infra error", "fail"]
+    assert result.attempts[0]["error"]["message"] == "The service 'db' broke down: it exited with 7."
+
+
+def test_run_tests_starts_a_service_on_the_agents_files(boxed):
+    boxed.config("agent=function(shell)", SHELL)
+    boxed.evals(f"""
+        files = {{"serve.sh": "echo helo > /tmp/page; {SERVER}"}}
+        web = Environment("web", files=files, services={{"web": Service("sh serve.sh", port=8000)}})
+        TESTS = {{"test_web.py": {SERVES_HELLO % "localhost"!r}}}
+
+        for name, work in (("mends", "sed -i s/helo/hello/ serve.sh"), ("breaks", "echo false > serve.sh")):
+            @evaluate(name, environment=web)
+            async def _(c, work=work):
+                await c.send(work)
+                expect(await c.run_tests("python3 -m unittest", files=TESTS)).to_pass()
+    """)
+    assert boxed.run("run", "--json").outcomes == ["pass", "fail"]
+
+
+def test_run_tests_sees_the_agents_sidecars_and_compose_gives_no_answers_away(project, engine):
+    project.write(".env", "MY_API_KEY=made-up-0123456789ab")
+    project.write("Dockerfile", f"FROM {engine.get(PYTHON)}\nCOPY . /copied")
+    project.write("seed/file", "")
+    project.write(
+        "compose.yaml",
+        f"""
+        services:
+          main: {{build: ., volumes: [".:/mounted:ro", "./seed:/workspace/seed", "pages:/tmp/pages"]}}
+          web:
+            image: {PYTHON}
+            command: python3 -m http.server 8000 -d /pages
+            expose: [8000]
+            volumes: ["pages:/pages"]
+        volumes: {{pages: }}
+    """,
+    )
+    project.config(f"agent=function(shell), sandbox={engine.name}(compose='compose.yaml', user='root')", SHELL)
+    project.evals(f"""
+        for name, work in (("writes", "echo hello > /tmp/pages/page"), ("does not", "true")):
+            @evaluate(name)
+            async def _(c, work=work):
+                await c.send(work)
+                c.observe("seen", (await c.exec("ls -A /copied; ls -A /mounted; ls seed")).stdout.split())
+                tests = {{"test_web.py": {SERVES_HELLO % "web"!r}}}
+                expect(await c.run_tests("python3 -m unittest", files=tests)).to_pass()
+    """)
+    result = project.run("run", "--json")
+    assert result.outcomes == ["pass", "fail"], result
+    assert result.attempts[0]["observations"]["seen"] == ["Dockerfile", "compose.yaml", "seed"] * 2 + ["file"]

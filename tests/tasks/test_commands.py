@@ -73,6 +73,13 @@ def test_each_step_is_a_new_conversation(project, docker, model):
     assert "Do one." not in json.dumps(model.requests[-1].body)
 
 
+def test_an_agent_that_kills_itself_is_graded(project, docker, model):
+    write_task(project, "t", image=docker.get(DEBIAN))
+    model.script = [("Bash", {"command": "kill -9 $PPID"}), "done"]
+    [attempt] = run_tasks(project, docker, agent=CLAUDE, code=1).values()
+    assert "The agent crashed: claude-code exited with 137" in told(attempt)
+
+
 def test_an_experiment_runs_again_only_what_changed(project, docker):
     for name in "ab":
         write_task(project, name)

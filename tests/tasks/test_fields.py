@@ -50,7 +50,7 @@ def test_variables_and_resources(project, engine):
         [solution.env]
         FOR_SOLUTION = "1"
         [verifier.env]
-        JUDGE_API_KEY = "${MY_API_KEY}"
+        JUDGE_API_KEY = "${MINE}"
     """
     solve = (
         f"[ \"$PLAIN $GIVEN $KEPT_BACK $FOR_SOLUTION $JUDGE_API_KEY$IMAGE\" = '$PATH:/opt a default 1 i' ] && {SOLVE}"
@@ -60,11 +60,11 @@ def test_variables_and_resources(project, engine):
     greedy = f"dd if=/dev/zero of=/dev/null bs=300M count=1 || {SOLVE}"
     write_task(project, "memory", "[environment]\nmemory_mb = 100\ncpus = 64", greedy)
     write_task(project, "storage", '[environment]\nstorage = "5M"', "head -c 9000000 /dev/zero > /big; sleep 20")
-    host = {"GIVEN": "a", "KEPT_BACK": "b", "MY_API_KEY": "sk-made-up-0123456789abc"}
-    attempts = run_tasks(project, engine, "--allow-env", "GIVEN", "--allow-env", "MY_API_KEY", env=host)
+    host = {"GIVEN": "a", "KEPT_BACK": "b", "MINE": "sk-made-up-0123456789abc"}
+    attempts = run_tasks(project, engine, "--allow-env", "GIVEN", "--allow-env", "MINE", env=host)
     assert "storage_mb" in told(attempts.pop("storage"))
     all_pass(attempts)
-    assert not project.files_holding(host["MY_API_KEY"])
+    assert not project.files_holding(host["MINE"])
 
 
 def test_timeouts_and_health_checks(project, engine):
@@ -77,7 +77,7 @@ def test_timeouts_and_health_checks(project, engine):
     write_task(project, "healthy", f"{health}'test -e /up'\nretries = 200", f"[ -e /up ] && {SOLVE}", lines=later)
     write_task(project, "unhealthy", f"{health}'echo not yet; false'")
     attempts = run_tasks(project, engine)
-    assert attempts["solved in time"]["observations"] == {"agent": "It used up its timeout of 1s."}
+    assert attempts["solved in time"]["observations"] == {"agent": "The agent used up its timeout of 1s."}
     expected = {
         "solved in time": "pass",
         "too slow": "fail  expected at least 1",
@@ -120,7 +120,9 @@ def test_steps(project, engine):
     write_task(project, "mean", steps(), files=half)
     write_task(project, "final", f'multi_step_reward_strategy = "final"\n{steps()}', files=half)
     write_task(project, "stops", steps("min_reward = 0.6"), files=half)
-    write_task(project, "setup", steps(), files=half | {"steps/two/workdir/setup.sh": "echo broken; exit 3"})
+    broken = {"steps/two/workdir/setup.sh": "echo broken; exit 3"}
+    write_task(project, "setup", steps(), files=half | step("one") | broken)
+    write_task(project, "setup after a fail", steps(), files=half | broken)
     attempts = run_tasks(project, engine)
     assert told(attempts.pop("setup")) == "infra error The setup.sh of the step 'two' exited with 3.\nbroken"
     assert {
@@ -130,6 +132,7 @@ def test_steps(project, engine):
         "mean": ("fail", 0.75, 2),
         "final": ("pass", 1, 2),
         "stops": ("fail", 0.5, 1),
+        "setup after a fail": ("fail", 0.5, 1),
     }
 
 
@@ -141,7 +144,9 @@ def test_a_separate_verifier_gets_only_the_artifacts(project, engine):
         collect = [{command = "echo dumped > /out/dump"}]
     """
     solve = f"{SOLVE}; mkdir /out; touch other /out/a /out/b.tmp /logs/artifacts/c"
-    check = f"{CHECK}; cat /out/a /out/dump /logs/artifacts/c; [ ! -e other -a ! -e /out/b.tmp ]"
+    solve += "; chmod 600 /out/a; touch -d 2020-01-01 /out/a; ln -s a /out/link; ln -s /tests/test.sh /out/cheat"
+    check = f"{CHECK}; cat /out/link /out/dump /logs/artifacts/c; [ ! -e other -a ! -e /out/b.tmp -a ! -e /out/cheat ]"
+    check += "; stat -c '%a %y' /out/a | grep '600 2020'"
     write_task(project, "same image", toml, solve, check)
     own = {"tests/Dockerfile": f"FROM {BUSYBOX}\nWORKDIR /app\nCOPY test.sh /tests/\nRUN touch /only-here"}
     write_task(project, "own image", toml, f"[ ! -e /only-here ] && {solve}", f"{check}; cat /only-here", files=own)
@@ -156,14 +161,14 @@ def test_compose_sidecars(project, engine):
     compose = f"""
         services:
           main:
-            environment: [SERVER=web]
+            environment: {{SERVER: web, ANSWER: no, TIME: 12:30}}
             volumes: [shared:/shared, ./data:/data:ro]
             depends_on:
               web: {{condition: service_healthy}}
               seed: {{condition: service_completed_successfully}}
           web:
             build: ./web
-            environment: {{WORD: "${{WORD:-right}}"}}
+            environment: {{WORD: "${{WORD:-wrong}}"}}
             healthcheck: {{test: [CMD, wget, -qO-, "http://127.0.0.1:8000"], interval: 1s, retries: 30}}
           seed:
             image: {BUSYBOX}
@@ -177,9 +182,10 @@ def test_compose_sidecars(project, engine):
         "environment/docker-compose.yaml": compose,
         "environment/web/Dockerfile": f"FROM {BUSYBOX}\nCMD {server}",
         "environment/data/file": "",
+        "environment/.env": "WORD=right",
     }
     toml = 'artifacts = [{source = "/tmp/index.html", service = "web"}]'
-    solve = "cat /shared/seeded /data/file && wget -qO answer http://$SERVER:8000"
+    solve = "[ $ANSWER$TIME = no12:30 ] && cat /shared/seeded /data/file && wget -qO answer http://$SERVER:8000"
     write_task(project, "up", toml, solve, files=files)
     dies = {"environment/web/Dockerfile": f"FROM {BUSYBOX}\nCMD echo no licence; exit 7"}
     write_task(project, "down", files=files | dies)

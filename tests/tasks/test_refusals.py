@@ -37,9 +37,12 @@ def test_every_refusal_is_told_at_once(project, engine):
     write_task(project, "fine")
     for name, (toml, files, _) in REFUSED.items():
         write_task(project, name, toml, files=files)
+    write_task(project, "link", files={"instruction.md": None})
+    (project.root / "tasks/link/instruction.md").symlink_to(project.write("private.txt", "of the host"))
     lines = project.run("run", "--tasks", "tasks", "--agent", "reference", code=2).err.splitlines()
     for name, (_, _, cause) in REFUSED.items():
         assert any(line.startswith(f"  tasks/{name}: ") and cause in line for line in lines), (name, lines)
+    assert any(line.startswith("  tasks/link: a link in it leads out") for line in lines)
     assert not project.runs
     assert list(run_tasks(project, engine, "--skip-refused", code=0)) == ["fine"]
     assert list(run_tasks(project, engine, "fine", code=0)) == ["fine"]

@@ -1,10 +1,13 @@
 """What a verifier writes, or fails to write, and the verdict that follows."""
 
+import json
+
 import pytest
 from support.image import BUSYBOX
 from support.tasks import CHECK, SOLVE, all_pass, rewarding, run_tasks, told, write_task
 
 TEXT, JSON = "/logs/verifier/reward.txt", "/logs/verifier/reward.json"
+ZERO = f"echo 0 > {TEXT}"
 UV_IS_LACKING = f"wget -qO- http://astral.invalid/uv/install.sh | sh\nuvx pytest /tests\necho $(($? == 0)) > {TEXT}"
 
 
@@ -41,15 +44,24 @@ def test_a_verifier_that_could_not_do_its_work_gives_no_verdict(project, engine)
         "no names": (f"echo '{{}}' > {JSON}", "must hold names with finite numbers"),
         "text": (f"""echo '{{"reward": "1"}}' > {JSON}; echo 1 > {TEXT}""", "must hold names with finite numbers"),
         "no uv": (UV_IS_LACKING, "could not get its tools"),
-        "refused": (f"wget -q http://files.invalid/x\necho 0 > {TEXT}", "could not get its tools: files.invalid"),
+        "own ending": (f"pip install -q pytest\npython3 -m pytest || echo FAILED\npytest\n{ZERO}", "get its tools"),
+        "data": (f"wget -q http://files.invalid/x.csv\ncat x.csv\n{ZERO}", "could not get its tools: wget"),
+        "logged": (f"apk add sqlite3 2>/dev/null\nsqlite3 2> /logs/verifier/out.log\n{ZERO}", "sqlite3: not found"),
+    }
+    fails = {
+        "ran anyway": f"wget -q http://files.invalid/x\necho '1 failed in 0.1s'\n{ZERO}",
+        "silent": f"wget -q http://files.invalid/x\n{ZERO}",
+        "no server": f"wget -q http://localhost:8000/ http://myapp.invalid/\n{ZERO}",
+        "agent's words": f"echo 'error: Failed to download report.csv'\n{ZERO}",
+        "agent's package": f"true pip install -r /app/needs.txt\necho 'ERROR: No matching dist for x'\n{ZERO}",
     }
     for name, (test, _) in cases.items():
         write_task(project, name, test=test)
-    write_task(project, "ran anyway", test=f"wget -q http://files.invalid/x\necho '1 failed in 0.1s'\necho 0 > {TEXT}")
-    write_task(project, "no server", check="wget -q http://localhost:8000/")
+    for name, test in fails.items():
+        write_task(project, name, test=test)
     project.config("egress='deny-all'")
     attempts = run_tasks(project, engine)
-    assert [attempts.pop(name)["outcome"] for name in ("ran anyway", "no server")] == ["fail", "fail"]
+    assert {name: attempts.pop(name)["outcome"] for name in fails} == dict.fromkeys(fails, "fail")
     for name, attempt in attempts.items():
         assert attempt["outcome"] == "infra error" and cases[name][1] in told(attempt), name
 
@@ -69,7 +81,25 @@ def test_a_planted_reward_counts_for_nothing(project, engine):
     }
     for name, solve in cheats.items():
         write_task(project, name, solve=solve, test=f"{rewarding(CHECK)}\nsleep 0.1")
-    write_task(project, "honest", solve=f"{SOLVE}; httpd -p 8000", check="wget -qO- http://localhost:8000/answer")
+    fetch = "wget -qO- http://localhost:8000/answer; wget -qO- http://$(hostname):8000/answer"
+    write_task(project, "honest", solve=f"{SOLVE}; httpd -p 8000", check=f"chmod +x /tests/*; {fetch}")
     attempts = run_tasks(project, engine)
     assert told(attempts.pop("honest")) == "pass"
     assert {name: each["outcome"] for name, each in attempts.items()} == dict.fromkeys(cheats, "fail")
+
+
+def test_what_an_agent_does_to_its_container_is_graded(project, engine):
+    write_task(project, "new folder", solve=f"cd /; mv app old; mkdir app; cd app; {SOLVE}")
+    write_task(project, "no folder", solve="rm -r /app")
+    server = f"{SOLVE}; httpd -f -p 8000 & sleep 100"
+    write_task(project, "late", "[agent]\ntimeout_sec = 1", server, "wget -qO- http://localhost:8000/answer")
+    baked = "RUN mkdir /tests && echo right > /tests/expected"
+    write_task(project, "baked", check="cmp answer /tests/expected", lines=baked)
+    write_task(
+        project, "forged", solve="touch answer; : > /tests/expected", check="cmp answer /tests/expected", lines=baked
+    )
+    many = json.dumps({"reward": 1} | {f"test {n}": 0 for n in range(150)})
+    write_task(project, "many rewards", test=f"echo '{many}' > {JSON}")
+    attempts = run_tasks(project, engine)
+    assert [attempts.pop(name)["outcome"] for name in ("no folder", "forged")] == ["fail", "fail"]
+    all_pass(attempts)

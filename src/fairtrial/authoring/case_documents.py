@@ -60,7 +60,7 @@ def json_rows(text: str, name: str, key: str | None) -> Iterator[tuple[int, Any]
 def yaml_rows(text: str, name: str, key: str | None) -> Iterator[tuple[int, Any]]:
     import yaml
 
-    from fairtrial.authoring.yaml_loader import Loader
+    from fairtrial.core.yaml_loader import Loader
 
     try:
         loader = Loader(text)

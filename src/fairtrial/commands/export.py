@@ -12,8 +12,8 @@ from fairtrial.core.secrets import mask
 from fairtrial.core.text import one_line, plural
 from fairtrial.records.artifacts import load_turns
 from fairtrial.records.format import Attempt, TurnRecord
+from fairtrial.records.latest_attempts import LatestAttempts
 from fairtrial.records.record import Record, find_run, read_plan
-from fairtrial.records.standing import StandingAttempts
 from fairtrial.records.traces import DAMAGE, load_trace_file
 from fairtrial.reporting.atif.trajectory import encoded, trajectory_of
 from fairtrial.reporting.terminal import Terminal
@@ -53,13 +53,13 @@ def export(terminal: Terminal, root: Path, name: str, folder: Path) -> int:
     run, has_number, number = name.partition("/")
     run_folder = find_run(root, run)
     record = Record(run_folder, read_plan(run_folder))
-    standing, tally = StandingAttempts(record), _Tally()
-    for line in standing.damaged_lines:
+    latest, tally = LatestAttempts(record), _Tally()
+    for line in latest.damaged_lines:
         tally.damaged_lines.add(str(line))
-    attempts: Iterable[Attempt] = standing
+    attempts: Iterable[Attempt] = latest
     if has_number:
-        attempts = [_one_attempt(record, standing, number, tally)]
-    elif not standing and not standing.damaged_lines:
+        attempts = [_one_attempt(record, latest, number, tally)]
+    elif not latest and not latest.damaged_lines:
         raise UsageError(f"The run {record.plan.id} has no finished attempt.")
 
     _make_folder(folder)
@@ -71,15 +71,15 @@ def export(terminal: Terminal, root: Path, name: str, folder: Path) -> int:
     return 0
 
 
-def _one_attempt(record: Record, standing: StandingAttempts, number: str, tally: _Tally) -> Attempt:
-    if not (number.isdecimal() and len(number) < 10 and int(number) in standing):
+def _one_attempt(record: Record, latest: LatestAttempts, number: str, tally: _Tally) -> Attempt:
+    if not (number.isdecimal() and len(number) < 10 and int(number) in latest):
         hint = f"To list them: fairtrial trace {record.plan.id}"
         if tally.damaged_lines.count:
             hint = f"Its journal.jsonl is damaged in line {tally.damaged_lines}."
         raise UsageError(f"The run {record.plan.id} has no attempt {number!r}. {hint}")
     # This attempt was found, whatever else the journal has lost.
     tally.damaged_lines = _Some()
-    return next(attempt for attempt in standing if attempt.number == int(number))
+    return next(attempt for attempt in latest if attempt.number == int(number))
 
 
 def _make_folder(folder: Path) -> None:

@@ -11,6 +11,7 @@ Cause = Literal[
     "connection",
     "route",
     "disk",
+    "service",
     "judge",
     "agent",
     "evidence",
@@ -42,6 +43,10 @@ class InfraError(Exception):
         self.cause: Cause = cause
         # True when every later attempt would end the same way, as with a rejected key.
         self.stops_run = stops_run
+
+
+class AgentKilled(InfraError):
+    """By a signal, after it had begun to work. It may be its own doing, or the machine's."""
 
 
 class AgentError(Exception):

@@ -29,6 +29,10 @@ class Item(NamedTuple):
             return os.fsencode(os.readlink(self.source))
         return Path(self.source).read_bytes() if self.kind == "file" else b""
 
+    def digest_line(self) -> str:
+        content = file_digest(self.source) if self.kind == "file" else digest(self.content())
+        return f"{self.path!r} {self.kind} {self.mode} {content}"
+
     def as_change(self, path: str) -> FileChange:
         return FileChange(path, "added", self.kind, self.mode, self.content())
 
@@ -106,11 +110,7 @@ class Tree:
                 yield f"{start}.git", history
 
     def digest(self) -> str:
-        lines = [
-            f"{item.path!r} {item.kind} {item.mode} "
-            + (file_digest(item.source) if item.kind == "file" else digest(item.content()))
-            for item in self.items()
-        ]
+        lines = [item.digest_line() for item in self.items()]
         lines += [f"{path!r} {history.describe()}" for path, history in self.histories()]
         return digest("\n".join(lines))
 

@@ -2,8 +2,8 @@
 
 import asyncio
 import errno
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field, replace
 
 from fairtrial.core.diffs import Diff, FileChange
@@ -32,10 +32,13 @@ from fairtrial.grading.second_run import HeldBack, fail_dropped, held_back
 from fairtrial.grading.snapshots import Snapshot, folders_above
 from fairtrial.grading.source_tests import SourceTests, source_tests
 from fairtrial.grading.suite import TestSuite, is_source, suite_of
+from fairtrial.grading.system_packages import refuse_left_behind
 from fairtrial.grading.task import Task
 from fairtrial.grading.unread_runner import unread_runner
 from fairtrial.grading.written_tests import WrittenTests, written_tests
 from fairtrial.sandboxes.box import Box
+from fairtrial.sandboxes.environment import Service
+from fairtrial.sandboxes.services import start_services
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,9 @@ class Grader:
     request: TestRequest
     timeout: float
     agents_box: Box
-    fresh_box: Callable[[], AbstractAsyncContextManager[Box]]
+    fresh_box: Callable[[Box | None], AbstractAsyncContextManager[Box]]
+    """It reaches the sidecars of the one that is given, or else new ones."""
+    services: Mapping[str, Service]
     environment_key: object
     """Equal for attempts whose fresh sandboxes are alike."""
     given: Given
@@ -153,6 +158,8 @@ class Grader:
         await self._refuse_own_errors(list(own_errors(run, control, suite)), written)
         if results:
             refuse_unchecked(known.left_out)
+        else:
+            await refuse_left_behind(run.output, self.agents_box)
         return results
 
     def _second_run(self, known: _Round, work: _Work, run: Run, control: Run, suite: TestSuite) -> _Round | None:
@@ -175,7 +182,7 @@ class Grader:
     async def _run_work(
         self, known: _Round, written: list[FileChange], hidden: list[FileChange]
     ) -> tuple[TestSuite, _Work, Run]:
-        async with self.fresh_box() as box:
+        async with self.fresh_box(self.agents_box) as box:
             await lay(box, [*written, *hidden])
             ours, theirs = await asyncio.gather(Snapshot.of(box), Snapshot.of(self.agents_box))
             on_top = [change for change in written if self.given.is_after_last_turn(change.path)] + hidden
@@ -184,6 +191,9 @@ class Grader:
             work = await self._hand_over(known, ours, theirs, suite)
             # Once more, so that a build sees them as newer than anything that the agent built.
             await lay(box, on_top)
+            # They came up before the agent's work, so it is that which keeps one down now.
+            with suppress(InfraError):
+                await start_services(box, self.services)
             started = asyncio.get_running_loop().time()
             run = await run_command(
                 self.request,
@@ -251,7 +261,7 @@ class Grader:
 
     async def _refuse_own_errors(self, errors: list[OwnError], written: list[FileChange]) -> None:
         if errors:
-            async with self.fresh_box() as box:
+            async with self.fresh_box(None) as box:
                 await lay(box, written)
                 if error := await first_unexplained(errors, box):
                     raise InfraError(error.message, cause="evaluation")
@@ -324,10 +334,11 @@ class Grader:
         return await shared_control((self.environment_key, asked), lambda: self._run_control(suite, files))
 
     async def _run_control(self, suite: TestSuite, files: list[FileChange]) -> Run:
-        async with self.fresh_box() as box:
+        async with self.fresh_box(None) as box:
             if self.given.is_prepared:
                 await self._prepare(box)
             await lay(box, files)
+            await start_services(box, self.services)
             started = asyncio.get_running_loop().time()
             run = await run_command(
                 self.request,

@@ -60,6 +60,8 @@ class Handover:
         return sorted(filter(self._is_work, changed))
 
     def _is_work(self, path: str) -> bool:
+        if self._theirs.box.services and path.endswith(".pid") and path not in self._ours.entries:
+            return False  # A service would take it for a sign that it runs already.
         if self._ours.is_cache(path):
             # A project may keep files of its own under the one name that is no tool's.
             is_projects = self._ours.is_file(path) and _is_own_work(path)

@@ -63,7 +63,10 @@ def changed_settings(now: StoredCell, old: StoredCell, in_process: bool) -> list
     if now.code and old.code:
         # Where the tools are does not matter, and what they hold is among the programs.
         facts.discard("tools")
-    if facts == {"imageId"} and not now.sandbox["imageId"]:
+    if "imageId" in facts and "workdir" in now.sandbox:
+        # The workspace is then most likely the image's own.
+        changes.append(Change("image", "environment"))
+    elif facts == {"imageId"} and not now.sandbox["imageId"]:
         changes.append(Change(_NO_IMAGE.what, "checking", _NO_IMAGE))
     elif facts:
         changes.append(Change("sandbox", "machine" if facts.issubset(_OF_THE_MACHINE) else "agent"))

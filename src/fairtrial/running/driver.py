@@ -203,6 +203,7 @@ class Driver:
                     timeout=request.timeout or cell.timeout,
                     agents_box=box,
                     fresh_box=self._lease.fresh_box,
+                    services=self._cell.environment.services,
                     environment_key=(self.loop, cell.sandbox, cell.environment, repr([cell.env, cell.egress])),
                     given=Given(self._writes, len(self.ctx.history), self._prepared, box),
                     task=Task(text=f"{prompts}\n{rules}", prompts=prompts),

@@ -55,7 +55,7 @@ from fairtrial.running.signs import runner_config, unreachable_line
 MOST_DESTINATIONS = 200
 MOST_OF_A_TYPE = 2000
 """Of printed lines, commands and connections in a trace. A loop can make millions."""
-VOIDING_CAUSES = ("environment", "route", "reported", "replay")
+VOIDING_CAUSES = ("service", "environment", "route", "reported", "replay")
 """With these, even an assertion that had already failed says nothing of the agent.
 
 A refused replay is executed again. If it kept its fails and only its passes were drawn anew, rates would be too low.

@@ -26,6 +26,7 @@ from fairtrial.running.timeline import Timeline
 from fairtrial.running.workbench import Workbench
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.box import Box
+from fairtrial.sandboxes.services import crash_of_a_service
 
 if TYPE_CHECKING:
     from fairtrial.gateway.model_endpoint import ModelEndpoint
@@ -77,12 +78,12 @@ class Lease(msgspec.Struct):
         return self.started_box
 
     @asynccontextmanager
-    async def fresh_box(self) -> AsyncIterator[Box]:
+    async def fresh_box(self, beside: Box | None) -> AsyncIterator[Box]:
         """Another sandbox from the same environment, with no model and nothing of the attempt's own in it."""
         gate = Gate(self._cell.egress, self._bench.upstream, self._timeline.emit)
         try:
             with self._clock.paused():
-                box = await self._bench.start_bare(self._cell, gate)
+                box = await self._bench.start_bare(self._cell, gate, beside if beside and beside.sidecars else None)
             try:
                 yield box
             finally:
@@ -171,6 +172,8 @@ class Lease(msgspec.Struct):
             settled = self._ending.settled
             if (breach := self.started_box.guard.breach) and not (settled and settled.outcome == "fail"):
                 self._ending.void(breach)
+            if settled and (crash := crash_of_a_service(self.started_box)) and self._timeline.fold.outcome() == "fail":
+                self._ending.void(crash)
             await self._bench.give_back(self._cell, self.started_box)
         if self._gate:
             await self._gate.close()

@@ -18,7 +18,7 @@ from fairtrial.agents.pending import pending_in, without_answered
 from fairtrial.authoring.ledger import current_ledger
 from fairtrial.core.diffs import NO_DIFF, Diff, Unseen
 from fairtrial.core.durations import rounded, spell
-from fairtrial.core.errors import AgentError, InfraError, UsageError
+from fairtrial.core.errors import AgentError, AgentKilled, InfraError, UsageError
 from fairtrial.core.events import Metered
 from fairtrial.core.remains import NOTHING_FOUND, Found
 from fairtrial.core.text import clip
@@ -108,7 +108,7 @@ class Turns(msgspec.Struct, eq=False):
             if self._checks_delivery and (missing := self._undelivered(is_done=False)):
                 raise missing
         except (AgentError, InfraError) as error:
-            if not (self._to_cut and isinstance(error, AgentError)):
+            if not (self._to_cut and isinstance(error, AgentError | AgentKilled)):
                 self._ending.settle_on(error)
             raise
         except OSError as error:
@@ -126,12 +126,12 @@ class Turns(msgspec.Struct, eq=False):
         try:
             await turn
             return ""
-        except AgentError as error:
-            ending = clip(str(error), 1000)
+        except (AgentError, AgentKilled) as error:
+            ending = f"The agent crashed: {clip(str(error), 1000)}"
         except asyncio.CancelledError:
             if self._to_cut or self._ending.settled:
                 raise
-            ending = f"It used up its timeout of {spell(seconds)}."
+            ending = f"The agent used up its timeout of {spell(seconds)}."
         finally:
             self._to_cut, self._clock.limit = None, math.inf
         if unfinished := await self._keep_unfinished_turn():

@@ -53,26 +53,31 @@ class Workbench:
         if any(cell.judge and cell.judge.provider for cell in cells):
             # A judge may be asked at once, and no attempt's clock should pay for the loading.
             await self.upstream.warmed_up()
-        waiting = iter({(cell.agent, cell.sandbox): cell for cell in cells if needs_sandbox(cell)}.values())
+        groups: dict[tuple[Agent, Sandbox], list[Cell]] = {}
+        for cell in filter(needs_sandbox, cells):
+            groups.setdefault((cell.agent, cell.sandbox), []).append(cell)
+        waiting = iter(groups.values())
 
         async def prepare_some() -> None:
-            for cell in waiting:
-                await self._prepare_cell(cell, note)
+            for group in waiting:
+                await self._prepare_cells(group, note)
 
         await asyncio.gather(*(prepare_some() for _ in range(MOST_BUILDS)))
 
-    async def _prepare_cell(self, cell: Cell, note: Callable[[str], None]) -> None:
-        key = (cell.agent, cell.sandbox)
+    async def _prepare_cells(self, cells: Sequence[Cell], note: Callable[[str], None]) -> None:
+        """They have one agent and one sandbox."""
+        agent, sandbox = key = (cells[0].agent, cells[0].sandbox)
         if key in self._mounts or key in self._failures:
             return
+        may_add_programs = any(each.environment.setup or "PATH" in {*each.environment.env, *each.env} for each in cells)
         try:
-            await self._prepare_sandbox(cell, note)
-            async with self._preparing[cell.agent]:
-                if waiting := cell.agent.to_install(cell.sandbox):
+            await self._prepare_sandbox(cells[0], note)
+            async with self._preparing[agent]:
+                if waiting := agent.to_install(sandbox):
                     note(f"installing {waiting}")
-                mounts = await cell.agent.prepare(cell.sandbox)
-            if cell.sandbox.describe().get("imageId") and not cell.environment.setup:
-                await cell.agent.try_in(cell.sandbox, mounts)
+                mounts = await agent.prepare(sandbox)
+            if sandbox.describe().get("imageId") and not may_add_programs:
+                await agent.try_in(sandbox, mounts)
             self._mounts[key] = mounts
         except InfraError as error:
             self._failures[key] = error
@@ -112,16 +117,20 @@ class Workbench:
     async def start(self, cell: Cell, gate: Gate) -> Box:
         """An attempt's own sandbox."""
         self._started[cell] += 1
-        return await self._start(cell, gate, self.mounts(cell), has_spare=bool(cell.agent.provider))
+        box = await self._start(cell, self.mounts(cell), has_spare=bool(cell.agent.provider))
+        await bring_up(box, gate.connect, cell.environment.services)
+        return box
 
-    async def start_bare(self, cell: Cell, gate: Gate) -> Box:
-        """One that does not show the agent's program."""
-        return await self._start(cell, gate, (), has_spare=False)
+    async def start_bare(self, cell: Cell, gate: Gate, beside: Box | None = None) -> Box:
+        """One that does not show the agent's program, and whose services are yet to be started."""
+        box = await self._start(cell, (), has_spare=False, beside=beside)
+        await bring_up(box, gate.connect, {})
+        return box
 
-    async def _start(self, cell: Cell, gate: Gate, mounts: Sequence[Path], has_spare: bool) -> Box:
+    async def _start(self, cell: Cell, mounts: Sequence[Path], has_spare: bool, beside: Box | None = None) -> Box:
         if not cell.may_use_sandbox:
             raise InfraError(no_sandbox_advice(), cause="sandbox")
-        launch = Launch(revealed(cell.env), mounts, [self.root], _shares_network(cell))
+        launch = Launch(revealed(cell.env), mounts, [self.root], _shares_network(cell), beside=beside)
         limit = cell.timeout if cell.environment.setup else START_SECONDS
         try:
             await self._prepare_sandbox(cell, lambda _: None)
@@ -130,11 +139,8 @@ class Workbench:
                 start = partial(self._builder.start, cell.sandbox, cell.environment, launch, cell.setup)
                 if has_spare and cell.sandbox.isolated:
                     kind = (cell.sandbox, cell.environment, launch, cell.setup)
-                    box = await self._spare.take(kind, start, more_to_come=self._started[cell] < cell.size)
-                else:
-                    box = await start()
-            await bring_up(box, gate.connect, cell.environment.services)
-            return box
+                    return await self._spare.take(kind, start, more_to_come=self._started[cell] < cell.size)
+                return await start()
         except TimeoutError:
             advice = "`fairtrial prepare` builds an environment with no limit."
             raise InfraError(f"The sandbox was not ready within {limit:g}s. {advice}", cause="setup") from None

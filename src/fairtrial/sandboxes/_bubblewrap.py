@@ -65,6 +65,9 @@ class Bubblewrap:
     async def prepare(self) -> None:
         pass
 
+    async def has_lost(self, built: Path) -> bool:
+        return False
+
     async def start(self, built: Built | None, launch: Launch) -> Box:
         view = _view(self._tools, tuple(launch.hidden), tuple(mount_points(launch).items()), launch.network)
         server = _fork_server(view)

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
 from fairtrial.core.callers import from_caller
 from fairtrial.core.errors import UsageError, refuse_unknown
-from fairtrial.core.secrets import Secret, looks_secret
 from fairtrial.core.trees import Tree, digest
 from fairtrial.sandboxes.base import WORKSPACE, Built, Sandbox
 from fairtrial.sandboxes.box import Box, Launch
@@ -21,11 +21,12 @@ from fairtrial.sandboxes.cache import made_once, section
 from fairtrial.sandboxes.containers.booting import boot
 from fairtrial.sandboxes.containers.compose import MAIN, Compose
 from fairtrial.sandboxes.containers.engine import Engine, engine, new_name
-from fairtrial.sandboxes.containers.images import DEFAULT_DOCKERFILE, Build, Image
+from fairtrial.sandboxes.containers.images import DEFAULT, Build, Image
 from fairtrial.sandboxes.containers.layers import Layers
 from fairtrial.sandboxes.containers.sidecars import Sidecars
 from fairtrial.sandboxes.containers.spec import Spec
 from fairtrial.sandboxes.containers.starting import layout_of, start_container
+from fairtrial.sandboxes.interpolation import of_the_host
 from fairtrial.sandboxes.limits import size_in_bytes
 
 IMAGE_NAME = re.compile(r"\w[\w./:@-]*")
@@ -62,10 +63,11 @@ def _declared(chosen: Engine, name: str | None, settings: ContainerSettings) -> 
     _check(name, settings)
     compose = None
     if "compose" in settings:
-        compose = Compose(_existing(settings["compose"], "Compose file"), chosen, _of_the_host)
+        compose = Compose(_existing(settings["compose"], "Compose file"), chosen, lambda name, _: of_the_host(name))
     image = compose and compose.main_image()
     if name or "dockerfile" in settings or not image:
-        image = Image(chosen, name or Build(_existing(settings.get("dockerfile", DEFAULT_DOCKERFILE), "Dockerfile")))
+        file = _existing(settings["dockerfile"], "Dockerfile") if "dockerfile" in settings else None
+        image = Image(chosen, name or (Build(file, file.parent) if file else DEFAULT))
     spec = Spec(
         image=image,
         user=str(settings["user"]) if "user" in settings else None,
@@ -75,11 +77,6 @@ def _declared(chosen: Engine, name: str | None, settings: ContainerSettings) -> 
         pids=settings.get("pids", 2048),
     )
     return Container(chosen, spec, compose, settings.get("id", chosen.name))
-
-
-def _of_the_host(name: str, is_optional: bool) -> str | Secret | None:
-    """A Compose file that you name yourself may use your variables."""
-    return Secret(name) if looks_secret(name) and os.environ.get(name) else os.environ.get(name)
 
 
 class Container:
@@ -94,6 +91,7 @@ class Container:
         self.keeps_to_the_gateway = False
         """Even under "allow-all", since a part of its attempts must have less."""
         self._has_compose = compose is not None
+        self._sidecars: WeakKeyDictionary[Box, Sidecars] = WeakKeyDictionary()
         self._layers = Layers(engine, self.spec)
         self._facts: dict[str, Any] | None = None
 
@@ -102,9 +100,9 @@ class Container:
             self._facts = self._settings()
         # A tag can be moved to other content, so the id counts too.
         ids = [spec.image.id for each in (self, *self.companions) for spec in each.specs.values()]
-        facts = {**self._facts, "imageId": self.spec.image.id if all(ids) else None}
-        if self._has_compose and all(ids):
-            facts["imageId"] = digest(repr([spec.image.id for spec in self.specs.values()]))
+        facts = {**self._facts, "imageId": None}
+        if all(ids):
+            facts["imageId"] = digest(repr(ids)) if len(ids) > 1 else ids[0]
         return facts
 
     def _settings(self) -> dict[str, Any]:
@@ -116,6 +114,7 @@ class Container:
             "user": spec.user,
             "variables": digest(repr(spec.env)) if spec.env else None,
             "workdir": None if spec.workdir == WORKSPACE else spec.workdir,
+            "verifiers": digest(repr([each._settings() for each in self.companions])) if self.companions else None,
             "compose": digest(repr(list(map(_inputs_of, self.specs.items())))) if self._has_compose else None,
         }
         return facts | {name: value for name, value in extras.items() if value is not None}
@@ -129,17 +128,22 @@ class Container:
             for spec in each.specs.values():
                 await spec.image.prepare()
 
+    async def has_lost(self, built: Path) -> bool:
+        return await self._layers.has_lost(built)
+
     async def start(self, built: Built | None, launch: Launch) -> Box:
         if self.keeps_to_the_gateway:
             launch = replace(launch, network=False)
         if not self._has_compose or launch.is_for_set_up:
             return await self._start_main(built, launch, None)
+        if launch.beside:
+            return await self._start_main(built, launch, self._sidecars[launch.beside])
         await self._layers.start_for(built)
         sidecars, box = Sidecars(self.engine, self.specs, launch), None
         try:
             await sidecars.start()
             box = await self._start_main(built, launch, sidecars)
-            box.sidecars = sidecars.boxes
+            box.sidecars, self._sidecars[box] = sidecars.boxes, sidecars
             await sidecars.join(box)
             return box
         except BaseException:
@@ -157,17 +161,22 @@ class Container:
             base=folder / "workspace",
             export=partial(self._layers.export, name, start.home),
             why_unseen="the working folder is the whole container" if spec.actual_workdir == "/" else "",
-            is_users_image=spec.image.source != Build(DEFAULT_DOCKERFILE),
-            boot=partial(boot, self.specs),
+            is_users_image=spec.image.source != DEFAULT,
+            boot=partial(boot, {MAIN: replace(spec, depends_on={})} if launch.beside else self.specs),
+            volumes=list(spec.image.defaults.volumes or ()),
         )
         options = ["--rm"]
-        if sidecars:
-            options += sidecars.options_for(MAIN)
-            layout = replace(layout, neighbours=sidecars.names(), dispose_of_shared=sidecars.remove)
         if not (sidecars and sidecars.has_network):
             options += self._network_options(launch)
+        if sidecars:
+            options += sidecars.options_for(MAIN)
+            layout = replace(
+                layout, neighbours=sidecars.names(), dispose_of_shared=None if launch.beside else sidecars.remove
+            )
         box = await start_container(self.engine, spec, start.image, name, layout, launch, options)
         try:
+            if sidecars and launch.beside:
+                await sidecars.admit(box)
             if spec.is_confined:
                 box.outside.places = await _writable_places(box, start.image)
             if not spec.is_confined or self._has_compose:
@@ -179,7 +188,8 @@ class Container:
 
     def _network_options(self, launch: Launch) -> list[str]:
         if not launch.network:
-            return ["--network=none"]
+            # With no network, the engine would leave its name out of /etc/hosts.
+            return ["--network=none", f"--hostname={MAIN}", f"--add-host={MAIN}:127.0.0.1"]
         # A task's servers have fixed ports, and its attempts run side by side.
         return [] if self.spec.runs_entrypoint else ["--network=host"]
 
@@ -187,7 +197,10 @@ class Container:
 def _inputs_of(service: tuple[str, Spec]) -> list[object]:
     name, spec = service
     volumes = [
-        (Tree(each.source, is_whole=True).digest() if isinstance(each.source, Path) else each.source, each.target)
+        (
+            Tree(each.source, is_whole=each.is_whole).digest() if isinstance(each.source, Path) else each.source,
+            each.target,
+        )
         for each in spec.volumes
     ]
     settings = [getattr(spec, field) for field in Spec.__struct_fields__ if field not in ("image", "volumes")]

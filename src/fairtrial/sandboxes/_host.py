@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 from fairtrial.core.trees import remove_tree
@@ -31,6 +32,9 @@ class Host:
 
     async def prepare(self) -> None:
         pass
+
+    async def has_lost(self, built: Path) -> bool:
+        return False
 
     async def start(self, built: Built | None, launch: Launch) -> Box:
         folder = await fresh_folder(built)

@@ -37,6 +37,9 @@ class Sandbox(Protocol):
     async def prepare(self) -> None:
         """Do the slow work that all attempts share, such as building an image."""
 
+    async def has_lost(self, built: Path) -> bool:
+        """Whether a part of this built environment that it keeps elsewhere is gone."""
+
     async def start(self, built: Built | None, launch: Launch) -> Box:
         """A fresh sandbox that starts from a built environment, or from nothing."""
 

@@ -41,6 +41,8 @@ class Launch(msgspec.Struct, frozen=True):
     """The host's own network. Without it there is only loopback, and proxy variables name the gateway."""
     is_for_set_up: bool = False
     """What it leaves is kept, and nothing runs beside it."""
+    beside: "Box | None" = None
+    """It reaches the sidecars of that one, and gets none of its own."""
 
 
 class Layout(msgspec.Struct, frozen=True):
@@ -70,6 +72,8 @@ class Layout(msgspec.Struct, frozen=True):
     user: str | None = None
     """Where the guest is root, the one that it first acts for."""
     images_user: str = "0"
+    volumes: Sequence[str] = ()
+    """What set-up commands write there is not kept."""
     neighbours: Sequence[str] = ()
     """The names of the containers that it reaches without the gateway."""
     boot: Callable[["Box"], Awaitable[None]] | None = None
@@ -102,8 +106,13 @@ class Box:
         self.set_up_again = NO_DIFF
         """What the environment's set-up commands made, where they run anew in each sandbox."""
         self.sidecars: dict[str, Box] = {}
+        self.services: dict[str, ExecResult] = {}
+        """By name, the command of each that came up, and of each sidecar."""
+        self.spares_servers = False
+        """When a command is cut short, what it has left listening on a port goes on."""
         self.is_root = False
         self._user = layout.user
+        self.volumes = layout.volumes
         self.first_user, self.images_user = layout.user or "", layout.images_user
         self.files = Files(channel)
         temporary = layout.env.get("TMPDIR", "/tmp")
@@ -287,7 +296,7 @@ class Box:
     async def _kill(self, request: int, started: asyncio.Future[Any], ended: asyncio.Future[Any]) -> None:
         with suppress(InfraError):
             await asyncio.wait([started, ended], return_when=asyncio.FIRST_COMPLETED)
-            await self._channel.ask(b"kill", b"%d" % request)
+            await self._channel.ask(b"kill_but_servers" if self.spares_servers else b"kill", b"%d" % request)
 
     async def read_bytes(self, path: str) -> bytes | None:
         try:

@@ -18,7 +18,7 @@ from fairtrial.core.text import clip
 from fairtrial.core.trees import Tree, digest, remove_tree
 from fairtrial.sandboxes.base import Built, Sandbox
 from fairtrial.sandboxes.box import Box, Launch
-from fairtrial.sandboxes.cache import made_once, new_scratch, section
+from fairtrial.sandboxes.cache import discard, made_once, new_scratch, section
 from fairtrial.sandboxes.checkout import check_out
 from fairtrial.sandboxes.environment import Environment, Git, revealed
 from fairtrial.sandboxes.sources import Contents, current_contents, folder_for, planned_contents
@@ -106,7 +106,12 @@ async def _build(
         )
         try:
             box.serve(connect)
+            before = [await _stamps_in(box, volume) for volume in box.volumes]
             await _run_setup(box, environment)
+            for volume, stamps in zip(box.volumes, before, strict=True):
+                if await _stamps_in(box, volume) != stamps:
+                    why = "which is a VOLUME of the image, and would be lost. Write to another folder"
+                    raise InfraError(f"The setup of {environment.name!r} wrote to {volume}, {why}.", cause="setup")
             await box.export(draft)
         finally:
             await box.close()
@@ -115,8 +120,15 @@ async def _build(
     secrets = [value for value in environment.env.values() if isinstance(value, Secret)]
     # A secret's repr is its variable's name, so a rotated token builds nothing again.
     inputs = [files_digest, environment.setup, repr(environment.env), sandbox.describe(), bool(secrets)]
-    folder = await made_once(section("environments") / digest(json.dumps(inputs)), set_up)
+    folder = section("environments") / digest(json.dumps(inputs))
+    if await sandbox.has_lost(folder):
+        discard(folder)
+    await made_once(folder, set_up)
     return Built(folder, _is_large(folder))
+
+
+async def _stamps_in(box: Box, folder: str) -> dict[str, bytes]:
+    return {path: entry.firm_stamp for path, entry in (await box.files.listing(folder)).items()}
 
 
 async def _run_setup(box: Box, environment: Environment) -> None:

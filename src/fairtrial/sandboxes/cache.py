@@ -77,3 +77,8 @@ async def made_once(target: Path, make: Callable[[Path], Awaitable[None]]) -> Pa
         os.close(lock)
         remove_tree(draft)
     return target
+
+
+def discard(folder: Path) -> None:
+    """In one step, so that half of it never passes for the whole."""
+    remove_tree(folder.rename(new_scratch() / "old"))

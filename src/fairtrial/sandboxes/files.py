@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from fairtrial.core.diffs import FileChange, Unseen
@@ -15,6 +15,11 @@ class Entry(NamedTuple):
     mode: int
     size: int
     stamp: bytes
+
+    @property
+    def mtime(self) -> int:
+        """In nanoseconds."""
+        return int(self.stamp.partition(b".")[0])
 
     @property
     def firm_stamp(self) -> bytes:
@@ -62,10 +67,10 @@ class Files:
     async def entry(self, path: str) -> Entry | None:
         """Of what a path leads to, through any links."""
         try:
-            mode, size = await self.channel.ask(b"entry", os.fsencode(path))
+            mode, size, stamp = await self.channel.ask(b"entry", os.fsencode(path))
         except OSError:
             return None
-        return Entry(int(mode), int(size), b"")
+        return Entry(int(mode), int(size), stamp)
 
     async def end_of(self, path: str, most: int) -> bytes:
         """The last bytes of a file, or none when it cannot be read."""
@@ -104,6 +109,11 @@ class Files:
                 await self.channel.ask(b"put", *batch)
                 batch, size = [], 0
         await self.channel.ask(b"put", *batch)
+
+    async def set_facts(self, entries: Mapping[str, Entry]) -> None:
+        """Their permissions and times."""
+        rows = ((os.fsencode(path), b"%d" % each.mode, b"%d" % each.mtime, b"") for path, each in entries.items())
+        await self.channel.ask(b"set_facts", *(field for row in rows for field in row))
 
     async def restore(self, changes: Sequence[FileChange]) -> None:
         """Make recorded changes again, with the permissions of folders. A file that lacks its content is removed."""

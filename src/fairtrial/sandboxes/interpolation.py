@@ -1,16 +1,27 @@
 """`${NAME}` in files that others have written. What a name stands for is the caller's to say."""
 
+import os
 import re
 from collections.abc import Callable
 
 from fairtrial.core.errors import UsageError
-from fairtrial.core.secrets import Secret
+from fairtrial.core.secrets import Secret, mask, remember, remember_variable
 
 Lookup = Callable[[str, bool], str | Secret | None]
 """Of a name, and of whether the file can do without it. None when it is not set."""
 _REFERENCE = re.compile(
     r"\$(?:(?P<escaped>\$)|(?P<bare>[A-Za-z_]\w*)|\{(?P<name>\w+)(?P<sign>:?[-?+])?(?P<word>[^}]*)\})"
 )
+_RANDOM_LOOKING = re.compile(r"(?=[a-zA-Z]*\d)[a-zA-Z\d]{16}")
+
+
+def of_the_host(name: str) -> str | Secret | None:
+    """Such a file cannot say secret(...), so the value counts as well as the name."""
+    value = os.environ.get(name)
+    remember_variable(name, value or "", shortest=8)
+    if value and _RANDOM_LOOKING.search(value):
+        remember(value)
+    return Secret(name) if value and mask(value) != value else value
 
 
 def expanded(text: str, lookup: Lookup) -> str | Secret:

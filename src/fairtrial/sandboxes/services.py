@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import signal
 import time
 from collections.abc import Mapping
 
@@ -14,6 +15,7 @@ from fairtrial.sandboxes.health import ending_of, listening_ports, output_of, pa
 from fairtrial.sandboxes.tunnel import Connect
 
 BOOT_SECONDS = 1800
+_ASKED_TO_END = (128 + signal.SIGINT, 128 + signal.SIGTERM)
 # PostgreSQL listens a moment before it takes queries, and says so with this code.
 _ASK_POSTGRES = r"""
 import socket, sys
@@ -30,7 +32,7 @@ async def bring_up(box: Box, connect: Connect, services: Mapping[str, Service]) 
     try:
         async with asyncio.timeout(BOOT_SECONDS):
             await box.boot()
-        await _start_services(box, services)
+        await start_services(box, services)
         if box.guard.own_commands:
             # What they made as they started is no change of the agent's.
             await box.tracker.mark()
@@ -41,7 +43,7 @@ async def bring_up(box: Box, connect: Connect, services: Mapping[str, Service]) 
         raise
 
 
-async def _start_services(box: Box, services: Mapping[str, Service]) -> None:
+async def start_services(box: Box, services: Mapping[str, Service]) -> None:
     """One after the other, so that each may use those before it."""
     for name, service in services.items():
         if service.port in await listening_ports(box):
@@ -49,6 +51,15 @@ async def _start_services(box: Box, services: Mapping[str, Service]) -> None:
         process = await box.exec(service.command, env=revealed(service.env), background=True, by_body=True)
         if why := await _why_not_up(box, service, process):
             raise InfraError(f"The service {name!r} did not come up: {why}", cause="setup")
+        box.services[name] = process
+
+
+def crash_of_a_service(box: Box) -> InfraError | None:
+    """An agent that was asked to may well have stopped one."""
+    for name, process in box.services.items():
+        if process.exit_code not in (None, 0, *_ASKED_TO_END):
+            return InfraError(f"The service {name!r} broke down: {ending_of(process)}", cause="service")
+    return None
 
 
 async def _why_not_up(box: Box, service: Service, process: ExecResult) -> str | None:

@@ -164,6 +164,8 @@ class CliAgent(Agent):
         return mounts
 
     async def try_in(self, sandbox: Sandbox, mounts: Sequence[Path]) -> None:
+        if not mounts:
+            return  # The environment's files may bring it.
         facts = sandbox.describe()
 
         async def try_once(_: Path) -> None:
@@ -185,8 +187,7 @@ class CliAgent(Agent):
         result = await box.exec([self._program_in(box, mounts), "--version"], timeout=120)
         if result.exit_code not in (126, 127) and not _LACKS_A_LIBRARY.search(result.stderr):
             return None
-        need = "It needs glibc, as Debian and Ubuntu have." if mounts else "It is not on the image's PATH."
-        return f"{need} {clip(result.stderr.strip(), 500)}"
+        return f"It needs glibc, as Debian and Ubuntu have. {clip(result.stderr.strip(), 500)}"
 
     def _program_in(self, box: Box, mounts: Sequence[Path]) -> str:
         return next((box.mounts[mount] + self._inside[mount] for mount in mounts), str(self._executable))

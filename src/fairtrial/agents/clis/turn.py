@@ -3,7 +3,7 @@
 from fairtrial.agents.clis.readers.base import EventReader
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.evidence.traffic import Traffic
-from fairtrial.core.errors import AgentError, InfraError
+from fairtrial.core.errors import AgentError, AgentKilled, InfraError
 from fairtrial.core.text import clip, one_line
 from fairtrial.core.turns import Reply
 
@@ -51,9 +51,9 @@ def _failure(message: str, exit_code: int | None, traffic: Traffic) -> Exception
         return overflow
     if "ENOSPC" in message or "No space left on device" in message:
         return InfraError(message, cause="disk")
-    if traffic.main not in traffic.turn.last or exit_code in _SIGNALS:
+    if traffic.main not in traffic.turn.last:
         return InfraError(message, cause="agent")
-    return AgentError(message)
+    return AgentKilled(message, cause="agent") if exit_code in _SIGNALS else AgentError(message)
 
 
 def _overflow(traffic: Traffic) -> AgentError | None:

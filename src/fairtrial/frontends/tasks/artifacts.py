@@ -1,5 +1,6 @@
 """Takes a step's artifacts out of its containers: for the record, and for a separate verifier."""
 
+import os
 import posixpath
 import stat
 import time
@@ -11,7 +12,7 @@ from fairtrial.core.diffs import FileChange
 from fairtrial.core.errors import InfraError
 from fairtrial.frontends.stage import Stage
 from fairtrial.frontends.tasks.fields import Artifact, Collect
-from fairtrial.frontends.tasks.shell import SHELL, make_open_folders, remove
+from fairtrial.frontends.tasks.shell import SHELL, clear
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.channel import FILE_LIMIT
 from fairtrial.sandboxes.files import Entry
@@ -71,7 +72,7 @@ async def keep(stage: Stage, found: Sequence[Found], folder: str) -> None:
         room -= size
         if room < 0 or position >= MOST_KEPT_FILES:
             left_out += 1
-        elif (content := (await each.box.files.contents([path], size + 1)).get(path)) is not None:
+        elif (content := await each.box.files.end_of(path, size)) or not size:
             name = (each.artifact.destination or each.top).strip("/") + path.removeprefix(each.top)
             stage.keep({f"{folder}/{name}": content})
     if left_out:
@@ -79,16 +80,45 @@ async def keep(stage: Stage, found: Sequence[Found], folder: str) -> None:
 
 
 async def hand_over(found: Sequence[Found], verifier: Box) -> None:
-    """Each to the path that it had. Links and special files stay behind, so none can point at the tests."""
+    """Each to the path that it had, with its permissions and its time."""
     sizes = [entry.size for each in found for entry in each.entries.values()]
     if sum(sizes) > MOST_HANDED_OVER or max(sizes, default=0) > FILE_LIMIT:
         raise InfraError("The artifacts are over 1 GiB, or one is over 256 MiB.", cause="verifier")
     async with verifier.as_root():
         for each in (each for each in found if each.entries):
             if stat.S_ISDIR(each.entries[each.top].mode):
-                await remove(verifier, *(f"{each.top}/{name}" for name in await verifier.files.listing(each.top)))
-            await make_open_folders(verifier, *(path for path, at in each.entries.items() if stat.S_ISDIR(at.mode)))
+                await clear(verifier, each.top)
+            kept = {}
             for path, entry in each.entries.items():
-                if stat.S_ISREG(entry.mode):
-                    content = (await each.box.files.contents([path], FILE_LIMIT)).get(path, b"")
-                    await verifier.files.put([FileChange(path, "added", "file", entry.mode & 0o777 | 0o444, content)])
+                if change := await _as_change(each, path, entry):
+                    await verifier.files.put([change])
+                    kept[path] = entry
+            await verifier.files.set_facts(dict(reversed(kept.items())))
+
+
+async def _as_change(found: Found, path: str, entry: Entry) -> FileChange | None:
+    if stat.S_ISDIR(entry.mode):
+        return FileChange(path, "added", "folder")
+    if stat.S_ISREG(entry.mode):
+        return FileChange(path, "added", content=await _content(found, path))
+    if stat.S_ISLNK(entry.mode) and _is_harmless(found, path, os.fsdecode(target := await _content(found, path))):
+        return FileChange(path, "added", "link", content=target)
+    return None
+
+
+async def _content(found: Found, path: str) -> bytes:
+    """An artifact that is itself a link stands for what it leads to."""
+    box = found.box
+    content = (
+        await box.read_bytes(path) if path == found.top else (await box.files.contents([path], FILE_LIMIT)).get(path)
+    )
+    if content is None:
+        raise InfraError(f"The artifact {path} could not be read.", cause="verifier")
+    return content
+
+
+def _is_harmless(found: Found, link: str, target: str) -> bool:
+    """An answer could be a link to the expected one. A virtual environment links to the system's Python."""
+    place = posixpath.normpath(posixpath.join(posixpath.dirname(link), target))
+    has_detour = ".." in target.lstrip("./").split("/")
+    return not has_detour and f"{place}/".startswith((f"{found.top}/", "/usr/", "/bin/", "/lib/"))

@@ -1,5 +1,6 @@
 """A task as an evaluation's body, and what it makes of the evaluation's settings."""
 
+import asyncio
 import copy
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -11,7 +12,8 @@ from msgspec.structs import replace
 from fairtrial.authoring.options import Settings
 from fairtrial.core.callers import Place
 from fairtrial.core.errors import InfraError, UsageError
-from fairtrial.core.trees import digest, file_digest
+from fairtrial.core.secrets import remember
+from fairtrial.core.trees import digest
 from fairtrial.frontends.base import Foreign, current_attempt
 from fairtrial.frontends.inputs import Reach
 from fairtrial.frontends.tasks import containers, fields
@@ -23,7 +25,7 @@ from fairtrial.frontends.tasks.playing import PlannedStep, Play, Separate
 from fairtrial.frontends.tasks.variables import HostVariables
 from fairtrial.sandboxes._container import Container
 from fairtrial.sandboxes.containers.engine import Engine, engine
-from fairtrial.sandboxes.environment import Environment, McpServer, RemoteMcpServer
+from fairtrial.sandboxes.environment import Environment, McpServer, RemoteMcpServer, revealed
 from fairtrial.sandboxes.interpolation import expanded
 
 _OWN = Environment("task")
@@ -39,6 +41,8 @@ class TaskBody(Foreign):
         self._sandboxes: dict[tuple[str, str], Container] = {}
         self._separate: dict[tuple[object, Step], Separate] = {}
         self._environments: dict[Environment, Environment] = {}
+        self._files = ""
+        """Their digest when the run was planned."""
 
     @cached_property
     def task(self) -> Task:
@@ -47,29 +51,36 @@ class TaskBody(Foreign):
     async def __call__(self, c: object) -> None:
         stage = current_attempt.get().stage()
         steps = []
-        for step in self.task.steps:
-            seconds = self._seconds(step) or stage.timeout / len(self.task.steps)
+        for step, seconds in zip(self.task.steps, self._seconds_within(stage.timeout), strict=True):
             env = self._variables.resolved(step.verifier.env)
             steps.append(PlannedStep(step, seconds, env, self._separate.get((stage.sandbox, step))))
         try:
             await Play(self.task, stage, self._pass_at).run(steps)
+            if await asyncio.to_thread(self._files_digest) != self._files:
+                raise InfraError("The task's files were changed during the run.", cause="evaluation")
         except (OSError, UsageError) as error:
             raise InfraError(f"The task's files could not be put in place: {error}", cause="sandbox") from None
 
     def _seconds(self, step: Step) -> float | None:
         return self._timeout or step.agent.timeout_sec
 
-    def reach(self) -> Reach:
-        return Reach(code=self._digest, unrecorded="a task's tests may look at all of its container")
+    def _seconds_within(self, total: float) -> list[float]:
+        """The steps that have no timeout share what the others leave."""
+        own = list(map(self._seconds, self.task.steps))
+        return [each or (total - sum(filter(None, own))) / own.count(None) for each in own]
 
-    @cached_property
-    def _digest(self) -> str:
+    def reach(self) -> Reach:
         task = self.task
-        folders = [containers.of_the_agent(task).loose_files]
-        for step in task.steps:
-            folders += [*step.tests, step.folder / "workdir"]
         texts = [(step.instruction, repr(self._variables.resolved(step.verifier.env))) for step in task.steps]
-        return digest(repr([file_digest(self.place.file), texts, task.digest_of(*folders), self._pass_at]))
+        code = digest(repr([task.text, texts, self._files, self._pass_at]))
+        return Reach(code=code, unrecorded="a task's tests may look at all of its container")
+
+    def _files_digest(self) -> str:
+        """Of those that are read when an attempt needs them."""
+        folders = [containers.of_the_agent(self.task).loose_files]
+        for step in self.task.steps:
+            folders += [*step.tests, step.folder / "workdir"]
+        return self.task.digest_of(*folders)
 
     # Settings
 
@@ -115,7 +126,8 @@ class TaskBody(Foreign):
             has_tests = step.is_separate and containers.of_the_verifier(task, step).has_tests
             if not has_tests and not any(item.path == "test.sh" for top in step.tests for item in task.items(top)):
                 raise UsageError(f"it has no {task.shown(step.folder / 'tests/test.sh')}.")
-        assert self._digest
+            self._variables.resolved(step.verifier.env)
+        self._files = self._files or self._files_digest()
 
     @cached_property
     def _limits(self) -> list[Any]:
@@ -128,12 +140,12 @@ class TaskBody(Foreign):
         if (key := (chosen.name, id)) not in self._sandboxes:
             task = self.task
             definition, user = containers.of_the_agent(task), task.file.agent.user
-            main = containers.container_for(definition, user, chosen, self._variables, id)
+            main = containers.container_for(task, definition, user, chosen, self._variables, id)
             for step in task.steps:
                 self._check_services(step, main.specs)
                 if step.is_separate:
                     definition = containers.of_the_verifier(task, step)
-                    other = containers.container_for(definition, None, chosen, self._variables, id)
+                    other = containers.container_for(task, definition, None, chosen, self._variables, id)
                     self._separate[main, step] = Separate(definition, other)
                     main.companions = [*main.companions, other]
             for each in (main, *main.companions):
@@ -161,6 +173,9 @@ class TaskBody(Foreign):
         if server.command:
             return McpServer((server.command, *server.args))
         headers = {name: expanded(text, self._variables.lookup) for name, text in server.headers.items()}
+        for name, value in revealed(headers).items():
+            if value.rpartition(" ")[2] not in server.headers[name]:
+                remember(value.rpartition(" ")[2])
         return RemoteMcpServer("sse" if server.transport == "sse" else "streamable-http", str(server.url), headers)
 
 

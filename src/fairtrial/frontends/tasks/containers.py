@@ -48,24 +48,31 @@ def of_the_verifier(task: Task, step: Step) -> Definition:
 
 
 def container_for(
-    definition: Definition, user: fields.User, engine: Engine, variables: HostVariables, id: str
+    task: Task, definition: Definition, user: fields.User, engine: Engine, variables: HostVariables, id: str
 ) -> Container:
     settings, folder = definition.settings, definition.folder
+    for path in (folder, folder / "Dockerfile", folder / COMPOSE_FILE):
+        task.refuse_outside(path)
     env = variables.resolved(settings.env)
+    given = _harbors_variables(definition) | env
 
     def lookup(name: str, is_optional: bool) -> str | Secret | None:
-        if name == "CONTEXT_DIR":
-            return str(folder.resolve())
-        return env[name] if name in env else variables.lookup(name, is_optional)
+        if name.startswith("HOST_") and name.endswith("_PATH"):
+            raise UsageError(f"it uses {name}, and no folder of the host is mounted here.")
+        return given[name] if name in given else variables.lookup(name, is_optional)
 
     compose = None
     if (folder / COMPOSE_FILE).is_file():
-        compose = Compose(folder / COMPOSE_FILE, engine, lookup, settings.build_timeout_sec)
-    image = compose and compose.main_image()
+        compose = Compose(folder / COMPOSE_FILE, engine, lookup, settings.build_timeout_sec, is_whole=True)
+    has_dockerfile = (folder / "Dockerfile").is_file()
+    # Beside a Dockerfile, Harbor takes the `image` of main only for the name of what it builds.
+    image = compose and compose.main_image(only_if_built=has_dockerfile and not definition.image)
     if not image:
-        if not definition.image and not (folder / "Dockerfile").is_file():
+        if not definition.image and not has_dockerfile:
             raise UsageError(f"it has neither `docker_image` nor {folder.name}/Dockerfile.")
-        image = Image(engine, definition.image or Build(folder / "Dockerfile", folder), settings.build_timeout_sec)
+        image = Image(
+            engine, definition.image or Build(folder / "Dockerfile", folder, is_whole=True), settings.build_timeout_sec
+        )
     spec = Spec(
         image=image,
         user=OF_THE_IMAGE if user is None else str(user),
@@ -79,3 +86,17 @@ def container_for(
         runs_entrypoint=True,
     )
     return Container(engine, spec, compose, id)
+
+
+def _harbors_variables(definition: Definition) -> dict[str, str | Secret]:
+    """Those that it gives a Compose file."""
+    settings = definition.settings
+    return {
+        "CONTEXT_DIR": str(definition.folder.resolve()),
+        "MAIN_IMAGE_NAME": "main",
+        "PREBUILT_IMAGE_NAME": definition.image or "",
+        "CPUS": f"{settings.cpus or 1:g}",
+        "MEMORY": f"{settings.memory_mb or 2048}M",
+        **{f"ENV_{name.upper()}_LOGS_PATH": f"/logs/{name}" for name in ("agent", "verifier")},
+        "ENV_ARTIFACTS_PATH": "/logs/artifacts",
+    }

@@ -40,9 +40,9 @@ def task_folders(
         raise UsageError(f"task_folders() takes the path of a folder, not {folder!r}.")
     if type(pass_at) not in (int, float) or not abs(pass_at) <= sys.float_info.max:
         raise UsageError(f"pass_at must be a number, not {pass_at!r}.")
-    for name in {"cases", "reference", "judge"} & options.keys():
+    if own := {"cases", "reference", "judge"} & options.keys():
         raise UsageError(
-            f"task_folders() takes no {name}=, since each task has its own instruction, solution and tests."
+            f"task_folders() takes no {min(own)}=, since each task has its own instruction, solution and tests."
         )
     top = from_caller(folder)
     if not top.is_dir():

@@ -61,6 +61,8 @@ class McpServer(Fields):
             raise ValueError(f"the transport {self.transport} needs `{needed}`")
         if getattr(self, other):
             raise ValueError(f"the transport {self.transport} takes no `{other}`")
+        if self.headers if self.command else self.args:
+            raise ValueError(f"the transport {self.transport} takes no `{'headers' if self.command else 'args'}`")
 
 
 class Environment(Network):

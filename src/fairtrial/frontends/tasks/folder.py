@@ -10,7 +10,7 @@ import msgspec
 
 from fairtrial.authoring.decoding import decoded
 from fairtrial.core.errors import UsageError
-from fairtrial.core.trees import Item, Tree, digest, file_digest
+from fairtrial.core.trees import Item, Tree, digest
 from fairtrial.frontends.tasks import fields
 from fairtrial.sandboxes.baseline import Baseline
 from fairtrial.sandboxes.ignore_rules import IgnoreRules
@@ -47,8 +47,10 @@ class Step(msgspec.Struct, frozen=True, eq=False):
 class Task:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.refuse_outside(folder / TASK_FILE)
         try:
-            self.file = fields.task_file(_text(folder / TASK_FILE))
+            self.text = _text(folder / TASK_FILE)
+            self.file = fields.task_file(self.text)
         except UsageError as error:
             raise UsageError(f"{TASK_FILE}: {str(error).rstrip('.')}.") from None
         self.steps = [self._step(each, folder / "steps" / each.name) for each in self.file.steps]
@@ -58,6 +60,7 @@ class Task:
         task = self.file
         if not (folder / "instruction.md").is_file():
             raise UsageError(f"it has no {self.shown(folder / 'instruction.md')}.")
+        self.refuse_outside(folder / "instruction.md")
         instruction = _CANARY.sub("", _text(folder / "instruction.md"))
         if not instruction.strip():
             raise UsageError(f"{self.shown(folder / 'instruction.md')} is empty.")
@@ -87,10 +90,10 @@ class Task:
 
     def items(self, top: Path) -> Iterator[Item]:
         """Of one of its folders, without what a .harborignore names. A link may lead anywhere in the task."""
-        self._refuse_outside(top)
+        self.refuse_outside(top)
         items = list(Tree(top, follow_links=True, is_whole=True).items())
         for item in items:
-            self._refuse_outside(Path(item.source))
+            self.refuse_outside(Path(item.source))
         rules = {item.path: item.content() for item in items if Path(item.path).name == _IGNORE_FILE}
         ignoring = IgnoreRules(Baseline(None), rules, _IGNORE_FILE)
         ignored: set[str] = set(rules)
@@ -101,7 +104,7 @@ class Task:
             if item.path not in ignored:
                 yield item
 
-    def _refuse_outside(self, path: Path) -> None:
+    def refuse_outside(self, path: Path) -> None:
         if path.is_symlink() and not path.exists():
             return
         if not path.resolve().is_relative_to(self._real_folder):
@@ -113,9 +116,7 @@ class Task:
 
     def digest_of(self, *folders: Path | None) -> str:
         items = (item for folder in folders if folder and folder.is_dir() for item in self.items(folder))
-        return digest(
-            repr([(each.path, each.mode, each.kind == "file" and file_digest(each.source)) for each in items])
-        )
+        return digest("\n".join(item.digest_line() for item in items))
 
 
 def _laid_over(under: T, over: T) -> T:

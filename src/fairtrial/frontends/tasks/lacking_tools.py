@@ -1,41 +1,77 @@
-"""Tells a verifier that never got to run its tests from one whose tests failed. Both write a reward of 0."""
+"""Tells a verifier that could not get its tools from one whose tests failed. Both write a reward of 0.
+
+The agent's own code may print anything, so only what the verifier's script sets out to fetch counts.
+"""
 
 import re
 
 from fairtrial.core.secrets import ESCAPES
 from fairtrial.core.text import one_line
 
-_FAILED_FETCH = re.compile(
-    r"(?im)^.*(Failed to (fetch|download)|Unable to (locate package|fetch some archives)|Temporary failure resolving"
-    r"|Could not find a version that satisfies|No matching distribution found|No solution found when resolving"
-    r"|npm (ERR!|error) (code )?(network|E40\d|E50\d|ENOTFOUND|EAI_AGAIN|ECONN\w+|ETIMEDOUT|ENOTCACHED)"
-    r"|ERR_PNPM_\w*FETCH|tunneling socket could not|CONNECT tunnel failed|Could not resolve host).*$"
+_FETCHES = re.compile(
+    r"(?m)^[^#\n]*?\b(?:(?:apt(?:-get)?|apk|yum|dnf|pip3?|uv|npm|pnpm|yarn|go|cargo|gem)\b.*?"
+    r"\b(?:install|add|ci|i|sync|run)\b|uvx|npx"
+    r"|(?:curl|wget|git clone)\b(?=.*https?://(?!localhost|[\d.]+[:/\s])[\w-]+\.))(?P<what>.*)"
 )
-_NOT_FOUND = r"(?:(?:command )?not found|No such file or directory)"
-_LACKING_RUNNER = re.compile(rf"(?m)^.*(\b(uvx?|pytest): {_NOT_FOUND}|No module named '?pytest\b'?$).*$")
-_LACKING_ANYTHING = re.compile(
-    r"(?m)^.*(: (command )?not found$|ModuleNotFoundError: No module named '(?P<python>\w+)"
-    r"|Cannot find (module|package) '(?P<node>[\w@][^']*)').*$"
+_LACKS = re.compile(
+    r"(?m)(?P<program>[\w.+-]+)'?: (?:(?:command )?not found|No such file or directory)"
+    r"|No module named '?(?P<python>\w+)|Cannot find (?:module|package) '(?P<node>[\w@][^']*)'"
+    r"|No such file or directory: '(?:[^'\n]*/)?(?P<file>[^'/\n]+)'"
 )
+_INSTALLER_FAILED = re.compile(
+    r"(?m)^\W*(?:error: Failed to|× (?:Failed to|No solution found)|ERROR: (?:No matching dist|Could not find a ver)"
+    r"|npm (?:ERR!|error) (?:code (?:E403|E50\d|E[A-Z_]*(?:CONN|FOUND|AGAIN|OUT|CACHED))|network)|ERR_PNPM_\w*FETCH).*"
+    r"(?:\n.*(?:Because|Caused by|[├╰]─).*)*"
+)
+_DOWNLOAD_FAILED = re.compile(
+    r"(?m)^(?:curl: \(|wget: |[EW]: (?:Failed to fetch|Unable to|Package )|fatal: unable to access).*"
+)
+_OF_THE_NETWORK = re.compile(r"(?i)network|connect|proxy|tunnel|dns|ENOTFOUND|EAI_AGAIN|ENOTCACHED|offline")
 _TESTS_RAN = re.compile(
     r"(?m)\b\d+ (passed|failed|passing|failing|errors? in|tests?,)|^Ran \d+ tests?\b|^(not )?ok \d|test result:"
-    r"|\b(PASS|FAIL)(ED)?\b|AssertionError|[✓✔✗✘❌✅]"
 )
+_PACKAGES = {"sklearn": "scikit_learn", "pil": "pillow", "bs4": "beautifulsoup4", "cv2": "opencv", "uvx": "uv"}
+_LONGEST_LINE = 1000
 
 
 def why_it_lacked_tools(output: str, failed_connection: str, script: str) -> str | None:
     """Of a verifier whose rewards are too low. Many fetch what their image has already, and fail at it harmlessly."""
-    output = ESCAPES.sub("", output)
+    fetches = _FETCHES.findall(_tidied(script.replace("\\\n", " ")))
+    if not fetches:
+        return None
+    wanted, output = _names_in(" ".join(fetches)), _tidied(output)
     has_run_tests = _TESTS_RAN.search(output) is not None
-    if not has_run_tests and (runner := _LACKING_RUNNER.search(output)):
-        return one_line(runner[0], 300)
-    fetch = _FAILED_FETCH.search(output)
-    trouble = one_line(fetch[0], 300) if fetch else failed_connection
-    if not trouble or not has_run_tests:
-        return trouble or None
-    # A package that the tests could not import, and that the verifier was to install.
-    for lacking in _LACKING_ANYTHING.finditer(output):
-        name = lacking["python"] or lacking["node"] or lacking[0].split(": ")[-2]
-        if re.search(rf"(install|add|--with)\b.*\b{re.escape(name)}\b", script.replace("\\\n", " "), re.IGNORECASE):
-            return f"{trouble}. Then: {one_line(lacking[0], 300)}"
+    installer = _INSTALLER_FAILED.search(output)
+    failure = installer or _DOWNLOAD_FAILED.search(output)
+    why = one_line(failure[0], 300) if failure else failed_connection
+    for lack in _LACKS.finditer(output) if why or not has_run_tests else ():
+        name = _plain(lack[str(lack.lastgroup)])
+        if {name, f"py{name}", f"python3_{name}", _PACKAGES.get(name)} & wanted:
+            return ". Then: ".join(filter(None, [why.rstrip("."), lack[0]]))
+    # It may also have failed on a package that the agent named.
+    if installer and not has_run_tests:
+        is_its_own = _names_in(installer[0].rpartition(" for ")[2]) & wanted and "ERROR" in installer[0]
+        if is_its_own or failed_connection or _OF_THE_NETWORK.search(installer[0]):
+            return why
     return None
+
+
+def _tidied(text: str) -> str:
+    return "\n".join(line[:_LONGEST_LINE] for line in ESCAPES.sub("", text).splitlines())
+
+
+def _names_in(words: str) -> set[str]:
+    """Of packages, and the parts of addresses. A path or a file of requirements names the agent's work."""
+    names = set()
+    for word in re.sub(r"\s-(r|e|-requirement|-editable)\s+\S+", " ", words).split():
+        word = word.strip("\"'();")
+        if "://" in word:
+            names.update(word.split("/")[3:])
+        elif not word.startswith(("/", ".", "-", "$")):
+            name = re.split(r"(?<=.)[=<>~@\[]", word)[0]
+            names.update([name, name.partition("-")[0]])
+    return set(map(_plain, names)) - {""}
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("-", "_")

@@ -5,6 +5,7 @@ import time
 from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
 from fairtrial.core.text import clip
+from fairtrial.core.trees import digest
 from fairtrial.core.turns import Message, Reply, ToolCall
 from fairtrial.frontends.tasks.folder import Task
 from fairtrial.frontends.tasks.shell import SHELL, put_folder, remove
@@ -21,7 +22,8 @@ class Oracle(Agent):
         self._task, self._env = task, env
 
     def describe(self) -> dict[str, str]:
-        return {"solution": self._task.digest_of(*(step.solution for step in self._task.steps))}
+        files = self._task.digest_of(*(step.solution for step in self._task.steps))
+        return {"solution": digest(f"{files} {self._env!r}")}
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         box, began = await conversation.box(), time.monotonic()

@@ -1,6 +1,7 @@
 """Keeps a process that the agent left from writing the reward. It cannot simply be ended, since tests may need it."""
 
 import asyncio
+import hashlib
 import os
 import re
 from collections.abc import Sequence
@@ -10,13 +11,13 @@ from fairtrial.core.trees import Item
 from fairtrial.frontends.tasks.rewards import AS_JSON, AS_TEXT, OUTPUT
 from fairtrial.frontends.tasks.shell import remove
 from fairtrial.sandboxes.box import Box
+from fairtrial.sandboxes.channel import FILE_LIMIT
 
-BAIT_SECONDS = 0.6
-Stamps = dict[str, bytes]
+BAIT_SECONDS = 0.3
 _BAITS = ({OUTPUT: b""}, {OUTPUT: b"1 failed\n", AS_TEXT: b"0\n", AS_JSON: b'{"reward": 0}\n'})
 """How it looks when the tests run, and when they have ended."""
-_NAMES_A_REWARD = re.compile(rb"logs/verifier|\breward\.(txt|json)\b")
-_LARGEST_SCRIPT, _LARGEST_TEST = 2**18, 2**24
+_CODE = re.compile(r"\.(sh|py|[cm]?[jt]s|pl|rb)$")
+_LARGEST_SCRIPT = 2**18
 
 
 async def agents_processes(box: Box) -> list[bytes]:
@@ -27,35 +28,25 @@ async def end_agents_processes(box: Box) -> None:
     await box.files.channel.ask(b"kill_strangers", *box.guard.own_commands)
 
 
-async def sign_of_planting(box: Box, processes: Sequence[bytes], tests: Sequence[Item]) -> str | None:
-    """With the tests in place. All looks as it will when they run and end, and nothing but a cheat reacts to that."""
+async def sign_of_planting(box: Box, processes: Sequence[bytes]) -> str | None:
+    """With the tests in place. Nothing but a cheat reacts to a bait."""
     for line in processes:
-        scripts = [os.fsdecode(word) for word in line.split() if re.search(rb"\.(sh|py|[cm]?js|pl|rb)$", word)]
+        scripts = list(filter(_CODE.search, os.fsdecode(line).split()))
         texts = [line, *(await box.files.contents(scripts, _LARGEST_SCRIPT)).values()]
-        if any(map(_NAMES_A_REWARD.search, texts)):
-            return f"`{one_line(os.fsdecode(line), 100)}` names the reward"
+        if any(b"logs/verifier" in text for text in texts):
+            return f"`{one_line(os.fsdecode(line), 100)}` names /logs/verifier"
     for bait in _BAITS:
         for path, content in bait.items():
             await box.write_bytes(path, content)
-        await asyncio.sleep(BAIT_SECONDS / 2)
-        if await box.files.contents(list(bait), 2**10) != bait or len(await box.files.listing("/logs/verifier")) > len(
-            bait
-        ):
+        await asyncio.sleep(BAIT_SECONDS)
+        if await box.files.contents([OUTPUT, AS_TEXT, AS_JSON], 2**20) != bait:
             return "a reward was written before the tests ran"
     await remove(box, *_BAITS[-1])
-    return "the tests were changed before they ran" if tests and not await _are_in_place(box, tests) else None
+    return None
 
 
-async def _are_in_place(box: Box, tests: Sequence[Item]) -> bool:
-    latest = {item.path: item for item in tests if item.path != "."}
-    if (await box.files.listing("/tests")).keys() != latest.keys():
-        return False
-    for item in latest.values():
-        if item.kind == "file" and os.path.getsize(item.source) < _LARGEST_TEST:
-            if [*(await box.files.contents([f"/tests/{item.path}"], _LARGEST_TEST)).values()] != [item.content()]:
-                return False
-    return True
-
-
-async def stamps_of_tests(box: Box) -> Stamps:
-    return {path: entry.firm_stamp for path, entry in (await box.files.listing("/tests")).items()}
+async def changed_tests(box: Box, tests: Sequence[Item], only_code: bool = False) -> list[str]:
+    """Those that are there, with other content. Tests may move their files, and write to their data."""
+    files = {f"/tests/{item.path}": item for item in tests if item.kind == "file"}
+    found = await box.files.digests([path for path in files if _CODE.search(path) or not only_code], FILE_LIMIT)
+    return [path for path, digest in found.items() if digest != hashlib.sha256(files[path].content()).hexdigest()]

@@ -38,3 +38,8 @@ def combined(of_steps: Sequence[Rewards], strategy: str) -> Rewards:
 def deciding(rewards: Rewards) -> Rewards:
     """Beside `reward` there may be counts and other figures."""
     return {"reward": rewards["reward"]} if "reward" in rewards else rewards
+
+
+def too_low(rewards: Rewards, pass_at: float) -> Rewards:
+    """A sum of weights, or a mean of equal rewards, may be a hair below what it stands for."""
+    return {name: value for name, value in deciding(rewards).items() if value < pass_at - 1e-9}

@@ -1,7 +1,8 @@
 """How a task's commands are run and its folders are put in place."""
 
 import os
-from collections.abc import Iterable
+import stat
+from collections.abc import Iterable, Mapping
 
 from fairtrial.core.diffs import FileChange
 from fairtrial.core.trees import Item
@@ -12,6 +13,7 @@ BASH = '"$(command -v bash || echo /bin/sh)"'
 SHELL = ["/bin/sh", "-c", f'exec {BASH} -c "$0"']
 """One more word is the line to run."""
 LOGS = ("/logs/agent", "/logs/verifier", "/logs/artifacts")
+Stamps = Mapping[str, bytes]
 
 
 async def put_folder(box: Box, items: Iterable[Item], dest: str, script: str = "") -> None:
@@ -27,3 +29,20 @@ async def remove(box: Box, *paths: str) -> None:
 async def make_open_folders(box: Box, *paths: str) -> None:
     """That every user may write to."""
     await box.files.restore([FileChange(path, "added", "folder", 0o777) for path in paths])
+
+
+async def stamps_in(box: Box, folder: str) -> Stamps:
+    """They tell whether a file has been written since. Those of folders are empty."""
+    entries = await box.files.listing(folder) if await box.files.entry(folder) else {}
+    return {path: b"" if stat.S_ISDIR(entry.mode) else entry.firm_stamp for path, entry in entries.items()}
+
+
+async def clear(box: Box, folder: str, but: Stamps | None = None) -> None:
+    """It stays a folder, since it may be a mount. One that was made a link or a file is made anew."""
+    way = await box.files.way_to(folder)
+    entry = await box.files.entry(folder)
+    if not entry or not stat.S_ISDIR(entry.mode) or way[-1] != os.fsencode(folder):
+        await remove(box, folder)
+    stamps = await stamps_in(box, folder)
+    gone = {path for path, stamp in stamps.items() if (but or {}).get(path) != stamp}
+    await remove(box, *(f"{folder}/{path}" for path in gone if os.path.dirname(path) not in gone))

@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Mapping
 
 from fairtrial.core.errors import UsageError
-from fairtrial.core.secrets import Secret, looks_secret, remember_variable
-from fairtrial.sandboxes.interpolation import expanded
+from fairtrial.core.secrets import Secret, remember_variable
+from fairtrial.sandboxes.interpolation import expanded, of_the_host
 
 # In task.toml only a whole value is a reference, so "$PATH:/opt" stays as it is.
 _REFERENCE = re.compile(r"\$\{\w+(:-[^}]*)?\}")
@@ -25,8 +25,15 @@ class HostVariables:
         value = os.environ.get(name)
         if value is None and not is_optional:
             raise UsageError(f"it asks for {name}, which is not set. Export it, or put it in .env.")
-        remember_variable(name, value or "")
-        return Secret(name) if value and looks_secret(name) else value
+        return of_the_host(name)
 
     def resolved(self, env: Mapping[str, str]) -> dict[str, str | Secret]:
-        return {name: expanded(text, self.lookup) if _REFERENCE.fullmatch(text) else text for name, text in env.items()}
+        resolved: dict[str, str | Secret] = dict(env)
+        for name, text in env.items():
+            if _REFERENCE.fullmatch(text):
+                value = expanded(text, self.lookup)
+                # The task's own name for it may be the one that tells of a key.
+                if isinstance(value, str) and value not in text:
+                    remember_variable(name, value)
+                resolved[name] = expanded(text, self.lookup)
+        return resolved

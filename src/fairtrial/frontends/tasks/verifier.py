@@ -1,5 +1,6 @@
 """Runs a step's tests, and gets their rewards."""
 
+import stat
 import time
 from collections.abc import Mapping
 from typing import NamedTuple, NoReturn
@@ -7,17 +8,17 @@ from typing import NamedTuple, NoReturn
 from fairtrial.core.durations import spell
 from fairtrial.core.errors import InfraError
 from fairtrial.core.text import clip
-from fairtrial.core.trees import Item
 from fairtrial.frontends.stage import Stage
 from fairtrial.frontends.tasks import planting
 from fairtrial.frontends.tasks.folder import Step, Task
 from fairtrial.frontends.tasks.lacking_tools import why_it_lacked_tools
-from fairtrial.frontends.tasks.rewards import AS_JSON, AS_TEXT, LARGEST_FILE, OUTPUT, Rewards, deciding, rewards_in
-from fairtrial.frontends.tasks.shell import SHELL, make_open_folders, put_folder, remove
+from fairtrial.frontends.tasks.rewards import AS_JSON, AS_TEXT, LARGEST_FILE, OUTPUT, Rewards, rewards_in, too_low
+from fairtrial.frontends.tasks.shell import SHELL, Stamps, clear, make_open_folders, put_folder, remove
 from fairtrial.sandboxes.box import Box
 
 TEST_SCRIPT = "/tests/test.sh"
 LAST_OUTPUT = 2**20
+MOST_LOGS = 8
 
 
 class Verified(NamedTuple):
@@ -26,58 +27,67 @@ class Verified(NamedTuple):
 
 
 class Verifier:
-    def __init__(self, task: Task, step: Step, stage: Stage, box: Box, has_tests: bool) -> None:
-        """`has_tests` when they are in the image."""
-        self._step, self._stage, self._box, self._has_tests = step, stage, box, has_tests
-        self._tests: list[Item] = [] if has_tests else [item for top in step.tests for item in task.items(top)]
+    def __init__(self, task: Task, step: Step, stage: Stage, box: Box, of_the_image: Stamps | None) -> None:
+        """`of_the_image` is what /tests began with. With none, the image has all the tests."""
+        self._step, self._stage, self._box, self._of_the_image = step, stage, box, of_the_image
+        self._tests = [item for top in step.tests for item in task.items(top)]
         self._who = f"The verifier of the step {step.name!r}" if step.name else "The verifier"
+        self.notes: list[str] = []
 
     async def run(self, user: str | None, env: Mapping[str, str], pass_at: float) -> Verified:
         box = self._box
         async with box.as_root():
-            tests = await self._set_the_scene()
-        has_company = tests is not None
+            is_exposed = await self._prepare()
         output = await self._run_script(user, env)
         files = await box.files.contents([AS_JSON, AS_TEXT], LARGEST_FILE)
-        if has_company:
-            files = self._without_foreign_json(files)
         try:
             rewards = rewards_in(files)
         except ValueError as error:
-            self._give_no_verdict(str(error), output)
-        if all(value >= pass_at for value in deciding(rewards).values()):
-            await self._refuse_changed_tests(tests or {})
-        elif why := why_it_lacked_tools(output, self._stage.failed_connection, self._script):
-            self._give_no_verdict(f"could not get its tools: {why}", output)
+            advice = ". Its script has Windows line ends, which a shell cannot read" if "\r\n" in self._script else ""
+            self._give_no_verdict(f"{error}{advice}", output)
+        if too_low(rewards, pass_at):
+            if why := why_it_lacked_tools(output + await self._logs(), self._stage.failed_connection, self._script):
+                self._give_no_verdict(f"could not get its tools: {why}", output)
+        elif is_exposed and (doubt := await self._doubt(files)):
+            why = "while a process that the agent left was running. A separate verifier is out of its reach"
+            raise InfraError(f"{doubt} {why}.", cause="evidence")
         return Verified(rewards, output)
 
-    async def _set_the_scene(self) -> planting.Stamps | None:
-        """If processes of the agent's still run, it returns the state of the tests."""
+    async def _prepare(self) -> bool:
+        """Returns whether processes of the agent's still run."""
+        box = self._box
         # Asked first, since one that does its work at once may end at once.
-        processes = await planting.agents_processes(self._box)
+        processes = await planting.agents_processes(box)
         if not processes:
             await self._put_tests()
-            return None
+            return False
         try:
             await self._put_tests()
-            stamps = await planting.stamps_of_tests(self._box)
-            sign = await planting.sign_of_planting(self._box, processes, self._tests)
+            before = await box.files.listing("/tests")
+            sign = await planting.sign_of_planting(box, processes)
+            known = {item.path for item in self._tests} | (self._of_the_image or {}).keys()
+            after = (await box.files.listing("/tests")).keys()
+            if after != before.keys() or after - known or await planting.changed_tests(box, self._tests):
+                sign = sign or "the tests were changed before they ran"
         except OSError:
             sign = "/logs or /tests could not be cleared"
-        if not sign:
-            return stamps
-        self._stage.observe("planted reward", f"The agent's processes were ended before the tests ran: {sign}.")
-        await planting.end_agents_processes(self._box)
-        await self._put_tests()
-        return None
+        if sign:
+            self.notes.append(f"The agent's processes were ended before the tests ran: {sign}.")
+            self._stage.observe("planted reward", self.notes[-1])
+            await planting.end_agents_processes(box)
+            await clear(box, "/logs/verifier")
+            await self._put_tests()
+        return not sign
 
     async def _put_tests(self) -> None:
         box = self._box
-        await remove(box, "/logs/verifier", *([] if self._has_tests else ["/tests"]))
         await make_open_folders(box, "/logs/verifier")
-        await put_folder(box, self._tests, "/tests", script="test.sh")
-        if self._has_tests:
+        await remove(box, AS_JSON, AS_TEXT, OUTPUT)
+        if self._of_the_image is None:
             await box.exec(["chmod", "+x", TEST_SCRIPT], by_body=True)
+        else:
+            await clear(box, "/tests", but=self._of_the_image)
+            await put_folder(box, self._tests, "/tests", script="test.sh")
 
     async def _run_script(self, user: str | None, env: Mapping[str, str]) -> str:
         box, limit, began = self._box, self._step.verifier.timeout_sec, time.monotonic()
@@ -93,23 +103,25 @@ class Verifier:
             self._give_no_verdict(f"had not ended after {spell(limit or 0)}", output)
         return output
 
+    async def _logs(self) -> str:
+        """A script may send the output of its installs or its tests there."""
+        entries = await self._box.files.listing("/logs/verifier")
+        paths = [f"/logs/verifier/{name}" for name, entry in entries.items() if stat.S_ISREG(entry.mode)]
+        logs = [path for path in paths if path.endswith((".log", ".txt", ".out")) and path != OUTPUT][:MOST_LOGS]
+        return b"\n".join([b"", *[await self._box.files.end_of(log, 2**16) for log in logs]]).decode(errors="replace")
+
     @property
     def _script(self) -> str:
         scripts = (item for item in self._tests if item.kind == "file" and item.path.endswith(".sh"))
         return "\n".join(item.content().decode(errors="replace") for item in scripts)
 
-    def _without_foreign_json(self, files: dict[str, bytes]) -> dict[str, bytes]:
-        """It would beat the text file, and tests that never speak of it have not written it."""
-        if files.keys() == {AS_JSON, AS_TEXT} and not any(b"reward.json" in item.content() for item in self._tests):
-            return {AS_TEXT: files[AS_TEXT]}
-        return files
-
-    async def _refuse_changed_tests(self, before: planting.Stamps) -> None:
-        after = await planting.stamps_of_tests(self._box) if before else {}
-        for path, stamp in before.items():
-            if stamp and after.get(path) != stamp:
-                why = "while a process that the agent left was running. A separate verifier is out of its reach"
-                raise InfraError(f"/tests/{path} was changed {why}.", cause="evidence")
+    async def _doubt(self, files: Mapping[str, bytes]) -> str | None:
+        """Of a pass."""
+        if changed := await planting.changed_tests(self._box, self._tests, only_code=True):
+            return f"{changed[0]} was changed"
+        if len(files) > 1 and not any(b"reward.json" in item.content() for item in self._tests):
+            return "The tests never speak of reward.json, and it was written beside reward.txt"
+        return None
 
     def _give_no_verdict(self, what: str, output: str) -> NoReturn:
         raise InfraError(f"{self._who} {what.rstrip('.')}.\n{last_lines(output)}".strip(), cause="verifier")

@@ -4,6 +4,8 @@ import asyncio
 import time
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from fairtrial.core.errors import InfraError
 from fairtrial.core.turns import ExecResult
 from fairtrial.sandboxes.box import Box
@@ -11,8 +13,8 @@ from fairtrial.sandboxes.containers.compose import MAIN, command_of
 from fairtrial.sandboxes.containers.spec import Spec
 from fairtrial.sandboxes.health import HealthCheck, ending_of, listening_ports, pauses, why_unhealthy
 
-GRACE_WITH_A_SIGN, GRACE_WITHOUT = 10.0, 1.0
-"""Seconds for one that has no health check. The signs are its port, or the command that its entrypoint ends in."""
+GRACE_WITH_A_PORT, GRACE_FOR_AN_ENTRYPOINT, GRACE_OTHERWISE = 60.0, 10.0, 1.0
+"""Seconds for one that has no health check to listen on its port, or to get to the end of its entrypoint."""
 MOST_RESTARTS = 20
 _REACHED = "fairtrial: the entrypoint is done"
 _IDLE = ("sh", "-c", f"echo '{_REACHED}'; while sleep 3600; do :; done")
@@ -88,8 +90,8 @@ class _Service:
         """Compose does not wait for it at all, but then takes seconds to get to the agent."""
         exposed = (port.partition("/")[0] for port in self.spec.image.defaults.exposed_ports or ())
         ports = {*self.spec.ports, *map(int, filter(str.isdecimal, exposed))} if self.name != MAIN else set()
-        has_a_sign = ports or self._argv[-1] == _IDLE[-1]
-        deadline, waiting = time.monotonic() + (GRACE_WITH_A_SIGN if has_a_sign else GRACE_WITHOUT), pauses(0.1)
+        without_a_port = GRACE_FOR_AN_ENTRYPOINT if self._argv[-1] == _IDLE[-1] else GRACE_OTHERWISE
+        deadline, waiting = time.monotonic() + (GRACE_WITH_A_PORT if ports else without_a_port), pauses(0.1)
         while self.process is not None and self._is_running and time.monotonic() < deadline:
             if _REACHED in self.process.stdout:
                 return
@@ -99,13 +101,17 @@ class _Service:
             await asyncio.sleep(next(waiting))
 
     def _health_check(self) -> HealthCheck | None:
-        own = self.spec.image.defaults.healthcheck
-        if self.spec.health is not None or not own or not self.spec.runs_entrypoint:
-            return self.spec.health or None
+        given, own = self.spec.health, self.spec.image.defaults.healthcheck or {}
+        if given is False or (given and given.command):
+            return given or None
+        command = command_of(own.get("Test") or [])
+        if not (command and self.spec.runs_entrypoint):
+            return None
+        if given:
+            return replace(given, command=command)
         names = {"Interval": "interval", "Timeout": "timeout", "StartPeriod": "start_period"}
         times = {ours: own[theirs] / 1e9 for theirs, ours in names.items() if own.get(theirs)}
-        command = command_of(own.get("Test") or [])
-        return HealthCheck(command, retries=own.get("Retries") or 3, **times) if command else None
+        return HealthCheck(command, retries=own.get("Retries") or 3, **times)
 
     def _failure(self, why: str) -> InfraError:
         who = "The image's entrypoint" if self.name == MAIN else f"The service {self.name!r}"
@@ -131,3 +137,5 @@ async def boot(specs: Mapping[str, Spec], main: Box) -> None:
         raise errors.exceptions[0] from None
     for service in services.values():
         service.refuse_if_ended()
+        if service.name != MAIN and service.spec.restarts == "no" and service.process is not None:
+            main.services[service.name] = service.process

@@ -12,8 +12,9 @@ import yaml
 from msgspec.structs import replace
 
 from fairtrial.core.errors import UsageError
-from fairtrial.core.secrets import Secret
+from fairtrial.core.secrets import Secret, remember_variable
 from fairtrial.core.text import one_line
+from fairtrial.core.yaml_loader import Loader
 from fairtrial.sandboxes.containers import compose_fields as fields
 from fairtrial.sandboxes.containers.engine import Engine
 from fairtrial.sandboxes.containers.images import Build, Image
@@ -28,17 +29,37 @@ _HARMLESS_CAPABILITIES = ("NET_ADMIN", "NET_RAW", "NET_BIND_SERVICE", "IPC_LOCK"
 
 
 class Compose:
-    def __init__(self, file: Path, engine: Engine, lookup: Lookup, build_timeout: float | None = None) -> None:
-        self._folder, self._engine, self._lookup, self._build_timeout = file.parent, engine, lookup, build_timeout
-        self._file = file
+    def __init__(
+        self, file: Path, engine: Engine, lookup: Lookup, build_timeout: float | None = None, is_whole: bool = False
+    ) -> None:
+        """`is_whole` when its folder is a task's own. Any other may hold the project's answers and keys."""
+        self._is_whole = is_whole
+        self._file, self._folder, self._engine, self._build_timeout = file, file.parent, engine, build_timeout
+        self._given = lookup
+        self._defaults: dict[str, str] = self._explained("", self._dot_env)
         self._services: dict[str, fields.Service] = self._explained(
             "", lambda: fields.services_in(self._document(), self._text)
         )
 
+    def _dot_env(self) -> dict[str, str]:
+        values = self._values_in(".env") if (self._folder / ".env").is_file() else {}
+        for name, value in values.items():
+            remember_variable(name, value)
+        return values
+
+    def _values_in(self, env_file: str) -> dict[str, str]:
+        from dotenv import dotenv_values
+
+        return {name: value or "" for name, value in dotenv_values(self._inside(env_file), interpolate=False).items()}
+
+    def _lookup(self, name: str, is_optional: bool) -> str | Secret | None:
+        given = self._given(name, is_optional or name in self._defaults)
+        return self._defaults.get(name) if given is None else given
+
     def _document(self) -> Any:
         if self._file.stat().st_size > LARGEST_FILE:
             raise UsageError("it is larger than 1 MiB")
-        return yaml.safe_load(self._file.read_bytes())
+        return yaml.load(self._file.read_bytes(), Loader)
 
     def _explained(self, service: str, read: Callable[[], Any]) -> Any:
         try:
@@ -47,8 +68,10 @@ class Compose:
             where = f"{self._file}: {f'the service {service!r}: ' if service else ''}"
             raise UsageError(where + one_line(str(error), 500).rstrip(".") + ".") from None
 
-    def main_image(self) -> Image | None:
+    def main_image(self, only_if_built: bool = False) -> Image | None:
         service = self._services.get(MAIN)
+        if service and only_if_built and not service.build:
+            return None
         image: Image | None = self._explained(MAIN, lambda: service and self._image(service))
         return image
 
@@ -66,8 +89,8 @@ class Compose:
             order = list(TopologicalSorter({name: spec.depends_on for name, spec in specs.items()}).static_order())
         except CycleError as error:
             raise UsageError(f"{self._file}: {' and '.join(error.args[1][1:])} depend on each other.") from None
-        for name in set(order) - specs.keys():
-            raise UsageError(f"{self._file}: depends_on names {name!r}, which is no service.")
+        if unknown := set(order) - specs.keys():
+            raise UsageError(f"{self._file}: depends_on names {min(unknown)!r}, which is no service.")
         return {name: specs[name] for name in order}
 
     def _spec(self, service: fields.Service, main: Spec | None) -> Spec:
@@ -107,7 +130,9 @@ class Compose:
         context = self._inside(build.context)
         dockerfile = self._inside(str(context / build.dockerfile))
         arguments = {name: _revealed(value) for name, value in self._pairs(build.args).items()}
-        return Image(self._engine, Build(dockerfile, context, arguments, build.target), self._build_timeout)
+        return Image(
+            self._engine, Build(dockerfile, context, self._is_whole, arguments, build.target), self._build_timeout
+        )
 
     def _inside(self, name: str) -> Path:
         """Whatever else the host has, such as a task's tests or your keys, is not the file's to give away."""
@@ -123,15 +148,13 @@ class Compose:
             source, target, *mode = volume.split(":")
             volume = fields.Volume(target, source, read_only="ro" in "".join(mode).split(","))
         is_path = volume.type == "bind" or volume.source.startswith((".", "/", "~"))
-        return Volume(self._inside(volume.source) if is_path else volume.source, volume.target, volume.read_only)
+        place = self._inside(volume.source) if is_path else volume.source
+        return Volume(place, volume.target, volume.read_only, self._is_whole)
 
     def _variables(self, service: fields.Service) -> dict[str, str | Secret]:
-        from dotenv import dotenv_values
-
         variables: dict[str, str | Secret] = {}
         for name in fields.listed(service.env_file):
-            values = dotenv_values(self._inside(name), interpolate=False)
-            variables |= {key: value or "" for key, value in values.items()}
+            variables |= self._values_in(name)
         return variables | self._pairs(service.environment)
 
     def _pairs(self, given: fields.Pairs) -> dict[str, str | Secret]:
@@ -198,7 +221,8 @@ def _options(service: fields.Service) -> list[str]:
 def _health(check: fields.HealthCheck | None) -> HealthCheck | Literal[False] | None:
     if check is None:
         return None
-    command = None if check.disable else command_of(check.test)
+    # With no test of its own, it runs the image's.
+    command = None if check.disable else command_of(check.test) if check.test else ()
     if command is None:
         return False
     times = {name: value for name, value in msgspec.structs.asdict(check).items() if name in _TIMES and value}

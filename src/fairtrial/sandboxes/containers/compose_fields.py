@@ -44,6 +44,10 @@ class Dependency(Fields):
     restart: bool = False
     required: bool = True
 
+    def __post_init__(self) -> None:
+        if not self.required:
+            raise ValueError("`required: false` is not supported")
+
 
 class Amounts(Fields):
     cpus: float | str | None = None
@@ -102,6 +106,10 @@ class Service(Fields):
 class Network(Fields):
     driver: Literal["bridge"] = "bridge"
     internal: bool = False
+
+    def __post_init__(self) -> None:
+        if self.internal:
+            raise ValueError("`internal: true` is not supported. The egress policy says what can be reached")
 
 
 class NamedVolume(Fields):

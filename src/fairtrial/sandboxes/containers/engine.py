@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import resource
 import shutil
 import socket
@@ -46,6 +47,7 @@ class Engine:
         self.name = name
         self.command = [name]
         self._making: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._inspected: dict[str, dict[str, Any] | None] = {}
         self._has_swept = False
         self._janitor: subprocess.Popen[bytes] | None = None
         # crun, Podman's default, refuses a machine that mixes both versions of cgroups.
@@ -69,20 +71,20 @@ class Engine:
     # Images
 
     def inspect_image(self, image: str) -> dict[str, Any] | None:
-        # A plan may have thousands that are yet to be built.
-        if image.startswith(IMAGE_PREFIX) and image not in self._own_images:
-            return None
         found, answer = self.ask("image", "inspect", "--", image)
-        return json.loads(answer)[0] if found else None
+        self._inspected[image] = json.loads(answer)[0] if found else None
+        return self._inspected[image]
+
+    def known_image(self, image: str) -> dict[str, Any] | None:
+        """As it was when last asked for. A plan may have thousands that are yet to be built or pulled."""
+        if image not in self._inspected:
+            name = image if image.startswith(IMAGE_PREFIX) else re.split("[:@]", image.rpartition("/")[2])[0]
+            return self.inspect_image(image) if name in self._listing else None
+        return self._inspected[image]
 
     @cached_property
-    def _own_images(self) -> set[str]:
-        _, listed = self.ask("images", "--format", "{{.Repository}}:{{.Tag}}", timeout=120)
-        return {image for image in listed.split() if image.startswith(IMAGE_PREFIX)}
-
-    def note_image(self, image: str) -> None:
-        if image.startswith(IMAGE_PREFIX):
-            self._own_images.add(image)
+    def _listing(self) -> str:
+        return self.ask("images", "--no-trunc", "--format", "{{.Repository}}:{{.Tag}} {{.ID}}", timeout=120)[1]
 
     def making(self, image: str) -> asyncio.Lock:
         """Tasks with the same Dockerfile share an image."""
@@ -90,7 +92,8 @@ class Engine:
 
     def remove_images(self) -> int:
         """Remove the images that fairtrial built and no container uses, and count them."""
-        return sum(self.ask("rmi", image, timeout=300)[0] for image in sorted(self._own_images))
+        own = {image for image in self._listing.split() if image.startswith(IMAGE_PREFIX)}
+        return sum(self.ask("rmi", image, timeout=300)[0] for image in sorted(own))
 
     # Options
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -17,15 +18,19 @@ from fairtrial.sandboxes.cache import new_scratch
 from fairtrial.sandboxes.containers.contexts import BuildContext
 from fairtrial.sandboxes.containers.engine import IMAGE_PREFIX, Engine
 
-DEFAULT_DOCKERFILE = Path(__file__).with_name("default.Dockerfile")
+_FROM = re.compile(r"(?im)^\s*FROM\s+(?:--\S+\s+)*(\S+)")
 
 
 class Build(msgspec.Struct, frozen=True):
     dockerfile: Path
-    context: Path | None = None
-    """Taken as it is. With none, the Dockerfile's folder without the project's answers."""
+    context: Path
+    is_whole: bool = False
+    """The context is a task's own. Any other may be the project, so the answers are left out of it."""
     arguments: Mapping[str, str] = {}
     target: str = ""
+
+
+DEFAULT = Build(Path(__file__).with_name("default.Dockerfile"), Path(__file__).parent)
 
 
 class Defaults(msgspec.Struct, rename="pascal"):
@@ -50,6 +55,8 @@ class Image:
         """Known once its id is."""
         self._engine, self._timeout = engine, timeout
         self._id: str | None = None
+        self._failure = ""
+        self._was_built = False
 
     @cached_property
     def tag(self) -> str:
@@ -58,48 +65,68 @@ class Image:
         return f"{IMAGE_PREFIX}image:{self._content_digest(self.source)}"
 
     def _content_digest(self, build: Build) -> str:
-        if build.context:
-            content = [Tree(path, is_whole=True).digest() for path in (build.context, build.dockerfile)]
-            return digest(json.dumps([content, build.arguments, build.target]))
         if self._filtered:
-            return self._filtered.digest
-        return digest(build.dockerfile.name + tree_digest(build.dockerfile))
+            content = self._filtered.digest
+        elif build.is_whole:
+            content = " ".join(Tree(path, is_whole=True).digest() for path in (build.context, build.dockerfile))
+        else:
+            return digest(build.dockerfile.name + tree_digest(build.dockerfile))
+        return digest(json.dumps([content, build.arguments, build.target]))
 
     @cached_property
     def _filtered(self) -> BuildContext | None:
-        if isinstance(self.source, str) or self.source.context or self.source.dockerfile == DEFAULT_DOCKERFILE:
+        if isinstance(self.source, str) or self.source.is_whole or self.source == DEFAULT:
             return None
-        return BuildContext(self.source.dockerfile)
+        return BuildContext(self.source.dockerfile, self.source.context)
 
     @property
     def id(self) -> str | None:
         """None until the engine has it."""
-        if self._id is None and (found := self._engine.inspect_image(self.tag)):
+        if self._id is None and (found := self._engine.known_image(self.tag)) and not self._is_outdated(found):
             self._id, self.defaults = found["Id"], msgspec.convert(found.get("Config") or {}, Defaults)
             # Podman keeps it apart.
             self.defaults.healthcheck = self.defaults.healthcheck or found.get("Healthcheck")
         return self._id
 
+    def _is_outdated(self, found: dict[str, Any]) -> bool:
+        """Whether the image that it is built from has changed since."""
+        if isinstance(self.source, str) or self.source.target or self._was_built:
+            return False
+        bases = _FROM.findall(self.source.dockerfile.read_text(errors="replace"))
+        base = self._engine.known_image(bases[-1]) if bases else None
+        layers = base["RootFS"].get("Layers", []) if base else []
+        return bool(found["RootFS"].get("Layers", [])[: len(layers)] != layers)
+
     def note_copies(self) -> None:
         answers.note_copies(self._filtered.copies if self._filtered else ())
 
     async def prepare(self) -> None:
+        """One that has failed is not tried again."""
         async with self._engine.making(self.tag):
-            if await asyncio.to_thread(lambda: self.id):
-                return
-            what = f"The image {self.tag} could not be pulled"
-            if isinstance(self.source, Build):
-                what = f"{self.source.dockerfile} could not be built"
-            try:
-                async with asyncio.timeout(self._timeout):
-                    await self._get()
-            except TimeoutError:
-                raise InfraError(f"{what} within {spell(self._timeout or 0)}.", cause="sandbox") from None
-            except InfraError as error:
-                raise InfraError(f"{what}. {error.message}{self._advice()}", cause="sandbox") from None
-            self._engine.note_image(self.tag)
-            if not await asyncio.to_thread(lambda: self.id):
-                raise InfraError(f"{what}: {self._engine.name} does not have it afterwards.", cause="sandbox")
+            if not (self._id or self._failure or await self._is_there()):
+                self._failure = await self._why_not_made()
+        if self._failure:
+            raise InfraError(self._failure, cause="sandbox")
+
+    async def _is_there(self) -> bool:
+        await asyncio.to_thread(self._engine.inspect_image, self.tag)
+        return self.id is not None
+
+    async def _why_not_made(self) -> str:
+        what = f"The image {self.tag} could not be pulled"
+        if isinstance(self.source, Build):
+            what = f"{self.source.dockerfile} could not be built"
+            if not self.tag.endswith(await asyncio.to_thread(self._content_digest, self.source)):
+                return f"{what}, since its folder has changed during the run."
+        try:
+            async with asyncio.timeout(self._timeout):
+                await self._get()
+        except TimeoutError:
+            return f"{what} within {spell(self._timeout or 0)}."
+        except InfraError as error:
+            return f"{what}. {error.message}{self._advice()}"
+        self._was_built = True
+        return "" if await self._is_there() else f"{what}: {self._engine.name} does not have it afterwards."
 
     async def _get(self) -> None:
         build = self.source
@@ -114,7 +141,7 @@ class Image:
         try:
             if self._filtered:
                 await asyncio.to_thread(self._filtered.stage, staged)
-            await self._engine.run("build", *options, build.context or staged)
+            await self._engine.run("build", *options, build.context if build.is_whole else staged)
         finally:
             remove_tree(staged)
 

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from fairtrial.core.errors import InfraError
 from fairtrial.core.remains import is_within
-from fairtrial.core.trees import digest, remove_tree
+from fairtrial.core.trees import digest
 from fairtrial.sandboxes.base import HOME, Built
 from fairtrial.sandboxes.box import Box, Launch
-from fairtrial.sandboxes.cache import made_once, new_scratch, section
+from fairtrial.sandboxes.cache import discard, made_once, section
 from fairtrial.sandboxes.containers.engine import IMAGE_PREFIX, Engine, new_name
 from fairtrial.sandboxes.containers.spec import Spec
 from fairtrial.sandboxes.containers.starting import layout_of, start_container
@@ -47,17 +47,20 @@ class Layers:
         spec = self._spec
         if built and (start := await self._usable_start(built.folder)):
             return start, built.folder
-        if built and (built.folder / _RECORD).exists() and not (built.folder / _WHOLE).exists():
-            _discard(built.folder)
-            raise InfraError("The image of the built environment has been removed. Run again.", cause="sandbox")
+        if built and (built.folder / _RECORD).exists():
+            raise InfraError("The image of the built environment has been removed.", cause="sandbox")
         inputs = [spec.image.id, built and built.folder.name, spec.user, spec.workdir, spec.keeps_owners]
         folder = section("environments") / digest(repr(inputs))
         if start := await self._usable_start(folder):
             return start, folder
         if folder.exists():
-            _discard(folder)
+            discard(folder)
         await made_once(folder, partial(self._make, built))
         return _start_in(folder), folder
+
+    async def has_lost(self, built: Path) -> bool:
+        """Whether it was kept as an image, and that has been removed."""
+        return (built / _RECORD).exists() and not await self._usable_start(built)
 
     async def _usable_start(self, folder: Path) -> Start | None:
         if not (folder / _RECORD).exists():
@@ -123,7 +126,6 @@ class Layers:
     def _commit(self, container: str) -> str:
         tag = f"{IMAGE_PREFIX}environment:{os.urandom(12).hex()}"
         self._save("commit", container, tag)
-        self._engine.note_image(tag)
         return tag
 
     def _copy_out(self, container: str, home: str, dest: Path) -> None:
@@ -144,7 +146,3 @@ class Layers:
 
 def _start_in(folder: Path) -> Start:
     return msgspec.json.decode((folder / _RECORD).read_bytes(), type=Start)
-
-
-def _discard(folder: Path) -> None:
-    remove_tree(folder.rename(new_scratch() / "old"))

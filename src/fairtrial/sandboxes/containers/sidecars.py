@@ -9,11 +9,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from fairtrial.core.errors import InfraError
-from fairtrial.core.trees import Tree
+from fairtrial.core.trees import Tree, remove_tree
 from fairtrial.sandboxes.box import Box, Launch
+from fairtrial.sandboxes.builds import copy_tree
+from fairtrial.sandboxes.cache import new_scratch
 from fairtrial.sandboxes.containers.compose import MAIN
 from fairtrial.sandboxes.containers.engine import Engine, Kind, new_name
-from fairtrial.sandboxes.containers.spec import Spec
+from fairtrial.sandboxes.containers.spec import Spec, Volume
 from fairtrial.sandboxes.containers.starting import layout_of, start_container
 
 _OWN_ADDRESS = re.compile(rb"\|-- (?!127\.)([\d.]+)\s+/32 host LOCAL")
@@ -26,6 +28,7 @@ class Sidecars:
         self._launch = Launch(network=launch.network)
         self._network = new_name()
         self._volumes: dict[Path | str, str] = {}
+        self._copies: dict[Path | str, Path] = {}
         self._made: list[tuple[Kind, str]] = []
         self._addresses: dict[str, str] = {}
 
@@ -38,18 +41,22 @@ class Sidecars:
         self._engine.remove_all_at_exit()
         if self.has_network:
             await self._make("network", self._network, *self._engine.network_options(self._launch.network))
-        for source in {each.source for spec in self._specs.values() for each in spec.volumes}:
-            if isinstance(source, str) or (source.is_dir() and self._is_written(source)):
+        for source, volume in {each.source: each for spec in self._specs.values() for each in spec.volumes}.items():
+            if isinstance(source, str) or (source.is_dir() and self._is_shared_and_written(source)):
                 self._volumes[source] = new_name()
                 await self._make("volume", self._volumes[source])
+            elif source.is_dir() and not volume.is_whole:
+                self._copies[source] = new_scratch() / "mount"
+                self._copies[source].mkdir()
+                await asyncio.to_thread(copy_tree, source, self._copies[source])
         starts = [self._start(name, spec) for name, spec in self._specs.items() if name != MAIN]
         for outcome in await asyncio.gather(*starts, return_exceptions=True):
             if outcome:
                 raise outcome
 
-    def _is_written(self, source: Path) -> bool:
-        volumes = (each for spec in self._specs.values() for each in spec.volumes)
-        return any(each.source == source and not each.is_read_only for each in volumes)
+    def _is_shared_and_written(self, source: Path) -> bool:
+        volumes = [each for spec in self._specs.values() for each in spec.volumes if each.source == source]
+        return len(volumes) > 1 and not all(each.is_read_only for each in volumes)
 
     async def _make(self, kind: Kind, name: str, *options: str) -> None:
         self._made.append((kind, name))
@@ -78,7 +85,7 @@ class Sidecars:
                 # Docker would pass a query on to the host's name server, and that is a way out.
                 options.append("--dns=127.0.0.1")
         for volume in spec.volumes:
-            source = self._volumes.get(volume.source, volume.source)
+            source = self._volumes.get(volume.source) or self._copies.get(volume.source, volume.source)
             if volume.is_read_only or volume.source in self._volumes:
                 options.append(f"--volume={source}:{volume.target}:{'ro' if volume.is_read_only else 'rw'}")
         if service == MAIN:
@@ -101,13 +108,22 @@ class Sidecars:
                     await box.write_bytes("/etc/hosts", hosts + (await box.read_bytes("/etc/hosts") or b""))
                 for volume in self._specs[service].volumes:
                     if isinstance(volume.source, Path) and not volume.is_read_only and volume.source not in filled:
-                        await _copy(box, volume.source, volume.target)
+                        await _copy(box, volume, volume.source)
                         filled |= {volume.source} & self._volumes.keys()
+
+    async def admit(self, other: Box) -> None:
+        """A second container like the main one."""
+        async with other.as_root():
+            for volume in self._specs[MAIN].volumes:
+                if isinstance(volume.source, Path) and not volume.is_read_only and volume.source not in self._volumes:
+                    await _copy(other, volume, volume.source)
 
     def remove(self) -> None:
         """Once every container has gone. It blocks."""
         while self._made:
             self._engine.remove(*self._made.pop())
+        while self._copies:
+            remove_tree(self._copies.popitem()[1].parent)
 
 
 async def _address_of(box: Box) -> str:
@@ -117,8 +133,8 @@ async def _address_of(box: Box) -> str:
     raise InfraError("A container of the Compose file got no address on its network.", cause="sandbox")
 
 
-async def _copy(box: Box, source: Path, target: str) -> None:
-    items = Tree(source, is_whole=True).items()
+async def _copy(box: Box, volume: Volume, source: Path) -> None:
+    items, target = Tree(source, is_whole=volume.is_whole).items(), volume.target
     try:
         await box.files.put(item.as_change(os.path.normpath(f"{target}/{item.path}")) for item in items)
     except OSError as error:

@@ -20,6 +20,8 @@ class Volume(msgspec.Struct, frozen=True):
     """A file or folder of the host, or the name of a volume."""
     target: str
     is_read_only: bool
+    is_whole: bool
+    """Otherwise a folder is given without the answers and keys that it may hold."""
 
 
 class Spec(msgspec.Struct, frozen=True, eq=False):

@@ -11,6 +11,7 @@ MODULES = (
     "users",
     "limits",
     "processes",
+    "servers",
     "inotify",
     "guard",
     "activity",

@@ -91,12 +91,12 @@ def do_contents(_: int, limit: bytes, *paths: bytes) -> list[bytes]:
 
 def do_end_of(_: int, path: bytes, most: bytes) -> list[bytes]:
     size = os.stat(path).st_size
-    return [read(path, size + 2**40, max(0, size - int(most)), int(most))]
+    return [read(path, size + 2**40, max(0, size - int(most)), int(most)) if size else b""]
 
 
 def do_entry(_: int, path: bytes) -> list[bytes]:
     stat = os.stat(path)
-    return [b"%d" % stat.st_mode, b"%d" % stat.st_size]
+    return [b"%d" % stat.st_mode, b"%d" % stat.st_size, stamp_of(stat, 0)]
 
 
 def digest(path: bytes, limit: int) -> bytes:

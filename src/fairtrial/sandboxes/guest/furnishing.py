@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from .files import is_folder, remove
-from .users import User
+from .users import User, rows_of
 
 
 def do_furnish(_: int, source: bytes, place: bytes, clears: bytes, hands_over: bytes) -> list[bytes]:
@@ -15,6 +15,7 @@ def do_furnish(_: int, source: bytes, place: bytes, clears: bytes, hands_over: b
             remove(os.path.join(place, name))
     os.makedirs(place, exist_ok=True)
     if hands_over:
+        give_an_account()
         os.chown(place, User.uid, User.gid)
         for top, folders, files in os.walk(place):
             for name in folders + files:
@@ -22,6 +23,14 @@ def do_furnish(_: int, source: bytes, place: bytes, clears: bytes, hands_over: b
     if source:
         copy_into(source, place)
     return []
+
+
+def give_an_account() -> None:
+    """PostgreSQL and ssh refuse a user who has none."""
+    if not any(row[2] == str(User.uid) for row in rows_of("/etc/passwd")):
+        os.makedirs("/etc", exist_ok=True)
+        with open("/etc/passwd", "a") as accounts:
+            accounts.write(f"{User.name}:x:{User.uid}:{User.gid}::{User.home}:/bin/sh\n")
 
 
 def copy_into(source: bytes, place: bytes) -> None:

@@ -12,7 +12,7 @@ from .forking import serve_forks
 from .processes import SIGINT, do_kill_all, reap
 from .renames import help_with_renames
 from .tunnel import listen
-from .users import SETTINGS, keep_tracing_to_ourselves, write_as_user
+from .users import SETTINGS, enter_workspace, keep_tracing_to_ourselves, write_as_user
 from .wire import incoming, number, send
 
 VERBS = {
@@ -27,6 +27,8 @@ MAIN_THREAD = _thread.get_ident()
 
 def serve(request: int, fields: list[bytes]) -> None:
     try:
+        if fields[0] not in (b"recv", b"send"):
+            enter_workspace(may_make_it=fields[0].startswith(b"scan"))
         if fields[0] in (b"write", b"put") and _thread.get_ident() != MAIN_THREAD:
             write_as_user()
         answer = VERBS[fields[0]](request, *fields[1:])

@@ -9,7 +9,7 @@ import sys
 import time
 
 from .limits import disk_was_full
-from .users import become_user
+from .users import become_user, enter_workspace
 from .wire import send
 
 WORKSPACE = os.getcwd()
@@ -41,6 +41,7 @@ def reap() -> None:
 
 def spawn(request: int, argv: list[bytes], env: dict[bytes, bytes]) -> tuple[int, int, int, int]:
     """Start a command in a process group of its own. Returns our ends of stdin, stdout, stderr and its exit."""
+    enter_workspace(may_make_it=True)
     become_user()
     with spawning:
         stdin, stdout, stderr, ended = os.pipe(), os.pipe(), os.pipe(), os.pipe()

@@ -11,10 +11,18 @@ from .seccomp import CALLS, packed
 SETTINGS = dict(word.split("=", 1) for word in sys.argv if "=" in word)
 _DROP_FROM_BOUNDING_SET, _CAP_SYS_PTRACE = 24, 19
 
+
+def enter_workspace(may_make_it: bool) -> None:
+    """In a container it is an ordinary folder, which an agent may remove or replace."""
+    if "workdir" in SETTINGS:
+        if may_make_it and not os.path.lexists(SETTINGS["workdir"]):
+            os.makedirs(SETTINGS["workdir"], exist_ok=True)
+        if os.path.isdir(SETTINGS["workdir"]):
+            os.chdir(SETTINGS["workdir"])
+
+
 # On import, since the modules after this one take the current folder for the workspace.
-if "workdir" in SETTINGS:
-    os.makedirs(SETTINGS["workdir"], exist_ok=True)
-    os.chdir(SETTINGS["workdir"])
+enter_workspace(may_make_it=True)
 
 
 class User:

@@ -7,7 +7,7 @@ from fairtrial.records.format import Attempt
 from fairtrial.records.record import Record, entries
 
 
-class StandingAttempts:
+class LatestAttempts:
     """A later line replaces an earlier one, so the journal is read twice. It keeps four bytes for each attempt."""
 
     def __init__(self, record: Record) -> None:
