@@ -143,7 +143,7 @@ def test_a_separate_verifier_gets_only_the_artifacts(project, engine):
         environment_mode = "separate"
         collect = [{command = "echo dumped > /out/dump"}]
     """
-    solve = f"{SOLVE}; mkdir /out; touch other /out/a /out/b.tmp /logs/artifacts/c"
+    solve = f"{SOLVE}; mkdir -p /out/deep; touch other /out/a /out/b.tmp /logs/artifacts/c"
     solve += "; chmod 600 /out/a; touch -d 2020-01-01 /out/a; ln -s a /out/link; ln -s /tests/test.sh /out/cheat"
     check = f"{CHECK}; cat /out/link /out/dump /logs/artifacts/c; [ ! -e other -a ! -e /out/b.tmp -a ! -e /out/cheat ]"
     check += "; stat -c '%a %y' /out/a | grep '600 2020'"

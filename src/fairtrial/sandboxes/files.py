@@ -18,8 +18,8 @@ class Entry(NamedTuple):
 
     @property
     def mtime(self) -> int:
-        """In nanoseconds."""
-        return int(self.stamp.partition(b".")[0])
+        """In nanoseconds. A listing has none for a folder."""
+        return 0 if stat.S_ISDIR(self.mode) else int(self.stamp.partition(b".")[0])
 
     @property
     def firm_stamp(self) -> bytes:

@@ -58,8 +58,11 @@ class TaskBody(Foreign):
             await Play(self.task, stage, self._pass_at).run(steps)
             if await asyncio.to_thread(self._files_digest) != self._files:
                 raise InfraError("The task's files were changed during the run.", cause="evaluation")
-        except (OSError, UsageError) as error:
-            raise InfraError(f"The task's files could not be put in place: {error}", cause="sandbox") from None
+        except InfraError:
+            raise
+        except Exception as error:
+            # From a body, it would count as the agent's failure.
+            raise InfraError(f"The task could not be carried out: {error}", cause="sandbox") from None
 
     def _seconds(self, step: Step) -> float | None:
         return self._timeout or step.agent.timeout_sec
