@@ -181,3 +181,29 @@ def test_run_tests_sees_the_agents_sidecars_and_compose_gives_no_answers_away(pr
     result = project.run("run", "--json")
     assert result.outcomes == ["pass", "fail"], result
     assert result.attempts[0]["observations"]["seen"] == ["Dockerfile", "compose.yaml", "seed"] * 2 + ["file"]
+
+
+def test_a_folder_that_is_shared_with_a_sidecar_is_the_agents_and_gets_no_hidden_test(project, engine):
+    project.write("evals/site/page", "helo")
+    project.write(
+        "evals/compose.yaml",
+        f"""
+        services:
+          main: {{image: {engine.get(PYTHON)}, volumes: ["./site:/workspace"]}}
+          web:
+            image: {PYTHON}
+            command: python3 -m http.server 8000 -d /site
+            expose: [8000]
+            volumes: ["./site:/site:ro"]
+    """,
+    )
+    project.config(f"agent=function(shell), sandbox={engine.name}(compose='evals/compose.yaml')", SHELL)
+    project.evals(f"""
+        @evaluate("e")
+        async def _(c):
+            assert (await c.send("echo hello > page")).diff.paths == ["page"]
+            tests = {{"test_web.py": {SERVES_HELLO % "web"!r}}}
+            expect(await c.run_tests("python3 -m unittest", files=tests)).to_pass()
+            expect(await c.send("ls -A")).to_equal("page\\n")
+    """)
+    project.run("run", code=0)

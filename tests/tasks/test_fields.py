@@ -150,6 +150,7 @@ def test_a_separate_verifier_gets_only_the_artifacts(project, engine):
     write_task(project, "same image", toml, solve, check)
     own = {"tests/Dockerfile": f"FROM {BUSYBOX}\nWORKDIR /app\nCOPY test.sh /tests/\nRUN touch /only-here"}
     write_task(project, "own image", toml, f"[ ! -e /only-here ] && {solve}", f"{check}; cat /only-here", files=own)
+    write_task(project, "deleted", toml, "rm answer; mkdir /out", "[ ! -e answer ]", lines="RUN touch answer")
     attempts = run_tasks(project, engine)
     all_pass(attempts)
     kept = project.root / attempts["own image"]["artifacts"]

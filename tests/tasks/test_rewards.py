@@ -46,12 +46,17 @@ def test_a_verifier_that_could_not_do_its_work_gives_no_verdict(project, engine)
         "no uv": (UV_IS_LACKING, "could not get its tools"),
         "own ending": (f"pip install -q pytest\npython3 -m pytest || echo FAILED\npytest\n{ZERO}", "get its tools"),
         "data": (f"wget -q http://files.invalid/x.csv\ncat x.csv\n{ZERO}", "could not get its tools: wget"),
+        "other name": (
+            f"true apt install binutils\necho 'E: Unable to locate package binutils'\nnm\n{ZERO}",
+            "nm: not",
+        ),
         "logged": (f"apk add sqlite3 2>/dev/null\nsqlite3 2> /logs/verifier/out.log\n{ZERO}", "sqlite3: not found"),
     }
     fails = {
         "ran anyway": f"wget -q http://files.invalid/x\necho '1 failed in 0.1s'\n{ZERO}",
         "silent": f"wget -q http://files.invalid/x\n{ZERO}",
         "no server": f"wget -q http://localhost:8000/ http://myapp.invalid/\n{ZERO}",
+        "part of a package": f"true pip install flask\necho \"No module named 'flask.ext'\"\n{ZERO}",
         "agent's words": f"echo 'error: Failed to download report.csv'\n{ZERO}",
         "agent's package": f"true pip install -r /app/needs.txt\necho 'ERROR: No matching dist for x'\n{ZERO}",
     }

@@ -169,7 +169,7 @@ class Container:
         if not (sidecars and sidecars.has_network):
             options += self._network_options(launch)
         if sidecars:
-            options += sidecars.options_for(MAIN)
+            options += sidecars.options_for(MAIN, is_second=launch.beside is not None)
             layout = replace(
                 layout, neighbours=sidecars.names(), dispose_of_shared=None if launch.beside else sidecars.remove
             )

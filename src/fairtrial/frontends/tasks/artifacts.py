@@ -12,7 +12,7 @@ from fairtrial.core.diffs import FileChange
 from fairtrial.core.errors import InfraError
 from fairtrial.frontends.stage import Stage
 from fairtrial.frontends.tasks.fields import Artifact, Collect
-from fairtrial.frontends.tasks.shell import SHELL, clear
+from fairtrial.frontends.tasks.shell import SHELL, clear, remove
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.channel import FILE_LIMIT
 from fairtrial.sandboxes.files import Entry
@@ -85,6 +85,8 @@ async def hand_over(found: Sequence[Found], verifier: Box) -> None:
     if sum(sizes) > MOST_HANDED_OVER or max(sizes, default=0) > FILE_LIMIT:
         raise InfraError("The artifacts are over 1 GiB, or one is over 256 MiB.", cause="verifier")
     async with verifier.as_root():
+        # The verifier's image may have one that the agent has deleted.
+        await remove(verifier, *(each.top for each in found if not each.entries and each.artifact is not ALWAYS))
         for each in (each for each in found if each.entries):
             if stat.S_ISDIR(each.entries[each.top].mode):
                 await clear(verifier, each.top)

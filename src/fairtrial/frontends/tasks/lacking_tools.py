@@ -15,20 +15,26 @@ _FETCHES = re.compile(
 )
 _LACKS = re.compile(
     r"(?m)(?P<program>[\w.+-]+)'?: (?:(?:command )?not found|No such file or directory)"
-    r"|No module named '?(?P<python>\w+)|Cannot find (?:module|package) '(?P<node>[\w@][^']*)'"
+    r"|No module named '?(?P<python>\w+)(?![\w.])|Cannot find (?:module|package) '(?P<node>[\w@][^']*)'"
     r"|No such file or directory: '(?:[^'\n]*/)?(?P<file>[^'/\n]+)'"
 )
 _INSTALLER_FAILED = re.compile(
-    r"(?m)^\W*(?:error: Failed to|× (?:Failed to|No solution found)|ERROR: (?:No matching dist|Could not find a ver)"
-    r"|npm (?:ERR!|error) (?:code (?:E403|E50\d|E[A-Z_]*(?:CONN|FOUND|AGAIN|OUT|CACHED))|network)|ERR_PNPM_\w*FETCH).*"
-    r"(?:\n.*(?:Because|Caused by|[├╰]─).*)*"
+    r"(?m)^\W*(?:(?:error:|×) (?:Failed to|No solution found|No interpreter found)"
+    r"|ERROR: (?:No matching dist|Could not find a ver)|ERR_PNPM_\w*FETCH"
+    r"|npm (?:ERR!|error) (?:code (?:E403|E50\d|E[A-Z_]*(?:CONN|FOUND|AGAIN|OUT|CACHED))"
+    r"|network|403|50\d|request to)).*"
+    r"(?:\n+(?:[ \t]|hint:).*){0,12}"
 )
+# Of a package that is installed already, apt says neither.
+_APT_LACKS = re.compile(r"(?m)^E: (?:Unable to (?:locate package|fetch some archives)|Package .* has no install).*")
 _DOWNLOAD_FAILED = re.compile(
     r"(?m)^(?:curl: \(|wget: |[EW]: (?:Failed to fetch|Unable to|Package )|fatal: unable to access).*"
 )
+_FAILED_PACKAGE = re.compile(r"(?<=distribution found for )\S+|https?://\S+")
 _OF_THE_NETWORK = re.compile(r"(?i)network|connect|proxy|tunnel|dns|ENOTFOUND|EAI_AGAIN|ENOTCACHED|offline")
 _TESTS_RAN = re.compile(
     r"(?m)\b\d+ (passed|failed|passing|failing|errors? in|tests?,)|^Ran \d+ tests?\b|^(not )?ok \d|test result:"
+    r"|AssertionError"
 )
 _PACKAGES = {"sklearn": "scikit_learn", "pil": "pillow", "bs4": "beautifulsoup4", "cv2": "opencv", "uvx": "uv"}
 _LONGEST_LINE = 1000
@@ -41,19 +47,22 @@ def why_it_lacked_tools(output: str, failed_connection: str, script: str) -> str
         return None
     wanted, output = _names_in(" ".join(fetches)), _tidied(output)
     has_run_tests = _TESTS_RAN.search(output) is not None
-    installer = _INSTALLER_FAILED.search(output)
-    failure = installer or _DOWNLOAD_FAILED.search(output)
+    of_installers = "\n".join(_INSTALLER_FAILED.findall(output)[:20])
+    is_cut_off = bool(of_installers and (failed_connection or _OF_THE_NETWORK.search(of_installers)))
+    if is_cut_off:
+        wanted |= _names_in(" ".join(_FAILED_PACKAGE.findall(of_installers)))
+    failure = _APT_LACKS.search(output) or _INSTALLER_FAILED.search(output) or _DOWNLOAD_FAILED.search(output)
     why = one_line(failure[0], 300) if failure else failed_connection
+    # A package's programs may have any name.
+    lacks_a_package = _APT_LACKS.search(output) is not None
     for lack in _LACKS.finditer(output) if why or not has_run_tests else ():
         name = _plain(lack[str(lack.lastgroup)])
-        if {name, f"py{name}", f"python3_{name}", _PACKAGES.get(name)} & wanted:
+        is_a_program = lack[0].endswith(("not found", f": '{lack['file']}'")) and "." not in name
+        if {name, f"py{name}", _PACKAGES.get(name)} & wanted or (lacks_a_package and is_a_program):
             return ". Then: ".join(filter(None, [why.rstrip("."), lack[0]]))
-    # It may also have failed on a package that the agent named.
-    if installer and not has_run_tests:
-        is_its_own = _names_in(installer[0].rpartition(" for ")[2]) & wanted and "ERROR" in installer[0]
-        if is_its_own or failed_connection or _OF_THE_NETWORK.search(installer[0]):
-            return why
-    return None
+    # An installer may also fail on a package that the agent named.
+    is_its_own = bool(_names_in(" ".join(_FAILED_PACKAGE.findall(of_installers))) & wanted)
+    return why if (is_cut_off or is_its_own) and not has_run_tests else None
 
 
 def _tidied(text: str) -> str:
@@ -62,14 +71,14 @@ def _tidied(text: str) -> str:
 
 def _names_in(words: str) -> set[str]:
     """Of packages, and the parts of addresses. A path or a file of requirements names the agent's work."""
-    names = set()
+    names: set[str] = set()
     for word in re.sub(r"\s-(r|e|-requirement|-editable)\s+\S+", " ", words).split():
         word = word.strip("\"'();")
         if "://" in word:
             names.update(word.split("/")[3:])
         elif not word.startswith(("/", ".", "-", "$")):
             name = re.split(r"(?<=.)[=<>~@\[]", word)[0]
-            names.update([name, name.partition("-")[0]])
+            names.update([name, *name.split("-")])
     return set(map(_plain, names)) - {""}
 
 

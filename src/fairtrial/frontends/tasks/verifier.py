@@ -3,6 +3,7 @@
 import stat
 import time
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import NamedTuple, NoReturn
 
 from fairtrial.core.durations import spell
@@ -112,8 +113,12 @@ class Verifier:
 
     @property
     def _script(self) -> str:
-        scripts = (item for item in self._tests if item.kind == "file" and item.path.endswith(".sh"))
-        return "\n".join(item.content().decode(errors="replace") for item in scripts)
+        """All of them, and a line for each package that the tests' own requirements name."""
+        files = [item for item in self._tests if item.kind == "file"]
+        lines = [item.content() for item in files if item.path.endswith(".sh")]
+        for item in (item for item in files if fnmatchcase(item.path, "*requirements*.txt")):
+            lines += [b"pip install " + line for line in item.content().splitlines() if not line.startswith(b"#")]
+        return b"\n".join(lines).decode(errors="replace")
 
     async def _doubt(self, files: Mapping[str, bytes]) -> str | None:
         """Of a pass."""

@@ -11,6 +11,7 @@ import msgspec
 import yaml
 from msgspec.structs import replace
 
+from fairtrial.core import answers
 from fairtrial.core.errors import UsageError
 from fairtrial.core.secrets import Secret, remember_variable
 from fairtrial.core.text import one_line
@@ -45,6 +46,8 @@ class Compose:
         values = self._values_in(".env") if (self._folder / ".env").is_file() else {}
         for name, value in values.items():
             remember_variable(name, value)
+        if values and not self._is_whole:
+            answers.note_private(self._folder / ".env")
         return values
 
     def _values_in(self, env_file: str) -> dict[str, str]:

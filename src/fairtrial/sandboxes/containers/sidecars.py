@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from fairtrial.core.errors import InfraError
+from fairtrial.core.remains import is_within
 from fairtrial.core.trees import Tree, remove_tree
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.builds import copy_tree
@@ -29,6 +30,7 @@ class Sidecars:
         self._network = new_name()
         self._volumes: dict[Path | str, str] = {}
         self._copies: dict[Path | str, Path] = {}
+        self._filled: set[Path | str] = set()
         self._made: list[tuple[Kind, str]] = []
         self._addresses: dict[str, str] = {}
 
@@ -49,10 +51,31 @@ class Sidecars:
                 self._copies[source] = new_scratch() / "mount"
                 self._copies[source].mkdir()
                 await asyncio.to_thread(copy_tree, source, self._copies[source])
+        if self._specs[MAIN].is_confined:
+            await self._give_volumes_to_main()
         starts = [self._start(name, spec) for name, spec in self._specs.items() if name != MAIN]
         for outcome in await asyncio.gather(*starts, return_exceptions=True):
             if outcome:
                 raise outcome
+
+    async def _give_volumes_to_main(self) -> None:
+        """A new volume is root's, and only another container can change that for one that has no root."""
+        main = self._specs[MAIN]
+        volumes = [each for each in main.volumes if each.source in self._volumes and not each.is_read_only]
+        if not volumes:
+            return
+        spec, name = Spec(main.image, user=main.actual_user), new_name()
+        mounts = [f"--volume={self._volumes[each.source]}:{each.target}" for each in volumes]
+        layout, options = layout_of(self._engine, spec, name, Launch()), ["--rm", "--network=none", *mounts]
+        box = await start_container(self._engine, spec, main.image.tag, name, layout, Launch(), options)
+        try:
+            for volume in volumes:
+                await box.files.channel.ask(b"furnish", b"", os.fsencode(volume.target), b"", b"yes")
+                if isinstance(volume.source, Path):
+                    await _copy(box, volume, volume.source)
+                    self._filled.add(volume.source)
+        finally:
+            await box.close()
 
     def _is_shared_and_written(self, source: Path) -> bool:
         volumes = [each for spec in self._specs.values() for each in spec.volumes if each.source == source]
@@ -76,7 +99,7 @@ class Sidecars:
     def names(self) -> list[str]:
         return [each for name, spec in self._specs.items() for each in (name, *spec.aliases)]
 
-    def options_for(self, service: str) -> list[str]:
+    def options_for(self, service: str, is_second: bool = False) -> list[str]:
         spec = self._specs[service]
         options = list(spec.options)
         if self.has_network:
@@ -86,12 +109,22 @@ class Sidecars:
                 options.append("--dns=127.0.0.1")
         for volume in spec.volumes:
             source = self._volumes.get(volume.source) or self._copies.get(volume.source, volume.source)
-            if volume.is_read_only or volume.source in self._volumes:
+            if self._is_mounted(volume, is_second):
                 options.append(f"--volume={source}:{volume.target}:{'ro' if volume.is_read_only else 'rw'}")
         if service == MAIN:
             # Its guest may not be allowed to write /etc/hosts.
             options += [f"--add-host={name}:{address}" for name, address in self._hosts()]
         return options
+
+    def _is_mounted(self, volume: Volume, is_second: bool) -> bool:
+        """A second main container gets hidden tests, so it must not share its workspace with the first."""
+        target, workspace = (
+            os.fsencode(os.path.normpath(each)) for each in (volume.target, self._specs[MAIN].actual_workdir)
+        )
+        is_apart = is_second and (is_within(target, workspace) or is_within(workspace, target))
+        if volume.source in self._volumes:
+            return not is_apart
+        return volume.is_read_only
 
     def _hosts(self) -> list[tuple[str, str]]:
         return [(each, at) for name, at in self._addresses.items() for each in (name, *self._specs[name].aliases)]
@@ -101,21 +134,24 @@ class Sidecars:
         if self.has_network:
             self._addresses[MAIN] = await _address_of(main)
         hosts = "".join(f"{address}\t{name}\n" for name, address in self._hosts()).encode()
-        filled = set()
         for service, box in {**self.boxes, MAIN: main}.items():
             async with box.as_root():
                 if service != MAIN:
                     await box.write_bytes("/etc/hosts", hosts + (await box.read_bytes("/etc/hosts") or b""))
                 for volume in self._specs[service].volumes:
-                    if isinstance(volume.source, Path) and not volume.is_read_only and volume.source not in filled:
+                    if (
+                        isinstance(volume.source, Path)
+                        and not volume.is_read_only
+                        and volume.source not in self._filled
+                    ):
                         await _copy(box, volume, volume.source)
-                        filled |= {volume.source} & self._volumes.keys()
+                        self._filled |= {volume.source} & self._volumes.keys()
 
     async def admit(self, other: Box) -> None:
         """A second container like the main one."""
         async with other.as_root():
             for volume in self._specs[MAIN].volumes:
-                if isinstance(volume.source, Path) and not volume.is_read_only and volume.source not in self._volumes:
+                if isinstance(volume.source, Path) and not self._is_mounted(volume, is_second=True):
                     await _copy(other, volume, volume.source)
 
     def remove(self) -> None:
