@@ -185,6 +185,7 @@ def test_run_tests_sees_the_agents_sidecars_and_compose_gives_no_answers_away(pr
 
 def test_a_folder_that_is_shared_with_a_sidecar_is_the_agents_and_gets_no_hidden_test(project, engine):
     project.write("evals/site/page", "helo")
+    project.write("evals/site/other", "")
     project.write(
         "evals/compose.yaml",
         f"""
@@ -204,6 +205,6 @@ def test_a_folder_that_is_shared_with_a_sidecar_is_the_agents_and_gets_no_hidden
             assert (await c.send("echo hello > page")).diff.paths == ["page"]
             tests = {{"test_web.py": {SERVES_HELLO % "web"!r}}}
             expect(await c.run_tests("python3 -m unittest", files=tests)).to_pass()
-            expect(await c.send("ls -A")).to_equal("page\\n")
+            expect(await c.send("ls -A")).to_equal("other\\npage\\n")
     """)
     project.run("run", code=0)

@@ -112,7 +112,7 @@ class Box:
         """When a command is cut short, what it has left listening on a port goes on."""
         self.is_root = False
         self._user = layout.user
-        self.volumes = layout.volumes
+        self.volumes, self.neighbours = layout.volumes, layout.neighbours
         self.first_user, self.images_user = layout.user or "", layout.images_user
         self.files = Files(channel)
         temporary = layout.env.get("TMPDIR", "/tmp")

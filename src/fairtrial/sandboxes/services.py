@@ -33,8 +33,8 @@ async def bring_up(box: Box, connect: Connect, services: Mapping[str, Service]) 
         async with asyncio.timeout(BOOT_SECONDS):
             await box.boot()
         await start_services(box, services)
-        if box.guard.own_commands:
-            # What they made as they started is no change of the agent's.
+        if box.guard.own_commands or box.neighbours:
+            # What they made as they started, or what a Compose file mounts, is no change of the agent's.
             await box.tracker.mark()
     except BaseException as error:
         await box.close()

@@ -35,7 +35,7 @@ def libraries() -> list[str]:
 
     callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(Loaded), ctypes.c_size_t, ctypes.c_void_p)
     ctypes.CDLL(None).dl_iterate_phdr(callback(note), None)
-    return [path for path in paths if os.path.isfile(path) and "/lib-dynload/" not in path]
+    return [path for path in paths if os.path.isfile(path) and "/lib-dynload/" not in os.path.normpath(path)]
 
 
 def pack(dest: str) -> None:

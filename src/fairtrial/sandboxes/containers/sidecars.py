@@ -51,8 +51,6 @@ class Sidecars:
                 self._copies[source] = new_scratch() / "mount"
                 self._copies[source].mkdir()
                 await asyncio.to_thread(copy_tree, source, self._copies[source])
-        if self._specs[MAIN].is_confined:
-            await self._give_volumes_to_main()
         starts = [self._start(name, spec) for name, spec in self._specs.items() if name != MAIN]
         for outcome in await asyncio.gather(*starts, return_exceptions=True):
             if outcome:
@@ -131,6 +129,9 @@ class Sidecars:
 
     async def join(self, main: Box) -> None:
         """Tell each of the others, and give each its own copy of the host's files that it may write."""
+        # Not sooner, since each container that starts gives an empty volume the owner that its image has there.
+        if self._specs[MAIN].is_confined:
+            await self._give_volumes_to_main()
         if self.has_network:
             self._addresses[MAIN] = await _address_of(main)
         hosts = "".join(f"{address}\t{name}\n" for name, address in self._hosts()).encode()
