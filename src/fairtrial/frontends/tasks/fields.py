@@ -8,6 +8,7 @@ from msgspec import Meta, field
 
 from fairtrial.core.errors import UsageError
 from fairtrial.core.fields import Fields, converted
+from fairtrial.sandboxes._container import IMAGE_NAME, USER_NAME
 from fairtrial.sandboxes.health import HealthCheck
 from fairtrial.sandboxes.limits import size_in_bytes
 
@@ -15,7 +16,7 @@ NEWEST_SCHEMA = (1, 4)
 Seconds = Annotated[float, Meta(gt=0, le=10**7)]
 Pause = Annotated[float, Meta(ge=0, le=10**7)]
 Size = Annotated[int, Meta(gt=0)]
-User = Annotated[str, Meta(pattern=r"^\w[\w.-]*(:\w[\w.-]*)?$")] | Annotated[int, Meta(ge=0)] | None
+User = Annotated[str, Meta(pattern=f"^{USER_NAME.pattern}$")] | Annotated[int, Meta(ge=0)] | None
 Name = Annotated[str, Meta(pattern=r"^(?!\.+$)[^/\\\x00-\x1f]+$")]
 
 
@@ -66,7 +67,7 @@ class McpServer(Fields):
 
 
 class Environment(Network):
-    docker_image: Annotated[str, Meta(pattern=r"^\w[\w./:@-]*$")] | None = None
+    docker_image: Annotated[str, Meta(pattern=f"^{IMAGE_NAME.pattern}$")] | None = None
     build_timeout_sec: Seconds = 600
     workdir: Annotated[str, Meta(pattern="^/")] | None = None
     cpus: Annotated[float, Meta(gt=0)] | None = None
