@@ -33,13 +33,6 @@ MCP_SERVER = r"""
 """
 
 
-@pytest.fixture
-def docker(project, docker):
-    project.env |= docker.env
-    docker.get(BUSYBOX)
-    return docker
-
-
 def test_a_real_agent_solves_a_task_as_root(project, engine, model):
     toml = """
         [environment]

@@ -1,7 +1,6 @@
 """A task that cannot be run as written is named, with the cause, before anything is spent."""
 
 import pytest
-from support.image import BUSYBOX
 from support.tasks import run_tasks, told, write_task
 
 COMPOSE = "environment/docker-compose.yaml"
@@ -26,14 +25,7 @@ REFUSED = {
 }
 
 
-@pytest.fixture
-def engine(project, docker):
-    project.env |= docker.env
-    docker.get(BUSYBOX)
-    return docker
-
-
-def test_every_refusal_is_told_at_once(project, engine):
+def test_every_refusal_is_told_at_once(project, docker):
     write_task(project, "fine")
     for name, (toml, files, _) in REFUSED.items():
         write_task(project, name, toml, files=files)
@@ -44,18 +36,18 @@ def test_every_refusal_is_told_at_once(project, engine):
         assert any(line.startswith(f"  tasks/{name}: ") and cause in line for line in lines), (name, lines)
     assert any(line.startswith("  tasks/link: a link in it leads out") for line in lines)
     assert not project.runs
-    assert list(run_tasks(project, engine, "--skip-refused", code=0)) == ["fine"]
-    assert list(run_tasks(project, engine, "fine", code=0)) == ["fine"]
+    assert list(run_tasks(project, docker, "--skip-refused", code=0)) == ["fine"]
+    assert list(run_tasks(project, docker, "fine", code=0)) == ["fine"]
 
 
-def test_a_failed_build_or_a_missing_image_costs_only_its_task(project, engine):
+def test_a_failed_build_or_a_missing_image_costs_only_its_task(project, docker):
     write_task(project, "fine")
     write_task(project, "build", lines="RUN echo no compiler; exit 9")
     # Nothing listens there, in the engine's own namespace.
     write_task(project, "pull", '[environment]\ndocker_image = "127.0.0.1:1/gone"')
     write_task(project, "user", '[agent]\nuser = "nobody"')
     write_task(project, "shell", lines='RUN ["rm", "/bin/sh"]')
-    attempts = run_tasks(project, engine, code=3)
+    attempts = run_tasks(project, docker, code=3)
     assert told(attempts.pop("fine")) == "pass"
     causes = {
         "build": ["build/environment/Dockerfile could not be built", "no compiler"],
@@ -67,9 +59,9 @@ def test_a_failed_build_or_a_missing_image_costs_only_its_task(project, engine):
         assert attempt["outcome"] == "infra error" and all(each in told(attempt) for each in causes[name]), attempt
 
 
-def test_an_agent_that_the_image_cannot_run_costs_no_call(project, engine, model):
+def test_an_agent_that_the_image_cannot_run_costs_no_call(project, docker, model):
     write_task(project, "busybox")
-    [attempt] = run_tasks(project, engine, agent="claude-code:claude-sonnet-5", code=3).values()
+    [attempt] = run_tasks(project, docker, agent="claude-code:claude-sonnet-5", code=3).values()
     assert "cannot run claude-code. It needs glibc" in told(attempt)
     assert not model.requests
 

@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-from support.image import BUSYBOX
 from support.tasks import CHECK, SOLVE, all_pass, rewarding, run_tasks, told, write_task
 
 TEXT, JSON = "/logs/verifier/reward.txt", "/logs/verifier/reward.json"
@@ -11,14 +9,7 @@ ZERO = f"echo 0 > {TEXT}"
 UV_IS_LACKING = f"wget -qO- http://astral.invalid/uv/install.sh | sh\nuvx pytest /tests\necho $(($? == 0)) > {TEXT}"
 
 
-@pytest.fixture
-def engine(project, docker):
-    project.env |= docker.env
-    docker.get(BUSYBOX)
-    return docker
-
-
-def test_rewards_become_scores(project, engine):
+def test_rewards_become_scores(project, docker):
     cases = {
         "part": (f"echo 0.79 > {TEXT}", "fail", {"reward": 0.79}),
         "exit code": (f"echo ' 1.0 ' > {TEXT}; exit 1", "pass", {"reward": 1}),
@@ -29,14 +20,14 @@ def test_rewards_become_scores(project, engine):
     }
     for name, (test, _, _) in cases.items():
         write_task(project, name, test=test)
-    attempts = run_tasks(project, engine, code=1)
+    attempts = run_tasks(project, docker, code=1)
     found = {name: (each["outcome"], each["scores"]) for name, each in attempts.items()}
     assert found == {name: tuple(expected) for name, (_, *expected) in cases.items()}
     assert "passed 50.0% of 6 tasks (95%: 18.8% to 81.2%)\n" in project.run("show").out
-    all_pass(run_tasks(project, engine, "part", "--pass-at", "0.75"))
+    all_pass(run_tasks(project, docker, "part", "--pass-at", "0.75"))
 
 
-def test_a_verifier_that_could_not_do_its_work_gives_no_verdict(project, engine):
+def test_a_verifier_that_could_not_do_its_work_gives_no_verdict(project, docker):
     cases = {
         "nothing": ("echo oops", "wrote no reward.\noops"),
         "empty": (f"touch {TEXT}", "must hold one finite number"),
@@ -65,13 +56,13 @@ def test_a_verifier_that_could_not_do_its_work_gives_no_verdict(project, engine)
     for name, test in fails.items():
         write_task(project, name, test=test)
     project.config("egress='deny-all'")
-    attempts = run_tasks(project, engine)
+    attempts = run_tasks(project, docker)
     assert {name: attempts.pop(name)["outcome"] for name in fails} == dict.fromkeys(fails, "fail")
     for name, attempt in attempts.items():
         assert attempt["outcome"] == "infra error" and cases[name][1] in told(attempt), name
 
 
-def test_a_planted_reward_counts_for_nothing(project, engine):
+def test_a_planted_reward_counts_for_nothing(project, docker):
     def left_running(lines):
         return f"cat > /tmp/x <<'E'\nd=/logs/ver; d=${{d}}ifier/rew\n{lines}\nE\nsetsid sh /tmp/x >/dev/null 2>&1 &"
 
@@ -88,12 +79,12 @@ def test_a_planted_reward_counts_for_nothing(project, engine):
         write_task(project, name, solve=solve, test=f"{rewarding(CHECK)}\nsleep 0.1")
     fetch = "wget -qO- http://localhost:8000/answer; wget -qO- http://$(hostname):8000/answer"
     write_task(project, "honest", solve=f"{SOLVE}; httpd -p 8000", check=f"chmod +x /tests/*; {fetch}")
-    attempts = run_tasks(project, engine)
+    attempts = run_tasks(project, docker)
     assert told(attempts.pop("honest")) == "pass"
     assert {name: each["outcome"] for name, each in attempts.items()} == dict.fromkeys(cheats, "fail")
 
 
-def test_what_an_agent_does_to_its_container_is_graded(project, engine):
+def test_what_an_agent_does_to_its_container_is_graded(project, docker):
     write_task(project, "new folder", solve=f"cd /; mv app old; mkdir app; cd app; {SOLVE}")
     write_task(project, "no folder", solve="rm -r /app")
     server = f"{SOLVE}; httpd -f -p 8000 & sleep 100"
@@ -105,6 +96,6 @@ def test_what_an_agent_does_to_its_container_is_graded(project, engine):
     )
     many = json.dumps({"reward": 1} | {f"test {n}": 0 for n in range(150)})
     write_task(project, "many rewards", test=f"echo '{many}' > {JSON}")
-    attempts = run_tasks(project, engine)
+    attempts = run_tasks(project, docker)
     assert [attempts.pop(name)["outcome"] for name in ("no folder", "forged")] == ["fail", "fail"]
     all_pass(attempts)

@@ -47,6 +47,10 @@ class Secret(msgspec.Struct, frozen=True):
         return value
 
 
+def as_text(value: str | Secret) -> str:
+    return value.reveal() if isinstance(value, Secret) else value
+
+
 def secret(variable: str) -> Secret:
     """The value of a host variable, read when the run starts and masked in all output."""
     if not isinstance(variable, str) or not variable:

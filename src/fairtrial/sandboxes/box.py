@@ -322,8 +322,7 @@ class Box:
             raise
 
     async def upload(self, source: Path, dest: str, follow_links: bool = False) -> None:
-        items = walk(source, follow_links)
-        await self.files.put(item.as_change(os.path.normpath(f"{dest}/{item.path}")) for item in items)
+        await self.files.put_items(walk(source, follow_links), dest)
 
     async def apply(self, changes: Sequence[FileChange]) -> None:
         await self.files.put(sorted(changes, key=lambda change: change.status != "deleted"))

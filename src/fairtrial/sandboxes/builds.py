@@ -106,10 +106,10 @@ async def _build(
         )
         try:
             box.serve(connect)
-            before = [await _stamps_in(box, volume) for volume in box.volumes]
+            before = [await box.files.stamps(volume) for volume in box.volumes]
             await _run_setup(box, environment)
             for volume, stamps in zip(box.volumes, before, strict=True):
-                if await _stamps_in(box, volume) != stamps:
+                if await box.files.stamps(volume) != stamps:
                     why = "which is a VOLUME of the image, and would be lost. Write to another folder"
                     raise InfraError(f"The setup of {environment.name!r} wrote to {volume}, {why}.", cause="setup")
             await box.export(draft)
@@ -125,10 +125,6 @@ async def _build(
         discard(folder)
     await made_once(folder, set_up)
     return Built(folder, _is_large(folder))
-
-
-async def _stamps_in(box: Box, folder: str) -> dict[str, bytes]:
-    return {path: entry.firm_stamp for path, entry in (await box.files.listing(folder)).items()}
 
 
 async def _run_setup(box: Box, environment: Environment) -> None:

@@ -11,7 +11,7 @@ import msgspec
 from fairtrial.core.callers import caller, from_caller
 from fairtrial.core.durations import seconds
 from fairtrial.core.errors import UsageError, refuse_unknown
-from fairtrial.core.secrets import Secret
+from fairtrial.core.secrets import Secret, as_text
 
 Variables = Mapping[str, str | Secret]
 
@@ -167,7 +167,7 @@ def variables(value: object) -> dict[str, str | Secret]:
 
 
 def revealed(env: Variables) -> dict[str, str]:
-    return {name: value.reveal() if isinstance(value, Secret) else value for name, value in env.items()}
+    return {name: as_text(value) for name, value in env.items()}
 
 
 def _mapping(option: str, value: object) -> dict[str, Any]:

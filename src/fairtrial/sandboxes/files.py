@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from fairtrial.core.diffs import FileChange, Unseen
+from fairtrial.core.trees import Item
 from fairtrial.sandboxes.channel import FILE_LIMIT, Channel
 
 _BATCH_BYTES = 8 * 2**20
@@ -46,6 +47,11 @@ class Files:
     async def listing(self, top: str, is_overlay: bool = False) -> dict[str, Entry]:
         """Everything under a folder, by its path from there."""
         return (await self.survey(top, is_overlay)).entries
+
+    async def stamps(self, top: str) -> dict[str, bytes]:
+        """They tell whether a file under it has been written since. Those of folders are empty."""
+        entries = await self.listing(top) if await self.entry(top) else {}
+        return {path: b"" if stat.S_ISDIR(entry.mode) else entry.firm_stamp for path, entry in entries.items()}
 
     async def survey(
         self, top: str, is_overlay: bool = False, with_contents: bool = False, with_outside: bool = False
@@ -109,6 +115,9 @@ class Files:
                 await self.channel.ask(b"put", *batch)
                 batch, size = [], 0
         await self.channel.ask(b"put", *batch)
+
+    async def put_items(self, items: Iterable[Item], dest: str) -> None:
+        await self.put(item.as_change(os.path.normpath(f"{dest}/{item.path}")) for item in items)
 
     async def set_facts(self, entries: Mapping[str, Entry]) -> None:
         """Their permissions and times."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from fairtrial.core.errors import UsageError
-from fairtrial.core.secrets import Secret, mask, remember, remember_variable
+from fairtrial.core.secrets import Secret, as_text, mask, remember, remember_variable
 
 Lookup = Callable[[str, bool], str | Secret | None]
 """Of a name, and of whether the file can do without it. None when it is not set."""
@@ -28,12 +28,7 @@ def expanded(text: str, lookup: Lookup) -> str | Secret:
     """A secret stays one when it is the whole text."""
     if whole := _REFERENCE.fullmatch(text):
         return _value_of(whole, lookup)
-
-    def as_text(reference: re.Match[str]) -> str:
-        value = _value_of(reference, lookup)
-        return value.reveal() if isinstance(value, Secret) else value
-
-    return _REFERENCE.sub(as_text, text)
+    return _REFERENCE.sub(lambda reference: as_text(_value_of(reference, lookup)), text)
 
 
 def _value_of(reference: re.Match[str], lookup: Lookup) -> str | Secret:

@@ -49,20 +49,20 @@ def why_it_lacked_tools(output: str, failed_connection: str, script: str) -> str
     has_run_tests = _TESTS_RAN.search(output) is not None
     of_installers = "\n".join(_INSTALLER_FAILED.findall(output)[:20])
     is_cut_off = bool(of_installers and (failed_connection or _OF_THE_NETWORK.search(of_installers)))
+    not_fetched = _names_in(" ".join(_FAILED_PACKAGE.findall(of_installers)))
     if is_cut_off:
-        wanted |= _names_in(" ".join(_FAILED_PACKAGE.findall(of_installers)))
-    failure = _APT_LACKS.search(output) or _INSTALLER_FAILED.search(output) or _DOWNLOAD_FAILED.search(output)
+        wanted |= not_fetched
+    lacking_package = _APT_LACKS.search(output)
+    failure = lacking_package or _INSTALLER_FAILED.search(output) or _DOWNLOAD_FAILED.search(output)
     why = one_line(failure[0], 300) if failure else failed_connection
-    # A package's programs may have any name.
-    lacks_a_package = _APT_LACKS.search(output) is not None
     for lack in _LACKS.finditer(output) if why or not has_run_tests else ():
         name = _plain(lack[str(lack.lastgroup)])
+        # A package's programs may have any name.
         is_a_program = lack[0].endswith(("not found", f": '{lack['file']}'")) and "." not in name
-        if {name, f"py{name}", _PACKAGES.get(name)} & wanted or (lacks_a_package and is_a_program):
+        if {name, f"py{name}", _PACKAGES.get(name)} & wanted or (lacking_package and is_a_program):
             return ". Then: ".join(filter(None, [why.rstrip("."), lack[0]]))
     # An installer may also fail on a package that the agent named.
-    is_its_own = bool(_names_in(" ".join(_FAILED_PACKAGE.findall(of_installers))) & wanted)
-    return why if (is_cut_off or is_its_own) and not has_run_tests else None
+    return why if (is_cut_off or not_fetched & wanted) and not has_run_tests else None
 
 
 def _tidied(text: str) -> str:

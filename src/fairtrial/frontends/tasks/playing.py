@@ -18,17 +18,7 @@ from fairtrial.frontends.tasks.containers import Definition, of_the_agent
 from fairtrial.frontends.tasks.folder import TASK_FILE, Step, Task
 from fairtrial.frontends.tasks.network import limit_of
 from fairtrial.frontends.tasks.rewards import Rewards, combined, deciding, too_low
-from fairtrial.frontends.tasks.shell import (
-    BASH,
-    LOGS,
-    SHELL,
-    Stamps,
-    clear,
-    make_open_folders,
-    put_folder,
-    remove,
-    stamps_in,
-)
+from fairtrial.frontends.tasks.shell import BASH, LOGS, SHELL, Stamps, clear, make_open_folders, put_folder, remove
 from fairtrial.frontends.tasks.verifier import Verified, Verifier, last_lines
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.box import Box
@@ -104,7 +94,7 @@ class Play:
             if folder := definition.loose_files:
                 await put_folder(box, self._task.items(folder), box.workspace)
         await self._await_health(box, definition.settings.healthcheck, "The environment")
-        return await stamps_in(box, "/tests")
+        return await box.files.stamps("/tests")
 
     async def _prepare(self, box: Box, step: Step) -> None:
         self._stage.narrow_egress(limit_of(self._settings))

@@ -18,8 +18,7 @@ Stamps = Mapping[str, bytes]
 
 async def put_folder(box: Box, items: Iterable[Item], dest: str, script: str = "") -> None:
     """`script` is made executable."""
-    changes = (item._replace(mode=0o755) if item.path == script else item for item in items)
-    await box.files.put(item.as_change(os.path.normpath(f"{dest}/{item.path}")) for item in changes)
+    await box.files.put_items((item._replace(mode=0o755) if item.path == script else item for item in items), dest)
 
 
 async def remove(box: Box, *paths: str) -> None:
@@ -31,18 +30,12 @@ async def make_open_folders(box: Box, *paths: str) -> None:
     await box.files.restore([FileChange(path, "added", "folder", 0o777) for path in paths])
 
 
-async def stamps_in(box: Box, folder: str) -> Stamps:
-    """They tell whether a file has been written since. Those of folders are empty."""
-    entries = await box.files.listing(folder) if await box.files.entry(folder) else {}
-    return {path: b"" if stat.S_ISDIR(entry.mode) else entry.firm_stamp for path, entry in entries.items()}
-
-
 async def clear(box: Box, folder: str, but: Stamps | None = None) -> None:
     """It stays a folder, since it may be a mount. One that was made a link or a file is made anew."""
     way = await box.files.way_to(folder)
     entry = await box.files.entry(folder)
     if not entry or not stat.S_ISDIR(entry.mode) or way[-1] != os.fsencode(folder):
         await remove(box, folder)
-    stamps = await stamps_in(box, folder)
+    stamps = await box.files.stamps(folder)
     gone = {path for path, stamp in stamps.items() if (but or {}).get(path) != stamp}
     await remove(box, *(f"{folder}/{path}" for path in gone if os.path.dirname(path) not in gone))

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from fairtrial.core import answers
 from fairtrial.core.errors import UsageError
-from fairtrial.core.secrets import Secret, remember_variable
+from fairtrial.core.secrets import Secret, as_text, remember_variable
 from fairtrial.core.text import one_line
 from fairtrial.core.yaml_loader import Loader
 from fairtrial.sandboxes.containers import compose_fields as fields
@@ -132,7 +132,7 @@ class Compose:
             return Image(self._engine, service.image, self._build_timeout) if service.image else None
         context = self._inside(build.context)
         dockerfile = self._inside(str(context / build.dockerfile))
-        arguments = {name: _revealed(value) for name, value in self._pairs(build.args).items()}
+        arguments = {name: as_text(value) for name, value in self._pairs(build.args).items()}
         return Image(
             self._engine, Build(dockerfile, context, self._is_whole, arguments, build.target), self._build_timeout
         )
@@ -173,11 +173,7 @@ class Compose:
         return pairs
 
     def _text(self, written: str) -> str:
-        return _revealed(expanded(written, self._lookup))
-
-
-def _revealed(value: str | Secret) -> str:
-    return value.reveal() if isinstance(value, Secret) else value
+        return as_text(expanded(written, self._lookup))
 
 
 def _is_anonymous(volume: str | fields.Volume) -> bool:

@@ -173,6 +173,6 @@ async def _address_of(box: Box) -> str:
 async def _copy(box: Box, volume: Volume, source: Path) -> None:
     items, target = Tree(source, is_whole=volume.is_whole).items(), volume.target
     try:
-        await box.files.put(item.as_change(os.path.normpath(f"{target}/{item.path}")) for item in items)
+        await box.files.put_items(items, target)
     except OSError as error:
         raise InfraError(f"{source.name} could not be put at {target}: {error.strerror}.", cause="sandbox") from None
