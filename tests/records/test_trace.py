@@ -4,6 +4,7 @@ import gzip
 import json
 import shutil
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -190,3 +191,18 @@ def test_a_secret_that_comes_to_be_known_later_is_masked(monkeypatch):
     stored = gzip.decompress(packer.finish([call])).decode()
     assert KEY not in stored
     assert f"use {secrets.MASK}" in stored
+
+
+def test_a_prompt_follows_its_phase_within_one_microsecond(project):
+    project.evals("""
+        @evaluate("short", agent=function(echo))
+        async def _(c):
+            expect(await c.send("a")).to_equal("a")
+    """)
+    project.run("run", code=0)
+    phase, prompt, *_ = project.run("trace", "latest/1", "--json").json["events"]
+    journal = project.runs[-1] / "journal.jsonl"
+    project.edit(journal, *(f'"at":{msgspec.json.encode(each["at"]).decode()}' for each in (prompt, phase)))
+    tied = project.run("trace", "latest/1", "--json").json
+    assert tied["events"][0]["at"] == tied["events"][1]["at"]
+    assert kinds(tied) == ["agent", "message", "message", "checking", "assertion"]

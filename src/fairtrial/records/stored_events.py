@@ -30,7 +30,10 @@ def load_timeline(root: Path, attempt: Attempt) -> StoredTimeline:
         return _without_trace(root, attempt, turns, note)
     for event in traced:
         event.at = rounded(event.at)
-    events = [event for turn in turns for event in _events_of(turn)] + traced
+    of_turns, starts = [event for turn in turns for event in _events_of(turn)], {turn.at for turn in turns}
+    # Events of one microsecond keep this order. A turn begins after its phase has, and ends before the next.
+    events = [each for each in of_turns if each.at not in starts] + traced
+    events += [each for each in of_turns if each.at in starts]
     note = ""
     if attempt.regraded_from:
         note = f"This is a regrade of {attempt.regraded_from}. The agent's turns are the recorded ones."
