@@ -1,6 +1,7 @@
 """Tasks get what every evaluation gets: real agents, comparisons, resume, reuse, `check` and a clean end."""
 
 import json
+import os
 import re
 import subprocess
 
@@ -194,3 +195,19 @@ def test_tasks_and_services_in_typescript(project, docker):
     """,
     )
     assert project.run("run", "--json", code=0).attempts[0]["scores"] == {"reward": 0.5}
+
+
+@pytest.mark.parametrize("ending", ["kill", "timeout"])
+def test_a_build_that_is_cut_short_leaves_nothing_running(project, engine, ending):
+    def is_building():
+        return subprocess.run(["pgrep", "--full", f"^sleep {seconds}"], capture_output=True).returncode == 0
+
+    seconds = 10**6 + os.getpid()
+    limit = "[environment]\nbuild_timeout_sec = 6" if ending == "timeout" else ""
+    write_task(project, "t", limit, image=engine.get(BUSYBOX), lines=f"RUN trap '' TERM; sleep {seconds}; true")
+    runner = project.start("run", "--tasks", "tasks", "--agent", "reference", "--engine", engine.name)
+    wait_until(is_building)
+    if ending == "kill":
+        runner.kill()
+    wait_until(lambda: not is_building())
+    wait_until(lambda: str(seconds) not in engine.ask("ps", "--all", "--no-trunc").stdout)

@@ -41,10 +41,16 @@ def test_a_verifier_that_could_not_do_its_work_gives_no_verdict(project, docker)
             f"true apt install binutils\necho 'E: Unable to locate package binutils'\nnm\n{ZERO}",
             "nm: not",
         ),
+        "plugin": (
+            "true pip install pytest pytest-asyncio\necho 'ERROR: No matching distribution found for pytest-asyncio'\n"
+            f"echo 'async def functions are not natively supported. 1 failed'\n{ZERO}",
+            "Then: async def",
+        ),
         "logged": (f"apk add sqlite3 2>/dev/null\nsqlite3 2> /logs/verifier/out.log\n{ZERO}", "sqlite3: not found"),
     }
     fails = {
         "ran anyway": f"wget -q http://files.invalid/x\necho '1 failed in 0.1s'\n{ZERO}",
+        "removed": f"true apt install jq\necho 'jq is already the newest version (1.6).'\njq .\n{ZERO}",
         "silent": f"wget -q http://files.invalid/x\n{ZERO}",
         "no server": f"wget -q http://localhost:8000/ http://myapp.invalid/\n{ZERO}",
         "part of a package": f"true pip install flask\necho \"No module named 'flask.ext'\"\n{ZERO}",
@@ -96,6 +102,16 @@ def test_what_an_agent_does_to_its_container_is_graded(project, docker):
     )
     many = json.dumps({"reward": 1} | {f"test {n}": 0 for n in range(150)})
     write_task(project, "many rewards", test=f"echo '{many}' > {JSON}")
+    write_task(
+        project,
+        "writes tests",
+        solve="mkdir -p /tests/own; touch /tests/own/a.py /tests/own/b.py /tests/conftest.py",
+        check="[ -e /tests/own/a.py -a ! -e /tests/own/b.py -a ! -e /tests/conftest.py ]",
+        files={"instruction.md": "The tests are in /tests. Add yours as /tests/own/a.py."},
+    )
+    write_task(project, "no python", check="[ -z \"$(ps | grep '[p]ython')\" ]")
+    resolving = "true curl --resolve shop.example:8443:127.0.0.1; echo $no_proxy | grep ,shop.example"
+    write_task(project, "resolves", check=resolving)
     attempts = run_tasks(project, docker)
     assert [attempts.pop(name)["outcome"] for name in ("no folder", "forged")] == ["fail", "fail"]
     all_pass(attempts)

@@ -192,8 +192,9 @@ class Grader:
             # Once more, so that a build sees them as newer than anything that the agent built.
             await lay(box, on_top)
             # They came up before the agent's work, so it is that which keeps one down now.
-            with suppress(InfraError):
-                await start_services(box, self.services)
+            for name, service in self.services.items():
+                with suppress(InfraError):
+                    await start_services(box, {name: service})
             started = asyncio.get_running_loop().time()
             run = await run_command(
                 self.request,

@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
@@ -12,13 +13,18 @@ from pathlib import Path
 from fairtrial.core.errors import Cause, InfraError
 from fairtrial.core.text import clip
 
+_TETHER = (sys.executable, "-I", "-S", Path(__file__).with_name("tether.py"))
 
-async def run_program(cause: Cause, *argv: str | Path, env: Mapping[str, str] | None = None) -> str:
-    """Its output. A failure is an infra error with what the program said."""
+
+async def run_program(
+    cause: Cause, *argv: str | Path, env: Mapping[str, str] | None = None, is_tethered: bool = False
+) -> str:
+    """Its output. A failure is an infra error with what the program said. A tethered one ends with the runner."""
     try:
         process = await asyncio.create_subprocess_exec(
+            *(_TETHER if is_tethered else ()),
             *argv,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE if is_tethered else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=env,
@@ -26,11 +32,15 @@ async def run_program(cause: Cause, *argv: str | Path, env: Mapping[str, str] | 
         )
     except OSError as error:
         raise InfraError(f"{argv[0]} could not be started: {error.strerror}.", cause=cause) from None
+    assert process.stdout and process.stderr
     try:
-        out, err = await process.communicate()
+        out, err, _ = await asyncio.gather(process.stdout.read(), process.stderr.read(), process.wait())
     except asyncio.CancelledError:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
+        if process.stdin:
+            process.stdin.close()
+        else:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
         await process.wait()
         raise
     if process.returncode:

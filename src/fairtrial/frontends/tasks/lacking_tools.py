@@ -36,6 +36,11 @@ _TESTS_RAN = re.compile(
     r"(?m)\b\d+ (passed|failed|passing|failing|errors? in|tests?,)|^Ran \d+ tests?\b|^(not )?ok \d|test result:"
     r"|AssertionError"
 )
+_WAS_INSTALLED = re.compile(r"(?m)^(\S+) is already the newest version|^Requirement already satisfied: ([\w.-]+)")
+_OF_A_PLUGIN = re.compile(
+    r"async def functions are not natively supported|fixture '\w+' not found|Unknown pytest\.mark\."
+    r"|error: unrecognized arguments: -|Missing required plugins"
+)
 _PACKAGES = {"sklearn": "scikit_learn", "pil": "pillow", "bs4": "beautifulsoup4", "cv2": "opencv", "uvx": "uv"}
 _LONGEST_LINE = 1000
 
@@ -52,6 +57,8 @@ def why_it_lacked_tools(output: str, failed_connection: str, script: str) -> str
     not_fetched = _names_in(" ".join(_FAILED_PACKAGE.findall(of_installers)))
     if is_cut_off:
         wanted |= not_fetched
+    # The image had it, so it is the agent that broke it.
+    wanted -= {_plain("".join(names)) for names in _WAS_INSTALLED.findall(output)}
     lacking_package = _APT_LACKS.search(output)
     failure = lacking_package or _INSTALLER_FAILED.search(output) or _DOWNLOAD_FAILED.search(output)
     why = one_line(failure[0], 300) if failure else failed_connection
@@ -61,6 +68,9 @@ def why_it_lacked_tools(output: str, failed_connection: str, script: str) -> str
         is_a_program = lack[0].endswith(("not found", f": '{lack['file']}'")) and "." not in name
         if {name, f"py{name}", _PACKAGES.get(name)} & wanted or (lacking_package and is_a_program):
             return ". Then: ".join(filter(None, [why.rstrip("."), lack[0]]))
+    lacks_a_plugin = of_installers and any(name.startswith("pytest_") for name in wanted)
+    if lacks_a_plugin and (sign := _OF_A_PLUGIN.search(output)):
+        return f"{why.rstrip('.')}. Then: {sign[0]}"
     # An installer may also fail on a package that the agent named.
     return why if (is_cut_off or not_fetched & wanted) and not has_run_tests else None
 

@@ -1,9 +1,11 @@
 """Runs a step's tests, and gets their rewards."""
 
+import re
 import stat
 import time
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 from typing import NamedTuple, NoReturn
 
 from fairtrial.core.durations import spell
@@ -20,6 +22,8 @@ from fairtrial.sandboxes.box import Box
 TEST_SCRIPT = "/tests/test.sh"
 LAST_OUTPUT = 2**20
 MOST_LOGS = 8
+_IN_TESTS = re.compile(r"(?<![\w./-])/tests/([\w.-][\w./-]*\w)")
+_RESOLVED_TO_ITSELF = re.compile(rb"([\w.-]+):(?:\d+|\$?\{?\w+\}?):(?:127\.0\.0\.1|\[?::1)")
 
 
 class Verified(NamedTuple):
@@ -33,6 +37,7 @@ class Verifier:
         self._step, self._stage, self._box, self._of_the_image = step, stage, box, of_the_image
         self._tests = [item for top in step.tests for item in task.items(top)]
         self._who = f"The verifier of the step {step.name!r}" if step.name else "The verifier"
+        self._asked_for: Stamps = {}
         self.notes: list[str] = []
 
     async def run(self, user: str | None, env: Mapping[str, str], pass_at: float) -> Verified:
@@ -59,6 +64,7 @@ class Verifier:
         box = self._box
         # Asked first, since one that does its work at once may end at once.
         processes = await planting.agents_processes(box)
+        self._asked_for = await self._work_in_tests()
         if not processes:
             await self._put_tests()
             return False
@@ -66,7 +72,7 @@ class Verifier:
             await self._put_tests()
             before = await box.files.listing("/tests")
             sign = await planting.sign_of_planting(box, processes)
-            known = {item.path for item in self._tests} | (self._of_the_image or {}).keys()
+            known = {item.path for item in self._tests} | (self._of_the_image or {}).keys() | set(self._asked_for)
             after = (await box.files.listing("/tests")).keys()
             if after != before.keys() or after - known or await planting.changed_tests(box, self._tests):
                 sign = sign or "the tests were changed before they ran"
@@ -80,6 +86,18 @@ class Verifier:
             await self._put_tests()
         return not sign
 
+    async def _work_in_tests(self) -> Stamps:
+        """What the instruction names there, with the folders above it and the files in it."""
+        named = [PurePosixPath(path) for path in _IN_TESTS.findall(self._step.instruction)]
+        stamps = await self._box.files.stamps("/tests") if named else {}
+        ours = {item.path for item in self._tests if item.kind != "folder"}
+        return {
+            path: stamp
+            for path, stamp in stamps.items()
+            if path not in ours
+            and any(each.is_relative_to(path) or each in PurePosixPath(path).parents for each in named)
+        }
+
     async def _put_tests(self) -> None:
         box = self._box
         await make_open_folders(box, "/logs/verifier")
@@ -87,7 +105,7 @@ class Verifier:
         if self._of_the_image is None:
             await box.exec(["chmod", "+x", TEST_SCRIPT], by_body=True)
         else:
-            await clear(box, "/tests", but=self._of_the_image)
+            await clear(box, "/tests", but={**self._of_the_image, **self._asked_for})
             await put_folder(box, self._tests, "/tests", script="test.sh")
 
     async def _run_script(self, user: str | None, env: Mapping[str, str]) -> str:
@@ -95,7 +113,7 @@ class Verifier:
         # Into a file, where some tests look for their own output.
         line = f"{TEST_SCRIPT} > {OUTPUT} 2>&1"
         async with box.as_user(user):
-            result = await box.exec([*SHELL, line], env=env, timeout=limit, by_body=True)
+            result = await box.exec([*SHELL, line], env={**self._no_proxy(), **env}, timeout=limit, by_body=True)
         written = await box.files.end_of(OUTPUT, LAST_OUTPUT)
         result.command, result.stdout = TEST_SCRIPT, written.decode(errors="replace")
         self._stage.trace_command(result, began)
@@ -103,6 +121,14 @@ class Verifier:
         if result.timed_out:
             self._give_no_verdict(f"had not ended after {spell(limit or 0)}", output)
         return output
+
+    def _no_proxy(self) -> dict[str, str]:
+        """A proxy would defeat `curl --resolve`, with which tests reach the agent's server by a public name."""
+        code = b"\n".join(item.content() for item in self._tests if item.kind == "file" and planting.is_code(item.path))
+        if b"--resolve" not in code or "no_proxy" not in self._box.env:
+            return {}
+        hosts = [self._box.env["no_proxy"], *(host.decode() for host in _RESOLVED_TO_ITSELF.findall(code))]
+        return dict.fromkeys(["no_proxy", "NO_PROXY"], ",".join(hosts))
 
     async def _logs(self) -> str:
         """A script may send the output of its installs or its tests there."""

@@ -70,6 +70,10 @@ class Engine:
 
     # Images
 
+    async def make_image(self, *arguments: str | Path) -> None:
+        """A build or a pull, which may go on for a long time."""
+        await run_program("sandbox", *self.command, *arguments, is_tethered=True)
+
     def inspect_image(self, image: str) -> dict[str, Any] | None:
         found, answer = self.ask("image", "inspect", "--", image)
         self._inspected[image] = json.loads(answer)[0] if found else None

@@ -131,7 +131,7 @@ class Image:
     async def _get(self) -> None:
         build = self.source
         if isinstance(build, str):
-            await self._engine.run("pull", "--", build)
+            await self._engine.make_image("pull", "--", build)
             return
         options = [*self._engine.build_options(), "--tag", self.tag, "--file", str(build.dockerfile)]
         options += [f"--build-arg={name}={value}" for name, value in build.arguments.items()]
@@ -141,7 +141,7 @@ class Image:
         try:
             if self._filtered:
                 await asyncio.to_thread(self._filtered.stage, staged)
-            await self._engine.run("build", *options, build.context if build.is_whole else staged)
+            await self._engine.make_image("build", *options, build.context if build.is_whole else staged)
         finally:
             remove_tree(staged)
 
