@@ -9,6 +9,7 @@ from fairtrial.core.text import one_line, printable
 from fairtrial.records.format import Attempt
 from fairtrial.records.record import Record, find_run, read_record
 from fairtrial.records.stored_events import load_timeline
+from fairtrial.records.traces import ShortTraces
 from fairtrial.reporting import words
 from fairtrial.reporting.styles import Line, Styled, dim, word
 from fairtrial.reporting.terminal import Terminal
@@ -42,7 +43,7 @@ def trace(terminal: Terminal, root: Path, name: str, requests: bool) -> int:
         terminal.show(_listing(record, run))
         return 0
     attempt = _attempt_in(record, name)
-    timeline = load_timeline(root, attempt)
+    timeline = load_timeline(root, attempt, ShortTraces(root))
     if terminal.settings.ui == "json":
         head = {"schemaVersion": 1, "attempt": attempt.id, "outcome": attempt.outcome, "error": attempt.error}
         head |= {"delivery": attempt.delivery or {}, "hasTrace": timeline.has_trace, "note": timeline.note}

@@ -1,40 +1,53 @@
-"""Picks the fields of a plan's cases that are short and safe enough to store."""
+"""Picks the fields of a plan's cases that are safe to store: short values to group by, and long ones to read."""
 
-import datetime
 from collections import deque
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
-from enum import Enum
 from itertools import chain
-from numbers import Real
-from pathlib import PurePath
-from typing import Any
-from uuid import UUID
+from typing import Any, NamedTuple
 
-from fairtrial.core.secrets import looks_secret
 from fairtrial.core.text import clip
+from fairtrial.planning.case_values import LISTS, is_named_like_a_secret, long_text, short_value
 from fairtrial.planning.plan import Plan
-from fairtrial.records.case_fields import DEEPEST, LONGEST_VALUE, MOST_FIELDS, MOST_ITEMS, CaseFields, Columns, Value
+from fairtrial.records.case_fields import (
+    ALL_TEXTS,
+    DEEPEST,
+    LONGEST_TEXT,
+    LONGEST_VALUE,
+    MOST_FIELDS,
+    CaseFields,
+    Columns,
+    Value,
+)
 
 _ABSENT = object()
-# The text of any other object may be huge, or hold the key of a client.
-_SPELLED = (str, Real, Decimal, datetime.date, PurePath, UUID)
+
+
+class _Long(NamedTuple):
+    field: str
+    case: int
+    value: object
 
 
 def case_fields(plan: Plan) -> CaseFields:
     fields = CaseFields(tables=[], cells={})
     positions: dict[int, int] = {}
+    long_values: list[list[_Long]] = []
     for cell in plan.cells:
         if not cell.cases:
             continue
         if id(cell.cases) not in positions:
             positions[id(cell.cases)] = len(fields.tables)
-            fields.tables.append(_columns(cell.cases))
+            long_values.append([])
+            fields.tables.append(_columns(cell.cases, long_values[-1]))
         fields.cells[cell.first] = positions[id(cell.cases)]
+    limit = min(LONGEST_TEXT, ALL_TEXTS // max(1, sum(map(len, long_values))))
+    for table, values in enumerate(long_values if limit >= LONGEST_VALUE else ()):
+        for field, case, value in values:
+            fields.texts.setdefault(table, {}).setdefault(field, {})[case] = long_text(value, limit)
     return fields
 
 
-def _columns(cases: Sequence[Mapping[str, Any]]) -> Columns:
+def _columns(cases: Sequence[Mapping[str, Any]], long_values: list[_Long]) -> Columns:
     """Outer fields come first, so that a large mapping cannot crowd them out."""
     columns: Columns = {}
     waiting = deque([("", cases, 1)])
@@ -47,11 +60,13 @@ def _columns(cases: Sequence[Mapping[str, Any]]) -> Columns:
                 return columns
             field = clip(prefix + name, LONGEST_VALUE)
             values = [mapping.get(name, _ABSENT) for mapping in mappings]
-            if looks_secret(name.replace("-", "_")) and name != "key":
+            if is_named_like_a_secret(name):
                 columns[field] = [None if value is _ABSENT else False for value in values]
                 continue
             kinds = set(map(type, values))
-            columns.setdefault(field, _column(values, kinds))
+            if field not in columns:
+                columns[field] = _column(values, kinds)
+                long_values += _long_ones(field, values, columns[field], depth)
             if depth < DEEPEST and any(issubclass(kind, Mapping) for kind in kinds):
                 inner = [value if isinstance(value, Mapping) else {} for value in values]
                 waiting.append((f"{prefix}{name}.", inner, depth + 1))
@@ -66,33 +81,13 @@ def _column(values: list[Any], kinds: set[type]) -> list[Value]:
         whole = "\n".join(values)
         if clip(whole, 4 * len(whole)) == whole:
             return values
-    return list(map(_stored, values))
+    return [None if value is _ABSENT else short_value(value) for value in values]
 
 
-def _stored(value: object) -> Value:
-    if value is _ABSENT:
-        return None
-    if not isinstance(value, list | tuple | set | frozenset):
-        text = _spelled(value)
-        return False if text is None else text
-    if len(value) > MOST_ITEMS:
-        return False
-    items = [text for text in map(_spelled, value) if text is not None]
-    return items if len(items) == len(value) else False
-
-
-def _spelled(value: object) -> str | None:
-    """A long text is left out whole, since two that begin alike would otherwise pass for one."""
-    if isinstance(value, Enum):
-        value = value.value
-    if value is None:
-        return "null"
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if not isinstance(value, _SPELLED):
-        return None
-    try:
-        text = str(value)
-    except ValueError:  # An integer with more digits than Python prints.
-        return None
-    return clip(text, 4 * LONGEST_VALUE) if len(text) <= LONGEST_VALUE else None
+def _long_ones(field: str, values: list[Any], column: list[Value], depth: int) -> list[_Long]:
+    if False not in column:
+        return []
+    # Above the deepest level, a mapping has a column for each of its own fields.
+    kinds = (str, *LISTS) if depth < DEEPEST else (str, *LISTS, Mapping)
+    left_out = (case for case, stored in enumerate(column) if stored is False)
+    return [_Long(field, case, values[case]) for case in left_out if isinstance(values[case], kinds)]

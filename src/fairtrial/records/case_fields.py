@@ -1,4 +1,4 @@
-"""The short fields of a run's cases. They are apart from the plan, so that only `show --by` pays for reading them."""
+"""The fields of a run's cases. They are apart from the plan, so that only those who show them pay for reading them."""
 
 from pathlib import Path
 
@@ -12,6 +12,9 @@ LONGEST_VALUE = 200
 MOST_ITEMS = 20
 MOST_FIELDS = 100
 DEEPEST = 4
+LONGEST_TEXT = 20_000
+ALL_TEXTS = 16 * 2**20
+"""Of one run. Its long values share it equally."""
 
 Value = str | list[str] | bool | None
 """As `--where` spells it. None where the case lacks the field, and False where its value is not stored."""
@@ -23,6 +26,8 @@ class CaseFields(Data):
     tables: list[Columns]
     cells: dict[int, int]
     """By the number of a cell's first attempt, the position of its table."""
+    texts: dict[int, dict[str, dict[int, str]]] = {}
+    """By table, field and the case's position, the values that are too long for the table."""
 
 
 def read_case_fields(run: Path) -> CaseFields:
@@ -30,7 +35,7 @@ def read_case_fields(run: Path) -> CaseFields:
         return msgspec.json.decode((run / FILE).read_bytes(), type=CaseFields)
     except FileNotFoundError:
         raise UsageError(
-            f"The run {run.name} was stored without its cases' fields. Run it again to use --by."
+            f"The run {run.name} was stored without its cases' fields. Run it again to have them."
         ) from None
     except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
         raise UsageError(f"The run {run.name} has a damaged {FILE}: {error}") from None

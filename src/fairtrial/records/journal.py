@@ -37,10 +37,7 @@ class Journal:
     """The one writer of a run. Close it to let another in."""
 
     def __init__(self, folder: Path, lock: int | None = None) -> None:
-        lock = try_lock(folder) if lock is None else lock
-        if lock is None:
-            raise UsageError(f"The run {folder.name} is being written by another fairtrial process.")
-        self.folder, self._lock = folder, lock
+        self.folder, self._lock = folder, _lock(folder) if lock is None else lock
         self._file = os.open(folder / "journal.jsonl", os.O_RDWR | os.O_APPEND)
         self._size = _whole_lines(self._file)
         before = os.fstat(self._file)
@@ -143,6 +140,15 @@ class Journal:
                 synced = self._size
                 with suppress(OSError):  # A full disk is reported by the next write.
                     os.fsync(self._file)
+
+
+def _lock(folder: Path) -> int:
+    # A viewer holds the lock for an instant, to see whether the run goes on.
+    for pause in (0, 0.02, 0.2):
+        time.sleep(pause)
+        if (lock := try_lock(folder)) is not None:
+            return lock
+    raise UsageError(f"The run {folder.name} is being written by another fairtrial process.")
 
 
 def _whole_lines(file: int) -> int:

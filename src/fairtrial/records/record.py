@@ -139,7 +139,7 @@ def read_plan(folder: Path) -> StoredPlan:
         if msgspec.json.decode(data, type=_Version).format > FORMAT:
             raise UsageError(f"The run {folder.name} was written by a newer fairtrial. Upgrade to open it.")
         return msgspec.json.decode(data, type=StoredPlan)
-    except (OSError, msgspec.DecodeError) as error:
+    except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
         raise UsageError(f"The run {folder.name} has a damaged plan.json: {error}") from None
 
 

@@ -9,25 +9,28 @@ from fairtrial.core.events import Asserted, Connected, Logged, Said, ToolUsed, T
 from fairtrial.core.turns import Message
 from fairtrial.records.artifacts import LOG_LIMIT, load_text, load_turns
 from fairtrial.records.format import Attempt, TurnRecord
-from fairtrial.records.traces import DAMAGE, load_short_trace, load_trace_file
+from fairtrial.records.traces import DAMAGE, ShortTraces, load_trace_file
 
 
 class StoredTimeline(NamedTuple):
     events: list[TraceEvent]
+    turns: list[TurnRecord]
     has_trace: bool
     note: str
     """What it lacks, and why."""
 
 
-def load_timeline(root: Path, attempt: Attempt) -> StoredTimeline:
+def load_timeline(root: Path, attempt: Attempt, short_traces: ShortTraces) -> StoredTimeline:
     try:
-        turns, traced = load_turns(root, attempt), _traced_events(root, attempt)
+        turns, traced = load_turns(root, attempt), _traced_events(root, attempt, short_traces)
     except (OSError, *DAMAGE):
         note = f"The files in {attempt.artifacts} are gone or damaged. This is the brief form that the journal has."
         return _without_trace(root, attempt, attempt.turns, note)
     if traced is None:
-        note = "This attempt was stored without a trace, so it has no times and no model calls."
-        return _without_trace(root, attempt, turns, note)
+        # Only the turns of format 1 lack their seconds.
+        had_trace = any(turn.seconds is not None for turn in turns)
+        cause = "This attempt's trace is gone" if had_trace else "This attempt was stored without a trace"
+        return _without_trace(root, attempt, turns, f"{cause}, so it has no times and no model calls.")
     for event in traced:
         event.at = rounded(event.at)
     of_turns, starts = [event for turn in turns for event in _events_of(turn)], {turn.at for turn in turns}
@@ -37,20 +40,20 @@ def load_timeline(root: Path, attempt: Attempt) -> StoredTimeline:
     note = ""
     if attempt.regraded_from:
         note = f"This is a regrade of {attempt.regraded_from}. The agent's turns are the recorded ones."
-    return StoredTimeline(sorted(events, key=lambda event: event.at), has_trace=True, note=note)
+    return StoredTimeline(sorted(events, key=lambda event: event.at), turns, has_trace=True, note=note)
 
 
 def _without_trace(root: Path, attempt: Attempt, turns: list[TurnRecord], note: str) -> StoredTimeline:
     events = [event for turn in turns for event in _events_of(turn)]
-    return StoredTimeline([*events, *_untimed_events(root, attempt)], has_trace=False, note=note)
+    return StoredTimeline([*events, *_untimed_events(root, attempt)], turns, has_trace=False, note=note)
 
 
-def _traced_events(root: Path, attempt: Attempt) -> list[TraceEvent] | None:
+def _traced_events(root: Path, attempt: Attempt, short_traces: ShortTraces) -> list[TraceEvent] | None:
     events = load_trace_file(root, attempt)
     # An attempt that is adopted, or that a regrade leaves as it was, is copied without its short trace.
     for source in (attempt.id, attempt.carried_from, attempt.regraded_from):
         if events is None and source:
-            events = load_short_trace(root, source)
+            events = short_traces.of(source)
     return events
 
 

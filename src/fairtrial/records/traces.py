@@ -6,9 +6,10 @@ A short trace is in the attempt's line of the journal. Any other is in a file th
 import gzip
 import hashlib
 import math
+import re
 import zlib
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +29,10 @@ SHARED_TEXT = 200
 MESSAGE_DEPTH = 2
 """A request has fields, and a field has messages. An object within one is not worth sharing."""
 DEEPEST = 200
-DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, msgspec.DecodeError)
+DAMAGE = (EOFError, LookupError, TypeError, ValueError, zlib.error, gzip.BadGzipFile, msgspec.DecodeError)
 """What reading a damaged file raises."""
 _AS_GZIP = 31
+_ATTEMPT_ID = re.compile(rb'"id": ?"([^"]*)"')
 _ENCODER = msgspec.json.Encoder()
 
 
@@ -41,7 +43,6 @@ class _TraceFile(msgspec.Struct):
 
 
 class _Line(msgspec.Struct):
-    id: str = ""
     events: list[TraceEvent] | None = None
 
 
@@ -156,19 +157,37 @@ def load_trace_file(root: Path, attempt: Attempt) -> list[TraceEvent] | None:
     return file.events
 
 
-def load_short_trace(root: Path, attempt_id: str) -> list[TraceEvent] | None:
-    """None when the attempt's line has none, or its run is gone."""
-    path = runs_folder(root) / attempt_id.partition("/")[0] / "journal.jsonl"
-    if not path.exists():
-        return None
-    events, sign = None, b'"id":' + _ENCODER.encode(attempt_id)
-    with path.open("rb") as journal:
-        for text in journal:
-            if sign in text and text.endswith(b"\n"):
-                line = msgspec.json.decode(text, type=_Line)
-                if line.id == attempt_id:
-                    events = line.events
-    return events
+class ShortTraces:
+    """Those in a project's journals, as they were when each was first asked for."""
+
+    def __init__(self, root: Path) -> None:
+        self._runs = runs_folder(root)
+        self._starts: dict[str, dict[bytes, int]] = {}
+        """By run and by attempt, where its last line starts."""
+
+    def of(self, attempt_id: str) -> list[TraceEvent] | None:
+        """None when the attempt's line has none, or its run is gone."""
+        run = attempt_id.partition("/")[0]
+        path = self._runs / run / "journal.jsonl"
+        if not path.exists():
+            return None
+        with path.open("rb") as journal:
+            if run not in self._starts:
+                self._starts[run] = _starts_in(journal)
+            start = self._starts[run].get(attempt_id.encode())
+            if start is None:
+                return None
+            journal.seek(start)
+            return msgspec.json.decode(journal.readline(), type=_Line).events
+
+
+def _starts_in(journal: Iterable[bytes]) -> dict[bytes, int]:
+    starts, start = {}, 0
+    for line in journal:
+        if line.endswith(b"\n") and (found := _ATTEMPT_ID.search(line)):
+            starts[found[1]] = start
+        start += len(line)
+    return starts
 
 
 def model_calls_by_turn(turns: Sequence[TurnRecord], events: Sequence[TraceEvent]) -> list[list[ModelCall]]:

@@ -1,7 +1,7 @@
 """An attempt's timeline, for the terminal and as JSON."""
 
-import json
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -23,6 +23,7 @@ from fairtrial.core.events import (
 from fairtrial.core.text import one_line, plural, printable
 from fairtrial.records.stored_events import StoredTimeline
 from fairtrial.reporting import words
+from fairtrial.reporting.requests import SeenRequests, outline
 from fairtrial.reporting.styles import Line, Styled, dim, word
 
 MOST_LINES = 6
@@ -43,14 +44,14 @@ def event_document(event: TraceEvent) -> dict[str, Any]:
 
 
 def timeline_lines(timeline: StoredTimeline, whole: bool, requests: bool) -> Iterator[Line]:
-    shown = _ShownRequests()
+    seen = SeenRequests()
     for event in timeline.events:
         kind, heading, body = _described(event)
         time = f"{event.at:8.2f}s" if timeline.has_trace else " " * 9
         yield [dim(time), "  ", Styled(kind.ljust(10), "dim" if kind == "phase" else "bold"), *heading]
         yield from _body_lines(body, whole)
         if requests and isinstance(event, ModelCall):
-            yield from _body_lines(shown.what_is_new_in(event.request), whole=True)
+            yield from _body_lines(_what_is_new_in(event.request, seen), whole=True)
 
 
 def _described(event: TraceEvent) -> tuple[str, list[str | Styled], str]:
@@ -70,10 +71,7 @@ def _described(event: TraceEvent) -> tuple[str, list[str | Styled], str]:
             heading = [one_line(call.name), dim(by), "  ", Styled(ending_of(call), "yellow")]
             return "tool", heading, f"{arguments_text(call)}\n{call.output}"
         case Executed():
-            ending = "still running" if event.exit_code is None else f"exit code {event.exit_code}"
-            if event.timed_out:
-                ending = "timed out"
-            return "exec", [one_line(event.command), "  ", dim(ending)], event.output
+            return "exec", [one_line(event.command), "  ", dim(words.exit_text(event))], event.output
         case Connected():
             refusal = "" if event.allowed else f"refused: {event.reason}"
             return "egress", [f"{event.host}:{event.port}  ", Styled(refusal, "yellow")], ""
@@ -115,44 +113,15 @@ def _body_lines(text: str, whole: bool) -> Iterator[Line]:
         yield _INDENT + line
 
 
-class _ShownRequests:
-    """Each request repeats the one before it, so only what no earlier one had is printed."""
-
-    def __init__(self) -> None:
-        self._seen: set[object] = set()
-
-    def what_is_new_in(self, request: Any) -> str:
-        if not isinstance(request, dict):
-            return str(request)
-        lines = []
-        for name, value in request.items():
-            if not isinstance(value, list):
-                if self._is_new(name, value):
-                    lines += _outline(name, value)
-                continue
-            new = {position: item for position, item in enumerate(value) if self._is_new(f"{name}[{position}]", item)}
-            if new and len(new) < len(value):
-                lines.append(f"{name}: {len(value) - len(new):,} of {len(value):,} as before")
-            for position, item in new.items():
-                lines += _outline(f"{name}[{position}]", item)
-        return "\n".join(lines) or "(the same request as before)"
-
-    def _is_new(self, name: str, value: Any) -> bool:
-        # In a stored trace, equal lists and objects are one object.
-        key = (name, id(value) if isinstance(value, dict | list) else value)
-        is_new = key not in self._seen
-        self._seen.add(key)
-        return is_new
-
-
-def _outline(name: str, value: Any) -> list[str]:
-    """JSON with its text laid out as text, which is how a prompt is best read."""
-    if isinstance(value, str) and "\n" in value:
-        return [f"{name}:", *(f"  | {line}" for line in value.splitlines())]
-    written = json.dumps(value, ensure_ascii=False)
-    if not isinstance(value, dict | list) or (len(written) <= 100 and "\\n" not in written):
-        return [f"{name}: {written}"]
-    items = (
-        value.items() if isinstance(value, dict) else ((f"[{position}]", each) for position, each in enumerate(value))
-    )
-    return [f"{name}:", *(f"  {line}" for key, item in items for line in _outline(key, item))]
+def _what_is_new_in(request: Any, seen: SeenRequests) -> str:
+    if not isinstance(request, dict):
+        return str(request)
+    lines = []
+    for field, of_field in groupby(seen.parts_of(request), lambda part: part.field):
+        parts = list(of_field)
+        new = [part for part in parts if part.is_new]
+        if new and len(new) < len(parts):
+            lines.append(f"{field}: {len(parts) - len(new):,} of {len(parts):,} as before")
+        for part in new:
+            lines += outline(part.name, part.value)
+    return "\n".join(lines) or "(the same request as before)"

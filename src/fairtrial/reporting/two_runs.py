@@ -28,7 +28,7 @@ def headline(result: RunComparison) -> str:
         return "made it worse"
     if result.gaps:
         return "incomplete"
-    return "nothing changed" if result.is_unchanged else _lead(result.overall, result.leads_with).effect
+    return "nothing changed" if result.is_unchanged else leading(result.overall, result.leads_with).effect
 
 
 def regression_notes(result: RunComparison) -> list[str]:
@@ -61,7 +61,7 @@ def _regression_text(each: Regression) -> str:
     return one_line(f"The score {each.on} got worse {place}: {change}.", 500)
 
 
-def _left_out(result: RunComparison) -> list[str]:
+def left_out_notes(result: RunComparison) -> list[str]:
     sides = (("base", result.only_in_base), ("head", result.only_in_head))
     notes = [f"Only in {side}: {one_line(', '.join(names), 500)}" for side, names in sides if names]
     if result.shared_attempts:
@@ -101,17 +101,17 @@ def _with_attempts(result: RunComparison) -> list[Row]:
 
 
 def _is_decided(row: Row) -> bool:
-    return _lead(row.comparison, row.leads_with).effect != UNDECIDED
+    return leading(row.comparison, row.leads_with).effect != UNDECIDED
 
 
-def _lead(comparison: Comparison, name: str) -> Comparison:
-    """The comparison on that measure, with the costs. `_other_measures` has the rest."""
+def leading(comparison: Comparison, name: str) -> Comparison:
+    """The comparison on that measure, with the costs. `other_measures` has the rest."""
     lead = next(each for each in (comparison, *comparison.scores) if each.on == name)
     costs = [metric for metric in comparison.metrics if metric.better is None]
     return replace(lead, control=comparison.control, variant=comparison.variant, metrics=costs)
 
 
-def _other_measures(comparison: Comparison, lead: str) -> Iterator[str]:
+def other_measures(comparison: Comparison, lead: str) -> Iterator[str]:
     for each in (comparison, *comparison.scores):
         if each.on != lead:
             base, head = words.sides_text(each)
@@ -137,7 +137,7 @@ def terminal_lines(result: RunComparison, verbose: bool) -> Iterator[Line]:
             yield from indented(_effect_lines(suite.comparison, suite.leads_with, verbose))
         yield from heading("Over all evaluations")
         yield from indented(_effect_lines(result.overall, result.leads_with, verbose))
-    yield from ([dim(note)] for note in _left_out(result))
+    yield from ([dim(note)] for note in left_out_notes(result))
     if result.regressed:
         yield from _conclusion(word("made it worse"), regression_notes(result))
     if result.gaps:
@@ -153,8 +153,8 @@ def _conclusion(title: Styled, reasons: list[str]) -> list[Line]:
 
 
 def _effect_lines(comparison: Comparison, lead: str, verbose: bool) -> Iterator[Line]:
-    yield from comparison_lines(_lead(comparison, lead), verbose)
-    yield from (f"  {line}" for line in _other_measures(comparison, lead))
+    yield from comparison_lines(leading(comparison, lead), verbose)
+    yield from (f"  {line}" for line in other_measures(comparison, lead))
 
 
 def _flip_lines(row: Row, verbose: bool) -> Iterator[Line]:
@@ -179,7 +179,7 @@ def comparison_summary(result: RunComparison) -> str:
         rows = _rows_to_show(result)
         lines += _effects_table(result, rows)
         lines += _flips_table(rows)
-    for note in _left_out(result):
+    for note in left_out_notes(result):
         lines += ["", text(note)]
     lines += _list(_run_notes(result))
     return "\n".join(lines) + "\n"
@@ -211,8 +211,8 @@ def _urgency(row: Row) -> tuple[bool, bool]:
 
 
 def _effect_row(name: str, comparison: Comparison, lead: str) -> list[str]:
-    *cells, notes = comparison_row(name, _lead(comparison, lead))
-    return [*cells, "; ".join(filter(None, [notes, *_other_measures(comparison, lead)]))]
+    *cells, notes = comparison_row(name, leading(comparison, lead))
+    return [*cells, "; ".join(filter(None, [notes, *other_measures(comparison, lead)]))]
 
 
 def _flips_table(rows: list[Row]) -> Iterator[str]:

@@ -1,10 +1,10 @@
-"""Phrases that the terminal, Markdown, JUnit and HTML share."""
+"""Phrases that the terminal, Markdown, JUnit and the viewer share."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 from fairtrial.core.durations import spell
-from fairtrial.core.events import Assertion
+from fairtrial.core.events import Assertion, Executed
 from fairtrial.core.measures import PASS
 from fairtrial.core.text import listed, one_line, plural
 from fairtrial.core.turns import Usage
@@ -269,6 +269,12 @@ def attempt_name(attempt: Attempt, cell: CellResult) -> str:
 
 def assertion_name(assertion: Assertion) -> str:
     return one_line(f"{assertion.matcher} {assertion.label}", 120)
+
+
+def exit_text(command: Executed) -> str:
+    if command.timed_out:
+        return "timed out"
+    return "still running" if command.exit_code is None else f"exit code {command.exit_code}"
 
 
 def reason_of(attempt: Attempt) -> str:

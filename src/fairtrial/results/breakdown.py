@@ -1,10 +1,7 @@
 """`show --by`: pass rates and scores for each value of one field of the cases."""
 
-import math
-import unicodedata
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from fairtrial.core.errors import UsageError, did_you_mean
 from fairtrial.core.turns import Data
@@ -12,12 +9,11 @@ from fairtrial.inference import rates
 from fairtrial.records.case_fields import LONGEST_VALUE, MOST_FIELDS, MOST_ITEMS, CaseFields, Columns, Value
 from fairtrial.records.format import Attempt, StoredCell
 from fairtrial.records.record import Record
+from fairtrial.results.field_values import State, grouped, usual_spellings
 from fairtrial.results.measures import Measure
 from fairtrial.results.scores import measures_of, scores_of
 from fairtrial.results.shapes import Counts, ScoreResult
 from fairtrial.results.verdict import attempts_of
-
-State = Literal["present", "missing", "not stored"]
 
 
 class Group(Data):
@@ -63,7 +59,7 @@ def breakdown(record: Record, fields: CaseFields, by: str) -> Breakdown:
             result.without_field.append(name)
             continue
         measures = measures_of([attempt for case in everything for attempt in case.attempts])
-        spellings = {} if by == "key" else _usual_spellings(everything)
+        spellings = {} if by == "key" else usual_spellings(case.value for case in everything)
         for label, cases in cells.items():
             result.groups += _groups(name, label, cases, measures, spellings)
     return result
@@ -98,56 +94,20 @@ def _cases(record: Record, cell: StoredCell, columns: Columns, by: str) -> Itera
         yield _Case(values[position] if values else None, attempts[start : start + cell.runs])
 
 
-def _usual_spellings(cases: list[_Case]) -> dict[str, str]:
-    """Values that were typed with other spaces, capitals or Unicode forms are one, and go by their commonest form."""
-    counts = Counter(value for case in cases for state, value in _places(case.value) if state == "present")
-    usual: dict[str, str] = {}
-    spellings = {}
-    for value, _ in counts.most_common():
-        tidy = " ".join(value.split())
-        spellings[value] = usual.setdefault(unicodedata.normalize("NFKC", tidy).casefold(), tidy)
-    return spellings
-
-
 def _groups(
     evaluation: str, cell: str, cases: list[_Case], measures: dict[str, Measure], spellings: dict[str, str]
 ) -> Iterator[Group]:
-    members: dict[tuple[State, str], list[_Case]] = {}
-    for case in cases:
-        for place in {(state, spellings.get(value, value)) for state, value in _places(case.value)}:
-            members.setdefault(place, []).append(case)
-    for state, value in sorted(members, key=_order):
-        attempts = [attempt for case in members[state, value] for attempt in case.attempts]
+    for (state, value), members in grouped((case.value for case in cases), spellings).items():
+        attempts = [attempt for position in members for attempt in cases[position].attempts]
         counts = Counts.of(attempts)
         yield Group(
             evaluation=evaluation,
             cell=cell,
             value=value if state == "present" else None,
             state=state,
-            cases=len(members[state, value]),
+            cases=len(members),
             counts=counts,
             pass_rate=counts.passed / counts.counted if counts.counted else None,
             interval=rates.wilson(counts.passed, counts.counted) if counts.counted else None,
             scores=scores_of(attempts, measures),
         )
-
-
-def _places(value: Value) -> set[tuple[State, str]]:
-    """A case with a list is in the group of each item."""
-    if isinstance(value, bool):
-        return {("not stored", "")}
-    if value is None or value == []:
-        return {("missing", "")}
-    items = [value] if isinstance(value, str) else value
-    # A spreadsheet's booleans are text, in any case of letters.
-    return {("present", item.lower() if item.lower() in ("true", "false") else item) for item in items}
-
-
-def _order(place: tuple[State, str]) -> tuple[bool, float, str, str]:
-    """Numbers by size, then words, then the cases with no value."""
-    state, value = place
-    try:
-        number = float(value)
-    except ValueError:
-        number = math.inf
-    return state != "present", math.inf if math.isnan(number) else number, value, state

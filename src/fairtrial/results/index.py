@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -17,11 +17,12 @@ from fairtrial.core.turns import Usage
 from fairtrial.records.format import Attempt, StoredCell
 from fairtrial.records.identities import body_digest, fingerprint, starts_afresh, work_digest
 from fairtrial.records.record import Record, read_record, run_ids, runs_folder
+from fairtrial.results.briefs import heading_of, without_attempts
 from fairtrial.results.outlines import outline_of
 from fairtrial.results.shapes import CellResult, RunResult
 from fairtrial.results.verdict import verdict_of
 
-VERSION = 9
+VERSION = 10
 T = TypeVar("T")
 _MOST_VALUES = 999
 """In one statement. SQLite has always allowed this many."""
@@ -49,6 +50,17 @@ def read_index(
         (root / ".fairtrial" / "index.sqlite").unlink()
     with _opened(root, True, newest) as index:
         return question(index)
+
+
+def read_brief(root: Path, run: str, part: Literal["heading", "verdict"], kind: type[T]) -> T | None:
+    """None unless the index has the run as it is now. It reads nothing else, and writes nothing."""
+    address = f"{(root / '.fairtrial' / 'index.sqlite').as_uri()}?mode=ro"
+    question = f"SELECT {part} FROM brief_rows JOIN runs ON id = run WHERE run = ? AND stamp = ?"
+    with suppress(sqlite3.Error, OSError, ValueError), closing(sqlite3.connect(address, uri=True)) as database:
+        if database.execute("PRAGMA user_version").fetchone()[0] == VERSION:
+            for [brief] in database.execute(question, [run, _stamp(f"{runs_folder(root)}/{run}")]):
+                return msgspec.json.decode(brief, type=kind)
+    return None
 
 
 def is_damage(error: Exception) -> bool:
@@ -106,9 +118,13 @@ def _stamps(root: Path) -> dict[str, str]:
     stamps, folder = {}, runs_folder(root)
     for run in run_ids(root):
         with suppress(OSError):
-            facts = os.stat(f"{folder}/{run}/journal.jsonl")
-            stamps[run] = f"{facts.st_size} {facts.st_mtime_ns}"
+            stamps[run] = _stamp(f"{folder}/{run}")
     return stamps
+
+
+def _stamp(run: str) -> str:
+    facts = os.stat(f"{run}/journal.jsonl")
+    return f"{facts.st_size} {facts.st_mtime_ns}"
 
 
 def _outdated(database: sqlite3.Connection, stamps: dict[str, str]) -> set[str]:
@@ -125,8 +141,9 @@ def _update(
         for run in sorted(_outdated(database, stamps)):
             for table in ("attempt_rows", "failure_rows", "score_rows", "mean_rows"):
                 database.execute(f"DELETE FROM {table} WHERE cell_id IN (SELECT id FROM cells WHERE run = ?)", [run])
-            for table, column in (("cells", "run"), ("remarks", "run"), ("outline_rows", "run"), ("runs", "id")):
-                database.execute(f"DELETE FROM {table} WHERE {column} = ?", [run])
+            for table in ("cells", "remarks", "outline_rows", "brief_rows"):
+                database.execute(f"DELETE FROM {table} WHERE run = ?", [run])
+            database.execute("DELETE FROM runs WHERE id = ?", [run])
             if newest and newest[1].id == run:
                 _add(database, run, stamps[run], *newest)
             elif run in stamps:
@@ -149,6 +166,8 @@ def _add(database: sqlite3.Connection, run: str, stamp: str, record: Record, res
     is_pull_request = bool(record.plan.origin and record.plan.origin.is_pull_request)
     row = (*about, *totals, *reuse, result.commit, result.branch, result.dirty, is_pull_request)
     database.execute(f"INSERT INTO runs VALUES (?{',?' * (len(row) - 1)})", row)
+    briefs = map(msgspec.json.encode, (heading_of(record, result), without_attempts(result)))
+    database.execute("INSERT INTO brief_rows VALUES (?,?,?)", (run, *briefs))
     if origin := record.plan.origin:
         outline = msgspec.json.encode(outline_of(record.plan)).decode()
         paths = map(json.dumps, (origin.untracked, origin.modified))

@@ -152,13 +152,13 @@ _RULES: list[Callable[[StoredEvaluation, EvaluationResult], Iterator[Noticed]]] 
 ]
 
 
-def remarks_on(record: Record, results: list[EvaluationResult]) -> list[Remark]:
+def remarks_on(record: Record, results: list[EvaluationResult], most_cited: int | None = 5) -> list[Remark]:
     remarks = []
     for rule in _RULES:
         name = rule.__name__.replace("_", "-")
         for stored, result in zip(record.plan.evaluations, results, strict=True):
             for subject, text, fix, at, attempts, level in rule(stored, result):
-                cited = list(dict.fromkeys(attempt.id for attempt in attempts))[:5]
+                cited = list(dict.fromkeys(attempt.id for attempt in attempts))[:most_cited]
                 key = digest(f"{name}\n{result.id}\n{subject}")
                 remark = Remark(name, level, result.id, result.name, text, at or result.at, fix, cited, key)
                 remark.repeated = key in record.repeated and name != ALWAYS_SHOWN

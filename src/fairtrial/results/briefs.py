@@ -1,0 +1,73 @@
+"""What the index keeps of a run's verdict, so that a reader of many runs, or of a large one, need not read attempts."""
+
+from msgspec.structs import replace
+
+from fairtrial.core.turns import Data, Usage
+from fairtrial.records.format import Request
+from fairtrial.records.record import Record
+from fairtrial.results.shapes import Counts, Effect, RunResult, Status
+
+MOST_NAMES = 3
+
+
+class Heading(Data):
+    """Its size does not grow with the run's."""
+
+    id: str
+    created: str
+    request: Request
+    status: Status
+    is_finished: bool
+    counts: Counts
+    seconds: float
+    usage: Usage
+    judge_usage: Usage
+    commit: str | None
+    branch: str | None
+    dirty: bool
+    names: list[str]
+    """Of the first evaluations."""
+    evaluations: int
+    agents: list[str]
+    """The first of them."""
+    more_agents: int
+    effects: list[Effect]
+    """Each kind that it found, over a suite if it has one."""
+    damaged_lines: int
+
+
+def heading_of(record: Record, result: RunResult) -> Heading:
+    request = record.plan.request
+    if request.failed:
+        request = replace(request, failed=replace(request.failed, cells={}))
+    ran = [each for each in result.evaluations if each.cells] or result.evaluations
+    agents = list(dict.fromkeys(cell.agent for each in ran for cell in each.cells))
+    comparisons = result.comparisons or [comparison for each in ran for comparison in each.comparisons]
+    return Heading(
+        id=record.folder.name,
+        created=result.created,
+        request=request,
+        status=result.status,
+        is_finished=record.ended is not None,
+        counts=result.counts,
+        seconds=result.seconds,
+        usage=result.usage,
+        judge_usage=result.judge_usage,
+        commit=result.commit,
+        branch=result.branch,
+        dirty=result.dirty,
+        names=[each.name for each in ran[:MOST_NAMES]],
+        evaluations=len(ran),
+        agents=agents[:MOST_NAMES],
+        more_agents=len(agents[MOST_NAMES:]),
+        effects=list(dict.fromkeys(each.effect for each in comparisons)),
+        damaged_lines=len(record.damaged_lines),
+    )
+
+
+def without_attempts(result: RunResult) -> RunResult:
+    evaluations = []
+    for evaluation in result.evaluations:
+        cells = [replace(cell, attempts=[], reruns=[], sandbox={}) for cell in evaluation.cells]
+        evaluations.append(replace(evaluation, cells=cells))
+    return replace(result, evaluations=evaluations)
