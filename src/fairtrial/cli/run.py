@@ -23,6 +23,7 @@ def run(call: "Invocation") -> int:
     """Run evaluations.
 
     A FILTER is part of a file's path, or else of an evaluation's name or a cell's key.
+    ID:: is one evaluation alone, and ID::KEY one of its cells.
     """
     if word := word_after_failed(call):
         call.flags["filters"] += (word,)

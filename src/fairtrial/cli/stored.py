@@ -122,13 +122,19 @@ def shell(call: "Invocation") -> int:
 
 @click.command()
 @options.run_name
+@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="Default: any that is free.")
+@click.option("--open/--no-open", "opens", default=True, help="Whether to open a browser. Default: it does.")
 @options.basics
 @handler
 def view(call: "Invocation") -> int:
-    """Open a run's report in the browser."""
-    from fairtrial.commands import stored
+    """Serve the project's runs to a browser, until Ctrl-C.
 
-    return stored.view(call.terminal, call.root, call.flags["run"])
+    It opens at RUN, which is `latest` by default. Only this machine can reach it, and only by the printed address.
+    """
+    from fairtrial.commands.view import view
+
+    flags = call.flags
+    return view(call.terminal, call.root, flags["run"] if _is_given("run") else None, flags["port"], flags["opens"])
 
 
 @click.command()

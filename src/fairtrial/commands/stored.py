@@ -1,4 +1,4 @@
-"""The commands that read stored runs: `show`, `view` and `analyze`."""
+"""The commands that read stored runs: `show` and `analyze`."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -75,23 +75,13 @@ def _show_blocks(terminal: Terminal, result: RunResult) -> None:
 
 
 def _write_page(record: Record, result: RunResult, path: Path) -> None:
-    from fairtrial.reporting.html import page
+    from fairtrial.viewer.offline import offline_page
 
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(page(record, result), encoding="utf-8")
+        path.write_text(offline_page(record, result), encoding="utf-8")
     except OSError as error:
         raise UsageError(f"{path} cannot be written: {error.strerror}.") from None
-
-
-def view(terminal: Terminal, root: Path, name: str) -> int:
-    import webbrowser
-
-    record, result = _open(root, name)
-    path = record.folder / "report.html"
-    _write_page(record, result, path)
-    terminal.show([f"{'Opened' if webbrowser.open(path.as_uri()) else 'No browser was found. Open'} {path.as_uri()}"])
-    return 0
 
 
 async def analyze(terminal: Terminal, root: Path, name: str) -> int:

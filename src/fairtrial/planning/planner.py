@@ -96,11 +96,13 @@ def plan_experiments(
         raise NothingSelected(f"No evals selected. {error}") from None
     expanded = {}
     for planned in tagged:
-        asked = not request.filters or planned.evaluation.id.startswith(request.filters)
+        asked = not request.filters or any(selection.has_prefix(planned.evaluation, text) for text in request.filters)
         if scopes := [each for each in experiments if asked and selection.in_scope(each, planned, root)]:
             expanded[planned] = _in_experiments(planned, [*before, *planned.evaluation.levels], flags, scopes, root)
     chosen = list(expanded.values())
-    unused = [text for text in request.filters if not any(each.evaluation.id.startswith(text) for each in chosen)]
+    unused = [
+        text for text in request.filters if not any(selection.has_prefix(each.evaluation, text) for each in chosen)
+    ]
     if unused or not chosen:
         scoped = (each for each in tagged if any(selection.in_scope(one, each, root) for one in experiments))
         hint = selection.nearest(unused[0], (each.evaluation.id for each in scoped)) if unused else ""

@@ -12,7 +12,7 @@ from fairtrial.core.errors import UsageError, did_you_mean
 from fairtrial.core.languages import without_suffix
 from fairtrial.frontends.base import explained
 from fairtrial.planning.plan import Cell, Planned
-from fairtrial.records.format import StoredComparison
+from fairtrial.records.format import EXACTLY, StoredComparison
 
 
 def nearest(word: str, names: Iterable[str]) -> str:
@@ -46,21 +46,32 @@ def split_filters(evaluations: list[Planned], filters: Sequence[str], root: Path
 
 def is_named(evaluation: Evaluation, text: str) -> bool:
     title = " › ".join([evaluation.file, *evaluation.groups, evaluation.name])
-    return text in title or text in evaluation.id
+    return text in title or text in evaluation.id or text == evaluation.id + EXACTLY
+
+
+def has_prefix(evaluation: Evaluation, text: str) -> bool:
+    return evaluation.id.startswith(text) or text == evaluation.id + EXACTLY
+
+
+def _names_cell(cell: Cell, text: str) -> bool:
+    return text in cell.key or text == cell.evaluation.id + EXACTLY + cell.key
 
 
 def with_names(evaluations: list[Planned], filters: Sequence[str], everything: list[Planned]) -> list[Planned]:
     """Keeps the evaluations that a filter names, and the cells that one names."""
+    cells = [cell for each in everything for cell in each.cells]
     for text in filters:
-        keys = [cell.key for each in everything for cell in each.cells]
-        if not any(is_named(each.evaluation, text) for each in everything) and not any(text in key for key in keys):
+        is_evaluation = any(is_named(each.evaluation, text) for each in everything)
+        if not is_evaluation and not any(_names_cell(cell, text) for cell in cells):
             names = [name for each in everything for name in (each.evaluation.name, each.evaluation.file)]
-            raise UsageError(f"Nothing matches {text!r}.{nearest(text, names + keys)}")
+            raise UsageError(f"Nothing matches {text!r}.{nearest(text, names + [cell.key for cell in cells])}")
     kept = []
     for planned in evaluations:
         if not filters or any(is_named(planned.evaluation, text) for text in filters):
             kept.append(planned)
-        elif positions := [n for n, cell in enumerate(planned.cells) if any(text in cell.key for text in filters)]:
+            continue
+        positions = [n for n, cell in enumerate(planned.cells) if any(_names_cell(cell, text) for text in filters)]
+        if positions:
             kept.append(only_cells(planned, positions))
     return kept
 

@@ -7,6 +7,8 @@ from fairtrial.core.measures import PASS
 from fairtrial.core.turns import Data, DeliveryState, EgressDecision, Message, Stop, ToolCall, Unknown, Usage
 
 FORMAT = 2
+EXACTLY = "::"
+"""In a filter, it ends an evaluation's whole id. A cell's whole key may follow."""
 
 Outcome = Literal["pass", "fail", "infra error", "cancelled", "skipped"]
 Mode = Literal["run", "skip", "todo"]

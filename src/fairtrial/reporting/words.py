@@ -25,7 +25,7 @@ from fairtrial.results.shapes import (
 )
 
 MOST_NAMES = 5
-_GATE_STATES = {"pass": "met", "fail": "not met"}
+GATE_STATES = {"pass": "met", "fail": "not met"}
 _TALLY_ORDER = ("fail", "infra error", "run error", "cancelled", "not checked", "pass", "not gated", "skipped")
 
 
@@ -61,10 +61,10 @@ def rate_text(cell: CellResult) -> str:
     return f"{cell.pass_rate:.0%} (95%: {cell.interval[0]:.0%} to {cell.interval[1]:.0%})"
 
 
-def standing_text(standing: Standing) -> str:
+def standing_text(standing: Standing, interval_label: str = "95%") -> str:
     parts = []
     if standing.pass_rate is not None:
-        within = "" if not standing.interval else " (95%: {:.1%} to {:.1%})".format(*standing.interval)
+        within = "" if not standing.interval else " ({}: {:.1%} to {:.1%})".format(interval_label, *standing.interval)
         parts.append(f"passed {standing.pass_rate:.1%} of {plural(standing.tasks, 'task')}{within}")
     if standing.reward is not None:
         parts.append(f"mean reward {amount(standing.reward)}")
@@ -92,14 +92,14 @@ def change_text(lift: float, on: str) -> str:
     return points(lift) if on == PASS else amount(lift, "+")
 
 
-def lift_text(comparison: Comparison) -> str:
+def lift_text(comparison: Comparison, interval_label: str = "") -> str:
     if comparison.lift is None:
         return "no lift to show"
     on = comparison.on
     text = change_text(comparison.lift, on) + (" points" if on == PASS else f" in {on}")
     if comparison.p is not None and comparison.interval:
         low, high = comparison.interval
-        text += f" ({change_text(low, on)} to {change_text(high, on)})"
+        text += f" ({interval_label}{change_text(low, on)} to {change_text(high, on)})"
     if comparison.p is not None:
         text += ", p<0.001" if comparison.p < 0.001 else f", p={comparison.p:.3f}"
     return text
@@ -162,7 +162,7 @@ def score_lines(cell: CellResult) -> list[str]:
 def gate_text(gate: GateResult, named: bool = True) -> str:
     bar = f"{gate.bar * 100:g}%" if gate.on == PASS else f"{gate.bar:g}"
     on = "" if not named else " on the pass rate" if gate.on == PASS else f" on {gate.on}"
-    state = "no verdict" if gate.note and gate.outcome != "fail" else _GATE_STATES.get(gate.outcome, "still open")
+    state = "no verdict" if gate.note and gate.outcome != "fail" else GATE_STATES.get(gate.outcome, "still open")
     return f"gate of {bar}{on}: {state}" + (f", since {gate.note}" if gate.note else "")
 
 
@@ -187,7 +187,7 @@ def comparison_notes(comparison: Comparison) -> list[str]:
         notes.append(f"about {comparison.attempts_to_settle:,} attempts a side would settle it")
     if comparison.gate:
         gate = _min_lift_text(comparison.min_lift or 0, comparison.on)
-        notes.append(f"{gate}: {_GATE_STATES.get(comparison.gate, 'still open')}")
+        notes.append(f"{gate}: {GATE_STATES.get(comparison.gate, 'still open')}")
     return notes
 
 

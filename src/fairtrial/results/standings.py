@@ -12,10 +12,10 @@ def standings(tasks: Sequence[EvaluationResult]) -> list[Standing]:
     by_label: dict[str, list[CellResult]] = {}
     for cell in (cell for task in tasks for cell in task.cells):
         by_label.setdefault(cell.label, []).append(cell)
-    return [_standing(label, cells) for label, cells in by_label.items() if len(cells) > 1]
+    return [standing_of(label, cells) for label, cells in by_label.items() if len(cells) > 1]
 
 
-def _standing(label: str, cells: Sequence[CellResult]) -> Standing:
+def standing_of(label: str, cells: Sequence[CellResult]) -> Standing:
     """Attempts at one task are alike, so each task is one value, however many it had."""
     rates = [cell.pass_rate for cell in cells if cell.pass_rate is not None]
     rewards = [score.mean for cell in cells if (score := cell.scores.get("reward")) and score.mean is not None]

@@ -1,0 +1,1 @@
+"""The viewer: documents made from stored runs, and the pages in `browser/` that show them."""

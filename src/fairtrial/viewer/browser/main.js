@@ -1,0 +1,133 @@
+// Draws the view that the address names, and draws it again when its run changes.
+import { addressOf, here, without } from './address.js'
+import { el, update } from './dom.js'
+import { heldRun } from './held.js'
+import { onKey } from './keys.js'
+import { ask } from './source.js'
+import { startTheme } from './theme.js'
+import { agentsView } from './views/agents.js'
+import { attemptView, firstAttemptView } from './views/attempt.js'
+import { attemptsView } from './views/attempts.js'
+import { callView } from './views/call.js'
+import { casesView } from './views/cases.js'
+import { compareView } from './views/compare.js'
+import { failuresView } from './views/failures.js'
+import { overviewView } from './views/overview.js'
+import { pairView } from './views/pair.js'
+import { runsView } from './views/runs.js'
+import { trendsView } from './views/trends.js'
+
+/**
+ * A view that is final is not drawn again when its run changes.
+ * @typedef {{ title: string, content: import('./dom.js').Child, isFinal?: boolean } | { redirect: string }} Drawn
+ * @typedef {(params: import('./address.js').Params) => Promise<Drawn>} View
+ */
+
+/** @type {Map<string, View>} */
+const VIEWS = new Map(
+  Object.entries({
+    runs: runsView,
+    trends: trendsView,
+    compare: compareView,
+    run: overviewView,
+    cases: casesView,
+    agents: agentsView,
+    failures: failuresView,
+    attempts: attemptsView,
+    first: firstAttemptView,
+    attempt: attemptView,
+    call: callView,
+    pair: pairView,
+  }),
+)
+const POLL_MS = 1000
+const main = /** @type {HTMLElement} */ (document.querySelector('main'))
+const notice = /** @type {HTMLElement} */ (document.getElementById('notice'))
+
+/** What is on the screen: the thing that it is of, its address without the step, and its page. */
+let shown = { subject: '', address: '', page: '' }
+/** Only the newest drawing may change the screen. */
+let drawings = 0
+
+/** @param {boolean} isRefresh */
+async function draw(isRefresh) {
+  const { view, params } = here()
+  const address = addressOf(view, without(params, 'step'))
+  if (!isRefresh && address === shown.address && !main.ariaBusy) return goToPlace(params.step)
+  const drawing = ++drawings
+  const began = performance.now()
+  if (!isRefresh) main.ariaBusy = 'true'
+  // It comes first, so that a change during the drawing is not missed.
+  const pulse = await pulseOf(params.run)
+  const drawn = await drawnView(view, params)
+  if (drawing !== drawings) return
+  if ('redirect' in drawn) return location.replace(drawn.redirect)
+
+  const before = shown
+  const subject = [view, params.run, params.number, params.call, params.with, params.base, params.head].join()
+  shown = { subject, address, page: params.page ?? '1' }
+  const content = el('div', {}, drawn.content)
+  if (subject === before.subject) update(main, content)
+  else main.replaceChildren(...content.childNodes)
+  main.ariaBusy = null
+  document.title = `${drawn.title} · fairtrial`
+  if (subject !== before.subject || shown.page !== before.page) goToPlace(params.step)
+  // A large run takes long to read, and must not be slowed by being watched.
+  if (!heldRun && !drawn.isFinal) watch(drawing, params.run, pulse, Math.max(POLL_MS, 3 * (performance.now() - began)))
+}
+
+/** @param {string} view @param {import('./address.js').Params} params @returns {Promise<Drawn>} */
+async function drawnView(view, params) {
+  if (!view) return { redirect: heldRun ? addressOf('run', { run: heldRun }) : addressOf('runs') }
+  try {
+    const make = VIEWS.get(view)
+    if (!make) throw new Error('There is no view at this address.')
+    return await make(params)
+  } catch (error) {
+    const message = el('p', { class: 'callout warn' }, error instanceof Error ? error.message : String(error))
+    return { title: 'Cannot be shown', content: [el('h1', { tabindex: -1 }, 'This cannot be shown'), message] }
+  }
+}
+
+/** Empty when the server does not answer. @param {string | undefined} run */
+async function pulseOf(run) {
+  return heldRun ? '' : await ask('pulse', { run }).catch(() => '')
+}
+
+/** @param {number} drawing @param {string | undefined} run @param {string} pulse @param {number} delay */
+function watch(drawing, run, pulse, delay) {
+  setTimeout(async () => {
+    const now = document.hidden || drawing !== drawings ? pulse : await pulseOf(run)
+    if (drawing !== drawings) return
+    notice.textContent = pulse && !now ? 'The viewer has stopped, or the run is gone. This page no longer changes.' : ''
+    if (now && now !== pulse) draw(true)
+    else watch(drawing, run, pulse, POLL_MS)
+  }, delay)
+}
+
+/** To where the reader was, or to the step that the address names, or to the top. @param {string | undefined} step */
+function goToPlace(step) {
+  const target = step === undefined ? null : document.getElementById(`step-${step}`)
+  for (const each of main.querySelectorAll('.current')) each.classList.remove('current')
+  target?.classList.add('current')
+  const left = [...main.querySelectorAll('a')].find((link) => link.hash === history.state?.link)
+  const focused = left ?? target ?? main.querySelector('h1')
+  focused?.focus({ preventScroll: true })
+  if (history.state) scrollTo(0, history.state.scroll)
+  else if (target) target.scrollIntoView()
+  else scrollTo(0, 0)
+}
+
+/** For Back and for a reload. @param {Event} event */
+function rememberPlace(event) {
+  const link = event.target instanceof Element ? event.target.closest('a') : null
+  if (!main.ariaBusy) history.replaceState({ scroll: scrollY, link: link?.getAttribute('href') }, '')
+}
+
+history.scrollRestoration = 'manual'
+startTheme(/** @type {HTMLElement} */ (document.getElementById('theme')))
+addEventListener('hashchange', () => draw(false))
+addEventListener('keydown', onKey)
+addEventListener('click', rememberPlace)
+addEventListener('scrollend', rememberPlace)
+draw(false)

@@ -1,0 +1,107 @@
+// Two attempts side by side, aligned, with the first point at which they part.
+import { addressOf, changed } from '../address.js'
+import { el } from '../dom.js'
+import { aligned, isTooLongToAlign } from '../parts/align.js'
+import { badge, callout, heading, link, soft, titleText } from '../parts/basics.js'
+import { stepView } from '../parts/step.js'
+import { ask } from '../source.js'
+import { factsOf } from './attempts.js'
+
+/** @typedef {import('../parts/align.js').Pair} Pair */
+
+// These differ between any two attempts, and are no part of the work.
+const UNALIGNED = ['phase', 'model', 'log', 'egress']
+const WORDS = ['assistant', 'reasoning']
+
+/** @type {import('../main.js').View} */
+export async function pairView(params) {
+  const [run, number] = params.with?.split('/') ?? []
+  const pages = await Promise.all([
+    ask('attempt', { run: params.run, number: params.number }),
+    ask('attempt', { run, number }),
+  ])
+  const [left, right] = [stepsOf(pages[0]), stepsOf(pages[1])]
+  const pairs = aligned(left, right)
+  const first = pairs.findIndex(differenceIn)
+  const rows = pairs.map((pair, position) => {
+    const difference = differenceIn(pair)
+    const label = `${position + 1}. ${position === first ? `Here they part: ${difference}` : difference || 'the same'}`
+    const sides = pages.map((page, side) => {
+      const step = pair[side]
+      return el(
+        'div',
+        { class: 'side', 'data-side': 'AB'[side] },
+        step && stepView(step, { run: page.run, number: page.row.number }),
+      )
+    })
+    const classes = ['pair', difference ? 'differs' : 'same', position === first && 'parting'].filter(Boolean).join(' ')
+    return el(
+      'div',
+      { class: classes, id: `step-${position}`, tabindex: -1 },
+      el('div', { class: 'label' }, label),
+      sides,
+    )
+  })
+  return {
+    title: 'Two attempts',
+    isFinal: true,
+    content: [
+      heading('Two attempts'),
+      el(
+        'div',
+        { class: 'pair' },
+        pages.map((page, side) => summary(page, 'AB'.charAt(side))),
+      ),
+      callout('live', parting(pairs, first, pages)),
+      callout('warn', isTooLongToAlign(left, right) && 'They are too long to align, so their steps stand in order.'),
+      el('section', { 'aria-label': 'Steps' }, rows),
+    ],
+  }
+}
+
+/** @param {Doc.AttemptPage} page */
+function stepsOf(page) {
+  return [
+    ...page.steps.filter((step) => !UNALIGNED.includes(step.kind)),
+    ...page.reasons.filter((step) => step.kind === 'cause'),
+  ]
+}
+
+/** Empty for equal steps. @param {Pair} pair */
+function differenceIn([one, other]) {
+  if (!one || !other) return `only ${one ? 'A' : 'B'} has this step`
+  if (one.kind !== other.kind || one.title !== other.title) return 'other steps'
+  if (one.action !== other.action)
+    return { tool: 'the same tool, with other input', diff: 'other changes' }[one.kind] ?? 'other text'
+  return one.result === other.result ? '' : 'the same step, with another result'
+}
+
+/** Two models seldom use the same words, so the first difference in what they did is named too. @param {Pair[]} pairs @param {number} first @param {Doc.AttemptPage[]} pages */
+function parting(pairs, first, pages) {
+  if (first < 0)
+    return pages.some((page) => page.missing.length)
+      ? 'What is recorded of them is the same.'
+      : 'Their steps are the same.'
+  /** @param {number} position */
+  function place(position) {
+    const attributes = { href: changed({ step: position }), 'data-key': position === first && 'f' }
+    return [el('a', attributes, `step ${position + 1}`), `: ${differenceIn(pairs[position] ?? [null, null])}. `]
+  }
+  const acted = pairs.findIndex(
+    ([one, other]) => !WORDS.includes((one ?? other)?.kind ?? '') && one?.action !== other?.action,
+  )
+  return ['They first part at ', place(first), acted > first && ['What they did first differs at ', place(acted)]]
+}
+
+/** @param {Doc.AttemptPage} page @param {string} side */
+function summary({ run, row, cell, missing }, side) {
+  const name = link(addressOf('attempt', { run, number: row.number }), titleText(row.title, row.case))
+  return el(
+    'div',
+    { class: 'card' },
+    el('h3', {}, `${side} `, badge(row.outcome), ' ', name, ' ', row.mark && badge(row.mark, 'warn')),
+    soft(cell, ...factsOf(row), `${run}/${row.number}`),
+    row.reason && el('div', { class: 'reason' }, row.reason),
+    missing.map((text) => callout('warn', text)),
+  )
+}

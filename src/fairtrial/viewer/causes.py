@@ -1,0 +1,75 @@
+"""Why attempts did not pass, with those that are alike taken together."""
+
+import re
+from typing import NamedTuple
+
+from fairtrial.core.events import Assertion
+from fairtrial.core.text import one_line
+from fairtrial.core.trees import digest
+from fairtrial.records.format import Attempt
+from fairtrial.reporting import words
+from fairtrial.viewer.open_run import Entry, OpenRun
+
+# What differs between two errors of one kind: numbers, ids, paths and quoted values.
+_PARTICULARS = re.compile(r"""\S*[\d/]\S*|'[^']*'|"[^"]*\"""")
+
+
+class Cause(NamedTuple):
+    title: str
+    entries: list[Entry]
+
+
+def causes_of(run: OpenRun) -> dict[str, Cause]:
+    """By a key that is the same as the run goes on, with the commonest first. An attempt has only its first cause."""
+    alike: dict[tuple[str, ...], list[Entry]] = {}
+    for entry in run.entries.values():
+        if entry.attempt.outcome in ("fail", "infra error") and not entry.attempt.rerun_of:
+            alike.setdefault(_likeness(entry), []).append(entry)
+    commonest = sorted(alike.items(), key=lambda item: -len(item[1]))
+    return {digest(repr(likeness))[:12]: Cause(_title(entries), entries) for likeness, entries in commonest}
+
+
+def _failed_assertion(attempt: Attempt) -> Assertion | None:
+    """An infra error is the cause even where an assertion had failed before it."""
+    if attempt.outcome != "fail":
+        return None
+    return next((each for each in attempt.assertions if each.status == "failed"), None)
+
+
+def _likeness(entry: Entry) -> tuple[str, ...]:
+    attempt = entry.attempt
+    if failed := _failed_assertion(attempt):
+        # Each task, and each case of a suite, has a place of its own for the same check.
+        is_shared = entry.cell.planned_evaluation.is_task or attempt.steps
+        return attempt.outcome, failed.matcher, _PARTICULARS.sub("#", failed.label) if is_shared else failed.at
+    if error := attempt.error:
+        return attempt.outcome, error.cause, _PARTICULARS.sub("#", error.message.partition("\n")[0][:200])
+    return (attempt.outcome,)
+
+
+def _title(entries: list[Entry]) -> str:
+    attempt = entries[0].attempt
+    if failed := _failed_assertion(attempt):
+        labels = {each.label for entry in entries if (each := _failed_assertion(entry.attempt))}
+        return words.assertion_name(failed) if len(labels) == 1 else failed.matcher
+    if error := attempt.error:
+        return one_line(f"{error.cause}: {error.message}", 160)
+    return attempt.outcome
+
+
+def place_of(attempt: Attempt) -> str:
+    if failed := _failed_assertion(attempt):
+        return failed.at
+    return attempt.error.at or "" if attempt.error else ""
+
+
+def reason_of(attempt: Attempt) -> str:
+    """On one line, with the judge's words, which an assertion on its verdict may lack."""
+    failed = _failed_assertion(attempt)
+    if failed is None:
+        return one_line(f"{attempt.error.cause}: {attempt.error.message}", 400) if attempt.error else ""
+    reason = one_line(f"{words.assertion_name(failed)}: {failed.message}", 300)
+    verdict = next((each for each in (attempt.verdicts or {}).values() if not each.passed), None)
+    if verdict and one_line(verdict.reason)[:50] not in reason:
+        reason += f" · the judge: {one_line(verdict.reason, 300)}"
+    return reason

@@ -1,0 +1,1 @@
+"""One module for each document that a page can ask for."""

@@ -1,0 +1,75 @@
+"""What the model was sent in one call, and what it answered."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from fairtrial.core.errors import UsageError
+from fairtrial.core.events import ModelCall
+from fairtrial.core.text import one_line, printable
+from fairtrial.core.turns import Data
+from fairtrial.records.stored_events import load_timeline
+from fairtrial.reporting.requests import RequestPart, SeenRequests
+from fairtrial.viewer.library import Library
+from fairtrial.viewer.open_run import OpenRun
+from fairtrial.viewer.query import Query
+from fairtrial.viewer.steps import json_text
+
+
+class SentPart(Data):
+    name: str
+    about: str
+    text: str
+
+
+class Call(Data):
+    settings: str
+    parts: list[SentPart]
+    as_before: int
+    """The parts that are left out, since an earlier call of the attempt sent them."""
+    response: str
+
+
+def call(library: Library, query: Query) -> Call:
+    run, position = library.open(query["run"]), query.number("call")
+    calls, seen = _model_calls(run, query.number("number")), SeenRequests()
+    if position >= len(calls):
+        raise UsageError("The attempt has no such model call.")
+    for earlier in calls[:position] if "whole" not in query else ():
+        _parts(earlier, seen)
+    return _call(calls[position], seen)
+
+
+def calls_of(run: OpenRun, number: int) -> Iterator[Call]:
+    seen = SeenRequests()
+    return (_call(each, seen) for each in _model_calls(run, number))
+
+
+def _model_calls(run: OpenRun, number: int) -> list[ModelCall]:
+    timeline = load_timeline(run.record.root, run.entry(number).attempt, run.short_traces)
+    return [event for event in timeline.events if isinstance(event, ModelCall)]
+
+
+def _parts(call: ModelCall, seen: SeenRequests) -> list[RequestPart]:
+    return list(seen.parts_of(call.request if isinstance(call.request, dict) else {"request": call.request}))
+
+
+def _call(call: ModelCall, seen: SeenRequests) -> Call:
+    settings, shown, as_before = {}, [], 0
+    for part in _parts(call, seen):
+        text = json_text(part.value)
+        if part.position is None and len(text) <= 200:
+            settings[part.field] = part.value
+        elif part.is_new:
+            shown.append(SentPart(one_line(part.name), one_line(_about(part.value)), printable(text)))
+        else:
+            as_before += 1
+    return Call(printable(json_text(settings or None)), shown, as_before, printable(json_text(call.response)))
+
+
+def _about(value: Any) -> str:
+    """A message's role, or a tool's name."""
+    if not isinstance(value, dict):
+        return ""
+    if isinstance(value.get("function"), dict):
+        value = value["function"]
+    return str(value.get("role") or value.get("name") or value.get("type") or "")

@@ -1,0 +1,178 @@
+"""A run's first screen. It needs no attempt, so the index can give it however large the run is."""
+
+from fairtrial.core.text import one_line, plural
+from fairtrial.core.turns import Data
+from fairtrial.reporting import words
+from fairtrial.results.gates import WORST_FIRST
+from fairtrial.results.shapes import CellResult, EvaluationResult, RunResult
+from fairtrial.viewer.effects import Effect, effect_of
+from fairtrial.viewer.figures import Estimate, Tally, Title, pending_among, score_estimate, tally_from, title_of
+from fairtrial.viewer.library import Library
+from fairtrial.viewer.query import Paging, Query
+
+MOST_NOTES = 200
+EVALUATIONS = 30
+
+
+class CellSummary(Data):
+    label: str
+    label_text: str
+    outcome: str
+    tally: Tally
+    scores: dict[str, Estimate]
+    gates: list[str]
+
+
+class EvaluationSummary(Data):
+    title: Title
+    tags: list[str]
+    outcome: str
+    cells: list[CellSummary]
+
+
+class Answer(Data):
+    """An effect over a suite, or one evaluation's."""
+
+    scope: str
+    title: Title | None
+    key: str
+    effect: Effect
+
+
+class Note(Data):
+    word: str
+    text: str
+    detail: str
+    filter: dict[str, str] | None
+    """It finds the attempts that the note is about."""
+
+
+class Overview(Data):
+    ending: str
+    outcomes: list[tuple[str, int]]
+    answers: list[Answer]
+    over_all: list[Note]
+    """Standings, scores and gates that span evaluations."""
+    problems: list[Note]
+    remarks: list[Note]
+    paging: Paging
+    evaluations: list[EvaluationSummary]
+
+
+def overview(library: Library, query: Query) -> Overview:
+    run = library.find(query["run"])
+    result, is_live = library.verdict(run), library.is_live(run)
+    urgency = {outcome: position for position, outcome in enumerate([*WORST_FIRST, "todo"])}
+    ordered = sorted(result.evaluations, key=lambda each: urgency[each.outcome if each.cells else "todo"])
+    evaluations, paging = query.page_of(ordered, EVALUATIONS)
+    answers = [
+        Answer(words.scope_text(comparison), None, str(position), effect_of(comparison))
+        for position, comparison in enumerate(result.comparisons)
+    ]
+    for evaluation in evaluations:
+        for position, comparison in enumerate(evaluation.comparisons):
+            if not comparison.is_left_to_its_suite:
+                answers.append(
+                    Answer("", title_of(evaluation), f"{position} of {evaluation.id}", effect_of(comparison))
+                )
+    return Overview(
+        ending=_ending(result, is_live),
+        outcomes=[(_outcome(outcome, is_live), count) for count, outcome in words.tally(result)],
+        answers=answers,
+        over_all=_over_all(result),
+        problems=_first(_problems(result)),
+        remarks=_first(_remarks(result)),
+        paging=paging,
+        evaluations=[_evaluation(each, is_live) for each in evaluations],
+    )
+
+
+def _ending(result: RunResult, is_live: bool) -> str:
+    if is_live:
+        return "This run is in progress. The page fills in as attempts end, and every figure may still change."
+    text = one_line(words.stop_text(result), 2000)
+    if result.stopped_by == "unfinished":
+        text = "This run did not finish, and no process is working on it."
+    if result.stopped_by != "finished" and result.kind != "regrade":
+        text += f" Resume with: fairtrial run --resume {result.id}"
+    return text
+
+
+def _outcome(outcome: str, is_live: bool) -> str:
+    """An open gate is `skipped` in a verdict, even where some attempts ran."""
+    return "pending" if is_live and outcome == "skipped" else outcome
+
+
+def _evaluation(evaluation: EvaluationResult, is_live: bool) -> EvaluationSummary:
+    cells = [_cell(cell, is_live) for cell in evaluation.cells]
+    outcome: str = evaluation.outcome
+    if outcome == "skipped" and cells:
+        outcome = "pending" if is_live else "incomplete"
+    return EvaluationSummary(title_of(evaluation), list(map(one_line, evaluation.tags)), outcome, cells)
+
+
+def _cell(cell: CellResult, is_live: bool) -> CellSummary:
+    outcome: str = cell.outcome
+    if outcome == "skipped":
+        outcome = "pending" if is_live else "incomplete"
+    return CellSummary(
+        label=cell.label,
+        label_text=one_line(cell.label, 500),
+        outcome=outcome,
+        tally=tally_from(cell.counts, pending_among(cell.attempts, is_live)),
+        scores={one_line(name): score_estimate(score) for name, score in cell.scores.items()},
+        gates=_gates(cell),
+    )
+
+
+def _gates(cell: CellResult) -> list[str]:
+    if cell.is_control:
+        return ["a control, which has no gate"]
+    if cell.gate is False:
+        return ["no gate"]
+    if cell.outcome == "not gated":
+        return ["the gate is over the whole suite"]
+    if cell.gate in ("all", "any"):
+        bar = "every attempt passes" if cell.gate == "all" else "each case passes at least once"
+        return [f"gate that {bar}: {words.GATE_STATES.get(cell.outcome, 'still open')}"]
+    return [one_line(words.gate_text(gate), 500) for gate in cell.gates]
+
+
+def _over_all(result: RunResult) -> list[Note]:
+    notes = [
+        Note("tasks", words.standing_text(each, "95% interval"), "", {"cell": each.label}) for each in result.standings
+    ]
+    for name, score in result.scores.items():
+        estimate = score_estimate(score)
+        notes.append(Note("score", f"{one_line(name)}: {estimate.text}", estimate.note, {"sort": f"score:{name}"}))
+    return notes + [Note(gate.outcome, f"Over the suite, {words.gate_text(gate)}", "", {}) for gate in result.gates]
+
+
+def _problems(result: RunResult) -> list[Note]:
+    texts = [("run error", error) for error in result.errors]
+    texts += [("not checked", words.unchecked_text(gate)) for gate in result.unchecked_gates]
+    texts += [("not compared", words.omission_text(omission)) for omission in result.omissions]
+    if result.analysis and result.analysis.error:
+        texts.append(("analysis failed", result.analysis.error))
+    return [Note(word, one_line(text, 2000), "", None) for word, text in texts]
+
+
+def _remarks(result: RunResult) -> list[Note]:
+    notes = []
+    for position, answer in enumerate(result.analysis.answers if result.analysis else ()):
+        about = {"answer": str(position)} if answer.attempts else {"evaluation": answer.evaluation}
+        notes.append(Note("analysis", one_line(answer.answer, 4000), one_line(answer.evaluation, 500), about))
+    for position, remark in enumerate(result.remarks):
+        about = {"remark": str(position)} if remark.attempts else {"evaluation": remark.evaluation}
+        detail = " · ".join(filter(None, [remark.at, remark.fix]))
+        notes.append(
+            Note(remark.level, one_line(f"{remark.evaluation}: {remark.text}", 2000), one_line(detail, 1000), about)
+        )
+    return notes
+
+
+def _first(notes: list[Note]) -> list[Note]:
+    if len(notes) <= MOST_NOTES:
+        return notes
+    rest = f"And {plural(len(notes) - MOST_NOTES, 'other')}, which `fairtrial show -v` prints."
+    return [*notes[:MOST_NOTES], Note("more", rest, "", None)]

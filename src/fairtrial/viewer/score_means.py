@@ -1,0 +1,45 @@
+"""Mean scores over any of a run's attempts, by the rules of the verdict."""
+
+from collections.abc import Sequence
+
+from fairtrial.records.format import Attempt
+from fairtrial.results.measures import Measure
+from fairtrial.results.scores import measures_of, scores_of
+from fairtrial.viewer.figures import Estimate, score_estimate
+from fairtrial.viewer.open_run import Entry, OpenRun
+
+
+def score_means(run: OpenRun, entries: Sequence[Entry]) -> dict[str, Estimate]:
+    """Each is over the attempts of the cells that have that score."""
+    having: dict[str, list[Attempt]] = {}
+    for entry in entries:
+        for name in entry.cell.result.scores:
+            having.setdefault(name, []).append(entry.attempt)
+    if not having:
+        return {}
+    scopes = {run.result.suite or entry.cell.evaluation.id for entry in entries}
+    means: dict[str, Estimate] = {}
+    for name, attempts in having.items():
+        measure = _joined([of_scope[name] for scope in scopes if name in (of_scope := run.kept(_measures)[scope])])
+        if not measure.is_mixed and (scores := scores_of(attempts, {name: measure})):
+            means[name] = score_estimate(scores[name])
+    return means
+
+
+def _measures(run: OpenRun) -> dict[str, dict[str, Measure]]:
+    """By evaluation, or for a whole suite. A missing score counts as the worst that was seen there."""
+    attempts: dict[str, list[Attempt]] = {}
+    for cell in run.cells:
+        attempts.setdefault(run.result.suite or cell.evaluation.id, []).extend(cell.result.attempts)
+    return {scope: measures_of(own) for scope, own in attempts.items()}
+
+
+def _joined(measures: Sequence[Measure]) -> Measure:
+    return Measure(
+        name=measures[0].name,
+        sign=measures[0].sign,
+        lowest=min(each.lowest for each in measures),
+        highest=max(each.highest for each in measures),
+        is_known=True,
+        is_mixed=any(each.is_mixed or each.sign != measures[0].sign for each in measures),
+    )

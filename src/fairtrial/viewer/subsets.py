@@ -1,0 +1,99 @@
+"""For each figure of a run, the attempts that it rests on."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from fairtrial.records.format import Analysed
+from fairtrial.reporting import words
+from fairtrial.results.remarks import remarks_on
+from fairtrial.viewer.case_table import CaseTable
+from fairtrial.viewer.causes import causes_of
+from fairtrial.viewer.listing import Facet, Subset, facet_by
+from fairtrial.viewer.open_run import Cell, Entry, OpenRun
+
+
+def facets_of(run: OpenRun) -> dict[str, Callable[[], Facet]]:
+    def by(name: str, value: Callable[[Entry], str | None]) -> Callable[[], Facet]:
+        return lambda: facet_by(name, {number: value(entry) for number, entry in run.entries.items()})
+
+    facets: dict[str, Callable[[], Facet]] = {
+        "outcome": by("outcome", lambda entry: run.outcome_of(entry.attempt)),
+        "evaluation": by("evaluation", lambda entry: entry.cell.evaluation.id),
+        "cell": by("cell", lambda entry: entry.cell.result.label),
+        "agent": by("agent", lambda entry: entry.cell.agent),
+        "case": by("case", lambda entry: entry.attempt.case),
+        "number": by("number", lambda entry: str(entry.number)),
+        "rivals": partial(_by_rivals, run),
+        "cause": partial(_by_cause, run),
+        "effect": partial(_by_effect, run),
+        "remark": partial(_by_remark, run),
+        "answer": partial(_by_answer, run),
+    }
+    for field in run.kept(CaseTable).fields:
+        facets[f"field:{field}"] = partial(_by_field, run, field)
+    return facets
+
+
+def rivals_of(run: OpenRun) -> list[list[Cell]]:
+    """The cells of evaluations that ran the same agents. Only within one of these can agents be compared."""
+    by_evaluation: dict[str, list[Cell]] = {}
+    for cell in run.cells:
+        by_evaluation.setdefault(cell.evaluation.id, []).append(cell)
+    by_agents: dict[frozenset[str], list[Cell]] = {}
+    for cells in by_evaluation.values():
+        by_agents.setdefault(frozenset(cell.agent for cell in cells), []).extend(cells)
+    return [by_agents[agents] for agents in sorted(by_agents, key=lambda agents: len(agents) == 1)]
+
+
+def _numbers_of(cells: Iterable[Cell]) -> list[int]:
+    return [cell.planned.first + position for cell in cells for position in range(cell.planned.size)]
+
+
+def _by_rivals(run: OpenRun) -> Facet:
+    label = "evaluations that ran the same agents"
+    return {str(position): Subset(label, _numbers_of(cells)) for position, cells in enumerate(run.kept(rivals_of))}
+
+
+def _by_cause(run: OpenRun) -> Facet:
+    causes = run.kept(causes_of).items()
+    return {key: Subset(f"cause: {cause.title}", [entry.number for entry in cause.entries]) for key, cause in causes}
+
+
+def _by_field(run: OpenRun, field: str) -> Facet:
+    table, facet = run.kept(CaseTable), {}
+    for value, cases in table.groups(field).items():
+        facet[value] = Subset(
+            f"{field}: {value}", [entry.number for case in cases for entry in table.cases[case].entries]
+        )
+    return facet
+
+
+def _by_effect(run: OpenRun) -> Facet:
+    """`N` is an effect over several evaluations, and `N of ID` is one evaluation's own."""
+    facet = {}
+    for position, comparison in enumerate(run.result.comparisons):
+        evaluations, arms = set(comparison.evaluations), {comparison.control, comparison.variant}
+        cells = [cell for cell in run.cells if cell.evaluation.id in evaluations]
+        in_arms = [cell for cell in cells if cell.agent in arms or cell.result.experiment in arms]
+        facet[str(position)] = Subset(words.arms_text(comparison), _numbers_of(in_arms or cells))
+    for cell in run.cells:
+        for position, comparison in enumerate(cell.evaluation.comparisons):
+            if cell.result.label in (comparison.control, comparison.variant):
+                empty = Subset(f"{cell.evaluation.id}: {words.arms_text(comparison)}", [])
+                facet.setdefault(f"{position} of {cell.evaluation.id}", empty).rows += _numbers_of([cell])
+    return facet
+
+
+def _by_remark(run: OpenRun) -> Facet:
+    remarks = remarks_on(run.record, run.result.evaluations, most_cited=None)
+    return {str(position): _cited(run, f"remark: {each.text}", each.attempts) for position, each in enumerate(remarks)}
+
+
+def _by_answer(run: OpenRun) -> Facet:
+    answers = (run.result.analysis or Analysed("", [], [])).answers
+    return {str(position): _cited(run, "cited by the analysis", each.attempts) for position, each in enumerate(answers)}
+
+
+def _cited(run: OpenRun, label: str, attempts: list[str]) -> Subset:
+    numbers = (name.removeprefix(f"{run.result.id}/") for name in attempts)
+    return Subset(label, [int(number) for number in numbers if number.isdecimal()])
