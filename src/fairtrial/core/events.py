@@ -57,6 +57,18 @@ class Executed(Event, tag="exec"):
     timed_out: bool = False
 
 
+class Tested(Event, tag="tests"):
+    """What `c.run_tests` found. Of many tests it names the first."""
+
+    succeeded: bool
+    summary: str
+    failed: dict[str, str]
+    """Why each did."""
+    passed: list[str]
+    skipped: list[str]
+    problems: list[str]
+
+
 class Connected(Event, tag="egress"):
     host: str
     port: int
@@ -97,7 +109,7 @@ class Logged(Event, tag="log"):
     text: str
 
 
-TraceEvent = Phase | Said | ModelCall | ToolUsed | Executed | Connected | Asserted | Scored | Judged | Logged
+TraceEvent = Phase | Said | ModelCall | ToolUsed | Executed | Tested | Connected | Asserted | Scored | Judged | Logged
 
 
 # These two are for those who follow a run as it goes. The trace has the same facts in its model calls.

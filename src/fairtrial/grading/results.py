@@ -1,10 +1,13 @@
 """What `c.run_tests` gives."""
 
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
-from fairtrial.core.text import listed, one_line, plural
+from fairtrial.core.events import Tested
+from fairtrial.core.text import clip, listed, one_line, plural
 
 _MOST_LISTED = 10
+_MOST_TRACED = 200
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +40,21 @@ class TestResults:
     def summary(self) -> str:
         counts = {"passed": self.passed, "failed": self.failed, "skipped": self.skipped}
         return ", ".join(f"{len(names):,} {status}" for status, names in counts.items() if names) or "no test ran"
+
+    def as_event(self) -> Tested:
+        def first(texts: list[str]) -> list[str]:
+            kept = [one_line(text, 500) for text in texts[:_MOST_TRACED]]
+            return kept if len(kept) == len(texts) else [*kept, f"and {len(texts) - len(kept):,} more"]
+
+        messages = (clip(self.messages.get(name, ""), 2000) for name in self.failed[:_MOST_TRACED])
+        return Tested(
+            succeeded=bool(self),
+            summary=self.summary(),
+            failed=dict(zip_longest(first(self.failed), messages, fillvalue="")),
+            passed=first(self.passed),
+            skipped=first(self.skipped),
+            problems=first(self.problems),
+        )
 
     def explain(self) -> str:
         """The counts, and why it is no pass."""

@@ -17,6 +17,7 @@ from fairtrial.core.events import (
     Phase,
     Said,
     Scored,
+    Tested,
     ToolUsed,
     TraceEvent,
 )
@@ -36,6 +37,8 @@ def event_document(event: TraceEvent) -> dict[str, Any]:
     document = {"type": event.__struct_config__.tag, "at": event.at}
     if isinstance(event, ToolUsed):
         return document | dict(msgspec.to_builtins(event.call))
+    if isinstance(event, Tested):
+        document |= {"type": "log", "stream": "tests", "text": event.summary}
     if isinstance(event, Asserted):
         fields = msgspec.to_builtins(event.assertion)
         return document | {"place": fields.pop("at"), **fields}
@@ -72,6 +75,9 @@ def _described(event: TraceEvent) -> tuple[str, list[str | Styled], str]:
             return "tool", heading, f"{arguments_text(call)}\n{call.output}"
         case Executed():
             return "exec", [one_line(event.command), "  ", dim(words.exit_text(event))], event.output
+        case Tested():
+            failures = (f"{name}: {one_line(why)}" for name, why in event.failed.items())
+            return "tests", [event.summary], "\n".join([*event.problems, *failures])
         case Connected():
             refusal = "" if event.allowed else f"refused: {event.reason}"
             return "egress", [f"{event.host}:{event.port}  ", Styled(refusal, "yellow")], ""

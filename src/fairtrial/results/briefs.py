@@ -41,6 +41,9 @@ def heading_of(record: Record, result: RunResult) -> Heading:
     if request.failed:
         request = replace(request, failed=replace(request.failed, cells={}))
     ran = [each for each in result.evaluations if each.cells] or result.evaluations
+    names = [each.name for each in ran[:MOST_NAMES]]
+    if len(set(names)) < len(names):
+        names = [each.id for each in ran[:MOST_NAMES]]
     agents = list(dict.fromkeys(cell.agent for each in ran for cell in each.cells))
     comparisons = result.comparisons or [comparison for each in ran for comparison in each.comparisons]
     return Heading(
@@ -56,7 +59,7 @@ def heading_of(record: Record, result: RunResult) -> Heading:
         commit=result.commit,
         branch=result.branch,
         dirty=result.dirty,
-        names=[each.name for each in ran[:MOST_NAMES]],
+        names=names,
         evaluations=len(ran),
         agents=agents[:MOST_NAMES],
         more_agents=len(agents[MOST_NAMES:]),

@@ -214,6 +214,7 @@ class Driver:
         except InfraError as error:
             self.give_no_verdict(error)
             raise
+        self._timeline.emit(results.as_event())
         if results.put_back:
             self._timeline.emit(Observed(PUT_BACK, [clip(path, 200) for path in results.put_back[:50]]))
         return results

@@ -23,6 +23,7 @@ from fairtrial.core.events import (
     Phase,
     Scored,
     Spender,
+    Tested,
     TraceEvent,
 )
 from fairtrial.core.secrets import mask, mask_bytes
@@ -272,6 +273,7 @@ def _take_over(attempt: Attempt, original: Attempt) -> None:
 FOLDS: dict[type[Event], Callable[[Fold, Any], None]] = {
     Phase: Fold._add_to_trace,
     Judged: Fold._add_to_trace,
+    Tested: Fold._add_to_trace,
     ModelCall: Fold._add_model_call,
     Asserted: Fold._add_assertion,
     Scored: Fold._add_score,

@@ -62,6 +62,10 @@ class CaseTable:
         column = None if table is None else self._fields.tables[table].get(field)
         return column[entry.case] if column else None
 
+    def texts(self, case: Case) -> dict[str, str]:
+        """Of its own fields, the long ones too."""
+        return dict(data_of(self._fields, case.entries[0]))
+
     def groups(self, field: str) -> dict[str, list[int]]:
         """The positions of the cases that have each value, in the order of the values."""
         if field not in self._groups:

@@ -18,6 +18,7 @@ from fairtrial.core.events import (
     Phase,
     Said,
     Scored,
+    Tested,
     ToolUsed,
     TraceEvent,
 )
@@ -118,6 +119,8 @@ class Conversation:
                 step = Step("command", status=words.exit_text(event), seconds=event.seconds)
                 step.tone = "bad" if event.exit_code or event.timed_out else "plain"
                 return self._made(step, [("", "code", f"$ {event.command}")], [("output", "code", event.output)])
+            case Tested():
+                return self._tests_step(event)
             case Connected():
                 step = Step("egress", one_line(f"{event.host}:{event.port}"))
                 if not event.allowed:
@@ -149,7 +152,17 @@ class Conversation:
         if step.status:
             step.tone = "bad" if call.failed or call.exit_code else "warn"
         given = f"$ {call.command}" if call.command else json_text(call.input)
-        return self._made(step, [("", "code", given)], [("result", "code", call.output)])
+        self._made(step, [("", "code", given)], [("result", "code", call.output)])
+        if call.command:
+            # One command is one action, whatever each agent calls its shell.
+            step.action = _digest(call.command)
+        return step
+
+    def _tests_step(self, tested: Tested) -> Step:
+        results: list[Piece] = [("", "prose", "\n".join(tested.problems))]
+        results += [(f"failed: {name}", "code", why or "no message") for name, why in tested.failed.items()]
+        results += [("skipped", "code", "\n".join(tested.skipped)), ("passed", "code", "\n".join(tested.passed))]
+        return self._made(Step("tests", status=tested.summary, tone="good" if tested.succeeded else "bad"), [], results)
 
     def assertion_step(self, assertion: Assertion) -> Step:
         step = Step("assertion", words.assertion_name(assertion), assertion.status, facts=one_line(assertion.at))

@@ -110,7 +110,7 @@ function goToPlace(step) {
   const target = step === undefined ? null : document.getElementById(`step-${step}`)
   for (const each of main.querySelectorAll('.current')) each.classList.remove('current')
   target?.classList.add('current')
-  const left = [...main.querySelectorAll('a')].find((link) => link.hash === history.state?.link)
+  const left = [...main.querySelectorAll('a')].find((link) => link.hash && link.hash === history.state?.link)
   const focused = left ?? target ?? main.querySelector('h1')
   focused?.focus({ preventScroll: true })
   if (history.state) scrollTo(0, history.state.scroll)

@@ -23,8 +23,13 @@ from fairtrial.viewer.query import Query
 from fairtrial.viewer.steps import Conversation, Part, Step, json_text
 from fairtrial.viewer.texts import Text, Texts
 
-MOST_OTHERS = 30
+MOST_OTHERS = 12
 MOST_FILES = 50
+_DELIVERY = {
+    "delivered": "reached the model",
+    "missing": "did not reach the model",
+    "unknown": "not known to have reached a model",
+}
 _SHOWN_AS_STEPS = ("turns.json", "transcript.txt", "log.txt", "diff.patch", CHANGES_FILE, TRACE_FILE)
 
 
@@ -51,6 +56,7 @@ class AttemptPage(Data):
     origins: list[Origin]
     missing: list[str]
     reasons: list[Step]
+    verdicts: list[Step]
     steps: list[Step]
     case: list[Part]
     recorded: list[Part]
@@ -96,6 +102,7 @@ def _page(run: OpenRun, entry: Entry, texts: Texts) -> AttemptPage:
         origins=list(_origins(attempt)),
         missing=missing,
         reasons=reasons,
+        verdicts=_verdicts(attempt, conversation),
         steps=conversation.steps,
         case=[Part(one_line(name), "prose", texts.add(text)) for name, text in case],
         recorded=[Part(one_line(name), "prose", texts.add(text)) for name, text in _recorded(attempt)],
@@ -119,12 +126,16 @@ def _reasons(attempt: Attempt, conversation: Conversation, texts: Texts) -> Iter
     for assertion in attempt.assertions:
         if assertion.status != "passed":
             yield conversation.assertion_step(assertion)
-    traced = [step for step in conversation.steps if step.kind == "judge"]
-    yield from traced
-    for verdict in () if traced else (attempt.verdicts or {}).values():
-        yield conversation.verdict_step("", verdict.passed, verdict.reason, verdict.score)
     if attempt.cleanup_error:
         yield _problem_step(attempt.cleanup_error, "cleanup failed", texts)
+
+
+def _verdicts(attempt: Attempt, conversation: Conversation) -> list[Step]:
+    """The journal has them too, but without their questions."""
+    if traced := [step for step in conversation.steps if step.kind == "judge"]:
+        return traced
+    stored = (attempt.verdicts or {}).values()
+    return [conversation.verdict_step("", verdict.passed, verdict.reason, verdict.score) for verdict in stored]
 
 
 def _problem_step(problem: Problem, status: str, texts: Texts) -> Step:
@@ -152,8 +163,8 @@ def _missing(run: OpenRun, entry: Entry, timeline: StoredTimeline, diffs: list[D
     for turn, diff in enumerate(diffs or (), 1):
         if diff.incomplete:
             yield one_line(f"The diff of turn {turn} is not whole: {diff.incomplete}.", 500)
-        if diff.left_out:
-            yield one_line(f"The diff of turn {turn} leaves out {', '.join(diff.ignored)}.", 500)
+        if folders := [each.folder for each in diff.left_out if each.filling != "cache" or each.on_agents_word]:
+            yield one_line(f"The diff of turn {turn} leaves out {', '.join(folders)}.", 500)
     for turn, record in enumerate(timeline.turns, 1):
         for what, why in (record.unknown or {}).items():
             yield one_line(f"Turn {turn} may lack some {what}: {why}.", 500)
@@ -175,7 +186,8 @@ def _recorded(attempt: Attempt) -> Iterator[tuple[str, str]]:
         yield name, json_text(value) or "null"
     for step in attempt.steps:
         yield f"step {step.name}", step.outcome
-    yield from (attempt.delivery or {}).items()
+    for part, state in (attempt.delivery or {}).items():
+        yield part, _DELIVERY[state]
     for name, seconds in (attempt.mcp_start_seconds or {}).items():
         yield f"MCP server {name}", f"started in {seconds:.1f}s"
     if attempt.doubt:
@@ -214,6 +226,6 @@ def _by_case_and_outcome(run: OpenRun) -> dict[tuple[str, str | None], dict[str,
     for case in run.kept(CaseTable).cases:
         # By try, so that every agent is among the first few.
         for entry in sorted(case.entries, key=lambda entry: entry.attempt.n) if len(case.entries) > 1 else ():
-            if entry.number in run.record.attempts:
+            if entry.attempt.turns or entry.attempt.counted:
                 found.setdefault((case.evaluation.id, case.key), {}).setdefault(entry.attempt.outcome, []).append(entry)
     return found

@@ -14,6 +14,9 @@ from fairtrial.viewer.open_run import OpenRun
 from fairtrial.viewer.query import Query
 from fairtrial.viewer.steps import json_text
 
+_TEXT_FIELDS = ("text", "content", "parts", "output")
+_WRAPPING = [("type", kind) for kind in ("message", "text", "input_text", "output_text")]
+
 
 class SentPart(Data):
     name: str
@@ -56,7 +59,7 @@ def _parts(call: ModelCall, seen: SeenRequests) -> list[RequestPart]:
 def _call(call: ModelCall, seen: SeenRequests) -> Call:
     settings, shown, as_before = {}, [], 0
     for part in _parts(call, seen):
-        text = json_text(part.value)
+        text = _readable(part.value)
         if part.position is None and len(text) <= 200:
             settings[part.field] = part.value
         elif part.is_new:
@@ -64,6 +67,17 @@ def _call(call: ModelCall, seen: SeenRequests) -> Call:
         else:
             as_before += 1
     return Call(printable(json_text(settings or None)), shown, as_before, printable(json_text(call.response)))
+
+
+def _readable(value: Any) -> str:
+    """The text of a message without the blocks that it is wrapped in. Every other field stays."""
+    if isinstance(value, list):
+        return "\n\n".join(map(_readable, value))
+    inner = next((name for name in _TEXT_FIELDS if value.get(name)), None) if isinstance(value, dict) else None
+    if inner is None:
+        return json_text(value)
+    rest = {name: item for name, item in value.items() if name not in (inner, "role") and (name, item) not in _WRAPPING}
+    return "\n".join(filter(None, [json_text(rest or None), _readable(value[inner])]))
 
 
 def _about(value: Any) -> str:

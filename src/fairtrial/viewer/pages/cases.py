@@ -89,10 +89,8 @@ def case_listing(run: OpenRun) -> Listing[CaseRow]:
 def _row(run: OpenRun, position: int) -> CaseRow:
     table = run.kept(CaseTable)
     case = table.cases[position]
-    fields = {}
-    for field in table.fields:
-        if (value := table.value(case, field)) not in (None, False):
-            fields[field] = one_line(value_text(value))
+    texts = table.texts(case)
+    fields = {field: one_line(texts.get(field) or value_text(table.value(case, field))) for field in table.fields}
     name = "" if case.key is None or run.result.suite else one_line(case.key, 300)
     results = _results(run, case.entries)
     return CaseRow(title=title_of(case.evaluation), key=case.key, name=name, fields=fields, results=results)
@@ -115,7 +113,7 @@ def _by_agent(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
 
 def _text(table: CaseTable, position: int) -> str:
     case = table.cases[position]
-    values = [value_text(table.value(case, field) or None) for field in table.own_fields]
+    values = table.texts(case).values()
     return printable(" · ".join(filter(None, [case.key, *values, case.evaluation.id, *case.evaluation.tags])))
 
 

@@ -6,9 +6,11 @@ const MOST_CELLS = 9_000_000
 
 /** 0 for steps that must not share a row. @param {Doc.Step} one @param {Doc.Step} other */
 function likeness(one, other) {
-  if (one.kind !== other.kind || one.title !== other.title) return 0
-  if (one.action !== other.action) return 1
-  return one.result === other.result ? 4 : 3
+  if (one.kind !== other.kind) return 0
+  if (one.action === other.action) return one.result === other.result ? 6 : 5
+  if (one.title === other.title) return 2
+  // Two agents may each have a name of their own for one tool.
+  return one.kind === 'tool' ? 1 : 0
 }
 
 /** @param {Doc.Step[]} left @param {Doc.Step[]} right */

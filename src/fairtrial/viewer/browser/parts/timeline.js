@@ -16,6 +16,7 @@ function laneOf(step) {
     command: 'commands',
     assertion: 'checks',
     judge: 'checks',
+    tests: 'checks',
   }
   return /** @type {string | undefined} */ (Reflect.get(lanes, step.kind))
 }
@@ -44,13 +45,9 @@ export function timeline(steps) {
 function mark(step, position, start, share, seconds) {
   const tone = step.tone === 'plain' && step.kind !== 'phase' ? 'live' : step.tone
   const text = [step.kind, step.title, step.status, `at ${clock(step.at ?? 0)}`, seconds && `for ${clock(seconds)}`]
-  const bar = svg('rect', {
-    class: tone,
-    x: `${start * 99}%`,
-    width: `${Math.max(share * 99, 0.9)}%`,
-    height: 14,
-    rx: 2,
-  })
+  const place = { x: `${start * 99}%`, width: `${Math.max(share * 99, 0.9)}%`, height: 14 }
+  const name = step.kind === 'phase' && share > 0.1 && svg('text', { x: 4, y: 11 }, step.title)
+  const bar = svg('svg', place, svg('rect', { class: tone, width: '100%', height: 14, rx: 2 }), name)
   // The steps themselves follow, so a keyboard need not pass each mark.
   return svg(
     'a',

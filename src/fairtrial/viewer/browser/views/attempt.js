@@ -40,20 +40,19 @@ export async function attemptView(params) {
           ),
         ]
       : []
+  const views = (/** @type {Doc.Step[]} */ all) => all.map((step) => stepView(step, owner))
   const steps = page.steps.map((step, position) => stepView(step, owner, `step-${position}`))
   const story = [
-    section(
-      row.outcome.startsWith('pass') ? "The judge's reasons" : 'Why it did not pass',
-      page.reasons.map((step) => stepView(step, owner)),
-    ),
+    section(row.outcome.startsWith('pass') ? 'Problems' : 'Why it did not pass', views(page.reasons)),
+    section("The judge's reasons", views(page.verdicts)),
     section('Conversation', steps.length ? [timeline(page.steps), steps] : []),
     section('Files', parts(page.files)),
   ]
   const aside = [
     section('Case', parts(page.case)),
     section('Recorded', parts(page.recorded)),
-    section('Side by side with', [others(page)]),
     section('Commands', page.commands.map(commandView)),
+    section('Side by side with', [others(page)]),
   ]
   const name = titleText(row.title, row.case)
   return {
@@ -94,7 +93,7 @@ async function briefPage(error, params) {
     cost: { total: row.cost, parts: [] },
     missing: [`This is the attempt in brief, without its conversation. ${error.message}`],
     recorded: texts.map(([label, text]) => ({ label, style: 'prose', text: { text, leftOut: 0, position: 0 } })),
-    ...{ origins: [], reasons: [], steps: [], case: [], files: [], commands: [], others: [] },
+    ...{ origins: [], reasons: [], verdicts: [], steps: [], case: [], files: [], commands: [], others: [] },
   }
 }
 

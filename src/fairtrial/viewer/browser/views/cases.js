@@ -43,7 +43,7 @@ function sortMenu({ fields, scores, agents }) {
 async function listed(run, params, choices) {
   const { rows, paging, filters } = await ask('cases', without(params, 'by'))
   const sortedBy = params.sort?.replace(/^field:/, '')
-  const present = choices.fields.filter((field) => rows.some((row) => Object.hasOwn(row.fields, field)))
+  const present = choices.fields.filter((field) => rows.some((row) => row.fields[field]))
   const own = present.filter((field) => !/^evaluation('s |$)/.test(field)).slice(0, MOST_FIELDS)
   const fields = present.filter((field) => own.includes(field) || field === sortedBy)
   const agents = columnsOf(rows)
@@ -55,9 +55,7 @@ async function listed(run, params, choices) {
   const lines = rows.map((row) => {
     const filter = { run, evaluation: row.title.id, case: row.key }
     const name = link(attemptsAddress(filter), row.name || titleText(row.title))
-    const values = fields.map(
-      (field) => Object.hasOwn(row.fields, field) && el('span', { class: 'value' }, row.fields[field]),
-    )
+    const values = fields.map((field) => row.fields[field] && el('span', { class: 'value' }, row.fields[field]))
     return [
       [name, soft(row.name && titleText(row.title), row.title.file)],
       ...values,

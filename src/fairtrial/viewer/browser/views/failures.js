@@ -28,7 +28,7 @@ export async function failuresView(params) {
 function causeCard({ key, outcome, title, count, where, agents, examples }, run) {
   const filter = { run, cause: key }
   const byAgent = agents.map(([agent, own]) =>
-    link(attemptsAddress({ ...filter, agent }, own), `${own.toLocaleString('en')} of ${agent}`),
+    link(attemptsAddress({ ...filter, agent }, own), `${agent}: ${own.toLocaleString('en')}`),
   )
   const quoted = examples.map(({ number, reason }) =>
     el('li', {}, link(addressOf('attempt', { ...filter, number }), reason || outcome)),

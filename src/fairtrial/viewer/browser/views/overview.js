@@ -56,12 +56,12 @@ function totals({ id, tally, cost, time }, { outcomes }) {
   const largest = (/** @type {string} */ sort, /** @type {string} */ text) =>
     el('b', {}, link(attemptsAddress({ run: id, sort, reverse: 1 }), text))
   const verdicts = outcomes.map(([outcome, count]) =>
-    el('span', {}, `${count.toLocaleString('en')} × `, badge(outcome)),
+    badge(`${outcome}: ${count.toLocaleString('en')}`, toneOf(outcome)),
   )
   return el(
     'section',
     { class: 'grid', 'aria-label': 'Totals' },
-    tile('Verdicts of evaluations and gates', el('div', { class: 'badges' }, verdicts)),
+    tile('Verdicts', el('div', { class: 'badges' }, verdicts)),
     tally && tile(plural(tally.total, 'attempt'), counts(tally, { run: id }), meter(tally)),
     tile(
       'Cost of this run',

@@ -70,9 +70,8 @@ function stepsOf(page) {
 /** Empty for equal steps. @param {Pair} pair */
 function differenceIn([one, other]) {
   if (!one || !other) return `only ${one ? 'A' : 'B'} has this step`
-  if (one.kind !== other.kind || one.title !== other.title) return 'other steps'
-  if (one.action !== other.action)
-    return { tool: 'the same tool, with other input', diff: 'other changes' }[one.kind] ?? 'other text'
+  if (one.kind !== other.kind) return 'other steps'
+  if (one.action !== other.action) return { tool: 'other calls', diff: 'other changes' }[one.kind] ?? 'other text'
   return one.result === other.result ? '' : 'the same step, with another result'
 }
 
