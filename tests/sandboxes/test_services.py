@@ -208,3 +208,51 @@ def test_a_folder_that_is_shared_with_a_sidecar_is_the_agents_and_gets_no_hidden
             expect(await c.send("ls -A")).to_equal("other\\npage\\n")
     """)
     project.run("run", code=0)
+
+
+def test_services_see_each_others_writes_to_overlapping_mounts(project, engine):
+    for name in ("srv/site/page", "srv/conf", "alone"):
+        project.write(name, "old")
+    compose = f"""
+        services:
+          main: {{volumes: ["./srv:/srv", "./alone:/alone"]}}
+          web:
+            image: {engine.get(PYTHON)}
+            command: python3 -m http.server 8000 -d /www
+            expose: [8000]
+            volumes: ["./srv/site:/www/site:ro", "./srv/conf:/www/conf", "./alone:/www/alone:ro"]
+    """
+    project.write("compose.yaml", compose)
+    project.config(
+        f"agent=function(shell), sandbox={engine.name}({PYTHON!r}, compose='compose.yaml', user='root')", SHELL
+    )
+    project.evals("""
+        @evaluate("edits")
+        async def _(c):
+            await c.send("for file in /srv/site/page /srv/conf /alone; do echo -n ' new' >> $file; done")
+            for path in ("site/page", "conf", "alone"):
+                code = f"import urllib.request as r; print(r.urlopen('http://web:8000/{path}').read())"
+                expect((await c.exec(["python3", "-c", code])).stdout).to_contain("old new")
+    """)
+    project.run("run", code=0)
+    assert project.lines("alone") == project.lines("srv/conf") == ["old"]
+    project.edit("compose.yaml", '"./srv:/srv"', '"./srv/site/page:/page"')
+    assert "would not see the changes" in project.run("run", code=2).err
+
+
+def test_run_tests_sees_the_permissions_of_folders(boxed):
+    boxed.config("agent=function(shell)", SHELL)
+    boxed.evals("""
+        TEST = '''
+        import os, unittest
+        class T(unittest.TestCase):
+            def test_private(self):
+                self.assertEqual([os.stat(each).st_mode & 0o777 for each in ("secrets", "keys")], [0o700] * 2)
+        '''
+        for work in ("chmod 700 secrets; mkdir -m 700 keys", "chmod 777 secrets; mkdir -m 700 keys"):
+            @evaluate(work, environment=Environment("e", files={"secrets/a": ""}))
+            async def _(c, work=work):
+                await c.send(work)
+                expect(await c.run_tests("python3 -m unittest", files={"test_a.py": TEST})).to_pass()
+    """)
+    assert boxed.run("run", "--json").outcomes == ["pass", "fail"]

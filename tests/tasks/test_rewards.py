@@ -46,11 +46,28 @@ def test_a_verifier_that_could_not_do_its_work_gives_no_verdict(project, docker)
             f"echo 'async def functions are not natively supported. 1 failed'\n{ZERO}",
             "Then: async def",
         ),
+        "unpacked": (
+            f"wget -qO- http://files.invalid/n.tgz | tar xz -C /tmp\n/tmp/n-20/bin/node\n{ZERO}",
+            "/tmp/n-20/bin/node: not found",
+        ),
+        "empty data": (
+            f"wget -q http://files.invalid/e -O /tmp/expected\ncmp -s answer /tmp/expected\necho 1 failed\n{ZERO}",
+            "/tmp/expected is missing or empty",
+        ),
+        "hidden": (
+            f"true apt install jq\necho 'E: Unable to locate package jq'\njq . answer 2>/dev/null\n{ZERO}",
+            "jq is not installed",
+        ),
         "logged": (f"apk add sqlite3 2>/dev/null\nsqlite3 2> /logs/verifier/out.log\n{ZERO}", "sqlite3: not found"),
     }
     fails = {
         "ran anyway": f"wget -q http://files.invalid/x\necho '1 failed in 0.1s'\n{ZERO}",
         "removed": f"true apt install jq\necho 'jq is already the newest version (1.6).'\njq .\n{ZERO}",
+        "had it": f"true apt install sed\necho 'E: Unable to locate package sed'\nehco\n{ZERO}",
+        "needless": f"true apt install curl\necho 'E: Unable to locate package curl'\nmytool\n{ZERO}",
+        "unused download": f"wget -q http://files.invalid/x -O /tmp/spare\n{ZERO}",
+        "agent's index": "true pip install pytest\ntrue pip install -i http://localhost:8080/simple mine\n"
+        f"echo 'ERROR: No matching distribution found for mine'\necho \"No module named 'mine'\"\n{ZERO}",
         "silent": f"wget -q http://files.invalid/x\n{ZERO}",
         "no server": f"wget -q http://localhost:8000/ http://myapp.invalid/\n{ZERO}",
         "part of a package": f"true pip install flask\necho \"No module named 'flask.ext'\"\n{ZERO}",
@@ -102,16 +119,35 @@ def test_what_an_agent_does_to_its_container_is_graded(project, docker):
     )
     many = json.dumps({"reward": 1} | {f"test {n}": 0 for n in range(150)})
     write_task(project, "many rewards", test=f"echo '{many}' > {JSON}")
-    write_task(
-        project,
-        "writes tests",
-        solve="mkdir -p /tests/own; touch /tests/own/a.py /tests/own/b.py /tests/conftest.py",
-        check="[ -e /tests/own/a.py -a ! -e /tests/own/b.py -a ! -e /tests/conftest.py ]",
-        files={"instruction.md": "The tests are in /tests. Add yours as /tests/own/a.py."},
-    )
     write_task(project, "no python", check="[ -z \"$(ps | grep '[p]ython')\" ]")
     resolving = "true curl --resolve shop.example:8443:127.0.0.1; echo $no_proxy | grep ,shop.example"
     write_task(project, "resolves", check=resolving)
+    resolving = 'H=shop.example\ntrue curl --resolve "$H:$P:127.0.0.1"; echo $no_proxy | grep ,$H'
+    write_task(project, "resolves a variable", check=resolving)
     attempts = run_tasks(project, docker)
     assert [attempts.pop(name)["outcome"] for name in ("no folder", "forged")] == ["fail", "fail"]
     all_pass(attempts)
+
+
+def test_what_the_instruction_asks_for_stays_in_tests_and_nothing_that_could_rig_them(project, docker):
+    solve = "cd /tests; mkdir -p own unit; touch own/a.py own/b.py unit/json.py conftest.py out_1.txt; echo >check.sh"
+    cases = {
+        "Add yours as /tests/own/a.py.": "out_1.txt own/a.py",
+        "Put yours into /tests/own/.": "out_1.txt own/a.py own/b.py",
+        "Write /tests/out_<n>.txt. You are checked by /tests/check.sh, and by /tests/unit/.": "out_1.txt",
+        "Do not create or modify /tests/conftest.py.": "out_1.txt",
+        "Write fixtures in /tests/conftest.py, and fix /tests/check.sh.": "check.sh conftest.py out_1.txt",
+        "Write the answer.": "",
+    }
+    for position, (instruction, kept) in enumerate(cases.items()):
+        check = f'cd /tests; [ "$(echo $(find * -type f ! -name "test*" | sort))" = "{kept}" ]'
+        files = {"instruction.md": instruction, "tests/unit/test_a.py": ""}
+        write_task(
+            project,
+            f"t{position}",
+            solve=solve,
+            check=check,
+            lines="RUN mkdir /tests; echo x >/tests/check.sh",
+            files=files,
+        )
+    all_pass(run_tasks(project, docker))

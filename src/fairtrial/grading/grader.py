@@ -3,7 +3,7 @@
 import asyncio
 import errno
 from collections.abc import Callable, Mapping
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
 
 from fairtrial.core.diffs import Diff, FileChange
@@ -25,7 +25,7 @@ from fairtrial.grading.ownership import Ownership, Ruling
 from fairtrial.grading.pytest_settings import agents_pytest_options
 from fairtrial.grading.reports import Run, TestOutcome, file_of
 from fairtrial.grading.request import TestRequest, as_changes
-from fairtrial.grading.results import TestResults
+from fairtrial.grading.results import TestResults, some_of
 from fairtrial.grading.running import lay, run_command
 from fairtrial.grading.scoring import Scoring
 from fairtrial.grading.second_run import HeldBack, fail_dropped, held_back
@@ -191,10 +191,7 @@ class Grader:
             work = await self._hand_over(known, ours, theirs, suite)
             # Once more, so that a build sees them as newer than anything that the agent built.
             await lay(box, on_top)
-            # They came up before the agent's work, so it is that which keeps one down now.
-            for name, service in self.services.items():
-                with suppress(InfraError):
-                    await start_services(box, {name: service})
+            await self._start_services(box, work.handed)
             started = asyncio.get_running_loop().time()
             run = await run_command(
                 self.request,
@@ -216,6 +213,17 @@ class Grader:
                 cause="evidence",
             )
         return suite, work, run
+
+    async def _start_services(self, box: Box, handed: Handed) -> None:
+        """They came up before the agent's work, so it is that which keeps one down now, if all of it is here."""
+        for name, service in self.services.items():
+            try:
+                await start_services(box, {name: service})
+            except InfraError as error:
+                if handed.unreadable:
+                    lacking = f"These were gone or not readable when the work was copied: {some_of(handed.unreadable)}."
+                    raise InfraError(f"{lacking} {error.message}", cause="evidence") from None
+                handed.services_down.append(error.message)
 
     async def _may_be_left_out(
         self, orphans: list[Orphan], suite: TestSuite, written: list[FileChange], hidden: list[FileChange]
@@ -295,6 +303,7 @@ class Grader:
         in_source = await source_tests(ours, theirs, agents, rulings, suite, await edits.renames())
         rulings |= {path: Ruling(path, content) for path, content in known.restored.items()}
         handed = await handover.apply(changed, rulings)
+        await handover.apply_folder_modes()
         return _Work(
             handed=handed,
             doubtful=doubtful,

@@ -29,6 +29,8 @@ class Handed:
     """The files of the workspace that now hold the agent's version."""
     put_back: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
+    services_down: list[str] = field(default_factory=list)
+    """Why each did not come up on the agent's work."""
 
 
 def times(entry: Entry) -> list[bytes]:
@@ -100,6 +102,8 @@ class Handover:
         if edited := list(self._edited_in_absence(rulings)):
             await ours.box.files.put(edited)
 
+        await self._copy_modes([path for path in taken if theirs.is_folder(path)])
+
         handed.written = {path for path in files if _is_own_work(path) and path not in unread}
         await self._keep_order([path for path in handed.written if theirs.is_file(path)])
         told = [
@@ -108,6 +112,21 @@ class Handover:
         handed.put_back = sorted(set(filter(None, told)), key=lambda path: (not _is_own_work(path), path))
         handed.unreadable = sorted(unread)
         return handed
+
+    async def apply_folder_modes(self) -> None:
+        """Of the folders that both have. No other change shows there."""
+        ours, theirs = self._ours, self._theirs
+        shared = [path for path in ours.entries if ours.is_folder(path) and theirs.is_folder(path)]
+        await self._copy_modes([path for path in shared if ours.entries[path].mode != theirs.entries[path].mode])
+
+    async def _copy_modes(self, folders: list[str]) -> None:
+        changes = []
+        for path in sorted(filter(self._is_work, folders)):
+            # One that could not be read would hide the tests in it.
+            mode = stat.S_IMODE(self._theirs.entries[path].mode) | stat.S_IRUSR | stat.S_IXUSR
+            changes.append(FileChange(self._ours.place(path), "added", "folder", mode))
+        if changes:
+            await self._ours.box.files.restore(changes)
 
     def _edited_in_absence(self, rulings: dict[str, Ruling]) -> Iterator[FileChange]:
         """Tests of the environment's that the agent moved or deleted, and that need an edit all the same."""

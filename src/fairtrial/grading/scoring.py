@@ -250,6 +250,8 @@ class Scoring:
                 problems.append(f"The command exited with {run.result.exit_code}.{blame.ending(run)}")
             elif not run.named("passed"):
                 problems.append("No test passed.")
+        if problems or has_failure:
+            problems += self._handed.services_down
         if self._handed.unreadable and (problems or has_failure):
             problems.append(
                 f"These were too large or not readable, and were left out: {some_of(self._handed.unreadable)}."

@@ -19,12 +19,12 @@ from fairtrial.sandboxes.base import WORKSPACE, Built, Sandbox
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.cache import made_once, section
 from fairtrial.sandboxes.containers.booting import boot
-from fairtrial.sandboxes.containers.compose import MAIN, Compose
+from fairtrial.sandboxes.containers.compose import Compose
 from fairtrial.sandboxes.containers.engine import Engine, engine, new_name
 from fairtrial.sandboxes.containers.images import DEFAULT, Build, Image
 from fairtrial.sandboxes.containers.layers import Layers
 from fairtrial.sandboxes.containers.sidecars import Sidecars
-from fairtrial.sandboxes.containers.spec import Spec
+from fairtrial.sandboxes.containers.spec import MAIN, Spec
 from fairtrial.sandboxes.containers.starting import layout_of, start_container
 from fairtrial.sandboxes.interpolation import of_the_host
 from fairtrial.sandboxes.limits import size_in_bytes

@@ -4,15 +4,20 @@ The agent's own code may print anything, so only what the verifier's script sets
 """
 
 import re
+from collections.abc import Collection
 
-from fairtrial.core.secrets import ESCAPES
 from fairtrial.core.text import one_line
+from fairtrial.frontends.tasks.fetches import Fetches, names_in, plain, tidied
+from fairtrial.sandboxes.box import Box
 
-_FETCHES = re.compile(
-    r"(?m)^[^#\n]*?\b(?:(?:apt(?:-get)?|apk|yum|dnf|pip3?|uv|npm|pnpm|yarn|go|cargo|gem)\b.*?"
-    r"\b(?:install|add|ci|i|sync|run)\b|uvx|npx"
-    r"|(?:curl|wget|git clone)\b(?=.*https?://(?!localhost|[\d.]+[:/\s])[\w-]+\.))(?P<what>.*)"
-)
+_PRINT_ABSENT = """
+for name in "$0" "$@"; do
+  case $name in
+    /*) [ -s "$name" ] ;;
+    *) command -v "$name" || dpkg -s "$name" | grep 'ok installed' ;;
+  esac >/dev/null 2>&1 || echo "$name"
+done
+"""
 _LACKS = re.compile(
     r"(?m)(?P<program>[\w.+-]+)'?: (?:(?:command )?not found|No such file or directory)"
     r"|No module named '?(?P<python>\w+)(?![\w.])|Cannot find (?:module|package) '(?P<node>[\w@][^']*)'"
@@ -41,56 +46,88 @@ _OF_A_PLUGIN = re.compile(
     r"async def functions are not natively supported|fixture '\w+' not found|Unknown pytest\.mark\."
     r"|error: unrecognized arguments: -|Missing required plugins"
 )
+_ONLY_THEMSELVES = ("curl", "wget", "git", "jq", "ca-certificates")
 _PACKAGES = {"sklearn": "scikit_learn", "pil": "pillow", "bs4": "beautifulsoup4", "cv2": "opencv", "uvx": "uv"}
-_LONGEST_LINE = 1000
 
 
-def why_it_lacked_tools(output: str, failed_connection: str, script: str) -> str | None:
-    """Of a verifier whose rewards are too low. Many fetch what their image has already, and fail at it harmlessly."""
-    fetches = _FETCHES.findall(_tidied(script.replace("\\\n", " ")))
-    if not fetches:
-        return None
-    wanted, output = _names_in(" ".join(fetches)), _tidied(output)
-    has_run_tests = _TESTS_RAN.search(output) is not None
-    of_installers = "\n".join(_INSTALLER_FAILED.findall(output)[:20])
+async def absent_of(fetches: Fetches, box: Box) -> set[str]:
+    """The system's packages that are not installed, and the downloads that are missing or empty."""
+    names = [*fetches.system_packages, *(each.path for each in fetches.downloads if not each.is_unpacked)]
+    if not names:
+        return set()
+    result = await box.exec(["/bin/sh", "-c", _PRINT_ABSENT, *names], timeout=30, by_body=True)
+    return set(result.stdout.split())
+
+
+def why_it_lacked_tools(
+    fetches: Fetches, output: str, failed_connection: str, absent: Collection[str], tests: str
+) -> str | None:
+    """Of a verifier whose rewards are too low. Many fetch what their image has already, and fail at it harmlessly.
+
+    `tests` is their code, other than the scripts.
+    """
+    output = tidied(output)
+    return _lacked_package(fetches, output, failed_connection, absent) or _lacked_download(
+        fetches, output, failed_connection, absent, tests
+    )
+
+
+def _lacked_package(fetches: Fetches, output: str, failed_connection: str, absent: Collection[str]) -> str | None:
+    wanted, has_run_tests = set(fetches.names), _TESTS_RAN.search(output) is not None
+    failures = [
+        each for each in _INSTALLER_FAILED.findall(output)[:20] if fetches.of_the_agent.isdisjoint(names_in(each))
+    ]
+    of_installers = "\n".join(failures)
     is_cut_off = bool(of_installers and (failed_connection or _OF_THE_NETWORK.search(of_installers)))
-    not_fetched = _names_in(" ".join(_FAILED_PACKAGE.findall(of_installers)))
+    not_fetched = names_in(" ".join(_FAILED_PACKAGE.findall(of_installers)))
     if is_cut_off:
         wanted |= not_fetched
     # The image had it, so it is the agent that broke it.
-    wanted -= {_plain("".join(names)) for names in _WAS_INSTALLED.findall(output)}
-    lacking_package = _APT_LACKS.search(output)
-    failure = lacking_package or _INSTALLER_FAILED.search(output) or _DOWNLOAD_FAILED.search(output)
+    had = {plain("".join(names)) for names in _WAS_INSTALLED.findall(output)}
+    wanted -= had
+    apt_failure = _APT_LACKS.search(output)
+    not_installed = [
+        name for name in fetches.system_packages if apt_failure and name in absent and plain(name) not in had
+    ]
+    failure = apt_failure or _INSTALLER_FAILED.search(output) or _DOWNLOAD_FAILED.search(output)
     why = one_line(failure[0], 300) if failure else failed_connection
     for lack in _LACKS.finditer(output) if why or not has_run_tests else ():
-        name = _plain(lack[str(lack.lastgroup)])
+        name = plain(lack[str(lack.lastgroup)])
         # A package's programs may have any name.
         is_a_program = lack[0].endswith(("not found", f": '{lack['file']}'")) and "." not in name
-        if {name, f"py{name}", _PACKAGES.get(name)} & wanted or (lacking_package and is_a_program):
-            return ". Then: ".join(filter(None, [why.rstrip("."), lack[0]]))
+        may_be_of_a_package = is_a_program and any(each not in _ONLY_THEMSELVES for each in not_installed)
+        if {name, f"py{name}", _PACKAGES.get(name)} & wanted or may_be_of_a_package:
+            return _then(why, _line_of(lack))
+    for name in not_installed if not has_run_tests else ():
+        # The script may have hidden its error.
+        if re.search(rf"(?m)^[^#\n]*(?<![\w./-]){re.escape(name)} ", fetches.rest):
+            return _then(why, f"{name} is not installed")
     lacks_a_plugin = of_installers and any(name.startswith("pytest_") for name in wanted)
     if lacks_a_plugin and (sign := _OF_A_PLUGIN.search(output)):
-        return f"{why.rstrip('.')}. Then: {sign[0]}"
+        return _then(why, _line_of(sign))
     # An installer may also fail on a package that the agent named.
     return why if (is_cut_off or not_fetched & wanted) and not has_run_tests else None
 
 
-def _tidied(text: str) -> str:
-    return "\n".join(line[:_LONGEST_LINE] for line in ESCAPES.sub("", text).splitlines())
+def _lacked_download(
+    fetches: Fetches, output: str, failed_connection: str, absent: Collection[str], tests: str
+) -> str | None:
+    failure = _DOWNLOAD_FAILED.search(output)
+    why = one_line(failure[0], 300) if failure else failed_connection
+    for download in fetches.downloads if why else ():
+        if download.is_unpacked:
+            lack = re.search(rf"{re.escape(download.path)}/\S*: (?:No such file|not found)", output)
+            if lack:
+                return _then(why, _line_of(lack))
+        elif download.path in absent and download.path.rpartition("/")[2] in fetches.rest + tests:
+            return _then(why, f"{download.path} is missing or empty")
+    return None
 
 
-def _names_in(words: str) -> set[str]:
-    """Of packages, and the parts of addresses. A path or a file of requirements names the agent's work."""
-    names: set[str] = set()
-    for word in re.sub(r"\s-(r|e|-requirement|-editable)\s+\S+", " ", words).split():
-        word = word.strip("\"'();")
-        if "://" in word:
-            names.update(word.split("/")[3:])
-        elif not word.startswith(("/", ".", "-", "$")):
-            name = re.split(r"(?<=.)[=<>~@\[]", word)[0]
-            names.update([name, *name.split("-")])
-    return set(map(_plain, names)) - {""}
+def _line_of(found: re.Match[str]) -> str:
+    start = found.string.rfind("\n", 0, found.start()) + 1
+    return one_line(found.string[start : start + 1000].partition("\n")[0], 300)
 
 
-def _plain(name: str) -> str:
-    return name.lower().replace("-", "_")
+def _then(why: str, consequence: str) -> str:
+    return ". Then: ".join(filter(None, [why.rstrip("."), consequence]))

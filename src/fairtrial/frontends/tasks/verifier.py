@@ -3,18 +3,20 @@
 import re
 import stat
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
 from typing import NamedTuple, NoReturn
 
 from fairtrial.core.durations import spell
 from fairtrial.core.errors import InfraError
-from fairtrial.core.text import clip
+from fairtrial.core.text import clip, listed
+from fairtrial.core.trees import Item
 from fairtrial.frontends.stage import Stage
 from fairtrial.frontends.tasks import planting
+from fairtrial.frontends.tasks.asked_files import speaks_of_tests_folder, work_in_tests
+from fairtrial.frontends.tasks.fetches import fetches_in
 from fairtrial.frontends.tasks.folder import Step, Task
-from fairtrial.frontends.tasks.lacking_tools import why_it_lacked_tools
+from fairtrial.frontends.tasks.lacking_tools import absent_of, why_it_lacked_tools
 from fairtrial.frontends.tasks.rewards import AS_JSON, AS_TEXT, LARGEST_FILE, OUTPUT, Rewards, rewards_in, too_low
 from fairtrial.frontends.tasks.shell import SHELL, Stamps, clear, make_open_folders, put_folder, remove
 from fairtrial.sandboxes.box import Box
@@ -22,8 +24,11 @@ from fairtrial.sandboxes.box import Box
 TEST_SCRIPT = "/tests/test.sh"
 LAST_OUTPUT = 2**20
 MOST_LOGS = 8
-_IN_TESTS = re.compile(r"(?<![\w./-])/tests/([\w.-][\w./-]*\w)")
-_RESOLVED_TO_ITSELF = re.compile(rb"([\w.-]+):(?:\d+|\$?\{?\w+\}?):(?:127\.0\.0\.1|\[?::1)")
+_TO_ITSELF = r":(?:\d+|\$?\{?\w+\}?):(?:127\.0\.0\.1|\[?::1)"
+_RESOLVED_NAME = re.compile(rf"([\w.-]+){_TO_ITSELF}")
+_RESOLVED_VARIABLE = re.compile(rf"(?:\$\w+|\}}|%s|[\"'] *\+ *[\"']?){_TO_ITSELF}")
+_SPELLED_HOST = re.compile(r"""(?<=["'=\s(])[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]+(?=["'\s;)])""")
+MOST_HOSTS = 200
 
 
 class Verified(NamedTuple):
@@ -52,7 +57,7 @@ class Verifier:
             advice = ". Its script has Windows line ends, which a shell cannot read" if "\r\n" in self._script else ""
             self._give_no_verdict(f"{error}{advice}", output)
         if too_low(rewards, pass_at):
-            if why := why_it_lacked_tools(output + await self._logs(), self._stage.failed_connection, self._script):
+            if why := await self._why_it_lacked_tools(output):
                 self._give_no_verdict(f"could not get its tools: {why}", output)
         elif is_exposed and (doubt := await self._doubt(files)):
             why = "while a process that the agent left was running. A separate verifier is out of its reach"
@@ -87,16 +92,18 @@ class Verifier:
         return not sign
 
     async def _work_in_tests(self) -> Stamps:
-        """What the instruction names there, with the folders above it and the files in it."""
-        named = [PurePosixPath(path) for path in _IN_TESTS.findall(self._step.instruction)]
-        stamps = await self._box.files.stamps("/tests") if named else {}
+        instruction = self._step.instruction
+        if self._of_the_image is None or not speaks_of_tests_folder(instruction):
+            return {}
+        found = await self._box.files.stamps("/tests")
         ours = {item.path for item in self._tests if item.kind != "folder"}
-        return {
-            path: stamp
-            for path, stamp in stamps.items()
-            if path not in ours
-            and any(each.is_relative_to(path) or each in PurePosixPath(path).parents for each in named)
-        }
+        work = work_in_tests(instruction, found, ours, self._of_the_image)
+        staying = {**self._of_the_image, **work}
+        if lost := [path for path, stamp in found.items() if stamp and staying.get(path) != stamp]:
+            self.notes.append(
+                f"The instruction does not ask for these in /tests, so they were removed: {listed(lost)}."
+            )
+        return work
 
     async def _put_tests(self) -> None:
         box = self._box
@@ -124,11 +131,29 @@ class Verifier:
 
     def _no_proxy(self) -> dict[str, str]:
         """A proxy would defeat `curl --resolve`, with which tests reach the agent's server by a public name."""
-        code = b"\n".join(item.content() for item in self._tests if item.kind == "file" and planting.is_code(item.path))
-        if b"--resolve" not in code or "no_proxy" not in self._box.env:
+        code = _code_in(self._tests)
+        if "--resolve" not in code or "no_proxy" not in self._box.env:
             return {}
-        hosts = [self._box.env["no_proxy"], *(host.decode() for host in _RESOLVED_TO_ITSELF.findall(code))]
-        return dict.fromkeys(["no_proxy", "NO_PROXY"], ",".join(hosts))
+        hosts = _RESOLVED_NAME.findall(code)
+        if _RESOLVED_VARIABLE.search(code):
+            # Any name that the tests spell out may be in that variable, unless they download from it.
+            fetches = fetches_in(self._script, self._step.instruction)
+            hosts += [host for host in _SPELLED_HOST.findall(code) if not fetches or host not in fetches.hosts]
+        names = [self._box.env["no_proxy"], *list(dict.fromkeys(hosts))[:MOST_HOSTS]]
+        return dict.fromkeys(["no_proxy", "NO_PROXY"], ",".join(names))
+
+    async def _why_it_lacked_tools(self, output: str) -> str | None:
+        fetches = fetches_in(self._script, self._step.instruction)
+        if fetches is None:
+            return None
+        tests = [item for item in self._tests if item.kind == "file" and not item.path.endswith(".sh")]
+        return why_it_lacked_tools(
+            fetches,
+            output=output + await self._logs(),
+            failed_connection=self._stage.failed_connection,
+            absent=await absent_of(fetches, self._box),
+            tests=_code_in(tests),
+        )
 
     async def _logs(self) -> str:
         """A script may send the output of its installs or its tests there."""
@@ -156,6 +181,11 @@ class Verifier:
 
     def _give_no_verdict(self, what: str, output: str) -> NoReturn:
         raise InfraError(f"{self._who} {what.rstrip('.')}.\n{last_lines(output)}".strip(), cause="verifier")
+
+
+def _code_in(items: Iterable[Item]) -> str:
+    code = (item.content() for item in items if item.kind == "file" and planting.is_code(item.path))
+    return b"\n".join(code).decode(errors="replace")
 
 
 def last_lines(output: str, count: int = 20) -> str:

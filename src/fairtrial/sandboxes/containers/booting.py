@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from fairtrial.core.errors import InfraError
 from fairtrial.core.turns import ExecResult
 from fairtrial.sandboxes.box import Box
-from fairtrial.sandboxes.containers.compose import MAIN, command_of
-from fairtrial.sandboxes.containers.spec import Spec
+from fairtrial.sandboxes.containers.compose import command_of
+from fairtrial.sandboxes.containers.spec import MAIN, Spec
 from fairtrial.sandboxes.health import HealthCheck, ending_of, listening_ports, pauses, why_unhealthy
 
 GRACE_WITH_A_PORT, GRACE_FOR_AN_ENTRYPOINT, GRACE_OTHERWISE = 60.0, 10.0, 1.0

@@ -19,11 +19,11 @@ from fairtrial.core.yaml_loader import Loader
 from fairtrial.sandboxes.containers import compose_fields as fields
 from fairtrial.sandboxes.containers.engine import Engine
 from fairtrial.sandboxes.containers.images import Build, Image
-from fairtrial.sandboxes.containers.spec import OF_THE_IMAGE, Spec, Volume
+from fairtrial.sandboxes.containers.mounts import check_sharing
+from fairtrial.sandboxes.containers.spec import MAIN, OF_THE_IMAGE, Spec, Volume
 from fairtrial.sandboxes.health import HealthCheck
 from fairtrial.sandboxes.interpolation import Lookup, expanded
 
-MAIN = "main"
 LARGEST_FILE = 2**20
 MOST_SERVICES = 32
 _HARMLESS_CAPABILITIES = ("NET_ADMIN", "NET_RAW", "NET_BIND_SERVICE", "IPC_LOCK", "SYS_NICE")
@@ -88,6 +88,7 @@ class Compose:
             raise UsageError(f"{self._file} has more than {MOST_SERVICES} services.")
         for name, service in self._services.items():
             specs[name] = self._explained(name, lambda: self._spec(service, specs.get(name)))  # noqa: B023
+        self._explained(MAIN, lambda: check_sharing(specs))
         try:
             order = list(TopologicalSorter({name: spec.depends_on for name, spec in specs.items()}).static_order())
         except CycleError as error:

@@ -3,22 +3,25 @@
 import asyncio
 import os
 import re
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from fairtrial.core.diffs import FileChange
 from fairtrial.core.errors import InfraError
 from fairtrial.core.remains import is_within
 from fairtrial.core.trees import Tree, remove_tree
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.builds import copy_tree
 from fairtrial.sandboxes.cache import new_scratch
-from fairtrial.sandboxes.containers.compose import MAIN
 from fairtrial.sandboxes.containers.engine import Engine, Kind, new_name
-from fairtrial.sandboxes.containers.spec import Spec, Volume
+from fairtrial.sandboxes.containers.mounts import holder_of, is_shared_and_written
+from fairtrial.sandboxes.containers.spec import MAIN, Spec, Volume
 from fairtrial.sandboxes.containers.starting import layout_of, start_container
 
+_HOLDERS = "/.shared-mounts"
 _OWN_ADDRESS = re.compile(rb"\|-- (?!127\.)([\d.]+)\s+/32 host LOCAL")
 
 
@@ -26,6 +29,7 @@ class Sidecars:
     def __init__(self, engine: Engine, specs: Mapping[str, Spec], launch: Launch) -> None:
         self.boxes: dict[str, Box] = {}
         self._engine, self._specs = engine, specs
+        self._shared_files: set[Path | str] = set()
         self._launch = Launch(network=launch.network)
         self._network = new_name()
         self._volumes: dict[Path | str, str] = {}
@@ -44,9 +48,14 @@ class Sidecars:
         if self.has_network:
             await self._make("network", self._network, *self._engine.network_options(self._launch.network))
         for source, volume in {each.source: each for spec in self._specs.values() for each in spec.volumes}.items():
-            if isinstance(source, str) or (source.is_dir() and self._is_shared_and_written(source)):
+            if isinstance(source, str) or (source.is_dir() and is_shared_and_written(source, self._specs)):
                 self._volumes[source] = new_name()
                 await self._make("volume", self._volumes[source])
+            elif is_shared_and_written(source, self._specs):
+                # A volume cannot be one file. Each container may write this copy, whoever its user is.
+                self._copies[source] = Path(shutil.copy(source, new_scratch() / "mount"))
+                self._copies[source].chmod(source.stat().st_mode & 0o777 | 0o666)
+                self._shared_files.add(source)
             elif source.is_dir() and not volume.is_whole:
                 self._copies[source] = new_scratch() / "mount"
                 self._copies[source].mkdir()
@@ -74,10 +83,6 @@ class Sidecars:
                     self._filled.add(volume.source)
         finally:
             await box.close()
-
-    def _is_shared_and_written(self, source: Path) -> bool:
-        volumes = [each for spec in self._specs.values() for each in spec.volumes if each.source == source]
-        return len(volumes) > 1 and not all(each.is_read_only for each in volumes)
 
     async def _make(self, kind: Kind, name: str, *options: str) -> None:
         self._made.append((kind, name))
@@ -107,12 +112,20 @@ class Sidecars:
                 options.append("--dns=127.0.0.1")
         for volume in spec.volumes:
             source = self._volumes.get(volume.source) or self._copies.get(volume.source, volume.source)
-            if self._is_mounted(volume, is_second):
-                options.append(f"--volume={source}:{volume.target}:{'ro' if volume.is_read_only else 'rw'}")
+            mode = "ro" if volume.is_read_only else "rw"
+            if holder := holder_of(volume, service, self._specs):
+                # Not every engine can mount a part of a volume, so a link will lead to it.
+                option = f"--volume={self._volumes[holder]}:{self._place_of(holder, volume)}:{mode}"
+                options += [] if option in options else [option]
+            elif self._is_mounted(volume, is_second):
+                options.append(f"--volume={source}:{volume.target}:{mode}")
         if service == MAIN:
             # Its guest may not be allowed to write /etc/hosts.
             options += [f"--add-host={name}:{address}" for name, address in self._hosts()]
         return options
+
+    def _place_of(self, holder: Path, volume: Volume) -> str:
+        return f"{_HOLDERS}/{self._volumes[holder]}{'-ro' if volume.is_read_only else ''}"
 
     def _is_mounted(self, volume: Volume, is_second: bool) -> bool:
         """A second main container gets hidden tests, so it must not share its workspace with the first."""
@@ -120,7 +133,7 @@ class Sidecars:
             os.fsencode(os.path.normpath(each)) for each in (volume.target, self._specs[MAIN].actual_workdir)
         )
         is_apart = is_second and (is_within(target, workspace) or is_within(workspace, target))
-        if volume.source in self._volumes:
+        if volume.source in self._volumes or volume.source in self._shared_files:
             return not is_apart
         return volume.is_read_only
 
@@ -140,13 +153,17 @@ class Sidecars:
                 if service != MAIN:
                     await box.write_bytes("/etc/hosts", hosts + (await box.read_bytes("/etc/hosts") or b""))
                 for volume in self._specs[service].volumes:
-                    if (
-                        isinstance(volume.source, Path)
-                        and not volume.is_read_only
-                        and volume.source not in self._filled
-                    ):
-                        await _copy(box, volume, volume.source)
-                        self._filled |= {volume.source} & self._volumes.keys()
+                    await self._fill(box, volume, holder_of(volume, service, self._specs))
+
+    async def _fill(self, box: Box, volume: Volume, holder: Path | None) -> None:
+        source = volume.source
+        if isinstance(source, str):
+            return
+        if holder:
+            await _link(box, volume, f"{self._place_of(holder, volume)}/{source.relative_to(holder)}")
+        elif not volume.is_read_only and source not in self._filled | self._shared_files:
+            await _copy(box, volume, source)
+            self._filled |= {source} & self._volumes.keys()
 
     async def admit(self, other: Box) -> None:
         """A second container like the main one."""
@@ -176,3 +193,11 @@ async def _copy(box: Box, volume: Volume, source: Path) -> None:
         await box.files.put_items(items, target)
     except OSError as error:
         raise InfraError(f"{source.name} could not be put at {target}: {error.strerror}.", cause="sandbox") from None
+
+
+async def _link(box: Box, volume: Volume, place: str) -> None:
+    try:
+        await box.files.put([FileChange(os.path.normpath(volume.target), "added", "link", content=os.fsencode(place))])
+    except OSError as error:
+        why = f"{volume.target} is a part of another service's mount, and could not be linked to it: {error.strerror}."
+        raise InfraError(f"{why} Use a named volume for it.", cause="sandbox") from None

@@ -11,6 +11,8 @@ from fairtrial.sandboxes.containers.images import Image
 from fairtrial.sandboxes.environment import Variables
 from fairtrial.sandboxes.health import HealthCheck
 
+MAIN = "main"
+"""The service of a Compose file in which the agent works."""
 OF_THE_IMAGE = ""
 Condition = Literal["service_started", "service_healthy", "service_completed_successfully"]
 
