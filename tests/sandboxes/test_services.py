@@ -51,6 +51,8 @@ def test_each_attempt_has_a_postgresql_of_its_own(boxed):
         @evaluate("migrates", environment=shop)
         async def _(c):
             expect(await c.send("psql -c 'create table t (n int); insert into t values (7)'")).not_.to_have_changed()
+            churn = "psql -c 'insert into w select generate_series(1, 20000)' -c checkpoint -c 'truncate w'"
+            await c.send(f"psql -c 'create table w (n int)'; (while :; do {{churn}}; done) >/dev/null 2>&1 &")
             expect((await c.exec("psql -Atc 'select sum(n) from t'")).stdout).to_equal("7\\n")
             expect(await c.run_tests("python3 -m unittest", files={{"test_db.py": {SEES_THE_ROW!r}}})).to_pass()
     """)

@@ -25,7 +25,7 @@ from fairtrial.grading.ownership import Ownership, Ruling
 from fairtrial.grading.pytest_settings import agents_pytest_options
 from fairtrial.grading.reports import Run, TestOutcome, file_of
 from fairtrial.grading.request import TestRequest, as_changes
-from fairtrial.grading.results import TestResults, some_of
+from fairtrial.grading.results import TestResults
 from fairtrial.grading.running import lay, run_command
 from fairtrial.grading.scoring import Scoring
 from fairtrial.grading.second_run import HeldBack, fail_dropped, held_back
@@ -38,7 +38,7 @@ from fairtrial.grading.unread_runner import unread_runner
 from fairtrial.grading.written_tests import WrittenTests, written_tests
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.environment import Service
-from fairtrial.sandboxes.services import start_services
+from fairtrial.sandboxes.services import services_paused, start_services
 
 
 @dataclass(frozen=True)
@@ -184,11 +184,12 @@ class Grader:
     ) -> tuple[TestSuite, _Work, Run]:
         async with self.fresh_box(self.agents_box) as box:
             await lay(box, [*written, *hidden])
-            ours, theirs = await asyncio.gather(Snapshot.of(box), Snapshot.of(self.agents_box))
-            on_top = [change for change in written if self.given.is_after_last_turn(change.path)] + hidden
-            paths = [change.path for change in on_top if change.kind != "folder"]
-            suite = await suite_of(ours, theirs, self.request, self.task, paths, known.found, known.admitted)
-            work = await self._hand_over(known, ours, theirs, suite)
+            async with services_paused(self.agents_box):
+                ours, theirs = await asyncio.gather(Snapshot.of(box), Snapshot.of(self.agents_box))
+                on_top = [change for change in written if self.given.is_after_last_turn(change.path)] + hidden
+                paths = [change.path for change in on_top if change.kind != "folder"]
+                suite = await suite_of(ours, theirs, self.request, self.task, paths, known.found, known.admitted)
+                work = await self._hand_over(known, ours, theirs, suite)
             # Once more, so that a build sees them as newer than anything that the agent built.
             await lay(box, on_top)
             await self._start_services(box, work.handed)
@@ -215,14 +216,11 @@ class Grader:
         return suite, work, run
 
     async def _start_services(self, box: Box, handed: Handed) -> None:
-        """They came up before the agent's work, so it is that which keeps one down now, if all of it is here."""
+        """They came up before the agent's work, so it is that which keeps one down now."""
         for name, service in self.services.items():
             try:
                 await start_services(box, {name: service})
             except InfraError as error:
-                if handed.unreadable:
-                    lacking = f"These were gone or not readable when the work was copied: {some_of(handed.unreadable)}."
-                    raise InfraError(f"{lacking} {error.message}", cause="evidence") from None
                 handed.services_down.append(error.message)
 
     async def _may_be_left_out(

@@ -4,7 +4,8 @@ import asyncio
 import re
 import signal
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 
 from fairtrial.core.durations import spell
 from fairtrial.core.errors import InfraError
@@ -52,6 +53,17 @@ async def start_services(box: Box, services: Mapping[str, Service]) -> None:
         if why := await _why_not_up(box, service, process):
             raise InfraError(f"The service {name!r} did not come up: {why}", cause="setup")
         box.services[name] = process
+
+
+@asynccontextmanager
+async def services_paused(box: Box) -> AsyncIterator[None]:
+    """A database recovers from files of one moment, and not from those of several."""
+    paused = await box.files.channel.ask(b"stop_all") if box.services else []
+    try:
+        yield
+    finally:
+        if paused and not box.is_broken:
+            await box.files.channel.ask(b"continue", *paused)
 
 
 def crash_of_a_service(box: Box) -> InfraError | None:

@@ -1,4 +1,4 @@
-"""Holds the agent's processes still while the body writes a check.
+"""Holds the agent's processes still while the body writes a check, or while a service's files are copied.
 
 The kernel reports two writes that overlap as one, so theirs could otherwise hide in the body's.
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import _thread
+import sys
 import time
 
 from .activity import activity
@@ -25,21 +26,14 @@ def do_pause(request: int, names: bytes, *own_commands: bytes) -> None:
     global is_needed
     with one_pause:
         is_needed = True
-        # Parents stop first and go on last, or a shell with job control would take its job for ended.
-        paused = list(filter(is_moving, sorted(left_by_others(list(map(int, own_commands))))))
+        paused = stop(left_by_others(list(map(int, own_commands))))
         try:
-            deadline = time.monotonic() + LONGEST
-            for pid in paused:
-                signal(pid, _signal.SIGSTOP)
-                while is_moving(pid) and time.monotonic() < deadline:
-                    time.sleep(0.001)
             send(request, b"done")
             deadline = time.monotonic() + LONGEST
             while is_needed and time.monotonic() < deadline and not activity.has_written(names.split(b"/")):
                 time.sleep(0.002)
         finally:
-            for pid in reversed(paused):
-                signal(pid, _signal.SIGCONT)
+            go_on(paused)
 
 
 def do_resume(_: int) -> list[bytes]:
@@ -47,6 +41,35 @@ def do_resume(_: int) -> list[bytes]:
     is_needed = False
     with one_pause:
         return []
+
+
+def do_stop_all(_: int) -> list[bytes]:
+    """Until `continue` is given the ids that this returns."""
+    paused: list[int] = []
+    # One may start another before it is stopped.
+    for _round in range(3 if sys.platform == "linux" else 0):
+        paused += stop(left_by_others([]))
+    return [b"%d" % pid for pid in paused]
+
+
+def do_continue(_: int, *pids: bytes) -> list[bytes]:
+    go_on(list(map(int, pids)))
+    return []
+
+
+def stop(pids: set[int]) -> list[int]:
+    # Parents stop first and go on last, or a shell with job control would take its job for ended.
+    paused, deadline = list(filter(is_moving, sorted(pids))), time.monotonic() + LONGEST
+    for pid in paused:
+        signal(pid, _signal.SIGSTOP)
+        while is_moving(pid) and time.monotonic() < deadline:
+            time.sleep(0.001)
+    return paused
+
+
+def go_on(paused: list[int]) -> None:
+    for pid in reversed(paused):
+        signal(pid, _signal.SIGCONT)
 
 
 def is_moving(pid: int) -> bool:
