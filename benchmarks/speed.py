@@ -17,6 +17,7 @@ from limited import limited
 from measuring import BIN, CACHE, HERE, Command, Row, install_peers, medians, peer_bin, project
 from task_folders import task_folders
 from typescript import typescript
+from viewer import viewer
 
 FAIRTRIAL = BIN / "fairtrial"
 
@@ -212,6 +213,7 @@ BENCHMARKS = {
         looks,
         paired,
         reading,
+        viewer,
     )
 }
 
