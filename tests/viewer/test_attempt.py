@@ -23,7 +23,7 @@ def test_real_agents_down_to_the_model_call_and_side_by_side(project, model, vie
     model.script = script
     clis.ready(project).evals("""
         notes = Environment("notes", files={"a.txt": "old\\n-- a comment\\n"}, rules="Keep notes short.")
-        TEST = "import unittest\\nclass T(unittest.TestCase):\\n def test_new(s): s.assertIn('new', open('a.txt').read())"
+        TEST = "import unittest\\nclass T(unittest.TestCase):\\n def test_new(s): assert 'new' in open('a.txt').read()"
 
         @evaluate("edits", agent=[claude_code("claude-sonnet-5"), codex("gpt-5.5")], environment=notes)
         async def _(c):
@@ -49,6 +49,9 @@ def test_real_agents_down_to_the_model_call_and_side_by_side(project, model, vie
         page.keyboard.press("j")
         expect(page.get_by_label("Sent")).to_contain_text("-- a comment")
         expect(page.locator(".callout")).to_contain_text("that an earlier call had sent")
+        if open_it == viewer.serve:
+            viewer.click("Show the whole request")
+            expect(page.get_by_label("Sent")).to_contain_text("Keep notes short.")
         page.keyboard.press("u")
         expect(page.locator(".current")).to_contain_text("claude-sonnet-5")
 

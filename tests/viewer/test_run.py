@@ -16,7 +16,9 @@ def test_figures_are_plain_and_lead_to_their_attempts(support, viewer, opened):
         page.go_back()
 
     viewer.click("Failures")
-    expect(page.locator(".cause h3")).to_contain_text(["12 attempts reported: overloaded", "10 attempts assert"])
+    expect(page.locator(".cause h3")).to_contain_text(
+        ["12 attempts reported: overloaded, request …", "10 attempts assert"]
+    )
     viewer.click("dear: 2")
     expect(page.locator(".attempts .reason")).to_contain_text(["It is curt."] * 2)
 
@@ -37,11 +39,11 @@ def test_agents_are_compared_over_counted_attempts(support, viewer, opened):
 def test_cases_are_sorted_and_grouped_by_their_fields(support, viewer, opened):
     page = opened()
     viewer.click("Cases")
-    page.get_by_label("Evaluation").select_option("a/billing/answers")
+    page.locator("[name=evaluation]").select_option("a/billing/answers")
     expect(page.locator("tbody tr")).to_have_count(8)
     viewer.click("level", "thead")
     expect(page.locator("[data-name=level]")).to_have_text([str(level) for level in range(5, 13)])
-    page.get_by_label("Group by").select_option("language")
+    page.locator("[name=by]").select_option("language")
     expect(page.locator("[data-name=dear] .counts")).to_contain_text(["1 of 1 passed", "0 of 1 passed"])
     groups = support.run("show", "--by", "language", "--json").json["groups"]
     [group] = [each for each in groups[:6] if each["cell"].startswith("cheap") and each["value"] == "fr"]
@@ -56,7 +58,7 @@ def test_search_reads_reasons_and_every_view_has_an_address(support, viewer, ope
     for words, count in (("REFUND is  due", 26), ("request q3", 2), ("is curt", 10)):
         page.get_by_role("searchbox").fill(words)
         expect(page.locator(".attempts mark")).to_have_count(count)
-    page.get_by_label("Agent").select_option("dear")
+    page.locator("[name=agent]").select_option("dear")
     expect(page.locator(".attempts li")).to_have_count(2)
     viewer.click("returns › answers › q7")
     for _ in range(2):
@@ -67,7 +69,7 @@ def test_search_reads_reasons_and_every_view_has_an_address(support, viewer, ope
     page.go_back()
     expect(page.locator(".attempts li")).to_have_count(2)
     expect(page.get_by_role("searchbox")).to_have_value("is curt")
-    expect(page.get_by_label("Agent", exact=False).first).to_have_value("dear")
+    expect(page.locator("[name=agent]")).to_have_value("dear")
 
 
 def test_a_suites_answer_comes_first_and_a_cost_has_its_parts(project, model, viewer):

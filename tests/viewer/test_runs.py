@@ -2,15 +2,14 @@
 
 from playwright.sync_api import expect
 from support.project import wait_until
-from support.repository import git
+from support.repository import commit, git
 
 
 def test_arms_that_swap_show_in_the_trends_and_in_a_comparison(support, viewer):
     support.run("run", "returns")
     support.write("good.txt", "long-name-" * 12)
-    git(support.root, "init", "-b", "main")
-    git(support.root, "add", ".")
-    git(support.root, "commit", "-m", "swap")
+    git(support, "init", "-b", "main")
+    commit(support)
     support.run("run")
     page = viewer.serve()
     viewer.click("Trends", "header")

@@ -120,7 +120,7 @@ def _load(root: Path, attempt: Attempt) -> tuple[list[TurnRecord], list[ModelCal
         turns = load_turns(root, attempt)
         # A trace that is short enough for the journal has no model call.
         events = load_trace_file(root, attempt) or []
-    except (OSError, *DAMAGE):
+    except (OSError, ValueError, *DAMAGE):
         return [], []
     return turns, [event for event in events if isinstance(event, ModelCall)]
 

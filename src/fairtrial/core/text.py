@@ -9,7 +9,7 @@ OUTPUT_LIMIT = 8 * 2**20
 
 _SHORTEST_CUT_OUTPUT = 2**13
 """In characters. A shorter text that has the mark only quotes it."""
-_CUT_MARK = re.compile(r"\n\[cut: about [\d,]+ bytes\]\n")
+CUT_MARK = re.compile(r"\n\[cut: about [\d,]+ bytes\]\n")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -25,7 +25,7 @@ def clip(text: str, limit: int) -> str:
 
 def cut_mark(text: str) -> re.Match[str] | None:
     """The mark that stands where the middle of a long text was."""
-    return _CUT_MARK.search(text) if len(text) > _SHORTEST_CUT_OUTPUT else None
+    return CUT_MARK.search(text) if len(text) > _SHORTEST_CUT_OUTPUT else None
 
 
 def printable(text: str) -> str:

@@ -2,7 +2,8 @@
 
 import datetime
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from enum import Enum
 from numbers import Real
@@ -14,9 +15,9 @@ from fairtrial.core.text import clip
 from fairtrial.records.case_fields import LONGEST_VALUE, MOST_ITEMS, Value
 
 LISTS = (list, tuple, set, frozenset)
-MOST_PARTS = 1000
-DEEPEST = 20
-_LEFT_OUT = "(not stored)"
+MOST_PARTS = 200
+_LEFT_OUT, _MORE = "(not stored)", "…"
+_NAME = re.compile(r"[\w.-]{1,100}")
 # The text of any other object may be huge, or hold the key of a client.
 _SPELLED = (str, Real, Decimal, datetime.date, PurePath, UUID)
 
@@ -61,37 +62,57 @@ def _spelled(value: object) -> str | None:
 def long_text(value: object, limit: int) -> str:
     """Of a text, a list or a mapping, for reading."""
     if not isinstance(value, str):
-        value = json.dumps(_Copy(limit).of(value, 0), ensure_ascii=False, indent=1)
+        return mask(json.dumps(_Start(limit).of(value), ensure_ascii=False))
     return clip(value, limit)
 
 
-class _Copy:
-    """Bounded, since a value may hold itself. Each text is masked before JSON can spell a secret another way."""
+class _Start:
+    """About so many characters of a value. Each text is masked before JSON can spell a secret another way."""
 
-    def __init__(self, limit: int) -> None:
-        self._limit, self._room = limit, MOST_PARTS
+    def __init__(self, room: int) -> None:
+        self._room = room
+        self._parts = MOST_PARTS
 
-    def of(self, value: object, depth: int) -> object:
-        self._room -= 1
-        if isinstance(value, bool) or value is None or (type(value) in (int, float) and _spelled(value)):
-            return value
-        if isinstance(value, Mapping) and depth < DEEPEST:
-            return self._of_mapping(value, depth + 1)
-        if isinstance(value, LISTS) and depth < DEEPEST:
-            items: list[object] = []
-            for item in value:
-                if self._room <= 0:
-                    return [*items, _LEFT_OUT]
-                items.append(self.of(item, depth + 1))
-            return items
+    def of(self, value: object) -> object:
+        self._parts -= 1
+        if isinstance(value, Mapping):
+            return self._of_mapping(value)
+        if isinstance(value, LISTS):
+            return self._of_list(value)
         text = _spelled(value)
-        return _LEFT_OUT if text is None else clip(text, self._limit)
+        if text is None:
+            return _LEFT_OUT
+        is_json = value is None or type(value) in (bool, int, float)
+        if not is_json:
+            text = clip(text, max(self._room, LONGEST_VALUE))
+        self._room -= len(text) + len('"", ')
+        return value if is_json else text
 
-    def _of_mapping(self, mapping: Mapping[object, object], depth: int) -> dict[str, object]:
-        copy: dict[str, object] = {}
+    def _of_list(self, items: Collection[object]) -> list[object]:
+        if len(items) == 2 and _names_a_secret(items):
+            return [_LEFT_OUT]
+        start: list[object] = []
+        for item in items:
+            if self._is_full():
+                return [*start, _MORE]
+            start.append(self.of(item))
+        return start
+
+    def _of_mapping(self, mapping: Mapping[object, object]) -> dict[str, object]:
+        if _names_a_secret(mapping.get(name) for name in ("name", "key", "Name", "Key")):
+            return {_MORE: _LEFT_OUT}
+        start: dict[str, object] = {}
         for key, item in mapping.items():
-            if self._room <= 0:
-                return copy | {"…": _LEFT_OUT}
-            name = _spelled(key) or ""
-            copy[mask(name)] = self.of(_LEFT_OUT if is_named_like_a_secret(name) else item, depth)
-        return copy
+            if self._is_full():
+                return start | {_MORE: _MORE}
+            name = str(self.of(_spelled(key) or ""))
+            start[name] = _LEFT_OUT if _names_a_secret([key]) else self.of(item)
+        return start
+
+    def _is_full(self) -> bool:
+        return self._room <= 0 or self._parts <= 0
+
+
+def _names_a_secret(values: Iterable[object]) -> bool:
+    """As a header does in a pair with its value."""
+    return any(isinstance(each, str) and _NAME.fullmatch(each) and is_named_like_a_secret(each) for each in values)

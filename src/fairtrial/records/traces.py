@@ -29,7 +29,7 @@ SHARED_TEXT = 200
 MESSAGE_DEPTH = 2
 """A request has fields, and a field has messages. An object within one is not worth sharing."""
 DEEPEST = 200
-DAMAGE = (EOFError, LookupError, TypeError, ValueError, zlib.error, gzip.BadGzipFile, msgspec.DecodeError)
+DAMAGE = (EOFError, UnicodeDecodeError, zlib.error, gzip.BadGzipFile, msgspec.DecodeError)
 """What reading a damaged file raises."""
 _AS_GZIP = 31
 _ATTEMPT_ID = re.compile(rb'"id": ?"([^"]*)"')
@@ -141,6 +141,13 @@ def load_trace_file(root: Path, attempt: Attempt) -> list[TraceEvent] | None:
     if not attempt.artifacts or not path.exists():
         return None
     file = msgspec.json.decode(gzip.decompress(path.read_bytes()), type=_TraceFile)
+    try:
+        return _with_values_put_back(file)
+    except (LookupError, TypeError):
+        raise EOFError("it refers to a value that it does not have") from None
+
+
+def _with_values_put_back(file: _TraceFile) -> list[TraceEvent]:
     values = file.values
 
     def whole(item: Any) -> Any:

@@ -10,7 +10,7 @@ from fairtrial.results.shapes import Counts, Effect, RunResult, Status
 MOST_NAMES = 3
 
 
-class Heading(Data):
+class Brief(Data):
     """Its size does not grow with the run's."""
 
     id: str
@@ -36,7 +36,7 @@ class Heading(Data):
     damaged_lines: int
 
 
-def heading_of(record: Record, result: RunResult) -> Heading:
+def brief_of(record: Record, result: RunResult) -> Brief:
     request = record.plan.request
     if request.failed:
         request = replace(request, failed=replace(request.failed, cells={}))
@@ -46,7 +46,7 @@ def heading_of(record: Record, result: RunResult) -> Heading:
         names = [each.id for each in ran[:MOST_NAMES]]
     agents = list(dict.fromkeys(cell.agent for each in ran for cell in each.cells))
     comparisons = result.comparisons or [comparison for each in ran for comparison in each.comparisons]
-    return Heading(
+    return Brief(
         id=record.folder.name,
         created=result.created,
         request=request,

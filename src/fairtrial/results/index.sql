@@ -20,7 +20,7 @@ CREATE TABLE mean_rows (
     cell_id INTEGER, name TEXT, mean REAL, low REAL, high REAL, n INTEGER, missing INTEGER, better TEXT
 );
 CREATE TABLE outline_rows (run TEXT PRIMARY KEY, untracked TEXT, modified TEXT, outline TEXT);
-CREATE TABLE brief_rows (run TEXT PRIMARY KEY, heading BLOB, verdict BLOB);
+CREATE TABLE brief_rows (run TEXT PRIMARY KEY, brief BLOB, verdict BLOB);
 CREATE TABLE remarks (run TEXT, key TEXT, rule TEXT, evaluation TEXT, text TEXT);
 
 CREATE INDEX cells_by_run ON cells (run);

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from fairtrial.core.events import Assertion
 from fairtrial.core.text import one_line
 from fairtrial.core.trees import digest
-from fairtrial.records.format import Attempt
+from fairtrial.records.format import Attempt, Problem
 from fairtrial.reporting import words
 from fairtrial.viewer.open_run import Entry, OpenRun
 
-# What differs between two errors of one kind: numbers, ids, paths and quoted values.
-_PARTICULARS = re.compile(r"""\S*[\d/]\S*|'[^']*'|"[^"]*\"""")
+# What differs between two errors of one kind: numbers, ids, paths and quoted values. An HTTP status does not.
+_PARTICULARS = re.compile(r"""(?<!\S)(?!\W*[45]\d\d\W*(?:\s|$))\S*[\d/]\S*|'[^']*'|"[^"]*\"""")
 
 
 class Cause(NamedTuple):
@@ -41,9 +41,9 @@ def _likeness(entry: Entry) -> tuple[str, ...]:
     if failed := _failed_assertion(attempt):
         # Each task, and each case of a suite, has a place of its own for the same check.
         is_shared = entry.cell.planned_evaluation.is_task or attempt.steps
-        return attempt.outcome, failed.matcher, _PARTICULARS.sub("#", failed.label) if is_shared else failed.at
+        return attempt.outcome, failed.matcher, _PARTICULARS.sub("…", failed.label) if is_shared else failed.at
     if error := attempt.error:
-        return attempt.outcome, error.cause, _PARTICULARS.sub("#", error.message.partition("\n")[0][:200])
+        return attempt.outcome, error.cause, _PARTICULARS.sub("…", _first_line(error))
     return (attempt.outcome,)
 
 
@@ -53,14 +53,22 @@ def _title(entries: list[Entry]) -> str:
         labels = {each.label for entry in entries if (each := _failed_assertion(entry.attempt))}
         return words.assertion_name(failed) if len(labels) == 1 else failed.matcher
     if error := attempt.error:
-        return one_line(f"{error.cause}: {error.message}", 160)
+        messages = {_first_line(entry.attempt.error) for entry in entries if entry.attempt.error}
+        message = _first_line(error) if len(messages) == 1 else _PARTICULARS.sub("…", _first_line(error))
+        return one_line(f"{error.cause}: {message}", 240)
     return attempt.outcome
+
+
+def _first_line(error: Problem) -> str:
+    return error.message.partition("\n")[0][:200]
 
 
 def place_of(attempt: Attempt) -> str:
     if failed := _failed_assertion(attempt):
         return failed.at
-    return attempt.error.at or "" if attempt.error else ""
+    if attempt.error and attempt.error.at:
+        return attempt.error.at
+    return ""
 
 
 def reason_of(attempt: Attempt) -> str:

@@ -6,9 +6,9 @@ from fairtrial.core.text import listed, one_line, plural
 from fairtrial.core.turns import Data
 from fairtrial.records.format import StoredCell
 from fairtrial.records.sittings import Sitting, read_sitting
-from fairtrial.results.two_runs import RunComparison
+from fairtrial.results.two_runs import Row, RunComparison
 from fairtrial.reuse.changes import changed_settings
-from fairtrial.viewer.open_run import OpenRun
+from fairtrial.viewer.open_run import Cell, OpenRun
 
 MOST_NAMES = 20
 
@@ -20,11 +20,10 @@ class ChangedInput(Data):
 
 def changed_inputs(base: OpenRun, head: OpenRun, compared: RunComparison | None) -> list[ChangedInput]:
     changes = list(_in_repository(base, head))
-    old, new = ({(cell.evaluation.id, cell.result.label): cell.planned for cell in run.cells} for run in (base, head))
     places: dict[str, dict[str, None]] = {}
     for row in compared.rows if compared else ():
-        cells = old[row.evaluation, row.comparison.control], new[row.evaluation, row.comparison.variant]
-        for what in _in_cell(*cells):
+        old, new = cells_of(row, base, head)
+        for what in _in_cell(old.planned, new.planned):
             places.setdefault(what, {})[row.evaluation] = None
     for what, evaluations in places.items():
         changes.append(ChangedInput(one_line(what, 1000), f"in {_names(list(evaluations), 5)}"))
@@ -34,6 +33,11 @@ def changed_inputs(base: OpenRun, head: OpenRun, compared: RunComparison | None)
     else:
         changes.append(ChangedInput("perhaps code and files", "one of the runs has no record of them"))
     return changes
+
+
+def cells_of(row: Row, base: OpenRun, head: OpenRun) -> tuple[Cell, Cell]:
+    labels = row.comparison
+    return base.cells_by_name[row.evaluation, labels.control], head.cells_by_name[row.evaluation, labels.variant]
 
 
 def _in_repository(base: OpenRun, head: OpenRun) -> Iterator[ChangedInput]:
@@ -55,11 +59,12 @@ def _in_cell(old: StoredCell, new: StoredCell) -> Iterator[str]:
         "the gate": (old.gate, new.gate),
         "runs": (old.runs, new.runs),
     }
-    for name, (before, after) in plain.items():
-        if before != after:
-            yield f"{name}: {'none' if before is None else before} → {'none' if after is None else after}"
+    named = [name for name, (before, after) in plain.items() if before != after]
+    for name in named:
+        before, after = ("none" if value is None else value for value in plain[name])
+        yield f"{name}: {before} → {after}"
     for change in changed_settings(new, old, in_process=True):
-        if f"the {change.what}" not in plain or len(set(plain[f"the {change.what}"])) == 1:
+        if f"the {change.what}" not in named:
             yield f"the {change.what}"
     if old.code and new.code:
         if old.code.body != new.code.body:

@@ -14,6 +14,8 @@ class Mover(Data):
 class Effect(Data):
     effect: str
     exception: str
+    gate: str
+    """How its `min_lift` stands, if it has one."""
     arms: str
     on: str
     lift: float | None
@@ -29,6 +31,7 @@ def effect_of(comparison: Comparison) -> Effect:
     return Effect(
         effect=comparison.effect,
         exception=words.exception_text(comparison).removeprefix(", "),
+        gate=words.GATE_STATES.get(comparison.gate, "still open") if comparison.gate else "",
         arms=one_line(words.arms_text(comparison), 1000),
         on=comparison.on,
         lift=comparison.lift,

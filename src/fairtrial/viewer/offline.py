@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from fairtrial.core.locks import is_locked
 from fairtrial.core.turns import Data
 from fairtrial.records.record import Record
 from fairtrial.results.shapes import RunResult
@@ -24,7 +25,12 @@ MOST_ROWS = 20_000
 MOST_PASSES = 2_000
 DETAILS = 32 * 2**20
 """Of attempts' pages, failures first. Model calls have what is left."""
+SEARCHED = 8 * 2**20
+"""The rows of a list share it equally."""
 MOST_PAGES = 200
+MOST_GROUP_PAGES = 4
+MOST_TRENDS = 5
+"""Of measures, and of pages for each."""
 MOST_EVALUATIONS = 30
 """With more, the agents and the groups are only those of the whole run."""
 
@@ -42,11 +48,12 @@ class HeldListing(Data):
     facets: dict[str, dict[str, Subset]]
     orders: dict[str, tuple[list[int], list[int]]]
     left_out: int
+    cut_texts: int
     page_size: int
 
 
 def offline_page(record: Record, result: RunResult) -> str:
-    run = OpenRun(record, result, is_live=False)
+    run = OpenRun(record, result, is_live=record.ended is None and is_locked(record.folder))
     file = _File(run)
     file.add_summaries()
     file.add_attempts()
@@ -63,16 +70,16 @@ class _File:
     def add_summaries(self) -> None:
         run = self._run.id
         self._add("runs")
-        for measure in self._add_pages("trends").measures[1:]:
-            self._add_pages("trends", on=measure)
+        for measure in self._add_pages("trends", MOST_TRENDS).measures[1:MOST_TRENDS]:
+            self._add_pages("trends", MOST_TRENDS, on=measure)
         for name in ("run", "choices"):
             self._add(name, run=run)
         for name in ("overview", "failures"):
-            self._add_pages(name, run=run)
+            self._add_pages(name, MOST_PAGES, run=run)
         for scope in self._scopes():
-            self._add_pages("agents", **scope)
+            self._add_pages("agents", MOST_PAGES, **scope)
             for field in self._run.kept(CaseTable).fields:
-                self._add("groups", **scope, by=field)
+                self._add_pages("groups", MOST_GROUP_PAGES, **scope, by=field)
 
     def add_attempts(self) -> None:
         run, passes, with_calls = self._run, 0, []
@@ -92,14 +99,15 @@ class _File:
         whole = {"run": self._run.id}
         yield whole
         evaluations = choices(self._library, Query(whole)).evaluations
-        if 1 < len(evaluations) <= MOST_EVALUATIONS:
+        if len(evaluations) <= MOST_EVALUATIONS:
             yield from (whole | {"evaluation": evaluation} for evaluation in evaluations)
 
-    def _add_pages(self, name: str, **query: str) -> Any:
+    def _add_pages(self, name: str, most: int, /, **query: str) -> Any:
         """Returns the first."""
         first = self._add(name, **query)
-        for page in range(2, min(first.paging.pages, MOST_PAGES) + 1):
-            self._add(name, **query, page=str(page))
+        for page in range(2, min(first.paging.pages, most) + 1):
+            if self._room > 0:
+                self._add(name, **query, page=str(page))
         return first
 
     def _add(self, name: str, /, **query: str) -> Any:
@@ -125,10 +133,13 @@ def _held(listing: Listing[Any]) -> HeldListing:
         subsets = {value: Subset(subset.label, within(subset.rows)) for value, subset in make().items()}
         facets[name] = {value: subset for value, subset in subsets.items() if subset.rows}
     orders = {name: make() for name, make in listing.orders.items()}
+    texts = [listing.text(number) for number in numbers]
+    longest = SEARCHED // len(texts) if sum(map(len, texts)) > SEARCHED else SEARCHED
     return HeldListing(
         numbers=numbers,
         rows=list(map(listing.row, numbers)),
-        texts=list(map(listing.text, numbers)),
+        texts=[text[:longest] for text in texts],
+        cut_texts=sum(len(text) > longest for text in texts),
         facets=facets,
         orders={name: (within(order.ranked), within(order.without_value)) for name, order in orders.items()},
         left_out=len(listing.numbers) - len(numbers),

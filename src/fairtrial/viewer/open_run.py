@@ -53,6 +53,11 @@ class OpenRun:
         return cells
 
     @cached_property
+    def cells_by_name(self) -> dict[tuple[str, str], Cell]:
+        """By the evaluation's id and the cell's label."""
+        return {(cell.evaluation.id, cell.result.label): cell for cell in self.cells}
+
+    @cached_property
     def entries(self) -> dict[int, Entry]:
         """By number. Second tries are among them."""
         size = self.record.plan.size

@@ -17,10 +17,10 @@ def score_means(run: OpenRun, entries: Sequence[Entry]) -> dict[str, Estimate]:
             having.setdefault(name, []).append(entry.attempt)
     if not having:
         return {}
-    scopes = {run.result.suite or entry.cell.evaluation.id for entry in entries}
+    scopes = [run.kept(_measures)[scope] for scope in {run.result.suite or each.cell.evaluation.id for each in entries}]
     means: dict[str, Estimate] = {}
     for name, attempts in having.items():
-        measure = _joined([of_scope[name] for scope in scopes if name in (of_scope := run.kept(_measures)[scope])])
+        measure = _joined([measures[name] for measures in scopes if name in measures])
         if not measure.is_mixed and (scores := scores_of(attempts, {name: measure})):
             means[name] = score_estimate(scores[name])
     return means

@@ -41,6 +41,7 @@ class Server(socketserver.ThreadingTCPServer):
         try:
             # One at a time, so that two requests for a large run read it once.
             with self._reading:
+                self._library.look_again()
                 return HTTPStatus.OK, msgspec.json.encode(DOCUMENTS[name](self._library, query))
         except (UsageError, OSError) as error:
             status, message = HTTPStatus.NOT_FOUND, str(error)

@@ -10,6 +10,7 @@ from fairtrial.viewer.case_table import CaseTable
 from fairtrial.viewer.causes import causes_of
 from fairtrial.viewer.listing import Facet, Subset, facet_by
 from fairtrial.viewer.open_run import Cell, Entry, OpenRun
+from fairtrial.viewer.verdict_words import verdict_word
 
 
 def facets_of(run: OpenRun) -> dict[str, Callable[[], Facet]]:
@@ -19,6 +20,7 @@ def facets_of(run: OpenRun) -> dict[str, Callable[[], Facet]]:
     facets: dict[str, Callable[[], Facet]] = {
         "outcome": by("outcome", lambda entry: run.outcome_of(entry.attempt)),
         "evaluation": by("evaluation", lambda entry: entry.cell.evaluation.id),
+        "verdict": by("its evaluation's verdict", lambda entry: verdict_word(entry.cell.evaluation, run.is_live)),
         "cell": by("cell", lambda entry: entry.cell.result.label),
         "agent": by("agent", lambda entry: entry.cell.agent),
         "case": by("case", lambda entry: entry.attempt.case),

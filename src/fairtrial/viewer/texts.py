@@ -1,14 +1,12 @@
 """The texts of one attempt. A page gets the start of each, and asks for a long one when its reader does."""
 
-import re
 
-from fairtrial.core.text import printable
+from fairtrial.core.text import CUT_MARK, printable
 from fairtrial.core.turns import Data
 
 LONGEST = 20_000
 ALL = 2 * 2**20
 LONGEST_AFTER_ALL = 500
-_CUT_IN_THE_RECORD = re.compile(r"\n\[cut: about [\d,]+ bytes\]\n")
 
 
 class Text(Data):
@@ -36,4 +34,4 @@ class Texts:
 
 
 def is_cut(text: str) -> bool:
-    return bool(_CUT_IN_THE_RECORD.search(text))
+    return bool(CUT_MARK.search(text))

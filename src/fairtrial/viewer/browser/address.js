@@ -31,3 +31,8 @@ export function changed(changes) {
 export function without(params, ...names) {
   return Object.fromEntries(Object.entries(params).filter(([name]) => !names.includes(name)))
 }
+
+/** The phrase that is searched for. @param {Params} params */
+export function wantedIn(params) {
+  return (params.q ?? '').toLowerCase().trim().split(/\s+/).join(' ')
+}

@@ -1,5 +1,5 @@
 // Answers from the documents that `show --html` put into this page. Lists are cut here as in listing.py.
-import { without } from './address.js'
+import { wantedIn, without } from './address.js'
 
 /** @typedef {import('./address.js').Params} Params */
 
@@ -27,9 +27,15 @@ function listing(name) {
   return /** @type {Doc.HeldListing} */ (part(name))
 }
 
-/** How many rows of a list the file lacks. @param {'attempts' | 'cases'} name */
-export function rowsLeftOut(name) {
-  return heldRun ? listing(name).leftOut : 0
+/** What the file lacks of a list, in sentences. @param {'attempts' | 'cases'} name @param {Params} params */
+export function leftOutOf(name, params) {
+  if (!heldRun) return []
+  const { leftOut, cutTexts } = listing(name)
+  const which = name === 'attempts' ? 'attempts, passes first' : 'cases, from the end'
+  return [
+    leftOut > 0 && `This file leaves out ${leftOut.toLocaleString('en')} ${which}. `,
+    cutTexts > 0 && params.q && `Here the search reads only the start of ${cutTexts.toLocaleString('en')} long ones.`,
+  ]
 }
 
 /** @param {string} name @param {Params} params @returns {unknown} */
@@ -46,11 +52,6 @@ export function heldDocument(name, params) {
 /** @param {Params} params */
 function keyOf(params) {
   return JSON.stringify(Object.entries(params).sort())
-}
-
-/** @param {Params} params */
-function wantedIn(params) {
-  return (params.q ?? '').toLowerCase().trim().split(/\s+/).join(' ')
 }
 
 /** @param {Doc.HeldListing} held @param {Params} params */

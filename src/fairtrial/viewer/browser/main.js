@@ -44,8 +44,8 @@ const POLL_MS = 1000
 const main = /** @type {HTMLElement} */ (document.querySelector('main'))
 const notice = /** @type {HTMLElement} */ (document.getElementById('notice'))
 
-/** What is on the screen: the thing that it is of, its address without the step, and its page. */
-let shown = { subject: '', address: '', page: '' }
+/** What is on the screen: the thing that it is of, its address without the step, its page, and how it was drawn. */
+let shown = { subject: '', address: '', page: '', markup: '' }
 /** Only the newest drawing may change the screen. */
 let drawings = 0
 
@@ -57,23 +57,26 @@ async function draw(isRefresh) {
   const drawing = ++drawings
   const began = performance.now()
   if (!isRefresh) main.ariaBusy = 'true'
+  const runs = runsShownBy(view, params)
   // It comes first, so that a change during the drawing is not missed.
-  const pulse = await pulseOf(params.run)
+  const pulse = await pulseOf(runs)
   const drawn = await drawnView(view, params)
   if (drawing !== drawings) return
   if ('redirect' in drawn) return location.replace(drawn.redirect)
 
   const before = shown
-  const subject = [view, params.run, params.number, params.call, params.with, params.base, params.head].join()
-  shown = { subject, address, page: params.page ?? '1' }
+  const subject = [view, runs, params.number, params.call, params.whole, params.with].join()
   const content = el('div', {}, drawn.content)
-  if (subject === before.subject) update(main, content)
-  else main.replaceChildren(...content.childNodes)
+  shown = { subject, address, page: params.page ?? '1', markup: content.innerHTML }
+  if (subject !== before.subject) main.replaceChildren(...content.childNodes)
+  // Otherwise a text that the reader has unfolded would fold again with each attempt that ends.
+  else if (shown.markup !== before.markup) update(main, content)
+  notice.textContent = ''
   main.ariaBusy = null
   document.title = `${drawn.title} · fairtrial`
   if (subject !== before.subject || shown.page !== before.page) goToPlace(params.step)
   // A large run takes long to read, and must not be slowed by being watched.
-  if (!heldRun && !drawn.isFinal) watch(drawing, params.run, pulse, Math.max(POLL_MS, 3 * (performance.now() - began)))
+  if (!heldRun && !drawn.isFinal) watch(drawing, runs, pulse, Math.max(POLL_MS, 3 * (performance.now() - began)))
 }
 
 /** @param {string} view @param {import('./address.js').Params} params @returns {Promise<Drawn>} */
@@ -89,19 +92,25 @@ async function drawnView(view, params) {
   }
 }
 
-/** Empty when the server does not answer. @param {string | undefined} run */
-async function pulseOf(run) {
-  return heldRun ? '' : await ask('pulse', { run }).catch(() => '')
+/** Empty for a view of all runs. @param {string} view @param {import('./address.js').Params} params */
+function runsShownBy(view, params) {
+  const other = view === 'pair' && params.with?.split('/')[0]
+  return [params.run, params.base, params.head, other].filter(Boolean).join(' ')
 }
 
-/** @param {number} drawing @param {string | undefined} run @param {string} pulse @param {number} delay */
-function watch(drawing, run, pulse, delay) {
+/** Empty when the server does not answer. @param {string} runs */
+async function pulseOf(runs) {
+  return heldRun ? '' : await ask('pulse', { runs }).catch(() => '')
+}
+
+/** @param {number} drawing @param {string} runs @param {string} pulse @param {number} delay */
+function watch(drawing, runs, pulse, delay) {
   setTimeout(async () => {
-    const now = document.hidden || drawing !== drawings ? pulse : await pulseOf(run)
+    const now = document.hidden || drawing !== drawings ? pulse : await pulseOf(runs)
     if (drawing !== drawings) return
     notice.textContent = pulse && !now ? 'The viewer has stopped, or the run is gone. This page no longer changes.' : ''
     if (now && now !== pulse) draw(true)
-    else watch(drawing, run, pulse, POLL_MS)
+    else watch(drawing, runs, pulse, POLL_MS)
   }, delay)
 }
 
@@ -121,7 +130,10 @@ function goToPlace(step) {
 /** For Back and for a reload. @param {Event} event */
 function rememberPlace(event) {
   const link = event.target instanceof Element ? event.target.closest('a') : null
-  if (!main.ariaBusy) history.replaceState({ scroll: scrollY, link: link?.getAttribute('href') }, '')
+  const { view, params } = here()
+  // A scroll may end after the address has moved on.
+  if (main.ariaBusy || addressOf(view, without(params, 'step')) !== shown.address) return
+  history.replaceState({ scroll: scrollY, link: link?.getAttribute('href') ?? history.state?.link }, '')
 }
 
 history.scrollRestoration = 'manual'

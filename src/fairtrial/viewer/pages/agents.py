@@ -16,7 +16,7 @@ from fairtrial.viewer.query import Paging, Query
 from fairtrial.viewer.score_means import score_means
 from fairtrial.viewer.subsets import rivals_of
 
-BOARDS = 10
+TABLES = 10
 
 
 class AgentRow(Data):
@@ -29,27 +29,27 @@ class AgentRow(Data):
     tokens: Estimate
 
 
-class Board(Data):
-    rivals: str
+class Rivals(Data):
+    key: str
     scope: str
     rows: list[AgentRow]
 
 
 class Agents(Data):
     paging: Paging
-    boards: list[Board]
+    rivals: list[Rivals]
 
 
 def agents(library: Library, query: Query) -> Agents:
     run = library.open(query["run"])
-    boards = list(enumerate(run.kept(rivals_of)))
+    rivals = list(enumerate(run.kept(rivals_of)))
     if "evaluation" in query:
-        boards = [(key, [cell for cell in cells if cell.evaluation.id == query["evaluation"]]) for key, cells in boards]
-    shown, paging = query.page_of([(key, cells) for key, cells in boards if cells], BOARDS)
-    return Agents(paging, [_board(run, str(key), cells) for key, cells in shown])
+        rivals = [(key, [cell for cell in cells if cell.evaluation.id == query["evaluation"]]) for key, cells in rivals]
+    shown, paging = query.page_of([(key, cells) for key, cells in rivals if cells], TABLES)
+    return Agents(paging, [_rivals(run, str(key), cells) for key, cells in shown])
 
 
-def _board(run: OpenRun, key: str, cells: Sequence[Cell]) -> Board:
+def _rivals(run: OpenRun, key: str, cells: Sequence[Cell]) -> Rivals:
     by_agent: dict[str, list[Cell]] = {}
     for cell in cells:
         by_agent.setdefault(cell.agent, []).append(cell)
@@ -57,7 +57,7 @@ def _board(run: OpenRun, key: str, cells: Sequence[Cell]) -> Board:
     scope = evaluations[0]
     if len(evaluations) > 1:
         scope = f"{plural(len(evaluations), 'evaluation')}: {listed(evaluations, 3)}"
-    return Board(key, one_line(scope, 500), [_row(run, agent, own) for agent, own in by_agent.items()])
+    return Rivals(key, one_line(scope, 500), [_row(run, agent, own) for agent, own in by_agent.items()])
 
 
 def _row(run: OpenRun, agent: str, cells: Sequence[Cell]) -> AgentRow:

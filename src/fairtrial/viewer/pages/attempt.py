@@ -151,7 +151,7 @@ def _problem_step(problem: Problem, status: str, texts: Texts) -> Step:
 def _missing(run: OpenRun, entry: Entry, timeline: StoredTimeline, diffs: list[Diff] | None) -> Iterator[str]:
     if entry.number not in run.record.attempts:
         if run.is_live:
-            yield "This attempt has not ended yet. It will appear here when it does."
+            yield "This attempt has not ended yet."
         elif run.record.damaged_lines:
             yield "The journal has no line for this attempt. It never ended, or its line is among the damaged ones."
         else:
@@ -224,8 +224,9 @@ def _others(run: OpenRun, entry: Entry) -> list[Other]:
 def _by_case_and_outcome(run: OpenRun) -> dict[tuple[str, str | None], dict[str, list[Entry]]]:
     found: dict[tuple[str, str | None], dict[str, list[Entry]]] = {}
     for case in run.kept(CaseTable).cases:
+        readable = [entry for entry in case.entries if entry.attempt.turns or entry.attempt.counted]
+        by_outcome = found[case.evaluation.id, case.key] = {}
         # By try, so that every agent is among the first few.
-        for entry in sorted(case.entries, key=lambda entry: entry.attempt.n) if len(case.entries) > 1 else ():
-            if entry.attempt.turns or entry.attempt.counted:
-                found.setdefault((case.evaluation.id, case.key), {}).setdefault(entry.attempt.outcome, []).append(entry)
+        for entry in sorted(readable, key=lambda entry: entry.attempt.n):
+            by_outcome.setdefault(entry.attempt.outcome, []).append(entry)
     return found

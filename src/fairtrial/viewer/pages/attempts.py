@@ -56,13 +56,13 @@ def attempt_listing(run: OpenRun) -> Listing[AttemptRow]:
         "time": by(lambda attempt: attempt.seconds or None),
         "cost": by(_cost),
     }
-    for name in score_names(run):
+    for name in scores_in(run):
         orders[f"score:{name}"] = by(partial(_score, name))
     numbers = sorted(run.entries, key=lambda number: _URGENCY[run.entries[number].attempt.outcome])
     return Listing(numbers, partial(row_of, run), partial(_searched_text, run), facets_of(run), orders)
 
 
-def score_names(run: OpenRun) -> list[str]:
+def scores_in(run: OpenRun) -> list[str]:
     return list(dict.fromkeys(name for cell in run.cells for name in cell.result.scores))
 
 

@@ -37,8 +37,9 @@ def call(library: Library, query: Query) -> Call:
     calls, seen = _model_calls(run, query.number("number")), SeenRequests()
     if position >= len(calls):
         raise UsageError("The attempt has no such model call.")
-    for earlier in calls[:position] if "whole" not in query else ():
-        _parts(earlier, seen)
+    if "whole" not in query:
+        for earlier in calls[:position]:
+            _parts(earlier, seen)
     return _call(calls[position], seen)
 
 

@@ -3,7 +3,7 @@
 from fairtrial.core.turns import Data
 from fairtrial.viewer.case_table import CaseTable
 from fairtrial.viewer.library import Library
-from fairtrial.viewer.pages.attempts import score_names
+from fairtrial.viewer.pages.attempts import scores_in
 from fairtrial.viewer.query import Query
 
 MOST_CHOICES = 300
@@ -26,7 +26,7 @@ def choices(library: Library, query: Query) -> Choices:
         evaluations=list(dict.fromkeys(cell.evaluation.id for cell in run.cells))[:MOST_CHOICES],
         agents=list(dict.fromkeys(cell.agent for cell in run.cells))[:MOST_CHOICES],
         outcomes=sorted({run.outcome_of(entry.attempt) for entry in run.entries.values()}),
-        scores=score_names(run)[:MOST_CHOICES],
+        scores=scores_in(run)[:MOST_CHOICES],
         fields=run.kept(CaseTable).fields[:MOST_CHOICES],
         fields_note=run.case_fields if isinstance(run.case_fields, str) and has_cases else "",
     )

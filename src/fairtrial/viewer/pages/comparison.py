@@ -6,7 +6,7 @@ from fairtrial.core.turns import Data
 from fairtrial.reporting import two_runs, words
 from fairtrial.results.shapes import UNDECIDED, Comparison
 from fairtrial.results.two_runs import Flip, Row, compare_runs
-from fairtrial.viewer.changed_inputs import ChangedInput, changed_inputs
+from fairtrial.viewer.changed_inputs import ChangedInput, cells_of, changed_inputs
 from fairtrial.viewer.effects import Effect, effect_of
 from fairtrial.viewer.figures import Title, title_of
 from fairtrial.viewer.library import Library
@@ -59,11 +59,6 @@ def comparison(library: Library, query: Query) -> Compared:
         return Compared(
             *lines, headline="nothing to compare", notes=[str(error)], inputs=changed_inputs(base, head, None)
         )
-    old, new = ({(cell.evaluation.id, cell.result.label): cell for cell in run.cells} for run in (base, head))
-
-    def cells_of(row: Row) -> tuple[Cell, Cell]:
-        return old[row.evaluation, row.comparison.control], new[row.evaluation, row.comparison.variant]
-
     flips = sorted(((flip, row) for row in result.rows for flip in row.flips), key=lambda each: each[0].direction)
     shown, paging = query.page_of(flips)
     rows = sorted(result.rows, key=_urgency) if len(result.rows) > 1 else []
@@ -74,12 +69,12 @@ def comparison(library: Library, query: Query) -> Compared:
         notes=[*two_runs.regression_notes(result), *two_runs.gap_notes(result), *two_runs.left_out_notes(result)],
         inputs=changed_inputs(base, head, result),
         overall=None if result.is_unchanged else _effect(result.overall, result.leads_with),
-        cells=[_cell(row, *cells_of(row)) for row in rows[:MOST_CELLS]],
+        cells=[_cell(row, *cells_of(row, base, head)) for row in rows[:MOST_CELLS]],
         more_cells=len(rows[MOST_CELLS:]),
         broke=broke,
         fixed=len(flips) - broke,
         paging=paging,
-        flips=[_flipped(flip, *cells_of(row), head) for flip, row in shown],
+        flips=[_flipped(flip, *cells_of(row, base, head), head) for flip, row in shown],
     )
 
 

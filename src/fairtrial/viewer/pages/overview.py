@@ -1,5 +1,7 @@
 """A run's first screen. It needs no attempt, so the index can give it however large the run is."""
 
+from collections import Counter
+
 from fairtrial.core.text import one_line, plural
 from fairtrial.core.turns import Data
 from fairtrial.reporting import words
@@ -9,6 +11,7 @@ from fairtrial.viewer.effects import Effect, effect_of
 from fairtrial.viewer.figures import Estimate, Tally, Title, pending_among, score_estimate, tally_from, title_of
 from fairtrial.viewer.library import Library
 from fairtrial.viewer.query import Paging, Query
+from fairtrial.viewer.verdict_words import verdict_word
 
 MOST_NOTES = 200
 EVALUATIONS = 30
@@ -30,7 +33,7 @@ class EvaluationSummary(Data):
     cells: list[CellSummary]
 
 
-class Answer(Data):
+class ScopedEffect(Data):
     """An effect over a suite, or one evaluation's."""
 
     scope: str
@@ -50,7 +53,7 @@ class Note(Data):
 class Overview(Data):
     ending: str
     outcomes: list[tuple[str, int]]
-    answers: list[Answer]
+    effects: list[ScopedEffect]
     over_all: list[Note]
     """Standings, scores and gates that span evaluations."""
     problems: list[Note]
@@ -65,20 +68,20 @@ def overview(library: Library, query: Query) -> Overview:
     urgency = {outcome: position for position, outcome in enumerate([*WORST_FIRST, "todo"])}
     ordered = sorted(result.evaluations, key=lambda each: urgency[each.outcome if each.cells else "todo"])
     evaluations, paging = query.page_of(ordered, EVALUATIONS)
-    answers = [
-        Answer(words.scope_text(comparison), None, str(position), effect_of(comparison))
+    effects = [
+        ScopedEffect(words.scope_text(comparison), None, str(position), effect_of(comparison))
         for position, comparison in enumerate(result.comparisons)
     ]
     for evaluation in evaluations:
         for position, comparison in enumerate(evaluation.comparisons):
             if not comparison.is_left_to_its_suite:
-                answers.append(
-                    Answer("", title_of(evaluation), f"{position} of {evaluation.id}", effect_of(comparison))
+                effects.append(
+                    ScopedEffect("", title_of(evaluation), f"{position} of {evaluation.id}", effect_of(comparison))
                 )
     return Overview(
-        ending=_ending(result, is_live),
-        outcomes=[(_outcome(outcome, is_live), count) for count, outcome in words.tally(result)],
-        answers=answers,
+        ending="" if is_live else _ending(result),
+        outcomes=list(Counter(verdict_word(evaluation, is_live) for evaluation in ordered).items()),
+        effects=effects,
         over_all=_over_all(result),
         problems=_first(_problems(result)),
         remarks=_first(_remarks(result)),
@@ -87,9 +90,7 @@ def overview(library: Library, query: Query) -> Overview:
     )
 
 
-def _ending(result: RunResult, is_live: bool) -> str:
-    if is_live:
-        return "This run is in progress. The page fills in as attempts end, and every figure may still change."
+def _ending(result: RunResult) -> str:
     text = one_line(words.stop_text(result), 2000)
     if result.stopped_by == "unfinished":
         text = "This run did not finish, and no process is working on it."
@@ -98,27 +99,17 @@ def _ending(result: RunResult, is_live: bool) -> str:
     return text
 
 
-def _outcome(outcome: str, is_live: bool) -> str:
-    """An open gate is `skipped` in a verdict, even where some attempts ran."""
-    return "pending" if is_live and outcome == "skipped" else outcome
-
-
 def _evaluation(evaluation: EvaluationResult, is_live: bool) -> EvaluationSummary:
     cells = [_cell(cell, is_live) for cell in evaluation.cells]
-    outcome: str = evaluation.outcome
-    if outcome == "skipped" and cells:
-        outcome = "pending" if is_live else "incomplete"
+    outcome = verdict_word(evaluation, is_live)
     return EvaluationSummary(title_of(evaluation), list(map(one_line, evaluation.tags)), outcome, cells)
 
 
 def _cell(cell: CellResult, is_live: bool) -> CellSummary:
-    outcome: str = cell.outcome
-    if outcome == "skipped":
-        outcome = "pending" if is_live else "incomplete"
     return CellSummary(
         label=cell.label,
         label_text=one_line(cell.label, 500),
-        outcome=outcome,
+        outcome=verdict_word(cell, is_live),
         tally=tally_from(cell.counts, pending_among(cell.attempts, is_live)),
         scores={one_line(name): score_estimate(score) for name, score in cell.scores.items()},
         gates=_gates(cell),

@@ -7,7 +7,7 @@ from fairtrial.core.text import one_line
 from fairtrial.core.trees import digest
 from fairtrial.core.turns import Data
 from fairtrial.reporting.origins import origin_text
-from fairtrial.results.briefs import Heading
+from fairtrial.results.briefs import Brief
 from fairtrial.viewer.figures import Cost, Tally, cost_of, pending_among, tally_from, time_text
 from fairtrial.viewer.library import Library
 from fairtrial.viewer.query import PAGE_SIZE, Paging, Query
@@ -45,42 +45,42 @@ def run_line(library: Library, query: Query) -> RunLine:
 
 
 def pulse(library: Library, query: Query) -> str:
-    """It changes when a page of that run, or of the newest runs, would."""
-    ids = [library.find(query["run"])] if "run" in query else library.ids()[:PAGE_SIZE]
+    """It changes when a page of those runs, or else of the newest, would."""
+    ids = [library.find(name) for name in query.get("runs", "").split()] or library.ids()[:PAGE_SIZE]
     return digest(repr(list(map(library.version, ids))))
 
 
 def line_of(library: Library, run: str) -> RunLine:
     try:
-        heading, is_live = library.heading(run), library.is_live(run)
+        brief, is_live = library.brief(run), library.is_live(run)
     except (UsageError, OSError) as error:
         return RunLine(id=run, name="A run that cannot be read", status="damaged", damage=str(error))
     pending = 0
     if is_live:
         pending = sum(pending_among(cell.result.attempts, is_live) for cell in library.open(run).cells)
     damage = ""
-    if heading.damaged_lines:
-        damage = f"Its journal is damaged in {heading.damaged_lines:,} of its lines, and they are left out."
+    if brief.damaged_lines:
+        damage = f"Its journal is damaged in {brief.damaged_lines:,} of its lines, and they are left out."
     return RunLine(
         id=run,
-        name=one_line(_name(heading), 300),
-        status="running" if is_live else heading.status if heading.is_finished else "unfinished",
+        name=one_line(_name(brief), 300),
+        status="running" if is_live else brief.status if brief.is_finished else "unfinished",
         damage=damage,
-        created=heading.created,
-        agents=one_line(_some(heading.agents, heading.more_agents), 300),
-        command=one_line(_command(heading), 500),
-        origin=origin_text(heading.commit, heading.branch, heading.dirty) if heading.commit else "",
-        selection=one_line(heading.request.selection or ""),
-        effects=list(heading.effects),
-        tally=tally_from(heading.counts, pending),
-        cost=cost_of(heading.usage, heading.judge_usage),
-        time=time_text(heading.seconds),
+        created=brief.created,
+        agents=one_line(_some(brief.agents, brief.more_agents), 300),
+        command=one_line(_command(brief), 500),
+        origin=origin_text(brief.commit, brief.branch, brief.dirty) if brief.commit else "",
+        selection=one_line(brief.request.selection or ""),
+        effects=list(brief.effects),
+        tally=tally_from(brief.counts, pending),
+        cost=cost_of(brief.usage, brief.judge_usage),
+        time=time_text(brief.seconds),
     )
 
 
-def _name(heading: Heading) -> str:
-    request = heading.request
-    name = _some([one_line(name, 80) for name in heading.names], heading.evaluations - len(heading.names))
+def _name(brief: Brief) -> str:
+    request = brief.request
+    name = _some([one_line(name, 80) for name in brief.names], brief.evaluations - len(brief.names))
     if request.suite:
         name = f"Suite {request.suite}"
     elif request.tasks:
@@ -94,8 +94,8 @@ def _some(names: list[str], more: int) -> str:
     return ", ".join(names) + (f" and {more:,} more" if more else "")
 
 
-def _command(heading: Heading) -> str:
-    request = heading.request
+def _command(brief: Brief) -> str:
+    request = brief.request
     if request.regrades:
         return f"regrade {request.regrades}"
     words: list[str] = ["app", "run"] if request.kind == "app" else [request.kind]

@@ -43,7 +43,9 @@ class Trends(Data):
 
 
 def trends(library: Library, query: Query) -> Trends:
-    ids = [run for run in library.ids() if run <= query.get("until", run)]
+    ids = library.ids()
+    if "until" in query:
+        ids = [run for run in ids if run <= query["until"]]
     lines = [line_of(library, run) for run in reversed(ids[:RUNS])]
     on, wanted = query.get("on", PASS), query.get("q", "").strip().lower()
     measures = {PASS: None}
@@ -54,7 +56,8 @@ def trends(library: Library, query: Query) -> Trends:
                 for cell in evaluation.cells:
                     measures |= dict.fromkeys(cell.scores)
                     if wanted in f"{evaluation.id} {cell.label}".lower() and (on == PASS or on in cell.scores):
-                        found.setdefault((evaluation.id, cell.label), (evaluation, {}))[1][line.id] = cell
+                        _, by_run = found.setdefault((evaluation.id, cell.label), (evaluation, {}))
+                        by_run[line.id] = cell
     keys, paging = query.page_of(list(found), SERIES)
     series = []
     for key in keys:

@@ -4,8 +4,8 @@ import { el } from '../dom.js'
 /** @typedef {import('../dom.js').Child} Child */
 
 const TONES = Object.entries({
-  good: ['pass', 'passed', 'helped', 'no real difference', 'nothing changed', 'fixed'],
-  bad: ['fail', 'failed', 'made it worse', 'run error', 'damaged', 'broke'],
+  good: ['pass', 'passed', 'helped', 'no real difference', 'nothing changed', 'fixed', 'gate met'],
+  bad: ['fail', 'failed', 'made it worse', 'run error', 'damaged', 'broke', 'gate not met'],
   warn: ['infra error', 'error', 'cancelled', 'stopped', 'unfinished', 'incomplete', "can't tell yet", 'concern'],
   live: ['running', 'pending'],
 })

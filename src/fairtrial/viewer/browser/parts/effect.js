@@ -12,7 +12,7 @@ export function effectCard(effect, name, href, more) {
   const text = el(
     'div',
     {},
-    el('h3', {}, badge(word, tone), ' ', name),
+    el('h3', {}, badge(word, tone), ' ', name, ' ', effect.gate && badge(`gate ${effect.gate}`)),
     el('div', {}, link(href, el('b', {}, effect.liftText)), ' ', el('span', { class: 'soft' }, effect.arms)),
     effect.notes.map((note) => soft(note)),
     more,

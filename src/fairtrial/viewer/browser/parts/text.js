@@ -14,11 +14,13 @@ export function partView({ label, style, text }, owner) {
   const lines = text.text.trimEnd().split('\n')
   const most = style === 'diff' ? 4 : 1
   const isLong = text.leftOut > 0 || lines.length > most * FOLDED_LINES || text.text.length > most * FOLDED_CHARACTERS
-  const body = el('div', { class: isLong ? `folded ${style}` : style }, textView(text.text, style))
+  const folded = el('div', { class: isLong ? `folded ${style}` : style }, textView(text.text, style))
 
   /** @param {Event} event */
   async function onclick(event) {
     const button = /** @type {HTMLElement} */ (event.currentTarget)
+    // The button may have been drawn earlier than this function was made.
+    const body = /** @type {Element} */ (button.previousElementSibling)
     const isFolded = body.classList.toggle('folded')
     button.textContent = isFolded ? 'Show all' : 'Show less'
     button.ariaExpanded = String(!isFolded)
@@ -34,7 +36,7 @@ export function partView({ label, style, text }, owner) {
   const lacks = heldRun && text.leftOut > 0 && soft(`This file lacks its last ${plural(text.leftOut, 'character')}.`)
   const button =
     isLong && el('button', { type: 'button', class: 'unfold', 'aria-expanded': 'false', onclick }, 'Show all')
-  return el('div', { class: 'part' }, label && el('div', { class: 'label' }, label), body, button, lacks)
+  return el('div', { class: 'part' }, label && el('div', { class: 'label' }, label), folded, button, lacks)
 }
 
 /** @param {string} text @param {Doc.Part['style']} style */

@@ -18,7 +18,7 @@ const AXES = new Map(Object.entries({ cost: 'dollars', time: 'seconds', tokens: 
 /** @type {import('../main.js').View} */
 export async function agentsView(params) {
   const { evaluation, page } = params
-  const [run, choices, { boards, paging }] = await Promise.all([
+  const [run, choices, { rivals, paging }] = await Promise.all([
     ask('run', { run: params.run }),
     ask('choices', { run: params.run }),
     ask('agents', { run: params.run, evaluation, page }),
@@ -35,12 +35,12 @@ export async function agentsView(params) {
   )
   const method =
     'Each mean is for one counted attempt: a pass or a fail. Infra errors are left out, and so is what judges cost.'
-  const content = boards.map((board) => boardView(board, run.id, params))
+  const content = rivals.map((each) => rivalsView(each, run.id, params))
   return inRun(
     run,
     controls,
     soft(method),
-    boards.length ? content : callout('plain', 'No agent ran.'),
+    rivals.length ? content : callout('plain', 'No agent ran.'),
     pager(paging, 'table'),
   )
 }
@@ -68,12 +68,12 @@ function sorted(rows, params) {
   return [...ranked, ...rows.filter((row) => value(row) === null)]
 }
 
-/** @param {Doc.Board} board @param {string} run @param {Params} params */
-function boardView(board, run, params) {
-  const rows = sorted(board.rows, params)
+/** @param {Doc.Rivals} rivals @param {string} run @param {Params} params */
+function rivalsView(rivals, run, params) {
+  const rows = sorted(rivals.rows, params)
   const filterOf = (/** @type {Doc.AgentRow} */ row) => ({
     run,
-    rivals: board.rivals,
+    rivals: rivals.key,
     evaluation: params.evaluation,
     agent: row.agent,
   })
@@ -95,7 +95,7 @@ function boardView(board, run, params) {
   })
   const columns = [{ name: 'Agent' }, ...measures.map((measure) => sortable(nameOf(measure), measure))]
   const plot = rows.length > 1 && plotOf(rows, params, (row) => attemptsAddress(filterOf(row)))
-  return el('section', { class: 'board' }, el('h2', {}, board.scope), table(columns, lines), plot)
+  return el('section', { class: 'rivals' }, el('h2', {}, rivals.scope), table(columns, lines), plot)
 }
 
 /** @param {Doc.AgentRow[]} rows @param {Params} params @param {(row: Doc.AgentRow) => string | null} hrefOf */

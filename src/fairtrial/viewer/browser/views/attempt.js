@@ -8,7 +8,7 @@ import { stepView } from '../parts/step.js'
 import { partView } from '../parts/text.js'
 import { timeline } from '../parts/timeline.js'
 import { ask, canOpen } from '../source.js'
-import { factsOf } from './attempts.js'
+import { factsOf, isSettled } from './attempts.js'
 
 /** @typedef {import('../address.js').Params} Params */
 
@@ -57,7 +57,7 @@ export async function attemptView(params) {
   const name = titleText(row.title, row.case)
   return {
     title: `${row.outcome} · ${name}`,
-    isFinal: row.outcome !== 'pending',
+    isFinal: isSettled(row),
     content: [
       el(
         'div',
@@ -139,15 +139,14 @@ function others({ run, row, others }) {
 
 /** @param {Doc.Command} command */
 function commandView({ purpose, line }) {
-  const code = el('pre', {}, line)
   /** @param {Event} event */
   async function onclick(event) {
     const button = /** @type {HTMLElement} */ (event.currentTarget)
     // Where the page may not write to the clipboard, the reader can still copy the selection.
-    getSelection()?.selectAllChildren(code)
+    getSelection()?.selectAllChildren(button.nextElementSibling ?? button)
     await navigator.clipboard.writeText(line)
     button.textContent = 'Copied'
   }
   const button = el('button', { type: 'button', 'aria-label': `Copy: ${purpose}`, onclick }, 'Copy')
-  return el('div', { class: 'card command' }, el('div', { class: 'label' }, purpose), button, code)
+  return el('div', { class: 'card command' }, el('div', { class: 'label' }, purpose), button, el('pre', {}, line))
 }

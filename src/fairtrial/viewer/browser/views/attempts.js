@@ -1,7 +1,7 @@
 // A run's attempts, filtered and searched. With `with`, it asks for an attempt to put beside that one.
-import { addressOf, changed, without } from '../address.js'
+import { addressOf, changed, wantedIn, without } from '../address.js'
 import { el } from '../dom.js'
-import { rowsLeftOut } from '../held.js'
+import { leftOutOf } from '../held.js'
 import { badge, callout, link, plural, soft, titleText } from '../parts/basics.js'
 import { chips, filterMenu, menu, pager, reverseButton, searchBox, toolbar } from '../parts/controls.js'
 import { inRun } from '../parts/run_frame.js'
@@ -19,9 +19,8 @@ export async function attemptsView(params) {
     const [first, number] = params.with?.split('/') ?? []
     const pair = addressOf('pair', { run: first, number, with: `${run.id}/${row.number}` })
     const href = params.with ? pair : addressOf('attempt', { ...without(params, 'page'), number: row.number })
-    return rowView(row, href, highlighted(found.excerpts[position] ?? '', params.q ?? ''))
+    return rowView(row, href, highlighted(found.excerpts[position] ?? '', wantedIn(params)))
   })
-  const leftOut = rowsLeftOut('attempts')
   return inRun(
     run,
     toolbar(
@@ -36,20 +35,15 @@ export async function attemptsView(params) {
       'live',
       params.with && [`Choose an attempt to put beside ${params.with}. `, link(changed({ with: null }), 'Cancel')],
     ),
-    callout(
-      'warn',
-      leftOut > 0 &&
-        `This file leaves out ${plural(leftOut, 'attempt')}, passes first. \`fairtrial view\` has them all.`,
-    ),
+    callout('warn', ...leftOutOf('attempts', params)),
     el('div', { class: 'found', role: 'status' }, soft(plural(found.paging.total, 'attempt')), chips(found.filters)),
     rows.length > 0 && el('ul', { class: 'card list attempts' }, rows),
     pager(found.paging, 'attempt'),
   )
 }
 
-/** @param {string} excerpt @param {string} search */
-function highlighted(excerpt, search) {
-  const wanted = search.toLowerCase().trim().split(/\s+/).join(' ')
+/** @param {string} excerpt @param {string} wanted */
+function highlighted(excerpt, wanted) {
   const start = excerpt.toLowerCase().indexOf(wanted)
   if (!excerpt || start < 0) return excerpt
   const end = start + wanted.length
@@ -79,4 +73,9 @@ function rowView(row, href, excerpt) {
 /** @param {Doc.AttemptRow} row */
 export function factsOf(row) {
   return [...Object.entries(row.scores).map(([name, value]) => `${name} ${value}`), row.time, row.cost]
+}
+
+/** Any other may yet end, or be run again by a resume. @param {Doc.AttemptRow} row */
+export function isSettled(row) {
+  return ['pass', 'fail'].includes(row.outcome)
 }

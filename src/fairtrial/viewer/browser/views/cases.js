@@ -1,7 +1,7 @@
 // Cases against agents, one by one or grouped by a field.
 import { addressOf, without } from '../address.js'
 import { el } from '../dom.js'
-import { rowsLeftOut } from '../held.js'
+import { leftOutOf } from '../held.js'
 import { badge, callout, link, plural, soft, table, titleText } from '../parts/basics.js'
 import { chips, filterMenu, menu, pager, reverseButton, searchBox, sortable, toolbar } from '../parts/controls.js'
 import { attemptsAddress, counts, meter, rateLine, scoreLines } from '../parts/figures.js'
@@ -19,9 +19,11 @@ const MOST_AGENTS = 6
 export async function casesView(params) {
   const [run, choices] = await Promise.all([ask('run', { run: params.run }), ask('choices', { run: params.run })])
   const { by } = params
+  // Groups are always of whole evaluations.
+  const ofTheList = Object.keys(without(params, 'run', 'evaluation'))
   const menus = [
     filterMenu('Evaluation', 'evaluation', choices.evaluations),
-    menu('Group by', 'by', 'nothing', choices.fields),
+    menu('Group by', 'by', 'nothing', choices.fields, Object.fromEntries(ofTheList.map((name) => [name, null]))),
   ]
   const content = by ? await grouped(run.id, by, params) : await listed(run.id, params, choices)
   const controls = by ? menus : [...menus, searchBox('Search cases'), sortMenu(choices), reverseButton()]
@@ -62,9 +64,8 @@ async function listed(run, params, choices) {
       ...resultCells(row, agents, filter, false),
     ]
   })
-  const leftOut = rowsLeftOut('cases')
   return [
-    callout('warn', leftOut > 0 && `This file leaves out the last ${plural(leftOut, 'case')} of the run.`),
+    callout('warn', ...leftOutOf('cases', params)),
     el('div', { class: 'found' }, soft(plural(paging.total, 'case')), chips(filters)),
     rows.length > 0 && table(columns, lines),
     pager(paging, 'case'),

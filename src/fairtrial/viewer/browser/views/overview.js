@@ -1,12 +1,17 @@
 // A run's first screen: the suite's answer, the totals, and each evaluation.
 import { addressOf } from '../address.js'
 import { el } from '../dom.js'
+import { heldRun } from '../held.js'
 import { badge, callout, link, plural, section, soft, titleText, toneOf } from '../parts/basics.js'
 import { pager } from '../parts/controls.js'
 import { effectCard } from '../parts/effect.js'
 import { attemptsAddress, counts, meter, rateLine, scoreLines } from '../parts/figures.js'
 import { inRun } from '../parts/run_frame.js'
 import { ask } from '../source.js'
+
+const IN_PROGRESS = heldRun
+  ? 'This run was in progress when the file was written.'
+  : 'This run is in progress. The page fills in as attempts end, and every figure may still change.'
 
 /** @type {import('../main.js').View} */
 export async function overviewView(params) {
@@ -15,12 +20,12 @@ export async function overviewView(params) {
   const evaluations = overview.evaluations.map((each) => evaluationCard(each, run.id))
   return inRun(
     run,
-    callout(toneOf(run.status), overview.ending),
+    callout(toneOf(run.status), run.status === 'running' ? IN_PROGRESS : overview.ending),
     callout('plain', run.selection && `This run took only part of the cases: ${run.selection}.`),
     firstAttempt(run),
     section(
       'Did it help?',
-      overview.answers.map((answer) => answerCard(answer, run.id)),
+      overview.effects.map((each) => scopedCard(each, run.id)),
     ),
     section('Over the suite', notes(overview.overAll)),
     totals(run, overview),
@@ -40,8 +45,8 @@ function firstAttempt(run) {
   )
 }
 
-/** @param {Doc.Answer} answer @param {string} run */
-function answerCard({ scope, title, key, effect }, run) {
+/** @param {Doc.ScopedEffect} scoped @param {string} run */
+function scopedCard({ scope, title, key, effect }, run) {
   const movers = effect.movers.map((mover) =>
     soft(link(attemptsAddress({ run, effect: key, evaluation: mover.evaluation }), mover.text)),
   )
@@ -55,13 +60,14 @@ function totals({ id, tally, cost, time }, { outcomes }) {
   const tile = (name, ...content) => el('div', { class: 'card tile' }, el('div', { class: 'label' }, name), content)
   const largest = (/** @type {string} */ sort, /** @type {string} */ text) =>
     el('b', {}, link(attemptsAddress({ run: id, sort, reverse: 1 }), text))
-  const verdicts = outcomes.map(([outcome, count]) =>
-    badge(`${outcome}: ${count.toLocaleString('en')}`, toneOf(outcome)),
-  )
+  const verdicts = outcomes.map(([verdict, count]) => {
+    const href = ['skipped', 'todo'].includes(verdict) ? null : attemptsAddress({ run: id, verdict })
+    return link(href, badge(`${verdict}: ${count.toLocaleString('en')}`, toneOf(verdict)))
+  })
   return el(
     'section',
     { class: 'grid', 'aria-label': 'Totals' },
-    tile('Verdicts', el('div', { class: 'badges' }, verdicts)),
+    tile('Evaluations by verdict', el('div', { class: 'badges' }, verdicts)),
     tally && tile(plural(tally.total, 'attempt'), counts(tally, { run: id }), meter(tally)),
     tile(
       'Cost of this run',

@@ -5,7 +5,7 @@ import { aligned, isTooLongToAlign } from '../parts/align.js'
 import { badge, callout, heading, link, soft, titleText } from '../parts/basics.js'
 import { stepView } from '../parts/step.js'
 import { ask } from '../source.js'
-import { factsOf } from './attempts.js'
+import { factsOf, isSettled } from './attempts.js'
 
 /** @typedef {import('../parts/align.js').Pair} Pair */
 
@@ -44,7 +44,7 @@ export async function pairView(params) {
   })
   return {
     title: 'Two attempts',
-    isFinal: true,
+    isFinal: pages.every((page) => isSettled(page.row)),
     content: [
       heading('Two attempts'),
       el(
