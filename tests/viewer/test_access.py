@@ -51,6 +51,7 @@ def test_a_transcript_is_a_few_keys_away(support, viewer):
     expect(page.locator("h1")).to_have_text("fail billing › answers › q1")
     page.keyboard.press("u")
     expect(page.locator(".attempts li")).to_have_count(10)
+    expect(page.locator(".attempts li").nth(1)).to_be_focused()
     last = page.locator(".attempts a").last
     last.press("Enter")
     expect(page.locator("h1")).to_contain_text("returns")

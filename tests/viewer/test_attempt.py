@@ -144,7 +144,7 @@ def test_the_offered_commands_run_that_attempt_alone(boxed, viewer):
     boxed.evals("""
         def maker(name):
             async def agent(prompt, ctx):
-                note(f"{name} {prompt}")
+                note(f"{name} {prompt} {os.environ.get('STAGE')}")
                 await ctx.write_file("left", prompt)
                 return "done"
             return function(agent, id=name)
@@ -155,7 +155,7 @@ def test_the_offered_commands_run_that_attempt_alone(boxed, viewer):
                 assert not await c.send(f"{name} {case['key']}")
     """)
     boxed.source("experiments/e.py", "experiment = Experiment(agent=function(echo), runs=1)")
-    boxed.run("run", code=1)
+    boxed.run("run", "--env", boxed.write("stage.vars", "STAGE=test"), code=1)
     boxed.run("exp", "e", code=1)
     viewer.serve()
     rerun, shell, _ = viewer.go("attempt", 0, number=1).locator(".command pre").all_inner_texts()
@@ -163,11 +163,15 @@ def test_the_offered_commands_run_that_attempt_alone(boxed, viewer):
     second_try = viewer.go("attempt", 1, number=1).locator(".command pre").first.inner_text()
     (boxed.root / "ledger").unlink()
     boxed.run(*shlex.split(rerun)[1:], code=1)
-    assert boxed.lines("ledger") == ["a it's task 1 -x y"]
+    assert boxed.lines("ledger") == ["a it's task 1 -x y test"]
     boxed.run(*shlex.split(second_try)[1:], code=1)
     expect(viewer.go("attempts").locator(".attempts li > :first-child")).to_have_text(
         ["fail it's task 1 › -x y adopted", "fail on a second try it's task 1 › -x y"]
     )
+    page = viewer.go("run")
+    expect(page.locator(".cell")).to_contain_text("1 adopted · 0 of 1 passed on a second try")
+    viewer.click("1 failed", ".cell")
+    expect(page.locator("main")).to_contain_text("Its second try, which no rate counts, is")
 
 
 def test_runs_in_format_1_open_in_every_view(project, viewer):

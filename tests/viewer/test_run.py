@@ -30,6 +30,7 @@ def test_agents_are_compared_over_counted_attempts(support, viewer, opened):
     expect(dear).to_contain_text("2 of 4 passed · 2 failed · 12 infra errors")
     expect(dear.locator("[data-name='Mean cost']")).to_have_text("$0.2000")
     expect(page.locator("main")).to_contain_text("Each mean is for one counted attempt")
+    expect(dear).to_contain_text("counted in 4 of 16 cases, and passed 50% in the 4 that all agents have")
     places = [float(each.get_attribute("cx")) for each in page.locator(".scatter circle").all()]
     assert places[1] - places[0] == pytest.approx(places[2] - places[1]) and places[1] > places[0]
     viewer.go("agents", sort="cost", reverse=1)
@@ -101,3 +102,36 @@ def test_a_suites_answer_comes_first_and_a_cost_has_its_parts(project, model, vi
     expect(page.locator(".attempts .badge")).to_have_text(["fail"])
     viewer.click("Runs", "header")
     expect(page.locator("[data-name=Cost]")).to_have_text(total)
+
+
+def test_means_are_the_agents_own_and_only_of_what_is_alike(project, viewer):
+    project.evals("""
+        def maker(name):
+            def agent(prompt, ctx):
+                if name == "a" and ctx.n == 2:
+                    raise RuntimeError("can't parse, it's bad" if prompt == "share" else "can't connect, it's bad")
+                return Reply("Straße", usage=Usage(input_tokens=1, usd=1))
+            return function(agent, id=name)
+
+        for name, value, agents in (("share", 0.5, "ab"), ("count", 50, "ab"), ("alone", 0.5, "b")):
+            @evaluate(name, agent=list(map(maker, agents)), runs=2, cases=[{"key": "k", "kind": "x"}])
+            async def _(c, case, name=name, value=value):
+                await c.send(name)
+                await asyncio.sleep(0.3)
+                c.score("quality", value)
+    """)
+    project.run("run", code=1)
+    viewer.serve()
+    page = viewer.go("agents")
+    first = page.locator("tbody tr").first
+    expect(first.locator("[data-name='Mean cost']")).to_have_text("$1.00 without 2 that ended with no usage reported")
+    expect(first.locator("[data-name='Mean quality']")).to_contain_text("no mean")
+    [cell] = project.run("show", "--json").evaluations["alone"]["cells"]
+    seconds = sum(attempt["turns"][0]["seconds"] for attempt in cell["attempts"]) / 2
+    assert (
+        page.request.get(f"{viewer.base}agents?run=latest").json()["rivals"][1]["rows"][0]["time"]["value"] == seconds
+    )
+    viewer.go("cases", by="kind")
+    expect(page.locator("[data-name=b] .counts")).to_have_text(["4 of 4 passed", "2 of 2 passed"])
+    expect(viewer.go("failures").locator(".cause")).to_have_count(2)
+    expect(viewer.go("attempts", q="STRASSE").locator(".attempts li")).to_have_count(8)

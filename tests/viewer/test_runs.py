@@ -13,7 +13,7 @@ def test_arms_that_swap_show_in_the_trends_and_in_a_comparison(support, viewer):
     support.run("run")
     page = viewer.serve()
     viewer.click("Trends", "header")
-    billing = page.locator(".series", has_text="billing")
+    billing = page.locator(".series", has=page.locator("h3", has_text="billing"))
     expect(billing.first.get_by_role("img")).to_have_attribute("aria-label", "run 1: 100%, run 2: none, run 3: 50%")
     expect(billing.last.get_by_role("img")).to_have_attribute("aria-label", "run 1: 50%, run 2: none, run 3: 100%")
     expect(billing.locator(".trend")).to_have_count(0)

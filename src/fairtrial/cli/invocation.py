@@ -47,6 +47,7 @@ class Invocation:
         self.root = nearest if is_app or has_runs else self.project or nearest
         env_files = [*top["env_files"], *flags.get("env_files", ())]
         load_env_files(self.root, start, env_files)
+        self._env_files = [start / name for name in env_files]
         mask_own_keys()
         words = ["fairtrial"]
         if top["folder"]:
@@ -71,9 +72,10 @@ class Invocation:
         from fairtrial.commands.session import Session
         from fairtrial.reuse.watch import watching
 
+        env_files = [os.path.relpath(file, self.root) for file in self._env_files]
         keep_all_so_far()
         with self.terminal.capturing(child_processes=True), watching(self.root) as watch:
-            yield Session(self.root, self.terminal, watch, self._command, owns_process=True)
+            yield Session(self.root, self.terminal, watch, self._command, owns_process=True, env_files=env_files)
             # Now, so that what the user's exit hooks print is masked too.
             atexit._run_exitfuncs()
 

@@ -137,6 +137,7 @@ class _Sitting:
         self._present.note_images()
         fields = case_fields(self._plan)
         self._present.stored.origin = self._session.origin.result()
+        self._present.stored.env_files = list(self._session.env_files)
         try:
             return Journal.create(parent, self._present.stored, fields)
         except OSError as error:

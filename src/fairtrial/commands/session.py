@@ -1,6 +1,7 @@
 """What every command that loads the user's code shares."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,8 @@ class Session:
     """How to call `run` again from the same place, with the same environment files."""
     owns_process: bool = False
     """False under `evals.run()`, whose caller gets its own signal handlers back."""
+    env_files: Sequence[str] = ()
+    """Those that were named, from the root."""
 
     def __post_init__(self) -> None:
         self.interrupts = Interrupts(self.terminal, lasting=self.owns_process)

@@ -213,6 +213,8 @@ class StoredPlan(Data):
     """The ids of the project's other evaluations, but for those that are skipped."""
     experiments: list[str] = []
     """All that the project has, whether or not they were run."""
+    env_files: list[str] = []
+    """Those that --env named, from the root."""
 
     @property
     def size(self) -> int:

@@ -85,17 +85,17 @@ def _run_text(run: ComparedRun) -> str:
 
 def _rows_to_show(result: RunComparison) -> list[Row]:
     """Most cases of a large suite have nothing to show."""
-    rows = _with_attempts(result)
+    rows = with_attempts(result)
     if not _has_many_cases(result):
         return rows
     return [row for row in rows if not row.suite or row.flips or _is_decided(row)]
 
 
 def _has_many_cases(result: RunComparison) -> bool:
-    return sum(bool(row.suite) for row in _with_attempts(result)) > MOST_CASES
+    return sum(bool(row.suite) for row in with_attempts(result)) > MOST_CASES
 
 
-def _with_attempts(result: RunComparison) -> list[Row]:
+def with_attempts(result: RunComparison) -> list[Row]:
     """A cell whose attempts were all adopted has nothing to show."""
     return [row for row in result.rows if row.comparison.variant_counts.total or not result.shared_attempts]
 

@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 
 from fairtrial.core.turns import Data, Usage
-from fairtrial.records.format import Request
+from fairtrial.records.format import Attempt, Request
 from fairtrial.records.record import Record
-from fairtrial.results.shapes import Counts, Effect, RunResult, Status
+from fairtrial.results.shapes import CellResult, Counts, Effect, RunResult, Status
 
 MOST_NAMES = 3
 
@@ -19,6 +19,7 @@ class Brief(Data):
     status: Status
     is_finished: bool
     counts: Counts
+    waiting: int
     seconds: float
     usage: Usage
     judge_usage: Usage
@@ -53,6 +54,7 @@ def brief_of(record: Record, result: RunResult) -> Brief:
         status=result.status,
         is_finished=record.ended is not None,
         counts=result.counts,
+        waiting=sum(_waiting_in(cell) for each in ran for cell in each.cells),
         seconds=result.seconds,
         usage=result.usage,
         judge_usage=result.judge_usage,
@@ -68,9 +70,46 @@ def brief_of(record: Record, result: RunResult) -> Brief:
     )
 
 
-def without_attempts(result: RunResult) -> RunResult:
-    evaluations = []
+class CellFacts(Data, omit_defaults=True):
+    """What only a cell's attempts tell."""
+
+    adopted: int = 0
+    regraded: int = 0
+    waiting: int = 0
+    reruns: Counts | None = None
+
+
+class BriefVerdict(Data):
+    result: RunResult
+    """Without its attempts."""
+    facts: dict[str, dict[str, CellFacts]]
+    """By the evaluation's id and the cell's label."""
+
+
+def brief_verdict(result: RunResult) -> BriefVerdict:
+    evaluations, facts = [], {}
     for evaluation in result.evaluations:
         cells = [replace(cell, attempts=[], reruns=[], sandbox={}) for cell in evaluation.cells]
         evaluations.append(replace(evaluation, cells=cells))
-    return replace(result, evaluations=evaluations)
+        facts[evaluation.id] = {cell.label: _facts_of(cell) for cell in evaluation.cells}
+    return BriefVerdict(replace(result, evaluations=evaluations), facts)
+
+
+def _facts_of(cell: CellResult) -> CellFacts:
+    copies = [attempt for attempt in cell.attempts if attempt.carried_from or attempt.regraded_from]
+    adopted = sum(attempt.carried_from is not None for attempt in copies)
+    return CellFacts(
+        adopted=adopted,
+        regraded=len(copies) - adopted,
+        waiting=_waiting_in(cell),
+        reruns=Counts.of(cell.reruns) if cell.reruns else None,
+    )
+
+
+def _waiting_in(cell: CellResult) -> int:
+    return sum(map(is_waiting, cell.attempts)) if cell.counts.skipped else 0
+
+
+def is_waiting(attempt: Attempt) -> bool:
+    """The journal has no line for it."""
+    return attempt.outcome == "skipped" and attempt.error is None

@@ -17,7 +17,7 @@ from fairtrial.core.turns import Usage
 from fairtrial.records.format import Attempt, StoredCell
 from fairtrial.records.identities import body_digest, fingerprint, starts_afresh, work_digest
 from fairtrial.records.record import Record, read_record, run_ids, runs_folder
-from fairtrial.results.briefs import brief_of, without_attempts
+from fairtrial.results.briefs import brief_of, brief_verdict
 from fairtrial.results.outlines import outline_of
 from fairtrial.results.shapes import CellResult, RunResult
 from fairtrial.results.verdict import verdict_of
@@ -166,7 +166,7 @@ def _add(database: sqlite3.Connection, run: str, stamp: str, record: Record, res
     is_pull_request = bool(record.plan.origin and record.plan.origin.is_pull_request)
     row = (*about, *totals, *reuse, result.commit, result.branch, result.dirty, is_pull_request)
     database.execute(f"INSERT INTO runs VALUES (?{',?' * (len(row) - 1)})", row)
-    briefs = map(msgspec.json.encode, (brief_of(record, result), without_attempts(result)))
+    briefs = map(msgspec.json.encode, (brief_of(record, result), brief_verdict(result)))
     database.execute("INSERT INTO brief_rows VALUES (?,?,?)", (run, *briefs))
     if origin := record.plan.origin:
         outline = msgspec.json.encode(outline_of(record.plan)).decode()

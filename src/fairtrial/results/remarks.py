@@ -101,7 +101,8 @@ def flaky_assertion(stored: StoredEvaluation, result: EvaluationResult) -> Itera
             if case is not None:
                 text += f". It both passed and failed in {plural(len(mixed), 'case')}"
                 text += f", and in {one_line(case, 60)} it failed {_share([tries])}"
-            failures = tuple(attempt for attempt in cell.attempts if tries.get(attempt.id))
+            failed = (attempt for attempt in cell.attempts if by_case.get(attempt.case, {}).get(attempt.id))
+            failures = tuple(sorted(failed, key=lambda attempt: attempt.case != case))
             yield Noticed(f"{name} {cell.label}", f"{text}.", None, at, failures)
 
 

@@ -24,6 +24,7 @@ class Case(msgspec.Struct):
 class CaseTable:
     def __init__(self, run: OpenRun) -> None:
         self._fields = run.case_fields if isinstance(run.case_fields, CaseFields) else CaseFields([], {})
+        self._suite = run.result.suite
         self._groups: dict[str, dict[str, list[int]]] = {}
         cases: dict[tuple[str, str | None], Case] = {}
         for entry in run.entries.values():
@@ -62,6 +63,9 @@ class CaseTable:
         column = None if table is None else self._fields.tables[table].get(field)
         return column[entry.case] if column else None
 
+    def _scope(self, case: Case) -> str:
+        return self._suite or case.evaluation.id
+
     def texts(self, case: Case) -> dict[str, str]:
         """Of its own fields, the long ones too."""
         return dict(data_of(self._fields, case.entries[0]))
@@ -70,11 +74,15 @@ class CaseTable:
         """The positions of the cases that have each value, in the order of the values."""
         if field not in self._groups:
             values = [self.value(case, field) for case in self.cases]
+            having = {self._scope(case) for case, value in zip(self.cases, values, strict=True) if value is not None}
             # Two ids are two evaluations, however alike.
             spellings = {} if field == "evaluation" else usual_spellings(values)
             names = {"missing": MISSING, "not stored": NOT_STORED}
-            places = grouped(values, spellings).items()
-            self._groups[field] = {names.get(state, value): members for (state, value), members in places}
+            groups = self._groups[field] = {}
+            for (state, value), members in grouped(values, spellings).items():
+                # An evaluation in which no case has the field is in no group.
+                if members := [each for each in members if self._scope(self.cases[each]) in having]:
+                    groups[names.get(state, value)] = members
         return self._groups[field]
 
 

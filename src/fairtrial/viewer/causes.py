@@ -11,7 +11,7 @@ from fairtrial.reporting import words
 from fairtrial.viewer.open_run import Entry, OpenRun
 
 # What differs between two errors of one kind: numbers, ids, paths and quoted values. An HTTP status does not.
-_PARTICULARS = re.compile(r"""(?<!\S)(?!\W*[45]\d\d\W*(?:\s|$))\S*[\d/]\S*|'[^']*'|"[^"]*\"""")
+_PARTICULARS = re.compile(r"""(?<!\S)(?!\W*[45]\d\d\W*(?:\s|$))\S*[\d/]\S*|(?<!\w)'[^']*'(?!\w)|"[^"]*\"""")
 
 
 class Cause(NamedTuple):
@@ -77,6 +77,9 @@ def reason_of(attempt: Attempt) -> str:
     if failed is None:
         return one_line(f"{attempt.error.cause}: {attempt.error.message}", 400) if attempt.error else ""
     reason = one_line(f"{words.assertion_name(failed)}: {failed.message}", 300)
+    for name, value in (("expected", failed.expected), ("actual", failed.actual)):
+        if value:
+            reason += f" · {name}: {one_line(value, 120)}"
     verdict = next((each for each in (attempt.verdicts or {}).values() if not each.passed), None)
     if verdict and one_line(verdict.reason)[:50] not in reason:
         reason += f" · the judge: {one_line(verdict.reason, 300)}"

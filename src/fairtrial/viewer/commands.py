@@ -3,7 +3,7 @@
 import shlex
 
 from fairtrial.core.turns import Data
-from fairtrial.records.format import EXACTLY, Request
+from fairtrial.records.format import EXACTLY, Request, StoredPlan
 from fairtrial.viewer.open_run import Entry, OpenRun
 
 
@@ -13,7 +13,7 @@ class Command(Data):
 
 
 def commands_for(run: OpenRun, entry: Entry) -> list[Command]:
-    commands, name = [_rerun(run.record.plan.request, entry)], f"{run.id}/{entry.number}"
+    commands, name = [_rerun(run.record.plan, entry)], f"{run.id}/{entry.number}"
     if entry.attempt.built is not None:
         commands.append(_command("Open a shell in the workspace that it left", "shell", name))
     if entry.number in run.record.attempts:
@@ -21,9 +21,11 @@ def commands_for(run: OpenRun, entry: Entry) -> list[Command]:
     return commands
 
 
-def _rerun(request: Request, entry: Entry) -> Command:
+def _rerun(plan: StoredPlan, entry: Entry) -> Command:
+    request = plan.request
     evaluation, cell, case = entry.cell.evaluation, entry.cell.planned, entry.attempt.case
     flags = [] if case is None else [f"--case={case}"]
+    flags += [f"--env={file}" for file in plan.env_files]
     if request.entry:
         export = [] if request.export == "evals" else [f"--export={request.export}"]
         suite = [f"--entry={request.entry}", *export, f"--suite={request.suite}"]
@@ -36,12 +38,17 @@ def _rerun(request: Request, entry: Entry) -> Command:
     # An experiment would otherwise adopt this very attempt.
     if request.runs:
         flags.append(f"--runs={request.runs}")
-    if entry.attempt.outcome == "fail":
-        purpose, flags = "Give the failures of this case a second try", [*flags, "--rerun=failed"]
-    elif entry.attempt.outcome == "pass":
-        purpose, flags = "Run all attempts of this case afresh", [*flags, "--rerun=all"]
-    else:
+    if not entry.attempt.counted:
         purpose = "Run what this case still lacks"
+    elif case is not None:
+        purpose, flags = "Give each attempt of this case a second try, which no rate counts", [*flags, "--rerun=all"]
+    elif entry.attempt.outcome == "fail":
+        purpose, flags = (
+            "Give this evaluation's failures a second try, which no rate counts",
+            [*flags, "--rerun=failed"],
+        )
+    else:
+        purpose, flags = "Run this evaluation afresh, in place of its earlier attempts", [*flags, "--rerun=all"]
     return _command(purpose, "exp", *_arguments(flags, cell.experiment, evaluation.id + EXACTLY))
 
 

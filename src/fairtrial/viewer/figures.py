@@ -8,8 +8,8 @@ from fairtrial.core.turns import Data, Usage
 from fairtrial.inference.rates import wilson
 from fairtrial.records.format import Attempt
 from fairtrial.reporting import words
+from fairtrial.results.briefs import is_waiting
 from fairtrial.results.shapes import Counts, EvaluationResult, ScoreResult
-from fairtrial.viewer.open_run import is_waiting
 
 
 class Count(Data):
@@ -53,11 +53,7 @@ def title_of(evaluation: EvaluationResult) -> Title:
 
 
 def tally_of(attempts: Sequence[Attempt], is_live: bool) -> Tally:
-    return tally_from(Counts.of(attempts), pending_among(attempts, is_live))
-
-
-def pending_among(attempts: Sequence[Attempt], is_live: bool) -> int:
-    return sum(map(is_waiting, attempts)) if is_live else 0
+    return tally_from(Counts.of(attempts), sum(map(is_waiting, attempts)) if is_live else 0)
 
 
 def tally_from(counts: Counts, pending: int) -> Tally:

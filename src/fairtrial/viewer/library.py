@@ -8,9 +8,8 @@ from typing import Literal, NamedTuple, TypeVar
 
 from fairtrial.core.locks import is_locked
 from fairtrial.records.record import find_run, read_record, run_ids, runs_folder
-from fairtrial.results.briefs import Brief, brief_of, without_attempts
+from fairtrial.results.briefs import Brief, BriefVerdict, brief_of, brief_verdict
 from fairtrial.results.index import read_brief
-from fairtrial.results.shapes import RunResult
 from fairtrial.results.verdict import verdict_of
 from fairtrial.viewer.open_run import OpenRun
 
@@ -86,10 +85,7 @@ class Library:
     def is_live(self, run: str) -> bool:
         return self.version(run).is_live and not self.brief(run).is_finished
 
-    def verdict(self, run: str) -> RunResult:
-        """Only that of a live run has its attempts."""
-        if self.is_live(run):
-            return self.open(run).result
+    def verdict(self, run: str) -> BriefVerdict:
         return self._verdict(self.version(run))
 
     def _read_brief(self, version: Version) -> Brief:
@@ -98,8 +94,8 @@ class Library:
         opened = self.open(version.run)
         return brief_of(opened.record, opened.result)
 
-    def _read_verdict(self, version: Version) -> RunResult:
-        return self._indexed(version, "verdict", RunResult) or without_attempts(self.open(version.run).result)
+    def _read_verdict(self, version: Version) -> BriefVerdict:
+        return self._indexed(version, "verdict", BriefVerdict) or brief_verdict(self.open(version.run).result)
 
     def _indexed(self, version: Version, part: Literal["brief", "verdict"], kind: type[T]) -> T | None:
         # The index watches only the journal. A plan that is newer than it may have been damaged.

@@ -3,6 +3,7 @@
 Filters and orders are lists of row numbers. An offline page holds those lists, so it needs none of their rules.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Generic, NamedTuple, TypeVar
@@ -10,7 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 from fairtrial.core.errors import UsageError
 from fairtrial.core.text import one_line
 from fairtrial.core.turns import Data
-from fairtrial.viewer.query import Paging, Query
+from fairtrial.viewer.query import PAGE_SIZE, Paging, Query
 
 Row = TypeVar("Row")
 CONTROLS = ("run", "q", "sort", "reverse", "page", "around")
@@ -48,6 +49,7 @@ class Found(Data, Generic[Row]):
 
 class Neighbours(Data):
     place: int | None
+    page: int
     total: int
     before: int | None
     after: int | None
@@ -85,6 +87,7 @@ class Listing(Generic[Row]):
         place = numbers.index(around) + 1 if around is not None and around in numbers else 0
         return Neighbours(
             place=place or None,
+            page=max(1, math.ceil(place / PAGE_SIZE)),
             total=len(numbers),
             before=numbers[place - 2] if place > 1 else None,
             after=numbers[place] if place < len(numbers) else None,
@@ -96,7 +99,7 @@ class Listing(Generic[Row]):
             members = set(subset.rows)
             numbers = [number for number in numbers if number in members]
         if wanted := _wanted(query):
-            numbers = [number for number in numbers if wanted in self.text(number).lower()]
+            numbers = [number for number in numbers if wanted in _folded(self.text(number))]
         return numbers
 
     def _sorted(self, query: Query) -> list[int]:
@@ -133,9 +136,14 @@ def order_by(values: Mapping[int, float | None]) -> Order:
 
 
 def _wanted(query: Query) -> str:
-    return " ".join(query.get("q", "").lower().split())
+    return " ".join(_folded(query.get("q", "")).split())
+
+
+def _folded(text: str) -> str:
+    """As a browser can do it too. By way of capitals, Straße is STRASSE. İ leaves a dot of its own."""
+    return text.upper().lower().replace("\u0307", "").replace("\u03c2", "\u03c3")
 
 
 def _excerpt(text: str, wanted: str) -> str:
-    start = text.lower().find(wanted)
+    start = _folded(text).find(wanted)
     return text[max(0, start - EXCERPT) : start + len(wanted) + EXCERPT]

@@ -9,6 +9,7 @@ from fairtrial.records.case_fields import CaseFields, read_case_fields
 from fairtrial.records.format import Attempt, StoredCell, StoredEvaluation
 from fairtrial.records.record import Record
 from fairtrial.records.traces import ShortTraces
+from fairtrial.results.briefs import is_waiting
 from fairtrial.results.shapes import CellResult, EvaluationResult, RunResult
 
 T = TypeVar("T")
@@ -35,6 +36,7 @@ class OpenRun:
     def __init__(self, record: Record, result: RunResult, is_live: bool) -> None:
         self.record, self.result, self.is_live = record, result, is_live
         self.id, self.short_traces = record.folder.name, ShortTraces(record.root)
+        self.size = record.plan.size
         self._kept: dict[object, Any] = {}
 
     def kept(self, make: Callable[["OpenRun"], T]) -> T:
@@ -60,8 +62,7 @@ class OpenRun:
     @cached_property
     def entries(self) -> dict[int, Entry]:
         """By number. Second tries are among them."""
-        size = self.record.plan.size
-        return {entry.number: entry for cell in self.cells for entry in _entries_of(cell, size)}
+        return {entry.number: entry for cell in self.cells for entry in _entries_of(cell, self.size)}
 
     def entry(self, number: int) -> Entry:
         if number not in self.entries:
@@ -80,11 +81,6 @@ class OpenRun:
         if self.is_live and is_waiting(attempt):
             return "pending"
         return f"{attempt.outcome} on a second try" if attempt.rerun_of else attempt.outcome
-
-
-def is_waiting(attempt: Attempt) -> bool:
-    """The journal has no line for it."""
-    return attempt.outcome == "skipped" and attempt.error is None
 
 
 def _entries_of(cell: Cell, plan_size: int) -> Iterator[Entry]:

@@ -20,8 +20,10 @@ def score_means(run: OpenRun, entries: Sequence[Entry]) -> dict[str, Estimate]:
     scopes = [run.kept(_measures)[scope] for scope in {run.result.suite or each.cell.evaluation.id for each in entries}]
     means: dict[str, Estimate] = {}
     for name, attempts in having.items():
-        measure = _joined([measures[name] for measures in scopes if name in measures])
-        if not measure.is_mixed and (scores := scores_of(attempts, {name: measure})):
+        measures = [of_scope[name] for of_scope in scopes if name in of_scope]
+        if not _are_alike(measures):
+            means[name] = Estimate(None, None, "no mean", "it has several scales or directions here")
+        elif scores := scores_of(attempts, {name: _joined(measures)}):
             means[name] = score_estimate(scores[name])
     return means
 
@@ -34,6 +36,12 @@ def _measures(run: OpenRun) -> dict[str, dict[str, Measure]]:
     return {scope: measures_of(own) for scope, own in attempts.items()}
 
 
+def _are_alike(measures: Sequence[Measure]) -> bool:
+    """Two evaluations may give one name to a share and to a count."""
+    kinds = {(each.sign, each.lowest >= 0 and each.highest <= 1) for each in measures}
+    return len(kinds) == 1 and not any(each.is_mixed for each in measures)
+
+
 def _joined(measures: Sequence[Measure]) -> Measure:
     return Measure(
         name=measures[0].name,
@@ -41,5 +49,4 @@ def _joined(measures: Sequence[Measure]) -> Measure:
         lowest=min(each.lowest for each in measures),
         highest=max(each.highest for each in measures),
         is_known=True,
-        is_mixed=any(each.is_mixed or each.sign != measures[0].sign for each in measures),
     )

@@ -97,6 +97,7 @@ class Conversation:
         for kind, value in (("output", turn.output), ("interrupt", turn.interrupt)):
             if value is not None:
                 self.steps.append(self._made(Step(kind), [("", "code", json_text(value))]))
+                self.steps[-1].action = _digest(json.dumps(value, sort_keys=True))
         if ending := _unusual_ending(turn):
             self.steps.append(self._made(Step("turn", status=ending, tone="warn"), []))
         if self._begun <= len(self._diffs) and (diff := self._diffs[self._begun - 1]).changes:
@@ -153,9 +154,8 @@ class Conversation:
             step.tone = "bad" if call.failed or call.exit_code else "warn"
         given = f"$ {call.command}" if call.command else json_text(call.input)
         self._made(step, [("", "code", given)], [("result", "code", call.output)])
-        if call.command:
-            # One command is one action, whatever each agent calls its shell.
-            step.action = _digest(call.command)
+        # One command is one action, whatever each agent calls its shell, and the order of arguments is none.
+        step.action = _digest(call.command or (call.name, json.dumps(call.input, sort_keys=True)))
         return step
 
     def _tests_step(self, tested: Tested) -> Step:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from fairtrial.records.format import Analysed
+from fairtrial.core.text import listed, one_line, plural
+from fairtrial.records.format import EXACTLY, Analysed, Attempt
 from fairtrial.reporting import words
 from fairtrial.results.remarks import remarks_on
 from fairtrial.viewer.case_table import CaseTable
@@ -17,14 +18,23 @@ def facets_of(run: OpenRun) -> dict[str, Callable[[], Facet]]:
     def by(name: str, value: Callable[[Entry], str | None]) -> Callable[[], Facet]:
         return lambda: facet_by(name, {number: value(entry) for number, entry in run.entries.items()})
 
+    def first_tries_by(name: str, value: Callable[[Entry], str | None]) -> Callable[[], Facet]:
+        """No figure counts a second try."""
+        return by(name, lambda entry: None if entry.attempt.rerun_of else value(entry))
+
     facets: dict[str, Callable[[], Facet]] = {
-        "outcome": by("outcome", lambda entry: run.outcome_of(entry.attempt)),
-        "evaluation": by("evaluation", lambda entry: entry.cell.evaluation.id),
-        "verdict": by("its evaluation's verdict", lambda entry: verdict_word(entry.cell.evaluation, run.is_live)),
-        "cell": by("cell", lambda entry: entry.cell.result.label),
-        "agent": by("agent", lambda entry: entry.cell.agent),
-        "case": by("case", lambda entry: entry.attempt.case),
         "number": by("number", lambda entry: str(entry.number)),
+        "outcome": by("outcome", lambda entry: run.outcome_of(entry.attempt)),
+        "origin": by("origin", lambda entry: origin_of(entry.attempt) or None),
+        "adopted": by("adopted", lambda entry: "yes" if entry.attempt.carried_from else "no"),
+        "second": by("second tries of", _cell_of_second_try),
+        "evaluation": first_tries_by("evaluation", lambda entry: entry.cell.evaluation.id),
+        "verdict": first_tries_by(
+            "its evaluation's verdict", lambda entry: verdict_word(entry.cell.evaluation, run.is_live)
+        ),
+        "cell": first_tries_by("cell", lambda entry: entry.cell.result.label),
+        "agent": first_tries_by("agent", lambda entry: entry.cell.agent),
+        "case": first_tries_by("case", lambda entry: entry.attempt.case),
         "rivals": partial(_by_rivals, run),
         "cause": partial(_by_cause, run),
         "effect": partial(_by_effect, run),
@@ -34,6 +44,16 @@ def facets_of(run: OpenRun) -> dict[str, Callable[[], Facet]]:
     for field in run.kept(CaseTable).fields:
         facets[f"field:{field}"] = partial(_by_field, run, field)
     return facets
+
+
+def origin_of(attempt: Attempt) -> str:
+    if attempt.carried_from:
+        return "adopted"
+    return "regraded" if attempt.regraded_from else ""
+
+
+def _cell_of_second_try(entry: Entry) -> str | None:
+    return entry.cell.evaluation.id + EXACTLY + entry.cell.result.label if entry.attempt.rerun_of else None
 
 
 def rivals_of(run: OpenRun) -> list[list[Cell]]:
@@ -47,13 +67,19 @@ def rivals_of(run: OpenRun) -> list[list[Cell]]:
     return [by_agents[agents] for agents in sorted(by_agents, key=lambda agents: len(agents) == 1)]
 
 
+def scope_of(cells: Iterable[Cell]) -> str:
+    evaluations = list(dict.fromkeys(cell.evaluation.id for cell in cells))
+    if len(evaluations) == 1:
+        return one_line(evaluations[0], 500)
+    return one_line(f"{plural(len(evaluations), 'evaluation')}: {listed(evaluations, 3)}", 500)
+
+
 def _numbers_of(cells: Iterable[Cell]) -> list[int]:
     return [cell.planned.first + position for cell in cells for position in range(cell.planned.size)]
 
 
 def _by_rivals(run: OpenRun) -> Facet:
-    label = "evaluations that ran the same agents"
-    return {str(position): Subset(label, _numbers_of(cells)) for position, cells in enumerate(run.kept(rivals_of))}
+    return {str(key): Subset(scope_of(cells), _numbers_of(cells)) for key, cells in enumerate(run.kept(rivals_of))}
 
 
 def _by_cause(run: OpenRun) -> Facet:

@@ -1,6 +1,5 @@
 """The texts of one attempt. A page gets the start of each, and asks for a long one when its reader does."""
 
-
 from fairtrial.core.text import CUT_MARK, printable
 from fairtrial.core.turns import Data
 

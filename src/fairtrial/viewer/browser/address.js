@@ -24,7 +24,7 @@ export function addressOf(view, params = {}) {
 /** This view with other parameters, from its first page. @param {Changes} changes */
 export function changed(changes) {
   const { view, params } = here()
-  return addressOf(view, { ...params, page: null, ...changes })
+  return addressOf(view, { ...params, page: null, step: null, ...changes })
 }
 
 /** @param {Params} params @param {string[]} names */
@@ -34,5 +34,13 @@ export function without(params, ...names) {
 
 /** The phrase that is searched for. @param {Params} params */
 export function wantedIn(params) {
-  return (params.q ?? '').toLowerCase().trim().split(/\s+/).join(' ')
+  return folded(params.q ?? '')
+    .trim()
+    .split(/\s+/)
+    .join(' ')
+}
+
+/** In one letter case, as listing.py has it. @param {string} text */
+export function folded(text) {
+  return text.toUpperCase().toLowerCase().replaceAll('\u0307', '').replaceAll('\u03c2', '\u03c3')
 }

@@ -1,5 +1,5 @@
 // Answers from the documents that `show --html` put into this page. Lists are cut here as in listing.py.
-import { wantedIn, without } from './address.js'
+import { folded, wantedIn, without } from './address.js'
 
 /** @typedef {import('./address.js').Params} Params */
 
@@ -79,7 +79,7 @@ function matching(held, params) {
   const wanted = wantedIn(params)
   return numbers
     .map((number) => positions.get(number) ?? 0)
-    .filter((at) => held.texts[at]?.toLowerCase().includes(wanted))
+    .filter((at) => folded(held.texts[at] ?? '').includes(wanted))
 }
 
 /** @param {Doc.HeldListing} held @param {Params} params */
@@ -99,7 +99,7 @@ function found(held, params) {
 
 /** @param {string} text @param {string} wanted */
 function excerpt(text, wanted) {
-  const start = text.toLowerCase().indexOf(wanted)
+  const start = folded(text).indexOf(wanted)
   return text.slice(Math.max(0, start - EXCERPT), start + wanted.length + EXCERPT)
 }
 
@@ -109,6 +109,7 @@ function neighbours(held, params) {
   const place = numbers.indexOf(Number(params.around)) + 1
   return {
     place: place || null,
+    page: Math.max(1, Math.ceil(place / held.pageSize)),
     total: numbers.length,
     before: numbers[place - 2] ?? null,
     after: numbers[place] ?? null,

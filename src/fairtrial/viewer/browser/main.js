@@ -70,7 +70,7 @@ async function draw(isRefresh) {
   shown = { subject, address, page: params.page ?? '1', markup: content.innerHTML }
   if (subject !== before.subject) main.replaceChildren(...content.childNodes)
   // Otherwise a text that the reader has unfolded would fold again with each attempt that ends.
-  else if (shown.markup !== before.markup) update(main, content)
+  else if (shown.markup !== before.markup) updateUnderTheFocus(content)
   notice.textContent = ''
   main.ariaBusy = null
   document.title = `${drawn.title} · fairtrial`
@@ -90,6 +90,18 @@ async function drawnView(view, params) {
     const message = el('p', { class: 'callout warn' }, error instanceof Error ? error.message : String(error))
     return { title: 'Cannot be shown', content: [el('h1', { tabindex: -1 }, 'This cannot be shown'), message] }
   }
+}
+
+/** Rows move as a live run goes on, and the focus must go with its link. @param {Element} content */
+function updateUnderTheFocus(content) {
+  const href = document.activeElement?.closest('li, tr, .card') && document.activeElement.getAttribute('href')
+  update(main, content)
+  if (href && document.activeElement?.getAttribute('href') !== href) linkTo(href)?.focus({ preventScroll: true })
+}
+
+/** @param {string | undefined} href */
+function linkTo(href) {
+  return [...main.querySelectorAll('a')].find((link) => link.getAttribute('href') === href)
 }
 
 /** Empty for a view of all runs. @param {string} view @param {import('./address.js').Params} params */
@@ -119,8 +131,7 @@ function goToPlace(step) {
   const target = step === undefined ? null : document.getElementById(`step-${step}`)
   for (const each of main.querySelectorAll('.current')) each.classList.remove('current')
   target?.classList.add('current')
-  const left = [...main.querySelectorAll('a')].find((link) => link.hash && link.hash === history.state?.link)
-  const focused = left ?? target ?? main.querySelector('h1')
+  const focused = linkTo(history.state?.link) ?? target ?? main.querySelector('h1')
   focused?.focus({ preventScroll: true })
   if (history.state) scrollTo(0, history.state.scroll)
   else if (target) target.scrollIntoView()

@@ -1,20 +1,17 @@
-"""Agents side by side. Every mean is over counted attempts, since an infra error is quick and cheap."""
+"""Agents side by side, over the evaluations that ran them all."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from fairtrial.core.text import listed, one_line, plural
+from fairtrial.core.text import one_line, plural
 from fairtrial.core.turns import Data
-from fairtrial.inference.means import mean_interval
-from fairtrial.records.format import Attempt
-from fairtrial.reporting import words
-from fairtrial.results.measures import mean
 from fairtrial.results.standings import standing_of
-from fairtrial.viewer.figures import Estimate, Tally, rate_estimate, tally_of, time_text
+from fairtrial.viewer.figures import Estimate, Tally, rate_estimate, tally_of
 from fairtrial.viewer.library import Library
-from fairtrial.viewer.open_run import Cell, OpenRun
+from fairtrial.viewer.open_run import Cell, Entry, OpenRun
 from fairtrial.viewer.query import Paging, Query
 from fairtrial.viewer.score_means import score_means
-from fairtrial.viewer.subsets import rivals_of
+from fairtrial.viewer.spending import mean_cost, mean_time, mean_tokens
+from fairtrial.viewer.subsets import rivals_of, scope_of
 
 TABLES = 10
 
@@ -27,6 +24,8 @@ class AgentRow(Data):
     cost: Estimate
     time: Estimate
     tokens: Estimate
+    caveat: str = ""
+    """Where the agents' figures rest on different cases."""
 
 
 class Rivals(Data):
@@ -53,15 +52,28 @@ def _rivals(run: OpenRun, key: str, cells: Sequence[Cell]) -> Rivals:
     by_agent: dict[str, list[Cell]] = {}
     for cell in cells:
         by_agent.setdefault(cell.agent, []).append(cell)
-    evaluations = list(dict.fromkeys(cell.evaluation.id for cell in cells))
-    scope = evaluations[0]
-    if len(evaluations) > 1:
-        scope = f"{plural(len(evaluations), 'evaluation')}: {listed(evaluations, 3)}"
-    return Rivals(key, one_line(scope, 500), [_row(run, agent, own) for agent, own in by_agent.items()])
+    entries = {agent: _entries_of(run, own) for agent, own in by_agent.items()}
+    rows = [_row(run, agent, own, entries[agent]) for agent, own in by_agent.items()]
+    counted = {agent: {_case_of(entry) for entry in own if entry.attempt.counted} for agent, own in entries.items()}
+    known = [cases for cases in counted.values() if cases]
+    if known and (shared := set.intersection(*known)) != (everything := set.union(*known)):
+        for row in (row for row in rows if counted[row.agent]):
+            rate = tally_of([each.attempt for each in entries[row.agent] if _case_of(each) in shared], False).rate
+            row.caveat = f"counted in {len(counted[row.agent]):,} of {plural(len(everything), 'case')}"
+            if shared:
+                row.caveat += f", and passed {rate.text} in the {len(shared):,} that all agents have"
+    return Rivals(key, scope_of(cells), rows)
 
 
-def _row(run: OpenRun, agent: str, cells: Sequence[Cell]) -> AgentRow:
-    entries = [run.entries[cell.planned.first + position] for cell in cells for position in range(cell.planned.size)]
+def _entries_of(run: OpenRun, cells: Sequence[Cell]) -> list[Entry]:
+    return [run.entries[cell.planned.first + position] for cell in cells for position in range(cell.planned.size)]
+
+
+def _case_of(entry: Entry) -> tuple[str, str | None]:
+    return entry.cell.evaluation.id, entry.attempt.case
+
+
+def _row(run: OpenRun, agent: str, cells: Sequence[Cell], entries: Sequence[Entry]) -> AgentRow:
     tally = tally_of([entry.attempt for entry in entries], run.is_live)
     if len(cells) > 1 and all(cell.planned_evaluation.is_task for cell in cells):
         standing = standing_of(agent, [cell.result for cell in cells])
@@ -72,40 +84,7 @@ def _row(run: OpenRun, agent: str, cells: Sequence[Cell]) -> AgentRow:
         name=one_line(agent, 300),
         tally=tally,
         scores=score_means(run, entries),
-        cost=_cost(counted),
-        time=_time(counted),
-        tokens=_mean([attempt.usage.total_tokens for attempt in counted], lambda value: f"{value:,.0f}"),
-    )
-
-
-def _cost(counted: Sequence[Attempt]) -> Estimate:
-    prices = [attempt.usage.usd if attempt.usage else 0 for attempt in counted]
-    if None in prices:
-        return Estimate(None, None, "price unknown", "")
-    if counted and not any(attempt.usage for attempt in counted):
-        # It may be free, or have paid by a way that is not metered.
-        return Estimate(None, None, "none metered", "")
-    return _mean([price or 0 for price in prices], words.dollars)
-
-
-def _time(counted: Sequence[Attempt]) -> Estimate:
-    """A regraded attempt has the time of its replay, in which no agent worked."""
-    times = [attempt.seconds for attempt in counted if not attempt.regraded_from]
-    estimate = _mean(times, time_text)
-    if len(times) < len(counted):
-        estimate.note = " · ".join(filter(None, [estimate.note, f"without {len(counted) - len(times):,} regraded"]))
-    return estimate
-
-
-def _mean(values: Sequence[float], spelled: Callable[[float], str]) -> Estimate:
-    if not values:
-        return Estimate(None, None, "none", "")
-    # Values from 0 to 1 would be taken for a score that has those limits.
-    unit = max(values) / 2
-    scaled = mean_interval([value / unit for value in values]) if unit else None
-    if scaled is None:
-        return Estimate(mean(values), None, spelled(mean(values)), "")
-    low, high = scaled[0] * unit, scaled[1] * unit
-    return Estimate(
-        mean(values), (low, high), spelled(mean(values)), f"95% interval: {spelled(low)} to {spelled(high)}"
+        cost=mean_cost(counted),
+        time=mean_time(counted),
+        tokens=mean_tokens(counted),
     )

@@ -34,7 +34,7 @@ _SHOWN_AS_STEPS = ("turns.json", "transcript.txt", "log.txt", "diff.patch", CHAN
 
 
 class Origin(Data):
-    """The attempt that this one was made from."""
+    """The attempt that this one was made from, or that tried it again."""
 
     text: str
     run: str
@@ -55,6 +55,7 @@ class AttemptPage(Data):
     cost: Cost
     origins: list[Origin]
     missing: list[str]
+    has_diffs: bool
     reasons: list[Step]
     verdicts: list[Step]
     steps: list[Step]
@@ -99,7 +100,8 @@ def _page(run: OpenRun, entry: Entry, texts: Texts) -> AttemptPage:
         cell=one_line(entry.cell.result.label, 500),
         place=one_line(entry.cell.evaluation.at, 500),
         cost=cost_of(attempt.usage, attempt.judge_usage),
-        origins=list(_origins(attempt)),
+        origins=list(_origins(run, entry)),
+        has_diffs=diffs is not None,
         missing=missing,
         reasons=reasons,
         verdicts=_verdicts(attempt, conversation),
@@ -170,15 +172,21 @@ def _missing(run: OpenRun, entry: Entry, timeline: StoredTimeline, diffs: list[D
             yield one_line(f"Turn {turn} may lack some {what}: {why}.", 500)
 
 
-def _origins(attempt: Attempt) -> Iterator[Origin]:
+def _origins(run: OpenRun, entry: Entry) -> Iterator[Origin]:
+    attempt, second = entry.attempt, _second_try(run, entry)
     for text, source in (
         ("Adopted: it did not run again, and is a copy of", attempt.carried_from),
         ("Regraded: the checks ran again, on the recorded turns of", attempt.regraded_from),
         ("A second try, which no rate counts, of", attempt.rerun_of),
+        ("Its second try, which no rate counts, is", second.attempt.id if second else None),
     ):
         if source:
-            run, _, number = source.partition("/")
-            yield Origin(text, run, number)
+            source_run, _, number = source.partition("/")
+            yield Origin(text, source_run, number)
+
+
+def _second_try(run: OpenRun, entry: Entry) -> Entry | None:
+    return run.entries.get(entry.number + run.size)
 
 
 def _recorded(attempt: Attempt) -> Iterator[tuple[str, str]]:
@@ -214,6 +222,8 @@ def _others(run: OpenRun, entry: Entry) -> list[Other]:
     attempt = entry.attempt
     by_outcome = run.kept(_by_case_and_outcome).get((entry.cell.evaluation.id, attempt.case), {})
     others = []
+    if second := _second_try(run, entry):
+        others.append(Other(second.number, second.attempt.outcome, "its second try"))
     for outcome in sorted(by_outcome, key=lambda outcome: (outcome == attempt.outcome, outcome != "pass")):
         for other in by_outcome[outcome][: MOST_OTHERS // len(by_outcome)]:
             if other.number != entry.number:

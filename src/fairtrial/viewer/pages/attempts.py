@@ -17,10 +17,11 @@ from fairtrial.viewer.listing import Found, Listing, Neighbours, Order, order_by
 from fairtrial.viewer.open_run import OpenRun
 from fairtrial.viewer.query import Query
 from fairtrial.viewer.steps import json_text
-from fairtrial.viewer.subsets import facets_of
+from fairtrial.viewer.subsets import facets_of, origin_of
 from fairtrial.viewer.texts import is_cut
 
 LONGEST_SEARCHED = 100_000
+LONGEST_INPUT = 1000
 _URGENCY = {outcome: place for place, outcome in enumerate(("fail", "infra error", "cancelled", "pass", "skipped"))}
 
 
@@ -89,7 +90,7 @@ def row_of(run: OpenRun, number: int) -> AttemptRow:
         agent=one_line(cell.agent, 300),
         reason=reason_of(attempt),
         answer=one_line(_answer(attempt.turns[-1]), 200) if attempt.turns else "",
-        mark="adopted" if attempt.carried_from else "regraded" if attempt.regraded_from else "",
+        mark=origin_of(attempt),
         scores={one_line(name): "not finite" if value is None else words.amount(value) for name, value in scores},
         time=time_text(attempt.seconds) if attempt.seconds else "",
         cost=cost_of(attempt.usage, attempt.judge_usage).total,
@@ -119,8 +120,8 @@ def _reasons(attempt: Attempt) -> Iterator[str | None]:
 
 def _answers(run: OpenRun, attempt: Attempt) -> list[str]:
     texts = _texts_of(attempt.turns)
-    # The journal has only the ends of a long text, and the first of many calls.
-    if any(map(is_cut, texts)) or attempt.tool_calls > sum(len(turn.tool_calls) for turn in attempt.turns):
+    # The journal has only the ends of a long text, and nothing of what was said between tool calls.
+    if attempt.tool_calls or any(map(is_cut, texts)):
         with suppress(OSError, *DAMAGE):
             return _texts_of(load_turns(run.record.root, attempt))
     return texts
@@ -129,6 +130,10 @@ def _answers(run: OpenRun, attempt: Attempt) -> list[str]:
 def _texts_of(turns: list[TurnRecord]) -> list[str]:
     texts = []
     for turn in turns:
-        texts += [turn.text, json_text(turn.output), json_text(turn.interrupt)]
-        texts += [call.output for call in turn.tool_calls if call.failed or call.exit_code]
+        said = [message.text for message in turn.transcript if message.role == "assistant"]
+        texts += [*dict.fromkeys([turn.text, *said]), json_text(turn.output), json_text(turn.interrupt)]
+        for call in turn.tool_calls:
+            texts.append(f"{call.name} {call.command or json_text(call.input)[:LONGEST_INPUT]}")
+            if call.failed or call.exit_code:
+                texts.append(call.output)
     return texts

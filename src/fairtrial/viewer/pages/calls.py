@@ -14,6 +14,7 @@ from fairtrial.viewer.open_run import OpenRun
 from fairtrial.viewer.query import Query
 from fairtrial.viewer.steps import json_text
 
+_PROMPT_FIELDS = ("system", "instructions", "systemInstruction", "input", "prompt")
 _TEXT_FIELDS = ("text", "content", "parts", "output")
 _WRAPPING = [("type", kind) for kind in ("message", "text", "input_text", "output_text")]
 
@@ -61,7 +62,7 @@ def _call(call: ModelCall, seen: SeenRequests) -> Call:
     settings, shown, as_before = {}, [], 0
     for part in _parts(call, seen):
         text = _readable(part.value)
-        if part.position is None and len(text) <= 200:
+        if part.position is None and len(text) <= 200 and part.field not in _PROMPT_FIELDS:
             settings[part.field] = part.value
         elif part.is_new:
             shown.append(SentPart(one_line(part.name), one_line(_about(part.value)), printable(text)))

@@ -15,6 +15,7 @@ from fairtrial.viewer.listing import Facet, Found, Listing, Order, Subset, facet
 from fairtrial.viewer.open_run import Entry, OpenRun
 from fairtrial.viewer.query import Paging, Query
 from fairtrial.viewer.score_means import score_means
+from fairtrial.viewer.subsets import rivals_of, scope_of
 
 
 class AgentResult(Data):
@@ -34,6 +35,8 @@ class CaseRow(Data):
 class Group(Data):
     value: str
     name: str
+    rivals: str
+    scope: str
     cases: int
     results: list[AgentResult]
 
@@ -53,24 +56,47 @@ def groups(library: Library, query: Query) -> Groups:
     if field not in table.fields:
         raise UsageError(f"No case of this run has the field {field!r}.")
     members = []
+    rivals = run.kept(_rivals_by_evaluation)
     for value, positions in table.groups(field).items():
-        chosen = [table.cases[position] for position in positions]
-        if "evaluation" in query:
-            chosen = [case for case in chosen if case.evaluation.id == query["evaluation"]]
-        if chosen:
-            members.append((value, chosen))
-    shown, paging = query.page_of(members)
-    rows = []
-    for value, chosen in shown:
-        results = _results(run, (entry for case in chosen for entry in case.entries))
-        rows.append(Group(value=value, name=one_line(value, 300) or "(empty)", cases=len(chosen), results=results))
-    return Groups(paging, rows)
+        # Agents that ran other evaluations must not stand in one row.
+        by_rivals: dict[int, list[Case]] = {}
+        for case in (table.cases[position] for position in positions):
+            if case.evaluation.id == query.get("evaluation", case.evaluation.id):
+                by_rivals.setdefault(rivals[case.evaluation.id], []).append(case)
+        members += [(key, value, chosen) for key, chosen in by_rivals.items()]
+    shown, paging = query.page_of(sorted(members, key=lambda member: member[0]))
+    has_several = len({key for key, _, _ in members}) > 1
+    return Groups(paging, [_group(run, key, value, chosen, has_several) for key, value, chosen in shown])
+
+
+def _group(run: OpenRun, rivals: int, value: str, cases: list[Case], names_scope: bool) -> Group:
+    entries = [entry for case in cases for entry in case.entries]
+    return Group(
+        value=value,
+        name=one_line(value, 300) or "(empty)",
+        rivals=str(rivals),
+        scope=scope_of(entry.cell for entry in entries) if names_scope else "",
+        cases=len(cases),
+        results=_results(run, entries),
+    )
+
+
+def _rivals_by_evaluation(run: OpenRun) -> dict[str, int]:
+    return {cell.evaluation.id: key for key, cells in enumerate(run.kept(rivals_of)) for cell in cells}
+
+
+def _among_rivals(run: OpenRun) -> Facet:
+    facet = {str(key): Subset(scope_of(cells), []) for key, cells in enumerate(run.kept(rivals_of))}
+    for position, case in enumerate(run.kept(CaseTable).cases):
+        facet[str(run.kept(_rivals_by_evaluation)[case.evaluation.id])].rows.append(position)
+    return facet
 
 
 def case_listing(run: OpenRun) -> Listing[CaseRow]:
     table = run.kept(CaseTable)
     facets: dict[str, Callable[[], Facet]] = {
         "evaluation": lambda: facet_by("evaluation", dict(enumerate(case.evaluation.id for case in table.cases))),
+        "rivals": partial(_among_rivals, run),
     }
     orders: dict[str, Callable[[], Order]] = {
         "pass": partial(_by_pass_rate, table, None),

@@ -61,7 +61,7 @@ def comparison(library: Library, query: Query) -> Compared:
         )
     flips = sorted(((flip, row) for row in result.rows for flip in row.flips), key=lambda each: each[0].direction)
     shown, paging = query.page_of(flips)
-    rows = sorted(result.rows, key=_urgency) if len(result.rows) > 1 else []
+    rows = sorted(two_runs.with_attempts(result), key=_urgency) if len(result.rows) > 1 else []
     broke = sum(flip.direction == "broke" for flip, _ in flips)
     return Compared(
         *lines,

@@ -5,10 +5,11 @@ from collections import Counter
 from fairtrial.core.text import one_line, plural
 from fairtrial.core.turns import Data
 from fairtrial.reporting import words
+from fairtrial.results.briefs import CellFacts
 from fairtrial.results.gates import WORST_FIRST
 from fairtrial.results.shapes import CellResult, EvaluationResult, RunResult
 from fairtrial.viewer.effects import Effect, effect_of
-from fairtrial.viewer.figures import Estimate, Tally, Title, pending_among, score_estimate, tally_from, title_of
+from fairtrial.viewer.figures import Estimate, Tally, Title, score_estimate, tally_from, title_of
 from fairtrial.viewer.library import Library
 from fairtrial.viewer.query import Paging, Query
 from fairtrial.viewer.verdict_words import verdict_word
@@ -24,6 +25,9 @@ class CellSummary(Data):
     tally: Tally
     scores: dict[str, Estimate]
     gates: list[str]
+    adopted: int
+    regraded: int
+    second_tries: str
 
 
 class EvaluationSummary(Data):
@@ -64,7 +68,8 @@ class Overview(Data):
 
 def overview(library: Library, query: Query) -> Overview:
     run = library.find(query["run"])
-    result, is_live = library.verdict(run), library.is_live(run)
+    verdict, is_live = library.verdict(run), library.is_live(run)
+    result = verdict.result
     urgency = {outcome: position for position, outcome in enumerate([*WORST_FIRST, "todo"])}
     ordered = sorted(result.evaluations, key=lambda each: urgency[each.outcome if each.cells else "todo"])
     evaluations, paging = query.page_of(ordered, EVALUATIONS)
@@ -86,7 +91,7 @@ def overview(library: Library, query: Query) -> Overview:
         problems=_first(_problems(result)),
         remarks=_first(_remarks(result)),
         paging=paging,
-        evaluations=[_evaluation(each, is_live) for each in evaluations],
+        evaluations=[_evaluation(each, verdict.facts[each.id], is_live) for each in evaluations],
     )
 
 
@@ -99,20 +104,23 @@ def _ending(result: RunResult) -> str:
     return text
 
 
-def _evaluation(evaluation: EvaluationResult, is_live: bool) -> EvaluationSummary:
-    cells = [_cell(cell, is_live) for cell in evaluation.cells]
+def _evaluation(evaluation: EvaluationResult, facts: dict[str, CellFacts], is_live: bool) -> EvaluationSummary:
+    cells = [_cell(cell, facts[cell.label], is_live) for cell in evaluation.cells]
     outcome = verdict_word(evaluation, is_live)
     return EvaluationSummary(title_of(evaluation), list(map(one_line, evaluation.tags)), outcome, cells)
 
 
-def _cell(cell: CellResult, is_live: bool) -> CellSummary:
+def _cell(cell: CellResult, facts: CellFacts, is_live: bool) -> CellSummary:
     return CellSummary(
         label=cell.label,
         label_text=one_line(cell.label, 500),
         outcome=verdict_word(cell, is_live),
-        tally=tally_from(cell.counts, pending_among(cell.attempts, is_live)),
+        tally=tally_from(cell.counts, facts.waiting if is_live else 0),
         scores={one_line(name): score_estimate(score) for name, score in cell.scores.items()},
         gates=_gates(cell),
+        adopted=facts.adopted,
+        regraded=facts.regraded,
+        second_tries=words.counts_text(facts.reruns) if facts.reruns else "",
     )
 
 

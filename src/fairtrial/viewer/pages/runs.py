@@ -8,7 +8,7 @@ from fairtrial.core.trees import digest
 from fairtrial.core.turns import Data
 from fairtrial.reporting.origins import origin_text
 from fairtrial.results.briefs import Brief
-from fairtrial.viewer.figures import Cost, Tally, cost_of, pending_among, tally_from, time_text
+from fairtrial.viewer.figures import Cost, Tally, cost_of, tally_from, time_text
 from fairtrial.viewer.library import Library
 from fairtrial.viewer.query import PAGE_SIZE, Paging, Query
 
@@ -55,9 +55,6 @@ def line_of(library: Library, run: str) -> RunLine:
         brief, is_live = library.brief(run), library.is_live(run)
     except (UsageError, OSError) as error:
         return RunLine(id=run, name="A run that cannot be read", status="damaged", damage=str(error))
-    pending = 0
-    if is_live:
-        pending = sum(pending_among(cell.result.attempts, is_live) for cell in library.open(run).cells)
     damage = ""
     if brief.damaged_lines:
         damage = f"Its journal is damaged in {brief.damaged_lines:,} of its lines, and they are left out."
@@ -72,7 +69,7 @@ def line_of(library: Library, run: str) -> RunLine:
         origin=origin_text(brief.commit, brief.branch, brief.dirty) if brief.commit else "",
         selection=one_line(brief.request.selection or ""),
         effects=list(brief.effects),
-        tally=tally_from(brief.counts, pending),
+        tally=tally_from(brief.counts, brief.waiting if is_live else 0),
         cost=cost_of(brief.usage, brief.judge_usage),
         time=time_text(brief.seconds),
     )

@@ -31,13 +31,15 @@ export function inRun(run, ...content) {
     const href = addressOf(name, { run: run.id })
     return el('a', { href, 'aria-current': name === view && 'page', 'data-key': position + 1 }, text)
   })
+  const selection =
+    run.selection && `This run took only part of the cases, and its figures hold only for those: ${run.selection}.`
   const compare = !heldRun && link(addressOf('runs', { with: run.id }), 'Compare…')
   return {
     title: `${Reflect.get(TABS, view)} · ${run.name}`,
     content: [
       el('div', {}, heading(badge(run.status), ' ', run.name), runFacts(run)),
       el('nav', { class: 'tabs', 'aria-label': 'This run' }, tabs, compare),
-      el('div', { class: 'stack' }, callout('bad', run.damage), content),
+      el('div', { class: 'stack' }, callout('bad', run.damage), callout('warn', selection), content),
     ],
   }
 }

@@ -34,7 +34,7 @@ export async function agentsView(params) {
     reverseButton(),
   )
   const method =
-    'Each mean is for one counted attempt: a pass or a fail. Infra errors are left out, and so is what judges cost.'
+    'Each mean is for one counted attempt: a pass or a fail. Infra errors are left out, and so are the time and the cost of checks and judges.'
   const content = rivals.map((each) => rivalsView(each, run.id, params))
   return inRun(
     run,
@@ -86,6 +86,7 @@ function rivalsView(rivals, run, params) {
       ' ',
       link(attemptsAddress(filter), row.name),
       counts(row.tally, filter),
+      row.caveat && el('div', { class: 'soft warn tinted' }, row.caveat),
     ]
     const cells = measures.map((measure) => {
       const sort = ['pass', 'tokens'].includes(measure) ? null : measure
@@ -95,7 +96,9 @@ function rivalsView(rivals, run, params) {
   })
   const columns = [{ name: 'Agent' }, ...measures.map((measure) => sortable(nameOf(measure), measure))]
   const plot = rows.length > 1 && plotOf(rows, params, (row) => attemptsAddress(filterOf(row)))
-  return el('section', { class: 'rivals' }, el('h2', {}, rivals.scope), table(columns, lines), plot)
+  const isUneven = rows.some((row) => row.caveat)
+  const warning = callout('warn', isUneven && 'These figures rest on different cases, so they do not rank the agents.')
+  return el('section', { class: 'rivals' }, el('h2', {}, rivals.scope), warning, table(columns, lines), plot)
 }
 
 /** @param {Doc.AgentRow[]} rows @param {Params} params @param {(row: Doc.AgentRow) => string | null} hrefOf */
@@ -105,6 +108,7 @@ function plotOf(rows, params, hrefOf) {
   const all = rows.map((row, position) => ({
     number: position + 1,
     name: row.name,
+    caveat: row.caveat,
     href: hrefOf(row),
     x: estimateOf(row, across),
     y: estimateOf(row, up),
@@ -112,7 +116,7 @@ function plotOf(rows, params, hrefOf) {
   const points = all.filter((point) => point.x.value !== null && point.y.value !== null)
   const legend = all.map((point) => {
     const figures = `${point.y.text} at ${point.x.text}${points.includes(point) ? '' : ', so it is not plotted'}`
-    return el('div', {}, el('span', { class: 'number' }, point.number), ' ', point.name, soft(figures))
+    return el('div', {}, el('span', { class: 'number' }, point.number), ' ', point.name, soft(figures, point.caveat))
   })
   const axes = {
     x: `${nameOf(across)} of a counted attempt, in ${AXES.get(across)}`,

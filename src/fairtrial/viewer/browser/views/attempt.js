@@ -69,7 +69,7 @@ export async function attemptView(params) {
       el(
         'nav',
         { class: 'toolbar', 'aria-label': 'Attempts' },
-        stepper(neighbours, filters),
+        stepper(neighbours, filters, row.number),
         soft(['in the run ', runLink(run)], `${page.run}/${row.number}`),
       ),
       page.origins.map(originView),
@@ -90,6 +90,7 @@ async function briefPage(error, params) {
     row,
     cell: row.agent,
     place: row.title.file,
+    hasDiffs: false,
     cost: { total: row.cost, parts: [] },
     missing: [`This is the attempt in brief, without its conversation. ${error.message}`],
     recorded: texts.map(([label, text]) => ({ label, style: 'prose', text: { text, leftOut: 0, position: 0 } })),
@@ -97,11 +98,11 @@ async function briefPage(error, params) {
   }
 }
 
-/** @param {Doc.Neighbours} neighbours @param {Params} filters */
-function stepper({ place, total, before, after }, filters) {
+/** @param {Doc.Neighbours} neighbours @param {Params} filters @param {number} own */
+function stepper({ place, page, total, before, after }, filters, own) {
   /** @param {number | null} number @param {string} text @param {string} key */
   function button(number, text, key) {
-    const href = changed({ number, step: null })
+    const href = changed({ number })
     return (
       place !== null &&
       number !== null &&
@@ -111,7 +112,12 @@ function stepper({ place, total, before, after }, filters) {
   const text = place ? `List: ${place.toLocaleString('en')} of ${total.toLocaleString('en')}` : 'List'
   const list = el(
     'a',
-    { class: 'button', href: addressOf('attempts', filters), 'data-key': 'u', title: 'Key: u' },
+    {
+      class: 'button',
+      href: addressOf('attempts', { ...filters, page: page > 1 ? page : null, step: own }),
+      'data-key': 'u',
+      title: 'Key: u',
+    },
     text,
   )
   return [list, button(before, 'Previous', 'k'), button(after, 'Next', 'j')]

@@ -12,13 +12,13 @@ export async function attemptsView(params) {
   const [run, choices, found] = await Promise.all([
     ask('run', { run: params.run }),
     ask('choices', { run: params.run }),
-    ask('attempts', without(params, 'with')),
+    ask('attempts', without(params, 'with', 'step')),
   ])
   const scores = choices.scores.map((name) => /** @type {[string, string]} */ ([`score:${name}`, `score ${name}`]))
   const rows = found.rows.map((row, position) => {
     const [first, number] = params.with?.split('/') ?? []
     const pair = addressOf('pair', { run: first, number, with: `${run.id}/${row.number}` })
-    const href = params.with ? pair : addressOf('attempt', { ...without(params, 'page'), number: row.number })
+    const href = params.with ? pair : addressOf('attempt', { ...without(params, 'page', 'step'), number: row.number })
     return rowView(row, href, highlighted(found.excerpts[position] ?? '', wantedIn(params)))
   })
   return inRun(
@@ -54,7 +54,7 @@ function highlighted(excerpt, wanted) {
 function rowView(row, href, excerpt) {
   return el(
     'li',
-    {},
+    { id: `step-${row.number}`, tabindex: -1 },
     el(
       'div',
       {},

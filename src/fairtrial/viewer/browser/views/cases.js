@@ -77,9 +77,9 @@ async function grouped(run, by, { evaluation, page }) {
   const { groups, paging } = await ask('groups', { run, by, evaluation, page })
   const agents = columnsOf(groups)
   const lines = groups.map((group) => {
-    const filter = { run, evaluation, [`field:${by}`]: group.value }
+    const filter = { run, evaluation, rivals: group.scope ? group.rivals : null, [`field:${by}`]: group.value }
     return [
-      [group.name, soft(link(addressOf('cases', filter), plural(group.cases, 'case')))],
+      [group.name, soft(link(addressOf('cases', filter), plural(group.cases, 'case')), group.scope)],
       ...resultCells(group, agents, filter, true),
     ]
   })

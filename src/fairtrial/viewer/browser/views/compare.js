@@ -85,6 +85,6 @@ function cellCard({ title, effect, ...labels }, base, head) {
     effect,
     titleText(title),
     after,
-    soft(title.file, link(before, "the base's attempts"), link(after, "the head's")),
+    soft(title.file, link(before, 'its whole cell in the base'), link(after, 'in the head')),
   )
 }

@@ -21,7 +21,6 @@ export async function overviewView(params) {
   return inRun(
     run,
     callout(toneOf(run.status), run.status === 'running' ? IN_PROGRESS : overview.ending),
-    callout('plain', run.selection && `This run took only part of the cases: ${run.selection}.`),
     firstAttempt(run),
     section(
       'Did it help?',
@@ -59,7 +58,7 @@ function totals({ id, tally, cost, time }, { outcomes }) {
   /** @param {string} name @param {import('../dom.js').Child[]} content */
   const tile = (name, ...content) => el('div', { class: 'card tile' }, el('div', { class: 'label' }, name), content)
   const largest = (/** @type {string} */ sort, /** @type {string} */ text) =>
-    el('b', {}, link(attemptsAddress({ run: id, sort, reverse: 1 }), text))
+    el('b', {}, link(attemptsAddress({ run: id, adopted: 'no', sort, reverse: 1 }), text))
   const verdicts = outcomes.map(([verdict, count]) => {
     const href = ['skipped', 'todo'].includes(verdict) ? null : attemptsAddress({ run: id, verdict })
     return link(href, badge(`${verdict}: ${count.toLocaleString('en')}`, toneOf(verdict)))
@@ -108,7 +107,7 @@ function evaluationCard({ title, tags, outcome, cells }, run) {
 }
 
 /** @param {Doc.CellSummary} cell @param {import('../address.js').Changes} within */
-function cellCard({ label, labelText, outcome, tally, scores, gates }, within) {
+function cellCard({ label, labelText, outcome, tally, scores, gates, adopted, regraded, secondTries }, within) {
   const filter = { ...within, cell: label }
   return el(
     'div',
@@ -119,5 +118,15 @@ function cellCard({ label, labelText, outcome, tally, scores, gates }, within) {
     rateLine(tally, filter),
     scoreLines(scores, filter, tally.total),
     gates.map((gate) => soft(gate)),
+    soft(
+      adopted > 0 && link(attemptsAddress({ ...filter, origin: 'adopted' }), `${adopted.toLocaleString('en')} adopted`),
+      regraded > 0 &&
+        link(attemptsAddress({ ...filter, origin: 'regraded' }), `${regraded.toLocaleString('en')} regraded`),
+      secondTries &&
+        link(
+          attemptsAddress({ run: within.run, second: `${within.evaluation}::${label}` }),
+          `${secondTries} on a second try, which no rate counts`,
+        ),
+    ),
   )
 }

@@ -11,6 +11,7 @@ import { factsOf, isSettled } from './attempts.js'
 
 // These differ between any two attempts, and are no part of the work.
 const UNALIGNED = ['phase', 'model', 'log', 'egress']
+const CONTEXT = 50
 const WORDS = ['assistant', 'reasoning']
 
 /** @type {import('../main.js').View} */
@@ -20,7 +21,9 @@ export async function pairView(params) {
     ask('attempt', { run: params.run, number: params.number }),
     ask('attempt', { run, number }),
   ])
-  const [left, right] = [stepsOf(pages[0]), stepsOf(pages[1])]
+  // Where one side's diffs are lost, the other's would pass for a difference.
+  const leftOut = pages.every((page) => page.hasDiffs) ? UNALIGNED : [...UNALIGNED, 'diff']
+  const [left, right] = [stepsOf(pages[0], leftOut), stepsOf(pages[1], leftOut)]
   const pairs = aligned(left, right)
   const first = pairs.findIndex(differenceIn)
   const rows = pairs.map((pair, position) => {
@@ -32,6 +35,7 @@ export async function pairView(params) {
         'div',
         { class: 'side', 'data-side': 'AB'[side] },
         step && stepView(step, { run: page.run, number: page.row.number }),
+        difference && step && firstDifference(step, pair[1 - side]),
       )
     })
     const classes = ['pair', difference ? 'differs' : 'same', position === first && 'parting'].filter(Boolean).join(' ')
@@ -59,12 +63,25 @@ export async function pairView(params) {
   }
 }
 
-/** @param {Doc.AttemptPage} page */
-function stepsOf(page) {
+/** @param {Doc.AttemptPage} page @param {string[]} leftOut */
+function stepsOf(page, leftOut) {
   return [
-    ...page.steps.filter((step) => !UNALIGNED.includes(step.kind)),
+    ...page.steps.filter((step) => !leftOut.includes(step.kind)),
     ...page.reasons.filter((step) => step.kind === 'cause'),
   ]
+}
+
+/** In a long text, the place is hard to find by eye. @param {Doc.Step} step @param {Doc.Step | null | undefined} other */
+function firstDifference(step, other) {
+  for (const [position, part] of step.parts.entries()) {
+    const [own, theirs] = [part.text.text, other?.parts[position]?.text.text]
+    if (theirs === undefined || own === theirs) continue
+    let start = 0
+    while (own[start] === theirs[start]) start++
+    const excerpt = [own.slice(Math.max(0, start - CONTEXT), start), el('mark', {}, own.slice(start, start + CONTEXT))]
+    return start > 2 * CONTEXT && el('div', { class: 'quote' }, 'The first difference: …', excerpt)
+  }
+  return null
 }
 
 /** Empty for equal steps. @param {Pair} pair */

@@ -26,7 +26,7 @@ export async function trendsView(params) {
   )
   const names = runs.map((run) => el('li', {}, runLink(run), ' ', badge(run.status), runFacts(run)))
   const explanation =
-    'Each point is one run, with its 95% interval. A hollow point is from a run that took only part of the cell.'
+    'Each point is one run, with its 95% interval. A hollow point is from a run that took only part of the cell, or in which no agent worked on it again.'
   return {
     title: 'Trends',
     content: [
@@ -76,7 +76,7 @@ function plot(series, runs, isRate) {
     const name = [run.name, whenOf(run), run.origin, run.selection, `${text}, ${point.counts}`]
       .filter(Boolean)
       .join(' · ')
-    const circle = svg('circle', { class: point.isPartial && 'hollow', cx, cy, r: 4.5 })
+    const circle = svg('circle', { class: (point.isPartial || point.isRepeated) && 'hollow', cx, cy, r: 4.5 })
     // A part of a cell says nothing of where the whole is going.
     const isJoined = next && !next.isPartial && !point.isPartial
     return [
