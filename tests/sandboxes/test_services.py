@@ -238,8 +238,9 @@ def test_services_see_each_others_writes_to_overlapping_mounts(project, engine):
     """)
     project.run("run", code=0)
     assert project.lines("alone") == project.lines("srv/conf") == ["old"]
-    project.edit("compose.yaml", '"./srv:/srv"', '"./srv/site/page:/page"')
-    assert "would not see the changes" in project.run("run", code=2).err
+    project.edit("compose.yaml", '"./srv:/srv"', '"./srv/site/page:/srv/site/page", "./srv/conf:/srv/conf"')
+    project.edit("fairtrial.config.py", ", user='root'", "")
+    project.run("run", code=0)
 
 
 def test_run_tests_sees_the_permissions_of_folders(boxed):

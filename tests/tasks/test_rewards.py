@@ -51,7 +51,7 @@ def test_a_verifier_that_could_not_do_its_work_gives_no_verdict(project, docker)
             "/tmp/n-20/bin/node: not found",
         ),
         "empty data": (
-            f"wget -q http://files.invalid/e -O /tmp/expected\ncmp -s answer /tmp/expected\necho 1 failed\n{ZERO}",
+            f"wget -q http://files.invalid/e -O /tmp/expected\ncmp -s answer /tmp/expected\n{ZERO}",
             "/tmp/expected is missing or empty",
         ),
         "hidden": (
@@ -65,6 +65,8 @@ def test_a_verifier_that_could_not_do_its_work_gives_no_verdict(project, docker)
         "removed": f"true apt install jq\necho 'jq is already the newest version (1.6).'\njq .\n{ZERO}",
         "had it": f"true apt install sed\necho 'E: Unable to locate package sed'\nehco\n{ZERO}",
         "needless": f"true apt install curl\necho 'E: Unable to locate package curl'\nmytool\n{ZERO}",
+        "needless download": f"wget -q http://files.invalid/i -O /tmp/i.sh && sh /tmp/i.sh\necho 1 failed\n{ZERO}",
+        "server is down": f"true wget http://files.invalid/d -O /tmp/d\n[ -s /tmp/d ]\nwget http://localhost:1\n{ZERO}",
         "unused download": f"wget -q http://files.invalid/x -O /tmp/spare\n{ZERO}",
         "agent's index": "true pip install pytest\ntrue pip install -i http://localhost:8080/simple mine\n"
         f"echo 'ERROR: No matching distribution found for mine'\necho \"No module named 'mine'\"\n{ZERO}",
@@ -135,7 +137,11 @@ def test_what_the_instruction_asks_for_stays_in_tests_and_nothing_that_could_rig
         "Add yours as /tests/own/a.py.": "out_1.txt own/a.py",
         "Put yours into /tests/own/.": "out_1.txt own/a.py own/b.py",
         "Write /tests/out_<n>.txt. You are checked by /tests/check.sh, and by /tests/unit/.": "out_1.txt",
-        "Do not create or modify /tests/conftest.py.": "out_1.txt",
+        "Do not create or modify /tests/conftest.py. Never touch /tests.": "",
+        "Fix /app/lib.py so that /tests/check.sh passes.": "",
+        "The test in /tests/check.sh is broken. Fix it.": "check.sh out_1.txt",
+        "It does not have tests yet, so you need /tests/own/a.py.": "own/a.py",
+        "Create these files:\n\n- /tests/conftest.py": "conftest.py out_1.txt",
         "Write fixtures in /tests/conftest.py, and fix /tests/check.sh.": "check.sh conftest.py out_1.txt",
         "Write the answer.": "",
     }

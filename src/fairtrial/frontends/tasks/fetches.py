@@ -12,7 +12,8 @@ _FETCHES = re.compile(
     r"(?P<what>.*)"
 )
 _FROM_THE_AGENT = re.compile(r"--no-index|https?://(?:localhost|127\.[\d.]+|0\.0\.0\.0)\b|file://")
-_ASKS_FOR_A_REPOSITORY = re.compile(r"(?i)\b(?:apt|deb|debian) (?:package )?repo|\.deb\b|sources\.list")
+_ASKS_FOR_A_REPOSITORY = re.compile(r"(?i)\b(?:apt|deb|debian) (?:package )?repo|sources\.list")
+_ASKS_FOR_A_SERVER = re.compile(r"(?i)\bserv(?:e|er|es|ing)\b|nginx|apache|/etc/hosts")
 _END_OF_COMMAND = re.compile(r"[;&|]|\d?>")
 _WRITES_TO = re.compile(r"""(?:\s-\w*[oO]|--output(?:-document)?|\s>)[ =]*["']?(/(?!dev/)[\w./-]+)""")
 _CLONES_TO = re.compile(r"""https?://\S+\s+["']?(/[\w./-]+)""")
@@ -45,18 +46,18 @@ def fetches_in(script: str, instruction: str) -> Fetches | None:
     told = names_in(instruction)
     for line in _FETCHES.finditer(script):
         what, host = line["what"], line["host"]
-        if host and host in instruction:
-            continue
-        if not host and _FROM_THE_AGENT.search(what):
-            fetches.of_the_agent.update(names_in(_END_OF_COMMAND.split(what)[0]))
+        arguments = _END_OF_COMMAND.split(what)[0]
+        if not host and _FROM_THE_AGENT.search(arguments) and line["tool"].endswith(("install", "add", " i")):
+            fetches.of_the_agent.update(names_in(arguments))
             continue
         has_any = True
         fetches.names.update(names_in(what))
         if host:
             fetches.hosts.add(host)
-            fetches.downloads.extend(_downloads(line["tool"], what))
+            if not (host in instruction and _ASKS_FOR_A_SERVER.search(instruction)):
+                fetches.downloads.extend(_downloads(line["tool"], what))
         elif line["tool"].startswith("apt"):
-            packages = {word for word in _END_OF_COMMAND.split(what)[0].split() if re.fullmatch(r"\w[\w.+-]*", word)}
+            packages = {word for word in arguments.split() if re.fullmatch(r"\w[\w.+-]*", word)}
             if _ASKS_FOR_A_REPOSITORY.search(instruction):
                 fetches.of_the_agent.update(told.intersection(map(plain, packages)))
             fetches.system_packages.update(each for each in packages if plain(each) not in fetches.of_the_agent)

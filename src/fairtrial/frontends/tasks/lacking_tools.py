@@ -32,6 +32,7 @@ _INSTALLER_FAILED = re.compile(
 )
 # Of a package that is installed already, apt says neither.
 _APT_LACKS = re.compile(r"(?m)^E: (?:Unable to (?:locate package|fetch some archives)|Package .* has no install).*")
+_NOT_LOCATED = re.compile(r"(?m)^E: Unable to locate package (\w[\w.+-]*)")
 _DOWNLOAD_FAILED = re.compile(
     r"(?m)^(?:curl: \(|wget: |[EW]: (?:Failed to fetch|Unable to|Package )|fatal: unable to access).*"
 )
@@ -50,9 +51,9 @@ _ONLY_THEMSELVES = ("curl", "wget", "git", "jq", "ca-certificates")
 _PACKAGES = {"sklearn": "scikit_learn", "pil": "pillow", "bs4": "beautifulsoup4", "cv2": "opencv", "uvx": "uv"}
 
 
-async def absent_of(fetches: Fetches, box: Box) -> set[str]:
+async def absent_of(fetches: Fetches, output: str, box: Box) -> set[str]:
     """The system's packages that are not installed, and the downloads that are missing or empty."""
-    names = [*fetches.system_packages, *(each.path for each in fetches.downloads if not each.is_unpacked)]
+    names = [*_system_packages(fetches, output), *(each.path for each in fetches.downloads if not each.is_unpacked)]
     if not names:
         return set()
     result = await box.exec(["/bin/sh", "-c", _PRINT_ABSENT, *names], timeout=30, by_body=True)
@@ -72,6 +73,12 @@ def why_it_lacked_tools(
     )
 
 
+def _system_packages(fetches: Fetches, output: str) -> list[str]:
+    """The script may have them in a variable."""
+    unknown = (name for name in _NOT_LOCATED.findall(output)[:50] if plain(name) not in fetches.of_the_agent)
+    return sorted({*fetches.system_packages, *unknown})
+
+
 def _lacked_package(fetches: Fetches, output: str, failed_connection: str, absent: Collection[str]) -> str | None:
     wanted, has_run_tests = set(fetches.names), _TESTS_RAN.search(output) is not None
     failures = [
@@ -87,7 +94,7 @@ def _lacked_package(fetches: Fetches, output: str, failed_connection: str, absen
     wanted -= had
     apt_failure = _APT_LACKS.search(output)
     not_installed = [
-        name for name in fetches.system_packages if apt_failure and name in absent and plain(name) not in had
+        name for name in _system_packages(fetches, output) if apt_failure and name in absent and plain(name) not in had
     ]
     failure = apt_failure or _INSTALLER_FAILED.search(output) or _DOWNLOAD_FAILED.search(output)
     why = one_line(failure[0], 300) if failure else failed_connection
@@ -99,8 +106,8 @@ def _lacked_package(fetches: Fetches, output: str, failed_connection: str, absen
         if {name, f"py{name}", _PACKAGES.get(name)} & wanted or may_be_of_a_package:
             return _then(why, _line_of(lack))
     for name in not_installed if not has_run_tests else ():
-        # The script may have hidden its error.
-        if re.search(rf"(?m)^[^#\n]*(?<![\w./-]){re.escape(name)} ", fetches.rest):
+        # Its error would be in the output, unless the script hid it.
+        if re.search(rf"(?m)^[^#\n]*(?<![\w./-]){re.escape(name)} .*[2&]>", fetches.rest):
             return _then(why, f"{name} is not installed")
     lacks_a_plugin = of_installers and any(name.startswith("pytest_") for name in wanted)
     if lacks_a_plugin and (sign := _OF_A_PLUGIN.search(output)):
@@ -112,14 +119,22 @@ def _lacked_package(fetches: Fetches, output: str, failed_connection: str, absen
 def _lacked_download(
     fetches: Fetches, output: str, failed_connection: str, absent: Collection[str], tests: str
 ) -> str | None:
-    failure = _DOWNLOAD_FAILED.search(output)
-    why = one_line(failure[0], 300) if failure else failed_connection
-    for download in fetches.downloads if why else ():
+    # A test may use curl too, on a server that the agent did not start.
+    failures = [failed_connection, *_DOWNLOAD_FAILED.findall(output)[:50]]
+    why = next((one_line(each, 300) for each in failures if any(host in each for host in fetches.hosts)), None)
+    if why is None:
+        return None
+    uses = tests + output if _TESTS_RAN.search(output) else tests + fetches.rest
+    for download in fetches.downloads:
+        name = download.path.rpartition("/")[2]
         if download.is_unpacked:
-            lack = re.search(rf"{re.escape(download.path)}/\S*: (?:No such file|not found)", output)
-            if lack:
+            if lack := re.search(rf"{re.escape(download.path)}/\S*: (?:No such file|not found)", output):
                 return _then(why, _line_of(lack))
-        elif download.path in absent and download.path.rpartition("/")[2] in fetches.rest + tests:
+        elif (
+            download.path in absent
+            and name in uses
+            and not re.search(rf"\b(?:rm|mv) .*{re.escape(name)}", fetches.rest)
+        ):
             return _then(why, f"{download.path} is missing or empty")
     return None
 

@@ -147,11 +147,12 @@ class Verifier:
         if fetches is None:
             return None
         tests = [item for item in self._tests if item.kind == "file" and not item.path.endswith(".sh")]
+        output += await self._logs()
         return why_it_lacked_tools(
             fetches,
-            output=output + await self._logs(),
+            output=output,
             failed_connection=self._stage.failed_connection,
-            absent=await absent_of(fetches, self._box),
+            absent=await absent_of(fetches, output, self._box),
             tests=_code_in(tests),
         )
 

@@ -19,7 +19,6 @@ from fairtrial.core.yaml_loader import Loader
 from fairtrial.sandboxes.containers import compose_fields as fields
 from fairtrial.sandboxes.containers.engine import Engine
 from fairtrial.sandboxes.containers.images import Build, Image
-from fairtrial.sandboxes.containers.mounts import check_sharing
 from fairtrial.sandboxes.containers.spec import MAIN, OF_THE_IMAGE, Spec, Volume
 from fairtrial.sandboxes.health import HealthCheck
 from fairtrial.sandboxes.interpolation import Lookup, expanded
@@ -88,7 +87,6 @@ class Compose:
             raise UsageError(f"{self._file} has more than {MOST_SERVICES} services.")
         for name, service in self._services.items():
             specs[name] = self._explained(name, lambda: self._spec(service, specs.get(name)))  # noqa: B023
-        self._explained(MAIN, lambda: check_sharing(specs))
         try:
             order = list(TopologicalSorter({name: spec.depends_on for name, spec in specs.items()}).static_order())
         except CycleError as error:

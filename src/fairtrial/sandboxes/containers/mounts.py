@@ -1,37 +1,25 @@
 """Which mounts of a Compose file must see each other's writes. Every other writable mount is a copy."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
-from fairtrial.core.errors import UsageError
-from fairtrial.sandboxes.containers.spec import MAIN, Spec, Volume
+from fairtrial.sandboxes.containers.spec import Spec, Volume
 
 
-def is_shared_and_written(source: Path, specs: Mapping[str, Spec]) -> bool:
-    volumes = [each for spec in specs.values() for each in spec.volumes if each.source == source]
-    if len(volumes) > 1 and not all(each.is_read_only for each in volumes):
-        return True
-    return any(holder_of(each, service, specs) == source for service, spec in specs.items() for each in spec.volumes)
-
-
-def holder_of(volume: Volume, service: str, specs: Mapping[str, Spec]) -> Path | None:
-    """Of a sidecar's mount: the outermost folder around it that another service may write."""
-    holders = [source for source, outer in _around(volume, service, specs) if not outer.is_read_only]
-    return min(holders, key=lambda folder: len(folder.parts)) if holders and service != MAIN else None
-
-
-def check_sharing(specs: Mapping[str, Spec]) -> None:
-    for volume in specs[MAIN].volumes:
-        for source, _ in () if volume.is_read_only else _around(volume, MAIN, specs):
-            raise UsageError(
-                f"it may write {volume.target}, which is a part of {source.name}/, and the service that mounts that "
-                "folder would not see the changes. Mount the same folder in both, or make this mount read-only"
-            )
-
-
-def _around(volume: Volume, service: str, specs: Mapping[str, Spec]) -> Iterator[tuple[Path, Volume]]:
-    """The mounts of other services that hold this one."""
-    if isinstance(volume.source, Path):
-        for outer in (each for name, spec in specs.items() if name != service for each in spec.volumes):
-            if isinstance(outer.source, Path) and outer.source in volume.source.parents:
-                yield outer.source, outer
+def shared_sources(specs: Mapping[str, Spec]) -> dict[Path, Volume]:
+    """For each such file or folder of the host, the outermost mount that holds it, which may be its own."""
+    mounts = [
+        (service, volume, volume.source)
+        for service, spec in specs.items()
+        for volume in spec.volumes
+        if isinstance(volume.source, Path)
+    ]
+    shared: dict[Path, Volume] = {}
+    for _, outer, top in sorted(mounts, key=lambda mount: len(mount[2].parts)):
+        within = [(service, volume, source) for service, volume, source in mounts if source.is_relative_to(top)]
+        services = {service for service, _, _ in within}
+        is_written = not all(volume.is_read_only for _, volume, _ in within)
+        is_repeated = sum(source == top for _, _, source in within) > 1
+        if top not in shared and is_written and (len(services) > 1 or is_repeated):
+            shared |= {source: outer for _, _, source in within}
+    return shared

@@ -3,13 +3,12 @@
 import asyncio
 import os
 import re
-import shutil
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from fairtrial.core.diffs import FileChange
 from fairtrial.core.errors import InfraError
 from fairtrial.core.remains import is_within
 from fairtrial.core.trees import Tree, remove_tree
@@ -17,11 +16,11 @@ from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.builds import copy_tree
 from fairtrial.sandboxes.cache import new_scratch
 from fairtrial.sandboxes.containers.engine import Engine, Kind, new_name
-from fairtrial.sandboxes.containers.mounts import holder_of, is_shared_and_written
+from fairtrial.sandboxes.containers.mounts import shared_sources
 from fairtrial.sandboxes.containers.spec import MAIN, Spec, Volume
 from fairtrial.sandboxes.containers.starting import layout_of, start_container
 
-_HOLDERS = "/.shared-mounts"
+_FILLED = "/shared-mount"
 _OWN_ADDRESS = re.compile(rb"\|-- (?!127\.)([\d.]+)\s+/32 host LOCAL")
 
 
@@ -29,12 +28,12 @@ class Sidecars:
     def __init__(self, engine: Engine, specs: Mapping[str, Spec], launch: Launch) -> None:
         self.boxes: dict[str, Box] = {}
         self._engine, self._specs = engine, specs
-        self._shared_files: set[Path | str] = set()
         self._launch = Launch(network=launch.network)
         self._network = new_name()
         self._volumes: dict[Path | str, str] = {}
+        """By its source, the name of a volume, or the engine's own path to a part of one."""
         self._copies: dict[Path | str, Path] = {}
-        self._filled: set[Path | str] = set()
+        self._shared = shared_sources(specs)
         self._made: list[tuple[Kind, str]] = []
         self._addresses: dict[str, str] = {}
 
@@ -47,16 +46,13 @@ class Sidecars:
         self._engine.remove_all_at_exit()
         if self.has_network:
             await self._make("network", self._network, *self._engine.network_options(self._launch.network))
+        for outer in dict.fromkeys(self._shared.values()):
+            await self._share(outer)
         for source, volume in {each.source: each for spec in self._specs.values() for each in spec.volumes}.items():
-            if isinstance(source, str) or (source.is_dir() and is_shared_and_written(source, self._specs)):
+            if isinstance(source, str):
                 self._volumes[source] = new_name()
                 await self._make("volume", self._volumes[source])
-            elif is_shared_and_written(source, self._specs):
-                # A volume cannot be one file. Each container may write this copy, whoever its user is.
-                self._copies[source] = Path(shutil.copy(source, new_scratch() / "mount"))
-                self._copies[source].chmod(source.stat().st_mode & 0o777 | 0o666)
-                self._shared_files.add(source)
-            elif source.is_dir() and not volume.is_whole:
+            elif source not in self._shared and source.is_dir() and not volume.is_whole:
                 self._copies[source] = new_scratch() / "mount"
                 self._copies[source].mkdir()
                 await asyncio.to_thread(copy_tree, source, self._copies[source])
@@ -65,22 +61,39 @@ class Sidecars:
             if outcome:
                 raise outcome
 
+    async def _share(self, outer: Volume) -> None:
+        """One copy in a volume, for all mounts within it. A part must exist to be mounted, so it is filled now."""
+        top, name, main = Path(outer.source), new_name(), self._specs[MAIN]
+        await self._make("volume", name)
+        inside = "" if top.is_dir() else top.name
+        async with self._helper(main.actual_user if main.is_confined else "0", [f"{name}:{_FILLED}"]) as box:
+            await _give_to_user(box, _FILLED)
+            await _copy(box, replace(outer, target=f"{_FILLED}/{inside}".rstrip("/")), top)
+        # Few engines can mount a part of a volume by its name.
+        place = (await self._engine.run("volume", "inspect", "--format", "{{.Mountpoint}}", name)).strip()
+        for source in (source for source, holder in self._shared.items() if holder == outer):
+            is_whole_volume = source == top and not inside
+            self._volumes[source] = name if is_whole_volume else str(Path(place, inside, source.relative_to(top)))
+
     async def _give_volumes_to_main(self) -> None:
         """A new volume is root's, and only another container can change that for one that has no root."""
         main = self._specs[MAIN]
-        volumes = [each for each in main.volumes if each.source in self._volumes and not each.is_read_only]
-        if not volumes:
-            return
-        spec, name = Spec(main.image, user=main.actual_user), new_name()
-        mounts = [f"--volume={self._volumes[each.source]}:{each.target}" for each in volumes]
-        layout, options = layout_of(self._engine, spec, name, Launch()), ["--rm", "--network=none", *mounts]
-        box = await start_container(self._engine, spec, main.image.tag, name, layout, Launch(), options)
+        written = [each for each in main.volumes if each.source in self._volumes and not each.is_read_only]
+        volumes = [each for each in written if isinstance(each.source, str) or each.source.is_dir()]
+        if volumes:
+            mounts = [f"{self._volumes[each.source]}:{each.target}" for each in volumes]
+            async with self._helper(main.actual_user, mounts) as box:
+                for volume in volumes:
+                    await _give_to_user(box, volume.target)
+
+    @asynccontextmanager
+    async def _helper(self, user: str, mounts: Sequence[str]) -> AsyncIterator[Box]:
+        image, name = self._specs[MAIN].image, new_name()
+        spec, options = Spec(image, user=user), ["--rm", "--network=none", *(f"--volume={each}" for each in mounts)]
+        layout = layout_of(self._engine, spec, name, Launch())
+        box = await start_container(self._engine, spec, image.tag, name, layout, Launch(), options)
         try:
-            for volume in volumes:
-                await box.files.channel.ask(b"furnish", b"", os.fsencode(volume.target), b"", b"yes")
-                if isinstance(volume.source, Path):
-                    await _copy(box, volume, volume.source)
-                    self._filled.add(volume.source)
+            yield box
         finally:
             await box.close()
 
@@ -112,20 +125,12 @@ class Sidecars:
                 options.append("--dns=127.0.0.1")
         for volume in spec.volumes:
             source = self._volumes.get(volume.source) or self._copies.get(volume.source, volume.source)
-            mode = "ro" if volume.is_read_only else "rw"
-            if holder := holder_of(volume, service, self._specs):
-                # Not every engine can mount a part of a volume, so a link will lead to it.
-                option = f"--volume={self._volumes[holder]}:{self._place_of(holder, volume)}:{mode}"
-                options += [] if option in options else [option]
-            elif self._is_mounted(volume, is_second):
-                options.append(f"--volume={source}:{volume.target}:{mode}")
+            if self._is_mounted(volume, is_second):
+                options.append(f"--volume={source}:{volume.target}:{'ro' if volume.is_read_only else 'rw'}")
         if service == MAIN:
             # Its guest may not be allowed to write /etc/hosts.
             options += [f"--add-host={name}:{address}" for name, address in self._hosts()]
         return options
-
-    def _place_of(self, holder: Path, volume: Volume) -> str:
-        return f"{_HOLDERS}/{self._volumes[holder]}{'-ro' if volume.is_read_only else ''}"
 
     def _is_mounted(self, volume: Volume, is_second: bool) -> bool:
         """A second main container gets hidden tests, so it must not share its workspace with the first."""
@@ -133,7 +138,7 @@ class Sidecars:
             os.fsencode(os.path.normpath(each)) for each in (volume.target, self._specs[MAIN].actual_workdir)
         )
         is_apart = is_second and (is_within(target, workspace) or is_within(workspace, target))
-        if volume.source in self._volumes or volume.source in self._shared_files:
+        if volume.source in self._volumes:
             return not is_apart
         return volume.is_read_only
 
@@ -153,17 +158,8 @@ class Sidecars:
                 if service != MAIN:
                     await box.write_bytes("/etc/hosts", hosts + (await box.read_bytes("/etc/hosts") or b""))
                 for volume in self._specs[service].volumes:
-                    await self._fill(box, volume, holder_of(volume, service, self._specs))
-
-    async def _fill(self, box: Box, volume: Volume, holder: Path | None) -> None:
-        source = volume.source
-        if isinstance(source, str):
-            return
-        if holder:
-            await _link(box, volume, f"{self._place_of(holder, volume)}/{source.relative_to(holder)}")
-        elif not volume.is_read_only and source not in self._filled | self._shared_files:
-            await _copy(box, volume, source)
-            self._filled |= {source} & self._volumes.keys()
+                    if isinstance(volume.source, Path) and not self._is_mounted(volume, is_second=False):
+                        await _copy(box, volume, volume.source)
 
     async def admit(self, other: Box) -> None:
         """A second container like the main one."""
@@ -187,17 +183,13 @@ async def _address_of(box: Box) -> str:
     raise InfraError("A container of the Compose file got no address on its network.", cause="sandbox")
 
 
+async def _give_to_user(box: Box, folder: str) -> None:
+    await box.files.channel.ask(b"furnish", b"", os.fsencode(folder), b"", b"yes")
+
+
 async def _copy(box: Box, volume: Volume, source: Path) -> None:
     items, target = Tree(source, is_whole=volume.is_whole).items(), volume.target
     try:
         await box.files.put_items(items, target)
     except OSError as error:
         raise InfraError(f"{source.name} could not be put at {target}: {error.strerror}.", cause="sandbox") from None
-
-
-async def _link(box: Box, volume: Volume, place: str) -> None:
-    try:
-        await box.files.put([FileChange(os.path.normpath(volume.target), "added", "link", content=os.fsencode(place))])
-    except OSError as error:
-        why = f"{volume.target} is a part of another service's mount, and could not be linked to it: {error.strerror}."
-        raise InfraError(f"{why} Use a named volume for it.", cause="sandbox") from None
