@@ -135,3 +135,23 @@ def test_means_are_the_agents_own_and_only_of_what_is_alike(project, viewer):
     expect(page.locator("[data-name=b] .counts")).to_have_text(["4 of 4 passed", "2 of 2 passed"])
     expect(viewer.go("failures").locator(".cause")).to_have_count(2)
     expect(viewer.go("attempts", q="STRASSE").locator(".attempts li")).to_have_count(8)
+
+
+def test_an_effect_that_stopped_early_rests_on_its_own_rounds(project, viewer):
+    project.evals("""
+        def maker(name, passes):
+            return function(lambda prompt, ctx: "yes" if passes(ctx.n) else "no", id=name)
+
+        variants = [maker("good", lambda n: True), maker("same", lambda n: n > 6)]
+        compare = Compare(control=maker("old", lambda n: n > 6), variants=variants)
+        with group("suite", compare=compare, runs=until_decided(max=20), gate=False):
+            for name in "abc":
+                @evaluate(name)
+                async def _(c):
+                    assert (await c.send("?")).text == "yes"
+    """)
+    effect = project.run("run", "--json", "--concurrency", 1).json["runs"][0]["comparisons"][0]
+    assert [each["lift"] for each in (effect, *effect["movers"])] == [1] * 4
+    page = viewer.serve()
+    viewer.click("+100 points")
+    expect(page.locator(".attempts li")).to_have_count(2 * effect["variantCounts"]["pass"])

@@ -70,8 +70,8 @@ def _show_blocks(terminal: Terminal, result: RunResult) -> None:
         facts += f" · {words.selection_text(result.selection)}"
     terminal.show([[Styled("run", "bold"), f"  {result.id} · ", word(result.status), facts]])
     terminal.show(result_lines(result, terminal.settings.verbose))
-    if result.stopped_by != "finished" and result.kind != "regrade":
-        terminal.show([f"Resume with: fairtrial run --resume {result.id}"])
+    if resume := words.resume_text(result):
+        terminal.show([resume])
 
 
 def _write_page(record: Record, result: RunResult, path: Path) -> None:

@@ -89,8 +89,8 @@ class _Start:
         return value if is_json else text
 
     def _of_list(self, items: Collection[object]) -> list[object]:
-        if len(items) == 2 and _names_a_secret(items):
-            return [_LEFT_OUT]
+        if len(items) == 2 and _names_a_secret(name := list(items)[:1]):
+            return [*self._of_list(name), _LEFT_OUT]
         start: list[object] = []
         for item in items:
             if self._is_full():
@@ -100,7 +100,7 @@ class _Start:
 
     def _of_mapping(self, mapping: Mapping[object, object]) -> dict[str, object]:
         if _names_a_secret(mapping.get(name) for name in ("name", "key", "Name", "Key")):
-            return {_MORE: _LEFT_OUT}
+            mapping = {key: _LEFT_OUT if key in ("value", "Value") else item for key, item in mapping.items()}
         start: dict[str, object] = {}
         for key, item in mapping.items():
             if self._is_full():

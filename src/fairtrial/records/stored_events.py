@@ -62,7 +62,10 @@ def _events_of(turn: TurnRecord) -> Iterator[TraceEvent]:
     # A message whose time is not known happened by the time of the next one.
     at = turn.ended_at
     events: list[TraceEvent] = []
-    transcript = turn.transcript or [Message("tool", tool_call=call) for call in turn.tool_calls]
+    transcript = turn.transcript
+    if not transcript:
+        transcript = [Message("tool", tool_call=call) for call in turn.tool_calls]
+        transcript += [Message("assistant", turn.text)] if turn.text else []
     for message in reversed(transcript):
         at = min(message.at or at, at)
         if message.tool_call:

@@ -297,5 +297,13 @@ def stop_text(run: RunResult) -> str:
     return "This run has not finished." if run.stopped_by == "unfinished" else ""
 
 
+def resume_text(run: RunResult) -> str:
+    """For a stored run. Empty when there is nothing to resume."""
+    if run.stopped_by == "finished" or run.kind == "regrade":
+        return ""
+    advice = "To go on, it may need a larger budget, such as --max-usd. " if run.stopped_by == "budget" else ""
+    return f"{advice}Resume with: fairtrial run --resume {run.id}"
+
+
 def selection_text(selection: str | None) -> str:
     return f"selection: {one_line(selection, 200)}" if selection else ""

@@ -43,6 +43,9 @@ class Pair(NamedTuple):
     control: Arm
     variant: Arm
 
+    def first(self, rounds: int) -> "Pair":
+        return Pair(self.control.first(rounds), self.variant.first(rounds))
+
     def measure(self, name: str) -> Measure:
         return Measure.over(name, (attempt for arm in self for attempt in arm.attempts()))
 
@@ -124,7 +127,7 @@ def compare_until_decided(
             if looks.is_decided or was_not_needed(sides[0][1][n]):
                 break
             looks.add([(control[n], variant[n]) for control, variant in sides])
-        seen.append(Pair(*(arm.first(looks.rounds) for arm in pair)))
+        seen.append(pair.first(looks.rounds))
         measure = seen[-1].measure(group.on)
         comparisons.append(_described(seen[-1], measure, seen[-1].strata(measure), looks.test.estimate()))
     _add_metrics(comparisons, seen, [_other_measures(pair, group.on) for pair in seen])

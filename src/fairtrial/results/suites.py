@@ -42,7 +42,8 @@ def add_effects(stored: Sequence[StoredEvaluation], results: Sequence[Evaluation
     suites = {name: members for name, members in suites.items() if len(members) > 1}
     for task in tasks:
         if not (task.group.suite in suites and task.group.follows_suite):
-            task.result.comparisons += _compared(task.pairs, task.group, task.most, task.fewest)
+            found = _compared(task.pairs, task.group, task.most, task.fewest)
+            task.result.comparisons += [comparison for comparison, _ in found]
     overall = [comparison for members in suites.values() for comparison in _over_suite(members)]
     return overall + _across_experiments([task for task in tasks if not task.group.declared], on)
 
@@ -59,7 +60,10 @@ def _task(stored: StoredEvaluation, result: EvaluationResult, group: StoredCompa
     return _Task(result, group, pairs, planned.runs if planned.sequential else None, fewest)
 
 
-def _compared(pairs: Sequence[Pair], group: StoredComparison, most: int | None, fewest: int) -> list[Comparison]:
+def _compared(
+    pairs: Sequence[Pair], group: StoredComparison, most: int | None, fewest: int
+) -> list[tuple[Comparison, Pair]]:
+    """Each comes with the attempts that it rests on."""
     if most:
         found = compare_until_decided(pairs, group, most, fewest)
     else:
@@ -67,7 +71,7 @@ def _compared(pairs: Sequence[Pair], group: StoredComparison, most: int | None, 
     for comparison, pair in found:
         if group.min_lift is not None:
             hold_to_min_lift(comparison, pair, group.min_lift, group.margin)
-    return [comparison for comparison, _ in found]
+    return found
 
 
 def _over_suite(tasks: list[_Task]) -> list[Comparison]:
@@ -76,9 +80,12 @@ def _over_suite(tasks: list[_Task]) -> list[Comparison]:
     by_variant = [[task.pairs[position] for task in tasks] for position in range(len(variants))]
     suite = [pooled(control, variant, pairs) for variant, pairs in zip(variants, by_variant, strict=True)]
     if group.follows_suite:
-        comparisons = _compared(suite, group, most, max(task.fewest for task in tasks))
+        found = _compared(suite, group, most, max(task.fewest for task in tasks))
+        comparisons = [comparison for comparison, _ in found]
+        # The control may have gone on for another variant, and a task's part is in the rounds of the whole.
+        rounds = [max(map(len, pair.variant.cases.values())) for _, pair in found]
         # They are picked out by how far they moved, so they are one family.
-        pairs = [pair for task in tasks for pair in task.pairs]
+        pairs = [pair.first(count) for task in tasks for pair, count in zip(task.pairs, rounds, strict=True)]
         each = iter(compare_pairs(pairs, group.on, group.margin))
         for task in tasks:
             task.result.comparisons += [next(each) for _ in task.pairs]
@@ -97,7 +104,7 @@ def _on_common_rounds(suite: Sequence[Pair], group: StoredComparison, most: int)
     lengths = [
         [sum(not was_not_needed(each) for each in tries) for tries in pair.variant.cases.values()] for pair in suite
     ]
-    common = [Pair(*(arm.first(min(each)) for arm in pair)) for pair, each in zip(suite, lengths, strict=True)]
+    common = [pair.first(min(each)) for pair, each in zip(suite, lengths, strict=True)]
     # Something else has decided when to stop, so it rests on every round that it is given.
     comparisons = [comparison for comparison, _ in compare_until_decided(common, group, most, fewest=most)]
     for comparison, each in zip(comparisons, lengths, strict=True):

@@ -11,7 +11,10 @@ from fairtrial.reporting import words
 from fairtrial.viewer.open_run import Entry, OpenRun
 
 # What differs between two errors of one kind: numbers, ids, paths and quoted values. An HTTP status does not.
-_PARTICULARS = re.compile(r"""(?<!\S)(?!\W*[45]\d\d\W*(?:\s|$))\S*[\d/]\S*|(?<!\w)'[^']*'(?!\w)|"[^"]*\"""")
+_PARTICULARS = re.compile(
+    r"(?i)(?P<status>\b(?:status|HTTP|code|answered|returned)\W{1,3}[45]\d\d\b)"
+    r"""|(?<!\S)\S*[\d/]\S*|(?<!\w)'[^']*'(?!\w)|"[^"]*\""""
+)
 
 
 class Cause(NamedTuple):
@@ -41,9 +44,9 @@ def _likeness(entry: Entry) -> tuple[str, ...]:
     if failed := _failed_assertion(attempt):
         # Each task, and each case of a suite, has a place of its own for the same check.
         is_shared = entry.cell.planned_evaluation.is_task or attempt.steps
-        return attempt.outcome, failed.matcher, _PARTICULARS.sub("…", failed.label) if is_shared else failed.at
+        return attempt.outcome, failed.matcher, _in_general(failed.label) if is_shared else failed.at
     if error := attempt.error:
-        return attempt.outcome, error.cause, _PARTICULARS.sub("…", _first_line(error))
+        return attempt.outcome, error.cause, _in_general(_first_line(error))
     return (attempt.outcome,)
 
 
@@ -54,9 +57,13 @@ def _title(entries: list[Entry]) -> str:
         return words.assertion_name(failed) if len(labels) == 1 else failed.matcher
     if error := attempt.error:
         messages = {_first_line(entry.attempt.error) for entry in entries if entry.attempt.error}
-        message = _first_line(error) if len(messages) == 1 else _PARTICULARS.sub("…", _first_line(error))
+        message = _first_line(error) if len(messages) == 1 else _in_general(_first_line(error))
         return one_line(f"{error.cause}: {message}", 240)
     return attempt.outcome
+
+
+def _in_general(text: str) -> str:
+    return _PARTICULARS.sub(lambda found: found["status"] or "…", text)
 
 
 def _first_line(error: Problem) -> str:

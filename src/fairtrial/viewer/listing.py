@@ -145,5 +145,8 @@ def _folded(text: str) -> str:
 
 
 def _excerpt(text: str, wanted: str) -> str:
-    start = _folded(text).find(wanted)
+    folded = _folded(text)
+    start = folded.find(wanted)
+    if len(folded) != len(text):
+        text = folded
     return text[max(0, start - EXCERPT) : start + len(wanted) + EXCERPT]

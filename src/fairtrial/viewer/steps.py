@@ -168,7 +168,7 @@ class Conversation:
         step = Step("assertion", words.assertion_name(assertion), assertion.status, facts=one_line(assertion.at))
         step.tone = "good" if assertion.status == "passed" else "bad" if assertion.status == "failed" else "warn"
         results: list[Piece] = [
-            ("", "prose", assertion.message),
+            ("", "prose", None if assertion.status == "passed" else assertion.message),
             ("expected", "code", assertion.expected),
             ("output" if assertion.matcher == "to_succeed" else "actual", "code", assertion.actual),
         ]

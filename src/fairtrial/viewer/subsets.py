@@ -1,5 +1,6 @@
 """For each figure of a run, the attempts that it rests on."""
 
+import math
 from collections.abc import Callable, Iterable
 from functools import partial
 
@@ -7,6 +8,7 @@ from fairtrial.core.text import listed, one_line, plural
 from fairtrial.records.format import EXACTLY, Analysed, Attempt
 from fairtrial.reporting import words
 from fairtrial.results.remarks import remarks_on
+from fairtrial.results.shapes import Comparison
 from fairtrial.viewer.case_table import CaseTable
 from fairtrial.viewer.causes import causes_of
 from fairtrial.viewer.listing import Facet, Subset, facet_by
@@ -103,13 +105,22 @@ def _by_effect(run: OpenRun) -> Facet:
         evaluations, arms = set(comparison.evaluations), {comparison.control, comparison.variant}
         cells = [cell for cell in run.cells if cell.evaluation.id in evaluations]
         in_arms = [cell for cell in cells if cell.agent in arms or cell.result.experiment in arms]
-        facet[str(position)] = Subset(words.arms_text(comparison), _numbers_of(in_arms or cells))
-    for cell in run.cells:
-        for position, comparison in enumerate(cell.evaluation.comparisons):
-            if cell.result.label in (comparison.control, comparison.variant):
-                empty = Subset(f"{cell.evaluation.id}: {words.arms_text(comparison)}", [])
-                facet.setdefault(f"{position} of {cell.evaluation.id}", empty).rows += _numbers_of([cell])
+        facet[str(position)] = Subset(words.arms_text(comparison), _compared(comparison, in_arms or cells))
+    for evaluation in run.result.evaluations:
+        for position, comparison in enumerate(evaluation.comparisons):
+            cells = [run.cells_by_name[evaluation.id, label] for label in (comparison.control, comparison.variant)]
+            label = f"{evaluation.id}: {words.arms_text(comparison)}"
+            facet[f"{position} of {evaluation.id}"] = Subset(label, _compared(comparison, cells))
     return facet
+
+
+def _compared(comparison: Comparison, cells: list[Cell]) -> list[int]:
+    """Under `until_decided` it rests on the rounds up to its decision."""
+    if not any(cell.planned.sequential for cell in cells):
+        return _numbers_of(cells)
+    cases = sum(cell.planned.size // cell.planned.runs for cell in cells)
+    rounds = math.ceil((comparison.control_counts.total + comparison.variant_counts.total) / cases)
+    return [attempt.number for cell in cells for attempt in cell.result.attempts if attempt.n <= rounds]
 
 
 def _by_remark(run: OpenRun) -> Facet:

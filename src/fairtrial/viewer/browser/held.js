@@ -100,7 +100,8 @@ function found(held, params) {
 /** @param {string} text @param {string} wanted */
 function excerpt(text, wanted) {
   const start = folded(text).indexOf(wanted)
-  return text.slice(Math.max(0, start - EXCERPT), start + wanted.length + EXCERPT)
+  const shown = folded(text).length === text.length ? text : folded(text)
+  return shown.slice(Math.max(0, start - EXCERPT), start + wanted.length + EXCERPT)
 }
 
 /** @param {Doc.HeldListing} held @param {Params} params @returns {Doc.Neighbours} */

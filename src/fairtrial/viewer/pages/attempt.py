@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from fairtrial.authoring.ledger import MOST_KEPT
 from fairtrial.core.diffs import Diff
 from fairtrial.core.errors import UsageError
 from fairtrial.core.text import one_line, plural
@@ -56,6 +57,7 @@ class AttemptPage(Data):
     origins: list[Origin]
     missing: list[str]
     has_diffs: bool
+    seconds: float
     reasons: list[Step]
     verdicts: list[Step]
     steps: list[Step]
@@ -82,8 +84,8 @@ def whole_text(library: Library, query: Query) -> Text:
 
 def _page(run: OpenRun, entry: Entry, texts: Texts) -> AttemptPage:
     root, attempt = run.record.root, entry.attempt
-    has_ended = entry.number in run.record.attempts
-    timeline = load_timeline(root, attempt, run.short_traces) if has_ended else StoredTimeline([], [], False, "")
+    has_run = entry.number in run.record.attempts and attempt.outcome != "skipped"
+    timeline = load_timeline(root, attempt, run.short_traces) if has_run else StoredTimeline([], [], False, "")
     diffs = _diffs(root, attempt)
     conversation = Conversation(timeline, diffs or [], texts)
     reasons = list(_reasons(attempt, conversation, texts))
@@ -101,6 +103,7 @@ def _page(run: OpenRun, entry: Entry, texts: Texts) -> AttemptPage:
         place=one_line(entry.cell.evaluation.at, 500),
         cost=cost_of(attempt.usage, attempt.judge_usage),
         origins=list(_origins(run, entry)),
+        seconds=attempt.seconds,
         has_diffs=diffs is not None,
         missing=missing,
         reasons=reasons,
@@ -160,6 +163,8 @@ def _missing(run: OpenRun, entry: Entry, timeline: StoredTimeline, diffs: list[D
             yield "This attempt never ended, so nothing of it was recorded."
     if timeline.note and not timeline.has_trace:
         yield timeline.note
+    if sum(each.status == "passed" for each in entry.attempt.assertions) >= MOST_KEPT:
+        yield f"The record has only the first {MOST_KEPT} assertions that passed."
     if diffs is None:
         yield "The file with its changes to the workspace is gone or damaged, so no diff is shown."
     for turn, diff in enumerate(diffs or (), 1):

@@ -42,6 +42,7 @@ class Compared(Data):
     notes: list[str]
     inputs: list[ChangedInput]
     overall: Effect | None = None
+    leaves_out_controls: bool = False
     cells: list[ComparedCell] = []
     more_cells: int = 0
     broke: int = 0
@@ -69,6 +70,7 @@ def comparison(library: Library, query: Query) -> Compared:
         notes=[*two_runs.regression_notes(result), *two_runs.gap_notes(result), *two_runs.left_out_notes(result)],
         inputs=changed_inputs(base, head, result),
         overall=None if result.is_unchanged else _effect(result.overall, result.leads_with),
+        leaves_out_controls=len({cells_of(row, base, head)[1].result.is_control for row in result.rows}) > 1,
         cells=[_cell(row, *cells_of(row, base, head)) for row in rows[:MOST_CELLS]],
         more_cells=len(rows[MOST_CELLS:]),
         broke=broke,

@@ -99,9 +99,7 @@ def _ending(result: RunResult) -> str:
     text = one_line(words.stop_text(result), 2000)
     if result.stopped_by == "unfinished":
         text = "This run did not finish, and no process is working on it."
-    if result.stopped_by != "finished" and result.kind != "regrade":
-        text += f" Resume with: fairtrial run --resume {result.id}"
-    return text
+    return f"{text} {words.resume_text(result)}".strip()
 
 
 def _evaluation(evaluation: EvaluationResult, facts: dict[str, CellFacts], is_live: bool) -> EvaluationSummary:

@@ -21,9 +21,9 @@ function laneOf(step) {
   return /** @type {string | undefined} */ (Reflect.get(lanes, step.kind))
 }
 
-/** @param {Doc.Step[]} steps */
-export function timeline(steps) {
-  const end = steps.reduce((latest, step) => Math.max(latest, (step.at ?? 0) + step.seconds), 0)
+/** An attempt that hung goes on after its last step. @param {Doc.Step[]} steps @param {number} least */
+export function timeline(steps, least) {
+  const end = steps.reduce((latest, step) => Math.max(latest, (step.at ?? 0) + step.seconds), least)
   const phases = steps.filter((step) => step.kind === 'phase')
   /** @type {Map<string, Element[]>} */
   const lanes = new Map()

@@ -43,9 +43,9 @@ export async function attemptView(params) {
   const views = (/** @type {Doc.Step[]} */ all) => all.map((step) => stepView(step, owner))
   const steps = page.steps.map((step, position) => stepView(step, owner, `step-${position}`))
   const story = [
-    section(row.outcome.startsWith('pass') ? 'Problems' : 'Why it did not pass', views(page.reasons)),
+    section(reasonsTitle(row.outcome), views(page.reasons)),
     section("The judge's reasons", views(page.verdicts)),
-    section('Conversation', steps.length ? [timeline(page.steps), steps] : []),
+    section('Conversation', steps.length ? [timeline(page.steps, page.seconds), steps] : []),
     section('Files', parts(page.files)),
   ]
   const aside = [
@@ -79,6 +79,12 @@ export async function attemptView(params) {
   }
 }
 
+/** @param {string} outcome */
+function reasonsTitle(outcome) {
+  if (outcome.startsWith('pass')) return 'Problems'
+  return outcome.startsWith('fail') ? 'Why it did not pass' : 'Why it has no verdict'
+}
+
 /** A file has only the row of some attempts. @param {unknown} error @param {Params} params @returns {Promise<Doc.AttemptPage>} */
 async function briefPage(error, params) {
   if (!(error instanceof LeftOut)) throw error
@@ -91,6 +97,7 @@ async function briefPage(error, params) {
     cell: row.agent,
     place: row.title.file,
     hasDiffs: false,
+    seconds: 0,
     cost: { total: row.cost, parts: [] },
     missing: [`This is the attempt in brief, without its conversation. ${error.message}`],
     recorded: texts.map(([label, text]) => ({ label, style: 'prose', text: { text, leftOut: 0, position: 0 } })),

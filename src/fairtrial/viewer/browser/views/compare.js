@@ -14,6 +14,7 @@ export async function compareView(params) {
   const { base, head, overall, paging } = compared
   const swap = link(addressOf('compare', { base: head.id, head: base.id }), 'Swap the two')
   const cells = compared.cells.map((cell) => cellCard(cell, base.id, head.id))
+  const scope = `Over all that both ran${compared.leavesOutControls ? ', apart from the controls, which are below' : ''}`
   const isLive = [base, head].some((run) => run.status === 'running')
   return {
     title: `${compared.headline} · two runs`,
@@ -22,7 +23,7 @@ export async function compareView(params) {
       el('div', { class: 'grid wide' }, side('Base', base, head.id), side('Head', head, base.id)),
       callout('live', isLive && 'One of these runs is in progress, so every figure may still change.'),
       compared.notes.map((note) => callout('warn', note)),
-      overall && effectCard(overall, 'Over all that both ran', attemptsAddress({ run: head.id }), null),
+      overall && effectCard(overall, scope, null, null),
       section('What changed in the inputs', [inputs(compared.inputs)]),
       paging && section('Cases that flipped', flips(compared), pager(paging, 'flip')),
       section(

@@ -106,7 +106,12 @@ function parting(pairs, first, pages) {
   const acted = pairs.findIndex(
     ([one, other]) => !WORDS.includes((one ?? other)?.kind ?? '') && one?.action !== other?.action,
   )
-  return ['They first part at ', place(first), acted > first && ['What they did first differs at ', place(acted)]]
+  const isWhole = !pages.some((page) => page.missing.length)
+  return [
+    isWhole ? 'They first part at ' : 'Something of them is missing. What is recorded first differs at ',
+    place(first),
+    acted > first && ['What they did first differs at ', place(acted)],
+  ]
 }
 
 /** @param {Doc.AttemptPage} page @param {string} side */
