@@ -34,7 +34,7 @@ _LEFT_BY_TOOLS = (".egg-info", ".pyc", ".swp", ".swo", "~", "-shm")
 _OUR_OUTPUT = re.compile(
     rb'\{\s*"schemaVersion": ?1,\s*"(status|counts|base|attempt|experiments)"|plan  (run|dry run) '
     rb"|# fairtrial run \d{8}T|## fairtrial: [\w' ]+\n\n"
-    rb"""|<\?xml[^>]*>\s*<testsuites name="fairtrial"|<!doctype html>.*script-src 'sha256-.*<title>fairtrial""",
+    rb"""|<\?xml[^>]*>\s*<testsuites name="fairtrial"|<!doctype html>.*script-src '.*<title>fairtrial""",
     re.S,
 )
 
