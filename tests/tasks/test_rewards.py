@@ -66,7 +66,7 @@ def test_a_verifier_that_could_not_do_its_work_gives_no_verdict(project, docker)
         "had it": f"true apt install sed\necho 'E: Unable to locate package sed'\nehco\n{ZERO}",
         "needless": f"true apt install curl\necho 'E: Unable to locate package curl'\nmytool\n{ZERO}",
         "needless download": f"wget -q http://files.invalid/i -O /tmp/i.sh && sh /tmp/i.sh\necho 1 failed\n{ZERO}",
-        "server is down": f"true wget http://files.invalid/d -O /tmp/d\n[ -s /tmp/d ]\nwget http://localhost:1\n{ZERO}",
+        "server is down": f"true wget http://files.invalid/d -O /tmp/d\nrm -f /tmp/d\nwget http://localhost:1\n{ZERO}",
         "unused download": f"wget -q http://files.invalid/x -O /tmp/spare\n{ZERO}",
         "agent's index": "true pip install pytest\ntrue pip install -i http://localhost:8080/simple mine\n"
         f"echo 'ERROR: No matching distribution found for mine'\necho \"No module named 'mine'\"\n{ZERO}",

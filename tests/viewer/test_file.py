@@ -30,7 +30,7 @@ def test_long_case_values_are_kept_without_their_secrets(project, viewer):
             "key": "a",
             "letter": "word " * 100 + os.environ["MY_API_KEY"],
             "history": [{"role": "user", "content": "Where is it?", "auth_token": "made-up-one"}],
-            "headers": [("X-Api-Key", "made-up-two"), {"name": "API_KEY", "value": "made-up-three"}],
+            "headers": [("X-Api-Key", "made-up-two"), {"name": "API_KEY", "default": "made-up-three"}],
             "vector": [0.5] * 5000,
         }
 

@@ -17,6 +17,7 @@ from fairtrial.records.case_fields import LONGEST_VALUE, MOST_ITEMS, Value
 LISTS = (list, tuple, set, frozenset)
 MOST_PARTS = 200
 _LEFT_OUT, _MORE = "(not stored)", "…"
+_NAME_FIELDS = ("name", "key", "Name", "Key")
 _NAME = re.compile(r"[\w.-]{1,100}")
 # The text of any other object may be huge, or hold the key of a client.
 _SPELLED = (str, Real, Decimal, datetime.date, PurePath, UUID)
@@ -91,6 +92,8 @@ class _Start:
     def _of_list(self, items: Collection[object]) -> list[object]:
         if len(items) == 2 and _names_a_secret(name := list(items)[:1]):
             return [*self._of_list(name), _LEFT_OUT]
+        if isinstance(items, set | frozenset) and _names_a_secret(items):
+            return [_LEFT_OUT]
         start: list[object] = []
         for item in items:
             if self._is_full():
@@ -99,8 +102,8 @@ class _Start:
         return start
 
     def _of_mapping(self, mapping: Mapping[object, object]) -> dict[str, object]:
-        if _names_a_secret(mapping.get(name) for name in ("name", "key", "Name", "Key")):
-            mapping = {key: _LEFT_OUT if key in ("value", "Value") else item for key, item in mapping.items()}
+        if _names_a_secret(map(mapping.get, _NAME_FIELDS)):
+            mapping = {key: item if key in _NAME_FIELDS else _LEFT_OUT for key, item in mapping.items()}
         start: dict[str, object] = {}
         for key, item in mapping.items():
             if self._is_full():

@@ -12,7 +12,7 @@ from fairtrial.viewer.open_run import Entry, OpenRun
 
 # What differs between two errors of one kind: numbers, ids, paths and quoted values. An HTTP status does not.
 _PARTICULARS = re.compile(
-    r"(?i)(?P<status>\b(?:status|HTTP|code|answered|returned)\W{1,3}[45]\d\d\b)"
+    r"(?i)(?P<status>(?:^|\b(?:status|HTTP(?:/[\d.]+)?|code|error|answered|returned)\W{1,3})[45]\d\d\b)"
     r"""|(?<!\S)\S*[\d/]\S*|(?<!\w)'[^']*'(?!\w)|"[^"]*\""""
 )
 

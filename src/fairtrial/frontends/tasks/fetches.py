@@ -13,7 +13,9 @@ _FETCHES = re.compile(
 )
 _FROM_THE_AGENT = re.compile(r"--no-index|https?://(?:localhost|127\.[\d.]+|0\.0\.0\.0)\b|file://")
 _ASKS_FOR_A_REPOSITORY = re.compile(r"(?i)\b(?:apt|deb|debian) (?:package )?repo|sources\.list")
+_ASKS_FOR_A_PACKAGE = re.compile(r"(?i)\b(?:build|create|make|package|produce)\b.*\.deb\b")
 _ASKS_FOR_A_SERVER = re.compile(r"(?i)\bserv(?:e|er|es|ing)\b|nginx|apache|/etc/hosts")
+_APT_WITH_VARIABLE = re.compile(r"\bapt(?:-get)? [^;&|\n]*install [^;&|\n]*\$|\bxargs .*apt")
 _END_OF_COMMAND = re.compile(r"[;&|]|\d?>")
 _WRITES_TO = re.compile(r"""(?:\s-\w*[oO]|--output(?:-document)?|\s>)[ =]*["']?(/(?!dev/)[\w./-]+)""")
 _CLONES_TO = re.compile(r"""https?://\S+\s+["']?(/[\w./-]+)""")
@@ -35,6 +37,8 @@ class Fetches(NamedTuple):
     hosts: set[str]
     of_the_agent: set[str]
     """Packages that the task is to provide. Installing them is the test."""
+    has_unnamed_packages: bool
+    """It gives apt a variable."""
     rest: str
     """The scripts without these lines."""
 
@@ -42,8 +46,16 @@ class Fetches(NamedTuple):
 def fetches_in(script: str, instruction: str) -> Fetches | None:
     """None when it fetches nothing for itself."""
     script = tidied(script.replace("\\\n", " "))
-    fetches, has_any = Fetches(set(), set(), [], set(), set(), _FETCHES.sub(_what_follows, script)), False
-    told = names_in(instruction)
+    fetches = Fetches(
+        names=set(),
+        system_packages=set(),
+        downloads=[],
+        hosts=set(),
+        of_the_agent=set(),
+        has_unnamed_packages=_APT_WITH_VARIABLE.search(script) is not None,
+        rest=_FETCHES.sub(_what_follows, script),
+    )
+    to_package, has_any = _packages_to_provide(instruction), False
     for line in _FETCHES.finditer(script):
         what, host = line["what"], line["host"]
         arguments = _END_OF_COMMAND.split(what)[0]
@@ -58,11 +70,16 @@ def fetches_in(script: str, instruction: str) -> Fetches | None:
                 fetches.downloads.extend(_downloads(line["tool"], what))
         elif line["tool"].startswith("apt"):
             packages = {word for word in arguments.split() if re.fullmatch(r"\w[\w.+-]*", word)}
-            if _ASKS_FOR_A_REPOSITORY.search(instruction):
-                fetches.of_the_agent.update(told.intersection(map(plain, packages)))
+            fetches.of_the_agent.update(to_package.intersection(map(plain, packages)))
             fetches.system_packages.update(each for each in packages if plain(each) not in fetches.of_the_agent)
     fetches.names.difference_update(fetches.of_the_agent)
     return fetches if has_any else None
+
+
+def _packages_to_provide(instruction: str) -> set[str]:
+    if _ASKS_FOR_A_REPOSITORY.search(instruction):
+        return names_in(instruction)
+    return names_in(" ".join(each for each in re.split(r"\.\s|\n", instruction) if _ASKS_FOR_A_PACKAGE.search(each)))
 
 
 def _what_follows(line: re.Match[str]) -> str:

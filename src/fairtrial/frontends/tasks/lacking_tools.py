@@ -33,6 +33,8 @@ _INSTALLER_FAILED = re.compile(
 # Of a package that is installed already, apt says neither.
 _APT_LACKS = re.compile(r"(?m)^E: (?:Unable to (?:locate package|fetch some archives)|Package .* has no install).*")
 _NOT_LOCATED = re.compile(r"(?m)^E: Unable to locate package (\w[\w.+-]*)")
+_LOOPBACK = re.compile(r"localhost|127\.0\.0\.1")
+_CLEARS_AWAY = re.compile(r"\b(?:rm|mv) [^;&|\n]*")
 _DOWNLOAD_FAILED = re.compile(
     r"(?m)^(?:curl: \(|wget: |[EW]: (?:Failed to fetch|Unable to|Package )|fatal: unable to access).*"
 )
@@ -74,9 +76,10 @@ def why_it_lacked_tools(
 
 
 def _system_packages(fetches: Fetches, output: str) -> list[str]:
-    """The script may have them in a variable."""
-    unknown = (name for name in _NOT_LOCATED.findall(output)[:50] if plain(name) not in fetches.of_the_agent)
-    return sorted({*fetches.system_packages, *unknown})
+    packages = set(fetches.system_packages)
+    if fetches.has_unnamed_packages:
+        packages.update(name for name in _NOT_LOCATED.findall(output)[:50] if plain(name) not in fetches.of_the_agent)
+    return sorted(packages)
 
 
 def _lacked_package(fetches: Fetches, output: str, failed_connection: str, absent: Collection[str]) -> str | None:
@@ -121,21 +124,21 @@ def _lacked_download(
 ) -> str | None:
     # A test may use curl too, on a server that the agent did not start.
     failures = [failed_connection, *_DOWNLOAD_FAILED.findall(output)[:50]]
-    why = next((one_line(each, 300) for each in failures if any(host in each for host in fetches.hosts)), None)
-    if why is None:
-        return None
-    uses = tests + output if _TESTS_RAN.search(output) else tests + fetches.rest
+    remote = [one_line(each, 300) for each in failures if each and not _LOOPBACK.search(each)]
+    of_its_hosts = [each for each in remote if any(host in each for host in fetches.hosts)]
+    # Tests that ran needed no step of the script's that failed without a word.
+    code = tests if _TESTS_RAN.search(output) else tests + _CLEARS_AWAY.sub("", fetches.rest)
     for download in fetches.downloads:
         name = download.path.rpartition("/")[2]
         if download.is_unpacked:
-            if lack := re.search(rf"{re.escape(download.path)}/\S*: (?:No such file|not found)", output):
-                return _then(why, _line_of(lack))
-        elif (
-            download.path in absent
-            and name in uses
-            and not re.search(rf"\b(?:rm|mv) .*{re.escape(name)}", fetches.rest)
-        ):
-            return _then(why, f"{download.path} is missing or empty")
+            lack = re.search(rf"{re.escape(download.path)}/\S*: (?:No such file|not found)", output)
+            if lack and of_its_hosts:
+                return _then(of_its_hosts[0], _line_of(lack))
+        elif download.path in absent and (name in code or download.path in output):
+            # Then it would be gone even if it had come.
+            is_cleared_away = any(name in line for line in _CLEARS_AWAY.findall(fetches.rest))
+            if causes := of_its_hosts or ([] if is_cleared_away else remote):
+                return _then(causes[0], f"{download.path} is missing or empty")
     return None
 
 

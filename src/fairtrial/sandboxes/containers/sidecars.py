@@ -52,7 +52,7 @@ class Sidecars:
             if isinstance(source, str):
                 self._volumes[source] = new_name()
                 await self._make("volume", self._volumes[source])
-            elif source not in self._shared and source.is_dir() and not volume.is_whole:
+            elif source not in self._volumes and source.is_dir() and not volume.is_whole:
                 self._copies[source] = new_scratch() / "mount"
                 self._copies[source].mkdir()
                 await asyncio.to_thread(copy_tree, source, self._copies[source])
@@ -66,12 +66,14 @@ class Sidecars:
         top, name, main = Path(outer.source), new_name(), self._specs[MAIN]
         await self._make("volume", name)
         inside = "" if top.is_dir() else top.name
-        async with self._helper(main.actual_user if main.is_confined else "0", [f"{name}:{_FILLED}"]) as box:
+        async with self._helper(main.actual_user, [f"{name}:{_FILLED}"]) as box:
             await _give_to_user(box, _FILLED)
             await _copy(box, replace(outer, target=f"{_FILLED}/{inside}".rstrip("/")), top)
         # Few engines can mount a part of a volume by its name.
         place = (await self._engine.run("volume", "inspect", "--format", "{{.Mountpoint}}", name)).strip()
-        for source in (source for source, holder in self._shared.items() if holder == outer):
+        # A mount of something that the copy leaves out, such as a file of keys, stays apart.
+        copied = {top, *(top / item.path for item in Tree(top, is_whole=outer.is_whole).items())}
+        for source in (source for source, holder in self._shared.items() if holder == outer and source in copied):
             is_whole_volume = source == top and not inside
             self._volumes[source] = name if is_whole_volume else str(Path(place, inside, source.relative_to(top)))
 

@@ -164,7 +164,7 @@ def _missing(run: OpenRun, entry: Entry, timeline: StoredTimeline, diffs: list[D
     if timeline.note and not timeline.has_trace:
         yield timeline.note
     if sum(each.status == "passed" for each in entry.attempt.assertions) >= MOST_KEPT:
-        yield f"The record has only the first {MOST_KEPT} assertions that passed."
+        yield f"A record keeps only the first {MOST_KEPT} assertions that pass, so there may have been more."
     if diffs is None:
         yield "The file with its changes to the workspace is gone or damaged, so no diff is shown."
     for turn, diff in enumerate(diffs or (), 1):
