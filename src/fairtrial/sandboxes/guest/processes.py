@@ -201,6 +201,9 @@ def kill(requests: list[int], mark: bytes) -> None:
     for _ in range(200):
         on_linux = sys.platform == "linux"
         victims = family(leaders, mark) if on_linux else {-groups[request] for request in requests}
+        # A shell that saw its child die would print "Killed", and go on with its next command.
+        for pid in sorted(victims) if on_linux else ():
+            signal(pid, SIGSTOP)
         for pid in victims:
             signal(pid, SIGKILL)
         if not victims or not on_linux:
