@@ -26,7 +26,7 @@ def do_pause(request: int, names: bytes, *own_commands: bytes) -> None:
     global is_needed
     with one_pause:
         is_needed = True
-        paused = stop(left_by_others(list(map(int, own_commands))))
+        paused = stop_others(list(map(int, own_commands)))
         try:
             send(request, b"done")
             deadline = time.monotonic() + LONGEST
@@ -45,11 +45,7 @@ def do_resume(_: int) -> list[bytes]:
 
 def do_stop_all(_: int) -> list[bytes]:
     """Until `continue` is given the ids that this returns."""
-    paused: list[int] = []
-    # One may start another before it is stopped.
-    for _round in range(3 if sys.platform == "linux" else 0):
-        paused += stop(left_by_others([]))
-    return [b"%d" % pid for pid in paused]
+    return [b"%d" % pid for pid in stop_others([])] if sys.platform == "linux" else []
 
 
 def do_continue(_: int, *pids: bytes) -> list[bytes]:
@@ -57,13 +53,19 @@ def do_continue(_: int, *pids: bytes) -> list[bytes]:
     return []
 
 
-def stop(pids: set[int]) -> list[int]:
-    # Parents stop first and go on last, or a shell with job control would take its job for ended.
-    paused, deadline = list(filter(is_moving, sorted(pids))), time.monotonic() + LONGEST
-    for pid in paused:
-        signal(pid, _signal.SIGSTOP)
-        while is_moving(pid) and time.monotonic() < deadline:
-            time.sleep(0.001)
+def stop_others(own_commands: list[int]) -> list[int]:
+    paused: list[int] = []
+    deadline = time.monotonic() + LONGEST
+    # One may start another before it is stopped, so they are listed again.
+    while moving := [pid for pid in sorted(left_by_others(own_commands)) if pid not in paused and is_moving(pid)]:
+        # Parents stop first and go on last, or a shell with job control would take its job for ended.
+        for pid in moving:
+            signal(pid, _signal.SIGSTOP)
+            while is_moving(pid) and time.monotonic() < deadline:
+                time.sleep(0.001)
+        paused += moving
+        if time.monotonic() > deadline:
+            break
     return paused
 
 
