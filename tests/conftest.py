@@ -1,3 +1,4 @@
+import signal
 from contextlib import closing
 
 import pytest
@@ -6,6 +7,12 @@ from support.docker import Docker
 from support.image import Images
 from support.model import Model, Site
 from support.project import Project
+
+
+def pytest_configure():
+    # Under nohup the commands that tests hang up on would inherit the ignored signal. A handler is not inherited.
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.hookimpl(wrapper=True)
