@@ -64,6 +64,12 @@ def _mcp_script(server, tool, given):
     return _script(_identifier(f"mcp__{server}__{tool}"), given)
 
 
+def _qwen_mcp(server, tool, given):
+    """Qwen Code gives a name that it has had to change a suffix, which the model reads from the request."""
+    start = _hyphenated(f"mcp__{server}__{tool}")
+    return lambda request: ("tool_call", {"name": re.search(rf"{start}\w*", request.text)[0], "arguments": given})
+
+
 def claude_task(prompt, **more):
     task = {"description": "help", "prompt": prompt, "subagent_type": "general-purpose", "run_in_background": False}
     return "Agent", task | more
@@ -126,6 +132,29 @@ CLIS = {
         mcp=lambda server, tool, given: ("codemode", {"code": _mcp_script(server, tool, given)}),
         skill_prompt="/skill:tidy",
         compacts=False,
+    ),
+    "qwen-code": Cli(
+        agent="qwen-code:gpt-5.5",
+        skills="~/.qwen/skills",
+        edit=[
+            ("read_file", {"file_path": FILE}),
+            ("edit", {"file_path": FILE, "old_string": "old", "new_string": "new"}),
+        ],
+        shell=lambda command: ("run_shell_command", {"command": command, "is_background": False}),
+        mcp=_qwen_mcp,
+        skill_tool=lambda name: ("skill", {"skill": name}),
+        skill_prompt="/tidy",
+        delegate=lambda prompt: ("agent", {"description": "help", "prompt": prompt, "run_in_background": False}),
+    ),
+    "copilot": Cli(
+        agent="copilot:anthropic/claude-sonnet-5",
+        skills="~/.copilot/skills",
+        edit=[("edit", {"path": FILE, "old_str": "old", "new_str": "new"})],
+        shell=lambda command: ("bash", {"command": command, "description": "a command"}),
+        mcp=lambda server, tool, given: (f"{server}-{tool}".replace(".", "-"), given),
+        skill_tool=lambda name: ("skill", {"skill": name}),
+        skill_prompt="/tidy",
+        delegate=lambda prompt: ("task", {"description": "help", "prompt": prompt, "agent_type": "task", "name": "a"}),
     ),
 }
 

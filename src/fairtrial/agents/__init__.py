@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING
 
 from fairtrial.core.exports import lazily
 
-CLIS = ("claude_code", "codex", "opencode", "gemini_cli", "pi")
+CLIS = ("claude_code", "codex", "opencode", "gemini_cli", "pi", "qwen_code", "copilot")
 """Each is a function of that name, in the module of that name under clis/."""
 
 if TYPE_CHECKING:
+    from fairtrial.agents._acp import acp
     from fairtrial.agents._command import command
     from fairtrial.agents._function import function, noop, reference
     from fairtrial.agents._langgraph import langgraph
@@ -15,15 +16,18 @@ if TYPE_CHECKING:
     from fairtrial.agents.base import Agent
     from fairtrial.agents.clis.claude_code import claude_code
     from fairtrial.agents.clis.codex import codex
+    from fairtrial.agents.clis.copilot import copilot
     from fairtrial.agents.clis.gemini_cli import gemini_cli
     from fairtrial.agents.clis.opencode import opencode
     from fairtrial.agents.clis.pi import pi
+    from fairtrial.agents.clis.qwen_code import qwen_code
     from fairtrial.agents.context import AgentContext
     from fairtrial.core.turns import Reply, ToolCall, Usage
 else:
     __getattr__ = lazily(
         __name__,
         {
+            "agents._acp": "acp",
             "agents._command": "command",
             "agents._function": "function noop reference",
             "agents._langgraph": "langgraph",
@@ -41,9 +45,11 @@ __all__ = [
     "Reply",
     "ToolCall",
     "Usage",
+    "acp",
     "claude_code",
     "codex",
     "command",
+    "copilot",
     "function",
     "gemini_cli",
     "langgraph",
@@ -51,5 +57,6 @@ __all__ = [
     "opencode",
     "pi",
     "pydantic_ai",
+    "qwen_code",
     "reference",
 ]

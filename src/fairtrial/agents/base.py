@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.agents.conversation import Conversation
+from fairtrial.core.secrets import Secret
 from fairtrial.core.turns import Reply, Turn
 from fairtrial.route.provider import Provider
 from fairtrial.sandboxes.base import Sandbox
@@ -21,6 +22,8 @@ class Agent(ABC):
     model: str | None = None
     provider: Provider | None = None
     """The one that the sandbox's gateway stands in for."""
+    secrets: Sequence[Secret] = ()
+    """Those of its own, besides its provider's."""
     effort: str | None = None
     dialect: "Dialect | None" = None
     """How its model calls read. None for a program of the user's."""
@@ -60,6 +63,9 @@ class Agent(ABC):
     @abstractmethod
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         """Raise AgentError for a failure of the agent or its model, and InfraError for anyone else's."""
+
+    async def end(self, conversation: Conversation) -> None:  # noqa: B027
+        """End a process that waits for its next turn, when the sandbox goes on without this conversation."""
 
     def complete(self, turn: Turn, conversation: Conversation) -> None:  # noqa: B027
         """Add to a finished turn what a Reply has no field for."""

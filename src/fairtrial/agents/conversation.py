@@ -1,6 +1,7 @@
 """One attempt, as its agent sees it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -9,6 +10,7 @@ import msgspec
 from fairtrial.agents.context import AgentContext
 from fairtrial.core.errors import InfraError
 from fairtrial.core.events import Event, Metered, ModelCall
+from fairtrial.core.remote_mcp import RemoteMcpServer
 from fairtrial.core.turns import Message, Unknown
 from fairtrial.route.route import Route
 from fairtrial.route.upstream import Upstream
@@ -36,6 +38,11 @@ class Resources(Protocol):
     async def box(self) -> Box: ...
 
     def route(self) -> Route: ...
+
+    async def open_way_to(self, name: str, server: RemoteMcpServer) -> str:
+        """Returns the path at which the sandbox's gateway stands in for it."""
+
+    def off_the_clock(self) -> AbstractContextManager[None]: ...
 
     def upstream(self) -> Upstream: ...
 

@@ -9,7 +9,9 @@ import ssl
 import sys
 import threading
 from collections.abc import Iterator
+from http.client import HTTPException
 from typing import Any
+from urllib.error import HTTPError
 from urllib.parse import urljoin
 from urllib.request import Request, urlopen
 
@@ -33,9 +35,18 @@ def events_in(stream: Any) -> Iterator[tuple[str, str]]:
             kind, data = "message", []
 
 
+def reason_for(error: Exception, url: str) -> str:
+    if not isinstance(error, HTTPError):
+        return f"{url}: {error}"
+    said = error.read(2000).decode(errors="replace").strip()
+    # The gateway's own words name the server and the cure.
+    return said.removeprefix("fairtrial: ") if said.startswith("fairtrial: ") else f"{url}: {error} {said}"
+
+
 class Bridge:
     def __init__(self, url: str) -> None:
         self._url = url
+        self._is_listening = False
         self._headers: dict[str, str] = json.loads(os.environ.get(HEADERS, "{}"))
         self._context = ssl.create_default_context()
         for file in filter(os.path.isfile, _AUTHORITIES):
@@ -55,31 +66,45 @@ class Bridge:
 
     def listen(self) -> None:
         """In the older transport all replies come on one stream, which first says where to post."""
-        events = events_in(self._open(None))
+        events, self._is_listening = events_in(self._open(None)), True
         self._url = urljoin(self._url, next(data for kind, data in events if kind == "endpoint"))
 
         def pass_on() -> None:
-            for _, data in events:
-                self._to_agent(data)
-            os._exit(1)
+            try:
+                for _, data in events:
+                    self._to_agent(data)
+            finally:
+                os._exit(1)
 
         threading.Thread(target=pass_on, daemon=True).start()
+
+    def _pass_on_answer(self, reply: Any, request: Any) -> None:
+        """Without one, the agent would wait for ever."""
+        kind = reply.headers.get_content_type()
+        if kind not in ("text/event-stream", "application/json"):
+            raise ValueError(f"it answered with {kind}, and is no MCP server")
+        texts = [reply.read()] if kind == "application/json" else (data for _, data in events_in(reply))
+        for text in texts:
+            message = json.loads(text)
+            if not isinstance(message, dict) or "jsonrpc" not in message:
+                raise ValueError("its answer is no MCP message")
+            self._to_agent(text)
+            if message.get("id") == request and "method" not in message:
+                return
+        raise ValueError("its reply ended without an answer")
 
     def post(self, line: bytes, request: Any) -> None:
         try:
             with self._open(line) as reply:
                 if session := reply.headers.get("Mcp-Session-Id"):
                     self._headers["Mcp-Session-Id"] = session
-                kind = reply.headers.get_content_type()
-                if kind == "text/event-stream":
-                    for _, data in events_in(reply):
-                        self._to_agent(data)
-                elif kind == "application/json" and reply.status != 202:
-                    self._to_agent(reply.read())
-        except (OSError, ValueError) as error:
-            print(f"{self._url}: {error}", file=sys.stderr, flush=True)
+                if request is not None and reply.status != 202 and not self._is_listening:
+                    self._pass_on_answer(reply, request)
+        except (OSError, ValueError, HTTPException) as error:
+            why = reason_for(error, self._url)
+            print(why, file=sys.stderr, flush=True)
             if request is not None:
-                failure = {"code": -32603, "message": f"{self._url}: {error}"}
+                failure = {"code": -32603, "message": why}
                 self._to_agent(json.dumps({"jsonrpc": "2.0", "id": request, "error": failure}))
 
 
@@ -89,7 +114,7 @@ def main(transport: str, url: str) -> None:
         if transport == "sse":
             bridge.listen()
     except (OSError, StopIteration) as error:
-        sys.exit(f"{url}: {error}")
+        sys.exit(reason_for(error, url))
     for line in filter(bytes.strip, sys.stdin.buffer):
         message = json.loads(line)
         request = message.get("id") if "method" in message else None

@@ -54,6 +54,8 @@ class Watcher:
             if "error" not in message and not self._has_answered:
                 self.note("answered", seconds=time.monotonic() - self._began)
                 self._has_answered = True
+            if "error" in message:
+                self.note("refused")
             if "capabilities" in result:
                 self.note("capabilities", names=list(result["capabilities"]))
                 self._has_tools = "tools" in result["capabilities"]

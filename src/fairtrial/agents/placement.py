@@ -11,18 +11,20 @@ from typing import Any
 
 from fairtrial.agents.conversation import Conversation
 from fairtrial.core.errors import InfraError
+from fairtrial.core.headers import revealed_headers
+from fairtrial.core.remote_mcp import RemoteMcpServer
 from fairtrial.sandboxes.box import Box
-from fairtrial.sandboxes.environment import McpServer, RemoteMcpServer, revealed
+from fairtrial.sandboxes.environment import McpServer, revealed
 
 _STARTER = Path(__file__).with_name("mcp_starter.py")
 _BRIDGE = Path(__file__).with_name("mcp_bridge.py")
 
 
-async def place(conversation: Conversation, rules_file: str, skills_folder: str) -> dict[str, dict[str, Any]]:
+async def place(conversation: Conversation, rules_file: str | None, skills_folder: str) -> dict[str, dict[str, Any]]:
     """Returns the `command` and `args` that start each MCP server."""
     box, environment = await conversation.box(), conversation.ctx.environment
-    if environment.rules:
-        await box.write_bytes(f"{box.home}/{rules_file}", environment.rules.encode())
+    if environment.rules and rules_file:
+        await _add_rules(box, f"{box.home}/{rules_file}", environment.rules.encode())
     for name, folder in environment.skills.items():
         await box.upload(folder, f"{box.home}/{skills_folder}/{name}", follow_links=True)
         # Some editors add this mark, and Codex then finds no front matter.
@@ -34,12 +36,19 @@ async def place(conversation: Conversation, rules_file: str, skills_folder: str)
         await box.upload(_STARTER, _starter_file(box))
     servers = {}
     for name, server in environment.mcp.items():
-        argv, env = await _command_of(box, server)
+        argv, env = await _command_of(conversation, name, server)
         settings = {"argv": argv, "cwd": box.workspace, "env": box.env | env}
         await box.write_bytes(mcp_settings_file(box, name), json.dumps(settings).encode())
         command, *args = mcp_command(box, name)
         servers[name] = {"command": command, "args": args}
     return servers
+
+
+async def _add_rules(box: Box, path: str, rules: bytes) -> None:
+    """After those that the environment's files or its set-up have put there."""
+    present = await box.read_bytes(path) or b""
+    if not present.endswith(rules):
+        await box.write_bytes(path, b"\n\n".join(filter(None, [present, rules])))
 
 
 async def _copy_skills(box: Box, source: str, dest: str) -> None:
@@ -48,13 +57,18 @@ async def _copy_skills(box: Box, source: str, dest: str) -> None:
         raise InfraError(f"The skills in {source} could not be copied: {result.stderr.strip()}", cause="environment")
 
 
-async def _command_of(box: Box, server: McpServer | RemoteMcpServer) -> tuple[Sequence[str], dict[str, str]]:
+async def _command_of(
+    conversation: Conversation, name: str, server: McpServer | RemoteMcpServer
+) -> tuple[Sequence[str], dict[str, str]]:
+    box = await conversation.box()
     if isinstance(server, McpServer):
         return server.argv, revealed(server.env)
     bridge = f"{box.home}/.mcp-servers/bridge.py"
     await box.upload(_BRIDGE, bridge)
-    argv = [box.python, "-I", "-S", bridge, server.transport, server.url]
-    return argv, {"FAIRTRIAL_MCP_HEADERS": json.dumps(revealed(server.env))}
+    argv = [box.python, "-I", "-S", bridge, server.transport]
+    if server.is_inside:
+        return [*argv, str(server.url)], {"FAIRTRIAL_MCP_HEADERS": json.dumps(revealed_headers(server.headers))}
+    return [*argv, box.gateway_url + await conversation.resources.open_way_to(name, server)], {"no_proxy": "*"}
 
 
 def mcp_settings_file(box: Box, name: str) -> str:

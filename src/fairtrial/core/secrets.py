@@ -36,26 +36,32 @@ _remembering = threading.RLock()
 env_files: set[Path] = set()
 
 
-class Secret(msgspec.Struct, frozen=True):
+class Secret(msgspec.Struct, frozen=True, repr_omit_defaults=True):
     variable: str
+    prefix: str = ""
 
     def reveal(self) -> str:
         value = os.environ.get(self.variable)
         if not value:
             raise UsageError(f"{self.variable} is not set. Export it, or put it in .env.")
         remember(value)
-        return value
+        return self.prefix + value
 
 
 def as_text(value: str | Secret) -> str:
     return value.reveal() if isinstance(value, Secret) else value
 
 
-def secret(variable: str) -> Secret:
-    """The value of a host variable, read when the run starts and masked in all output."""
+def secret(variable: str, *, prefix: str = "") -> Secret:
+    """The value of a host variable, read when the run starts and masked in all output.
+
+    `prefix` is put before it, as "Bearer " is in a header.
+    """
     if not isinstance(variable, str) or not variable:
         raise UsageError(f"secret() takes the name of a variable, not {type(variable).__name__}.")
-    return Secret(variable)
+    if not isinstance(prefix, str):
+        raise UsageError(f"prefix must be text, not {type(prefix).__name__}.")
+    return Secret(variable, prefix)
 
 
 def looks_secret(variable: str) -> bool:

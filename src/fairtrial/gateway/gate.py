@@ -13,6 +13,7 @@ from fairtrial.gateway.egress import Egress
 from fairtrial.route.upstream import Upstream
 
 if TYPE_CHECKING:
+    from fairtrial.gateway.mcp_endpoint import McpEndpoint
     from fairtrial.gateway.model_endpoint import ModelEndpoint
 
 _addresses: set[str] = set()
@@ -31,6 +32,7 @@ class Gate:
     def __init__(self, egress: Egress, upstream: Upstream, emit: Callable[[Event], None]) -> None:
         self.model: ModelEndpoint | None = None
         """The one that the sandbox reaches."""
+        self.mcp_servers: list[McpEndpoint] = []
         self.limit: Egress | None = None
         """A task's own policy, which holds besides the evaluation's."""
         self.last_failure = ""
@@ -80,6 +82,9 @@ class Gate:
         if self._serving:
             await asyncio.wait(self._serving)
 
+    def _mcp_server_at(self, path: str) -> "McpEndpoint | None":
+        return next((server for server in self.mcp_servers if server.has(path)), None)
+
     def _record(self, host: str, port: int, refusal: str | None) -> None:
         self._emit(Connected(one_line(host), port, refusal is None, refusal or ""))
 
@@ -111,11 +116,11 @@ class Gate:
                 request = await peer.request()
                 if egress is not None and not request.target.startswith(b"/"):
                     await serve_proxy(peer, request, egress, self.limit, self._record, fail)
-                elif model is None:
-                    await peer.answer(404, "this agent has no model route. Give command() a provider=.")
+                elif (endpoint := self._mcp_server_at(request.target.decode()) or model) is None:
+                    await peer.answer(404, "this agent has no model route. Give it a provider=.")
                 else:
                     try:
-                        await model.serve(peer, request)
+                        await endpoint.serve(peer, request)
                     except TooLarge as error:
                         await peer.answer(413, str(error))
                 writer.close()

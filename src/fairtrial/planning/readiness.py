@@ -26,11 +26,11 @@ def providers_of(cell: Cell) -> list[Provider]:
 
 
 def secrets_of(cell: Cell) -> Iterator[Secret]:
-    of_servers = [server.env for server in cell.environment.mcp.values()]
-    of_servers += [service.env for service in cell.environment.services.values()]
-    for mapping in (cell.env, cell.environment.env, *of_servers):
+    of_services = [service.env for service in cell.environment.services.values()]
+    for mapping in (cell.env, cell.environment.env, *of_services):
         yield from (value for value in mapping.values() if isinstance(value, Secret))
-    yield from (provider.key for provider in providers_of(cell) if provider.needs_key)
+    for holder in (cell.agent, *cell.environment.mcp.values(), *providers_of(cell)):
+        yield from holder.secrets
 
 
 def check_settings(plan: Plan, cells: Iterable[Cell]) -> None:

@@ -1,13 +1,17 @@
-"""Where a model is served, and which variable holds its key."""
+"""Where a model is served, and how to log in there."""
 
 import os
+import re
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 import msgspec
+from msgspec.structs import replace
 
 from fairtrial.core.errors import UsageError, did_you_mean
+from fairtrial.core.headers import Headers, checked_headers, secrets_in
 from fairtrial.core.secrets import Secret
+from fairtrial.route.logins import CHATGPT, CLAUDE_SUBSCRIPTION, GATEWAY_TOKEN, Login
 
 
 class _Known(NamedTuple):
@@ -29,9 +33,12 @@ _FAMILIES: dict[str, Family] = {
     "openrouter": "openai",
     "google": "gemini",
 }
+_CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
+_OTHER_PROVIDERS = re.compile(r"amazon-bedrock|google-vertex.*|github-copilot|openai-codex|azure-.+|opencode")
+"""As OpenCode and pi name them."""
 
 PROVIDERS = tuple(_KNOWN)
-KEY_VARIABLES = tuple(known.key_variable for known in _KNOWN.values())
+KEY_VARIABLES = (*(known.key_variable for known in _KNOWN.values()), GATEWAY_TOKEN.variable)
 URL_VARIABLES = tuple(known.url_variable for known in _KNOWN.values())
 
 
@@ -42,9 +49,38 @@ class Provider(msgspec.Struct, frozen=True):
     wire: Family
     base_url: str
     """As that provider's SDK takes it: with /v1 for OpenAI, without a version for the others."""
-    key: Secret
+    logins: tuple[Login, ...]
+    """The first that is set is used."""
     key_is_optional: bool
     """A server at another address than the provider's own may need no key."""
+    headers: Headers = ()
+
+    @property
+    def key(self) -> Login:
+        for login in self.logins:
+            if login.is_set:
+                return login
+        return replace(self.logins[0], if_missing=self._other_logins())
+
+    def _other_logins(self) -> str:
+        if CLAUDE_SUBSCRIPTION in self.logins:
+            return f"A subscription needs {CLAUDE_SUBSCRIPTION.variable} in its place, from `claude setup-token`."
+        if GATEWAY_TOKEN in self.logins and CLAUDE_SUBSCRIPTION.is_set:
+            return f"{CLAUDE_SUBSCRIPTION.variable} is for Claude Code alone."
+        return ""
+
+    @property
+    def secrets(self) -> list[Secret]:
+        """All that its calls need."""
+        return [*([self.key] if self.needs_key else []), *secrets_in(self.headers)]
+
+    def also_taking(self, login: Login) -> "Provider":
+        return replace(self, logins=(*self.logins, login))
+
+    def through_chatgpt(self, base_url: str | None) -> "Provider":
+        """Not at OPENAI_BASE_URL, which names a server for keys."""
+        url = self.base_url if base_url else _CHATGPT_URL
+        return replace(self, base_url=url, logins=(CHATGPT,), key_is_optional=False)
 
     @property
     def is_openai_itself(self) -> bool:
@@ -57,10 +93,13 @@ class Provider(msgspec.Struct, frozen=True):
 
     @property
     def needs_key(self) -> bool:
-        return not self.key_is_optional or bool(os.environ.get(self.key.variable))
+        return not self.key_is_optional or self.key.is_set
 
     def describe(self) -> dict[str, str]:
-        return {"model": self.model, "base URL": self.base_url}
+        described = {"model": self.model, "base URL": self.base_url}
+        if self.headers:
+            described["headers"] = repr(self.headers)
+        return described
 
     def client_url(self, route_url: str) -> str:
         """The route's address, as this provider's SDK takes it."""
@@ -72,13 +111,35 @@ class Provider(msgspec.Struct, frozen=True):
         return {known.url_variable: self.client_url(route_url), known.key_variable: key}
 
 
-def provider(name: str, model: object, base_url: str | None = None, key: Secret | None = None) -> Provider:
+def split_model(model: str, base_url: str | None) -> tuple[str, str]:
+    """The provider and the model's name there, for an agent that serves several."""
+    prefix, *rest = re.split("[/:]", str(model), maxsplit=1)
+    if prefix in _KNOWN and rest:
+        return prefix, rest[0]
+    if prefix.startswith("claude"):
+        return "anthropic", model
+    if prefix.startswith("gemini"):
+        return "google", model
+    # A server that imitates OpenAI may have a model such as meta-llama/Llama-4. OpenAI itself has none.
+    if f"{prefix}/" in str(model) and (
+        _OTHER_PROVIDERS.fullmatch(prefix) or any_model_of("openai", base_url).is_openai_itself
+    ):
+        raise UsageError(
+            f"fairtrial cannot reach the provider {prefix!r}. It has {', '.join(_KNOWN)}. "
+            f"For a gateway that speaks one of their APIs, write openai/{model} or the like, and give base_url=."
+        )
+    return "openai", model
+
+
+def provider(
+    name: str, model: object, base_url: str | None = None, key: Secret | None = None, headers: object = None
+) -> Provider:
     if not isinstance(model, str) or not model.strip() or model.startswith("-"):
         raise UsageError(f"The model must be a name, not {model!r}.")
-    return msgspec.structs.replace(any_model_of(name, base_url, key), model=model)
+    return replace(any_model_of(name, base_url, key, headers), model=model)
 
 
-def any_model_of(name: str, base_url: str | None = None, key: Secret | None = None) -> Provider:
+def any_model_of(name: str, base_url: str | None = None, key: Secret | None = None, headers: object = None) -> Provider:
     if not isinstance(name, str) or name not in _KNOWN:
         raise UsageError(f"Unknown provider {name!r}. Use {', '.join(_KNOWN)}.{did_you_mean(str(name), _KNOWN)}")
     if key is not None and not isinstance(key, Secret):
@@ -93,11 +154,15 @@ def any_model_of(name: str, base_url: str | None = None, key: Secret | None = No
         url = url.removesuffix("/v1").removesuffix("/v1beta")
     elif not parts.path:
         url += "/v1"
+    logins: tuple[Login, ...] = (Login(key.variable, key.prefix) if key else Login(known.key_variable),)
+    if name == "anthropic" and key is None:
+        logins += (GATEWAY_TOKEN,)
     return Provider(
         name=name,
         model="",
         wire=family,
         base_url=url,
-        key=key or Secret(known.key_variable),
+        logins=logins,
         key_is_optional=key is None and url != known.usual_url,
+        headers=checked_headers(headers or {}),
     )

@@ -1,5 +1,6 @@
 """One attempt's road to models. Its agent, its judge and whatever they start all call through it."""
 
+import asyncio
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -46,6 +47,8 @@ class Route:
         """The latest request that was no model call, and so was not forwarded."""
         self.doubt: InfraError | None = None
         """The agent did not get all that it asked for, or may not have, so a fail may not be its own."""
+        self.is_resting = False
+        """Between the turns of an agent whose process lives on. No turn would list what a call then made it do."""
         self._waited_when_answered = 0.0
         self._under_way: set[Call] = set()
 
@@ -77,6 +80,20 @@ class Route:
             if self.newest is call:
                 self.newest = None
 
+    def note_doubt(self, doubt: InfraError) -> None:
+        self.doubt = doubt
+
+    async def wait_while_resting(self, headers: dict[str, str]) -> None:
+        """On the upstream's thread. A server that the agent left may have the key too, and is not held."""
+        while (
+            self.is_resting and self.exchanges and program_of(headers) == program_of(self.exchanges[0].request.headers)
+        ):
+            await asyncio.sleep(0.05)
+
+    @property
+    def is_busy(self) -> bool:
+        return any(not call.relay.client_has_left for call in self._under_way.copy())
+
     def refuse(self, method: str, path: str, provider: Provider) -> None:
         self.refused = f"{method} {path}"
         # Only a CLI's provider names a model, and no CLI needs such a request.
@@ -101,8 +118,7 @@ class Route:
         from fairtrial.route.patience import patience_seconds
 
         limit = patience_seconds()
-        is_waiting = any(not call.relay.client_has_left for call in self._under_way)
-        if not is_waiting and self.waits.seconds() - self._waited_when_answered > limit:
+        if not self.is_busy and self.waits.seconds() - self._waited_when_answered > limit:
             raise InfraError(f"{provider.base_url} has answered no call for {spell(limit)}.", cause="provider")
 
     def silent_for(self) -> float:
@@ -165,6 +181,11 @@ class Route:
             for call in exchange.answer.calls:
                 self.emit(Doing(f"{one_line(call.name, 80)} {one_line(clip(_gist(call.input), 1000), 120)}"))
         self.exchanges.append(exchange)
+
+
+def program_of(headers: dict[str, str]) -> str:
+    """What sent a request, as far as it says."""
+    return headers.get("user-agent", "").partition("/")[0]
 
 
 def _gist(arguments: object) -> str:

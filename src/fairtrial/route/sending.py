@@ -10,8 +10,10 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
-from fairtrial.core.errors import InfraError
+from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.events import Logged, ModelCall, Spender
+from fairtrial.core.headers import revealed_headers
+from fairtrial.core.secrets import mask_bytes
 from fairtrial.core.text import one_line
 from fairtrial.core.turns import Usage
 from fairtrial.route.estimates import estimated
@@ -50,10 +52,7 @@ class Sender:
         """While a try is under way: when it was sent, or when the model last wrote something."""
         self._route, self._request, self._body, self._by, self._record = route, request, body, by, record
         self._pacer = route.upstream.pacer(request.provider, request.model)
-        self._key = request.provider.key.reveal().strip() if request.provider.needs_key else ""
-        if not self._key.isprintable():
-            why = f"{request.provider.key.variable} has a line break or a control character in it."
-            raise InfraError(why, cause="provider", stops_run=True)
+        self._key, self._login = _login_for(request)
         self._accepted_at = 0.0
         self._unfinished_tries = 0
         self.relay = Relay(client, request.streams)
@@ -66,9 +65,7 @@ class Sender:
     async def send(self, sent_at: float) -> Exchange:
         request = self._request
         self._pacer.pace.sent(sent_at)
-        headers = dict(request.headers)
-        if self._key:
-            headers[request.wire.key_header] = request.wire.key_prefix + self._key
+        headers = request.headers | self._login
         exchange = self.exchange(sent_at, None)
         body = self.metered_body or self._body
         self.heard_at = sent_at
@@ -105,12 +102,13 @@ class Sender:
         mask, fields = KeyMask(self._key), self._route.parser.parse(body)
         mask.add(body, fields)
         mask.flush()
-        said = mask.masked.decode(errors="replace")
+        masked = mask_bytes(bytes(mask.masked)) if self._request.provider.headers else bytes(mask.masked)
+        said = masked.decode(errors="replace")
         exchange.event.response = fields or said
         what = f"answered {reply.status}: {one_line(said, 300)}"
         exchange.failure = Failure(kind_of(reply.status, said), what, asked_wait(reply.headers, said))
         self.relay.start_reply(max(reply.status, 400), "application/json")
-        self.relay.hold(bytes(mask.masked))
+        self.relay.hold(masked)
 
     async def _read_reply(self, reply: aiohttp.ClientResponse, exchange: Exchange, sent_at: float) -> None:
         # Not every server names its stream as one.
@@ -215,6 +213,24 @@ class Sender:
             agent="main" if self._by == "agent" else self._by,
         )
         return Exchange(request, event, failure)
+
+
+def _login_for(request: Request) -> tuple[str, dict[str, str]]:
+    """The key, and all the headers that only the route knows."""
+    provider, login = request.provider, request.provider.key
+    try:
+        key = login.reveal().strip() if provider.needs_key else ""
+        headers = login.more_headers() | revealed_headers(provider.headers)
+    except UsageError as error:
+        raise InfraError(str(error), cause="provider", stops_run=True) from None
+    if not key.isprintable():
+        why = f"{login.variable} has a line break or a control character in it."
+        raise InfraError(why, cause="provider", stops_run=True)
+    if key and login.is_bearer:
+        headers.setdefault("authorization", f"Bearer {key}")
+    elif key:
+        headers.setdefault(request.wire.key_header, request.wire.key_prefix + key)
+    return key, headers
 
 
 async def _next_chunk(reply: aiohttp.ClientResponse, until: float | None) -> bytes | None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from fairtrial.agents.context import ModelAccess
 from fairtrial.core.errors import InfraError, UsageError
+from fairtrial.core.remote_mcp import RemoteMcpServer
 from fairtrial.gateway.gate import Gate
 from fairtrial.planning.cells import EMPTY
 from fairtrial.planning.plan import Cell
@@ -106,6 +107,18 @@ class Lease(msgspec.Struct):
             self.started_route = Route(self._bench.upstream, self._timeline.emit, self.may_spend)
             self.started_route.waits = self.waits()
         return self.started_route
+
+    async def open_way_to(self, name: str, server: RemoteMcpServer) -> str:
+        with self._clock.paused():
+            await self._bench.upstream.warmed_up()
+        from fairtrial.gateway.mcp_endpoint import McpEndpoint
+
+        endpoint = McpEndpoint(name, server, self._bench.upstream, self.route().note_doubt)
+        self.gate().mcp_servers.append(endpoint)
+        return endpoint.path
+
+    def off_the_clock(self) -> AbstractContextManager[None]:
+        return self._clock.paused()
 
     def upstream(self) -> Upstream:
         return self._bench.upstream

@@ -125,6 +125,8 @@ class Turns(msgspec.Struct, eq=False):
         turn = self._to_cut = asyncio.create_task(self.take(prompt, resuming=False, phase="agent"))
         try:
             await turn
+            with self._clock.paused():
+                await self._agent.end(self._conversation)
             return ""
         except (AgentError, AgentKilled) as error:
             ending = f"The agent crashed: {clip(str(error), 1000)}"
@@ -134,6 +136,7 @@ class Turns(msgspec.Struct, eq=False):
             ending = f"The agent used up its timeout of {spell(seconds)}."
         finally:
             self._to_cut, self._clock.limit = None, math.inf
+        await self._agent.end(self._conversation)
         if unfinished := await self._keep_unfinished_turn():
             self._history.append(unfinished)
         self._timeline.enter("checking")

@@ -216,7 +216,7 @@ class Box:
         if self._layout.boot:
             await self._layout.boot(self)
 
-    def keep_running(self, work: Coroutine[Any, Any, None]) -> None:
+    def keep_running(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Until the sandbox closes or breaks."""
 
         async def run() -> None:
@@ -224,6 +224,7 @@ class Box:
                 await work
 
         self._tasks.append(asyncio.create_task(run()))
+        return self._tasks[-1]
 
     async def exec(
         self,
@@ -231,14 +232,16 @@ class Box:
         *,
         timeout: float | None = None,
         env: Mapping[str, str] | None = None,
-        stdin: str | bytes | None = None,
+        stdin: str | bytes | asyncio.Queue[bytes] | None = None,
         background: bool = False,
         on_stdout: Callable[[bytes], None] | None = None,
+        on_stderr: Callable[[bytes], None] | None = None,
         by_body: bool = False,
         has_shell: bool = True,
     ) -> ExecResult:
         """Run a shell line or an argv. `on_stdout` gets the whole stream in place of the result.
 
+        A queue as `stdin` is passed on as it fills, up to an empty item.
         The result of a background command fills in as the command goes on. An argv that does not count on a shell
         raises OSError when its program is missing.
         """
@@ -256,18 +259,23 @@ class Box:
         def on_event(kind: bytes, chunk: bytes) -> None:
             if kind == b"started":
                 started.set_result(None)
+                if isinstance(stdin, asyncio.Queue):
+                    self.keep_running(self._feed(request, stdin))
             elif kind == b"stdout" and on_stdout:
                 on_stdout(chunk)
+            elif kind == b"stderr" and on_stderr:
+                on_stderr(chunk)
             else:
                 outputs[kind].add(chunk)
                 if background:
                     publish()
 
         variables = "\0".join(f"{name}={value}" for name, value in {**self.env, **(env or {})}.items())
-        data = stdin.encode(errors="replace") if isinstance(stdin, str) else stdin or b""
+        verb, given = (b"converse", None) if isinstance(stdin, asyncio.Queue) else (b"exec", stdin)
+        data = given.encode(errors="replace") if isinstance(given, str) else given or b""
         argv = list(map(os.fsencode, ["/bin/sh", "-c", *words] if has_shell or isinstance(command, str) else command))
         self._note_secrets(data, os.fsencode(variables), *argv)
-        request, ended = self._channel.send(b"exec", data, os.fsencode(variables), *argv, on_event=on_event)
+        request, ended = self._channel.send(verb, data, os.fsencode(variables), *argv, on_event=on_event)
         if by_body:
             self.guard.own_commands.append(b"%d" % request)
 
@@ -292,6 +300,14 @@ class Box:
             await ended
         self.keep_running(finish())
         return result
+
+    async def _feed(self, request: int, queue: asyncio.Queue[bytes]) -> None:
+        # It may have ended, which its result tells.
+        with suppress(OSError):
+            while data := await queue.get():
+                self._note_secrets(data)
+                await self._channel.ask(b"tell", b"%d" % request, data)
+            await self._channel.ask(b"tell", b"%d" % request, b"")
 
     async def _kill(self, request: int, started: asyncio.Future[Any], ended: asyncio.Future[Any]) -> None:
         with suppress(InfraError):

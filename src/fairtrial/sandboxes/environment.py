@@ -11,6 +11,7 @@ import msgspec
 from fairtrial.core.callers import caller, from_caller
 from fairtrial.core.durations import seconds
 from fairtrial.core.errors import UsageError, refuse_unknown
+from fairtrial.core.remote_mcp import RemoteMcpServer, RemoteMcpSettings, remote_server
 from fairtrial.core.secrets import Secret, as_text
 
 Variables = Mapping[str, str | Secret]
@@ -34,6 +35,7 @@ class McpSettings(TypedDict, total=False):
     command: Required[str]
     args: Sequence[str]
     env: Variables
+    type: Literal["stdio"]
 
 
 class McpServer(msgspec.Struct, frozen=True):
@@ -42,14 +44,9 @@ class McpServer(msgspec.Struct, frozen=True):
     argv: tuple[str, ...]
     env: Variables = {}
 
-
-class RemoteMcpServer(msgspec.Struct, frozen=True):
-    """One that the sandbox reaches over HTTP."""
-
-    transport: Literal["sse", "streamable-http"]
-    url: str
-    env: Variables = {}
-    """Its headers."""
+    @property
+    def secrets(self) -> list[Secret]:
+        return [value for value in self.env.values() if isinstance(value, Secret)]
 
 
 class Service:
@@ -95,7 +92,7 @@ class Parts(TypedDict, total=False):
     env: Variables
     rules: str | Path
     skills: Sequence[Path | str]
-    mcp: Mapping[str, McpSettings | Sequence[str]]
+    mcp: Mapping[str, McpSettings | RemoteMcpSettings | Sequence[str]]
     services: Mapping[str, Service]
 
 
@@ -235,12 +232,15 @@ def _services(value: object) -> dict[str, Service]:
     return services
 
 
-def _server(name: str, value: object) -> McpServer:
+def _server(name: str, value: object) -> McpServer | RemoteMcpServer:
     if not (name.isascii() and name.replace("-", "").replace("_", "").isalnum()):
         raise UsageError(f"The MCP server name {name!r} may hold only letters, digits, '-' and '_'.")
     if isinstance(value, list | tuple) and value:
         return McpServer(strings(f"mcp[{name!r}]", value))
-    if not isinstance(value, Mapping) or "command" not in value or value.keys() - {"command", "args", "env"}:
-        raise UsageError(f"mcp[{name!r}] must be a list such as ['node', 'server.js'], or have command, args, env.")
+    if isinstance(value, Mapping) and "url" in value:
+        return remote_server(value)
+    if not isinstance(value, Mapping) or "command" not in value or value.keys() - McpSettings.__annotations__.keys():
+        forms = "a list such as ['node', 'server.js'], or have command, args, env, or have url, headers"
+        raise UsageError(f"mcp[{name!r}] must be {forms}.")
     argv = strings("command", value["command"]) + strings("args", value.get("args", ()))
     return McpServer(argv, variables(value.get("env", {})))

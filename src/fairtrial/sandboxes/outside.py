@@ -20,6 +20,7 @@ AGENTS_OWN = (
     ".claude",
     ".claude.json*",
     ".codex",
+    ".copilot",
     ".config/opencode",
     ".gemini",
     ".local/share/opencode",
@@ -27,6 +28,7 @@ AGENTS_OWN = (
     ".local/state/opencode",
     ".mcp-servers",
     ".pi",
+    ".qwen",
 )
 """In the home. They are large and may hold keys, so they are never recorded."""
 CACHES_IN_HOME = (

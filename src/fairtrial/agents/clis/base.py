@@ -1,4 +1,4 @@
-"""What the five command-line agents share."""
+"""What the command-line agents share."""
 
 import re
 import shutil
@@ -7,22 +7,31 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, TypedDict
+from typing import Any, ClassVar
 
 from fairtrial.agents.base import Agent
 from fairtrial.agents.clis.efforts import check_effort
-from fairtrial.agents.clis.install import RIPGREP, Package
+from fairtrial.agents.clis.install import EXACT_VERSION, RIPGREP, Package
+from fairtrial.agents.clis.options import (
+    CliOptions,
+    checked_executable,
+    checked_settings,
+    checked_words,
+    flags_in,
+    refuse_own_flags,
+    refuse_own_settings,
+)
 from fairtrial.agents.clis.readers.base import EventReader
+from fairtrial.agents.clis.settings_files import Settings, Whole, leaves, merge_into, merged
 from fairtrial.agents.clis.turn import run_turn
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.placement import place
-from fairtrial.core.callers import from_caller
 from fairtrial.core.diffs import FileChange
 from fairtrial.core.errors import InfraError, UsageError, refuse_unknown
 from fairtrial.core.text import clip
 from fairtrial.core.trees import digest, file_digest
 from fairtrial.core.turns import Reply
-from fairtrial.route.provider import PROVIDERS, Provider, provider
+from fairtrial.route.provider import Provider, provider, split_model
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.cache import made_once, section
@@ -35,17 +44,6 @@ STREAM_RETRIES = 2
 _LACKS_A_LIBRARY = re.compile(r"GLIBC\w*_[\d.]+. not found|error while loading shared|Error (loading|relocating)")
 
 
-class CliSettings(TypedDict, total=False):
-    version: str
-    """An exact npm version, in place of the one that fairtrial pins."""
-    effort: str
-    """The reasoning effort, in the agent's own words."""
-    base_url: str
-    executable: str | Path
-    """A program of the host to mount, or a bare name to find inside the sandbox. Nothing is installed."""
-    id: str
-
-
 @dataclass(frozen=True)
 class Wiring:
     """What an agent's settings files must point at."""
@@ -53,6 +51,10 @@ class Wiring:
     url: str
     key: str
     servers: dict[str, dict[str, Any]]
+
+    def servers_with(self, **more: Any) -> dict[str, Whole]:
+        """Each takes the place of one of its name in the environment's own settings."""
+        return {name: Whole(server, **more) for name, server in self.servers.items()}
 
 
 class CliAgent(Agent):
@@ -66,6 +68,13 @@ class CliAgent(Agent):
     oldest_node: ClassVar[tuple[int, ...]] = ()
     rules_file: ClassVar[str]
     skills_folder: ClassVar[str]
+    settings_file: ClassVar[str]
+    defaults: ClassVar[Settings] = {}
+    """For that file. They yield to the environment's settings, and to the user's."""
+    own_flags: ClassVar[tuple[str, ...]]
+    """Those that choose the model, the session or the output."""
+    permission_options: ClassVar[tuple[str, ...]] = ()
+    """The flags and settings by which a user says what it may do. Without one it may do anything."""
     ripgrep_file: ClassVar[str | None] = None
     """Where in the home it would download ripgrep to, which it cannot do with no network."""
     reader: ClassVar[type[EventReader]]
@@ -74,29 +83,36 @@ class CliAgent(Agent):
     typical_seconds = 180.0
     provider: Provider
 
-    def __init__(self, model: str, settings: CliSettings) -> None:
-        refuse_unknown(settings, CliSettings.__annotations__)
+    def __init__(self, model: str, options: CliOptions) -> None:
+        refuse_unknown(options, CliOptions.__annotations__)
         if self.provider_name:
             name, bare = self.provider_name, model
         else:
-            name, bare = _split(model)
-        self.provider = provider(name, bare, settings.get("base_url"))
+            name, bare = split_model(model, options.get("base_url"))
+        self.provider = provider(name, bare, options.get("base_url"), options.get("api_key"), options.get("headers"))
         self.model = model
         self.dialect = self.reader.dialect
 
-        self.effort = settings.get("effort")
+        self.effort = options.get("effort")
         check_effort(self.effort, self.efforts(), self.name, model)
 
-        self.version = settings.get("version", self.pinned)
-        if not re.fullmatch(r"\d+\.\d+\.\d+(-[\w.-]+)?", str(self.version)):
+        self.version = options.get("version", self.pinned)
+        if not re.fullmatch(EXACT_VERSION, str(self.version)):
             raise UsageError(f'version must be exact, such as "{self.pinned}", not {self.version!r}.')
 
         usual_id = f"{self.name}:{model}"
         if self.effort:
             usual_id += f":{self.effort}"
-        self.id = settings.get("id", usual_id)
+        self.id = options.get("id", usual_id)
 
-        self._executable = _resolve(settings.get("executable"))
+        self._args = checked_words("args", options.get("args", ()))
+        refuse_own_flags(self._args, self.own_flags)
+        self._settings = checked_settings(options["settings"], self.settings_file) if "settings" in options else {}
+        refuse_own_settings(self._settings, self.wired_files(Wiring("", "", {})).get(self.settings_file, {}))
+        named = flags_in(self._args) | {name for name, _ in leaves(self._settings)}
+        self._may_do_anything = named.isdisjoint(self.permission_options)
+
+        self._executable = checked_executable(options.get("executable"))
         self._inside: dict[Path, str] = {}
         """For each mount, the rest of the path to its program."""
 
@@ -105,15 +121,24 @@ class CliAgent(Agent):
         """The efforts that it can send to this model."""
 
     @abstractmethod
-    def settings(self, wiring: Wiring) -> tuple[dict[str, str], dict[str, str]]:
-        """Its variables, and its files by their path in the home."""
+    def variables(self, wiring: Wiring) -> dict[str, str]:
+        """Those of its own process."""
+
+    @abstractmethod
+    def wired_files(self, wiring: Wiring) -> dict[str, Settings]:
+        """The settings that it must have, by the path of their file in the home."""
 
     @abstractmethod
     def arguments(self, session: str | None, home: str) -> list[str]:
-        """The command line of one turn. The prompt comes on stdin."""
+        """Its command line, with the user's `_args`. A prompt comes on stdin."""
 
     def describe(self) -> dict[str, Any]:
-        return {"agent": self.name, "version": self._build, "effort": self.effort, **self.provider.describe()}
+        described: dict[str, Any] = {"agent": self.name, "version": self._build, "effort": self.effort}
+        if self._args:
+            described["agent's args"] = self._args
+        if self._settings:
+            described["agent's settings"] = self._settings
+        return described | self.provider.describe()
 
     @cached_property
     def _build(self) -> str:
@@ -199,10 +224,14 @@ class CliAgent(Agent):
     async def begin(self, conversation: Conversation) -> None:
         box = await conversation.box()
         servers = await place(conversation, self.rules_file, self.skills_folder)
-        env, files = self.settings(Wiring(box.gateway_url, conversation.resources.placeholder_key, servers))
-        conversation.memory["env"] = env
-        for path, text in files.items():
-            await box.write_bytes(f"{box.home}/{path}", text.encode())
+        wiring = Wiring(box.gateway_url, conversation.resources.placeholder_key, servers)
+        conversation.memory["env"] = self.variables(wiring)
+        files = self.wired_files(wiring)
+        await merge_into(
+            box, self.settings_file, merged(self._settings, files.pop(self.settings_file, {})), self.defaults
+        )
+        for file, settings in files.items():
+            await merge_into(box, file, settings, defaults={})
         if RIPGREP in self._packages():
             mount = conversation.resources.mounts[-1]
             target = box.mounts[mount] + self._inside[mount]
@@ -217,7 +246,7 @@ class CliAgent(Agent):
         program = self._program_in(box, conversation.resources.mounts)
         argv = [program, *self.arguments(memory.get("session"), box.home), *options]
         try:
-            return await run_turn(self.name, argv, prompt, self.reader, conversation)
+            return await self._take_turn(argv, prompt, conversation)
         except InfraError:
             if self.oldest_node:
                 found = (await box.exec("node --version")).stdout.strip() or "none"
@@ -225,28 +254,8 @@ class CliAgent(Agent):
                     raise InfraError(problem, cause="agent", stops_run=True) from None
             raise
 
-
-def _split(model: str) -> tuple[str, str]:
-    """The provider, and the model's name there."""
-    parts = re.split("[/:]", str(model), maxsplit=1)
-    prefix = parts[0]
-    if prefix in PROVIDERS and len(parts) == 2:
-        return prefix, parts[1]
-    if prefix.startswith("claude"):
-        return "anthropic", model
-    if prefix.startswith("gemini"):
-        return "google", model
-    return "openai", model
-
-
-def _resolve(executable: str | Path | None) -> str | Path | None:
-    """A path is a file of the host. A bare name stays text, and is found inside the sandbox."""
-    if executable is None or (isinstance(executable, str) and "/" not in executable):
-        return executable
-    path = from_caller(executable).resolve()
-    if not path.is_file():
-        raise UsageError(f"The executable {path} does not exist.")
-    return path
+    async def _take_turn(self, argv: list[str], prompt: str, conversation: Conversation) -> Reply:
+        return await run_turn(self.name, argv, prompt, self.reader, conversation)
 
 
 def _folder_around(program: Path) -> Path:

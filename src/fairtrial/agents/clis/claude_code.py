@@ -1,23 +1,26 @@
 """Claude Code."""
 
-import json
 from collections.abc import Sequence
 from typing import Unpack
 
 from fairtrial.agents.base import Agent
-from fairtrial.agents.clis.base import MODEL_WAIT_MS, STREAM_RETRIES, CliAgent, CliSettings, Wiring
+from fairtrial.agents.clis.base import MODEL_WAIT_MS, STREAM_RETRIES, CliAgent, Wiring
 from fairtrial.agents.clis.efforts import claude_levels
+from fairtrial.agents.clis.options import CliOptions
 from fairtrial.agents.clis.readers.claude_code import ClaudeCodeReader
+from fairtrial.agents.clis.settings_files import Settings
 from fairtrial.agents.conversation import Conversation
 from fairtrial.core.errors import InfraError
 from fairtrial.core.turns import Reply
+from fairtrial.route.logins import CLAUDE_SUBSCRIPTION
 
 _SERVERS = ".claude/mcp.json"
+_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 
 
-def claude_code(model: str, **settings: Unpack[CliSettings]) -> Agent:
-    """The real Claude Code CLI. Its key is ANTHROPIC_API_KEY."""
-    return ClaudeCode(model, settings)
+def claude_code(model: str, **options: Unpack[CliOptions]) -> Agent:
+    """The real Claude Code CLI. It logs in with ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN or CLAUDE_CODE_OAUTH_TOKEN."""
+    return ClaudeCode(model, options)
 
 
 class ClaudeCode(CliAgent):
@@ -28,15 +31,29 @@ class ClaudeCode(CliAgent):
     provider_name = "anthropic"
     rules_file = ".claude/CLAUDE.md"
     skills_folder = ".claude/skills"
+    settings_file = ".claude/settings.json"
+    own_flags = ("--model", "--effort", "--output-format", "--input-format", "--resume", "-r", "--continue", "-c")
+    permission_options = ("--permission-mode", "permissions.defaultMode")
     reader = ClaudeCodeReader
+
+    def __init__(self, model: str, options: CliOptions) -> None:
+        super().__init__(model, options)
+        if "api_key" not in options:
+            self.provider = self.provider.also_taking(CLAUDE_SUBSCRIPTION)
 
     def efforts(self) -> Sequence[str]:
         return claude_levels(self.provider.model)
 
-    def settings(self, wiring: Wiring) -> tuple[dict[str, str], dict[str, str]]:
-        env = {
-            "ANTHROPIC_BASE_URL": wiring.url,
-            "ANTHROPIC_API_KEY": wiring.key,
+    def _route_variables(self, wiring: Wiring) -> dict[str, str]:
+        env = {"ANTHROPIC_BASE_URL": wiring.url, "ANTHROPIC_API_KEY": wiring.key}
+        if self.provider.key == CLAUDE_SUBSCRIPTION:
+            # It words its requests as a subscription needs them only when it holds such a token, and no key.
+            env |= {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": wiring.key}
+        return env
+
+    def variables(self, wiring: Wiring) -> dict[str, str]:
+        return {
+            **self._route_variables(wiring),
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
             # Without it, it refuses to skip its questions as root.
@@ -48,10 +65,19 @@ class ClaudeCode(CliAgent):
             "CLAUDE_STREAM_IDLE_TIMEOUT_MS": str(MODEL_WAIT_MS),
             "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS": str(MODEL_WAIT_MS),
         }
-        return env, {_SERVERS: json.dumps({"mcpServers": wiring.servers})} if wiring.servers else {}
+
+    def wired_files(self, wiring: Wiring) -> dict[str, Settings]:
+        # A team's settings may name its gateway or its cloud, and they outrank the process's variables.
+        env = self._route_variables(wiring) | dict.fromkeys(_CLOUDS, "")
+        files: dict[str, Settings] = {self.settings_file: {"env": env}}
+        if wiring.servers:
+            files[_SERVERS] = {"mcpServers": wiring.servers_with()}
+        return files
 
     def arguments(self, session: str | None, home: str) -> list[str]:
-        arguments = ["-p", "--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"]
+        arguments = ["-p", *self._args, "--output-format", "stream-json", "--verbose"]
+        if self._may_do_anything:
+            arguments.append("--dangerously-skip-permissions")
         arguments += ["--model", self.provider.model]
         if self.effort:
             arguments += ["--effort", self.effort]

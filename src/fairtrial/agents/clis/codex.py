@@ -1,47 +1,25 @@
 """Codex."""
 
-import json
 from collections.abc import Sequence
-from typing import Unpack
+from typing import Any, Literal, Unpack
 
 from fairtrial.agents.base import Agent
-from fairtrial.agents.clis.base import MODEL_WAIT_MS, STREAM_RETRIES, CliAgent, CliSettings, Wiring
+from fairtrial.agents.clis.base import MODEL_WAIT_MS, STREAM_RETRIES, CliAgent, Wiring
 from fairtrial.agents.clis.efforts import OPENAI_EFFORTS
+from fairtrial.agents.clis.options import CliOptions
 from fairtrial.agents.clis.readers.codex import CodexReader
-
-_CONFIG = """\
-model_provider = "gateway"
-check_for_update_on_startup = false
-
-[analytics]
-enabled = false
-
-[features]
-# With plugins on, every start downloads that day's catalogue, which would change results in silence.
-plugins = false
-remote_plugin = false
-apps = false
-# The gateway reads each request.
-enable_request_compression = false
-
-# A copy of the built-in provider, which tries a WebSocket first and whose timeouts cannot be set.
-[model_providers.gateway]
-# Codex goes by this name when it decides what the server can do, such as compaction.
-name = "OpenAI"
-base_url = "{url}/v1"
-env_key = "OPENAI_API_KEY"
-wire_api = "responses"
-supports_standalone_web_search = true
-http_headers = {{ version = "{version}" }}
-request_max_retries = 0
-stream_max_retries = {retries}
-stream_idle_timeout_ms = {wait}
-"""
+from fairtrial.agents.clis.settings_files import Settings, Whole
+from fairtrial.core.errors import UsageError
 
 
-def codex(model: str, **settings: Unpack[CliSettings]) -> Agent:
-    """The real Codex CLI. Its key is OPENAI_API_KEY."""
-    return Codex(model, settings)
+def codex(model: str, *, login: Literal["chatgpt"] | None = None, **options: Unpack[CliOptions]) -> Agent:
+    """The real Codex CLI. Its key is OPENAI_API_KEY. With `login="chatgpt"` it uses this machine's `codex login`."""
+    agent = Codex(model, options)
+    if login is not None:
+        if login != "chatgpt" or "api_key" in options:
+            raise UsageError('login can only be "chatgpt", and takes the place of api_key.')
+        agent.provider = agent.provider.through_chatgpt(options.get("base_url"))
+    return agent
 
 
 class Codex(CliAgent):
@@ -52,26 +30,53 @@ class Codex(CliAgent):
     provider_name = "openai"
     rules_file = ".codex/AGENTS.md"
     skills_folder = ".agents/skills"
+    settings_file = ".codex/config.toml"
+    defaults = {
+        "check_for_update_on_startup": False,
+        "analytics": {"enabled": False},
+        # With plugins on, every start downloads that day's catalogue, which would change results in silence.
+        "features": {"plugins": False, "remote_plugin": False, "apps": False},
+    }
+    own_flags = ("-m", "--model", "--json", "--oss", "--ignore-user-config", "--ephemeral")
+    permission_options = ("-s", "--sandbox", "--full-auto", "sandbox_mode", "approval_policy")
     reader = CodexReader
 
     def efforts(self) -> Sequence[str]:
         # Not "ultra" or "persistent": they are modes of Codex, and the model is sent another word.
         return OPENAI_EFFORTS
 
-    def settings(self, wiring: Wiring) -> tuple[dict[str, str], dict[str, str]]:
-        lines = []
+    def variables(self, wiring: Wiring) -> dict[str, str]:
+        return {"OPENAI_API_KEY": wiring.key}
+
+    def wired_files(self, wiring: Wiring) -> dict[str, Settings]:
+        # A copy of the built-in provider, which tries a WebSocket first and whose timeouts cannot be set.
+        gateway = Whole(
+            # Codex goes by this name when it decides what the server can do, such as compaction.
+            name="OpenAI",
+            base_url=f"{wiring.url}/v1",
+            env_key="OPENAI_API_KEY",
+            wire_api="responses",
+            supports_standalone_web_search=True,
+            http_headers={"version": self.version},
+            request_max_retries=0,
+            stream_max_retries=STREAM_RETRIES,
+            stream_idle_timeout_ms=MODEL_WAIT_MS,
+        )
+        config: dict[str, Any] = {
+            "model_provider": "gateway",
+            "model_providers": {"gateway": gateway},
+            # The gateway reads each request.
+            "features": {"enable_request_compression": False},
+            "mcp_servers": wiring.servers_with(required=True, startup_timeout_sec=120),
+        }
         if self.effort:
-            lines.append(f'model_reasoning_effort = "{self.effort}"')
-        lines.append(_CONFIG.format(url=wiring.url, version=self.version, retries=STREAM_RETRIES, wait=MODEL_WAIT_MS))
-        for name, server in wiring.servers.items():
-            lines += [f"[mcp_servers.{name}]", "required = true", "startup_timeout_sec = 120"]
-            for key, value in server.items():
-                lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}")
-        return {"OPENAI_API_KEY": wiring.key}, {".codex/config.toml": "\n".join(lines)}
+            config["model_reasoning_effort"] = self.effort
+        return {self.settings_file: config}
 
     def arguments(self, session: str | None, home: str) -> list[str]:
-        arguments = ["exec", "--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"]
-        arguments += ["-m", self.provider.model]
+        arguments = ["exec", *self._args, "--json", "--skip-git-repo-check", "-m", self.provider.model]
+        if self._may_do_anything:
+            arguments.append("--dangerously-bypass-approvals-and-sandbox")
         if session:
             arguments += ["resume", session]
         arguments.append("-")

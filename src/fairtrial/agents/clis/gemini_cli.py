@@ -1,21 +1,22 @@
 """Gemini CLI."""
 
-import json
 from collections.abc import Sequence
 from typing import Unpack
 
 from fairtrial.agents.base import Agent
-from fairtrial.agents.clis.base import STREAM_RETRIES, CliAgent, CliSettings, Wiring
+from fairtrial.agents.clis.base import STREAM_RETRIES, CliAgent, Wiring
 from fairtrial.agents.clis.efforts import GEMINI_LEVELS, takes_budget
+from fairtrial.agents.clis.options import CliOptions
 from fairtrial.agents.clis.readers.gemini_cli import GeminiCliReader
+from fairtrial.agents.clis.settings_files import Settings
 
 # Gemini CLI has no effort of its own. Every Gemini 2.5 model accepts each of these.
 _BUDGETS = {"minimal": 512, "low": 1024, "medium": 8192, "high": 24576}
 
 
-def gemini_cli(model: str, **settings: Unpack[CliSettings]) -> Agent:
+def gemini_cli(model: str, **options: Unpack[CliOptions]) -> Agent:
     """The real Gemini CLI. Its key is GEMINI_API_KEY."""
-    return GeminiCli(model, settings)
+    return GeminiCli(model, options)
 
 
 class GeminiCli(CliAgent):
@@ -27,32 +28,39 @@ class GeminiCli(CliAgent):
     oldest_node = (20,)
     rules_file = ".gemini/GEMINI.md"
     skills_folder = ".gemini/skills"
+    settings_file = ".gemini/settings.json"
+    defaults = {
+        "privacy": {"usageStatisticsEnabled": False},
+        "telemetry": {"enabled": False},
+        "general": {
+            "enableAutoUpdate": False,
+            "enableAutoUpdateNotification": False,
+            "maxAttempts": 1 + STREAM_RETRIES,
+        },
+    }
+    own_flags = ("-m", "--model", "-o", "--output-format", "-r", "--resume", "-p", "--prompt", "--acp")
+    permission_options = ("--approval-mode", "general.defaultApprovalMode")
     reader = GeminiCliReader
 
     def efforts(self) -> Sequence[str]:
         return GEMINI_LEVELS
 
-    def settings(self, wiring: Wiring) -> tuple[dict[str, str], dict[str, str]]:
-        settings: dict[str, object] = {
-            "security": {"auth": {"selectedType": "gemini-api-key"}},
-            "privacy": {"usageStatisticsEnabled": False},
-            "telemetry": {"enabled": False},
-            "general": {
-                "enableAutoUpdate": False,
-                "enableAutoUpdateNotification": False,
-                "maxAttempts": 1 + STREAM_RETRIES,
-            },
-            "mcpServers": wiring.servers,
-        }
-        if self.effort:
-            settings["modelConfigs"] = self._model_configs(self.effort)
-        env = {
+    def variables(self, wiring: Wiring) -> dict[str, str]:
+        return {
             "GOOGLE_GEMINI_BASE_URL": wiring.url,
             "GEMINI_API_KEY": wiring.key,
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_CLI_NO_RELAUNCH": "true",
         }
-        return env, {".gemini/settings.json": json.dumps(settings)}
+
+    def wired_files(self, wiring: Wiring) -> dict[str, Settings]:
+        settings: dict[str, object] = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "mcpServers": wiring.servers_with(),
+        }
+        if self.effort:
+            settings["modelConfigs"] = self._model_configs(self.effort)
+        return {self.settings_file: settings}
 
     def _model_configs(self, effort: str) -> dict[str, object]:
         """Set by family, since a name such as "flash" stands for another, and the API refuses a budget with a level."""
@@ -71,7 +79,9 @@ class GeminiCli(CliAgent):
         return {"customAliases": {model: alias}, "customOverrides": overrides}
 
     def arguments(self, session: str | None, home: str) -> list[str]:
-        arguments = ["-o", "stream-json", "--yolo", "-m", self.provider.model]
+        arguments = [*self._args, "-o", "stream-json", "-m", self.provider.model]
+        if self._may_do_anything:
+            arguments.append("--yolo")
         if session:
             arguments += ["-r", session]
         return arguments

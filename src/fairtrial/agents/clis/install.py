@@ -13,6 +13,8 @@ from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.cache import made_once, section
 from fairtrial.sandboxes.programs import run_program
 
+EXACT_VERSION = r"\d+\.\d+\.\d+(?:-[\w.-]+)?"
+
 
 async def install_from_npm(package: str, folder: Path, options: Sequence[str] = ()) -> Path:
     """Returns its node_modules."""

@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from fairtrial.agents.base import Agent
-from fairtrial.agents.clis.base import MODEL_WAIT_MS, CliAgent, CliSettings, Wiring
+from fairtrial.agents.clis.base import MODEL_WAIT_MS, CliAgent, Wiring
 from fairtrial.agents.clis.efforts import GEMINI_LEVELS, OPENAI_EFFORTS, claude_levels, takes_budget
+from fairtrial.agents.clis.options import CliOptions
 from fairtrial.agents.clis.readers.opencode import OpenCodeReader
+from fairtrial.agents.clis.settings_files import Settings, Whole
 
 _OFFLINE = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
 # OpenCode's own two efforts for a model that takes a budget, and what it gives Claude for each.
 _BUDGETS = {"high": 16000, "max": 31999}
 
 
-def opencode(model: str, **settings: Unpack[CliSettings]) -> Agent:
+def opencode(model: str, **options: Unpack[CliOptions]) -> Agent:
     """The real OpenCode CLI. The model is `anthropic/NAME`, `openai/NAME`, `google/NAME` or `openrouter/NAME`."""
-    return OpenCode(model, settings)
+    return OpenCode(model, options)
 
 
 class OpenCode(CliAgent):
@@ -26,6 +28,8 @@ class OpenCode(CliAgent):
     program = "opencode-{system}-{cpu}/bin/opencode"
     rules_file = ".config/opencode/AGENTS.md"
     skills_folder = ".config/opencode/skills"
+    settings_file = ".config/opencode/opencode.json"
+    own_flags = ("-m", "--model", "--variant", "--format", "-s", "--session", "-c", "--continue", "--attach")
     ripgrep_file = ".cache/opencode/bin/rg"
     reader = OpenCodeReader
 
@@ -37,27 +41,33 @@ class OpenCode(CliAgent):
             return list(_BUDGETS) if takes_budget(model) else GEMINI_LEVELS
         return OPENAI_EFFORTS
 
-    def settings(self, wiring: Wiring) -> tuple[dict[str, str], dict[str, str]]:
+    def variables(self, wiring: Wiring) -> dict[str, str]:
+        env = {f"OPENCODE_DISABLE_{what}": "1" for what in _OFFLINE}
+        # It outranks a repository's own settings, which the file does not.
+        env["OPENCODE_CONFIG_CONTENT"] = json.dumps(self._config(wiring))
+        return env
+
+    def wired_files(self, wiring: Wiring) -> dict[str, Settings]:
+        # It installs its plugin package at every start unless the folder looks done.
+        plugin = {"dependencies": {"@opencode-ai/plugin": self.version}}
+        return {
+            self.settings_file: self._config(wiring),
+            ".config/opencode/package.json": plugin,
+            ".config/opencode/package-lock.json": {"packages": {"": plugin}},
+            ".config/opencode/node_modules/.keep": {},
+        }
+
+    def _config(self, wiring: Wiring) -> Settings:
         servers = {}
         for name, server in wiring.servers.items():
-            servers[name] = {"type": "local", "command": [server["command"], *server["args"]], "timeout": 120_000}
-        config = {
+            servers[name] = Whole(type="local", command=[server["command"], *server["args"]], timeout=120_000)
+        return {
             "share": "disabled",
             # Its snapshots would copy the whole workspace on every step.
             "snapshot": False,
             "provider": {self.provider_id: self._provider_settings(wiring)},
             "mcp": servers,
         }
-        env = {f"OPENCODE_DISABLE_{what}": "1" for what in _OFFLINE}
-        env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
-        # It installs its plugin package at every start unless the folder looks done.
-        plugin = {"dependencies": {"@opencode-ai/plugin": self.version}}
-        files = {
-            ".config/opencode/package.json": json.dumps(plugin),
-            ".config/opencode/package-lock.json": json.dumps({"packages": {"": plugin}}),
-            ".config/opencode/node_modules/.keep": "",
-        }
-        return env, files
 
     def _provider_settings(self, wiring: Wiring) -> dict[str, Any]:
         version = "v1beta" if self.provider.name == "google" else "v1"
@@ -95,7 +105,8 @@ class OpenCode(CliAgent):
         return {"reasoningEffort": effort}
 
     def arguments(self, session: str | None, home: str) -> list[str]:
-        arguments = ["run", "--format", "json", "--auto", "-m", f"{self.provider_id}/{self.provider.model}"]
+        arguments = ["run", *self._args, "--format", "json", "--auto"]
+        arguments += ["-m", f"{self.provider_id}/{self.provider.model}"]
         # A given title saves the model call that would write one.
         arguments += ["--title", "attempt"]
         if self.effort:

@@ -1,13 +1,14 @@
 """pi."""
 
-import json
 from collections.abc import Sequence
 from typing import Any, Unpack
 
 from fairtrial.agents.base import Agent
-from fairtrial.agents.clis.base import MODEL_WAIT_MS, CliAgent, CliSettings, Wiring
+from fairtrial.agents.clis.base import MODEL_WAIT_MS, CliAgent, Wiring
 from fairtrial.agents.clis.efforts import GEMINI_LEVELS, claude_levels, takes_budget
+from fairtrial.agents.clis.options import CliOptions
 from fairtrial.agents.clis.readers.pi import PiReader
+from fairtrial.agents.clis.settings_files import Settings
 
 _LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 _LEVELS_WITH_A_BUDGET = ("off", "minimal", "low", "medium", "high")
@@ -20,9 +21,9 @@ _DEFAULT_MODELS = {
 }
 
 
-def pi(model: str, **settings: Unpack[CliSettings]) -> Agent:
+def pi(model: str, **options: Unpack[CliOptions]) -> Agent:
     """The real pi CLI. The model is `anthropic/NAME`, `openai/NAME`, `google/NAME` or `openrouter/NAME`."""
-    return Pi(model, settings)
+    return Pi(model, options)
 
 
 class Pi(CliAgent):
@@ -33,6 +34,9 @@ class Pi(CliAgent):
     oldest_node = (22, 19)
     rules_file = ".pi/agent/AGENTS.md"
     skills_folder = ".pi/agent/skills"
+    settings_file = ".pi/agent/settings.json"
+    defaults = {"httpIdleTimeoutMs": MODEL_WAIT_MS}
+    own_flags = ("--model", "--provider", "--thinking", "--mode", "--session", "--no-session", "--api-key")
     ripgrep_file = ".pi/agent/bin/rg"
     reader = PiReader
 
@@ -48,14 +52,14 @@ class Pi(CliAgent):
         """pi speaks Anthropic's Messages to OpenRouter for these."""
         return self.provider.name == "openrouter" and self.provider.model.startswith(("anthropic/", "~anthropic/"))
 
-    def settings(self, wiring: Wiring) -> tuple[dict[str, str], dict[str, str]]:
-        providers = {self.provider_id: self._provider_settings(wiring)}
-        files = {
-            ".pi/agent/models.json": json.dumps({"providers": providers}),
-            ".pi/agent/mcp.json": json.dumps({"mcpServers": wiring.servers}),
-            ".pi/agent/settings.json": json.dumps({"httpIdleTimeoutMs": MODEL_WAIT_MS}),
+    def variables(self, wiring: Wiring) -> dict[str, str]:
+        return {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
+
+    def wired_files(self, wiring: Wiring) -> dict[str, Settings]:
+        return {
+            ".pi/agent/models.json": {"providers": {self.provider_id: self._provider_settings(wiring)}},
+            ".pi/agent/mcp.json": {"mcpServers": wiring.servers_with()},
         }
-        return {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}, files
 
     def _provider_settings(self, wiring: Wiring) -> dict[str, Any]:
         settings: dict[str, Any] = {"baseUrl": wiring.url + self._api_prefix(), "apiKey": wiring.key}
@@ -80,7 +84,8 @@ class Pi(CliAgent):
         return "/v1"
 
     def arguments(self, session: str | None, home: str) -> list[str]:
-        arguments = ["--mode", "json", "-a", "--provider", self.provider_id, "--model", self.provider.model, "-p"]
+        arguments = [*self._args, "--mode", "json", "-a"]
+        arguments += ["--provider", self.provider_id, "--model", self.provider.model, "-p"]
         if self.effort:
             arguments += ["--thinking", self.effort]
         if session:

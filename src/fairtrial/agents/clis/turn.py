@@ -21,20 +21,30 @@ async def run_turn(
     result = await box.exec(argv, env=memory["env"], stdin=prompt, on_stdout=reader.lines.feed)
     reader.lines.flush()
     memory["session"] = reader.session or memory.get("session")
+    await read_turn(reader, conversation)
+    traffic, failure = conversation.evidence.traffic, None
+    if result.exit_code or reader.error:
+        said = clip(reader.error or result.stderr.strip() or "It gave no result.", 2000)
+        failure = failure_of(f"{name} exited with {result.exit_code}: {said}", result.exit_code, traffic)
+    return reply_of(name, prompt, reader, failure, traffic)
 
-    traffic = conversation.evidence.traffic
-    turn = traffic.read()
+
+async def read_turn(reader: EventReader, conversation: Conversation) -> None:
+    """Add what the agent has said to what its model calls show."""
+    turn = conversation.evidence.traffic.read()
     if calls := turn.calls:
-        await reader.read_files(box, calls)
+        await reader.read_files(await conversation.box(), calls)
     reader.complete(turn)
     conversation.notes.unknown |= reader.unknown
 
+
+def reply_of(name: str, prompt: str, reader: EventReader, failure: Exception | None, traffic: Traffic) -> Reply:
+    turn = traffic.turn
     if turn.stop in ("refusal", "max_tokens"):
         # Some CLIs exit with an error on these, and some print a notice. The body gets the model's own words.
         return Reply(turn.text, stop=turn.stop)
-    if result.exit_code or reader.error:
-        said = clip(reader.error or result.stderr.strip() or "It gave no result.", 2000)
-        raise _failure(f"{name} exited with {result.exit_code}: {said}", result.exit_code, traffic)
+    if failure:
+        raise failure
     if traffic.main not in turn.last:
         advice = ""
         if prompt.lstrip().startswith("/"):
@@ -45,7 +55,7 @@ async def run_turn(
     return Reply(turn.text if reader.answer is None else reader.answer)
 
 
-def _failure(message: str, exit_code: int | None, traffic: Traffic) -> Exception:
+def failure_of(message: str, exit_code: int | None, traffic: Traffic) -> Exception:
     """A CLI that gives up on what its model wrote has failed. One that never got going, or was killed, has not."""
     if overflow := _overflow(traffic):
         return overflow

@@ -50,6 +50,11 @@ class Dialect:
     """False when it starts on a prompt while its MCP servers are still starting."""
     skill_demands: ClassVar[SkillDemands] = SkillDemands()
 
+    @property
+    def has_side_jobs(self) -> bool:
+        """It also calls the model for what is no part of its conversation, such as a title."""
+        return self.is_known
+
     def kind_of(self, tool: str) -> ToolKind:
         if self.is_known:
             return self.kinds.get(tool, "other")
@@ -67,11 +72,11 @@ class Dialect:
         """Fill in what follows from a call's name and arguments."""
         call.kind = self.kind_of(call.name)
         if call.kind == "shell" and isinstance(call.input, dict):
-            call.command = self._command_in(call.input)
+            call.command = self.command_in(call.input)
         elif call.kind == "shell":
             call.command = str(call.input)
 
-    def _command_in(self, arguments: dict[str, Any]) -> str | None:
+    def command_in(self, arguments: dict[str, Any]) -> str | None:
         for name in ("command", "cmd") if self.is_known else _COMMAND_ARGUMENTS:
             command = arguments.get(name)
             if command and isinstance(command, str):
@@ -90,6 +95,14 @@ class Dialect:
     def news_in(self, text: str) -> str:
         """The text without what only repeats, after a compaction, what the model had been told."""
         return text
+
+
+def opening_of(request: Request) -> list[Any]:
+    """A conversation's first message from the user. It tells apart sub-agents that have no id."""
+    assert request.fields
+    messages = (item for item in request.wire.history(request.fields) if isinstance(item, dict))
+    first = next((item for item in messages if item.get("role") == "user"), {})
+    return [part.text for part in request.wire.parts(first)]
 
 
 def exited(call: ToolCall, code: int) -> None:

@@ -1,7 +1,9 @@
 """What passed between an agent and its MCP servers, from the notes that mcp_starter.py keeps in the sandbox."""
 
+import asyncio
 import json
 import re
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,6 +15,7 @@ from fairtrial.core.turns import ToolCall
 from fairtrial.sandboxes.box import Box
 
 PROBE_SECONDS = 30
+START_SECONDS = 120
 
 
 @dataclass
@@ -28,6 +31,8 @@ class ServerNotes:
     asked_for_tools: bool = False
     tools: list[str] | None = None
     calls: list[tuple[str, Any]] = field(default_factory=list)
+    has_refused: bool = False
+    """It has answered a request with an error."""
     ended: bool = False
     stderr: str = ""
 
@@ -53,15 +58,32 @@ class ServerNotes:
 async def take_notes(box: Box, name: str) -> ServerNotes:
     """Those made since they were last taken."""
     file = mcp_settings_file(box, name)
-    written = await box.read_bytes(f"{file}.notes") or b""
-    notes = ServerNotes()
-    for line in written.splitlines():
-        with suppress(ValueError, LookupError, TypeError):
-            _read_note(notes, json.loads(line))
-    if written:
+    notes = await _notes_of(box, name)
+    if notes != ServerNotes():
         await box.write_bytes(f"{file}.notes", b"")
     if notes.started and not notes.tools:
         notes.stderr = clip((await box.read_bytes(f"{file}.log") or b"").decode(errors="replace").strip(), 2000)
+    return notes
+
+
+async def wait_for_servers(box: Box, names: Iterable[str]) -> None:
+    """Until those that an agent has started are up, since it may take a prompt before it has their tools."""
+    deadline = time.monotonic() + START_SECONDS
+    for name in names:
+        while time.monotonic() < deadline:
+            notes = await _notes_of(box, name)
+            if not notes.started or not notes.is_unfinished or notes.has_refused:
+                break
+            if notes.start_seconds is not None and not notes.asked_for_tools:
+                break
+            await asyncio.sleep(0.05)
+
+
+async def _notes_of(box: Box, name: str) -> ServerNotes:
+    notes = ServerNotes()
+    for line in (await box.read_bytes(f"{mcp_settings_file(box, name)}.notes") or b"").splitlines():
+        with suppress(ValueError, LookupError, TypeError):
+            _read_note(notes, json.loads(line))
     return notes
 
 
@@ -86,6 +108,8 @@ def _read_note(notes: ServerNotes, note: dict[str, Any]) -> None:
         notes.tools = (notes.tools or []) + [str(name) for name in note["names"]]
     elif kind == "call":
         notes.calls.append((str(note["name"]), note["arguments"]))
+    elif kind == "refused":
+        notes.has_refused = True
     elif kind == "ended":
         notes.ended = True
 

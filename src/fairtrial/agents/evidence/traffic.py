@@ -11,6 +11,7 @@ from fairtrial.core.events import ModelCall
 from fairtrial.core.turns import Message, Stop, ToolCall, calls_in
 from fairtrial.route.exchange import Exchange
 from fairtrial.route.requests import Request
+from fairtrial.route.route import program_of
 from fairtrial.route.wires.base import UNREADABLE, Json, Part, Result
 
 MAIN = "main"
@@ -107,7 +108,7 @@ class Traffic:
             thread = self._thread_of(request, parts)
             self.offered |= {tool["name"]: tool for tool in tools}
             # A CLI also calls the model for small jobs, such as a title or a summary, and then offers no tools.
-            is_side_job = self._dialect.is_known and thread.has_tools and not tools
+            is_side_job = self._dialect.has_side_jobs and thread.has_tools and not tools
             is_side_job |= self._dialect.is_side_job(request)
             thread.has_tools |= bool(tools)
             if is_side_job:
@@ -127,7 +128,7 @@ class Traffic:
 
     def _is_another_programs(self, request: Request) -> bool:
         """A script that a CLI runs inherits its key. What that script asks of a model is not the agent's doing."""
-        program = request.headers.get("user-agent", "").partition("/")[0]
+        program = program_of(request.headers)
         if self._program is None:
             self._program = program
         return self._dialect.is_known and program != self._program

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from fairtrial.authoring.options import Settings
 from fairtrial.core.callers import Place
 from fairtrial.core.errors import InfraError, UsageError
+from fairtrial.core.remote_mcp import RemoteMcpServer, Transport
 from fairtrial.core.secrets import remember
 from fairtrial.core.trees import digest
 from fairtrial.frontends.base import Foreign, current_attempt
@@ -25,7 +26,7 @@ from fairtrial.frontends.tasks.playing import PlannedStep, Play, Separate
 from fairtrial.frontends.tasks.variables import HostVariables
 from fairtrial.sandboxes._container import Container
 from fairtrial.sandboxes.containers.engine import Engine, engine
-from fairtrial.sandboxes.environment import Environment, McpServer, RemoteMcpServer, revealed
+from fairtrial.sandboxes.environment import Environment, McpServer, revealed
 from fairtrial.sandboxes.interpolation import expanded
 
 _OWN = Environment("task")
@@ -179,7 +180,8 @@ class TaskBody(Foreign):
         for name, value in revealed(headers).items():
             if value.rpartition(" ")[2] not in server.headers[name]:
                 remember(value.rpartition(" ")[2])
-        return RemoteMcpServer("sse" if server.transport == "sse" else "streamable-http", str(server.url), headers)
+        transport: Transport = "sse" if server.transport == "sse" else "streamable-http"
+        return RemoteMcpServer(transport, str(server.url), tuple(headers.items()), is_inside=True)
 
 
 def _engines(sandboxes: Sequence[object]) -> list[tuple[Engine, str]]:

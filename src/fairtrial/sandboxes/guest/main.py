@@ -81,7 +81,7 @@ def main() -> None:
                 _thread.start_new_thread(serve, (request, fields))
             except RuntimeError:
                 # The agent has used up the limit of processes. Killing and looking must still work.
-                if fields[0] in (b"exec", b"attach", b"accept", b"recv", b"send"):
+                if fields[0] in (b"exec", b"converse", b"attach", b"accept", b"recv", b"send"):
                     send(request, b"error", b"11", b"The sandbox's limit of processes is used up")
                 else:
                     serve(request, fields)

@@ -22,6 +22,10 @@ spawning = _thread.allocate_lock()
 no_children = _thread.allocate_lock()
 exit_pipes: dict[int, int] = {}
 groups: dict[int, int] = {}
+open_inputs: dict[int, int] = {}
+"""By request, the stdin of each command that the host goes on talking to."""
+residents: set[int] = set()
+"""An agent that waits for its next turn, and its helpers. They are not processes that it has left."""
 
 
 def reap() -> None:
@@ -74,14 +78,43 @@ def feed(pipe: int, data: bytes) -> None:
         pass
 
 
-def do_exec(request: int, data: bytes, env: bytes, *argv: bytes) -> None:
+def variables_in(env: bytes) -> dict[bytes, bytes]:
     pairs = (entry.partition(b"=") for entry in env.split(b"\0") if entry)
-    stdin, stdout, stderr, ended = spawn(request, list(argv), {name: value for name, _, value in pairs})
+    return {name: value for name, _, value in pairs}
+
+
+def do_exec(request: int, data: bytes, env: bytes, *argv: bytes) -> None:
+    stdin, stdout, stderr, ended = spawn(request, list(argv), variables_in(env))
     send(request, b"started", b"")
     if data:
         _thread.start_new_thread(feed, (stdin, data))
     else:
         os.close(stdin)
+    pass_output(request, stdout, stderr, ended)
+
+
+def do_converse(request: int, _: bytes, env: bytes, *argv: bytes) -> None:
+    """As `exec`, with the input coming from `tell`."""
+    open_inputs[request], stdout, stderr, ended = spawn(request, list(argv), variables_in(env))
+    send(request, b"started", b"")
+    pass_output(request, stdout, stderr, ended)
+
+
+def do_tell(_: int, request: bytes, data: bytes) -> list[bytes]:
+    """No data ends the input."""
+    if not data:
+        os.close(open_inputs.pop(int(request)))
+    while data:
+        data = data[os.write(open_inputs[int(request)], data) :]
+    return []
+
+
+def do_note_residents(_: int) -> list[bytes]:
+    residents.update(started_by(list(open_inputs)) if sys.platform == "linux" else ())
+    return []
+
+
+def pass_output(request: int, stdout: int, stderr: int, ended: int) -> None:
     streams = {stdout: b"stdout", stderr: b"stderr"}
     awaited = [ended]
     # A server that outlives its command would die of SIGPIPE if nobody went on reading its output.
@@ -151,7 +184,7 @@ def do_own_processes(_: int, *own_commands: bytes) -> list[bytes]:
 def do_strangers(_: int, *own_commands: bytes) -> list[bytes]:
     """The command line of each process that none of these commands started."""
     lines = []
-    for pid in sorted(left_by_others(list(map(int, own_commands)))) if sys.platform == "linux" else ():
+    for pid in sorted(left_by_others(list(map(int, own_commands))) - residents) if sys.platform == "linux" else ():
         try:
             with open(f"/proc/{pid}/cmdline", "rb") as file:
                 lines.append(file.read(4000).replace(b"\0", b" "))
@@ -178,7 +211,7 @@ def do_stirrings(_: int, *own_commands: bytes) -> list[bytes]:
     """Two answers are equal only if no process that these commands did not start has run between them."""
     lines = []
     try:
-        for pid in sorted(left_by_others(list(map(int, own_commands)))):
+        for pid in sorted(left_by_others(list(map(int, own_commands))) - residents):
             for thread in os.listdir(f"/proc/{pid}/task"):
                 with open(f"/proc/{pid}/task/{thread}/status", "rb") as status:
                     lines += [line for line in status if line.startswith((b"Pid:", b"State:")) or b"ctxt_" in line]

@@ -6,7 +6,7 @@ import os
 import select
 import sys
 
-from .processes import spawn
+from .processes import spawn, variables_in
 
 # The leader of a process group cannot start a session, so its child does.
 IN_TERMINAL = b"""
@@ -35,8 +35,7 @@ class Attached:
 
 def do_attach(request: int, env: bytes, size: bytes, *argv: bytes) -> list[bytes]:
     """With a size, in a terminal."""
-    pairs = (entry.partition(b"=") for entry in env.split(b"\0") if entry)
-    variables = {name: value for name, _, value in pairs}
+    variables = variables_in(env)
     if not size:
         Attached.keyboard, stdout, stderr, Attached.ended = spawn(request, list(argv), variables)
         Attached.outputs = {stdout: b"stdout", stderr: b"stderr"}

@@ -1,0 +1,1 @@
+"""A client of the Agent Client Protocol, for agents that run inside the sandbox."""

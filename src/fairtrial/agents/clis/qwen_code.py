@@ -1,0 +1,67 @@
+"""Qwen Code."""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from fairtrial.agents.base import Agent
+from fairtrial.agents.clis.acp_cli import AcpCli
+from fairtrial.agents.clis.base import MODEL_WAIT_MS, STREAM_RETRIES, Wiring
+from fairtrial.agents.clis.options import CliOptions
+from fairtrial.agents.clis.readers.qwen_code import QwenCodeReader
+from fairtrial.agents.clis.settings_files import Settings
+
+
+def qwen_code(model: str, **options: Unpack[CliOptions]) -> Agent:
+    """The real Qwen Code CLI. The model is `openai/NAME`, `anthropic/NAME`, `google/NAME` or `openrouter/NAME`."""
+    return QwenCode(model, options)
+
+
+class QwenCode(AcpCli):
+    name = "qwen-code"
+    package = "@qwen-code/qwen-code"
+    pinned = "0.24.4"
+    program = "@qwen-code/qwen-code/cli-entry.js"
+    oldest_node = (22,)
+    rules_file = ".qwen/QWEN.md"
+    skills_folder = ".qwen/skills"
+    settings_file = ".qwen/settings.json"
+    defaults = {
+        "privacy": {"usageStatisticsEnabled": False},
+        "telemetry": {"enabled": False},
+        "general": {"enableAutoUpdate": False},
+        # Each of these makes model calls after a turn has ended.
+        "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False, "enableAutoSkill": False},
+        "ui": {"enableFollowupSuggestions": False},
+        "model": {"generationConfig": {"maxRetries": STREAM_RETRIES}},
+    }
+    own_flags = ("-m", "--model", "--auth-type", "--openai-base-url", "--openai-api-key", "-p", "--prompt", "-r")
+    permission_options = ("--approval-mode", "tools.approvalMode")
+    reader = QwenCodeReader
+
+    def efforts(self) -> Sequence[str]:
+        return ("low", "medium", "high", "xhigh", "max")
+
+    def variables(self, wiring: Wiring) -> dict[str, str]:
+        # It takes OpenRouter for OpenAI.
+        prefix = self.provider.wire.upper()
+        url_variable = "GOOGLE_GEMINI_BASE_URL" if prefix == "GEMINI" else f"{prefix}_BASE_URL"
+        waits = ("QWEN_CODE_API_TIMEOUT_MS", "QWEN_STREAM_IDLE_TIMEOUT_MS", "QWEN_STREAM_MAX_LIFETIME_MS")
+        return {
+            url_variable: self.provider.client_url(wiring.url),
+            f"{prefix}_API_KEY": wiring.key,
+            "QWEN_CODE_NO_RELAUNCH": "true",
+            "QWEN_CODE_LEGACY_MCP_BLOCKING": "1",
+            **dict.fromkeys(waits, str(MODEL_WAIT_MS)),
+        }
+
+    def wired_files(self, wiring: Wiring) -> dict[str, Settings]:
+        settings: dict[str, Any] = {"mcpServers": wiring.servers_with()}
+        if self.effort:
+            settings["model"] = {"reasoningEffort": self.effort}
+        return {self.settings_file: settings}
+
+    def arguments(self, session: str | None, home: str) -> list[str]:
+        arguments = [*self._args, "--acp", "--auth-type", self.provider.wire, "--model", self.provider.model]
+        if self._may_do_anything:
+            arguments += ["--approval-mode", "yolo"]
+        return arguments

@@ -1,0 +1,47 @@
+"""Copilot CLI's tools."""
+
+import json
+import re
+
+from fairtrial.agents.acp_client.reader import AcpReader
+from fairtrial.agents.evidence.dialect import Delegation, Dialect, SkillDemands, exited, never_ran, opening_of
+from fairtrial.core.turns import ToolCall
+from fairtrial.route.requests import Request
+
+_ENDING = re.compile(r"\n?<shellId: \S+ completed with exit code (-?\d+)>\s*\Z")
+_TURNED_DOWN = ("Invalid input: ", "Command not executed.")
+
+
+class CopilotDialect(Dialect):
+    is_known = True
+    skill_demands = SkillDemands(fields=("description",))
+    kinds = {
+        "bash": "shell",
+        "create": "edit",
+        "edit": "edit",
+        "apply_patch": "edit",
+        "view": "read",
+        "glob": "read",
+        "grep": "read",
+        "rg": "read",
+        "skill": "skill",
+    }
+    delegations = {"task": Delegation("prompt", ("agent_type",))}
+
+    def sub_agent(self, request: Request) -> str | None:
+        if request.headers.get("x-interaction-type") == "conversation-subagent":
+            return json.dumps(opening_of(request))
+        return None
+
+    def answered(self, call: ToolCall) -> None:
+        if call.kind != "shell":
+            return
+        if ending := _ENDING.search(call.output[-200:]):
+            call.output = call.output.removesuffix(ending[0])
+            exited(call, int(ending[1]))
+        elif call.output.startswith(_TURNED_DOWN):
+            never_ran(call)
+
+
+class CopilotReader(AcpReader):
+    dialect = CopilotDialect()

@@ -1,0 +1,75 @@
+"""Lays our settings and the user's over those that the environment has put into the sandbox's home."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from fairtrial.core.errors import InfraError
+from fairtrial.core.text import one_line
+from fairtrial.sandboxes.box import Box
+
+Settings = Mapping[str, Any]
+_COMMAND_LINES = ("args", "command", "notify")
+"""Lists under these keys are the words of one command, so two of them cannot be joined."""
+
+
+class Whole(dict[str, Any]):
+    """It takes the place of what it is laid over."""
+
+
+def merged(*layers: Settings) -> dict[str, Any]:
+    """Tables merge by key, lists are joined, and any other value is the last layer's."""
+    result: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            under = result.get(key)
+            if isinstance(under, dict) and isinstance(value, dict) and not isinstance(value, Whole):
+                value = merged(under, value)
+            elif isinstance(under, list) and isinstance(value, list) and key not in _COMMAND_LINES:
+                value = under + [item for item in value if item not in under]
+            result[key] = value
+    return result
+
+
+def leaves(settings: Settings, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value that is no table, by its dotted name."""
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+async def merge_into(box: Box, file: str, settings: Settings, defaults: Settings) -> None:
+    """`file` is in the home. What it holds already outranks the `defaults`."""
+    path = f"{box.home}/{file}"
+    try:
+        present = _parsed(file, (await box.read_bytes(path) or b"").decode("utf-8-sig"))
+        await box.write_bytes(path, _written(file, merged(defaults, present, settings)).encode())
+    except (ValueError, RecursionError, OSError) as error:
+        why = f"The agent's settings cannot be added to the environment's ~/{file}: {one_line(str(error), 300)}"
+        raise InfraError(why, cause="environment") from None
+
+
+def _parsed(file: str, text: str) -> Settings:
+    if not text.strip():
+        return {}
+    if file.endswith(".toml"):
+        import tomllib
+
+        return tomllib.loads(text)
+    # Several agents allow comments and trailing commas.
+    import json5
+
+    settings = json5.loads(text)
+    if not isinstance(settings, dict):
+        raise ValueError("it holds no JSON object")
+    return settings
+
+
+def _written(file: str, settings: Settings) -> str:
+    if file.endswith(".toml"):
+        import tomli_w
+
+        return tomli_w.dumps(settings)
+    return json.dumps(settings, indent=2)
