@@ -11,6 +11,7 @@ from support.clis import CLIS, TIDY, ready
 from support.model import KEY
 from support.plays import Crowded, Plays
 from support.project import Project, wait_until
+from support.remote_mcp import TOKEN, RemoteMcp
 
 WORD = {"word": "gleam"}
 PROMPT = "--edit it, and 'quote' \"this\" PLAY:first"
@@ -23,7 +24,16 @@ files = {"server.py": Path("server.py"), "a.txt": "old\\n", "keep.txt": "x", "ot
 files["guide.md"] = Path("guide.md")
 desk = {"command": "python3", "args": ["server.py", "1", "--tools", "get-item", "mail.send"]}
 desk["env"] = {"MEANING": "to shine"}
-full = Environment("full", files=files, rules="Mention the heron.", skills=[Path("tidy")], mcp={"my-desk": desk})
+remote = {"url": os.environ["DOCS_URL"], "headers": {"Authorization": secret("DOCS_TOKEN", prefix="Bearer ")}}
+own = os.environ["SETTINGS_FILE"]
+full = Environment(
+    "full",
+    files=files | {"settings": os.environ["SETTINGS"]},
+    setup=[f"mkdir -p $(dirname {own}) && mv settings {own}"],
+    rules="Mention the heron.",
+    skills=[Path("tidy")],
+    mcp={"my-desk": desk, "docs": remote},
+)
 
 async def send(c, name, prompt):
     turn = await c.send(prompt)
@@ -43,6 +53,10 @@ async def _(c):
     expect(first).to_have_run("exit 3")
     expect(first).to_have_called("my-desk.get-item", {"word": "gleam"}, times=1)
     expect(first).to_have_called("my-desk.mail.send", status="failed")
+    expect(first).to_have_called("docs.lookup", {"word": "gleam"}, times=1)
+    expect((await c.exec(f"cat {own}")).stdout).to_contain("ours")
+    search = "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; grep -rhas 'made[-]up' ~ /tmp"
+    expect((await c.exec(search)).stdout).not_.to_contain("made-up")
     expect(first).not_.to_have_used_skill()
     expect(first).not_.to_have_run("rm")
 
@@ -110,12 +124,14 @@ FRONT_MATTER = {
 }
 
 
-def write_project(project):
+def write_project(project, cli):
     project.evals(EVALS)
     project.write("evals/tidy/SKILL.md", TIDY)
     project.write("evals/guide.md", TIDY.partition("\n---\n")[2].rpartition("\n\n")[0])
     project.write("evals/rules.md", RULES.replace("\n", "\r\n").encode())
     for name, front in FRONT_MATTER.items():
+        if name == cli.refused_skill:
+            continue
         text = f"---\n{front}\n---\nThe body of the skill {name}, which is long enough.\n"
         text = {"crlf": text.replace("\n", "\r\n"), "bom": f"\ufeff{text}"}.get(name, text)
         project.write(f"evals/skills/{name}/SKILL.md", text.encode())
@@ -134,6 +150,7 @@ def plays_for(cli):
             [cli.shell("sleep 0.2; python3 -V; env"), cli.shell("echo going wrong; exit 3")],
             cli.mcp("my-desk", "get-item", WORD),
             cli.mcp("my-desk", "mail.send", {"word": "nonsense"}),
+            cli.mcp("docs", "lookup", WORD),
             cli.shell(f"grep -rl Sort {cli.skills}; head -4 {cli.skills}/tidy/SKILL.md"),
             cli.shell("cat guide.md"),
             cli.skill("no-such-skill"),
@@ -160,10 +177,12 @@ def plays_for(cli):
 @pytest.fixture(scope="module", params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in CLIS])
 def run(request, tmp_path_factory):
     cli, project = CLIS[request.param], ready(Project(tmp_path_factory.mktemp("cli") / "project"))
-    write_project(project)
-    with closing(Plays()) as model:
+    write_project(project, cli)
+    with closing(Plays()) as model, closing(RemoteMcp()) as docs:
         model.plays = plays_for(cli)
         project.env |= model.env | {"AGENT": cli.agent, "PROMPT": PROMPT, "SKILL_PROMPT": cli.skill_prompt or ""}
+        project.env |= {"DOCS_URL": docs.url + "/mcp", "DOCS_TOKEN": TOKEN}
+        project.env["SETTINGS_FILE"], project.env["SETTINGS"] = cli.settings
         try:
             result = project.run("run", "--json", "--concurrency", 2, code=3, timeout=480)
         finally:
@@ -194,7 +213,7 @@ def test_calls_read_the_same(run):
     ]
     assert not of_kinds(first, "other")
     assert first["calls"][-1][3] == "failed"
-    for output in ("Python 3", "going wrong", "gleam means to shine"):
+    for output in ("Python 3", "going wrong", "gleam means to shine", "gleam is in the docs"):
         assert sum(output in each for each in first["outputs"]) == 1
     assert first["callers"] == ["main"] * len(plays_for(run.cli)["first"])
     assert first["tokens"] == 110 * len(first["callers"])
@@ -244,7 +263,9 @@ def test_the_trace_has_every_model_call_whole(run):
 
 def test_the_environment_and_the_effort_are_delivered(run):
     attempt = run.attempts["work"]
-    assert attempt["delivery"] == dict.fromkeys(["rules", "skill tidy", "mcp my-desk", "effort"], "delivered")
+    assert attempt["delivery"] == dict.fromkeys(
+        ["rules", "skill tidy", "mcp my-desk", "mcp docs", "effort"], "delivered"
+    )
     assert attempt["mcpStartSeconds"]["my-desk"] >= 1
     first = next(request.text for request in run.model.requests if "PLAY:first" in request.text)
     assert "--edit it, and 'quote' \\\"this\\\"" in first
@@ -254,8 +275,9 @@ def test_the_environment_and_the_effort_are_delivered(run):
 
 def test_the_key_stays_outside(run):
     assert "egress" not in run.attempts["work"]
-    assert not any(KEY in request.text for request in run.model.requests)
-    assert not run.project.files_holding(KEY)
+    for key in (KEY, TOKEN):
+        assert not any(key in request.text for request in run.model.requests)
+        assert not run.project.files_holding(key)
 
 
 def test_a_compaction_hides_nothing_and_repeats_nothing(run):

@@ -9,6 +9,7 @@ from support import needs
 
 FILE = "/workspace/a.txt"
 PATCH = "*** Begin Patch\n*** Update File: a.txt\n@@\n-old\n+new\n*** End Patch\n"
+CODEX_SETTINGS = ("~/.codex/config.toml", 'model_provider = "ours"\n[model_providers.ours]\nname = "ours"\n')
 TIDY = """\
 ---
 name: tidy
@@ -28,6 +29,8 @@ Say how many are left.
 class Cli:
     agent: str
     """As --agent takes it."""
+    settings: tuple
+    """Its settings file, and what a team may have in it."""
     skills: str
     """Where its skills are put."""
     edit: list
@@ -43,6 +46,8 @@ class Cli:
     """It compacts even a short conversation when a reply says that the context is nearly full."""
     report: object = "child done"
     """A sub-agent's last step."""
+    refused_skill: str | None = None
+    """One among those of the conformance suite that it would pass over."""
 
     def skill(self, name):
         return self.skill_tool(name) if self.skill_tool else self.shell(f"cat {self.skills}/{name}/SKILL.md")
@@ -78,6 +83,7 @@ def claude_task(prompt, **more):
 CLIS = {
     "claude-code": Cli(
         agent="claude-code:claude-sonnet-5",
+        settings=("~/.claude/settings.json", '{"env": {"ANTHROPIC_BASE_URL": "http://gateway.invalid"}, "ours": 1}'),
         skills="~/.claude/skills",
         edit=[("Read", {"file_path": FILE}), ("Edit", {"file_path": FILE, "old_string": "old", "new_string": "new"})],
         shell=lambda command: ("Bash", {"command": command}),
@@ -88,6 +94,7 @@ CLIS = {
     ),
     "codex-scripts": Cli(
         agent="codex:gpt-6.3-astra",
+        settings=CODEX_SETTINGS,
         skills="~/.agents/skills",
         edit=[("exec", _script("apply_patch", PATCH))],
         shell=lambda command: ("exec", _script("exec_command", {"cmd": command})),
@@ -97,6 +104,7 @@ CLIS = {
     ),
     "codex-tools": Cli(
         agent="codex:gpt-5.5",
+        settings=CODEX_SETTINGS,
         skills="~/.agents/skills",
         edit=[("apply_patch", PATCH)],
         shell=lambda command: ("exec_command", {"cmd": command}),
@@ -106,6 +114,7 @@ CLIS = {
     ),
     "opencode": Cli(
         agent="opencode:anthropic/claude-sonnet-5",
+        settings=("~/.config/opencode/opencode.json", '{"username": "ours", "share": "auto"}'),
         skills="~/.config/opencode/skills",
         edit=[("read", {"filePath": FILE}), ("edit", {"filePath": FILE, "oldString": "old", "newString": "new"})],
         shell=lambda command: ("bash", {"command": command}),
@@ -115,6 +124,7 @@ CLIS = {
     ),
     "gemini-cli": Cli(
         agent="gemini-cli:gemini-3.8-flash",
+        settings=("~/.gemini/settings.json", '{"security": {"auth": {"selectedType": "oauth-personal"}}, "ours": 1}'),
         skills="~/.gemini/skills",
         edit=[("replace", {"file_path": "a.txt", "instruction": "edit", "old_string": "old", "new_string": "new"})],
         shell=lambda command: ("run_shell_command", {"command": command}),
@@ -126,6 +136,7 @@ CLIS = {
     ),
     "pi": Cli(
         agent="pi:openai/gpt-5.5",
+        settings=("~/.pi/agent/settings.json", '{"defaultProvider": "ours"}'),
         skills="~/.pi/agent/skills",
         edit=[("edit", {"path": "a.txt", "edits": [{"oldText": "old", "newText": "new"}]})],
         shell=lambda command: ("bash", {"command": command}),
@@ -135,6 +146,7 @@ CLIS = {
     ),
     "qwen-code": Cli(
         agent="qwen-code:gpt-5.5",
+        settings=("~/.qwen/settings.json", '{\n// A comment.\n"mcpServers": {"my-desk": {"url": "x"}}, "ours": 1,}'),
         skills="~/.qwen/skills",
         edit=[
             ("read_file", {"file_path": FILE}),
@@ -145,9 +157,11 @@ CLIS = {
         skill_tool=lambda name: ("skill", {"skill": name}),
         skill_prompt="/tidy",
         delegate=lambda prompt: ("agent", {"description": "help", "prompt": prompt, "run_in_background": False}),
+        refused_skill="titled",
     ),
     "copilot": Cli(
         agent="copilot:anthropic/claude-sonnet-5",
+        settings=("~/.copilot/mcp-config.json", '{"mcpServers": {}, "ours": 1}'),
         skills="~/.copilot/skills",
         edit=[("edit", {"path": FILE, "old_str": "old", "new_str": "new"})],
         shell=lambda command: ("bash", {"command": command, "description": "a command"}),
@@ -155,6 +169,7 @@ CLIS = {
         skill_tool=lambda name: ("skill", {"skill": name}),
         skill_prompt="/tidy",
         delegate=lambda prompt: ("task", {"description": "help", "prompt": prompt, "agent_type": "task", "name": "a"}),
+        refused_skill="long",
     ),
 }
 

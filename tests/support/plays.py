@@ -38,6 +38,9 @@ class Plays(Model):
             if _asks_for_summary(request):
                 self.summaries += 1
                 # The summary takes the place of the prompt.
+                if "<state_snapshot>" in request.text and "/chat/" in request.path:
+                    # Qwen Code reckons what is left from how much the summary's call was sent.
+                    return Crowded(f"<state_snapshot>We are at PLAY:{names[-1]}</state_snapshot>")
                 return f"<summary>We are at PLAY:{names[-1]}</summary>"
             steps = self.plays.get(names[-1]) if names else None
             step = steps.pop(0) if steps else "done"
@@ -47,6 +50,7 @@ class Plays(Model):
 def _asks_for_summary(request):
     has_tools = request.body.get("tools") or '"additional_tools"' in request.text
     is_asked = '"compaction_trigger"' in request.text or "a <summary> block" in request.text
+    is_asked |= request.headers.get("x-interaction-type") == "conversation-compaction"
     return "PLAY:" in request.text and (is_asked or not has_tools)
 
 

@@ -7,13 +7,21 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from fairtrial.agents.acp_client.reports import Report, add_reports
-from fairtrial.agents.clis.readers.base import Event, EventReader, outcome_of
+from fairtrial.agents.clis.readers.base import Event, EventReader
 from fairtrial.agents.evidence.dialect import Dialect
 from fairtrial.agents.evidence.traffic import TurnTraffic
 from fairtrial.core.turns import Message, ToolCall, ToolKind
+from fairtrial.route.requests import Request
 
 _EXIT_IN_RESULT = re.compile(r"(?i)\bexit(?:ed with)? (?:code|status):? (-?\d+)")
+_FORM_TOOL = re.compile(r"(?i)respond_in_schema|structured_?output|json")
 _SKILL_TOOLS = ("skill", "activate_skill", "use_skill", "load_skill")
+
+
+def asks_for_a_form(request: Request) -> bool:
+    """Its one tool only gives the answer a shape, as when a second model call vets a command."""
+    tools = request.wire.tools(request.fields or {})
+    return len(tools) == 1 and _FORM_TOOL.fullmatch(tools[0]["name"]) is not None
 
 
 class AcpDialect(Dialect):
@@ -24,6 +32,9 @@ class AcpDialect(Dialect):
     @property
     def has_side_jobs(self) -> bool:
         return True
+
+    def is_side_job(self, request: Request) -> bool:
+        return asks_for_a_form(request)
 
     def kind_of(self, tool: str) -> ToolKind:
         return "skill" if tool.lower() in _SKILL_TOOLS else super().kind_of(tool)
@@ -81,10 +92,7 @@ class AcpReader(EventReader):
 
     def complete(self, turn: TurnTraffic) -> None:
         if self.dialect.is_known:
-            # Its calls have the model's ids, and their results say the rest.
-            failed = [report.id for report in self._reports.values() if report.status == "failed"]
-            self.outcomes = dict.fromkeys(failed, outcome_of(failed=True))
-            return super().complete(turn)
+            return self._add_endings(turn.calls)
         if not turn.model_calls:
             for passage in self._passages:
                 text = "".join(passage.chunks)
@@ -95,6 +103,18 @@ class AcpReader(EventReader):
         for call in turn.calls:
             _read_exit_code(call)
         self.answer = self._last_words(turn)
+        if turn.text != self.answer and self.answer in (each.text for each in turn.messages if each.text):
+            # The model's last reply was to a side job, such as a suggestion for the next prompt.
+            turn.text, turn.stop = self.answer, "end" if turn.model_calls else None
+
+    def _add_endings(self, calls: Sequence[ToolCall]) -> None:
+        """The model is not told that a call failed, nor anything of one that a compaction follows."""
+        for call in calls:
+            reported = self._reports[call.id].as_call() if call.id in self._reports else None
+            if reported and not reported.unconfirmed and (reported.failed or call.unconfirmed):
+                if call.unconfirmed:
+                    call.output, call.exit_code = reported.output, reported.exit_code
+                call.end("failed" if call.exit_code else reported.status)
 
     def _last_words(self, turn: TurnTraffic) -> str:
         said = [passage.chunks for passage in self._passages if not passage.is_thought]

@@ -8,7 +8,7 @@ from fairtrial.agents.base import Agent
 from fairtrial.agents.clis.acp_cli import AcpCli
 from fairtrial.agents.clis.base import Wiring
 from fairtrial.agents.clis.efforts import OPENAI_EFFORTS, claude_levels
-from fairtrial.agents.clis.options import CliOptions
+from fairtrial.agents.clis.options import CliOptions, flags_in
 from fairtrial.agents.clis.readers.copilot import CopilotReader
 from fairtrial.agents.clis.settings_files import Settings
 from fairtrial.agents.conversation import Conversation
@@ -18,12 +18,16 @@ from fairtrial.sandboxes.box import Launch
 from fairtrial.sandboxes.cache import made_once
 from fairtrial.sandboxes.default import default_sandbox
 
+_IGNORED_OVER_ACP = ("--agent", "--autopilot", "--mode", "--no-custom-instructions", "--plan")
+
 
 def copilot(model: str, **options: Unpack[CliOptions]) -> Agent:
     """The real Copilot CLI. The model is `openai/NAME`, `anthropic/NAME` or `openrouter/NAME`."""
     agent = Copilot(model, options)
     if agent.provider.wire == "gemini":
         raise UsageError(f"copilot does not speak Google's API. Reach {model} through openrouter/google/NAME.")
+    if ignored := sorted(flags_in(options.get("args", ())).intersection(_IGNORED_OVER_ACP)):
+        raise UsageError(f"Copilot CLI ignores {ignored[0]} when it is run over ACP, as it is here. Leave it out.")
     return agent
 
 

@@ -110,7 +110,7 @@ class DeliveryCheck:
         is_offered = any(
             squashed(name)[:16] in each if self._is_cli else each.endswith(tuple(tools)) for each in offered
         )
-        if notes.calls or (tools and (is_named or is_offered)):
+        if notes.calls or notes.was_called_earlier or (tools and (is_named or is_offered)):
             return Delivery(part, "delivered")
         if not tools and (notes.offers_more or (notes.started and not self._is_cli)):
             return Delivery(part, "unknown")

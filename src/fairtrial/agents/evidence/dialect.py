@@ -37,6 +37,9 @@ class SkillDemands(NamedTuple):
     yaml: Literal["any", "but for colons", "valid"] = "any"
     """How well its front matter must be written."""
     utf8: bool = False
+    name: str = ".*"
+    """A pattern."""
+    longest_description: int | None = None
 
 
 class Dialect:

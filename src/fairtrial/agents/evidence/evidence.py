@@ -92,6 +92,7 @@ class Evidence:
             if earlier and not notes.problem and notes.tools is None:
                 # The agent did not ask for its tools again.
                 notes = replace(earlier, calls=notes.calls)
+            notes.was_called_earlier = earlier is not None and (bool(earlier.calls) or earlier.was_called_earlier)
             self.servers[name] = notes
             if notes.start_seconds is not None:
                 self.start_seconds[name] = max(notes.start_seconds, self.start_seconds.get(name, 0))

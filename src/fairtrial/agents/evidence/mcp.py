@@ -16,6 +16,7 @@ from fairtrial.sandboxes.box import Box
 
 PROBE_SECONDS = 30
 START_SECONDS = 120
+AGENTS_MOVE_SECONDS = 2
 
 
 @dataclass
@@ -31,6 +32,7 @@ class ServerNotes:
     asked_for_tools: bool = False
     tools: list[str] | None = None
     calls: list[tuple[str, Any]] = field(default_factory=list)
+    was_called_earlier: bool = False
     has_refused: bool = False
     """It has answered a request with an error."""
     ended: bool = False
@@ -68,15 +70,17 @@ async def take_notes(box: Box, name: str) -> ServerNotes:
 
 async def wait_for_servers(box: Box, names: Iterable[str]) -> None:
     """Until those that an agent has started are up, since it may take a prompt before it has their tools."""
-    deadline = time.monotonic() + START_SECONDS
+    began = time.monotonic()
     for name in names:
-        while time.monotonic() < deadline:
-            notes = await _notes_of(box, name)
-            if not notes.started or not notes.is_unfinished or notes.has_refused:
+        notes, changed_at = ServerNotes(), began
+        while notes.is_unfinished and not notes.has_refused and time.monotonic() < began + START_SECONDS:
+            await asyncio.sleep(0.02)
+            if (latest := await _notes_of(box, name)) != notes:
+                notes, changed_at = latest, time.monotonic()
+            # Some agents start a server, or ask for its tools, only when they get a prompt.
+            is_agents_move = not notes.started or (notes.start_seconds is not None and not notes.asked_for_tools)
+            if is_agents_move and time.monotonic() > changed_at + AGENTS_MOVE_SECONDS:
                 break
-            if notes.start_seconds is not None and not notes.asked_for_tools:
-                break
-            await asyncio.sleep(0.05)
 
 
 async def _notes_of(box: Box, name: str) -> ServerNotes:

@@ -32,8 +32,10 @@ class Skill:
     """Those that Claude Code runs when it loads the skill, to put their output into the body."""
 
     def is_listed_in(self, text: str) -> bool:
-        names = "|".join(map(re.escape, self.names))
-        listing = rf"(?m)^- ({names})( \(.*\))?(:|$)|<name>({names})</name>|/({names})/SKILL\.md"
+        # Copilot CLI writes a space as a hyphen, and past a budget ends its list with the bare names.
+        names = "|".join(re.escape(name).replace("\\ ", "[ -]") for name in self.names)
+        listing = rf"(?m)^- ({names})( \(.*\))?(:|$)|<name>\s*({names})\s*</name>|/({names})/SKILL\.md"
+        listing += rf"|[:,] ({names})(, .*)?\n</available_skills>"
         return re.search(listing, text) is not None
 
     def files_listed_in(self, text: str) -> list[str]:
@@ -86,6 +88,10 @@ def why_passed_over(folder: Path, demands: SkillDemands) -> tuple[str, str] | No
         if not _fields(front).get(name):
             cure = f"Begin the file with these four lines: ---, name: {folder.name}, description: WHEN TO USE IT, ---"
             return f"has no {name} in its front matter", cure
+    if not re.fullmatch(demands.name, name := _fields(front).get("name") or folder.name):
+        return f"has the name {name!r}", "Write it in ASCII letters, digits and hyphens."
+    if demands.longest_description and len(_fields(front).get("description", "")) > demands.longest_description:
+        return f"has a description of more than {demands.longest_description} characters", "Shorten it."
     if demands.yaml == "but for colons":
         front = _VALUE_WITH_A_COLON.sub(r"\1 text", front)
     if demands.yaml != "any":

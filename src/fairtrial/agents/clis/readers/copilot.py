@@ -14,7 +14,7 @@ _TURNED_DOWN = ("Invalid input: ", "Command not executed.")
 
 class CopilotDialect(Dialect):
     is_known = True
-    skill_demands = SkillDemands(fields=("description",))
+    skill_demands = SkillDemands(yaml="valid", name=r"[ -~]+", longest_description=1024)
     kinds = {
         "bash": "shell",
         "create": "edit",
@@ -32,6 +32,10 @@ class CopilotDialect(Dialect):
         if request.headers.get("x-interaction-type") == "conversation-subagent":
             return json.dumps(opening_of(request))
         return None
+
+    def is_side_job(self, request: Request) -> bool:
+        """A compaction is offered the tools too, and runs beside the conversation."""
+        return request.headers.get("x-interaction-type") in ("conversation-compaction", "conversation-background")
 
     def answered(self, call: ToolCall) -> None:
         if call.kind != "shell":

@@ -3,21 +3,23 @@
 import json
 import re
 
-from fairtrial.agents.acp_client.reader import AcpReader
+from fairtrial.agents.acp_client.reader import AcpReader, asks_for_a_form
 from fairtrial.agents.clis.readers.base import Event
 from fairtrial.agents.evidence.dialect import Delegation, Dialect, SkillDemands, exited, never_ran, opening_of
 from fairtrial.core.turns import ToolCall
 from fairtrial.route.requests import Request
+from fairtrial.route.wires.base import Result
 
-_OF_THE_MAIN_AGENT = ("enter_plan_mode", "exit_plan_mode", "ask_user_question", "list_agents", "get_goal")
-"""No sub-agent is offered one of these tools."""
+_TOLD_TO_A_SUB_AGENT = "Important Rules:\n - You operate in non-interactive mode: do not ask the user questions"
+_TOLD_TO_A_FORK = "<fork-boilerplate>"
 _RESULT = re.compile(r"(?s)\ACommand: .*?\nOutput: (.*)\nError: [^\n]*\nExit Code: (\S+)\nSignal: (\S+)\n")
+_LOST_IN_A_COMPACTION = "Tool execution result was not recorded"
 _TURNED_DOWN = ("params", "Blocked: ")
 
 
 class QwenCodeDialect(Dialect):
     is_known = True
-    skill_demands = SkillDemands(fields=("description", "name"))
+    skill_demands = SkillDemands(fields=("description", "name"), name=r"[\w:.-]+")
     kinds = {
         "run_shell_command": "shell",
         "monitor": "shell",
@@ -34,10 +36,15 @@ class QwenCodeDialect(Dialect):
 
     def sub_agent(self, request: Request) -> str | None:
         assert request.fields
-        tools = [tool["name"] for tool in request.wire.tools(request.fields)]
-        if not tools or any(name in tools for name in _OF_THE_MAIN_AGENT):
-            return None
-        return json.dumps(opening_of(request))
+        messages = [each for each in request.wire.history(request.fields) if each]
+        parts = [part for each in messages for part in request.wire.parts(each) if not isinstance(part, Result)]
+        if parts and _TOLD_TO_A_SUB_AGENT in parts[0].text:
+            return json.dumps(opening_of(request))
+        # A fork starts with a copy of the main agent's conversation.
+        return next((part.text for part in parts if part.text.startswith(_TOLD_TO_A_FORK)), None)
+
+    def is_side_job(self, request: Request) -> bool:
+        return asks_for_a_form(request)
 
     def asked(self, call: ToolCall) -> None:
         if call.name == "tool_call" and isinstance(call.input, dict) and isinstance(call.input.get("name"), str):
@@ -46,6 +53,8 @@ class QwenCodeDialect(Dialect):
         super().asked(call)
 
     def answered(self, call: ToolCall) -> None:
+        if call.output.startswith(_LOST_IN_A_COMPACTION):
+            call.doubt()
         if call.kind != "shell":
             return
         if call.output.startswith(_TURNED_DOWN):
