@@ -1,11 +1,11 @@
 """A LangGraph graph as an agent."""
 
-import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
+from fairtrial.agents.per_attempt import PerAttempt
 from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import Reply
 
@@ -14,18 +14,58 @@ if TYPE_CHECKING:
 
 
 def langgraph(
-    graph: Any, *, input: Callable[..., Any] | None = None, id: str | None = None, version: str | None = None
+    graph: Any,
+    *,
+    input: Callable[..., Any] | None = None,
+    config: Mapping[str, Any] | Callable[..., Any] | None = None,
+    context: Any = None,
+    id: str | None = None,
+    version: str | None = None,
 ) -> Agent:
-    """A graph, compiled or not. `input(prompt, ctx)` makes its input when that is not a `messages` list."""
+    """A graph, compiled or not. `input(prompt, ctx)` makes its input when that is not a `messages` list.
+
+    `config` and `context` are what `graph.invoke` takes, or functions of `ctx` that give them for each attempt.
+    """
     if not hasattr(graph, "ainvoke") and not hasattr(graph, "compile"):
         raise UsageError(f"langgraph() takes a StateGraph or a compiled graph, not {type(graph).__name__}.")
-    return LangGraph(graph if hasattr(graph, "ainvoke") else graph.compile(), input, id, version)
+    return LangGraph(
+        graph if hasattr(graph, "ainvoke") else graph.compile(),
+        input=input,
+        config=PerAttempt("config", config if callable(config) else _as_config(config)),
+        context=PerAttempt("context", context),
+        id=id,
+        version=version,
+    )
+
+
+def _as_config(given: Any) -> dict[str, Any]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise UsageError(f"config must be a mapping, or a function that gives one, not {type(given).__name__}.")
+    configurable = given.get("configurable") or {}
+    if not isinstance(configurable, Mapping):
+        raise UsageError(f"The config's `configurable` must be a mapping, not {type(configurable).__name__}.")
+    if "thread_id" in given or "thread_id" in configurable:
+        raise UsageError("Leave thread_id out of config. Each attempt gets its own, so that none sees another's state.")
+    return dict(given)
 
 
 class LangGraph(Agent):
-    def __init__(self, graph: Any, input: Callable[..., Any] | None, id: str | None, version: str | None) -> None:
+    def __init__(
+        self,
+        graph: Any,
+        *,
+        input: Callable[..., Any] | None,
+        config: PerAttempt,
+        context: PerAttempt,
+        id: str | None,
+        version: str | None,
+    ) -> None:
         self.id = id or "langgraph"
+        self.may_ask_for_model = config.reads_ctx or context.reads_ctx
         self._graph, self._input, self._version = graph, input, version
+        self._config, self._context = config, context
 
     def describe(self) -> dict[str, Any]:
         return {"agent": [self.id, sorted(self._graph.nodes)], "version": self._version}
@@ -37,7 +77,9 @@ class LangGraph(Agent):
 
         # Interrupts and later turns need a checkpointer. One for each attempt is freed with the attempt.
         graph = self._graph if self._graph.checkpointer else self._graph.copy({"checkpointer": InMemorySaver()})
-        conversation.memory["thread"] = GraphThread(graph, str(uuid.uuid4()), conversation)
+        config = _as_config(await self._config.value(conversation.ctx))
+        context = await self._context.value(conversation.ctx)
+        conversation.memory["thread"] = GraphThread(graph, config, context, conversation)
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         thread: GraphThread = conversation.memory["thread"]

@@ -1,9 +1,11 @@
 """One attempt's thread of a graph."""
 
 import asyncio
-from typing import Any
+import uuid
+from typing import Any, cast
 
 from langchain_core.messages import AIMessage, convert_to_messages
+from langchain_core.runnables.config import merge_configs
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 
@@ -12,15 +14,18 @@ from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.frameworks.langchain_messages import text_of
 from fairtrial.agents.frameworks.langchain_runs import ChainWatcher
 from fairtrial.agents.frameworks.langgraph_answers import Resumption
-from fairtrial.agents.frameworks.watch import Watch
+from fairtrial.agents.frameworks.watch import Json, Watch
 from fairtrial.core.turns import Reply
 
 
 class GraphThread:
-    def __init__(self, graph: Any, thread_id: str, conversation: Conversation) -> None:
+    def __init__(self, graph: Any, config: Json, context: Any, conversation: Conversation) -> None:
         self._graph, self._watch = graph, Watch(conversation)
         self._watcher = ChainWatcher(self._watch)
-        self._config = {"configurable": {"thread_id": thread_id}, "callbacks": [self._watcher]}
+        ours: Any = {"configurable": {"thread_id": str(uuid.uuid4())}, "callbacks": [self._watcher]}
+        self._config = merge_configs(cast(Any, config), ours) if config else ours
+        # Older versions of LangGraph have no such argument.
+        self._options = {} if context is None else {"context": context}
         self._interrupts: list[Any] = []
         self._earlier_messages: set[str] = set()
         self._find_tool_nodes(graph)
@@ -54,7 +59,7 @@ class GraphThread:
     async def _run(self, given: Any) -> Reply:
         with self._watch.turn(), self._watcher.turn():
             try:
-                state = await self._graph.ainvoke(given, self._config)
+                state = await self._graph.ainvoke(given, self._config, **self._options)
                 await self._let_tools_finish(state)
             except Exception as error:
                 self._end_open_calls("", has_ended=False)
