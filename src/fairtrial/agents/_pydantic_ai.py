@@ -1,14 +1,13 @@
 """A Pydantic AI agent as an agent."""
 
-import sys
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from typing import Any
 
 from fairtrial.agents.answers import agrees
 from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
-from fairtrial.agents.frameworks.watch import MAIN, SUB_AGENT, Watch, can_watch_pydantic_ai
+from fairtrial.agents.frameworks.nesting import watching_langchain
+from fairtrial.agents.frameworks.watch import MAIN, Watch, can_watch_pydantic_ai
 from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import Reply
 
@@ -35,12 +34,7 @@ class PydanticAi(Agent):
 
     async def begin(self, conversation: Conversation) -> None:
         watch = Watch(conversation)
-        conversation.memory.update(watch=watch, messages=None, langchain=nullcontext)
-        # A tool may call on LangChain.
-        if "langchain_core" in sys.modules:
-            from fairtrial.agents.frameworks.langchain_runs import ChainWatcher
-
-            conversation.memory["langchain"] = ChainWatcher(watch, outermost=SUB_AGENT).turn
+        conversation.memory.update(watch=watch, messages=None, langchain=watching_langchain(watch))
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         from pydantic_ai import DeferredToolRequests, capture_run_messages

@@ -11,7 +11,7 @@ from fairtrial.route.failures import Failure, Kind, kind_of
 
 _MODEL_PACKAGES = re.compile(
     r"(openai|anthropic|google\.genai|pydantic_ai|litellm|langchain\w*|groq|mistralai|cohere|ollama|together"
-    r"|cerebras|openrouter)(\.|$)"
+    r"|cerebras|openrouter|agents\.exceptions)(\.|$)"
 )
 _HTTP_PACKAGES = re.compile(r"(httpx\d*|httpcore\d*|requests|urllib\d*|http|aiohttp|botocore|google\.api_core)(\.|$)")
 _MODEL_PATH = re.compile(r"/(completions|responses|embeddings|v1/messages)/?(\?|$)|:(stream)?generateContent", re.I)

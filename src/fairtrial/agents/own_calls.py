@@ -36,6 +36,8 @@ _STREAM_ENDING = re.compile(
 
 class FrameworkCall(Protocol):
     is_over: bool
+    has_own_check: bool
+    """Its adapter can tell whether its stream came to an end."""
     failure: InfraError | None
     """The provider's, in the latest request that was sent for it."""
 
@@ -247,8 +249,9 @@ class OwnCall:
 
     def end_stream(self) -> None:
         self.read_chunk(b"\n")
-        # A framework's adapter knows better how its streams end.
-        is_unfinished = self._has_events and not self._has_ending and not self._framework_call
+        # A framework's adapter may know better how its streams end.
+        is_checked = self._framework_call is not None and self._framework_call.has_own_check
+        is_unfinished = self._has_events and not self._has_ending and not is_checked
         if is_unfinished and self._request.wire and not self._failure and os.environ.get(TRUST_VARIABLE) != "1":
             self._failure = Failure("outage", unfinished("").message.strip())
             self._report()

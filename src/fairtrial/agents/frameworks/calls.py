@@ -18,6 +18,8 @@ class Calls:
     def __init__(self) -> None:
         self.hosted: set[str] = set()
         """The tools that the framework runs, and that are therefore seen to start."""
+        self.handoffs: set[str] = set()
+        """The ids of the calls that pass the conversation to another agent."""
         self._seen: list[Message] = []
         self._open: list[ToolCall] = []
         """Asked for, and neither running nor ended."""
@@ -35,7 +37,8 @@ class Calls:
         self._may_run_again = list(map(replace, self._may_run_again))
         for call in earlier:
             if call.status == "pending" and not (call.unconfirmed and call.output):
-                self.ask(call.name, call.input, call.id, call.agent)
+                again = self.ask(call.name, call.input, call.id, call.agent)
+                again.kind, again.command = call.kind, call.command
             elif call.status == "done":
                 self._may_run_again.append(replace(call))
 

@@ -25,7 +25,13 @@ _RAISED_FOR: dict[str, Stop] = {
     "IncompleteToolCall": "max_tokens",
     "LengthFinishReasonError": "max_tokens",
 }
-_UNUSABLE_ANSWER = {"UnexpectedModelBehavior", "OutputParserException", "StructuredOutputError", "ValidationError"}
+_UNUSABLE_ANSWER = {
+    "UnexpectedModelBehavior",
+    "ModelBehaviorError",
+    "OutputParserException",
+    "StructuredOutputError",
+    "ValidationError",
+}
 CUT_SHORT = ("refusal", "max_tokens")
 
 

@@ -1,4 +1,4 @@
-"""What both frameworks tell of an attempt, put into its trace as it happens."""
+"""What a framework tells of an attempt, put into its trace as it happens."""
 
 import asyncio
 import sys
@@ -29,6 +29,14 @@ SUB_AGENT = "sub-agent"
 """For one that has no name."""
 _ALWAYS_GIVE_REASONS = ("anthropic", "google")
 """They also count tokens before a stream's end, so its usage shows nothing."""
+_OF_OPENAI_AGENTS = (
+    ("tool", "maybe_invoke_function_tool_failure_error_function"),
+    ("run_internal.items", "drop_orphan_function_calls"),
+    ("run_internal.tool_execution", "_invoke_function_tool_with_metadata"),
+    ("run_internal.tool_actions", "run_tool_start_hooks"),
+    ("run_internal.tool_actions", "format_shell_error"),
+    ("run_internal.tool_actions", "CustomToolAction"),
+)
 
 current_watch: ContextVar["Watch | None"] = ContextVar("watch", default=None)
 """Attempts share an agent object, so its calls are told apart by their context."""
@@ -48,6 +56,11 @@ def can_watch_pydantic_ai() -> bool:
     return hasattr(base, "get_wrapper_model")
 
 
+def can_watch_openai_agents() -> bool:
+    """The same for the OpenAI Agents SDK, parts of which we reach by their private names."""
+    return all(hasattr(sys.modules.get(f"agents.{module}"), name) for module, name in _OF_OPENAI_AGENTS)
+
+
 @dataclass
 class Asked:
     """A model call that is under way."""
@@ -56,6 +69,9 @@ class Asked:
     agent: str
     request: Json
     at: float
+    is_to_user: bool
+    """Its text is said to the user, by the main agent or by one that it has handed off to."""
+    has_own_check: bool = True
     is_over: bool = False
     failure: InfraError | None = None
 
@@ -75,8 +91,9 @@ class Watch:
         self.calls = Calls()
         self.text = ""
         """The main agent's last words in this turn."""
+        self.stop: Stop | None = None
+        """That of the latest model call."""
         self._conversation = conversation
-        self._stop: Stop | None = None
         self._failures: dict[str, InfraError] = {}
         """By agent, those that no later model call has got past."""
         self._reported: InfraError | None = None
@@ -86,15 +103,20 @@ class Watch:
     @contextmanager
     def turn(self) -> Iterator[None]:
         conversation = self._conversation
-        self.text, self._stop, self._failures = "", None, {}
+        self.text, self.stop, self._failures = "", None, {}
         self.calls.start_turn(conversation.notes.seen, conversation.resuming)
         # Made now, or two threads might each make one.
         _ = conversation.evidence
-        # An agent of one framework may call on the other.
+        # An agent of one framework may call on another.
         if can_watch_pydantic_ai():
             from fairtrial.agents.frameworks.pydantic_runs import watch_every_run
 
             watch_every_run()
+        if can_watch_openai_agents():
+            from fairtrial.agents.frameworks import openai_runner
+
+            openai_runner.hold_back_traces()
+            openai_runner.watch_every_run()
         watch_own_clients()
         token, turn_token, earlier_strays = current_watch.set(self), current_turn.set(conversation), len(strays)
         _under_way.add(self)
@@ -117,7 +139,7 @@ class Watch:
         if self._is_cancelled or not self._conversation.resources.may_spend():
             raise asyncio.CancelledError
         request = {"model": model, "messages": list(map(self._share, messages)), "tools": self._share(tools)}
-        asked = Asked(model=model, agent=agent, request=request, at=time.monotonic())
+        asked = Asked(model=model, agent=agent, request=request, at=time.monotonic(), is_to_user=agent == MAIN)
         self._conversation.notes.silent_since[id(asked)] = asked.at
         framework_call.set(asked)
         return asked
@@ -134,10 +156,10 @@ class Watch:
         call = self._event(asked)
         call.model, call.usage, call.stop = answered.model or asked.model, answered.usage, answered.stop
         call.response = {"id": answered.id, "message": self._share(answered.message)}
-        self._stop = answered.stop
+        self.stop = answered.stop
         self._failures.pop(asked.agent, None)
         is_new = self._conversation.report_model_call(call, answered.id)
-        if asked.agent != MAIN:
+        if not asked.is_to_user:
             return
         self.text = answered.message["content"] or self.text
         if is_new:
@@ -193,8 +215,8 @@ class Watch:
     def reply(self, text: str, output: Any = None, interrupt: Any = None) -> Reply:
         self._raise_caught_failure()
         stop: Stop = "end"
-        if self._stop in CUT_SHORT or (interrupt is not None and self._stop == "tool_use"):
-            stop = self._stop
+        if self.stop in CUT_SHORT or (interrupt is not None and self.stop == "tool_use"):
+            stop = self.stop
         return Reply(text=text, output=output, interrupt=interrupt, stop=stop)
 
     def reply_despite(self, error: Exception) -> Reply | None:
@@ -202,7 +224,7 @@ class Watch:
         if others_failure(error):
             return None
         self._raise_caught_failure()
-        stop = stop_behind(error, self._stop)
+        stop = stop_behind(error, self.stop)
         if stop is None:
             return None
         return Reply(text=self.text, stop=stop)
