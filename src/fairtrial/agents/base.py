@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.agents.conversation import Conversation
+from fairtrial.core.secrets import Secret
 from fairtrial.core.turns import Reply, Turn
 from fairtrial.route.provider import Provider
 from fairtrial.sandboxes.base import Sandbox
@@ -32,6 +33,10 @@ class Agent(ABC):
     """It runs no model-written code, so it may use a plain folder on a machine with no sandbox."""
     is_live = True
     """False when it gives again what an agent did, and was paid for, in another run."""
+    secrets: Sequence[Secret] = ()
+    """Those that it needs besides its provider's key."""
+    unseen_change = ""
+    """Why it may differ from run to run though nothing here has changed. No other run then reuses its work."""
     typical_seconds = 1.0
     """The estimate for an attempt, until earlier runs give a better one."""
 

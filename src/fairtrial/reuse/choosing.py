@@ -146,6 +146,8 @@ class _Chooser:
         fresh_start = self._fresh_starts.get(worked.attempt.case, "")
         if worked.record.plan.id < fresh_start and worked.record is not self._resumed:
             return f"--rerun all in {fresh_start}"
+        if cell.agent.unseen_change and worked.record is not self._resumed:
+            return cell.agent.unseen_change
         if self._owners.setdefault(worked.attempt.id, search.number) != search.number:
             return NOTHING_EARLIER
         stale = [change for change in self._changes.since(cell, *worked) if change.voids_work]
