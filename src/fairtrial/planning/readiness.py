@@ -30,6 +30,7 @@ def secrets_of(cell: Cell) -> Iterator[Secret]:
     of_servers += [service.env for service in cell.environment.services.values()]
     for mapping in (cell.env, cell.environment.env, *of_servers):
         yield from (value for value in mapping.values() if isinstance(value, Secret))
+    yield from cell.agent.secrets
     yield from (provider.key for provider in providers_of(cell) if provider.needs_key)
 
 
