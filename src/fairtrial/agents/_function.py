@@ -1,6 +1,5 @@
 """The user's own code as an agent, and the two agents that need no model."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +7,7 @@ from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.own_clients import STRAY, current_turn, strays, watch_own_clients
 from fairtrial.agents.replies import as_reply
-from fairtrial.core.calling import accepts, call, is_async, name_of
+from fairtrial.core.calling import accepts, call, is_async, name_of, wants_context
 from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import Reply, Turn, Usage
 
@@ -30,16 +29,6 @@ def noop() -> Agent:
     return Noop()
 
 
-def _wants_context(fn: AgentFunction) -> bool:
-    try:
-        parameters = list(inspect.signature(fn).parameters.values())
-    except ValueError:
-        return False
-    # In `fn(prompt, temperature=0)` the second parameter is no place for the context.
-    has_default = len(parameters) > 1 and parameters[1].default is not inspect.Parameter.empty
-    return accepts(fn, 2) and (not has_default or parameters[1].name in ("ctx", "context"))
-
-
 def checked_function(fn: object, what: str = "An agent function") -> AgentFunction:
     if not callable(fn) or not (accepts(fn, 1) or accepts(fn, 2)):
         raise UsageError(f"{what} must take (prompt) or (prompt, ctx), and {fn!r} does not.")
@@ -51,7 +40,7 @@ class Function(Agent):
         self.fn = checked_function(fn)
         self.id = id or name_of(fn)
         self._version = version
-        self.may_ask_for_model = self._wants_context = _wants_context(fn)
+        self.may_ask_for_model = self._wants_context = wants_context(fn)
         self._is_async = is_async(fn)
         self._keeps_connection = False
         watch_own_clients()

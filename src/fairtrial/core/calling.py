@@ -120,6 +120,17 @@ def accepts(function: Callable[..., Any], count: int) -> bool:
     return True
 
 
+def wants_context(fn: Callable[..., Any]) -> bool:
+    """Whether it takes `ctx` after its one argument."""
+    try:
+        parameters = list(inspect.signature(fn).parameters.values())
+    except ValueError:
+        return False
+    # In `fn(prompt, temperature=0)` the second parameter is no place for the context.
+    has_default = len(parameters) > 1 and parameters[1].default is not inspect.Parameter.empty
+    return accepts(fn, 2) and (not has_default or parameters[1].name in ("ctx", "context"))
+
+
 def name_of(function: Callable[..., Any], unnamed: str = "function") -> str:
     name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
     return unnamed if name == "<lambda>" else str(name)
