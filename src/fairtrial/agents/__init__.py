@@ -10,7 +10,9 @@ CLIS = ("claude_code", "codex", "opencode", "gemini_cli", "pi")
 if TYPE_CHECKING:
     from fairtrial.agents._command import command
     from fairtrial.agents._function import function, noop, reference
+    from fairtrial.agents._http import http_agent
     from fairtrial.agents._langgraph import langgraph
+    from fairtrial.agents._openai_agents import openai_agents
     from fairtrial.agents._pydantic_ai import pydantic_ai
     from fairtrial.agents.base import Agent
     from fairtrial.agents.clis.claude_code import claude_code
@@ -26,7 +28,9 @@ else:
         {
             "agents._command": "command",
             "agents._function": "function noop reference",
+            "agents._http": "http_agent",
             "agents._langgraph": "langgraph",
+            "agents._openai_agents": "openai_agents",
             "agents._pydantic_ai": "pydantic_ai",
             "agents.base": "Agent",
             **{f"agents.clis.{name}": name for name in CLIS},
@@ -46,8 +50,10 @@ __all__ = [
     "command",
     "function",
     "gemini_cli",
+    "http_agent",
     "langgraph",
     "noop",
+    "openai_agents",
     "opencode",
     "pi",
     "pydantic_ai",
