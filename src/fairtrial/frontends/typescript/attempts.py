@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 MOST_SHARED_TRIES = 3
 MOST_CLEANUPS = 2
-_WITH_STATE = ("agent", "setup", "respond", "check")
+_WITH_STATE = ("agent", "setup", "respond", "check", "shape")
 """These get `ctx`, and what they keep there is lost with the process."""
 _TURNS = ("send", "resume")
 _WRITES = ("write_file", "upload")

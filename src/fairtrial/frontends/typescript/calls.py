@@ -12,7 +12,9 @@ from fairtrial.frontends.base import Stopwatch
 if TYPE_CHECKING:
     from fairtrial.frontends.typescript.attempts import NodeAttempt
 
-Kind = Literal["load", "body", "agent", "setup", "cleanup", "respond", "check", "judge", "predicate", "hook", "schema"]
+Kind = Literal[
+    "load", "body", "agent", "setup", "cleanup", "respond", "check", "judge", "predicate", "hook", "schema", "shape"
+]
 """runtime/functions.ts has how each is called."""
 
 

@@ -133,6 +133,13 @@ def _as_reply(answer: object) -> Reply:
     return reply
 
 
+class Shaper(Function):
+    """The `request` or the `reply` of an httpAgent."""
+
+    async def __call__(self, data: Any, ctx: AgentContext) -> Any:
+        return await self._call("shape", data)
+
+
 class Setup(Function):
     """What it returns stays in Node, as `ctx.state`."""
 

@@ -43,6 +43,10 @@ export const KINDS: Record<string, Kind> = {
     return isInstance ? { $: 'opaque', name: reply.constructor?.name } : encode(reply, AS_AN_ANSWER)
   },
 
+  async shape(call, fn, [data]) {
+    return encode(await fn(data, contextOf(call)), AS_AN_ANSWER)
+  },
+
   async setup(call, fn) {
     const ctx = contextOf(call)
     ctx.state = (await fn(ctx)) ?? ctx.state
