@@ -36,6 +36,7 @@ _MAKERS = {
     **{camel_cased(name): f"fairtrial:{name}" for name in ("git", "load_cases", "secret", "until_decided")},
     "taskFolders": "fairtrial:task_folders",
     **{camel_cased(name): f"fairtrial.agents:{name}" for name in ("command", "reference", "noop", *CLIS)},
+    "httpAgent": "fairtrial.agents:http_agent",
     **{name: f"fairtrial.sandboxes:{name}" for name in ("bubblewrap", "docker", "podman", "host")},
 }
 _WHOLE_FILES = ("defineConfig", "defineExperiment", "createEvals", "taskFolders")
@@ -43,6 +44,8 @@ _PLAIN_OBJECTS = {"compare": "Compare", "budget": "Budget", "analysis": "Analysi
 """By option, the class that a plain object stands for."""
 _ROLES: dict[tuple[str, str], Callable[[Kept], Any]] = {
     ("fn", ""): functions.Agent,
+    ("httpAgent", "request"): functions.Shaper,
+    ("httpAgent", "reply"): functions.Shaper,
     ("resume", ""): functions.Responder,
     ("createEvals", "agent"): functions.Agent,
     ("createEvals", "setup"): functions.Setup,

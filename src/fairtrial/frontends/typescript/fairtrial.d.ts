@@ -247,6 +247,31 @@ declare module 'fairtrial' {
     argv: Several<string>,
     options?: { provider?: Provider; id?: string; version?: string },
   ): Agent
+  /** A list is joined, as in `['Bearer ', secret('TOKEN')]`. */
+  export type HttpText = string | Secret | readonly (string | Secret)[]
+  export interface HttpRequest {
+    messages: { role: 'user' | 'assistant'; content: string }[]
+    /** With the option `model`, a request has only `model` and `messages`. */
+    model?: string
+    prompt: string
+    session_id: string
+    case: Data
+    resume?: Data
+  }
+  export interface HttpOptions {
+    headers?: Readonly<Record<string, HttpText>>
+    /** With it, the request is one for a chat completion. */
+    model?: string
+    /** Returns what to post in place of the usual body. */
+    request?: (body: HttpRequest, ctx: AgentContext) => unknown
+    /** Reads the server's JSON, its text, or the list of a stream's events. */
+    reply?: (data: Data, ctx: AgentContext) => Awaitable<string | Reply | { error: unknown }>
+    id?: string
+    /** What is deployed there. Without it, no later run reuses an attempt. */
+    version?: string
+  }
+  /** An agent that is deployed behind HTTP. */
+  export function httpAgent(url: HttpText, options?: HttpOptions): Agent
   /** Runs the evaluation's own `reference` function. */
   export function reference(): Agent
   /** Does nothing, so every evaluation should fail it. */
