@@ -28,7 +28,7 @@ def endings(evaluation):
 
 
 def test_calls_usage_and_endings_read_the_same_in_both(project, shop):
-    for name in ("both", "graphs", "pydantic", "guards"):
+    for name in ("both", "graphs", "pydantic", "guards", "configs", "mixed"):
         project.write(f"evals/{name}.eval.py", (SOURCES / f"{name}.eval.py.txt").read_text())
     result = project.run("run", "--json", "--concurrency", 4, env={"FAIRTRIAL_RETRIES": "0"})
     assert result.out, result
@@ -48,6 +48,7 @@ def test_calls_usage_and_endings_read_the_same_in_both(project, shop):
     loops = endings(evaluations.pop("loops"))
     assert endings(evaluations.pop("a tool reports")) == [("infra error", "reported", 110)]
     assert endings(evaluations.pop("ignores the answer")) == [("infra error", "evidence", 110)]
+    assert endings(evaluations.pop("a thread of its own")) == [("infra error", "agent", 0)]
 
     attempts = [(name, one) for name, each in evaluations.items() for cell in each["cells"] for one in cell["attempts"]]
     wrong = [
