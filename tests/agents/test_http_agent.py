@@ -199,6 +199,10 @@ def test_whose_failure_it_is(project, server):
         async def _(c, prompt=prompt):
             expect(await c.send(prompt)).not_.to_have_called("refund")
 
+    @evaluate("no usage reported", agent=agent)
+    async def _(c):
+        expect(await c.send(says({{"text": "ok", "tool_calls": []}}))).to_stay_within(tokens=5)
+
     READERS = {{"raises": lambda data: data["answer"], "finds nothing": lambda data: data.get("answer")}}
     for name, reply in READERS.items():
 
@@ -209,6 +213,7 @@ def test_whose_failure_it_is(project, server):
     )
     result = project.run("run", "--json", "--concurrency", 1)
     expected = {name: ending for name, (_, *ending) in ENDINGS.items()}
+    expected["no usage reported"] = ["infra error", "evidence", 'Give its reply "usage"']
     expected["raises"] = ["infra error", "agent", "KeyError"]
     expected["finds nothing"] = ["infra error", "agent", 'given {"said": "ok"}']
     for name, [attempt] in by_name(result).items():
@@ -216,7 +221,7 @@ def test_whose_failure_it_is(project, server):
         assert (attempt["outcome"], attempt["error"]["cause"]) == (outcome, cause), (name, attempt)
         assert words in attempt["error"]["message"], name
     assert not expected
-    assert len(server.requests) == len(ENDINGS) + 2, "nothing is sent twice, and no redirect is followed"
+    assert len(server.requests) == len(ENDINGS) + 3, "nothing is sent twice, and no redirect is followed"
     assert "hidden" not in result.out
 
 

@@ -44,6 +44,8 @@ class Session:
         # An empty list says that there were none. Only the default, an empty tuple, says nothing.
         if reply.tool_calls != ():
             del unknown["calls"], unknown["skills"]
+        if reply.usage is None:
+            unknown["usage"] = f'{self._server} did not report its tokens. Give its reply "usage"'
         if said := reply.text or (reply.output is not None and _ENCODER.encode(reply.output).decode()):
             self._messages.append({"role": "assistant", "content": said})
         return reply
