@@ -99,6 +99,10 @@ def test_flags_settings_and_servers_are_inputs_for_reuse(project, model, docs):
         assert "execute" in (said := action())
         assert reason in said
         project.edit("experiments/e.py", new, old)
+    docs.tools.add_tool(lambda: "news", name="news")
+    assert "changed: the tools of the MCP server 'docs'" in action()
+    project.env["T"] = "revoked"
+    assert "did not list its tools" in action()
 
 
 @pytest.mark.parametrize(

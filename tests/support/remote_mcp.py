@@ -15,7 +15,7 @@ class RemoteMcp:
 
     def __init__(self):
         self.paths = []
-        server = MCPServer("docs", log_level="CRITICAL")
+        server = self.tools = MCPServer("docs", log_level="CRITICAL")
 
         @server.tool()
         def lookup(word: str, ctx: Context) -> str:

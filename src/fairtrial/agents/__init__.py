@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from fairtrial.agents._acp import acp
     from fairtrial.agents._command import command
     from fairtrial.agents._function import function, noop, reference
+    from fairtrial.agents._http import http_agent
     from fairtrial.agents._langgraph import langgraph
+    from fairtrial.agents._openai_agents import openai_agents
     from fairtrial.agents._pydantic_ai import pydantic_ai
     from fairtrial.agents.base import Agent
     from fairtrial.agents.clis.claude_code import claude_code
@@ -30,7 +32,9 @@ else:
             "agents._acp": "acp",
             "agents._command": "command",
             "agents._function": "function noop reference",
+            "agents._http": "http_agent",
             "agents._langgraph": "langgraph",
+            "agents._openai_agents": "openai_agents",
             "agents._pydantic_ai": "pydantic_ai",
             "agents.base": "Agent",
             **{f"agents.clis.{name}": name for name in CLIS},
@@ -52,8 +56,10 @@ __all__ = [
     "copilot",
     "function",
     "gemini_cli",
+    "http_agent",
     "langgraph",
     "noop",
+    "openai_agents",
     "opencode",
     "pi",
     "pydantic_ai",

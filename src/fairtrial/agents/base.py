@@ -22,8 +22,6 @@ class Agent(ABC):
     model: str | None = None
     provider: Provider | None = None
     """The one that the sandbox's gateway stands in for."""
-    secrets: Sequence[Secret] = ()
-    """Those of its own, besides its provider's."""
     effort: str | None = None
     dialect: "Dialect | None" = None
     """How its model calls read. None for a program of the user's."""
@@ -35,6 +33,10 @@ class Agent(ABC):
     """It runs no model-written code, so it may use a plain folder on a machine with no sandbox."""
     is_live = True
     """False when it gives again what an agent did, and was paid for, in another run."""
+    secrets: Sequence[Secret] = ()
+    """Those that it needs besides its provider's key."""
+    unseen_change = ""
+    """Why it may differ from run to run though nothing here has changed. No other run then reuses its work."""
     typical_seconds = 1.0
     """The estimate for an attempt, until earlier runs give a better one."""
 

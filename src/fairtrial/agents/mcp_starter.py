@@ -6,6 +6,7 @@ With --probe it plays the agent's part, as far as the list of tools.
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import subprocess
@@ -31,6 +32,7 @@ class Watcher:
         self._began = time.monotonic()
         self._has_answered = False
         self._has_tools = True
+        self._instructions: object = None
         self._listings: list[object] = []
         """The ids of the requests for its tools."""
 
@@ -59,8 +61,12 @@ class Watcher:
             if "capabilities" in result:
                 self.note("capabilities", names=list(result["capabilities"]))
                 self._has_tools = "tools" in result["capabilities"]
+                self._instructions = result.get("instructions")
             if "tools" in result:
-                self.note("tools", names=[tool["name"] for tool in result["tools"]])
+                told = json.dumps([self._instructions, result["tools"]], sort_keys=True).encode()
+                self.note(
+                    "tools", names=[tool["name"] for tool in result["tools"]], digest=hashlib.sha256(told).hexdigest()
+                )
         except (ValueError, LookupError, TypeError):
             return False
         return True

@@ -11,13 +11,13 @@ from typing import Any
 
 from fairtrial.agents.conversation import Conversation
 from fairtrial.core.errors import InfraError
-from fairtrial.core.headers import revealed_headers
+from fairtrial.core.http_options import revealed_headers
 from fairtrial.core.remote_mcp import RemoteMcpServer
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.environment import McpServer, revealed
 
-_STARTER = Path(__file__).with_name("mcp_starter.py")
-_BRIDGE = Path(__file__).with_name("mcp_bridge.py")
+STARTER = Path(__file__).with_name("mcp_starter.py")
+BRIDGE = Path(__file__).with_name("mcp_bridge.py")
 
 
 async def place(conversation: Conversation, rules_file: str | None, skills_folder: str) -> dict[str, dict[str, Any]]:
@@ -33,7 +33,7 @@ async def place(conversation: Conversation, rules_file: str | None, skills_folde
     if environment.skills_in_image:
         await _copy_skills(box, environment.skills_in_image, f"{box.home}/{skills_folder}")
     if environment.mcp:
-        await box.upload(_STARTER, _starter_file(box))
+        await box.upload(STARTER, _starter_file(box))
     servers = {}
     for name, server in environment.mcp.items():
         argv, env = await _command_of(conversation, name, server)
@@ -64,7 +64,7 @@ async def _command_of(
     if isinstance(server, McpServer):
         return server.argv, revealed(server.env)
     bridge = f"{box.home}/.mcp-servers/bridge.py"
-    await box.upload(_BRIDGE, bridge)
+    await box.upload(BRIDGE, bridge)
     argv = [box.python, "-I", "-S", bridge, server.transport]
     if server.is_inside:
         return [*argv, str(server.url)], {"FAIRTRIAL_MCP_HEADERS": json.dumps(revealed_headers(server.headers))}

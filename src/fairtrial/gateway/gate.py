@@ -52,8 +52,8 @@ class Gate:
         self._is_used = True
         return self._upstream.submit(serve())
 
-    async def listen(self, model: "ModelEndpoint") -> str:
-        """Serve this endpoint, and no proxy, on a port of the host's loopback. Returns its address."""
+    async def listen(self, model: "ModelEndpoint | None") -> str:
+        """Serve this endpoint and the MCP servers, but no proxy, on the host's loopback. Returns its address."""
 
         async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             with suppress(asyncio.CancelledError):  # asyncio would log a cancelled handler as an error.

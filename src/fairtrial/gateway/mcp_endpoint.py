@@ -9,7 +9,7 @@ import aiohttp
 import h11
 
 from fairtrial.core.errors import InfraError, UsageError
-from fairtrial.core.headers import revealed_headers, token_in
+from fairtrial.core.http_options import revealed_headers, revealed_url, token_in
 from fairtrial.core.remote_mcp import RemoteMcpServer
 from fairtrial.core.secrets import MASK, SHORTEST_TORN, Secret, mask, remember, spellings_of
 from fairtrial.core.text import one_line
@@ -35,7 +35,7 @@ class McpEndpoint:
         self.path = f"/mcp/{os.urandom(12).hex()}"
         self._name, self._upstream, self._doubt = name, upstream, doubt
         try:
-            url, self._headers = server.address(), revealed_headers(server.headers)
+            url, self._headers = revealed_url(server.url), revealed_headers(server.headers)
         except UsageError as error:
             raise InfraError(str(error), cause="environment", stops_run=True) from None
         self._urls = {self.path: url}

@@ -309,6 +309,8 @@ class Attempt(Data, tag="attempt", omit_defaults=True, gc=False):
     steps: tuple[StepRecord, ...] = ()
     egress: tuple[EgressDecision, ...] = ()
     mcp_start_seconds: dict[str, float] | None = None
+    mcp_listings: dict[str, str] | None = None
+    """For each remote server, a digest of the tools that it offered."""
     unreachable: str | None = None
     """A line of output that shows a direct connection failing."""
     runner_config: tuple[str, ...] = ()

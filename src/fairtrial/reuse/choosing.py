@@ -9,6 +9,7 @@ from itertools import takewhile
 
 import msgspec
 
+from fairtrial.core.remote_mcp import RemoteMcpServer
 from fairtrial.planning.plan import Cell
 from fairtrial.records.format import Attempt, StoredVerdict
 from fairtrial.records.identities import starts_afresh
@@ -94,6 +95,7 @@ class _Chooser:
         self._lines = Lines(present, self._changes)
         self._owners: dict[str, int] = {}
         """One piece of work counts for one attempt."""
+        self._listings: dict[RemoteMcpServer, str | None] = {}
         self._fresh_starts: dict[str | None, str] = {}
 
     def actions(self, cell: Cell) -> dict[int, Action]:
@@ -146,15 +148,32 @@ class _Chooser:
         fresh_start = self._fresh_starts.get(worked.attempt.case, "")
         if worked.record.plan.id < fresh_start and worked.record is not self._resumed:
             return f"--rerun all in {fresh_start}"
+        if cell.agent.unseen_change and worked.record is not self._resumed:
+            return cell.agent.unseen_change
         if self._owners.setdefault(worked.attempt.id, search.number) != search.number:
             return NOTHING_EARLIER
         stale = [change for change in self._changes.since(cell, *worked) if change.voids_work]
         if not stale:
-            return ""
+            return "" if worked.record is self._resumed else self._changed_server(cell, worked.attempt)
         shared = self._present.code.of(cell).shared
         if shared and any(change.what == cell.evaluation.file for change in stale):
             return f"changed: {named(stale)}. The body counts for the agent, since it uses {shared}"
         return f"changed: {named(stale)}"
+
+    def _changed_server(self, cell: Cell, attempt: Attempt) -> str:
+        for name, listing in (attempt.mcp_listings or {}).items():
+            server = cell.environment.mcp.get(name)
+            if not isinstance(server, RemoteMcpServer) or server.is_inside:
+                continue
+            if server not in self._listings:
+                from fairtrial.reuse.remote_servers import current_listing
+
+                self._listings[server] = current_listing(name, server)
+            if self._listings[server] is None:
+                return f"the MCP server {name!r} did not list its tools, which may have changed"
+            if self._listings[server] != listing:
+                return f"changed: the tools of the MCP server {name!r}"
+        return ""
 
     def _use(self, cell: Cell, search: _Search, graded: Stored, worked: Stored) -> None:
         attempt, run = graded.attempt, graded.record.plan.id

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from fairtrial.core.errors import UsageError, did_you_mean
-from fairtrial.core.headers import Headers, checked_headers, secrets_in
+from fairtrial.core.http_options import Headers, checked_headers, secrets_in
 from fairtrial.core.secrets import Secret
 from fairtrial.route.logins import CHATGPT, CLAUDE_SUBSCRIPTION, GATEWAY_TOKEN, Login
 

@@ -12,7 +12,7 @@ import aiohttp
 
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.events import Logged, ModelCall, Spender
-from fairtrial.core.headers import revealed_headers
+from fairtrial.core.http_options import revealed_headers
 from fairtrial.core.secrets import mask_bytes
 from fairtrial.core.text import one_line
 from fairtrial.core.turns import Usage

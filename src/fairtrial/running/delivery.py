@@ -20,7 +20,8 @@ def check_delivery(agent: Agent, conversation: Conversation, prompts: list[str],
     evidence = conversation.evidence
     has_had_its_chance = is_done or agent.dialect is not None
     deliveries = evidence.deliveries(prompts, agent.effort, has_had_its_chance)
-    conversation.emit(Delivered({each.part: each.state for each in deliveries}, dict(evidence.start_seconds)))
+    states = {each.part: each.state for each in deliveries}
+    conversation.emit(Delivered(states, dict(evidence.start_seconds), dict(evidence.listings)))
     if problems := [each.problem for each in deliveries if each.state == "missing"]:
         return InfraError("\n".join(problems), cause="environment")
     return None

@@ -35,6 +35,7 @@ class Kept(Event, tag="kept"):
 class Delivered(Event, tag="delivery"):
     parts: dict[str, DeliveryState]
     mcp_start_seconds: dict[str, float]
+    mcp_listings: dict[str, str]
 
 
 class Replaying(Event, tag="replay"):

@@ -221,6 +221,7 @@ class Fold(msgspec.Struct):
         if self._delivered:
             attempt.delivery = self._delivered.parts or None
             attempt.mcp_start_seconds = self._delivered.mcp_start_seconds or None
+            attempt.mcp_listings = self._delivered.mcp_listings or None
         for event in self._for_reuse:
             _note_for_reuse(attempt, event)
         # Only an attempt that has files has more than words.
@@ -265,6 +266,7 @@ def _take_over(attempt: Attempt, original: Attempt) -> None:
     if len(attempt.turns) < len(original.turns):
         attempt.usage = sum((turn.usage for turn in attempt.turns), Usage())
     attempt.delivery, attempt.mcp_start_seconds = original.delivery, original.mcp_start_seconds
+    attempt.mcp_listings = original.mcp_listings
     attempt.doubt = doubt_in(original)
     egress = {(each.host, each.port, each.allowed): each for each in (*attempt.egress, *original.egress)}
     attempt.egress = tuple(egress.values())

@@ -13,6 +13,7 @@ from fairtrial.agents.evidence.skills import SkillUse, loaded_by
 from fairtrial.agents.evidence.traffic import Traffic
 from fairtrial.core.errors import InfraError
 from fairtrial.core.events import ModelCall
+from fairtrial.core.remote_mcp import RemoteMcpServer
 from fairtrial.core.turns import Message, Reply, Turn
 from fairtrial.route.exchange import Exchange
 from fairtrial.sandboxes.box import Box
@@ -28,6 +29,8 @@ class Evidence:
         self.servers: dict[str, ServerNotes] = {}
         """As of the latest turn."""
         self.start_seconds: dict[str, float] = {}
+        self.listings: dict[str, str] = {}
+        """Of each remote server, as it first was."""
         self._dialect, self._environment = dialect, environment
         self._skills = SkillUse(environment.skills, environment.rules)
         self._rivals: dict[str, str] | None = None
@@ -94,6 +97,8 @@ class Evidence:
                 notes = replace(earlier, calls=notes.calls)
             notes.was_called_earlier = earlier is not None and (bool(earlier.calls) or earlier.was_called_earlier)
             self.servers[name] = notes
+            if notes.listing and isinstance(self._environment.mcp[name], RemoteMcpServer):
+                self.listings.setdefault(name, notes.listing)
             if notes.start_seconds is not None:
                 self.start_seconds[name] = max(notes.start_seconds, self.start_seconds.get(name, 0))
 

@@ -31,6 +31,8 @@ class ServerNotes:
     """It has resources or prompts."""
     asked_for_tools: bool = False
     tools: list[str] | None = None
+    listing: str | None = None
+    """A digest of its instructions and of its first page of tools."""
     calls: list[tuple[str, Any]] = field(default_factory=list)
     was_called_earlier: bool = False
     has_refused: bool = False
@@ -84,8 +86,12 @@ async def wait_for_servers(box: Box, names: Iterable[str]) -> None:
 
 
 async def _notes_of(box: Box, name: str) -> ServerNotes:
+    return notes_in(await box.read_bytes(f"{mcp_settings_file(box, name)}.notes") or b"")
+
+
+def notes_in(written: bytes) -> ServerNotes:
     notes = ServerNotes()
-    for line in (await box.read_bytes(f"{mcp_settings_file(box, name)}.notes") or b"").splitlines():
+    for line in written.splitlines():
         with suppress(ValueError, LookupError, TypeError):
             _read_note(notes, json.loads(line))
     return notes
@@ -110,6 +116,7 @@ def _read_note(notes: ServerNotes, note: dict[str, Any]) -> None:
         notes.asked_for_tools = True
     elif kind == "tools":
         notes.tools = (notes.tools or []) + [str(name) for name in note["names"]]
+        notes.listing = notes.listing or str(note["digest"])
     elif kind == "call":
         notes.calls.append((str(note["name"]), note["arguments"]))
     elif kind == "refused":

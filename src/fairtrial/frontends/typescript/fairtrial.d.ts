@@ -151,9 +151,13 @@ declare module 'fairtrial' {
     env?: Variables
     rules?: string | Path
     skills?: readonly (string | Path)[]
-    mcp?: Readonly<Record<string, readonly string[] | { command: string; args?: readonly string[]; env?: Variables }>>
+    mcp?: Readonly<Record<string, McpServer>>
     services?: Readonly<Record<string, Service>>
   }
+  export type McpServer =
+    | readonly string[]
+    | { command: string; args?: readonly string[]; env?: Variables; type?: 'stdio' }
+    | { url: string | Secret; headers?: Variables; type?: 'http' | 'streamable-http' | 'sse'; version?: string }
   export type ServiceOptions = ({ port: number; ready?: Several<string> } | { ready: Several<string> }) & {
     env?: Variables
     timeout?: Duration
@@ -188,7 +192,7 @@ declare module 'fairtrial' {
   /** A checkout at a commit, tag or branch, with no later history. */
   export function git(url: string | Path, ref: string | { ref: string }): Git
   /** The value of a variable of the host, masked in all output. */
-  export function secret(variable: string): Secret
+  export function secret(variable: string, options?: { prefix?: string }): Secret
 
   // Sandboxes
 
@@ -222,11 +226,20 @@ declare module 'fairtrial' {
     readonly '~kind': 'agent'
     readonly id: string
   }
-  export interface CliOptions {
+  export interface ProviderOptions {
+    baseUrl?: string
+    apiKey?: Secret
+    /** Added to each model call outside the sandbox, as a company's gateway may need. */
+    headers?: Variables
+  }
+  export interface CliOptions extends ProviderOptions {
     /** An exact npm version, in place of the one that fairtrial pins. */
     version?: string
     effort?: string
-    baseUrl?: string
+    /** More words for its command line. */
+    args?: readonly string[]
+    /** Merged into its settings file in the sandbox's home. */
+    settings?: Readonly<Record<string, unknown>>
     executable?: string | Path
     id?: string
   }
@@ -236,10 +249,28 @@ declare module 'fairtrial' {
     ctx: AgentContext<State>,
   ) => Awaitable<string | Reply | null | undefined | void>
   export function claudeCode(model: string, options?: CliOptions): Agent
-  export function codex(model: string, options?: CliOptions): Agent
+  export function codex(model: string, options?: CliOptions & { login?: 'chatgpt' }): Agent
   export function geminiCli(model: string, options?: CliOptions): Agent
   export function opencode(model: string, options?: CliOptions): Agent
   export function pi(model: string, options?: CliOptions): Agent
+  export function qwenCode(model: string, options?: CliOptions): Agent
+  export function copilot(model: string, options?: CliOptions): Agent
+  /** `{base_url}`, `{api_key}`, `{model}` and `{npm}` expand in `argv`, `env` and the text of `files`. */
+  export interface AcpOptions extends ProviderOptions {
+    provider?: Provider
+    model?: string
+    env?: Variables
+    /** A package and its exact version, whose programs are put on the PATH. */
+    npm?: string
+    files?: Readonly<Record<string, string>>
+    rulesFile?: string
+    skillsFolder?: string
+    startTimeout?: Duration
+    id?: string
+    version?: string
+  }
+  /** An agent that speaks the Agent Client Protocol on stdio, started in the sandbox. */
+  export function acp(argv: readonly string[], options?: AcpOptions): Agent
   /** Your own function as the agent. It returns text, or a reply. */
   export function fn<State = Data>(agent: AgentFunction<State>, options?: { id?: string; version?: string }): Agent
   /** A program in the sandbox, run once a turn: the prompt on stdin, the answer on stdout. */
@@ -247,6 +278,29 @@ declare module 'fairtrial' {
     argv: Several<string>,
     options?: { provider?: Provider; id?: string; version?: string },
   ): Agent
+  export interface HttpRequest {
+    messages: { role: 'user' | 'assistant'; content: string }[]
+    /** With the option `model`, a request has only `model` and `messages`. */
+    model?: string
+    prompt: string
+    session_id: string
+    case: Data
+    resume?: Data
+  }
+  export interface HttpOptions {
+    headers?: Variables
+    /** With it, the request is one for a chat completion. */
+    model?: string
+    /** Returns what to post in place of the usual body. */
+    request?: (body: HttpRequest, ctx: AgentContext) => unknown
+    /** Reads the server's JSON, its text, or the list of a stream's events. */
+    reply?: (data: Data, ctx: AgentContext) => Awaitable<string | Reply | { error: unknown }>
+    id?: string
+    /** What is deployed there. Without it, no later run reuses an attempt. */
+    version?: string
+  }
+  /** An agent that is deployed behind HTTP. */
+  export function httpAgent(url: string | Secret, options?: HttpOptions): Agent
   /** Runs the evaluation's own `reference` function. */
   export function reference(): Agent
   /** Does nothing, so every evaluation should fail it. */

@@ -1,7 +1,8 @@
-"""HTTP headers that a user names, whose values may be secrets."""
+"""The address and the headers that a user gives for a server, any of which may be a secret."""
 
 import re
 from collections.abc import Iterable, Mapping
+from urllib.parse import urlsplit
 
 from fairtrial.core.errors import UsageError
 from fairtrial.core.secrets import Secret, as_text, remember
@@ -9,7 +10,8 @@ from fairtrial.core.secrets import Secret, as_text, remember
 Headers = tuple[tuple[str, str | Secret], ...]
 
 _NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_FOR_A_LOGIN = re.compile(r"authorization|cookie|key|token|secret", re.IGNORECASE)
+_SET_BY_THE_CLIENT = ("content-length", "transfer-encoding")
+_FOR_A_LOGIN = re.compile(r"authorization|cookie|(^|[-_])(api-?)?(key|token|secret|password)$", re.IGNORECASE)
 _SHORTEST_LOGIN = 12
 
 
@@ -17,8 +19,8 @@ def checked_headers(headers: object) -> Headers:
     if not isinstance(headers, Mapping):
         raise UsageError(f"headers must be a mapping from names to values, not {type(headers).__name__}.")
     for name, value in headers.items():
-        if not isinstance(name, str) or not _NAME.fullmatch(name):
-            raise UsageError(f"headers has {name!r}, which cannot be the name of a header.")
+        if not isinstance(name, str) or not _NAME.fullmatch(name) or name.lower() in _SET_BY_THE_CLIENT:
+            raise UsageError(f"{name!r} is no header that can be set.")
         if not isinstance(value, str | Secret):
             raise UsageError(f"headers[{name!r}] must be a string or secret(...), not {type(value).__name__}.")
         if isinstance(value, str):
@@ -27,7 +29,7 @@ def checked_headers(headers: object) -> Headers:
 
 
 def _check_text(name: str, value: str) -> None:
-    if any(sign in value for sign in ("Secret(variable=", "[object Object]", "${")):
+    if _is_unfilled(value):
         raise UsageError(
             f'headers[{name!r}] is text, and nothing in it is filled in. Write secret("NAME", prefix="Bearer ").'
         )
@@ -35,6 +37,35 @@ def _check_text(name: str, value: str) -> None:
         raise UsageError(f"headers[{name!r}] has a line break or a control character in it.")
     if _FOR_A_LOGIN.search(name) and len(token_in(value)) >= _SHORTEST_LOGIN:
         remember(token_in(value))
+
+
+def checked_url(url: object) -> str | Secret:
+    if isinstance(url, str):
+        revealed_url(url)
+    elif not isinstance(url, Secret):
+        raise UsageError(f"The url must be a string or secret(...), not {type(url).__name__}.")
+    return url
+
+
+def revealed_url(url: str | Secret) -> str:
+    """The error does not quote it, since it may hold a key."""
+    text, source = as_text(url).strip(), url.variable if isinstance(url, Secret) else "The url"
+    try:
+        parts = urlsplit(text)
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and text.isprintable()
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise UsageError(f"{source} must be an http or https address, such as https://example.com/path.")
+    if parts.username is not None:
+        raise UsageError(f"{source} must have no user name. Send an Authorization header instead.")
+    if _is_unfilled(text):
+        raise UsageError('The url is text, and nothing in it is filled in. Write secret("NAME", prefix="https://...").')
+    return text
+
+
+def _is_unfilled(text: str) -> bool:
+    return any(sign in text for sign in ("Secret(variable=", "[object Object]", "${"))
 
 
 def token_in(value: str) -> str:
