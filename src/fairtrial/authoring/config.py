@@ -1,5 +1,6 @@
 """The settings of a whole project, a profile and an experiment."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -14,6 +15,7 @@ from fairtrial.judging.models import model_provider, sampling
 from fairtrial.sandboxes.environment import strings
 
 MOST_CONCURRENT = 10_000
+Hook = Callable[[], Any]
 
 
 class Budget:
@@ -57,6 +59,17 @@ def _optional(option: str, value: Any, kind: type) -> Any:
     return value
 
 
+def checked_hook(name: str, hook: Hook | None) -> Hook | None:
+    if hook is None:
+        return None
+    if not (callable(hook) and accepts(hook, 0)):
+        raise UsageError(f"{name} must be a function with no parameters.")
+    inner = inspect.unwrap(hook)
+    if inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner):
+        raise UsageError(f"{name} has a `yield`, so calling it would run none of it. Write a setup and a teardown.")
+    return hook
+
+
 class _Level:
     def __init__(self, options: Options, concurrency: int | None, budget: Budget | None, *others: str) -> None:
         self.place = caller()
@@ -75,7 +88,10 @@ class Profile(_Level):
 
 
 class Config(_Level):
-    """`config = Config(...)` in fairtrial.config.py, or `defineConfig` in fairtrial.config.ts."""
+    """`config = Config(...)` in fairtrial.config.py, or `defineConfig` in fairtrial.config.ts.
+
+    `setup` runs once before the first attempt, and `teardown` once after the last, however the run ends.
+    """
 
     def __init__(
         self,
@@ -85,9 +101,13 @@ class Config(_Level):
         budget: Budget | None = None,
         profiles: Mapping[str, Profile] | None = None,
         analysis: Analysis | None = None,
+        setup: Hook | None = None,
+        teardown: Hook | None = None,
         **options: Unpack[Options],
     ) -> None:
-        super().__init__(options, concurrency, budget, "include", "profiles", "analysis")
+        super().__init__(options, concurrency, budget, "include", "profiles", "analysis", "setup", "teardown")
+        self.setup = checked_hook("The config's setup", setup)
+        self.teardown = checked_hook("The config's teardown", teardown)
         self.include = strings("include", include)
         if any(not pattern or pattern.startswith("/") or ".." in pattern.split("/") for pattern in self.include):
             raise UsageError("include takes patterns inside the project, such as 'evals/**/*.eval.*'.")
@@ -120,8 +140,8 @@ class Experiment(_Level):
         labels: Mapping[str, Any] | None = None,
         concurrency: int | None = None,
         budget: Budget | None = None,
-        setup: Callable[[], Any] | None = None,
-        teardown: Callable[[], Any] | None = None,
+        setup: Hook | None = None,
+        teardown: Hook | None = None,
         **options: Unpack[Options],
     ) -> None:
         super().__init__(options, concurrency, budget, "description", "evals", "flags", "labels", "setup", "teardown")
@@ -131,7 +151,5 @@ class Experiment(_Level):
         self.evals = evals if evals is None or callable(evals) else strings("evals", evals)
         self.flags = dict(_optional("flags", flags, Mapping) or {})
         self.labels = dict(_optional("labels", labels, Mapping) or {})
-        for name, hook in (("setup", setup), ("teardown", teardown)):
-            if hook is not None and not (callable(hook) and accepts(hook, 0)):
-                raise UsageError(f"An experiment's {name} must be a function with no parameters.")
-        self.setup, self.teardown = setup, teardown
+        self.setup = checked_hook("An experiment's setup", setup)
+        self.teardown = checked_hook("An experiment's teardown", teardown)

@@ -8,7 +8,7 @@ import msgspec
 
 from fairtrial.agents._function import Function
 from fairtrial.agents.base import Agent
-from fairtrial.authoring.config import Budget, Profile
+from fairtrial.authoring.config import Budget, Hook, Profile, checked_hook
 from fairtrial.authoring.foreign_checks import AwaitedSchema
 from fairtrial.authoring.options import GateOption
 from fairtrial.authoring.schemas import checker
@@ -142,20 +142,22 @@ class Suites:
         suites: Sequence[Suite],
         setup: Callable[..., Any] | None = None,
         cleanup: Callable[..., Any] | None = None,
+        setup_run: Hook | None = None,
+        teardown_run: Hook | None = None,
         judge: JudgeOption | None = None,
         concurrency: int | None = None,
         budget: Budget | None = None,
         **options: Unpack[SuiteOptions],
     ) -> None:
-        refuse_unknown(
-            options,
-            ["agent", "suites", "setup", "cleanup", "judge", "concurrency", "budget", *SuiteOptions.__annotations__],
-        )
+        named = ["agent", "suites", "setup", "cleanup", "setup_run", "teardown_run", "judge", "concurrency", "budget"]
+        refuse_unknown(options, [*named, *SuiteOptions.__annotations__])
         for name, hook in (("setup", setup), ("cleanup", cleanup)):
             if hook is not None and not (callable(hook) and accepts(hook, 1)):
                 raise UsageError(f"{name} must be a function of ctx.")
         self.suites: list[Suite] = _members("Evals object", "evals", suites, Suite)
         self.setup, self.cleanup = setup, cleanup
+        self.setup_run = checked_hook("setup_run", setup_run)
+        self.teardown_run = checked_hook("teardown_run", teardown_run)
         self.file = caller().file
         given: dict[str, Any] = {**options, **({} if judge is None else {"judge": judge})}
         given["agent"] = Function(agent) if callable(agent) else agent

@@ -34,14 +34,16 @@ async def check(session: Session, request: Request, strict: bool) -> int:
         cells += [once(cell, agent) for cell in planned.cells for agent in agents]
 
     rounds = Rounds(session, plan)
-    honest = await rounds.play(cells)
-    partial = await rounds.play(list(_taking_files_back(rounds, honest, checked)))
-    for cell, attempt in honest + partial:
-        if flaw := _flaw(cell, attempt):
-            checked[cell.evaluation.id].findings.append(flaw)
-    await play_cheats(rounds, honest, checked)
+    async with session.several_runs():
+        honest = await rounds.play(cells)
+        partial = await rounds.play(list(_taking_files_back(rounds, honest, checked)))
+        for cell, attempt in honest + partial:
+            if flaw := _flaw(cell, attempt):
+                checked[cell.evaluation.id].findings.append(flaw)
+        await play_cheats(rounds, honest, checked)
 
-    code = report(session.terminal, list(checked.values()), strict, is_finished=rounds.stopped is None)
+    is_finished = rounds.stopped is None and not session.errors
+    code = report(session.terminal, list(checked.values()), strict, is_finished)
     return rounds.stopped.exit_code if rounds.stopped and rounds.stopped.status == "cancelled" else code
 
 

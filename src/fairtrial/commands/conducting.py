@@ -40,11 +40,15 @@ async def conduct(
     present: Present,
     actions: Mapping[int, Action] = MappingProxyType({}),
     resumed: tuple[Journal, Record] | None = None,
+    is_last: bool = True,
 ) -> RunResult:
-    """An attempt with no action is executed, unless the resumed run has it."""
+    """An attempt with no action is executed, unless the resumed run has it.
+
+    A run that is not the command's last leaves the config's setup in place for the next.
+    """
     async with AsyncExitStack() as stack:
         stack.enter_context(session.interrupts.caught())
-        return await _Sitting(session, present, actions, resumed, stack).run()
+        return await _Sitting(session, present, actions, resumed, stack).run(is_last)
 
 
 class _Sitting:
@@ -66,10 +70,12 @@ class _Sitting:
         self._done = {*self._adopted, *(number for number, attempt in own.items() if attempt.counted)}
         self._reruns = owed_reruns(self._plan, {**own, **self._adopted})
 
-    async def run(self) -> RunResult:
+    async def run(self, is_last: bool) -> RunResult:
         plan, record, session = self._plan, self._record, self._session
         cells = self._cells_with_work(plan.cells, self._done | self._works.keys(), self._reruns)
-        check_settings(plan, cells)
+        # A setup may be what provides the keys.
+        if not plan.config.setup:
+            check_settings(plan, cells)
         if record and record.ended and record.ended.reason == "finished" and not cells and not self._works:
             # Nothing will run, so nothing mends them.
             session.errors += record.ended.errors
@@ -79,7 +85,7 @@ class _Sitting:
             if not self._works:
                 await self._prepare(executor, cells)
             scheduler, raised = self._begin(executor)
-            await self._work(scheduler, executor)
+            await self._work(scheduler, executor, cells, is_last)
         finally:
             await executor.close()
         return await self._conclude(scheduler, raised)
@@ -97,7 +103,7 @@ class _Sitting:
 
     async def _prepare(self, executor: Executor, cells: Sequence[Cell]) -> None:
         if cells:
-            await self._session.unless_interrupted(asyncio.ensure_future(executor.prepare(cells)))
+            await self._session.unless_interrupted(executor.prepare(cells))
         if self._session.interrupts.received and self._journal is None:
             raise KeyboardInterrupt(self._session.interrupts.received)
 
@@ -145,7 +151,7 @@ class _Sitting:
 
     # The attempts
 
-    async def _work(self, scheduler: Scheduler, executor: Executor) -> None:
+    async def _work(self, scheduler: Scheduler, executor: Executor, cells: Sequence[Cell], is_last: bool) -> None:
         plan, session, loop = self._plan, self._session, asyncio.get_running_loop()
 
         def stop(name: SignalName) -> None:
@@ -163,12 +169,20 @@ class _Sitting:
         with session.progress.showing(remaining, several, plan.request.kind), watching_for_stalls():
             setups = Setups(session, self._present, scheduler, executor)
             try:
+                if cells or self._works:
+                    await setups.set_up_run()
+                if plan.config.setup and not scheduler.is_stopped:
+                    check_settings(plan, cells)
                 for group in by_setup(plan.cells):
                     await self._regrade(scheduler, setups, group)
                     await self._execute(scheduler, executor, setups, group)
             except UsageError as error:
                 scheduler.fail(str(error))
-            await setups.tear_down()
+            finally:
+                await setups.tear_down_experiments()
+                has_failed = session.run_hooks and session.run_hooks.has_failed
+                if is_last or has_failed or session.interrupts.received:
+                    await session.tear_down_run()
 
     async def _regrade(self, scheduler: Scheduler, setups: Setups, group: Sequence[Cell]) -> None:
         numbers = (number for cell in group for number in cell.numbers) if self._works else ()
@@ -201,6 +215,7 @@ class _Sitting:
         plan, session = self._plan, self._session
         self._present.note_moved_files()
         scheduler.errors += session.errors
+        session.errors = []
         scheduler.end()
         record = scheduler.record
         result = verdict_of(record)
@@ -213,7 +228,7 @@ class _Sitting:
             from fairtrial.commands.analysis import analyse
 
             analysing = analyse(model, record, result, scheduler.write, scheduler.may_spend)
-            await session.unless_interrupted(asyncio.ensure_future(analysing))
+            await session.unless_interrupted(analysing)
             result = verdict_of(record)
         keep_summary(record, result)
         if session.owns_process:

@@ -77,7 +77,9 @@ def _project_problems(root: Path) -> list[str]:
     try:
         plan = plan_for(root, Request())
         problems += dict.fromkeys(filter(None, map(machine_problem, plan.cells)))
-        check_settings(plan, plan.cells)
+        # A setup may be what provides the keys, and only a run calls it.
+        if not plan.config.setup:
+            check_settings(plan, plan.cells)
     except UsageError as error:
         problems.append(str(error))
     return problems

@@ -1,7 +1,5 @@
 """`prepare`: installs the agents and builds the environments of a plan."""
 
-import asyncio
-
 from fairtrial.commands.session import Session
 from fairtrial.core.errors import InfraError, RunError
 from fairtrial.planning.planner import plan_for
@@ -28,7 +26,7 @@ async def prepare(session: Session, request: Request) -> int:
                 problems.append(f"{cell.key}: {error}")
 
     with session.interrupts.caught():
-        await session.unless_interrupted(asyncio.ensure_future(build()))
+        await session.unless_interrupted(build())
         await executor.close()
     if session.interrupts.received:
         raise KeyboardInterrupt(session.interrupts.received)

@@ -1,9 +1,11 @@
 """What every command that loads the user's code shares."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fairtrial.commands.interrupts import Interrupts
 from fairtrial.planning.plan import Plan
@@ -14,6 +16,9 @@ from fairtrial.reporting.progress import Progress
 from fairtrial.reporting.terminal import Terminal
 from fairtrial.reuse.watch import Watch
 from fairtrial.sandboxes.default import probing_meanwhile
+
+if TYPE_CHECKING:
+    from fairtrial.commands.hooks import Hooks
 
 
 @dataclass
@@ -33,7 +38,10 @@ class Session:
         self.progress = Progress(self.terminal)
         self.origin = OriginLookup(self.root)
         self.errors: list[str] = []
-        """Run errors that were found before the run began."""
+        """Run errors that no journal has yet."""
+        self.run_hooks: Hooks | None = None
+        """The config's, from the start of its setup until its teardown."""
+        self.set_up_at_ns = 0
         self.kept: object = None
 
     def plan(self, request: Request) -> Plan:
@@ -42,7 +50,23 @@ class Session:
         with probing_meanwhile():
             return plan_for(self.root, request)
 
-    async def unless_interrupted(self, task: asyncio.Future[None]) -> None:
+    async def tear_down_run(self) -> None:
+        hooks, self.run_hooks = self.run_hooks, None
+        if hooks:
+            self.errors += await hooks.tear_down()
+
+    @asynccontextmanager
+    async def several_runs(self) -> AsyncIterator[None]:
+        """Around runs that share one setup, in case none of them turns out to be the last."""
+        try:
+            yield
+        finally:
+            with self.interrupts.caught():
+                await self.tear_down_run()
+            self.terminal.write([f"error: {error}" for error in self.errors], "stderr")
+
+    async def unless_interrupted(self, work: Awaitable[None]) -> None:
+        task = asyncio.ensure_future(work)
         loop, before = asyncio.get_running_loop(), self.interrupts.on_first
         self.interrupts.on_first = lambda name: (before(name), loop.call_soon_threadsafe(task.cancel))
         try:

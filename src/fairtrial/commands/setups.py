@@ -1,67 +1,124 @@
-"""Runs the `setup` and `teardown` of experiments. A setup reaches the whole process, so one holds at a time."""
+"""Decides when the setups of a run and of its experiments hold. Each reaches the whole process."""
 
-import asyncio
+import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
+from typing import TYPE_CHECKING
 
-from fairtrial.authoring.config import Experiment
+from fairtrial.authoring.config import Experiment, Hook
 from fairtrial.commands.session import Session
-from fairtrial.core.calling import call
 from fairtrial.core.errors import UsageError
 from fairtrial.core.remains import CLOCK_TICK_NS
-from fairtrial.core.tracebacks import place_of, summary_of
-from fairtrial.frontends.base import resets
+from fairtrial.frontends.base import Foreign, resets
 from fairtrial.planning.plan import Cell
+from fairtrial.planning.readiness import providers_of
 from fairtrial.reuse.built import note_built
 from fairtrial.reuse.present import Present
+from fairtrial.route.provider import PROVIDERS, URL_VARIABLES, any_model_of
 from fairtrial.running.events import Executor
 from fairtrial.running.scheduler import Scheduler
+from fairtrial.sandboxes.environment import Environment
+
+if TYPE_CHECKING:
+    from fairtrial.commands.hooks import Hooks
+    from fairtrial.running.process_state import ProcessState
 
 
 def by_setup(cells: Iterable[Cell]) -> list[list[Cell]]:
-    """Those that can run together. The cells with no setup come first."""
+    """Those that can run together. The cells with no experiment's setup come first."""
     groups: dict[int, list[Cell]] = {}
-    for cell in sorted(cells, key=lambda cell: cell.setup is not None):
-        groups.setdefault(id(cell.setup), []).append(cell)
+    for cell in sorted(cells, key=lambda cell: cell.experiments_setup is not None):
+        groups.setdefault(id(cell.experiments_setup), []).append(cell)
     return list(groups.values())
 
 
 class Setups:
+    """The run's setup comes first and holds throughout. On top of it, one experiment's holds at a time."""
+
     def __init__(self, session: Session, present: Present, scheduler: Scheduler, executor: Executor) -> None:
         self._session, self._present, self._scheduler, self._executor = session, present, scheduler, executor
-        self._before = None
-        if len(by_setup(present.plan.cells)) > 1:
+        self._config = present.plan.config
+        self._before: ProcessState | None = None
+        self._rules: dict[Environment, str] = {}
+        """These two are what an experiment's setup starts from."""
+        self._is_untouched = True
+        self._current: object = None
+        self._begun: dict[Experiment, Hooks] = {}
+
+    # The run's
+
+    async def set_up_run(self) -> None:
+        """Before anything else. An earlier run of the same command may have done it."""
+        session, config, plan = self._session, self._config, self._present.plan
+        if session.run_hooks:
+            session.run_hooks.on_failure = self._scheduler.fail
+        elif (config.setup or config.teardown) and not self._scheduler.is_stopped:
+            session.set_up_at_ns = time.time_ns() - CLOCK_TICK_NS
+            session.run_hooks = self._start("the run", config.setup, config.teardown)
+            await session.unless_interrupted(session.run_hooks.wait_for_setup())
+        if config.setup and not self._scheduler.is_stopped:
+            _refuse_moved_providers(plan.cells, session.watch.variables)
+            self._take_in_files(plan.cells, session.set_up_at_ns)
+        self._rules = {cell.environment: cell.environment.rules for cell in plan.cells}
+        if len(by_setup(plan.cells)) > 1:
             from fairtrial.running.process_state import ProcessState
 
-            self._before = ProcessState(present.code.modules.objects.values())
-        self._current: object = None
-        self._begun: list[Experiment] = []
-        self._planned_rules = {cell.environment: cell.environment.rules for cell in present.plan.cells}
+            self._before = ProcessState(self._present.code.modules.objects.values())
+
+    # The experiments'
 
     async def switch_to(self, cells: Sequence[Cell]) -> None:
         """They share a setup. With no cells, none holds."""
-        setup = cells[0].setup if cells else None
+        setup = cells[0].experiments_setup if cells else None
         if setup is not self._current:
-            await self.tear_down()
-            if self._before:
-                self._before.restore()
-            # The first setup finds each process as it was loaded, unless attempts have run there.
-            for reset in resets:
-                reset()
-            for environment, rules in self._planned_rules.items():
-                environment.rules = rules
+            await self.tear_down_experiments()
+            if not self._is_untouched:
+                await self._undo()
             self._current = setup
+        self._is_untouched = False
         experiments = dict.fromkeys(cell.experiment for cell in cells if cell.experiment)
         if waiting := [experiment for experiment in experiments if experiment not in self._begun]:
-            try:
-                with self._executor.following_setup(cells) if setup else nullcontext():
-                    began = time.time_ns() - CLOCK_TICK_NS
-                    await self._set_up(waiting)
-                    if setup and not self._scheduler.is_stopped:
-                        self._take_in_files(cells, began)
-            except UsageError as error:
-                self._scheduler.fail(str(error))
+            with self._executor.following_setup(cells) if setup else nullcontext():
+                began = time.time_ns() - CLOCK_TICK_NS
+                await self._set_up(waiting)
+                if setup and not self._scheduler.is_stopped:
+                    self._take_in_files(cells, began)
+
+    async def _undo(self) -> None:
+        """What an experiment's setup and the attempts have left in each process."""
+        # Such a process is replaced, and all that the run's setup made there ends with it.
+        must_repeat = isinstance(self._config.setup, Foreign)
+        if must_repeat:
+            await self._session.tear_down_run()
+        if self._before:
+            self._before.restore()
+        for reset in resets:
+            reset()
+        for environment, rules in self._rules.items():
+            environment.rules = rules
+        if must_repeat:
+            await self.set_up_run()
+
+    async def _set_up(self, experiments: Sequence[Experiment]) -> None:
+        for experiment in experiments:
+            if (experiment.setup or experiment.teardown) and not self._scheduler.is_stopped:
+                hooks = self._begun[experiment] = self._start(experiment.id, experiment.setup, experiment.teardown)
+                await self._session.unless_interrupted(hooks.wait_for_setup())
+
+    async def tear_down_experiments(self) -> None:
+        while self._begun:
+            _, hooks = self._begun.popitem()
+            self._session.errors += await hooks.tear_down()
+
+    # Both
+
+    def _start(self, owner: str, setup: Hook | None, teardown: Hook | None) -> "Hooks":
+        from fairtrial.commands.hooks import Hooks
+
+        hooks = Hooks(owner, setup, teardown, self._session.root)
+        hooks.on_failure = self._scheduler.fail
+        return hooks
 
     def _take_in_files(self, cells: Sequence[Cell], began_ns: int) -> None:
         try:
@@ -71,23 +128,18 @@ class Setups:
         except (OSError, UnicodeError) as error:
             raise UsageError(f"After the setup, a file of an environment cannot be read: {error}") from None
 
-    async def _set_up(self, experiments: Sequence[Experiment]) -> None:
-        for experiment in experiments:
-            if not self._scheduler.is_stopped:
-                self._begun.append(experiment)
-                setup = self._call(self._scheduler.fail, f"The setup of {experiment.id}", experiment.setup)
-                await self._session.unless_interrupted(asyncio.ensure_future(setup))
 
-    async def tear_down(self) -> None:
-        while self._begun:
-            experiment = self._begun.pop()
-            await self._call(self._session.errors.append, f"The teardown of {experiment.id}", experiment.teardown)
-
-    async def _call(self, on_error: Callable[[str], None], name: str, hook: object) -> None:
-        try:
-            if callable(hook):
-                await call(hook)
-        except (Exception, SystemExit) as error:
-            place = place_of(error)
-            where = f" at {place.shown_from(self._session.root)}" if place else ""
-            on_error(f"{name} failed{where}: {summary_of(error)}")
+def _refuse_moved_providers(cells: Sequence[Cell], before: Mapping[str, str]) -> None:
+    """An agent or a judge has its address from the start, and would send the setup's key to the wrong server."""
+    for name, variable in zip(PROVIDERS, URL_VARIABLES, strict=True):
+        if os.environ.get(variable) == before.get(variable):
+            continue
+        earlier = any_model_of(name, before[variable]).base_url if before.get(variable) else None
+        for cell in cells:
+            for provider in (each for each in providers_of(cell) if each.name == name):
+                is_left_behind = provider.base_url == earlier if earlier else provider.is_at_usual_url
+                if is_left_behind and provider.base_url != any_model_of(name).base_url:
+                    raise UsageError(
+                        f"The setup of the run set {variable}, but the agent or the judge of {cell.evaluation.name!r} "
+                        "took its address as the project loaded. Set the variable in .env, or at the top of the config."
+                    )

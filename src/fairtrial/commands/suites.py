@@ -9,6 +9,7 @@ from fairtrial.commands.conducting import conduct
 from fairtrial.commands.outputs import show_result
 from fairtrial.commands.session import Session
 from fairtrial.core.text import plural
+from fairtrial.planning.plan import Plan
 from fairtrial.planning.planner import plan_suite
 from fairtrial.planning.suites import select_suites
 from fairtrial.records.format import Request
@@ -42,21 +43,30 @@ async def run_suites(session: Session, suites: Suites, names: Sequence[str], req
     """One run for each suite. All are planned first, so that a mistake in the last costs nothing."""
     chosen = select_suites(suites, names, request.cases)
     plans = [plan_suite(session.root, replace(request, suite=suite.id), suites) for suite in chosen]
+    async with session.several_runs():
+        return await _run_in_turn(session, suites, plans)
+
+
+async def _run_in_turn(session: Session, suites: Suites, plans: Sequence[Plan]) -> list[RunResult]:
+    # A resume sees the project as it is before the setup, so that is what each run must record.
+    before_setup = [Present(plan, session.watch) for plan in plans if suites.setup_run]
     results: list[RunResult] = []
     for plan in plans:
         session.terminal.show([""] * bool(results) + [[Styled(f"suite {plan.request.suite}", "bold")]])
         try:
-            present = Present(plan, session.watch)
+            present = before_setup.pop(0) if before_setup else Present(plan, session.watch)
             present.stored.suites = [suite.id for suite in suites.suites]
-            results.append(result := await conduct(session, present))
+            result = await conduct(session, present, is_last=plan is plans[-1])
         except KeyboardInterrupt:
             if not results:
                 raise
             break
+        results.append(result)
         show_result(session, plan, result)
         session.terminal.show(
             [[f"suite {result.suite}  ", word(result.status), f" · {words.counts_text(result.counts)}"]]
         )
-        if session.interrupts.received:
+        has_lost_its_setup = suites.setup_run and session.run_hooks is None
+        if session.interrupts.received or has_lost_its_setup:
             break
     return results

@@ -38,6 +38,8 @@ class Cell(msgspec.Struct, frozen=True, eq=False):
     reference: Agent | None
     cases: Sequence[Mapping[str, Any]] | None
     first: int = 0
+    runs_setup: object = None
+    """The config's function, or None."""
 
     @property
     def key(self) -> str:
@@ -52,9 +54,13 @@ class Cell(msgspec.Struct, frozen=True, eq=False):
         return self.experiment.flags if self.experiment else {}
 
     @property
-    def setup(self) -> object:
-        """Its experiment's function, or None."""
+    def experiments_setup(self) -> object:
         return self.experiment.setup if self.experiment else None
+
+    @property
+    def setup(self) -> object:
+        """The last function to run before its attempts, or None."""
+        return self.experiments_setup or self.runs_setup
 
     @property
     def case_count(self) -> int:
@@ -141,12 +147,12 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
 
 
 def numbered(plan: Plan) -> Plan:
-    """With each cell's attempts following those of the cell before."""
+    """With each cell's attempts following those of the cell before, and the run's setup."""
     evaluations, first = [], 1
     for planned in plan.evaluations:
         cells = []
         for cell in planned.cells:
-            cells.append(replace(cell, first=first))
+            cells.append(replace(cell, first=first, runs_setup=plan.config.setup))
             first += cell.size
         evaluations.append(replace(planned, cells=tuple(cells)))
     return replace(plan, evaluations=tuple(evaluations))

@@ -146,7 +146,7 @@ def plan_suite(root: Path, request: Request, suites: "Suites") -> Plan:
         Plan(
             root=root,
             request=request,
-            config=Config(),
+            config=Config(setup=suites.setup_run, teardown=suites.teardown_run),
             evaluations=chosen,
             concurrency=_concurrency(request, [suites.settings]),
             limits=_limits(request, [suites.settings]),
@@ -297,6 +297,12 @@ def _limits(request: Request, settings: Sequence[Config | Profile], experiments:
 def _finished(plan: Plan) -> Plan:
     if plan.size > MOST_ATTEMPTS:
         raise UsageError(f"The plan has {plan.size:,} attempts, and a run holds at most {MOST_ATTEMPTS:,}.")
+    if plan.request.executor == "ray" and plan.config.setup:
+        name = "setup_run" if plan.request.kind == "app" else "the config's setup"
+        raise UsageError(
+            f"--executor ray does not go with {name}: what it makes in this process would be missing in Ray's workers. "
+            "Do its work before the command, or run without --executor ray."
+        )
     plan = replace(plan, evaluations=with_suites(plan.evaluations))
     check_contests(plan)
     return numbered(plan)

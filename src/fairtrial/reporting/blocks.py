@@ -51,7 +51,9 @@ def result_lines(run: RunResult, verbose: bool, has_analysis: bool = True) -> It
         yield [word("not checked", 17), one_line(words.unchecked_text(unchecked), 2000)]
     for error in run.errors:
         yield ""
-        yield [word("run error", 17), one_line(error, 2000)]
+        first, *rest = error.splitlines() or [""]
+        yield [word("run error", 17), one_line(first, 2000)]
+        yield from (f"  {one_line(line, 2000)}" for line in rest[:30])
     yield from ["", tally_line(run)]
     yield from ([dim(text)] for text in [words.spend_text(run)] if text)
     yield from ([Styled(one_line(text, 500), "yellow")] for text in [words.stop_text(run)] if text)

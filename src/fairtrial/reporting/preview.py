@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from fairtrial.authoring.config import Config
 from fairtrial.core.durations import spell
 from fairtrial.core.measures import PASS
 from fairtrial.core.text import one_line, plural
@@ -115,11 +116,12 @@ def _configuration(cell: Cell) -> dict[str, Any]:
     }
 
 
-def lifecycle_of(cell: Cell) -> list[str]:
+def lifecycle_of(cell: Cell, config: Config) -> list[str]:
     experiment, environment, boxed = cell.experiment, cell.environment, needs_sandbox(cell)
     placed = [name for name in ("rules", "skills", "mcp") if getattr(environment, name)]
     steps = [
         cell.agent.provider and f"install the agent {cell.agent.id}, unless it is cached",
+        config.setup and "the config's setup, once",
         experiment and experiment.setup and "experiment setup, once",
         environment.files and f"lay out the files of {environment.name!r}, unless they are cached",
         *(f"environment setup, unless it is cached: {command}" for command in environment.setup),
@@ -130,6 +132,7 @@ def lifecycle_of(cell: Cell) -> list[str]:
         "remove the sandbox",
         "record the attempt in the journal",
         experiment and experiment.teardown and "experiment teardown, once",
+        config.teardown and "the config's teardown, once",
     ]
     return [step for step in steps if isinstance(step, str) and step]
 
@@ -138,7 +141,7 @@ def lifecycle_lines(plan: Plan) -> Iterator[Line]:
     for experiment in plan.experiments:
         for cell in [cell for cell in plan.cells if cell.experiment is experiment][:1]:
             yield from heading(f"One attempt of {cell.label}")
-            yield from (f"  {number}. {step}" for number, step in enumerate(lifecycle_of(cell), 1))
+            yield from (f"  {number}. {step}" for number, step in enumerate(lifecycle_of(cell, plan.config), 1))
 
 
 def plan_document(plan: Plan, estimate: Forecast, actions: Mapping[int, Action], lifecycle: bool) -> dict[str, Any]:
@@ -149,7 +152,7 @@ def plan_document(plan: Plan, estimate: Forecast, actions: Mapping[int, Action],
             action = {"action": verb, "reason": reason, "carriedFrom": adopted and adopted.carried_from}
             attempts.append({"case": job.case_key, "n": job.n, **action})
         about = {"key": cell.key, "experiment": cell.experiment and cell.experiment.id}
-        steps = {"lifecycle": lifecycle_of(cell)} if lifecycle else {}
+        steps = {"lifecycle": lifecycle_of(cell, plan.config)} if lifecycle else {}
         return {**about, "configuration": _configuration(cell), **steps, "attempts": attempts}
 
     evaluations = [

@@ -1,4 +1,4 @@
-"""What an experiment's setup leaves in the project. To find it there the next time is no change for that experiment."""
+"""What a setup leaves in the project. To find it there the next time is no change for the cells of that setup."""
 
 import os
 from collections.abc import Sequence

@@ -89,7 +89,7 @@ class CellCode:
         self.on_host = self.in_process or self.is_unconfined or cell.setup is not None
         """The agent's work may depend on anything in the process and the project."""
         self.own_files = [name for name in declaring_files(cell, code.plan.root) if name in self._modules.sources]
-        self._agents = (cell.agent, cell.reference, cell.setup)
+        self._agents = (cell.agent, cell.reference, cell.experiments_setup, cell.runs_setup)
         cases = [dict(case) if type(case) is Row else case for case in cell.cases or ()]
         self._objects = [each for each in (cases, cell.flags) if each and not is_builtin_data(each)]
         self.body = code.reach(cell.evaluation.body, *self._objects)

@@ -33,9 +33,10 @@ class Rounds:
             for planned in self._plan.evaluations
         ]
         plan = numbered(replace(self._plan, evaluations=[planned for planned in evaluations if planned.cells]))
-        result = await conduct(self._session, Present(plan, self._session.watch))
+        result = await conduct(self._session, Present(plan, self._session.watch), is_last=False)
         if result.stopped_by != "finished":
             self.stopped = result
+            self._session.errors += result.errors
         results = (cell for evaluation in result.evaluations for cell in evaluation.cells)
         # The caller knows its own cells, and not their numbered copies.
         asked = (cell for planned in evaluations for cell in planned.cells)

@@ -164,10 +164,10 @@ class Predicate(Function):
 
 
 class Hook(Function):
-    """An experiment's `setup` or `teardown`."""
+    """The setup or the teardown of a run or an experiment."""
 
     async def __call__(self) -> None:
-        await self.front_end.runner.call_hook(self.id, is_setup=self.option == "setup")
+        await self.front_end.runner.call_hook(self.id, is_setup=self.option in ("setup", "setup_run"))
 
 
 class StepSchema(Function, AwaitedSchema):
