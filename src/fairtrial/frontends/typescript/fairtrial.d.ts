@@ -88,6 +88,10 @@ declare module 'fairtrial' {
     include?: readonly string[]
     profiles?: Readonly<Record<string, Profile | ProfileOptions>>
     analysis?: Analysis | (ModelOptions & { model: string })
+    /** Once, before the run's first attempt. */
+    setup?: () => unknown
+    /** Once, after the last, however the run ends. */
+    teardown?: () => unknown
   }
   export type ProfileOptions = Options & Limits
   export interface BudgetOptions {
@@ -566,6 +570,10 @@ declare module 'fairtrial' {
     setup?: (ctx: AgentContext) => Awaitable<State>
     /** After each attempt that began, however it ended. */
     cleanup?: (ctx: AgentContext<State>) => unknown
+    /** Once, before the first attempt of the first suite. */
+    setupRun?: () => unknown
+    /** Once, after the last suite, however the command ends. */
+    teardownRun?: () => unknown
     runs?: number
   }
   export type Step = { readonly '~kind': 'step' }
