@@ -34,6 +34,8 @@ class Agent(ABC):
     """False when it gives again what an agent did, and was paid for, in another run."""
     typical_seconds = 1.0
     """The estimate for an attempt, until earlier runs give a better one."""
+    plugin = ""
+    """The package that added it, with its version and a digest of its code and options."""
 
     def describe(self) -> dict[str, Any]:
         """Every setting that can change a result, as JSON data with no key and no host path."""

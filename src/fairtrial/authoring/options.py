@@ -201,7 +201,7 @@ def _cases(value: object) -> list[Mapping[str, Any]]:
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "agent": _several("agent", Agent, "an agent such as claude_code(MODEL) or function(fn)"),
     "environment": _several("environment", Environment, "an Environment(...)"),
-    "sandbox": _several("sandbox", Sandbox, "bubblewrap(), docker(), podman() or host()"),
+    "sandbox": _several("sandbox", Sandbox, "bubblewrap(), docker(), podman(), host() or named_sandbox(NAME)"),
     "runs": lambda value: value if isinstance(value, UntilDecided) else positive("runs", value),
     "timeout": seconds,
     "gate": _gate,

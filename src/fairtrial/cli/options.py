@@ -47,10 +47,22 @@ def complete_runs(context: click.Context, parameter: click.Parameter, start: str
 
 
 def complete_agents(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
-    from fairtrial.agents.registry import NAMED_ALONE, NAMED_WITH_MODEL
+    from fairtrial.agents.registry import BUILT_IN, NAMED_ALONE, NAMED_WITH_MODEL
 
-    names = [*(f"{name}:" for name in NAMED_WITH_MODEL), *NAMED_ALONE]
+    names = [*(f"{name}:" for name in NAMED_WITH_MODEL), *NAMED_ALONE, *_added("agent", BUILT_IN)]
     return [name for name in names if name.startswith(start)]
+
+
+def complete_sandboxes(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    from fairtrial.sandboxes import BUILT_IN
+
+    return [name for name in (*BUILT_IN, *_added("sandbox", BUILT_IN)) if name.startswith(start)]
+
+
+def _added(kind: str, built_in: tuple[str, ...]) -> list[str]:
+    from fairtrial.core.plugins import installed
+
+    return sorted({plugin.name for plugin in installed(kind)}.difference(built_in))
 
 
 tasks = together(
@@ -77,6 +89,9 @@ tags = click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only wi
 profile = click.option("--profile", metavar="NAME", help="Apply a profile of the config.")
 agents = click.option(
     "--agent", "agents", multiple=True, metavar="NAME[:MODEL]", shell_complete=complete_agents, help="Use this agent."
+)
+sandboxes = click.option(
+    "--sandbox", "sandboxes", multiple=True, metavar="NAME", shell_complete=complete_sandboxes, help="Use this sandbox."
 )
 progress = together(
     _choice("--ui", "auto live plain agent", "How progress is shown."),

@@ -16,6 +16,7 @@ filters = click.argument("filters", nargs=-1, metavar="[FILTER]...")
 @click.command()
 @filters
 @options.agents
+@options.sandboxes
 @options.tasks
 @options.running
 @handler
@@ -78,7 +79,7 @@ def start_or_resume(call: "Invocation", **fields: Any) -> int:
 
 @click.command()
 @filters
-@options.together(options.tags, options.tasks, options.profile, options.concurrency)
+@options.together(options.tags, options.sandboxes, options.tasks, options.profile, options.concurrency)
 @click.option("--strict", is_flag=True, help="Also fail for an unnoticed file or a missing reference.")
 @options.progress
 @handler
@@ -111,7 +112,7 @@ def regrade(call: "Invocation") -> int:
 
 @click.command()
 @filters
-@options.together(options.tags, options.agents, options.tasks, options.profile, options.basics)
+@options.together(options.tags, options.agents, options.sandboxes, options.tasks, options.profile, options.basics)
 @handler
 def prepare(call: "Invocation") -> int:
     """Install the agents and build the environments, and run no attempt."""

@@ -2,11 +2,15 @@
 
 import os
 import shutil
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from fairtrial import sandboxes
-from fairtrial.agents.registry import NAMED_WITH_MODEL, named_agent
+from fairtrial.agents.registry import BUILT_IN, NAMED_WITH_MODEL, named_agent, usage_of
+from fairtrial.core import plugins
+from fairtrial.core.calling import accepts
 from fairtrial.core.errors import InfraError, UsageError
+from fairtrial.core.text import one_line
 from fairtrial.planning.planner import plan_for
 from fairtrial.planning.readiness import check_settings, machine_problem
 from fairtrial.records.format import Request
@@ -15,7 +19,7 @@ from fairtrial.reporting.terminal import Terminal
 from fairtrial.route.provider import KEY_VARIABLES
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.box import Launch
-from fairtrial.sandboxes.default import default_sandbox, no_sandbox_advice
+from fairtrial.sandboxes.default import default_sandbox, named_sandbox, no_sandbox_advice
 
 START_SECONDS = 20
 
@@ -26,12 +30,14 @@ async def doctor(terminal: Terminal, root: Path | None) -> int:
     lines: list[Line] = [[Styled("Sandboxes", "bold")]]
     for sandbox in (sandboxes.bubblewrap(), sandboxes.docker(), sandboxes.podman()):
         lines.append(_row(sandbox.id, sandbox.problem(), "the default" * (sandbox.id == default.id)))
+    lines += _plugin_rows("sandbox", sandboxes.BUILT_IN, _try_sandbox)
     lines += heading("Agents")
     for name in NAMED_WITH_MODEL:
         agent = named_agent(f"{name}:model")
         waiting = agent.to_install(default)
         state = f"{waiting} is installed on first use, or by: fairtrial prepare" if waiting else "installed"
         lines.append(_row(name, agent.problem(default), state))
+    lines += _plugin_rows("agent", BUILT_IN, _try_agent)
     lines.append(_row("git", None if shutil.which("git") else "Install git, which git(...) needs.", ""))
     lines += heading("Keys")
     lines += [
@@ -66,6 +72,31 @@ async def _start_problem(sandbox: Sandbox) -> str | None:
     if not result:
         return f"{sandbox.id} cannot run a command: `true` exited with {result.exit_code}. {result.stderr}"
     return None
+
+
+def _plugin_rows(kind: str, built_in: Collection[str], trial: Callable[[plugins.Plugin], Line]) -> Iterator[Line]:
+    installed = plugins.installed(kind)
+    for plugin in installed:
+        try:
+            if clash := plugins.clash_of(plugin, installed, built_in):
+                raise UsageError(clash)
+            yield trial(plugin)
+        except UsageError as error:
+            yield ["  ", word("problem", 9), plugin.name.ljust(20), one_line(str(error), 1000)]
+
+
+def _try_sandbox(plugin: plugins.Plugin) -> Line:
+    source = f"from {plugin.package} {plugin.version}"
+    if not accepts(plugin.load(), 0):
+        return _row(plugin.name, None, f"{source}, not tried since it needs options")
+    return _row(plugin.name, named_sandbox(plugin.name).problem(), source)
+
+
+def _try_agent(plugin: plugins.Plugin) -> Line:
+    """One that needs a model is only loaded, since it may refuse a made-up one."""
+    usage = usage_of(plugin)
+    problem = named_agent(plugin.name).problem(default_sandbox()) if accepts(plugin.load(), 0) else None
+    return _row(plugin.name, problem, f"--agent {usage}, from {plugin.package} {plugin.version}")
 
 
 def _row(name: str, problem: str | None, state: str) -> Line:

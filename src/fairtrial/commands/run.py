@@ -161,7 +161,8 @@ def _planned_again(session: Session, record: Record, asked: Request) -> Plan:
     stored = record.plan.request
     if stored.kind == "regrade":
         raise UsageError(f"{record.plan.id} is a regrade, which costs nothing. Run `fairtrial regrade` again.")
-    for name in ("filters", "tags", "runs", "agents", "profile", "selector", "cases", "where", *Request.OF_TASKS):
+    fixed = ("filters", "tags", "runs", "agents", "sandboxes", "profile", "selector", "cases", "where")
+    for name in (*fixed, *Request.OF_TASKS):
         if getattr(asked, name) not in (getattr(Request(), name), getattr(stored, name)):
             raise UsageError(f"--resume keeps the plan that {record.plan.id} began with, so its {name} cannot change.")
     raised = {name: value for name, value in asdict(asked.limits or Limits()).items() if value}

@@ -34,10 +34,12 @@ def request_for_failures(asked: Request, record: Record) -> Request:
         request = replace(request, kind="app", entry=source.entry, export=source.export, suite=source.suite)
     elif asked.selector in (None, source.selector):
         request = replace(request, kind=source.kind, selector=source.selector, agents=asked.agents or source.agents)
+        request = replace(request, sandboxes=asked.sandboxes or source.sandboxes)
     if source.tasks and asked.tasks in (None, source.tasks):
         unsaid = (name for name in Request.OF_TASKS if getattr(asked, name) == getattr(Request(), name))
         request = replace(request, **{name: getattr(source, name) for name in unsaid})
-    changed = (request.agents, request.profile, request.selector) != (source.agents, source.profile, source.selector)
+    choosing_cells = ("agents", "sandboxes", "profile", "selector")
+    changed = any(getattr(request, name) != getattr(source, name) for name in choosing_cells)
     return replace(request, failed=Failures(run=record.plan.id, cells=_failed_cells(record), other_cells=changed))
 
 
@@ -53,7 +55,7 @@ def _original_request(record: Record) -> Request:
 
 
 def _refuse_for_a_suite(asked: Request, run: str) -> None:
-    if asked.filters or asked.tags or asked.where or asked.agents or asked.profile or asked.selector:
+    if asked.filters or asked.tags or asked.where or asked.agents or asked.sandboxes or asked.profile or asked.selector:
         raise UsageError(
             f"{run} ran an application's suite, which only --case narrows and which brings its own agent. "
             f"Use: fairtrial run --failed {shlex.quote(run)} [--case ID]"

@@ -76,6 +76,8 @@ def inputs_of(cell: Cell, root: Path) -> dict[str, str]:
     }
     if cell.agent.id == "reference" and cell.reference and cell.reference.needs_sandbox:
         values |= cell.reference.describe()
+    if cell.agent.plugin:
+        values["the agent's package or options"] = cell.agent.plugin
     if cell.experiment:
         values["agent"] = _from_root(values["agent"], root)
     return value_digests(values, root)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from fairtrial import sandboxes
 from fairtrial.agents.registry import named_agent
 from fairtrial.authoring.config import MOST_CONCURRENT, Config, Experiment, Profile
 from fairtrial.authoring.declaring import Evaluation
@@ -27,6 +26,7 @@ from fairtrial.planning.failures import lost_failures, with_failures
 from fairtrial.planning.plan import Plan, Planned, numbered
 from fairtrial.planning.pooling import with_suites
 from fairtrial.records.format import Limits, Mode, Request
+from fairtrial.sandboxes.default import named_sandbox
 
 if TYPE_CHECKING:
     from fairtrial.authoring.suites import Suites
@@ -187,7 +187,7 @@ def _check_chosen(chosen: list[Planned], request: Request, lost: list[str]) -> N
     if lost:
         raise UsageError(f"Nothing is left to run of what failed in {run}. The project no longer has: {listed(lost)}")
     if request.failed.other_cells:
-        asked += [*request.agents, *filter(None, [request.profile, request.selector])]
+        asked += [*request.agents, *request.sandboxes, *filter(None, [request.profile, request.selector])]
     raise UsageError(
         f"Nothing that failed in {run} matches all of: {' '.join(asked)}\n"
         f"Its failures are in: {listed(list(request.failed.cells))}"
@@ -207,8 +207,10 @@ def _flags(request: Request) -> Level:
     flags: dict[str, Any] = {}
     if request.runs is not None:
         flags["runs"] = positive("--runs", request.runs)
-    if request.engine:
-        flags["sandbox"] = [getattr(sandboxes, request.engine)()]
+    if request.tasks and request.sandboxes:
+        raise UsageError("A task brings its own container, so --sandbox does not go with --tasks. Use --engine.")
+    if names := [request.engine] if request.engine else request.sandboxes:
+        flags["sandbox"] = list(map(named_sandbox, dict.fromkeys(names)))
     if request.agents:
         flags["agent"] = list(map(named_agent, dict.fromkeys(request.agents)))
     return flags

@@ -68,6 +68,7 @@ class Request(Data, omit_defaults=True):
     pass_at: float | None = None
     allow_env: tuple[str, ...] = ()
     skip_refused: bool = False
+    sandboxes: tuple[str, ...] = ()
     OF_TASKS: ClassVar = ("tasks", "engine", "pass_at", "allow_env", "skip_refused")
 
     @property

@@ -21,6 +21,7 @@ class Outline(Data, eq=False):
     experiments: list[str]
     evaluations: list[str]
     """These three are all that the project declared, whether or not they were run."""
+    sandboxes: tuple[str, ...] = ()
 
 
 def outline_of(plan: StoredPlan) -> Outline:
@@ -37,6 +38,7 @@ def outline_of(plan: StoredPlan) -> Outline:
         suite=request.suite,
         profile=request.profile,
         agents=request.agents,
+        sandboxes=request.sandboxes,
         selection=(*request.filters, *(f"--tag {tag}" for tag in request.tags)),
         covered=list(covered),
         suites=plan.suites,

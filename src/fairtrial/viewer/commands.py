@@ -32,6 +32,7 @@ def _rerun(plan: StoredPlan, entry: Entry) -> Command:
         return _command("Run it again, once", "app", "run", *suite, *flags, "--runs=1")
     if request.profile:
         flags.append(f"--profile={request.profile}")
+    flags += [f"--sandbox={sandbox}" for sandbox in request.sandboxes]
     if cell.experiment is None:
         flags += [*(f"--agent={agent}" for agent in request.agents), *_task_flags(request), "--runs=1"]
         return _command("Run it again, once", "run", *_arguments(flags, evaluation.id + EXACTLY + cell.key))

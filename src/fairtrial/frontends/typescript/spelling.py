@@ -11,7 +11,7 @@ from fairtrial.core.text import plural
 
 _OUR_NAMES = re.compile(
     r"\b(to_(be|have|stay|match|equal|contain|succeed|pass)\w*|api_key|base_url|claude_code|exit_code|load_cases"
-    r"|max_tokens|min_lift|run_tests|(setup|teardown)_run|tool_calls?|until_decided)\b"
+    r"|max_tokens|min_lift|named_(agent|sandbox)|run_tests|(setup|teardown)_run|tool_calls?|until_decided)\b"
 )
 _IDIOMS = {
     r"\bfunction\(fn\)": "fn(...)",

@@ -64,6 +64,7 @@ def _named(part: Part, among: set[Series]) -> tuple[str, str]:
     else:
         what, name = "`fairtrial run`", "run"
     flags = [f"--agent {agent}" for agent in series.agents]
+    flags += [f"--sandbox {sandbox}" for sandbox in series.sandboxes]
     if series.profile:
         flags.append(f"--profile {series.profile}")
     if flags:

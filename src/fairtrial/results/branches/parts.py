@@ -14,10 +14,11 @@ class Series(NamedTuple):
     experiment: str | None
     profile: str | None
     agents: tuple[str, ...]
+    sandboxes: tuple[str, ...]
 
 
 class Identity(NamedTuple):
-    """Of a part, the same under any --agent or --profile."""
+    """Of a part, the same under any --agent, --sandbox or --profile."""
 
     suite: str | None
     experiment: str | None
@@ -53,7 +54,7 @@ class Matching(NamedTuple):
 def sources_of(run: Run) -> Iterator[Source]:
     outline = run.outline
     for experiment, evaluation in outline.covered:
-        series = Series(outline.suite, experiment, outline.profile, outline.agents)
+        series = Series(outline.suite, experiment, outline.profile, outline.agents, outline.sandboxes)
         yield Source(run, Part(series, evaluation))
 
 

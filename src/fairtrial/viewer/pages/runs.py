@@ -101,6 +101,7 @@ def _command(brief: Brief) -> str:
         "--suite": [request.suite],
         "--tasks": [request.tasks],
         "--agent": request.agents,
+        "--sandbox": request.sandboxes,
         "--profile": [request.profile],
         "--tag": request.tags,
         "--case": request.cases,
