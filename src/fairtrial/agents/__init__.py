@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fairtrial.agents.clis.opencode import opencode
     from fairtrial.agents.clis.pi import pi
     from fairtrial.agents.context import AgentContext
+    from fairtrial.agents.registry import named_agent
     from fairtrial.core.turns import Reply, ToolCall, Usage
 else:
     __getattr__ = lazily(
@@ -31,6 +32,7 @@ else:
             "agents.base": "Agent",
             **{f"agents.clis.{name}": name for name in CLIS},
             "agents.context": "AgentContext",
+            "agents.registry": "named_agent",
             "core.turns": "Reply ToolCall Usage",
         },
     )
@@ -47,6 +49,7 @@ __all__ = [
     "function",
     "gemini_cli",
     "langgraph",
+    "named_agent",
     "noop",
     "opencode",
     "pi",

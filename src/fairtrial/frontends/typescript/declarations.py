@@ -35,6 +35,8 @@ _MAKERS = {
     },
     **{camel_cased(name): f"fairtrial:{name}" for name in ("git", "load_cases", "secret", "until_decided")},
     "taskFolders": "fairtrial:task_folders",
+    "namedAgent": "fairtrial.agents:named_agent",
+    "namedSandbox": "fairtrial.sandboxes:named_sandbox",
     **{camel_cased(name): f"fairtrial.agents:{name}" for name in ("command", "reference", "noop", *CLIS)},
     **{name: f"fairtrial.sandboxes:{name}" for name in ("bubblewrap", "docker", "podman", "host")},
 }

@@ -219,6 +219,10 @@ declare module 'fairtrial' {
   export const podman: Container
   /** A plain folder, with no isolation. */
   export function host(): Sandbox
+  /** What `--sandbox NAME` means, also one that an installed Python package adds. */
+  export function namedSandbox(name: string, options?: Readonly<Record<string, unknown>>): Sandbox
+  /** What `--agent NAME[:MODEL]` means, also one that an installed Python package adds. */
+  export function namedAgent(name: string, options?: Readonly<Record<string, unknown>>): Agent
 
   // Agents
 

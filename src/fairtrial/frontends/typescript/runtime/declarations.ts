@@ -97,7 +97,7 @@ const MADE_BY_THE_ENGINE = [
   ...['defineConfig', 'defineEnvironment', 'defineExperiment', 'createEvals', 'say', 'resume', 'Suite', 'Case'],
   ...['Analysis', 'Budget', 'Compare', 'Judge', 'Overlay', 'Profile', 'git', 'loadCases', 'secret', 'untilDecided'],
   ...['fn', 'command', 'reference', 'noop', 'claudeCode', 'codex', 'geminiCli', 'opencode', 'pi'],
-  ...['bubblewrap', 'docker', 'podman', 'host', 'Service', 'taskFolders'],
+  ...['bubblewrap', 'docker', 'podman', 'host', 'Service', 'taskFolders', 'namedAgent', 'namedSandbox'],
 ] as const
 
 export const api: Record<keyof typeof Public, unknown> = {
