@@ -6,6 +6,8 @@ from fairtrial.core.exports import lazily
 TYPE_CHECKING = False
 
 if TYPE_CHECKING:
+    from fairtrial.app.results import Results as Results
+    from fairtrial.app.running import run as run
     from fairtrial.authoring.cases import load_cases
     from fairtrial.authoring.config import Analysis, Budget, Config, Experiment, Profile
     from fairtrial.authoring.context import Context
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
     from fairtrial.authoring.options import Compare, until_decided
     from fairtrial.authoring.overlays import Overlay
     from fairtrial.core.errors import InfraError
+    from fairtrial.core.errors import RunError as RunError
+    from fairtrial.core.errors import UsageError as UsageError
     from fairtrial.core.secrets import secret
     from fairtrial.core.turns import ExecResult, Turn
     from fairtrial.frontends.tasks.declaring import task_folders
@@ -24,6 +28,8 @@ else:
     __getattr__ = lazily(
         __name__,
         {
+            "app.results": "Results",
+            "app.running": "run",
             "authoring.cases": "load_cases",
             "authoring.config": "Analysis Budget Config Experiment Profile",
             "authoring.context": "Context",
@@ -32,7 +38,7 @@ else:
             "authoring.options": "Compare until_decided",
             "authoring.overlays": "Overlay",
             "sandboxes.environment": "Environment Service git",
-            "core.errors": "InfraError",
+            "core.errors": "InfraError RunError UsageError",
             "core.secrets": "secret",
             "core.turns": "ExecResult Turn",
             "frontends.tasks.declaring": "task_folders",
@@ -42,6 +48,7 @@ else:
     )
 
 __version__ = "0.2.0"
+# What eval files use. With `run` here, `import *` would load more at each start, and hide a `run` of the user's.
 __all__ = [
     "Analysis",
     "Budget",

@@ -1,4 +1,4 @@
-"""Suites for an application's own agent, run in its own process."""
+"""Suites for an application's own agent, and running from Python."""
 
 from fairtrial.app.evals import Evals
 from fairtrial.authoring.suites import Case, Suite, resume, say

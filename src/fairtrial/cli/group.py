@@ -12,7 +12,8 @@ from fairtrial.cli import app, exp, machine, run, stored
 @click.version_option(fairtrial.__version__, prog_name="fairtrial")
 @click.option("-C", "folder", type=click.Path(exists=True, file_okay=False), help="Start from this folder.")
 @click.option("--env", "env_files", multiple=True, hidden=True)
-def group(folder: str | None, env_files: tuple[str, ...]) -> None:
+@click.option("--parent", type=int, hidden=True, help="The socket of the fairtrial.run() that started it.")
+def group(folder: str | None, env_files: tuple[str, ...], parent: int | None) -> None:
     """A test runner for AI agents: does the agent do the job, and did my change help?"""
     if folder:
         os.chdir(folder)

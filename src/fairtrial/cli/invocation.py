@@ -20,7 +20,9 @@ from fairtrial.core.collector import keep_all_so_far
 from fairtrial.core.durations import seconds
 from fairtrial.core.errors import RunError, UsageError
 from fairtrial.core.outlets import report_lost_output
+from fairtrial.core.secrets import mask
 from fairtrial.core.signals import EXIT_CODES
+from fairtrial.core.text import printable
 from fairtrial.planning.own_keys import mask_own_keys
 from fairtrial.planning.root import find_app_root, find_root, load_env_files
 from fairtrial.records.format import Limits, Request
@@ -28,7 +30,10 @@ from fairtrial.reporting.settings import OutputSettings, output_settings
 from fairtrial.reporting.terminal import Terminal
 
 if TYPE_CHECKING:
+    from fairtrial.app.parent import Parent
     from fairtrial.commands.session import Session
+    from fairtrial.planning.plan import Plan
+    from fairtrial.results.shapes import RunResult
 
 # How long a thread that the user's code left running may keep the process from ending.
 EXIT_GRACE = 3.0
@@ -39,6 +44,7 @@ class Invocation:
     def __init__(self, flags: Mapping[str, Any], is_app: bool) -> None:
         self.flags = dict(flags)
         self.left_running: set[asyncio.Task[Any]] = set()
+        self.finished: list[tuple[Plan, RunResult]] = []
         start, top = Path.cwd(), click.get_current_context().find_root().params
         self.project = find_root(start)
         # Stored runs belong to an application as well as to a project of eval files.
@@ -75,7 +81,9 @@ class Invocation:
         env_files = [os.path.relpath(file, self.root) for file in self._env_files]
         keep_all_so_far()
         with self.terminal.capturing(child_processes=True), watching(self.root) as watch:
-            yield Session(self.root, self.terminal, watch, self._command, owns_process=True, env_files=env_files)
+            session = Session(self.root, self.terminal, watch, self._command, owns_process=True, env_files=env_files)
+            self.finished = session.finished
+            yield session
             # Now, so that what the user's exit hooks print is masked too.
             atexit._run_exitfuncs()
 
@@ -117,19 +125,24 @@ class Invocation:
 
 
 def invoke(flags: Mapping[str, Any], command: Callable[[Invocation], int]) -> NoReturn:
-    parent = click.get_current_context().parent
-    is_app = parent is not None and parent.command.name == "app"
-    call = None
+    above = click.get_current_context().parent
+    is_app = above is not None and above.command.name == "app"
+    call, parent = None, _parent()
     try:
         if sys.__stdout__ is None:
             raise UsageError("Stdout is closed, so the results would be lost. To discard them, use >/dev/null.")
         with signals_interrupt():
             call = Invocation(flags, is_app)
             code = command(call)
+        if parent:
+            parent.give(call.root, call.finished)
     except Exception as error:
         code = 2 if isinstance(error, UsageError) else 3
         terminal = call.terminal if call else Terminal(OutputSettings())
-        terminal.write([f"error: {_explained(error)}"], "stderr")
+        if parent:
+            parent.fail(printable(mask(_explained(error))), is_usage_error=code == 2)
+        else:
+            terminal.write([f"error: {_explained(error)}"], "stderr")
     except KeyboardInterrupt as interrupt:
         code = EXIT_CODES.get(str(interrupt), EXIT_CODES["SIGINT"])
     if report_lost_output() and code == 0:
@@ -137,6 +150,15 @@ def invoke(flags: Mapping[str, Any], command: Callable[[Invocation], int]) -> No
     if is_app and code in (2, 3):
         code = 1
     _exit(code, at_once=bool(unfinished or (call and call.left_running)))
+
+
+def _parent() -> "Parent | None":
+    descriptor = click.get_current_context().find_root().params["parent"]
+    if descriptor is None:
+        return None
+    from fairtrial.app.parent import Parent
+
+    return Parent(descriptor)
 
 
 def _explained(error: Exception) -> str:

@@ -231,6 +231,7 @@ class _Sitting:
             await session.unless_interrupted(analysing)
             result = verdict_of(record)
         keep_summary(record, result)
+        session.finished.append((plan, result))
         if session.owns_process:
             # The process is about to end. In a cycle, a large run is not first freed piece by piece.
             session.kept = (session, record, result)

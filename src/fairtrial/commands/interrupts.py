@@ -43,11 +43,16 @@ class Interrupts:
                 for number, handler in usual.items():
                     signal.signal(number, handler)
 
-    def _handle(self, number: int, frame: FrameType | None) -> None:
-        name = cast(SignalName, signal.Signals(number).name)
+    def receive(self, name: SignalName) -> None:
+        """Only the first counts."""
         if self.received is None:
             self.received, self._first_at = name, time.monotonic()
             self.on_first(name)
+
+    def _handle(self, number: int, frame: FrameType | None) -> None:
+        name = cast(SignalName, signal.Signals(number).name)
+        if self.received is None:
+            self.receive(name)
         elif name == "SIGHUP":
             # A terminal that closes can send several, and none of them is a wish to cut the cleanup short.
             return

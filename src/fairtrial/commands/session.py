@@ -14,6 +14,7 @@ from fairtrial.records.format import Request
 from fairtrial.records.origins import OriginLookup
 from fairtrial.reporting.progress import Progress
 from fairtrial.reporting.terminal import Terminal
+from fairtrial.results.shapes import RunResult
 from fairtrial.reuse.watch import Watch
 from fairtrial.sandboxes.default import probing_meanwhile
 
@@ -42,6 +43,7 @@ class Session:
         self.run_hooks: Hooks | None = None
         """The config's, from the start of its setup until its teardown."""
         self.set_up_at_ns = 0
+        self.finished: list[tuple[Plan, RunResult]] = []
         self.kept: object = None
 
     def plan(self, request: Request) -> Plan:
