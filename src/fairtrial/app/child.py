@@ -42,7 +42,11 @@ async def run_command(words: Sequence[str], variables: Mapping[str, str], quiet:
 
 class _Child:
     def __init__(self, words: Sequence[str], variables: Mapping[str, str], quiet: bool) -> None:
-        self._loop, self._quiet = asyncio.get_running_loop(), quiet
+        try:
+            self._loop = asyncio.get_running_loop()
+        except RuntimeError:
+            raise UsageError("fairtrial.run() must be awaited under asyncio, and not under Trio.") from None
+        self._quiet = quiet
         self._printed: asyncio.Queue[tuple[str, str] | None] = asyncio.Queue()
         self._has_ended = False
         self._answer, self._last_words = bytearray(), ""
@@ -77,7 +81,7 @@ class _Child:
             printed = await self._printed.get()
             if printed is None:
                 self._has_ended = True
-            elif not self._quiet and (stream := getattr(sys, printed[0])):
+            elif printed[1] and not self._quiet and (stream := getattr(sys, printed[0])):
                 with suppress(OSError, ValueError):
                     stream.write(printed[1])
                     stream.flush()
@@ -115,6 +119,9 @@ class _Child:
             ready = selector.select(0 if has_exited else POLL_SECONDS)
             if has_exited and not ready:
                 return
+            if not ready:
+                # A notebook's kernel acts on an interrupt only when its loop next wakes.
+                self._tell(("stdout", ""))
             for key, _ in ready:
                 data = b""
                 with suppress(ConnectionError):

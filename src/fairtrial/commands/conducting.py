@@ -180,7 +180,7 @@ class _Sitting:
                 scheduler.fail(str(error))
             finally:
                 await setups.tear_down_experiments()
-                has_failed = session.run_hooks and session.run_hooks.has_failed
+                has_failed = session.run_hooks and session.run_hooks.failure
                 if is_last or has_failed or session.interrupts.received:
                     await session.tear_down_run()
 

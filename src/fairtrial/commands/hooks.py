@@ -16,7 +16,7 @@ class Hooks:
         self._owner, self._setup, self._teardown, self._root = owner, setup, teardown, root
         self.on_failure: Callable[[str], None] = lambda message: None
         """Told why no further attempt can be trusted."""
-        self.has_failed = False
+        self.failure = ""
         self._is_up, self._may_end = asyncio.Event(), asyncio.Event()
         self._task = asyncio.ensure_future(self._live())
 
@@ -67,7 +67,7 @@ class Hooks:
         self._is_up.set()
 
     def _fail(self, message: str) -> None:
-        self.has_failed = True
+        self.failure = message
         self.on_failure(message)
 
     def _explained(self, hook: str, error: BaseException) -> str:

@@ -53,6 +53,8 @@ class Setups:
         session, config, plan = self._session, self._config, self._present.plan
         if session.run_hooks:
             session.run_hooks.on_failure = self._scheduler.fail
+            if session.run_hooks.failure:
+                self._scheduler.fail(session.run_hooks.failure)
         elif (config.setup or config.teardown) and not self._scheduler.is_stopped:
             session.set_up_at_ns = time.time_ns() - CLOCK_TICK_NS
             session.run_hooks = self._start("the run", config.setup, config.teardown)
