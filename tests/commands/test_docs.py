@@ -2,15 +2,18 @@
 
 A code block whose first line names a file is written there. Each line of an `sh` block is run, and
 must exit 0 unless it ends with `# exits N`. Blocks marked `console` need what a test cannot have.
+One that starts with `# From FILE:` must be a part of that example.
 An `output` block is what the `sh` block before it prints, apart from times and the names of runs.
 """
 
 import re
 import shlex
 import subprocess
+import sys
 
 import pytest
 from support import needs
+from support.plugins import install_example
 from support.project import clean_env
 
 PAGES = [needs.REPO / "README.md", *sorted(needs.REPO.glob("docs/*.md"))]
@@ -30,6 +33,9 @@ def run(project, line):
     if program == "git":
         identity = ["-c", "user.name=reader", "-c", "user.email=reader@example.invalid"]
         return subprocess.check_output([program, *identity, *arguments], cwd=project.root, env=clean_env(), text=True)
+    if program in ("python", "pytest"):
+        command = [sys.executable, *(["-m", "pytest"] if program == "pytest" else []), *arguments]
+        return subprocess.check_output(command, cwd=project.root, env=clean_env(**project.env), text=True)
     assert program == "fairtrial"
     result = project.run(*arguments, code=int(code[1]) if (code := re.search(r"# exits (\d+)", line)) else 0)
     return result.out + result.err
@@ -44,11 +50,15 @@ def steady(output):
 def test_the_examples_run(boxed, model, page):
     model.script, commands, printed = scripted, 0, ""
     boxed.env["DOCS_TOKEN"] = "made-up-for-the-docs"
+    if page.name == "plugins.md":
+        install_example(boxed)
     if has_typescript := "```ts" in page.read_text():
         boxed.link_node_modules()
     for language, text in BLOCK.findall(page.read_text()):
         if named := re.match(r"(?:#|//) ([\w./-]+(?:\.\w+|/Dockerfile))\n", text):
             boxed.write(named[1], text if language in CODE else text[named.end() :])
+        elif quoted := re.match(r"# From (examples/[\w./-]+):\n", text):
+            assert text[quoted.end() :] in (needs.REPO / quoted[1]).read_text()
         else:
             assert language not in CODE, f"this example names no file, so nothing runs it:\n{text}"
         if language == "sh":
