@@ -1,11 +1,14 @@
 """Calls a `setup`, and later its `teardown`."""
 
 import asyncio
+import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from fairtrial.authoring.config import Hook
 from fairtrial.core.calling import Lane, call, current_lane
+from fairtrial.core.remains import CLOCK_TICK_NS
 from fairtrial.core.tracebacks import place_of, summary_of, trace_of
 
 
@@ -17,6 +20,8 @@ class Hooks:
         self.on_failure: Callable[[str], None] = lambda message: None
         """Told why no further attempt can be trusted."""
         self.failure = ""
+        self.began_ns = time.time_ns() - CLOCK_TICK_NS
+        self.variables_before = os.environ.copy()
         self._is_up, self._may_end = asyncio.Event(), asyncio.Event()
         self._task = asyncio.ensure_future(self._live())
 

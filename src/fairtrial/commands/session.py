@@ -42,7 +42,6 @@ class Session:
         """Run errors that no journal has yet."""
         self.run_hooks: Hooks | None = None
         """The config's, from the start of its setup until its teardown."""
-        self.set_up_at_ns = 0
         self.finished: list[tuple[Plan, RunResult]] = []
         self.kept: object = None
 

@@ -11,7 +11,7 @@ from fairtrial.commands.session import Session
 from fairtrial.core.errors import UsageError
 from fairtrial.core.remains import CLOCK_TICK_NS
 from fairtrial.frontends.base import Foreign, resets
-from fairtrial.planning.plan import Cell
+from fairtrial.planning.plan import Cell, Plan
 from fairtrial.planning.readiness import providers_of
 from fairtrial.reuse.built import note_built
 from fairtrial.reuse.present import Present
@@ -56,12 +56,11 @@ class Setups:
             if session.run_hooks.failure:
                 self._scheduler.fail(session.run_hooks.failure)
         elif (config.setup or config.teardown) and not self._scheduler.is_stopped:
-            session.set_up_at_ns = time.time_ns() - CLOCK_TICK_NS
             session.run_hooks = self._start("the run", config.setup, config.teardown)
             await session.unless_interrupted(session.run_hooks.wait_for_setup())
-        if config.setup and not self._scheduler.is_stopped:
-            _refuse_moved_providers(plan.cells, session.watch.variables)
-            self._take_in_files(plan.cells, session.set_up_at_ns)
+        if config.setup and session.run_hooks and not self._scheduler.is_stopped:
+            _refuse_moved_providers(plan, session.run_hooks.variables_before)
+            self._take_in_files(plan.cells, session.run_hooks.began_ns)
         self._rules = {cell.environment: cell.environment.rules for cell in plan.cells}
         if len(by_setup(plan.cells)) > 1:
             from fairtrial.running.process_state import ProcessState
@@ -131,17 +130,21 @@ class Setups:
             raise UsageError(f"After the setup, a file of an environment cannot be read: {error}") from None
 
 
-def _refuse_moved_providers(cells: Sequence[Cell], before: Mapping[str, str]) -> None:
-    """An agent or a judge has its address from the start, and would send the setup's key to the wrong server."""
-    for name, variable in zip(PROVIDERS, URL_VARIABLES, strict=True):
+def _refuse_moved_providers(plan: Plan, before: Mapping[str, str]) -> None:
+    """Each has its address from the start, and would send the setup's key to the wrong server."""
+    users = {provider: repr(cell.evaluation.name) for cell in plan.cells for provider in providers_of(cell)}
+    if plan.config.analysis:
+        users[plan.config.analysis.provider] = "the analysis"
+    for provider, user in users.items():
+        variable = URL_VARIABLES[PROVIDERS.index(provider.name)]
         if os.environ.get(variable) == before.get(variable):
             continue
-        earlier = any_model_of(name, before[variable]).base_url if before.get(variable) else None
-        for cell in cells:
-            for provider in (each for each in providers_of(cell) if each.name == name):
-                is_left_behind = provider.base_url == earlier if earlier else provider.is_at_usual_url
-                if is_left_behind and provider.base_url != any_model_of(name).base_url:
-                    raise UsageError(
-                        f"The setup of the run set {variable}, but the agent or the judge of {cell.evaluation.name!r} "
-                        "took its address as the project loaded. Set the variable in .env, or at the top of the config."
-                    )
+        if before.get(variable):
+            has_earlier_address = provider.base_url == any_model_of(provider.name, before[variable]).base_url
+        else:
+            has_earlier_address = provider.is_at_usual_url
+        if has_earlier_address and provider.base_url != any_model_of(provider.name).base_url:
+            raise UsageError(
+                f"The setup of the run set {variable}, but a model of {user} took its address as the project loaded. "
+                "Set the variable in .env, or at the top of the config."
+            )
