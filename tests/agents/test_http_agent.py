@@ -52,7 +52,7 @@ class Deployed(Handler):
 @pytest.fixture
 def server(project):
     with closing(Server(Deployed)) as deployed:
-        project.env |= {"AGENT_URL": deployed.url, "AGENT_TOKEN": TOKEN}
+        project.env |= {"AGENT_URL": deployed.url, "OWN_URL": f"{deployed.url}/own", "AGENT_TOKEN": TOKEN}
         yield deployed
 
 

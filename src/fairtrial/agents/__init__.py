@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from fairtrial.agents.clis.pi import pi
     from fairtrial.agents.clis.qwen_code import qwen_code
     from fairtrial.agents.context import AgentContext
+    from fairtrial.agents.registry import named_agent
     from fairtrial.core.turns import Reply, ToolCall, Usage
 else:
     __getattr__ = lazily(
@@ -39,6 +40,7 @@ else:
             "agents.base": "Agent",
             **{f"agents.clis.{name}": name for name in CLIS},
             "agents.context": "AgentContext",
+            "agents.registry": "named_agent",
             "core.turns": "Reply ToolCall Usage",
         },
     )
@@ -58,6 +60,7 @@ __all__ = [
     "gemini_cli",
     "http_agent",
     "langgraph",
+    "named_agent",
     "noop",
     "openai_agents",
     "opencode",

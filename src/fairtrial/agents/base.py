@@ -39,6 +39,8 @@ class Agent(ABC):
     """Why it may differ from run to run though nothing here has changed. No other run then reuses its work."""
     typical_seconds = 1.0
     """The estimate for an attempt, until earlier runs give a better one."""
+    plugin = ""
+    """The package that added it, with its version and a digest of its code and options."""
 
     def describe(self) -> dict[str, Any]:
         """Every setting that can change a result, as JSON data with no key and no host path."""

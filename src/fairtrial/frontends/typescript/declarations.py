@@ -22,6 +22,7 @@ from fairtrial.sandboxes.environment import Environment
 if TYPE_CHECKING:
     from fairtrial.frontends.typescript.front_end import TypeScript
 
+_OTHER_AGENTS = ("acp", "command", "http_agent", "named_agent", "noop", "reference")
 _MAKERS = {
     "defineConfig": "fairtrial:Config",
     "defineEnvironment": "fairtrial:Environment",
@@ -35,8 +36,8 @@ _MAKERS = {
     },
     **{camel_cased(name): f"fairtrial:{name}" for name in ("git", "load_cases", "secret", "until_decided")},
     "taskFolders": "fairtrial:task_folders",
-    **{camel_cased(name): f"fairtrial.agents:{name}" for name in ("acp", "command", "reference", "noop", *CLIS)},
-    "httpAgent": "fairtrial.agents:http_agent",
+    **{camel_cased(name): f"fairtrial.agents:{name}" for name in (*_OTHER_AGENTS, *CLIS)},
+    "namedSandbox": "fairtrial.sandboxes:named_sandbox",
     **{name: f"fairtrial.sandboxes:{name}" for name in ("bubblewrap", "docker", "podman", "host")},
 }
 _WHOLE_FILES = ("defineConfig", "defineExperiment", "createEvals", "taskFolders")
@@ -50,6 +51,10 @@ _ROLES: dict[tuple[str, str], Callable[[Kept], Any]] = {
     ("createEvals", "agent"): functions.Agent,
     ("createEvals", "setup"): functions.Setup,
     ("createEvals", "cleanup"): functions.Cleanup,
+    ("createEvals", "setup_run"): functions.Hook,
+    ("createEvals", "teardown_run"): functions.Hook,
+    ("defineConfig", "setup"): functions.Hook,
+    ("defineConfig", "teardown"): functions.Hook,
     ("defineExperiment", "evals"): functions.Predicate,
     ("defineExperiment", "setup"): functions.Hook,
     ("defineExperiment", "teardown"): functions.Hook,

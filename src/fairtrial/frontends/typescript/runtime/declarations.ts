@@ -97,8 +97,8 @@ const MADE_BY_THE_ENGINE = [
   ...['defineConfig', 'defineEnvironment', 'defineExperiment', 'createEvals', 'say', 'resume', 'Suite', 'Case'],
   ...['Analysis', 'Budget', 'Compare', 'Judge', 'Overlay', 'Profile', 'git', 'loadCases', 'secret', 'untilDecided'],
   ...['fn', 'command', 'reference', 'noop', 'claudeCode', 'codex', 'geminiCli', 'opencode', 'pi'],
-  ...['qwenCode', 'copilot', 'acp'],
-  ...['bubblewrap', 'docker', 'podman', 'host', 'Service', 'taskFolders', 'httpAgent'],
+  ...['qwenCode', 'copilot', 'acp', 'httpAgent', 'namedAgent'],
+  ...['bubblewrap', 'docker', 'podman', 'host', 'Service', 'taskFolders', 'namedSandbox'],
 ] as const
 
 export const api: Record<keyof typeof Public, unknown> = {
