@@ -16,7 +16,7 @@ from fairtrial.planning.readiness import check_settings, machine_problem
 from fairtrial.records.format import Request
 from fairtrial.reporting.styles import Line, Styled, heading, word
 from fairtrial.reporting.terminal import Terminal
-from fairtrial.route.provider import KEY_VARIABLES
+from fairtrial.route.provider import KEY_VARIABLES, TOKEN_VARIABLES
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.box import Launch
 from fairtrial.sandboxes.default import default_sandbox, named_sandbox, no_sandbox_advice
@@ -43,6 +43,7 @@ async def doctor(terminal: Terminal, root: Path | None) -> int:
     lines += [
         _row(name, None if os.environ.get(name) else "Export it, or put it in .env.", "set") for name in KEY_VARIABLES
     ]
+    lines += [_row(name, None, "set") for name in TOKEN_VARIABLES if os.environ.get(name)]
     problems = []
     if not default.isolated:
         problems.append(no_sandbox_advice())

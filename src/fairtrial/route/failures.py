@@ -10,7 +10,7 @@ Kind = Literal["rate limit", "outage", "account", "no such model", "overflow", "
 _ACCOUNT = re.compile(
     r"API_KEY_INVALID|insufficient_quota|billing_hard_limit|billing_error|credit balance is too low"
     r"|spend_limit_reached|reached your specified .{0,30}usage limits|authentication_error|invalid_api_key"
-    r"|\bbudget_exceeded\b|(key|budget) limit exceeded|API usage limits"
+    r"|\bbudget_exceeded\b|(key|budget) limit exceeded|API usage limits|usage_limit_reached|usage_not_included"
     r"|(organi[sz]ation|account|workspace|project) (has been|is|was) (disabled|deactivated|suspended|not active)"
     r"|organi[sz]ation must be verified|location is not supported|unsupported_country|FAILED_PRECONDITION",
     re.IGNORECASE,

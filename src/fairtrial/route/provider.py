@@ -38,7 +38,8 @@ _OTHER_PROVIDERS = re.compile(r"amazon-bedrock|google-vertex.*|github-copilot|op
 """As OpenCode and pi name them."""
 
 PROVIDERS = tuple(_KNOWN)
-KEY_VARIABLES = (*(known.key_variable for known in _KNOWN.values()), GATEWAY_TOKEN.variable)
+KEY_VARIABLES = tuple(known.key_variable for known in _KNOWN.values())
+TOKEN_VARIABLES = (GATEWAY_TOKEN.variable, CLAUDE_SUBSCRIPTION.variable)
 URL_VARIABLES = tuple(known.url_variable for known in _KNOWN.values())
 
 

@@ -23,6 +23,7 @@ from fairtrial.records.format import Attempt, Problem
 from fairtrial.records.journal import Finished
 from fairtrial.reuse.present import Present
 from fairtrial.reuse.variables import is_key, is_spelled_in
+from fairtrial.route.logins import GATEWAY_TOKEN
 from fairtrial.route.provider import KEY_VARIABLES, URL_VARIABLES
 from fairtrial.route.stream_ends import TRUST_VARIABLE
 from fairtrial.running import messages
@@ -79,7 +80,11 @@ class RayExecutor:
             cells = self._plan.cells
         keys = sorted({secret.variable for cell in cells for secret in secrets_of(cell)} & self._variables.keys())
         if any(cell.agent.may_ask_for_model for cell in cells):
-            keys += [name for name in KEY_VARIABLES if self._variables.get(name) and name not in keys]
+            keys += [
+                name
+                for name in (*KEY_VARIABLES, GATEWAY_TOKEN.variable)
+                if self._variables.get(name) and name not in keys
+            ]
         code = self._present.code.modules.text_outside_bodies()
         settings = [name for name, value in self._variables.items() if not is_key(name, value) and mask(value) == value]
         names = [name for name in settings if is_spelled_in(code, name)]
