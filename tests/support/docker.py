@@ -23,6 +23,9 @@ class Docker:
         self._folder = folder = Path(tempfile.mkdtemp(prefix="docker-", dir="/tmp"))
         self.env = {"DOCKER_HOST": f"unix://{folder}/socket", "DOCKER_CONFIG": f"{folder}/client"}
         (folder / "settings.json").write_text("{}")
+        # Podman reads it too, and refuses to start without it.
+        (folder / "client").mkdir()
+        (folder / "client/config.json").write_text("{}")
         places = {"data-root": "data", "exec-root": "run", "pidfile": "pid", "config-file": "settings.json"}
         options = [*(f"--{option}={folder}/{name}" for option, name in places.items()), *_APART.split()]
         argv = ["unshare", "--net", "--mount", "sh", "-c", _START, "sh", program, "-H", self.env["DOCKER_HOST"]]

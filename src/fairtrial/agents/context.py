@@ -23,7 +23,7 @@ from fairtrial.core.values import fresh
 from fairtrial.route.provider import Provider, any_model_of
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.environment import Environment, Variables, revealed, variables
-from fairtrial.sandboxes.guard import Contents
+from fairtrial.sandboxes.home import checked_path, with_home
 
 T = TypeVar("T")
 
@@ -99,7 +99,7 @@ class SandboxWatcher(Protocol):
 
 
 class SandboxCalls:
-    """Commands and files in the attempt's sandbox.
+    """Commands and files in the attempt's sandbox. A path starts at the workspace, or with `~/` at the home.
 
     Await these calls. In a synchronous agent function they block and return their result.
     """
@@ -118,12 +118,18 @@ class SandboxCalls:
     ) -> Coroutine[Any, Any, ExecResult]:
         """Run a shell line, or an argv without a shell, in the workspace."""
         limit = None if timeout is None else seconds(timeout)
-        values = revealed(variables(env or {}))
+        given = variables(env or {})
+        values = revealed(given)
 
         async def run(box: Box) -> ExecResult:
             started = time.monotonic()
             result = await box.exec(
-                command, timeout=limit, env=values, stdin=stdin, background=background, by_body=not self._by_agent
+                command,
+                timeout=limit,
+                env=box.variables(given),
+                stdin=stdin,
+                background=background,
+                by_body=not self._by_agent,
             )
             self._watcher.saw_command(Command(command, values, stdin, background), result, started, self._by_agent)
             return result
@@ -150,35 +156,46 @@ class SandboxCalls:
     def write_file(self, path: str | os.PathLike[str], content: str | bytes) -> Coroutine[Any, Any, None]:
         """Write a file, making its folders."""
         data = content.encode() if isinstance(content, str) else bytes(memoryview(content))
-        self._watcher.saw_write(os.fspath(path), data, self._by_agent)
-        return self._put(lambda box: box.write_bytes(os.fspath(path), data), lambda: {os.fspath(path): data})
+        dest = checked_path(os.fspath(path))
+        self._watcher.saw_write(dest, data, self._by_agent)
+        return self._put(dest, lambda box, place: box.write_bytes(place, data), lambda place: {place: data})
 
     def upload(self, source: str | os.PathLike[str], dest: str | None = None) -> Coroutine[Any, Any, None]:
         """Copy a file or folder of the host. A relative source starts at the calling file's folder."""
         resolved = from_caller(source)
         if not resolved.exists():
             raise UsageError(f"There is no {source} to upload (looked for {resolved}).")
-        self._watcher.saw_write(dest or resolved.name, resolved, self._by_agent)
-        top = dest or resolved.name
+        top = checked_path(os.fspath(dest)) if dest else resolved.name
+        if top.rstrip("/") == "~" and resolved.is_file():
+            top = f"~/{resolved.name}"
+        self._watcher.saw_write(top, resolved, self._by_agent)
 
-        def files() -> dict[str, bytes]:
-            return {f"{top}/{item.path}": item.content() for item in walk(resolved) if item.kind == "file"}
+        def files(place: str) -> dict[str, bytes]:
+            return {f"{place}/{item.path}": item.content() for item in walk(resolved) if item.kind == "file"}
 
-        return self._put(lambda box: box.upload(resolved, top), files)
+        return self._put(top, lambda box, place: box.upload(resolved, place), files)
 
     async def _read(self, box: Box, path: str) -> bytes | None:
+        path = with_home(checked_path(path), box.home)
         if not self._by_agent:
             await box.guard.note_read(path, self._watcher.ctx.history)
         content = await box.read_bytes(path)
         self._watcher.saw_read(content, self._by_agent)
         return content
 
-    def _put(self, write: Callable[[Box], Awaitable[None]], files: Contents) -> Coroutine[Any, Any, None]:
-        async def guarded(box: Box) -> None:
-            async with box.guard.writing(files, len(self._watcher.ctx.history)):
-                await write(box)
+    def _put(
+        self, dest: str, write: Callable[[Box, str], Awaitable[None]], files: Callable[[str], Mapping[str, bytes]]
+    ) -> Coroutine[Any, Any, None]:
+        """`write` and `files` are given `dest` as the sandbox takes it."""
 
-        return self._in_box(write if self._by_agent else guarded)
+        async def put(box: Box) -> None:
+            place = with_home(dest, box.home)
+            if self._by_agent:
+                return await write(box, place)
+            async with box.guard.writing(lambda: files(place), len(self._watcher.ctx.history)):
+                await write(box, place)
+
+        return self._in_box(put)
 
     def _to_be_awaited(self, call: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
         return call

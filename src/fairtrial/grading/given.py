@@ -48,7 +48,7 @@ class Given:
         self._late = set()
         for place, (content, turns_before) in writes.items():
             path = posixpath.normpath(place).removeprefix(f"{box.workspace}/")
-            if turns_before or prepared is None or path.startswith("/"):
+            if turns_before or prepared is None or path.startswith(("/", HOME)) or path == "~":
                 self._writes.append((path, content))
             else:
                 self._early_writes.append((path, content))

@@ -29,7 +29,7 @@ from fairtrial.grading.results import TestResults
 from fairtrial.grading.running import lay, run_command
 from fairtrial.grading.scoring import Scoring
 from fairtrial.grading.second_run import HeldBack, fail_dropped, held_back
-from fairtrial.grading.snapshots import Snapshot, folders_above
+from fairtrial.grading.snapshots import HOME, Snapshot, folders_above
 from fairtrial.grading.source_tests import SourceTests, source_tests
 from fairtrial.grading.suite import TestSuite, is_source, suite_of
 from fairtrial.grading.system_packages import refuse_left_behind
@@ -105,6 +105,7 @@ class Grader:
             written = await asyncio.to_thread(list, self.given.written())
         except OSError as error:
             raise InfraError(f"A file for the tests cannot be read: {error}", cause="evaluation") from None
+        _refuse_tests_in_home(hidden)
         try:
             outcome: _Round | TestResults = _Round()
             while isinstance(outcome, _Round):
@@ -367,6 +368,14 @@ class Grader:
         ours, theirs = await asyncio.gather(Snapshot.of(box), Snapshot.of(self.agents_box))
         handover = Handover(ours, theirs)
         await handover.apply([path for path in await handover.changed() if self.given.is_as_prepared(path, theirs)], {})
+
+
+def _refuse_tests_in_home(hidden: list[FileChange]) -> None:
+    """What the agent leaves there counts as installed, so its conftest.py beside such a test would be run."""
+    for change in hidden:
+        if change.path.startswith(HOME) and language_of(change.path) and has_test_name(change.path):
+            cure = "Put tests in the workspace, and only their data and settings in the home."
+            raise InfraError(f"c.run_tests() is given the test {change.path}. {cure}", cause="evaluation")
 
 
 def _has_tests_in(run: Run, path: str) -> bool:

@@ -76,7 +76,8 @@ async def first_unexplained(errors: list[OwnError], untouched: Box) -> OwnError 
     search = ["grep", "-rIqw", *(f"--exclude-dir={name}" for name in (".git", "node_modules", "*-packages", "target"))]
     for missing in dict.fromkeys(error.missing for error in errors):
         # Cargo.toml has a hyphen where the code has an underscore.
-        if not missing or (await untouched.exec([*search, "-e", re.sub(r"[\W_]", ".", missing), "."])).exit_code == 1:
+        argv = [*search, "-e", re.sub(r"[\W_]", ".", missing or ""), "."]
+        if not missing or (await untouched.exec(argv, env=untouched.helper_env)).exit_code == 1:
             return next(error for error in errors if error.missing == missing)
     return None
 

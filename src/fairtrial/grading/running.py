@@ -4,6 +4,8 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from fairtrial.core.diffs import FileChange
 from fairtrial.grading.compiled import Build
 from fairtrial.grading.compiled_tests import remove_stale, sources_in_build
@@ -16,11 +18,12 @@ from fairtrial.grading.snapshots import Snapshot, folders_above
 from fairtrial.grading.suite import TestSuite
 from fairtrial.sandboxes.box import Box
 from fairtrial.sandboxes.channel import FILE_LIMIT
+from fairtrial.sandboxes.home import with_home
 
 
 async def lay(box: Box, changes: list[FileChange]) -> None:
     if changes:
-        await box.files.put(changes)
+        await box.files.put(replace(change, path=with_home(change.path, box.home)) for change in changes)
 
 
 async def run_command(
@@ -75,6 +78,7 @@ def _site_folders(snapshots: Sequence[Snapshot]) -> set[str]:
 
 async def _junit_files(box: Box, report: str) -> list[str]:
     """The report is a file, a folder of XML files, or a pattern."""
+    report = with_home(report, box.home)
     top = posixpath.dirname(re.split(r"[*?]", report)[0])
     if re.search(r"[*?]", report):
         from wcmatch import glob

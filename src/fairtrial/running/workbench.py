@@ -19,7 +19,6 @@ from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.builds import Builder
 from fairtrial.sandboxes.default import no_sandbox_advice
-from fairtrial.sandboxes.environment import revealed
 from fairtrial.sandboxes.services import bring_up
 from fairtrial.sandboxes.spare import Spare, in_a_moment
 
@@ -130,7 +129,7 @@ class Workbench:
     async def _start(self, cell: Cell, mounts: Sequence[Path], has_spare: bool, beside: Box | None = None) -> Box:
         if not cell.may_use_sandbox:
             raise InfraError(no_sandbox_advice(), cause="sandbox")
-        launch = Launch(revealed(cell.env), mounts, [self.root], _shares_network(cell), beside=beside)
+        launch = Launch(cell.env, mounts, [self.root], _shares_network(cell), beside=beside)
         limit = cell.timeout if cell.environment.setup else START_SECONDS
         try:
             await self._prepare_sandbox(cell, lambda _: None)

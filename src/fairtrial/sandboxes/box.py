@@ -18,10 +18,12 @@ from fairtrial.core.text import BoundedOutput
 from fairtrial.core.trees import walk
 from fairtrial.core.turns import ExecResult
 from fairtrial.sandboxes.channel import FILE_LIMIT, Channel
+from fairtrial.sandboxes.environment import Variables, revealed
 from fairtrial.sandboxes.files import Files
 from fairtrial.sandboxes.guard import Guard
 from fairtrial.sandboxes.guests import Guest
 from fairtrial.sandboxes.limits import Quota
+from fairtrial.sandboxes.search_paths import expanded
 from fairtrial.sandboxes.tunnel import Connect, serve_listener, serve_tunnel, take_listener
 
 BACKGROUND_OUTPUT_LIMIT = 2**16
@@ -32,7 +34,7 @@ WATCH_AFTER = 0.2
 class Launch(msgspec.Struct, frozen=True):
     """How one sandbox is wired to the host."""
 
-    env: Mapping[str, str] = {}
+    env: Variables = {}
     mounts: Sequence[Path] = ()
     """Host folders to show read-only, such as an installed agent."""
     hidden: Sequence[Path] = ()
@@ -100,6 +102,8 @@ class Box:
         self._channel = channel
         self._layout = layout
         self.env: dict[str, str] = {}
+        self.own_env: dict[str, str] = {}
+        """Its variables before the evaluation's were laid over them."""
         self._given: dict[str, str] = {}
         self.had_secret = False
         """One went in as a variable, or in a command or a file. Anything in it may then hold a copy."""
@@ -138,11 +142,14 @@ class Box:
             self._set_variables(launch)
             if self._user is not None:
                 await self.switch_user(self._user)
+            # Only now is the home known.
+            self.own_env = dict(self.env)
+            self.env |= self.variables(launch.env)
             await self.tracker.begin()
         except BaseException:
             await self.close()
             raise
-        self._note_secrets(*map(os.fsencode, [*launch.env.values(), *self._layout.env.values()]))
+        self._note_secrets(*map(os.fsencode, [*self._given.values(), *self._layout.env.values()]))
         self._watch_timer = asyncio.get_running_loop().call_later(
             WATCH_AFTER, lambda: self._tasks.append(asyncio.create_task(self._watch()))
         )
@@ -158,8 +165,17 @@ class Box:
             # Before 20.11, Node does not start with this.
             if not self._layout.is_users_image:
                 self.env["NODE_OPTIONS"] = "--disable-warning=UNDICI-EHPA"
-        self._given = {**self._layout.env, **launch.env}
-        self.env |= self._given
+        self._given = {**self._layout.env, **revealed(launch.env)}
+        self.env |= self._layout.env
+
+    def variables(self, env: Variables) -> dict[str, str]:
+        """What to lay over `env` of this box for a user's mapping: secrets revealed, and $PATH expanded."""
+        return expanded(env, self.env, self.home)
+
+    @property
+    def helper_env(self) -> dict[str, str]:
+        """For a command of our own that needs a usual program, which the evaluation's PATH may not lead to."""
+        return {"PATH": ":".join(env.get("PATH", os.defpath) for env in (self.own_env, self.env))}
 
     async def switch_user(self, user: str) -> None:
         """From now on, commands and written files are this user's. Only in a container that was given a user."""

@@ -20,7 +20,10 @@ from fairtrial.sandboxes.base import Built, Sandbox
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.cache import discard, made_once, new_scratch, section
 from fairtrial.sandboxes.checkout import check_out
-from fairtrial.sandboxes.environment import Environment, Git, revealed
+from fairtrial.sandboxes.environment import Environment, Git
+from fairtrial.sandboxes.folders import PARTS
+from fairtrial.sandboxes.home import part_and_path
+from fairtrial.sandboxes.search_paths import expanded
 from fairtrial.sandboxes.sources import Contents, current_contents, folder_for, planned_contents
 from fairtrial.sandboxes.tunnel import Connect
 from fairtrial.sandboxes.written_secrets import note_written, recall_written
@@ -128,8 +131,10 @@ async def _build(
 
 
 async def _run_setup(box: Box, environment: Environment) -> None:
+    # On the host the box is an attempt's, whose own PATH has these folders already.
+    env = expanded(environment.env, box.own_env, box.home)
     for command in environment.setup:
-        result = await box.exec(command, env=revealed(environment.env))
+        result = await box.exec(command, env=env)
         if result.exit_code:
             said = clip(f"{result.stdout}\n{result.stderr}".strip(), 2000)
             what = f"The setup of {environment.name!r} failed: `{command}` exited with {result.exit_code}"
@@ -137,26 +142,27 @@ async def _run_setup(box: Box, environment: Environment) -> None:
 
 
 async def _lay_out(environment: Environment, draft: Path) -> None:
-    (draft / "home").mkdir()
-    workspace = draft / "workspace"
-    workspace.mkdir()
-    for dest, source in environment.files.items():
+    for part in PARTS:
+        (draft / part).mkdir()
+    for key, source in environment.files.items():
+        part, dest = part_and_path(key)
+        top = draft / part
         if isinstance(source, Git):
             checkout = new_scratch()
             try:
                 await check_out(source, checkout)
-                await asyncio.to_thread(_merge, checkout, workspace, dest)
+                await asyncio.to_thread(_merge, checkout, top, dest)
             finally:
                 remove_tree(checkout)
         elif isinstance(source, Path):
-            await asyncio.to_thread(copy_tree, source, workspace, dest)
+            await asyncio.to_thread(copy_tree, source, top, dest)
         else:
-            _cleared(workspace, dest).write_bytes(source.encode() if isinstance(source, str) else source)
+            _cleared(top, dest).write_bytes(source.encode() if isinstance(source, str) else source)
 
 
-def _cleared(workspace: Path, dest: str, *, folder: bool = False) -> Path:
+def _cleared(top: Path, dest: str, *, folder: bool = False) -> Path:
     """Make way for `dest`. A link on the way is replaced, since following it could write outside."""
-    path, parts = workspace, Path(dest).parts
+    path, parts = top, Path(dest).parts
     for depth, part in enumerate(parts, 1):
         path = path / part
         wanted_folder = folder or depth < len(parts)
@@ -169,26 +175,26 @@ def _cleared(workspace: Path, dest: str, *, folder: bool = False) -> Path:
     return path
 
 
-def _merge(checkout: Path, workspace: Path, dest: str) -> None:
+def _merge(checkout: Path, top: Path, dest: str) -> None:
     """Whole, unlike a fixture: a missing file would show up in `git status`."""
     for entry in checkout.iterdir():
-        entry.rename(_cleared(workspace, f"{dest}/{entry.name}"))
+        entry.rename(_cleared(top, f"{dest}/{entry.name}"))
 
 
-def copy_tree(source: Path, workspace: Path, dest: str = ".") -> None:
+def copy_tree(source: Path, top: Path, dest: str = ".") -> None:
     if source.name == ".git":
         # Named on purpose, so it takes the place of the history that came with its folder.
-        _cleared(workspace, dest)
+        _cleared(top, dest)
     tree = Tree(source)
     for item in tree.items():
-        path = _cleared(workspace, f"{dest}/{item.path}", folder=item.kind == "folder")
+        path = _cleared(top, f"{dest}/{item.path}", folder=item.kind == "folder")
         if item.kind == "link":
             path.symlink_to(os.readlink(item.source))
         elif item.kind == "file":
             shutil.copy2(item.source, path)
             path.chmod(item.mode)
     for git_dir, history in tree.histories():
-        history.write(_cleared(workspace, f"{dest}/{git_dir}"))
+        history.write(_cleared(top, f"{dest}/{git_dir}"))
 
 
 def _is_large(folder: Path) -> bool:

@@ -12,6 +12,8 @@ from fairtrial.core.callers import caller, from_caller
 from fairtrial.core.durations import seconds
 from fairtrial.core.errors import UsageError, refuse_unknown
 from fairtrial.core.secrets import Secret, as_text
+from fairtrial.sandboxes.home import checked_path
+from fairtrial.sandboxes.search_paths import stacked
 
 Variables = Mapping[str, str | Secret]
 
@@ -100,7 +102,7 @@ class Parts(TypedDict, total=False):
 
 
 class Environment:
-    """The starting state of a workspace. Later `files` entries are laid over earlier ones."""
+    """The starting state of a sandbox. Later `files` are laid over earlier ones, and `~/` starts at the home."""
 
     def __init__(self, name: str, **parts: Unpack[Parts]) -> None:
         self.files: dict[str, FileSource] = {}
@@ -137,7 +139,7 @@ class Environment:
         files = _files(parts.get("files", {}))
         self.files = {dest: source for dest, source in self.files.items() if dest not in files} | files
         self.setup += strings("setup", parts.get("setup", ()))
-        self.env = self.env | variables(parts.get("env", {}))
+        self.env = stacked(self.env, variables(parts.get("env", {})))
         rules = _rules(parts.get("rules", ""))
         self.rule_sources += (rules,)
         self.rules = _joined([self.rules, rules])
@@ -186,17 +188,19 @@ def _existing(path: str | Path, what: str) -> Path:
 def _files(value: object) -> dict[str, FileSource]:
     files: dict[str, FileSource] = {}
     for name, source in _mapping("files", value).items():
-        dest = PurePosixPath(name)
+        dest = PurePosixPath(checked_path(name))
         if dest.is_absolute() or ".." in dest.parts:
-            raise UsageError(f"files has {name!r}, which is outside the workspace. Use a relative path.")
+            cure = "Use a relative path, or one that starts with ~/ for the home, and no '..'."
+            raise UsageError(f"files has {name!r}, which is outside the workspace. {cure}")
         if isinstance(source, os.PathLike):
             source = _existing(Path(source), "fixture")
         elif not isinstance(source, str | bytes | Git):
             raise UsageError(f"files[{name!r}] must be text, bytes, a Path or git(...), not {source!r}.")
-        if not dest.parts and isinstance(source, Path) and source.is_file():
-            dest = PurePosixPath(source.name)
-        if not dest.parts and isinstance(source, str | bytes):
-            raise UsageError(f"files[{name!r}] is text, but the workspace is a folder. Write Path(...).")
+        top = {".": "workspace", "~": "home"}.get(str(dest))
+        if top and isinstance(source, Path) and source.is_file():
+            dest /= source.name
+        if top and isinstance(source, str | bytes):
+            raise UsageError(f"files[{name!r}] is text, but the {top} is a folder. Write Path(...).")
         files[str(dest)] = source
     return files
 

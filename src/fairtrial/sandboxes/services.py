@@ -11,7 +11,7 @@ from fairtrial.core.durations import spell
 from fairtrial.core.errors import InfraError
 from fairtrial.core.turns import ExecResult
 from fairtrial.sandboxes.box import Box
-from fairtrial.sandboxes.environment import Service, revealed
+from fairtrial.sandboxes.environment import Service
 from fairtrial.sandboxes.health import ending_of, listening_ports, output_of, pauses
 from fairtrial.sandboxes.tunnel import Connect
 
@@ -49,7 +49,7 @@ async def start_services(box: Box, services: Mapping[str, Service]) -> None:
     for name, service in services.items():
         if service.port in await listening_ports(box):
             raise InfraError(f"The service {name!r} cannot start: port {service.port} is taken.", cause="setup")
-        process = await box.exec(service.command, env=revealed(service.env), background=True, by_body=True)
+        process = await box.exec(service.command, env=box.variables(service.env), background=True, by_body=True)
         if why := await _why_not_up(box, service, process):
             raise InfraError(f"The service {name!r} did not come up: {why}", cause="setup")
         box.services[name] = process
@@ -90,7 +90,7 @@ async def _lack(box: Box, service: Service, process: ExecResult, timeout: float)
     if service.port and service.port not in await listening_ports(box):
         return f"nothing listened on port {service.port}"
     if service.ready:
-        result = await box.exec(service.ready, env=revealed(service.env), timeout=timeout, by_body=True)
+        result = await box.exec(service.ready, env=box.variables(service.env), timeout=timeout, by_body=True)
         return None if result.exit_code == 0 else f"`{result.command}` still failed"
     if service.port == 5432 or _IS_POSTGRES.search(process.command):
         asking = [box.python, "-I", "-S", "-c", _ASK_POSTGRES, str(service.port)]

@@ -12,6 +12,7 @@ from fairtrial.core.trees import Tree, digest
 from fairtrial.sandboxes.cache import section
 from fairtrial.sandboxes.checkout import revision_of
 from fairtrial.sandboxes.environment import Environment, Git
+from fairtrial.sandboxes.home import is_in_home, part_and_path
 
 
 class Contents(NamedTuple):
@@ -43,7 +44,8 @@ _read_once = cache(_read)
 
 def _contents(environment: Environment, read: Callable[[Path], Contents]) -> Contents:
     def has(dest: str, noted: frozenset[str], path: str) -> bool:
-        return not answers.is_within(path, noted) and os.path.exists(folder_for(whole) / "workspace" / dest / path)
+        laid_out = folder_for(whole).joinpath(*part_and_path(dest), path)
+        return not answers.is_within(path, noted) and os.path.exists(laid_out)
 
     digests, copies = [], []
     for dest, source in environment.files.items():
@@ -55,7 +57,8 @@ def _contents(environment: Environment, read: Callable[[Path], Contents]) -> Con
             part = Contents(revision.digest, tops)
         else:
             part = Contents(digest(source), [])
-        digests.append((dest, part.digest))
+        # A cache may hold a build of version 0.1, which has such a file in a folder named ~.
+        digests.append((part_and_path(dest) if is_in_home(dest) else dest, part.digest))
         copies += part.copies
     whole = digest(json.dumps(digests))
     return Contents(whole, copies)

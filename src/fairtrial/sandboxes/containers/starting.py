@@ -17,17 +17,20 @@ from fairtrial.sandboxes.containers.spec import Spec
 from fairtrial.sandboxes.environment import revealed
 from fairtrial.sandboxes.guests import GUEST_ARGUMENTS, start_guest
 from fairtrial.sandboxes.limits import Quota
+from fairtrial.sandboxes.search_paths import is_search_path
 
 _CONFINED = ("--user", f"{UID}:{UID}", "--cap-drop", "ALL", "--security-opt", "no-new-privileges")
 _AS_ROOT = ("--user", "0:0", "--cap-add", "SYS_PTRACE")
+_USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+"""What both engines give an image that sets none."""
 
 
 def layout_of(engine: Engine, spec: Spec, name: str, launch: Launch) -> Layout:
     """Of a container whose changes are not followed."""
-    variables = spec.image.defaults.variables
+    variables = {"PATH": _USUAL_PATH} | spec.image.defaults.variables
     if spec.is_confined:
-        # Where to find programs, for a server that is given only what we pass it.
-        variables = {"PATH": variables["PATH"]} if "PATH" in variables else {}
+        # For `env` to add to, and for a server that is given only what we pass it.
+        variables = {name: value for name, value in variables.items() if is_search_path(name)}
     return Layout(
         workspace=spec.actual_workdir,
         home=HOME,
