@@ -21,6 +21,7 @@ from fairtrial.inference.estimates import FEWEST_TO_COMPARE
 from fairtrial.judging.judge import JudgeOption, Judging, as_judge
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.environment import Environment, Variables, strings, variables
+from fairtrial.sandboxes.search_paths import stacked
 
 MOST_ATTEMPTS = 1_000_000
 MOST_LOOKS = 100
@@ -240,5 +241,5 @@ def cascade(levels: Iterable[Mapping[str, Any]]) -> Settings:
         elif replaced and replaced.compare.option in level:
             replaced.by.append(position)
         tags = tuple(dict.fromkeys(merged["tags"] + level.get("tags", ())))
-        merged |= {**level, "tags": tags, "env": merged["env"] | level.get("env", {})}
+        merged |= {**level, "tags": tags, "env": stacked(merged["env"], level.get("env", {}))}
     return Settings(**merged, replaced=replaced)

@@ -5,6 +5,7 @@ from typing import Unpack
 
 from fairtrial.core.errors import UsageError
 from fairtrial.sandboxes.environment import Environment, Parts
+from fairtrial.sandboxes.search_paths import stacked
 
 
 class Overlay:
@@ -28,7 +29,7 @@ class Overlay:
             laid.setup = environment.setup + top.setup
             laid.rule_sources = environment.rule_sources + top.rule_sources
             laid.rules = "\n\n".join(filter(None, [environment.rules, top.rules]))
-            laid.env = environment.env | top.env
+            laid.env = stacked(environment.env, top.env)
             laid.skills = environment.skills | top.skills
             laid.mcp = environment.mcp | top.mcp
             laid.services = environment.services | top.services

@@ -26,7 +26,7 @@ from fairtrial.sandboxes.base import Built, Sandbox
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.builds import Builder
 from fairtrial.sandboxes.cache import section
-from fairtrial.sandboxes.environment import Environment, revealed
+from fairtrial.sandboxes.environment import Environment, Variables, revealed
 from fairtrial.sandboxes.services import bring_up
 from fairtrial.sandboxes.written_secrets import recall_written
 
@@ -161,17 +161,18 @@ class Reopening:
             )
         return self._cell.environment
 
-    def _variables(self) -> dict[str, str]:
+    def _variables(self) -> Variables:
         if self._cell is None:
             self.notes.append(f"The evaluation's variables are not set: {self._why_no_cell}.")
             return {}
         if self._has_changed("env"):
             self.notes.append("The evaluation's variables changed since the attempt. These are today's.")
-        values: dict[str, str] = {}
+        values = dict(self._cell.env)
         for name, value in self._cell.env.items():
             try:
-                values |= revealed({name: value})
+                revealed({name: value})
             except UsageError as error:
+                del values[name]
                 self.notes.append(f"{name} is missing: {error}")
         return values
 

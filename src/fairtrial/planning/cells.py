@@ -18,6 +18,7 @@ from fairtrial.planning.plan import Cell, Planned
 from fairtrial.records.format import StoredComparison
 from fairtrial.sandboxes.default import default_sandbox
 from fairtrial.sandboxes.environment import Environment
+from fairtrial.sandboxes.search_paths import stacked
 
 MOST_CELLS = 10_000
 EMPTY = Environment("empty")
@@ -43,9 +44,9 @@ def with_cells(planned: Planned, settings: Settings, experiment: Experiment | No
         if compare:
             del others[compare.option]
             groups.setdefault(tuple(map(id, others.values())), []).append(len(cells))
-        environment, env = own_environment, {**own_environment.env, **settings.env}
+        environment, env = own_environment, stacked(own_environment.env, settings.env)
         for each in filter(None, [settings.overlay, overlay]):
-            environment, env = each.over(environment), env | each.parts.env
+            environment, env = each.over(environment), stacked(env, each.parts.env)
         cell = Cell(
             evaluation=planned.evaluation,
             experiment=experiment,
