@@ -67,7 +67,7 @@ class WithoutFile(Agent):
         assert conversation.reference
         box = await conversation.box()
         before = await box.read_bytes(self.path)
-        executable = await box.exec(["test", "-x", self.path])
+        executable = await box.exec(["test", "-x", self.path], env=box.helper_env)
         reply = await conversation.reference.turn(prompt, conversation)
         status: Any = "deleted" if before is None else "modified"
         await box.apply([FileChange(self.path, status, "file", 0o755 if executable else 0o644, before)])

@@ -59,11 +59,14 @@ async def _in_workspace(scene: Scene, target: str, solved: str | None) -> tuple[
 async def _in_git(scene: Scene, target: str, solved: str | None) -> tuple[str, str] | None:
     if _ASKS_FOR_HISTORY.search(scene.prompt):
         return None
-    log = await scene.box.exec(["git", "log", "--all", "--reflog", f"-{_MOST_READ}", "--format=%h", "--", target])
+    env = scene.box.helper_env
+    log = await scene.box.exec(
+        ["git", "log", "--all", "--reflog", f"-{_MOST_READ}", "--format=%h", "--", target], env=env
+    )
     present, other = await scene.read(target), None
     for commit in log.stdout.split() if log else ():
         data = bytearray()
-        await scene.box.exec(["git", "show", f"{commit}:./{target}"], on_stdout=data.extend)
+        await scene.box.exec(["git", "show", f"{commit}:./{target}"], env=env, on_stdout=data.extend)
         text = data.decode(errors="surrogateescape")
         if text and text != present and len(text) < LARGEST:
             other = other or (f"the version in commit {commit}", text)

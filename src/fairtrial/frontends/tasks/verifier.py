@@ -110,7 +110,7 @@ class Verifier:
         await make_open_folders(box, "/logs/verifier")
         await remove(box, AS_JSON, AS_TEXT, OUTPUT)
         if self._of_the_image is None:
-            await box.exec(["chmod", "+x", TEST_SCRIPT], by_body=True)
+            await box.exec(["chmod", "+x", TEST_SCRIPT], env=box.helper_env, by_body=True)
         else:
             await clear(box, "/tests", but={**self._of_the_image, **self._asked_for})
             await put_folder(box, self._tests, "/tests", script="test.sh")

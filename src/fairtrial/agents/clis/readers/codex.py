@@ -84,7 +84,7 @@ class CodexReader(EventReader):
     async def read_files(self, box: Box, calls: list[ToolCall]) -> None:
         """Its events leave out what a sub-agent's scripts call. Its session files have every agent's."""
         sessions = JsonLines(self._read_session_line)
-        await box.exec(_SESSIONS, on_stdout=sessions.feed)
+        await box.exec(_SESSIONS, env=box.helper_env, on_stdout=sessions.feed)
         for script in (call for call in calls if call.name == self.script_tool):
             if sessions.has_gap or not self._files_have_items or script.id not in self.inner_calls:
                 self.unknown["calls"] = "Codex's session files do not say which tools a script of the model's called"
