@@ -8,7 +8,7 @@ import threading
 from bisect import insort
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import msgspec
 
@@ -100,6 +100,8 @@ def remember_variable(name: str, value: str, shortest: int = 12) -> None:
     if looks_secret(name) and len(value) >= shortest and not _is_ordinary(name, value):
         remember(value)
     remember_password_in(value)
+    if name.lower().endswith("_proxy"):
+        remember_proxy_login(value)
 
 
 def _is_ordinary(name: str, value: str) -> bool:
@@ -117,6 +119,15 @@ def remember_password_in(value: str) -> None:
     """Of an address such as a database's. One that is a plain word would garble ordinary text."""
     if (found := _PASSWORD_IN_ADDRESS.search(value)) and not (found[1].isalpha() and found[1].islower()):
         remember(found[1])
+
+
+def remember_proxy_login(address: str) -> None:
+    """The name and the password together garble nothing, however plain the password is."""
+    login = address.split("://", 1)[-1].rpartition("@")[0]
+    if ":" in login:
+        remember(login)
+        remember(unquote(login))
+        remember_password_in(f"://{login}@")
 
 
 def count() -> int:

@@ -5,8 +5,6 @@ import json
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
@@ -17,6 +15,7 @@ from fairtrial.core.turns import Usage
 from fairtrial.route.estimates import estimated
 from fairtrial.route.exchange import Exchange
 from fairtrial.route.failures import Failure, asked_wait, kind_of
+from fairtrial.route.host_proxy import host_proxy
 from fairtrial.route.masking import KeyMask
 from fairtrial.route.relay import Client, Relay
 from fairtrial.route.replies import ReplyReader
@@ -75,7 +74,7 @@ class Sender:
         try:
             # A redirect would carry the key to another host.
             posting = self._route.upstream.client().post(
-                request.url, headers=headers, data=body, allow_redirects=False, proxy=_host_proxy(request.url)
+                request.url, headers=headers, data=body, allow_redirects=False, proxy=host_proxy(request.url)
             )
             async with posting as reply:
                 exchange.event.status = reply.status
@@ -228,11 +227,3 @@ async def _next_chunk(reply: aiohttp.ClientResponse, until: float | None) -> byt
         if limit.expired():
             return None
         raise
-
-
-def _host_proxy(url: str) -> str | None:
-    """aiohttp's trust_env would also add a login from ~/.netrc, in place of the key."""
-    parts = urlsplit(url)
-    if parts.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(parts.netloc):
-        return None
-    return getproxies().get(parts.scheme)
