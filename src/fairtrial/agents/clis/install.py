@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fairtrial.core.errors import InfraError
 from fairtrial.core.secrets import looks_secret
+from fairtrial.route.host_proxy import host_proxies
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.cache import made_once, section
 from fairtrial.sandboxes.programs import run_program
@@ -21,6 +22,7 @@ async def install_from_npm(package: str, folder: Path, options: Sequence[str] = 
         # Install scripts would run on the host, and would pick the host's build.
         usual = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", "--loglevel=error"]
         env = {name: value for name, value in os.environ.items() if not looks_secret(name) or "npm" in name.lower()}
+        env |= host_proxies().variables()
         await run_program("agent", "npm", "install", "--prefix", draft, *usual, *options, package, env=env)
 
     return await made_once(folder, run_npm) / "node_modules"
