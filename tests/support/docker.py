@@ -1,9 +1,11 @@
 """A Docker engine of the tests' own, in a network namespace that has only loopback."""
 
+import ctypes
 import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from support import needs
@@ -34,6 +36,16 @@ class Docker:
         wait_until(lambda: "API listen on" in (folder / "log").read_text() or self._daemon.poll() is not None)
         assert self._daemon.poll() is None, (folder / "log").read_text()
         self.prefix = ["nsenter", f"--target={self._daemon.pid}", "--net"]
+
+    @contextmanager
+    def network(self):
+        """Meanwhile this thread, and all that it starts, has the engine's loopback and no other network."""
+        with open("/proc/thread-self/ns/net") as ours, open(f"/proc/{self._daemon.pid}/ns/net") as engines:
+            assert ctypes.CDLL(None).setns(engines.fileno(), 0) == 0
+            try:
+                yield
+            finally:
+                assert ctypes.CDLL(None).setns(ours.fileno(), 0) == 0
 
     def add_compose(self, programs):
         """Harbor needs it, and we do not."""

@@ -87,15 +87,16 @@ class Reopening:
     ) -> AsyncIterator[Box]:
         """With no environment, from the one in the cache."""
         upstream, box = Upstream(), None
-        gate = Gate(cast(Egress, self._stored.egress), upstream, emit=lambda event: None)
+        egress = "allow-all" if launch.network else cast(Egress, self._stored.egress)
+        gate = Gate(egress, upstream, emit=lambda event: None)
         open_gate = Gate("allow-all", upstream, emit=lambda event: None)
         try:
             await sandbox.prepare()
             if environment is None:
                 box = await sandbox.start(self._built, launch)
             else:
-                builder = Builder()
-                await builder.build(sandbox, environment, Launch(hidden=launch.hidden), open_gate.connect)
+                builder = Builder(open_gate.connect)
+                await builder.build(sandbox, environment, Launch(hidden=launch.hidden))
                 box = await builder.start(sandbox, environment, launch)
             await bring_up(box, gate.connect, self._cell.environment.services if self._cell and is_used else {})
             yield box

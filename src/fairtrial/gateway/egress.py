@@ -13,6 +13,8 @@ Egress = Literal["proxy", "deny-all", "allow-all"] | Sequence[str]
 _NAMED = ("proxy", "deny-all", "allow-all")
 _HOST = re.compile(r"((?:\*\.)?[\w.-]+|\[[0-9a-f:.]+\])(?::(\d{1,5}))?")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
+_PUBLIC_LOOKING = re.compile(r"([a-z0-9_-]+\.)+[a-z][a-z0-9-]*")
+_LOCAL_DOMAINS = (".localhost", ".localdomain", ".local", ".internal", ".intranet", ".lan", ".home", ".corp", ".arpa")
 
 
 def checked_egress(value: object) -> Egress:
@@ -44,12 +46,28 @@ def refusal_of_address(egress: Egress, host: str, port: int, address: str) -> st
     if isinstance(ip, ipaddress.IPv6Address):
         embedded = ipaddress.IPv4Address(int(ip) & 0xFFFFFFFF) if ip in _NAT64 else None
         ip = ip.ipv4_mapped or ip.sixtofour or embedded or ip
-    if egress == "allow-all" or (ip.is_global and not ip.is_multicast):
-        return None
-    # Anyone may hold a name under a wildcard, and point it at a private address.
-    if not isinstance(egress, str) and _entry_for([e for e in egress if "*" not in e], host, port):
+    if (ip.is_global and not ip.is_multicast) or _may_be_private(egress, host, port):
         return None
     return "a private address that is not in the egress list"
+
+
+def refusal_through_a_proxy(egress: Egress, host: str, port: int, addresses: Sequence[str]) -> str | None:
+    """The host's proxy picks the address, so all that we know of must pass. With none, only the name can tell."""
+    for address in addresses:
+        if refusal := refusal_of_address(egress, host, port, address):
+            return refusal
+    name = host.lower().rstrip(".")
+    looks_public = _PUBLIC_LOOKING.fullmatch(name) and not name.endswith(_LOCAL_DOMAINS)
+    if addresses or looks_public or _may_be_private(egress, host, port):
+        return None
+    return "a name on a private network that is not in the egress list"
+
+
+def _may_be_private(egress: Egress, host: str, port: int) -> bool:
+    if isinstance(egress, str):
+        return egress == "allow-all"
+    # Anyone may hold a name under a wildcard, and point it at a private address.
+    return _entry_for([entry for entry in egress if "*" not in entry], host, port) is not None
 
 
 def _range_of(entry: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network | None:

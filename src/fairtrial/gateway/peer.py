@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import h11
 
 REQUEST_LIMIT = 64 * 2**20
-Headers = Sequence[tuple[str, str]]
+Headers = Sequence[tuple[str, str]] | Sequence[tuple[bytes, bytes]]
 
 
 class TooLarge(Exception):

@@ -34,7 +34,9 @@ class Workbench:
         self.loop = asyncio.get_running_loop()
         self._context = contextvars.copy_context()
         self.upstream = Upstream()
-        self._builder = Builder()
+        # Set-up commands are the user's own code, and package mirrors are often private.
+        self._open_gate = Gate("allow-all", self.upstream, emit=lambda event: None)
+        self._builder = Builder(self._open_gate.connect)
         self._spare = Spare()
         self._started: Counter[Cell] = Counter()
         self._closing: set[asyncio.Task[None]] = set()
@@ -106,6 +108,7 @@ class Workbench:
 
     async def close(self) -> None:
         await asyncio.gather(self._spare.close(), *self._closing)
+        await self._open_gate.close()
         await self.upstream.close()
 
     def mounts(self, cell: Cell) -> Sequence[Path]:
@@ -147,13 +150,7 @@ class Workbench:
             raise InfraError(f"The sandbox could not start: {error}", cause="sandbox") from None
 
     async def build(self, cell: Cell) -> None:
-        # Set-up commands are the user's own code, and package mirrors are often private.
-        gate = Gate("allow-all", self.upstream, emit=lambda event: None)
-        try:
-            launch = Launch(hidden=[self.root])
-            await self._builder.build(cell.sandbox, cell.environment, launch, gate.connect, cell.setup)
-        finally:
-            await gate.close()
+        await self._builder.build(cell.sandbox, cell.environment, Launch(hidden=[self.root]), cell.setup)
 
 
 def _shares_network(cell: Cell) -> bool:

@@ -5,6 +5,7 @@ import errno
 import os
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from fairtrial.core.secrets import mask_bytes
 from fairtrial.core.text import BoundedOutput
 from fairtrial.core.trees import walk
 from fairtrial.core.turns import ExecResult
+from fairtrial.route.host_proxy import host_proxies, proxy_variables
 from fairtrial.sandboxes.channel import FILE_LIMIT, Channel
 from fairtrial.sandboxes.environment import Variables, revealed
 from fairtrial.sandboxes.files import Files
@@ -40,7 +42,7 @@ class Launch(msgspec.Struct, frozen=True):
     hidden: Sequence[Path] = ()
     """Host folders that must stay unseen even inside a system folder: the project."""
     network: bool = False
-    """The host's own network. Without it there is only loopback, and proxy variables name the gateway."""
+    """The host's own network. Without it, or where the host needs a proxy, proxy variables name the gateway."""
     is_for_set_up: bool = False
     """What it leaves is kept, and nothing runs beside it."""
     beside: "Box | None" = None
@@ -130,6 +132,7 @@ class Box:
         self.tracker = ChangeTracker(self.files, self.outside, layout.base and layout.base.resolve(), layout.upper)
         self.tracker.why_unseen = layout.why_unseen
         self._listener: socket.socket | None = None
+        self._connect: Connect | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._closing: asyncio.Future[None] | None = None
 
@@ -157,10 +160,10 @@ class Box:
 
     def _set_variables(self, launch: Launch) -> None:
         self.env = {"HOME": self.home, "PWD": self.workspace, "USER": "agent", "LANG": "C.UTF-8"}
-        if not launch.network:
-            proxies = {"http_proxy": self.gateway_url, "https_proxy": self.gateway_url}
-            proxies["no_proxy"] = ",".join(["localhost", "127.0.0.1", *self._layout.neighbours])
-            self.env |= proxies | {name.upper(): value for name, value in proxies.items()}
+        hosts_own = host_proxies() if launch.network else None
+        if hosts_own or not launch.network:
+            direct = ["localhost", "127.0.0.1", *self._layout.neighbours, *(hosts_own.exceptions if hosts_own else ())]
+            self.env |= proxy_variables({"http": self.gateway_url, "https": self.gateway_url}, direct)
             self.env["NODE_USE_ENV_PROXY"] = "1"
             # Before 20.11, Node does not start with this.
             if not self._layout.is_users_image:
@@ -221,11 +224,20 @@ class Box:
         return error
 
     def serve(self, connect: Connect) -> None:
-        """Hand the host's end of each connection that is made to `gateway_url` to a gateway."""
-        serving = serve_listener(self._listener, connect) if self._listener else serve_tunnel(self._channel, connect)
-        self._tasks.append(asyncio.create_task(serving))
+        """Hand the host's end of each connection that is made to `gateway_url` to a gateway, from now on."""
+        if self._connect is None:
+            if self._listener:
+                serving = serve_listener(self._listener, self._pass_on)
+            else:
+                serving = serve_tunnel(self._channel, self._pass_on)
+            self._tasks.append(asyncio.create_task(serving))
+        self._connect = connect
         for sidecar in self.sidecars.values():
             sidecar.serve(connect)
+
+    def _pass_on(self, connection: socket.socket) -> Future[None]:
+        assert self._connect
+        return self._connect(connection)
 
     async def boot(self) -> None:
         """After `serve`."""

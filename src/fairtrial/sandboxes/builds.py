@@ -40,7 +40,9 @@ class Builder:
     `after` is the experiment's setup that has run, if any. It may have changed the environment's files.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, connect: Connect) -> None:
+        """`connect` serves the connections of set-up commands."""
+        self._connect = connect
         self._results: dict[_Key, Built | InfraError | None] = {}
         self._contents: dict[_Key, Contents] = {}
         self._locks: dict[_Key, asyncio.Lock] = {}
@@ -56,6 +58,7 @@ class Builder:
         if environment.setup and not sandbox.isolated:
             # Each host folder has another path, and installers write their path into what they install.
             try:
+                box.serve(self._connect)
                 await _run_setup(box, environment)
                 box.set_up_again = (await box.tracker.mark()).diff
             except BaseException:
@@ -63,16 +66,14 @@ class Builder:
                 raise
         return box
 
-    async def build(
-        self, sandbox: Sandbox, environment: Environment, launch: Launch, connect: Connect, after: object = None
-    ) -> None:
-        """`launch` and `connect` wire the sandbox that runs the set-up commands."""
+    async def build(self, sandbox: Sandbox, environment: Environment, launch: Launch, after: object = None) -> None:
+        """`launch` wires the sandbox that runs the set-up commands."""
         key = (sandbox, environment, id(after))
         async with self._locks.setdefault(key, asyncio.Lock()):
             if key not in self._results:
                 try:
                     contents = self._contents[key] = await _contents_to_build(environment, after is not None)
-                    self._results[key] = await _build(sandbox, environment, contents.digest, launch, connect)
+                    self._results[key] = await _build(sandbox, environment, contents.digest, launch, self._connect)
                 except InfraError as error:
                     self._results[key] = error
         result = self._results[key]

@@ -12,6 +12,7 @@ from fairtrial.core import answers
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.secrets import mask
 from fairtrial.core.trees import digest, remove_tree
+from fairtrial.route.host_proxy import host_proxies
 from fairtrial.sandboxes.environment import Git
 from fairtrial.sandboxes.programs import ask_program, run_program
 
@@ -57,7 +58,7 @@ def _commit_of(source: Git) -> str:
         argv = ["-C", source.url, "rev-parse", "--verify", "--end-of-options", f"{source.ref}^{{commit}}"]
     else:
         argv = ["ls-remote", "--", source.url, source.ref, f"{source.ref}^{{}}"]
-    answered, answer = ask_program("git", *argv, timeout=60)
+    answered, answer = ask_program("git", *argv, timeout=60, env=_git_variables())
     lines = [line.split() for line in answer.splitlines()] if answered else []
     refs = {line[-1]: line[0] for line in lines}
     names = (
@@ -74,10 +75,15 @@ def _commit_of(source: Git) -> str:
     raise UsageError(mask(f"git() found no {source.ref!r} in {source.url}. {'' if answered else answer}"))
 
 
+def _git_variables() -> dict[str, str]:
+    env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE")}
+    return env | host_proxies().variables()
+
+
 async def check_out(source: Git, dest: Path) -> None:
     """One commit, with no answers, no remote and nothing later: the fix must not be readable from the history."""
     commit = revision_of(source).commit
-    env = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE")}
+    env = _git_variables()
 
     async def git(folder: Path, *arguments: str | Path) -> str:
         return await run_program("setup", "git", "-C", folder, *arguments, env=env)

@@ -66,19 +66,21 @@ def asking_ahead(*questions: Sequence[str]) -> Iterator[None]:
             answer()
 
 
-def ask_program(*argv: str | Path, timeout: float = 20) -> tuple[bool, str]:
+def ask_program(*argv: str | Path, timeout: float = 20, env: Mapping[str, str] | None = None) -> tuple[bool, str]:
     """Put a quick question to a program. Returns whether it succeeded, and its answer or complaint."""
     if argv in _asked_ahead:
         return _asked_ahead.pop(argv)()
     try:
-        return _answer_of(_start_question(argv), timeout)
+        return _answer_of(_start_question(argv, env), timeout)
     except OSError as error:
         return False, str(error)
 
 
-def _start_question(argv: Sequence[str | Path]) -> subprocess.Popen[str]:
+def _start_question(argv: Sequence[str | Path], env: Mapping[str, str] | None = None) -> subprocess.Popen[str]:
     pipe = subprocess.PIPE
-    return subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True, errors="replace")
+    return subprocess.Popen(
+        argv, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True, errors="replace", env=env
+    )
 
 
 def _answer_of(process: subprocess.Popen[str], timeout: float = 20) -> tuple[bool, str]:

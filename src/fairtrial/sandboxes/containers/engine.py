@@ -16,7 +16,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from fairtrial.core.text import one_line
+from fairtrial.route.host_proxy import PROXY_VARIABLES
 from fairtrial.sandboxes.cache import is_alive, scratch
+from fairtrial.sandboxes.containers import docker_client
 from fairtrial.sandboxes.programs import ask_program, run_program
 
 OWNER_LABEL = "fairtrial.owner"
@@ -62,6 +64,11 @@ class Engine:
         start = "Start Docker" if self.name == "docker" else "On a Mac, run: podman machine start"
         return None if answers else f"{self.name} does not answer ({one_line(complaint)}). {start}."
 
+    @property
+    def is_in_a_vm(self) -> bool:
+        """Docker Desktop has one on Linux too."""
+        return sys.platform != "linux" or (self.name == "docker" and "desktop" in docker_client.chosen_engine())
+
     def ask(self, *arguments: str | Path, timeout: float = 20) -> tuple[bool, str]:
         return ask_program(*self.command, *arguments, timeout=timeout)
 
@@ -103,7 +110,8 @@ class Engine:
 
     def build_options(self) -> list[str]:
         # Podman's own format has no SHELL and no HEALTHCHECK, and it would pass over those lines.
-        own = ["--format=docker"] if self.name == "podman" else []
+        # It would also pass on the host's proxy variables, passwords included.
+        own = ["--format=docker", "--http-proxy=false"] if self.name == "podman" else []
         return ["--force-rm", *own, *self.limit_options()]
 
     def limit_options(self) -> list[str]:
@@ -118,11 +126,12 @@ class Engine:
         return options
 
     def run_options(self) -> list[str]:
-        options = [*self.label_options(), *self.limit_options()]
+        # SELinux would deny our mounts. The other cure, :z, relabels the user's own folders for good.
+        options = [*self.label_options(), *self.limit_options(), "--security-opt", "label=disable"]
+        # Podman would pass on the host's proxies and Docker those of its settings, passwords included.
         if self.name == "podman":
-            # Podman would pass on the host's proxy variables, passwords included.
-            options += ["--http-proxy=false", "--security-opt", "label=disable"]
-        return options
+            return [*options, "--http-proxy=false"]
+        return [*options, *(f"--env={name}=" for name in PROXY_VARIABLES)]
 
     def label_options(self) -> list[str]:
         return ["--label", _own_label()]

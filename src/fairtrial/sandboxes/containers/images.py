@@ -15,6 +15,7 @@ from fairtrial.core.durations import spell
 from fairtrial.core.errors import InfraError
 from fairtrial.core.trees import Tree, digest, remove_tree, tree_digest
 from fairtrial.sandboxes.cache import new_scratch
+from fairtrial.sandboxes.containers.build_proxy import proxy_options
 from fairtrial.sandboxes.containers.contexts import BuildContext
 from fairtrial.sandboxes.containers.engine import IMAGE_PREFIX, Engine
 
@@ -141,7 +142,8 @@ class Image:
         try:
             if self._filtered:
                 await asyncio.to_thread(self._filtered.stage, staged)
-            await self._engine.make_image("build", *options, build.context if build.is_whole else staged)
+            async with proxy_options(self._engine) as proxy:
+                await self._engine.make_image("build", *proxy, *options, build.context if build.is_whole else staged)
         finally:
             remove_tree(staged)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from fairtrial.route.host_proxy import PROXY_VARIABLES, host_proxies
 from fairtrial.sandboxes import certificates
 from fairtrial.sandboxes.base import HOME, UID, mount_points
 from fairtrial.sandboxes.box import Box, Launch, Layout
@@ -27,20 +28,31 @@ _USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 def layout_of(engine: Engine, spec: Spec, name: str, launch: Launch) -> Layout:
     """Of a container whose changes are not followed."""
-    variables = {"PATH": _USUAL_PATH} | spec.image.defaults.variables
-    if spec.is_confined:
-        # For `env` to add to, and for a server that is given only what we pass it.
-        variables = {name: value for name, value in variables.items() if is_search_path(name)}
     return Layout(
         workspace=spec.actual_workdir,
         home=HOME,
-        env=variables | _certificates()[1] | revealed(spec.env),
+        env=_images_variables(spec, launch) | _certificates()[1] | revealed(spec.env),
         mounts=mount_points(launch),
         dispose=lambda cleanly: None if cleanly else engine.remove("container", name),
         limits=Quota(disk=spec.disk, disk_option="the task's storage_mb", disk_folders=("/",)),
         why_unseen="this container is not watched",
         is_users_image=True,
     )
+
+
+def _images_variables(spec: Spec, launch: Launch) -> dict[str, str]:
+    """Those that are set for each command. It inherits the others from the guest."""
+    variables = {"PATH": _USUAL_PATH}
+    for name, value in spec.image.defaults.variables.items():
+        if name in PROXY_VARIABLES:
+            # Otherwise they would take the gateway's place.
+            is_set = launch.network and not host_proxies()
+        else:
+            # A search path is there for `env` to add to, and for a server that is given only what we pass it.
+            is_set = is_search_path(name) or not spec.is_confined
+        if is_set:
+            variables[name] = value
+    return variables
 
 
 async def start_container(
