@@ -80,7 +80,7 @@ class Lease(msgspec.Struct):
     @asynccontextmanager
     async def fresh_box(self, beside: Box | None) -> AsyncIterator[Box]:
         """Another sandbox from the same environment, with no model and nothing of the attempt's own in it."""
-        gate = Gate(self._cell.egress, self._bench.upstream, self._timeline.emit)
+        gate = self._new_gate()
         try:
             with self._clock.paused():
                 box = await self._bench.start_bare(self._cell, gate, beside if beside and beside.sidecars else None)
@@ -153,8 +153,13 @@ class Lease(msgspec.Struct):
 
         return ModelEndpoint(provider, self.route(), self._ending.give_up)
 
+    def _new_gate(self) -> Gate:
+        # No policy holds on the host, whose commands use the gateway only to get through the host's proxy.
+        egress = self._cell.egress if self._cell.sandbox.isolated else "allow-all"
+        return Gate(egress, self._bench.upstream, self._timeline.emit)
+
     def gate(self) -> Gate:
-        self._gate = self._gate or Gate(self._cell.egress, self._bench.upstream, self._timeline.emit)
+        self._gate = self._gate or self._new_gate()
         return self._gate
 
     def close_if_unused(self) -> bool:
