@@ -80,7 +80,7 @@ def test_the_estimate_comes_from_earlier_runs(three):
     ("config", "variable", "flags", "expected"),
     [
         ("", "", "", 8),
-        ("environment=Environment('e', files={'a': ''})", "", "", min(8, sandboxes_that_fit())),
+        ("environment=Environment('e', files={'a': ''})", "", "", min(8, sandboxes_that_fit([]))),
         ("concurrency=3, profiles={'p': Profile(concurrency=4)}", "", "", 3),
         ("concurrency=3, profiles={'p': Profile(concurrency=4)}", "", "--profile p", 4),
         ("concurrency=3", "5", "", 5),
@@ -115,7 +115,7 @@ def test_concurrency(boxed, config, variable, flags, expected):
 def test_a_containers_limits_cap_the_sandboxes(project, own, files):
     for name, content in files.items():
         project.write(name, content)
-    assert sandboxes_that_fit(project.root, project.write("own", own)) == 1
+    assert sandboxes_that_fit([], project.root, project.write("own", own)) == 1
 
 
 def variables(project, *arguments, **options):

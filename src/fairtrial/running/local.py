@@ -17,7 +17,7 @@ from fairtrial.running.workbench import Workbench
 def local_concurrency(plan: Plan) -> int:
     if plan.concurrency:
         return plan.concurrency
-    return min(USUAL, sandboxes_that_fit()) if any(map(needs_sandbox, plan.cells)) else USUAL
+    return min(USUAL, sandboxes_that_fit(plan.cells)) if any(map(needs_sandbox, plan.cells)) else USUAL
 
 
 class LocalExecutor:

@@ -71,7 +71,7 @@ class Worker:
             case messages.Join():
                 try:
                     await self._join(message)
-                    self._send(messages.Ready(sandboxes_that_fit()))
+                    self._send(messages.Ready(sandboxes_that_fit(self._plan.cells)))
                 except Exception as error:
                     self._send(messages.Ready(0, summary_of(error)))
             case messages.SetUp():

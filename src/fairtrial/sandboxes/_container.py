@@ -28,6 +28,7 @@ from fairtrial.sandboxes.containers.spec import MAIN, Spec
 from fairtrial.sandboxes.containers.starting import layout_of, start_container
 from fairtrial.sandboxes.interpolation import of_the_host
 from fairtrial.sandboxes.limits import size_in_bytes
+from fairtrial.sandboxes.processors import hosts_processor
 
 IMAGE_NAME = re.compile(r"\w[\w./:@-]*")
 USER_NAME = re.compile(r"\w[\w.-]*(:\w[\w.-]*)?")
@@ -103,6 +104,8 @@ class Container:
         facts = {**self._facts, "imageId": None}
         if all(ids):
             facts["imageId"] = digest(repr(ids)) if len(ids) > 1 else ids[0]
+        if self.spec.image.processor not in ("", hosts_processor()):
+            facts["processor"] = self.spec.image.processor
         return facts
 
     def _settings(self) -> dict[str, Any]:

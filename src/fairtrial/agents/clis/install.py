@@ -1,7 +1,6 @@
 """Installs a program from npm, at an exact version, into the user's cache."""
 
 import os
-import platform
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from fairtrial.core.secrets import looks_secret
 from fairtrial.route.host_proxy import host_proxies
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.cache import made_once, section
+from fairtrial.sandboxes.processors import hosts_processor
 from fairtrial.sandboxes.programs import run_program
 
 
@@ -64,5 +64,6 @@ RIPGREP = Package("@vscode/ripgrep", "1.18.0", "@vscode/ripgrep-{system}-{cpu}/b
 def _target_of(sandbox: Sandbox) -> tuple[str, str]:
     """The system and processor inside the sandbox, in npm's words. A Mac's containers run Linux."""
     system = "linux" if sandbox.isolated else sys.platform
-    cpu = "arm64" if platform.machine() in ("arm64", "aarch64") else "x64"
-    return system, cpu
+    # An image that the host emulates says so.
+    processor = sandbox.describe().get("processor") or hosts_processor()
+    return system, "x64" if processor == "amd64" else processor

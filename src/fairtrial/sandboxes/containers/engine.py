@@ -13,12 +13,13 @@ import time
 from collections import defaultdict
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from fairtrial.core.text import one_line
 from fairtrial.route.host_proxy import PROXY_VARIABLES
 from fairtrial.sandboxes.cache import is_alive, scratch
 from fairtrial.sandboxes.containers import docker_client
+from fairtrial.sandboxes.processors import processor_name
 from fairtrial.sandboxes.programs import ask_program, run_program
 
 OWNER_LABEL = "fairtrial.owner"
@@ -38,6 +39,16 @@ for round in 1 2 3 4 5; do
     sleep 1
 done
 """
+_MACHINE = {
+    "docker": "{{.NCPU}} {{.MemTotal}} {{.Architecture}}",
+    "podman": "{{.Host.CPUs}} {{.Host.MemTotal}} {{.Host.Arch}}",
+}
+
+
+class Machine(NamedTuple):
+    cpus: int
+    memory: int
+    processor: str
 
 
 def new_name() -> str:
@@ -68,6 +79,16 @@ class Engine:
     def is_in_a_vm(self) -> bool:
         """Docker Desktop has one on Linux too."""
         return sys.platform != "linux" or (self.name == "docker" and "desktop" in docker_client.chosen_engine())
+
+    @cached_property
+    def machine(self) -> Machine | None:
+        """Where its containers run. None when that is surely the host, since asking takes a while."""
+        elsewhere = docker_client.chosen_engine() if self.name == "docker" else os.environ.get("CONTAINER_HOST")
+        if not (self.is_in_a_vm or elsewhere):
+            return None
+        answers, answer = self.ask("info", "--format", _MACHINE[self.name])
+        found = re.fullmatch(r"([1-9]\d*) ([1-9]\d*) (\S+)", answer) if answers else None
+        return Machine(int(found[1]), int(found[2]), processor_name(found[3])) if found else None
 
     def ask(self, *arguments: str | Path, timeout: float = 20) -> tuple[bool, str]:
         return ask_program(*self.command, *arguments, timeout=timeout)

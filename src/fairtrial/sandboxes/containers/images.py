@@ -18,8 +18,11 @@ from fairtrial.sandboxes.cache import new_scratch
 from fairtrial.sandboxes.containers.build_proxy import proxy_options
 from fairtrial.sandboxes.containers.contexts import BuildContext
 from fairtrial.sandboxes.containers.engine import IMAGE_PREFIX, Engine
+from fairtrial.sandboxes.processors import processor_name
 
 _FROM = re.compile(r"(?im)^\s*FROM\s+(?:--\S+\s+)*(\S+)")
+_OF_ANOTHER_PROCESSOR = re.compile(r"(?i)no matching manifest|no image found in|exec format error")
+EMULATION = "That takes an emulator, such as the package qemu-user-static on Linux, or Rosetta on a Mac."
 
 
 class Build(msgspec.Struct, frozen=True):
@@ -53,7 +56,8 @@ class Image:
     def __init__(self, engine: Engine, source: str | Build, timeout: float | None = None) -> None:
         self.source = source
         self.defaults = Defaults()
-        """Known once its id is."""
+        """Known once its id is, like the processor that it was built for."""
+        self.processor = ""
         self._engine, self._timeout = engine, timeout
         self._id: str | None = None
         self._failure = ""
@@ -85,6 +89,7 @@ class Image:
         """None until the engine has it."""
         if self._id is None and (found := self._engine.known_image(self.tag)) and not self._is_outdated(found):
             self._id, self.defaults = found["Id"], msgspec.convert(found.get("Config") or {}, Defaults)
+            self.processor = processor_name(found.get("Architecture") or "")
             # Podman keeps it apart.
             self.defaults.healthcheck = self.defaults.healthcheck or found.get("Healthcheck")
         return self._id
@@ -125,7 +130,7 @@ class Image:
         except TimeoutError:
             return f"{what} within {spell(self._timeout or 0)}."
         except InfraError as error:
-            return f"{what}. {error.message}{self._advice()}"
+            return f"{what}. {error.message}{self._advice(error.message)}"
         self._was_built = True
         return "" if await self._is_there() else f"{what}: {self._engine.name} does not have it afterwards."
 
@@ -147,7 +152,9 @@ class Image:
         finally:
             remove_tree(staged)
 
-    def _advice(self) -> str:
+    def _advice(self, complaint: str) -> str:
+        if _OF_ANOTHER_PROCESSOR.search(complaint):
+            return f"\nIt may be for another processor. {EMULATION} Pull it with --platform first."
         if isinstance(self.source, Build) and b"<<" in self.source.dockerfile.read_bytes():
             return "\nA heredoc in a Dockerfile takes Docker with BuildKit, or Podman 4.8."
         return ""

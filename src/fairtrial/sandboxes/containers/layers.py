@@ -1,6 +1,7 @@
 """Makes the image that attempts start from, so that the engine's own copy-on-write serves each of them."""
 
 import asyncio
+import errno
 import os
 from functools import partial
 from pathlib import Path
@@ -15,8 +16,10 @@ from fairtrial.sandboxes.base import HOME, Built
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.cache import discard, made_once, section
 from fairtrial.sandboxes.containers.engine import IMAGE_PREFIX, Engine, new_name
+from fairtrial.sandboxes.containers.images import EMULATION
 from fairtrial.sandboxes.containers.spec import Spec
 from fairtrial.sandboxes.containers.starting import layout_of, start_container
+from fairtrial.sandboxes.processors import hosts_processor
 
 _RECORD = "start.json"
 _WHOLE = "whole"
@@ -93,7 +96,10 @@ class Layers:
         spec = self._spec
         try:
             await box.exec("exit")
-        except OSError:
+        except OSError as error:
+            if error.errno == errno.ENOEXEC and spec.image.processor != hosts_processor():
+                why = f"is for {spec.image.processor}, which this machine cannot run. {EMULATION}"
+                raise InfraError(f"The image {spec.image.tag} {why}", cause="sandbox") from None
             raise InfraError(f"The image {spec.image.tag} has no /bin/sh.", cause="sandbox") from None
         hands_over = not spec.keeps_owners and not box.is_root
         if not (built or hands_over):

@@ -1,4 +1,7 @@
-"""The Python that runs the guest in a container. It is mounted with its own C library, so the image needs neither."""
+"""The Python that runs the guest in a container. It is mounted with its own C library, so the image needs neither.
+
+It is for the processor of the engine's machine. So it runs in an image for any other too, and is never emulated.
+"""
 
 import os
 import sys
@@ -7,6 +10,7 @@ from pathlib import Path
 from fairtrial.core.trees import digest
 from fairtrial.sandboxes.cache import made_once, section
 from fairtrial.sandboxes.containers.engine import Engine, new_name
+from fairtrial.sandboxes.processors import hosts_processor
 from fairtrial.sandboxes.programs import run_program
 
 INSIDE = "/opt/fairtrial/python"
@@ -33,9 +37,13 @@ async def _from_host() -> Path:
 
 
 async def from_image(engine: Engine, image: str) -> Path:
+    # The tag may stand for another processor's image, which was pulled before.
+    platform = f"linux/{engine.machine.processor if engine.machine else hosts_processor()}"
+
     async def pack(draft: Path) -> None:
         name = new_name()
         options = ["--name", name, *engine.run_options(), "--network", "none", "--entrypoint", "python3"]
+        options += ["--platform", platform]
         try:
             await engine.run("run", *options, image, "-I", "-S", "-c", _SCRIPT.read_text(), "/tmp/packed")
             await engine.run("cp", f"{name}:/tmp/packed/.", draft)
@@ -43,7 +51,7 @@ async def from_image(engine: Engine, image: str) -> Path:
             engine.remove("container", name)
         _finish(draft)
 
-    return await made_once(_folder_for(image), pack)
+    return await made_once(_folder_for(f"{image} {platform}"), pack)
 
 
 def _folder_for(source: str) -> Path:

@@ -62,7 +62,7 @@ async def start_container(
     mounts = {**layout.mounts, _certificates()[0]: certificates.INSIDE}
     mounts[await own_python.own_python(engine)] = own_python.INSIDE
     argv = [*engine.command, "run", "--interactive", "--name", name, "--log-driver", "none", "--no-healthcheck"]
-    argv += [*engine.run_options(), *(_CONFINED if spec.is_confined else _AS_ROOT), *_limits(spec), *options]
+    argv += [*engine.run_options(), *(_CONFINED if spec.is_confined else _AS_ROOT), *_limits(engine, spec), *options]
     for source, inside in mounts.items():
         argv += ["--volume", f"{source}:{inside}:ro"]
     program, *arguments = own_python.COMMAND
@@ -75,14 +75,15 @@ async def start_container(
     return await Box(guest, layout).open(launch)
 
 
-def _limits(spec: Spec) -> list[str]:
+def _limits(engine: Engine, spec: Spec) -> list[str]:
     options = [f"--pids-limit={spec.pids}"]
     if spec.memory:
         # Without the same limit on swap, a container would page instead of stopping.
         options += [f"--memory={spec.memory}", f"--memory-swap={spec.memory}"]
     if spec.cpus:
         # Docker refuses a limit that is above what the machine has.
-        options.append(f"--cpus={min(spec.cpus, os.cpu_count() or spec.cpus)}")
+        most = engine.machine.cpus if engine.machine else os.cpu_count()
+        options.append(f"--cpus={min(spec.cpus, most or spec.cpus)}")
     return options
 
 
