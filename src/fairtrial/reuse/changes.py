@@ -59,7 +59,8 @@ def changed_settings(now: StoredCell, old: StoredCell, in_process: bool) -> list
             continue
         # No sandboxed agent gets the flags.
         changes.append(Change(name, "checking" if name == "flags" and not in_process else _PARTS.get(name, "agent")))
-    facts = set(_differing(now.sandbox, old.sandbox))
+    # An image's id tells its processor too.
+    facts = set(_differing(now.sandbox, old.sandbox)) - {"processor"}
     if now.code and old.code:
         # Where the tools are does not matter, and what they hold is among the programs.
         facts.discard("tools")
