@@ -10,6 +10,7 @@ import aiohttp
 
 from fairtrial.core.errors import InfraError
 from fairtrial.core.events import Logged, ModelCall, Spender
+from fairtrial.core.secrets import mask_bytes
 from fairtrial.core.text import one_line
 from fairtrial.core.turns import Usage
 from fairtrial.route.estimates import estimated
@@ -109,7 +110,8 @@ class Sender:
         what = f"answered {reply.status}: {one_line(said, 300)}"
         exchange.failure = Failure(kind_of(reply.status, said), what, asked_wait(reply.headers, said))
         self.relay.start_reply(max(reply.status, 400), "application/json")
-        self.relay.hold(bytes(mask.masked))
+        # The page of the host's proxy may quote its login.
+        self.relay.hold(mask_bytes(bytes(mask.masked)))
 
     async def _read_reply(self, reply: aiohttp.ClientResponse, exchange: Exchange, sent_at: float) -> None:
         # Not every server names its stream as one.
