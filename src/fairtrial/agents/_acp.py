@@ -21,7 +21,7 @@ from fairtrial.core.turns import Reply
 from fairtrial.route import provider as providers
 from fairtrial.route.provider import Provider
 from fairtrial.sandboxes.base import Sandbox
-from fairtrial.sandboxes.environment import Variables, revealed, variables
+from fairtrial.sandboxes.environment import Variables, variables
 
 _FIELD = re.compile(r"\{(base_url|api_key|model|npm)\}")
 _NEEDS = {"base_url": "provider", "api_key": "provider", "model": "model", "npm": "npm"}
@@ -131,7 +131,9 @@ class Acp(Agent):
         def filled(text: str) -> str:
             return _FIELD.sub(lambda found: values[found[1]], text)
 
-        env |= revealed({name: filled(value) if isinstance(value, str) else value for name, value in self._env.items()})
+        env |= box.variables(
+            {name: filled(each) if isinstance(each, str) else each for name, each in self._env.items()}
+        )
         if self._package:
             env["PATH"] = f"{values['npm']}/.bin:{env.get('PATH', box.env['PATH'])}"
         for path, text in self._files.items():

@@ -14,7 +14,7 @@ from fairtrial.core.errors import InfraError
 from fairtrial.core.http_options import revealed_headers
 from fairtrial.core.remote_mcp import RemoteMcpServer
 from fairtrial.sandboxes.box import Box
-from fairtrial.sandboxes.environment import McpServer, revealed
+from fairtrial.sandboxes.environment import McpServer
 
 STARTER = Path(__file__).with_name("mcp_starter.py")
 BRIDGE = Path(__file__).with_name("mcp_bridge.py")
@@ -52,7 +52,8 @@ async def _add_rules(box: Box, path: str, rules: bytes) -> None:
 
 
 async def _copy_skills(box: Box, source: str, dest: str) -> None:
-    result = await box.exec(["sh", "-c", 'mkdir -p "$2" && cp -RL "$1/." "$2"', "sh", source, dest], by_body=True)
+    argv = ["sh", "-c", 'mkdir -p "$2" && cp -RL "$1/." "$2"', "sh", source, dest]
+    result = await box.exec(argv, env=box.helper_env, by_body=True)
     if not result:
         raise InfraError(f"The skills in {source} could not be copied: {result.stderr.strip()}", cause="environment")
 
@@ -62,7 +63,7 @@ async def _command_of(
 ) -> tuple[Sequence[str], dict[str, str]]:
     box = await conversation.box()
     if isinstance(server, McpServer):
-        return server.argv, revealed(server.env)
+        return server.argv, box.variables(server.env)
     bridge = f"{box.home}/.mcp-servers/bridge.py"
     await box.upload(BRIDGE, bridge)
     argv = [box.python, "-I", "-S", bridge, server.transport]

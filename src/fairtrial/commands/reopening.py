@@ -26,7 +26,7 @@ from fairtrial.sandboxes.base import Built, Sandbox
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.builds import Builder
 from fairtrial.sandboxes.cache import section
-from fairtrial.sandboxes.environment import Environment, revealed
+from fairtrial.sandboxes.environment import Environment, Variables, revealed
 from fairtrial.sandboxes.services import bring_up
 from fairtrial.sandboxes.written_secrets import recall_written
 
@@ -87,15 +87,16 @@ class Reopening:
     ) -> AsyncIterator[Box]:
         """With no environment, from the one in the cache."""
         upstream, box = Upstream(), None
-        gate = Gate(cast(Egress, self._stored.egress), upstream, emit=lambda event: None)
+        egress = "allow-all" if launch.network else cast(Egress, self._stored.egress)
+        gate = Gate(egress, upstream, emit=lambda event: None)
         open_gate = Gate("allow-all", upstream, emit=lambda event: None)
         try:
             await sandbox.prepare()
             if environment is None:
                 box = await sandbox.start(self._built, launch)
             else:
-                builder = Builder()
-                await builder.build(sandbox, environment, Launch(hidden=launch.hidden), open_gate.connect)
+                builder = Builder(open_gate.connect)
+                await builder.build(sandbox, environment, Launch(hidden=launch.hidden))
                 box = await builder.start(sandbox, environment, launch)
             await bring_up(box, gate.connect, self._cell.environment.services if self._cell and is_used else {})
             yield box
@@ -161,17 +162,18 @@ class Reopening:
             )
         return self._cell.environment
 
-    def _variables(self) -> dict[str, str]:
+    def _variables(self) -> Variables:
         if self._cell is None:
             self.notes.append(f"The evaluation's variables are not set: {self._why_no_cell}.")
             return {}
         if self._has_changed("env"):
             self.notes.append("The evaluation's variables changed since the attempt. These are today's.")
-        values: dict[str, str] = {}
+        values = dict(self._cell.env)
         for name, value in self._cell.env.items():
             try:
-                values |= revealed({name: value})
+                revealed({name: value})
             except UsageError as error:
+                del values[name]
                 self.notes.append(f"{name} is missing: {error}")
         return values
 

@@ -14,7 +14,7 @@ from fairtrial.core.remote_mcp import RemoteMcpServer
 from fairtrial.core.secrets import MASK, SHORTEST_TORN, Secret, mask, remember, spellings_of
 from fairtrial.core.text import one_line
 from fairtrial.gateway.peer import REQUEST_LIMIT, Peer
-from fairtrial.route.sending import _host_proxy as host_proxy
+from fairtrial.route.host_proxy import host_proxy
 from fairtrial.route.upstream import CONNECT_SECONDS, Upstream
 
 _PASSED = ("accept", "content-type", "mcp-session-id", "mcp-protocol-version")

@@ -19,7 +19,6 @@ from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.box import Box, Launch
 from fairtrial.sandboxes.builds import Builder
 from fairtrial.sandboxes.default import no_sandbox_advice
-from fairtrial.sandboxes.environment import revealed
 from fairtrial.sandboxes.services import bring_up
 from fairtrial.sandboxes.spare import Spare, in_a_moment
 
@@ -35,7 +34,9 @@ class Workbench:
         self.loop = asyncio.get_running_loop()
         self._context = contextvars.copy_context()
         self.upstream = Upstream()
-        self._builder = Builder()
+        # Set-up commands are the user's own code, and package mirrors are often private.
+        self._open_gate = Gate("allow-all", self.upstream, emit=lambda event: None)
+        self._builder = Builder(self._open_gate.connect)
         self._spare = Spare()
         self._started: Counter[Cell] = Counter()
         self._closing: set[asyncio.Task[None]] = set()
@@ -107,6 +108,7 @@ class Workbench:
 
     async def close(self) -> None:
         await asyncio.gather(self._spare.close(), *self._closing)
+        await self._open_gate.close()
         await self.upstream.close()
 
     def mounts(self, cell: Cell) -> Sequence[Path]:
@@ -130,7 +132,7 @@ class Workbench:
     async def _start(self, cell: Cell, mounts: Sequence[Path], has_spare: bool, beside: Box | None = None) -> Box:
         if not cell.may_use_sandbox:
             raise InfraError(no_sandbox_advice(), cause="sandbox")
-        launch = Launch(revealed(cell.env), mounts, [self.root], _shares_network(cell), beside=beside)
+        launch = Launch(cell.env, mounts, [self.root], _shares_network(cell), beside=beside)
         limit = cell.timeout if cell.environment.setup else START_SECONDS
         try:
             await self._prepare_sandbox(cell, lambda _: None)
@@ -148,13 +150,7 @@ class Workbench:
             raise InfraError(f"The sandbox could not start: {error}", cause="sandbox") from None
 
     async def build(self, cell: Cell) -> None:
-        # Set-up commands are the user's own code, and package mirrors are often private.
-        gate = Gate("allow-all", self.upstream, emit=lambda event: None)
-        try:
-            launch = Launch(hidden=[self.root])
-            await self._builder.build(cell.sandbox, cell.environment, launch, gate.connect, cell.setup)
-        finally:
-            await gate.close()
+        await self._builder.build(cell.sandbox, cell.environment, Launch(hidden=[self.root]), cell.setup)
 
 
 def _shares_network(cell: Cell) -> bool:

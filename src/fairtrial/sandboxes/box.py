@@ -5,6 +5,7 @@ import errno
 import os
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,11 +18,14 @@ from fairtrial.core.secrets import mask_bytes
 from fairtrial.core.text import BoundedOutput
 from fairtrial.core.trees import walk
 from fairtrial.core.turns import ExecResult
+from fairtrial.route.host_proxy import host_proxies, proxy_variables
 from fairtrial.sandboxes.channel import FILE_LIMIT, Channel
+from fairtrial.sandboxes.environment import Variables, revealed
 from fairtrial.sandboxes.files import Files
 from fairtrial.sandboxes.guard import Guard
 from fairtrial.sandboxes.guests import Guest
 from fairtrial.sandboxes.limits import Quota
+from fairtrial.sandboxes.search_paths import expanded
 from fairtrial.sandboxes.tunnel import Connect, serve_listener, serve_tunnel, take_listener
 
 BACKGROUND_OUTPUT_LIMIT = 2**16
@@ -32,13 +36,13 @@ WATCH_AFTER = 0.2
 class Launch(msgspec.Struct, frozen=True):
     """How one sandbox is wired to the host."""
 
-    env: Mapping[str, str] = {}
+    env: Variables = {}
     mounts: Sequence[Path] = ()
     """Host folders to show read-only, such as an installed agent."""
     hidden: Sequence[Path] = ()
     """Host folders that must stay unseen even inside a system folder: the project."""
     network: bool = False
-    """The host's own network. Without it there is only loopback, and proxy variables name the gateway."""
+    """The host's own network. Without it, or where the host needs a proxy, proxy variables name the gateway."""
     is_for_set_up: bool = False
     """What it leaves is kept, and nothing runs beside it."""
     beside: "Box | None" = None
@@ -100,6 +104,8 @@ class Box:
         self._channel = channel
         self._layout = layout
         self.env: dict[str, str] = {}
+        self.own_env: dict[str, str] = {}
+        """Its variables before the evaluation's were laid over them."""
         self._given: dict[str, str] = {}
         self.had_secret = False
         """One went in as a variable, or in a command or a file. Anything in it may then hold a copy."""
@@ -126,6 +132,7 @@ class Box:
         self.tracker = ChangeTracker(self.files, self.outside, layout.base and layout.base.resolve(), layout.upper)
         self.tracker.why_unseen = layout.why_unseen
         self._listener: socket.socket | None = None
+        self._connect: Connect | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._closing: asyncio.Future[None] | None = None
 
@@ -138,11 +145,14 @@ class Box:
             self._set_variables(launch)
             if self._user is not None:
                 await self.switch_user(self._user)
+            # Only now is the home known.
+            self.own_env = dict(self.env)
+            self.env |= self.variables(launch.env)
             await self.tracker.begin()
         except BaseException:
             await self.close()
             raise
-        self._note_secrets(*map(os.fsencode, [*launch.env.values(), *self._layout.env.values()]))
+        self._note_secrets(*map(os.fsencode, [*self._given.values(), *self._layout.env.values()]))
         self._watch_timer = asyncio.get_running_loop().call_later(
             WATCH_AFTER, lambda: self._tasks.append(asyncio.create_task(self._watch()))
         )
@@ -150,16 +160,25 @@ class Box:
 
     def _set_variables(self, launch: Launch) -> None:
         self.env = {"HOME": self.home, "PWD": self.workspace, "USER": "agent", "LANG": "C.UTF-8"}
-        if not launch.network:
-            proxies = {"http_proxy": self.gateway_url, "https_proxy": self.gateway_url}
-            proxies["no_proxy"] = ",".join(["localhost", "127.0.0.1", *self._layout.neighbours])
-            self.env |= proxies | {name.upper(): value for name, value in proxies.items()}
+        hosts_own = host_proxies() if launch.network else None
+        if hosts_own or not launch.network:
+            direct = ["localhost", "127.0.0.1", *self._layout.neighbours, *(hosts_own.exceptions if hosts_own else ())]
+            self.env |= proxy_variables({"http": self.gateway_url, "https": self.gateway_url}, direct)
             self.env["NODE_USE_ENV_PROXY"] = "1"
             # Before 20.11, Node does not start with this.
             if not self._layout.is_users_image:
                 self.env["NODE_OPTIONS"] = "--disable-warning=UNDICI-EHPA"
-        self._given = {**self._layout.env, **launch.env}
-        self.env |= self._given
+        self._given = {**self._layout.env, **revealed(launch.env)}
+        self.env |= self._layout.env
+
+    def variables(self, env: Variables) -> dict[str, str]:
+        """What to lay over `env` of this box for a user's mapping: secrets revealed, and $PATH expanded."""
+        return expanded(env, self.env, self.home)
+
+    @property
+    def helper_env(self) -> dict[str, str]:
+        """For a command of our own that needs a usual program, which the evaluation's PATH may not lead to."""
+        return {"PATH": ":".join(env.get("PATH", os.defpath) for env in (self.own_env, self.env))}
 
     async def switch_user(self, user: str) -> None:
         """From now on, commands and written files are this user's. Only in a container that was given a user."""
@@ -205,11 +224,20 @@ class Box:
         return error
 
     def serve(self, connect: Connect) -> None:
-        """Hand the host's end of each connection that is made to `gateway_url` to a gateway."""
-        serving = serve_listener(self._listener, connect) if self._listener else serve_tunnel(self._channel, connect)
-        self._tasks.append(asyncio.create_task(serving))
+        """Hand the host's end of each connection that is made to `gateway_url` to a gateway, from now on."""
+        if self._connect is None:
+            if self._listener:
+                serving = serve_listener(self._listener, self._pass_on)
+            else:
+                serving = serve_tunnel(self._channel, self._pass_on)
+            self._tasks.append(asyncio.create_task(serving))
+        self._connect = connect
         for sidecar in self.sidecars.values():
             sidecar.serve(connect)
+
+    def _pass_on(self, connection: socket.socket) -> Future[None]:
+        assert self._connect
+        return self._connect(connection)
 
     async def boot(self) -> None:
         """After `serve`."""

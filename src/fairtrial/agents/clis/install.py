@@ -1,7 +1,6 @@
 """Installs a program from npm, at an exact version, into the user's cache."""
 
 import os
-import platform
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,8 +8,10 @@ from pathlib import Path
 
 from fairtrial.core.errors import InfraError
 from fairtrial.core.secrets import looks_secret
+from fairtrial.route.host_proxy import host_proxies
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.cache import made_once, section
+from fairtrial.sandboxes.processors import hosts_processor
 from fairtrial.sandboxes.programs import run_program
 
 EXACT_VERSION = r"\d+\.\d+\.\d+(?:-[\w.-]+)?"
@@ -23,6 +24,7 @@ async def install_from_npm(package: str, folder: Path, options: Sequence[str] = 
         # Install scripts would run on the host, and would pick the host's build.
         usual = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", "--loglevel=error"]
         env = {name: value for name, value in os.environ.items() if not looks_secret(name) or "npm" in name.lower()}
+        env |= host_proxies().variables()
         await run_program("agent", "npm", "install", "--prefix", draft, *usual, *options, package, env=env)
 
     return await made_once(folder, run_npm) / "node_modules"
@@ -64,5 +66,6 @@ RIPGREP = Package("@vscode/ripgrep", "1.18.0", "@vscode/ripgrep-{system}-{cpu}/b
 def _target_of(sandbox: Sandbox) -> tuple[str, str]:
     """The system and processor inside the sandbox, in npm's words. A Mac's containers run Linux."""
     system = "linux" if sandbox.isolated else sys.platform
-    cpu = "arm64" if platform.machine() in ("arm64", "aarch64") else "x64"
-    return system, cpu
+    # An image that the host emulates says so.
+    processor = sandbox.describe().get("processor") or hosts_processor()
+    return system, "x64" if processor == "amd64" else processor

@@ -18,9 +18,10 @@ from fairtrial.core.errors import InfraError
 from fairtrial.core.events import Logged
 from fairtrial.core.text import one_line
 from fairtrial.route.failures import Failure, asked_wait
+from fairtrial.route.host_proxy import host_proxy
 from fairtrial.route.pacing import Pace
 from fairtrial.route.patience import Patience
-from fairtrial.route.sending import ERROR_LIMIT, _host_proxy
+from fairtrial.route.sending import ERROR_LIMIT
 from fairtrial.route.upstream import CONNECT_SECONDS
 
 _ACCEPTED = "application/json, text/event-stream, application/x-ndjson, */*;q=0.1"
@@ -92,7 +93,7 @@ class Poster:
                 raise InfraError(f"{why}\n{cure}", cause="connection") from None
 
     def _send(self, session: aiohttp.ClientSession, content: bytes) -> Any:
-        proxy = _host_proxy(self._url)
+        proxy = host_proxy(self._url)
         return session.post(self._url, data=content, headers=self._headers, allow_redirects=False, proxy=proxy)
 
     async def _read(self, response: aiohttp.ClientResponse, is_last: Callable[[Any], bool]) -> Body:
