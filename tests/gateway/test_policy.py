@@ -2,8 +2,8 @@
 
 import pytest
 
+from fairtrial.core.host_proxy import Proxies
 from fairtrial.gateway.egress import refusal_of_address, refusal_of_name, refusal_through_a_proxy
-from fairtrial.route.host_proxy import Proxies
 
 PRIVATE = "127.0.0.1 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 0.0.0.0 224.0.0.1 ::1 fe80::1%eth0"
 DISGUISED = "fd00::1 ::ffff:127.0.0.1 64:ff9b::a9fe:a9fe 2002:7f00:1::"

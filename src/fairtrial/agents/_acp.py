@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,9 @@ from typing import Any
 from fairtrial.agents.acp_client.reader import AcpReader
 from fairtrial.agents.acp_client.turn import START_SECONDS, Start, end_session, load_sdk, run_acp_turn
 from fairtrial.agents.base import Agent
-from fairtrial.agents.clis.install import EXACT_VERSION, Package
+from fairtrial.agents.clis.install import EXACT_VERSION, Package, lack_of_npm
 from fairtrial.agents.clis.options import checked_words
+from fairtrial.agents.clis.settings_files import add_text
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.placement import place
 from fairtrial.core.durations import seconds
@@ -109,9 +109,7 @@ class Acp(Agent):
         return str(self._package) if self._package and not self._package.folder(sandbox).exists() else None
 
     def problem(self, sandbox: Sandbox) -> str | None:
-        if self.to_install(sandbox) and not shutil.which("npm"):
-            return f"{self.id} is installed with npm, which is not on PATH. Install Node.js."
-        return None
+        return lack_of_npm(self.id) if self.to_install(sandbox) else None
 
     async def prepare(self, sandbox: Sandbox) -> Sequence[Path]:
         await load_sdk()
@@ -137,7 +135,7 @@ class Acp(Agent):
         if self._package:
             env["PATH"] = f"{values['npm']}/.bin:{env.get('PATH', box.env['PATH'])}"
         for path, text in self._files.items():
-            await box.write_bytes(f"{box.home}/{path}", filled(text).encode())
+            await add_text(box, path, filled(text))
         rules = conversation.ctx.environment.rules
         conversation.memory["start"] = Start(
             name=self.id,

@@ -30,6 +30,8 @@ def events_in(stream: Any) -> Iterator[tuple[str, str]]:
         elif name == "data":
             data.append(value.removeprefix(" "))
         elif not raw.strip():
+            if kind == "failure":
+                raise ValueError(" ".join(data))
             if any(data):
                 yield kind, "\n".join(data)
             kind, data = "message", []
@@ -74,6 +76,7 @@ class Bridge:
                 for _, data in events:
                     self._to_agent(data)
             finally:
+                self._fail(None, "its stream of replies ended")
                 os._exit(1)
 
         threading.Thread(target=pass_on, daemon=True).start()
@@ -104,8 +107,12 @@ class Bridge:
             why = reason_for(error, self._url)
             print(why, file=sys.stderr, flush=True)
             if request is not None:
-                failure = {"code": -32603, "message": why}
-                self._to_agent(json.dumps({"jsonrpc": "2.0", "id": request, "error": failure}))
+                self._fail(request, why)
+
+    def _fail(self, request: Any, why: str) -> None:
+        """Marked, so that mcp_starter.py can tell it from an error that the server gave."""
+        failure = {"code": -32603, "message": why, "data": "no answer from the server"}
+        self._to_agent(json.dumps({"jsonrpc": "2.0", "id": request, "error": failure}))
 
 
 def main(transport: str, url: str) -> None:

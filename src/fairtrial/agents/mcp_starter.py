@@ -58,6 +58,8 @@ class Watcher:
                 self._has_answered = True
             if "error" in message:
                 self.note("refused")
+                if isinstance(message["error"], dict) and message["error"].get("data") == "no answer from the server":
+                    self.note("lost", why=message["error"]["message"])
             if "capabilities" in result:
                 self.note("capabilities", names=list(result["capabilities"]))
                 self._has_tools = "tools" in result["capabilities"]

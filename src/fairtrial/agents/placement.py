@@ -24,7 +24,7 @@ async def place(conversation: Conversation, rules_file: str | None, skills_folde
     """Returns the `command` and `args` that start each MCP server."""
     box, environment = await conversation.box(), conversation.ctx.environment
     if environment.rules and rules_file:
-        await _add_rules(box, f"{box.home}/{rules_file}", environment.rules.encode())
+        await append_to(box, rules_file, environment.rules)
     for name, folder in environment.skills.items():
         await box.upload(folder, f"{box.home}/{skills_folder}/{name}", follow_links=True)
         # Some editors add this mark, and Codex then finds no front matter.
@@ -44,11 +44,11 @@ async def place(conversation: Conversation, rules_file: str | None, skills_folde
     return servers
 
 
-async def _add_rules(box: Box, path: str, rules: bytes) -> None:
-    """After those that the environment's files or its set-up have put there."""
-    present = await box.read_bytes(path) or b""
-    if not present.endswith(rules):
-        await box.write_bytes(path, b"\n\n".join(filter(None, [present, rules])))
+async def append_to(box: Box, file: str, text: str) -> None:
+    """After what the environment has put into this file of the home. A task's next step brings the same text again."""
+    present = await box.read_bytes(f"{box.home}/{file}") or b""
+    if not present or text.encode() not in present:
+        await box.write_bytes(f"{box.home}/{file}", b"\n\n".join(filter(None, [present, text.encode()])))
 
 
 async def _copy_skills(box: Box, source: str, dest: str) -> None:

@@ -73,9 +73,7 @@ class _Sitting:
     async def run(self, is_last: bool) -> RunResult:
         plan, record, session = self._plan, self._record, self._session
         cells = self._cells_with_work(plan.cells, self._done | self._works.keys(), self._reruns)
-        # A setup may be what provides the keys.
-        if not plan.config.setup:
-            check_settings(plan, cells)
+        check_settings(plan, cells, before_setup=True)
         if record and record.ended and record.ended.reason == "finished" and not cells and not self._works:
             # Nothing will run, so nothing mends them.
             session.errors += record.ended.errors

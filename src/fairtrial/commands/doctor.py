@@ -109,9 +109,7 @@ def _project_problems(root: Path) -> list[str]:
     try:
         plan = plan_for(root, Request())
         problems += dict.fromkeys(filter(None, map(machine_problem, plan.cells)))
-        # A setup may be what provides the keys, and only a run calls it.
-        if not plan.config.setup:
-            check_settings(plan, plan.cells)
+        check_settings(plan, plan.cells, before_setup=True)
     except UsageError as error:
         problems.append(str(error))
     return problems

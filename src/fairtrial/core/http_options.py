@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from fairtrial.core.errors import UsageError
 from fairtrial.core.secrets import Secret, as_text, remember
@@ -59,9 +59,18 @@ def revealed_url(url: str | Secret) -> str:
         raise UsageError(f"{source} must be an http or https address, such as https://example.com/path.")
     if parts.username is not None:
         raise UsageError(f"{source} must have no user name. Send an Authorization header instead.")
+    for token in tokens_in_url(text) if isinstance(url, Secret) else ():
+        remember(token)
     if _is_unfilled(text):
         raise UsageError('The url is text, and nothing in it is filled in. Write secret("NAME", prefix="https://...").')
     return text
+
+
+def tokens_in_url(url: str) -> list[str]:
+    """The parts that may be a key. A server quotes its path without the rest."""
+    parts = urlsplit(url)
+    pieces = [*parts.path.split("/"), *(value for _, value in parse_qsl(parts.query))]
+    return [url, *(piece for piece in pieces if len(piece) >= _SHORTEST_LOGIN)]
 
 
 def _is_unfilled(text: str) -> bool:

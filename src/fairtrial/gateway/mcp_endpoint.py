@@ -2,25 +2,23 @@
 
 import os
 import re
-from collections.abc import AsyncIterator, Callable
-from urllib.parse import parse_qsl, urljoin, urlsplit
+from collections.abc import AsyncIterator
+from urllib.parse import urljoin, urlsplit
 
 import aiohttp
 import h11
 
 from fairtrial.core.errors import InfraError, UsageError
-from fairtrial.core.http_options import revealed_headers, revealed_url, token_in
+from fairtrial.core.host_proxy import host_proxy
+from fairtrial.core.http_options import revealed_headers, revealed_url, token_in, tokens_in_url
 from fairtrial.core.remote_mcp import RemoteMcpServer
-from fairtrial.core.secrets import MASK, SHORTEST_TORN, Secret, mask, remember, spellings_of
+from fairtrial.core.secrets import MASK, Secret, mask, spellings_of
 from fairtrial.core.text import one_line
 from fairtrial.gateway.peer import REQUEST_LIMIT, Peer
-from fairtrial.route.host_proxy import host_proxy
 from fairtrial.route.upstream import CONNECT_SECONDS, Upstream
 
 _PASSED = ("accept", "content-type", "mcp-session-id", "mcp-protocol-version")
 _ENDPOINT_EVENT = re.compile(rb"event: ?endpoint\s*")
-_MAY_BE_ITS_OWN_DOING = (400, 405, 406, 413, 415, 422)
-"""Any other error status is the server's trouble."""
 
 
 class _Unusable(Exception):
@@ -28,12 +26,9 @@ class _Unusable(Exception):
 
 
 class McpEndpoint:
-    def __init__(
-        self, name: str, server: RemoteMcpServer, upstream: Upstream, doubt: Callable[[InfraError], None]
-    ) -> None:
-        """`doubt` is told when the server fails the agent, whose own fail then does not count."""
+    def __init__(self, name: str, server: RemoteMcpServer, upstream: Upstream) -> None:
         self.path = f"/mcp/{os.urandom(12).hex()}"
-        self._name, self._upstream, self._doubt = name, upstream, doubt
+        self._name, self._upstream = name, upstream
         try:
             url, self._headers = revealed_url(server.url), revealed_headers(server.headers)
         except UsageError as error:
@@ -42,10 +37,7 @@ class McpEndpoint:
         """All that the sandbox can reach with these headers. An older server adds the address to post to."""
         tokens = [token_in(value) for value in self._headers.values()]
         if isinstance(server.url, Secret):
-            parts = [*urlsplit(url).path.split("/"), *(value for _, value in parse_qsl(urlsplit(url).query))]
-            tokens += [url, *(part for part in parts if len(part) >= SHORTEST_TORN)]
-            for token in tokens[len(self._headers) :]:
-                remember(token)
+            tokens += tokens_in_url(url)
         # A shorter one could be an ordinary word.
         secret_tokens = [token for token in tokens if mask(token) != token and len(token) >= 8]
         self._spellings = sorted({each for token in secret_tokens for each in spellings_of(token)}, key=len)[::-1]
@@ -62,7 +54,8 @@ class McpEndpoint:
         try:
             reply = await self._reply(method, path, headers, body)
         except _Unusable as error:
-            return await peer.answer(502, self._fail(str(error)))
+            why = self._masked(f"The MCP server {self._name!r} {error}".encode())
+            return await peer.answer(502, why.decode())
         async with reply:
             kept = [
                 (name, self._masked(reply.headers[name].encode()).decode()) for name in _PASSED if name in reply.headers
@@ -71,8 +64,8 @@ class McpEndpoint:
             try:
                 await self._pass_on(reply, peer)
             except _Unusable as error:
-                self._fail(str(error))
-                return
+                # The status has gone out. The bridge in the sandbox knows this event.
+                await peer.send(self._masked(f"\n\nevent: failure\ndata: It {error}\n\n".encode()))
             await peer.end()
 
     async def _reply(self, method: str, path: str, headers: dict[str, str], body: bytes) -> aiohttp.ClientResponse:
@@ -83,7 +76,7 @@ class McpEndpoint:
                 reply.close()
                 self._urls[path] = self._on_same_server(self._urls[path], reply.headers.get("location", ""))
                 reply = await self._send(method, self._urls[path], headers, body)
-            if reply.status < 300 or reply.status in _MAY_BE_ITS_OWN_DOING:
+            if reply.status < 300:
                 return reply
             async with reply:
                 said = self._masked(await reply.content.read(2**16)).decode(errors="replace")
@@ -126,11 +119,6 @@ class McpEndpoint:
         for spelling in self._spellings:
             data = data.replace(spelling.encode(), MASK.encode())
         return data
-
-    def _fail(self, what: str) -> str:
-        message = self._masked(f"The MCP server {self._name!r} {what}".encode()).decode()
-        self._doubt(InfraError(message, cause="environment"))
-        return message
 
 
 async def _lines_of(reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:

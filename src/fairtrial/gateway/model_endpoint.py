@@ -42,10 +42,8 @@ class ModelEndpoint:
         keys = [query, *(headers.get(name, "") for name in _KEY_HEADERS)]
         if not any(self.placeholder_key in key for key in keys):
             return await peer.answer(401, "this is not the attempt's placeholder key.")
-        if self.route.is_resting:
-            await self.route.wait_while_resting(headers)
-            if peer.has_left:
-                return None
+        if await self.route.wait_if_held(wire, body) and peer.has_left:
+            return None
         if not self.route.may_spend():
             return await peer.answer(402, "the run is stopping, or its budget is used up.")
         if self._given_up_on:

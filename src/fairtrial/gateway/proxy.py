@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 
 import h11
 
+from fairtrial.core.host_proxy import host_proxies, host_proxy_for
 from fairtrial.gateway.chaining import CONNECT_SECONDS, ProxyFailure, Streams, forward, open_tunnel
 from fairtrial.gateway.egress import Egress, refusal_of_address, refusal_of_name, refusal_through_a_proxy
 from fairtrial.gateway.peer import Peer, TooLarge
-from fairtrial.route.host_proxy import host_proxies, host_proxy_for
 
 LOOK_UP_SECONDS = 3
 """Where a proxy can do without it."""

@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager, suppress
 
 import h11
 
+from fairtrial.core.host_proxy import Proxies
 from fairtrial.gateway.chaining import credentials_in
 from fairtrial.gateway.peer import Peer
 from fairtrial.gateway.proxy import serve_proxy
-from fairtrial.route.host_proxy import Proxies
 
 _CHALLENGE = [("proxy-authenticate", 'Basic realm="fairtrial"'), ("content-length", "0")]
 

@@ -33,12 +33,12 @@ def secrets_of(cell: Cell) -> Iterator[Secret]:
         yield from holder.secrets
 
 
-def check_settings(plan: Plan, cells: Iterable[Cell]) -> None:
-    """Keys, references, skills and prices, which are the same on every machine."""
+def check_settings(plan: Plan, cells: Iterable[Cell], before_setup: bool = False) -> None:
+    """Keys, references, skills and prices, which are the same on every machine. A config's setup may bring keys."""
     problems: dict[str, str] = {}
     for cell in cells:
         at, name = cell.evaluation.place.shown_from(plan.root), repr(cell.evaluation.name)
-        for secret in secrets_of(cell):
+        for secret in () if before_setup and plan.config.setup else secrets_of(cell):
             try:
                 secret.reveal()
             except UsageError as error:

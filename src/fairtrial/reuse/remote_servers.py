@@ -30,7 +30,7 @@ async def _ask(name: str, server: RemoteMcpServer) -> str | None:
     """By the very way that an agent's request takes, so that the two digests agree."""
     async with Upstream() as upstream:
         gate = Gate("deny-all", upstream, emit=lambda _: None)
-        gate.mcp_servers.append(endpoint := McpEndpoint(name, server, upstream, doubt=lambda _: None))
+        gate.mcp_servers.append(endpoint := McpEndpoint(name, server, upstream))
         try:
             return await asyncio.to_thread(_probe, server.transport, await gate.listen(None) + endpoint.path)
         finally:

@@ -93,6 +93,10 @@ class Provider(msgspec.Struct, frozen=True):
         return self.base_url == _KNOWN[self.name].usual_url
 
     @property
+    def is_on_this_machine(self) -> bool:
+        return urlsplit(self.base_url).hostname in ("localhost", "127.0.0.1", "::1")
+
+    @property
     def needs_key(self) -> bool:
         return not self.key_is_optional or self.key.is_set
 

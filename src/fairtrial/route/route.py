@@ -18,7 +18,7 @@ from fairtrial.route.waits import Waits
 if TYPE_CHECKING:
     from fairtrial.route.forwarding import Call
     from fairtrial.route.relay import Client
-    from fairtrial.route.wires.base import Wire
+    from fairtrial.route.wires.base import Json, Wire
 
 LONG_SILENCE = 3.0
 """A client that stops waiting sooner than this did not want the reply any more."""
@@ -47,8 +47,7 @@ class Route:
         """The latest request that was no model call, and so was not forwarded."""
         self.doubt: InfraError | None = None
         """The agent did not get all that it asked for, or may not have, so a fail may not be its own."""
-        self.is_resting = False
-        """Between the turns of an agent whose process lives on. No turn would list what a call then made it do."""
+        self._held_tools: set[str] = set()
         self._waited_when_answered = 0.0
         self._under_way: set[Call] = set()
 
@@ -80,15 +79,23 @@ class Route:
             if self.newest is call:
                 self.newest = None
 
-    def note_doubt(self, doubt: InfraError) -> None:
-        self.doubt = doubt
+    def hold_agents_calls(self) -> None:
+        """Between the turns of an agent whose process lives on. No turn would list what a reply then made it do."""
+        self._held_tools = {
+            name for each in self.exchanges.copy() for name in _tools_in(each.request.wire, each.request.fields)
+        }
 
-    async def wait_while_resting(self, headers: dict[str, str]) -> None:
-        """On the upstream's thread. A server that the agent left may have the key too, and is not held."""
-        while (
-            self.is_resting and self.exchanges and program_of(headers) == program_of(self.exchanges[0].request.headers)
-        ):
+    def release_agents_calls(self) -> None:
+        self._held_tools = set()
+
+    async def wait_if_held(self, wire: "Wire", body: bytes) -> bool:
+        """Returns whether it waited. A server that the agent left may have the key too, but offers other tools."""
+        tools = _tools_in(wire, self.parser.parse(body)) if self._held_tools else None
+        if not tools or not tools <= self._held_tools:
+            return False
+        while self._held_tools:
             await asyncio.sleep(0.05)
+        return True
 
     @property
     def is_busy(self) -> bool:
@@ -183,9 +190,13 @@ class Route:
         self.exchanges.append(exchange)
 
 
-def program_of(headers: dict[str, str]) -> str:
-    """What sent a request, as far as it says."""
-    return headers.get("user-agent", "").partition("/")[0]
+def _tools_in(wire: "Wire", fields: "Json | None") -> set[str]:
+    from fairtrial.route.wires.base import UNREADABLE
+
+    try:
+        return {tool["name"] for tool in wire.tools(fields or {})}
+    except UNREADABLE:
+        return set()
 
 
 def _gist(arguments: object) -> str:

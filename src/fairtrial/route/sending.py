@@ -10,6 +10,7 @@ import aiohttp
 
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.events import Logged, ModelCall, Spender
+from fairtrial.core.host_proxy import host_proxy
 from fairtrial.core.http_options import revealed_headers
 from fairtrial.core.secrets import mask_bytes
 from fairtrial.core.text import one_line
@@ -17,7 +18,6 @@ from fairtrial.core.turns import Usage
 from fairtrial.route.estimates import estimated
 from fairtrial.route.exchange import Exchange
 from fairtrial.route.failures import Failure, asked_wait, kind_of
-from fairtrial.route.host_proxy import host_proxy
 from fairtrial.route.masking import KeyMask
 from fairtrial.route.relay import Client, Relay
 from fairtrial.route.replies import ReplyReader

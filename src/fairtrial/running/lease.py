@@ -113,7 +113,7 @@ class Lease(msgspec.Struct):
             await self._bench.upstream.warmed_up()
         from fairtrial.gateway.mcp_endpoint import McpEndpoint
 
-        endpoint = McpEndpoint(name, server, self._bench.upstream, self.route().note_doubt)
+        endpoint = McpEndpoint(name, server, self._bench.upstream)
         self.gate().mcp_servers.append(endpoint)
         return endpoint.path
 

@@ -177,7 +177,7 @@ class Turns(msgspec.Struct, eq=False):
 
     def _doubt(self) -> InfraError | None:
         route = self._lease.started_route
-        return route.doubt if route else None
+        return (route.doubt or self._conversation.evidence.doubt) if route else None
 
     def provider_error(self) -> InfraError | None:
         """For the timeout."""

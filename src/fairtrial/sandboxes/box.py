@@ -14,11 +14,11 @@ import msgspec
 
 from fairtrial.core.diffs import NO_DIFF, FileChange
 from fairtrial.core.errors import InfraError
+from fairtrial.core.host_proxy import host_proxies, proxy_variables
 from fairtrial.core.secrets import mask_bytes
 from fairtrial.core.text import BoundedOutput
 from fairtrial.core.trees import walk
 from fairtrial.core.turns import ExecResult
-from fairtrial.route.host_proxy import host_proxies, proxy_variables
 from fairtrial.sandboxes.channel import FILE_LIMIT, Channel
 from fairtrial.sandboxes.environment import Variables, revealed
 from fairtrial.sandboxes.files import Files

@@ -10,9 +10,9 @@ from urllib.parse import unquote
 
 from fairtrial.core import answers
 from fairtrial.core.errors import InfraError, UsageError
+from fairtrial.core.host_proxy import host_proxies
 from fairtrial.core.secrets import mask
 from fairtrial.core.trees import digest, remove_tree
-from fairtrial.route.host_proxy import host_proxies
 from fairtrial.sandboxes.environment import Git
 from fairtrial.sandboxes.programs import ask_program, run_program
 

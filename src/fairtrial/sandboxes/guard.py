@@ -84,10 +84,6 @@ class Guard:
             await self._release({path for path in self._files if writes.named(os.path.basename(path))})
             yield
 
-    async def note_residents(self) -> None:
-        """What runs before an agent's first prompt is the agent itself, which no model has yet told what to do."""
-        await self._channel.ask(b"note_residents")
-
     async def note_read(self, path: str, history: Sequence[Turn]) -> None:
         """A file that a prompt names is the agent's to keep, and the body reads it to see what became of it."""
         await self.check(len(history))

@@ -10,6 +10,7 @@ from fairtrial.core.errors import InfraError
 from fairtrial.core.secrets import mask
 from fairtrial.core.text import BoundedOutput, clip, one_line
 from fairtrial.sandboxes.box import Box
+from fairtrial.sandboxes.residents import Residents
 
 EXIT_SECONDS = 3
 """For it to end by itself, once its input has ended."""
@@ -24,6 +25,7 @@ class AgentProcess:
         self.stray_line: str | None = None
         """The last line on its stdout that was no message. Several agents print a banner there, and go on well."""
         self.sandbox_error: InfraError | None = None
+        self.residents = Residents(box)
         self._listen = listen
         self._stderr = BoundedOutput(2**14)
         self._line = bytearray()
@@ -49,11 +51,16 @@ class AgentProcess:
         return await self._messages.get()
 
     async def close(self) -> None:
+        """As when any agent exits, what its model has started goes on."""
+        await self.residents.wake()
         self._input.put_nowait(b"")
+        await asyncio.wait([self._task], timeout=EXIT_SECONDS)
+        await self.residents.end()
         await asyncio.wait([self._task], timeout=EXIT_SECONDS)
         await self.kill()
 
     async def kill(self) -> None:
+        """With all that it has started."""
         self._task.cancel()
         await asyncio.wait([self._task])
 

@@ -13,7 +13,7 @@ from fairtrial.agents.evidence.traffic import TurnTraffic
 from fairtrial.core.turns import Message, ToolCall, ToolKind
 from fairtrial.route.requests import Request
 
-_EXIT_IN_RESULT = re.compile(r"(?i)\bexit(?:ed with)? (?:code|status):? (-?\d+)")
+_EXIT_IN_RESULT = re.compile(r"(?im)^(?:exit code:?|process exited with code) (-?\d+)$")
 _FORM_TOOL = re.compile(r"(?i)respond_in_schema|structured_?output|json")
 _SKILL_TOOLS = ("skill", "activate_skill", "use_skill", "load_skill")
 

@@ -15,6 +15,7 @@ from fairtrial.agents.evidence.mcp import wait_for_servers
 from fairtrial.core.errors import AgentError, InfraError
 from fairtrial.core.text import one_line
 from fairtrial.core.turns import Reply
+from fairtrial.route.route import Route
 
 if TYPE_CHECKING:
     from fairtrial.agents.acp_client.session import Session
@@ -23,7 +24,7 @@ START_SECONDS = 60.0
 LAST_CALL_SECONDS = 30
 """For a model call that is still under way when the agent ends its turn."""
 _PROVIDERS_ERROR = re.compile(
-    r"(?is)\W*(api )?error\b.{0,200}(\b(40[123]|429|5\d\d)\b|auth|api.key|rate.limit|quota|connect|network|log ?in)"
+    r"(?is)\W*(api error|error:).{0,200}(\b(40[123]|429|5\d\d)\b|auth|api.key|rate.limit|quota|connect|network|log ?in)"
 )
 
 
@@ -51,9 +52,9 @@ async def load_sdk() -> None:
 async def run_acp_turn(start: Start, prompt: str, conversation: Conversation) -> Reply:
     from fairtrial.agents.acp_client.session import GaveUp
 
-    route, reader = conversation.resources.route(), start.reader()
-    reader.servers, route.is_resting = list(conversation.ctx.environment.mcp), False
-    texts = [prompt]
+    route, reader, texts = conversation.resources.route(), start.reader(), [prompt]
+    reader.servers = list(conversation.ctx.environment.mcp)
+    route.release_agents_calls()
     if "acp" not in conversation.memory:
         await _open(start, conversation)
         texts = [*start.first_words, prompt]
@@ -61,21 +62,17 @@ async def run_acp_turn(start: Start, prompt: str, conversation: Conversation) ->
     session.reader, session.process.stray_line = reader, None
     stop, error = "", None
     try:
+        await session.process.residents.wake()
         stop = await session.prompt(texts)
-        await _until(lambda: not reader.is_busy or session.process.has_ended)
-        if reader.is_busy:
-            raise session.ending()
-        route.is_resting = True
-        if not await _until(lambda: not route.is_busy, LAST_CALL_SECONDS):
-            reader.unknown["calls"] = "a model call was still under way when the turn ended"
+        await _come_to_rest(session, route)
     except GaveUp as gave_up:
         error = str(gave_up)
+        await session.process.close()
     except BaseException:
         _note_doubt_of_timeout(start, session, conversation)
         await session.process.kill()
         raise
     finally:
-        route.is_resting = True
         await read_turn(reader, conversation)
     if start.is_routed:
         return _routed_reply(start, prompt, stop, error, session, conversation)
@@ -102,8 +99,19 @@ async def _open(start: Start, conversation: Conversation) -> None:
             await session.process.kill()
             raise
         await wait_for_servers(box, conversation.ctx.environment.mcp)
-        await box.guard.note_residents()
+        await session.process.residents.note()
     conversation.memory["acp"] = session
+
+
+async def _come_to_rest(session: "Session", route: Route) -> None:
+    reader = session.reader
+    await _until(lambda: not reader.is_busy or session.process.has_ended)
+    if reader.is_busy:
+        raise session.ending()
+    route.hold_agents_calls()
+    if not await _until(lambda: not route.is_busy, LAST_CALL_SECONDS):
+        reader.unknown["calls"] = "a model call was still under way when the turn ended"
+    await session.process.residents.rest()
 
 
 async def _until(condition: Callable[[], bool], seconds: float = float("inf")) -> bool:
@@ -120,7 +128,7 @@ def _note_doubt_of_timeout(start: Start, session: "Session", conversation: Conve
     elif start.is_routed and not (route.is_busy or conversation.evidence.traffic.read().last):
         why = f"{start.name} never sent its prompt to the model. {session.process.last_words()}".strip()
     if why:
-        route.note_doubt(InfraError(why, cause="agent"))
+        route.doubt = InfraError(why, cause="agent")
 
 
 def _routed_reply(

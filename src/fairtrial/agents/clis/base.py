@@ -1,7 +1,6 @@
 """What the command-line agents share."""
 
 import re
-import shutil
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import Any, ClassVar
 
 from fairtrial.agents.base import Agent
 from fairtrial.agents.clis.efforts import check_effort
-from fairtrial.agents.clis.install import EXACT_VERSION, RIPGREP, Package
+from fairtrial.agents.clis.install import EXACT_VERSION, RIPGREP, Package, lack_of_npm
 from fairtrial.agents.clis.options import (
     CliOptions,
     checked_executable,
@@ -167,8 +166,8 @@ class CliAgent(Agent):
         return " and ".join(missing) or None
 
     def problem(self, sandbox: Sandbox) -> str | None:
-        if self.to_install(sandbox) and not shutil.which("npm"):
-            return f"{self.name} is installed with npm, which is not on PATH. Install Node.js."
+        if self.to_install(sandbox) and (problem := lack_of_npm(self.name)):
+            return problem
         if self.oldest_node and not self._executable and (node := sandbox.describe().get("node")):
             return self._node_problem(node, "on PATH")
         return None

@@ -38,7 +38,9 @@ class ClaudeCode(CliAgent):
 
     def __init__(self, model: str, options: CliOptions) -> None:
         super().__init__(model, options)
-        if "api_key" not in options:
+        # A server that one agent is pointed at may be another company's, which must not get the subscription.
+        is_elsewhere = "base_url" in options and not (self.provider.is_at_usual_url or self.provider.is_on_this_machine)
+        if "api_key" not in options and not is_elsewhere:
             self.provider = self.provider.also_taking(CLAUDE_SUBSCRIPTION)
 
     def efforts(self) -> Sequence[str]:

@@ -1,20 +1,25 @@
 """Installs a program from npm, at an exact version, into the user's cache."""
 
 import os
+import shutil
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from fairtrial.core.errors import InfraError
+from fairtrial.core.host_proxy import host_proxies
 from fairtrial.core.secrets import looks_secret
-from fairtrial.route.host_proxy import host_proxies
 from fairtrial.sandboxes.base import Sandbox
 from fairtrial.sandboxes.cache import made_once, section
 from fairtrial.sandboxes.processors import hosts_processor
 from fairtrial.sandboxes.programs import run_program
 
 EXACT_VERSION = r"\d+\.\d+\.\d+(?:-[\w.-]+)?"
+
+
+def lack_of_npm(agent: str) -> str | None:
+    return None if shutil.which("npm") else f"{agent} is installed with npm, which is not on PATH. Install Node.js."
 
 
 async def install_from_npm(package: str, folder: Path, options: Sequence[str] = ()) -> Path:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from fairtrial.agents.placement import append_to
 from fairtrial.core.errors import InfraError
 from fairtrial.core.text import one_line
 from fairtrial.sandboxes.box import Box
@@ -49,6 +50,17 @@ async def merge_into(box: Box, file: str, settings: Settings, defaults: Settings
     except (ValueError, RecursionError, OSError) as error:
         why = f"The agent's settings cannot be added to the environment's ~/{file}: {one_line(str(error), 300)}"
         raise InfraError(why, cause="environment") from None
+
+
+async def add_text(box: Box, file: str, text: str) -> None:
+    """Settings are merged into the file that the environment has put there. Other text is appended."""
+    if not file.endswith((".json", ".toml")) or not await box.read_bytes(f"{box.home}/{file}"):
+        return await append_to(box, file, text)
+    try:
+        settings = _parsed(file, text)
+    except ValueError as error:
+        raise InfraError(f"The agent's ~/{file} cannot be read: {one_line(str(error), 300)}", cause="agent") from None
+    await merge_into(box, file, settings, defaults={})
 
 
 def _parsed(file: str, text: str) -> Settings:

@@ -16,9 +16,9 @@ from fairtrial.agents.deployed.shared import Health
 from fairtrial.agents.deployed.statuses import failure_for
 from fairtrial.core.errors import InfraError
 from fairtrial.core.events import Logged
+from fairtrial.core.host_proxy import host_proxy
 from fairtrial.core.text import one_line
 from fairtrial.route.failures import Failure, asked_wait
-from fairtrial.route.host_proxy import host_proxy
 from fairtrial.route.pacing import Pace
 from fairtrial.route.patience import Patience
 from fairtrial.route.sending import ERROR_LIMIT

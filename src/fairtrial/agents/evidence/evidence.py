@@ -29,6 +29,8 @@ class Evidence:
         self.servers: dict[str, ServerNotes] = {}
         """As of the latest turn."""
         self.start_seconds: dict[str, float] = {}
+        self.doubt: InfraError | None = None
+        """A remote server failed the agent, so a fail may not be its own."""
         self.listings: dict[str, str] = {}
         """Of each remote server, as it first was."""
         self._dialect, self._environment = dialect, environment
@@ -90,6 +92,10 @@ class Evidence:
     async def _read_servers(self, box: Box) -> None:
         for name in self._environment.mcp:
             notes, earlier = await take_notes(box, name), self.servers.get(name)
+            if notes.lost:
+                self.doubt = InfraError(
+                    f"A request to the MCP server {name!r} was lost. {notes.lost}", cause="environment"
+                )
             if notes.is_unfinished and not self._dialect.waits_for_mcp:
                 notes = ServerNotes() if earlier else await probe(box, name)
             if earlier and not notes.problem and notes.tools is None:

@@ -34,6 +34,8 @@ class ServerNotes:
     listing: str | None = None
     """A digest of its instructions and of its first page of tools."""
     calls: list[tuple[str, Any]] = field(default_factory=list)
+    lost: str | None = None
+    """Why a request to a remote server got no answer."""
     was_called_earlier: bool = False
     has_refused: bool = False
     """It has answered a request with an error."""
@@ -119,6 +121,8 @@ def _read_note(notes: ServerNotes, note: dict[str, Any]) -> None:
         notes.listing = notes.listing or str(note["digest"])
     elif kind == "call":
         notes.calls.append((str(note["name"]), note["arguments"]))
+    elif kind == "lost":
+        notes.lost = clip(str(note["why"]), 1000)
     elif kind == "refused":
         notes.has_refused = True
     elif kind == "ended":

@@ -11,7 +11,6 @@ from fairtrial.core.events import ModelCall
 from fairtrial.core.turns import Message, Stop, ToolCall, calls_in
 from fairtrial.route.exchange import Exchange
 from fairtrial.route.requests import Request
-from fairtrial.route.route import program_of
 from fairtrial.route.wires.base import UNREADABLE, Json, Part, Result
 
 MAIN = "main"
@@ -128,7 +127,7 @@ class Traffic:
 
     def _is_another_programs(self, request: Request) -> bool:
         """A script that a CLI runs inherits its key. What that script asks of a model is not the agent's doing."""
-        program = program_of(request.headers)
+        program = request.headers.get("user-agent", "").partition("/")[0]
         if self._program is None:
             self._program = program
         return self._dialect.is_known and program != self._program

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from fairtrial.authoring.options import Settings
 from fairtrial.core.callers import Place
 from fairtrial.core.errors import InfraError, UsageError
+from fairtrial.core.http_options import token_in
 from fairtrial.core.remote_mcp import RemoteMcpServer, Transport
 from fairtrial.core.secrets import remember
 from fairtrial.core.trees import digest
@@ -178,8 +179,8 @@ class TaskBody(Foreign):
             return McpServer((server.command, *server.args))
         headers = {name: expanded(text, self._variables.lookup) for name, text in server.headers.items()}
         for name, value in revealed(headers).items():
-            if value.rpartition(" ")[2] not in server.headers[name]:
-                remember(value.rpartition(" ")[2])
+            if token_in(value) not in server.headers[name]:
+                remember(token_in(value))
         transport: Transport = "sse" if server.transport == "sse" else "streamable-http"
         return RemoteMcpServer(transport, str(server.url), tuple(headers.items()), is_inside=True)
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
-from fairtrial.route.host_proxy import PROXY_VARIABLES, Proxies, host_proxies, is_loopback
+from fairtrial.core.host_proxy import PROXY_VARIABLES, Proxies, host_proxies, is_loopback
 from fairtrial.sandboxes.containers import docker_client
 from fairtrial.sandboxes.containers.engine import Engine
 

@@ -15,8 +15,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from fairtrial.core.host_proxy import PROXY_VARIABLES
 from fairtrial.core.text import one_line
-from fairtrial.route.host_proxy import PROXY_VARIABLES
 from fairtrial.sandboxes.cache import is_alive, scratch
 from fairtrial.sandboxes.containers import docker_client
 from fairtrial.sandboxes.processors import processor_name

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from fairtrial.route.host_proxy import PROXY_VARIABLES, host_proxies
+from fairtrial.core.host_proxy import PROXY_VARIABLES, host_proxies
 from fairtrial.sandboxes import certificates
 from fairtrial.sandboxes.base import HOME, UID, mount_points
 from fairtrial.sandboxes.box import Box, Launch, Layout

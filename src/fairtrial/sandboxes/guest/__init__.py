@@ -16,6 +16,7 @@ MODULES = (
     "guard",
     "activity",
     "pausing",
+    "residents",
     "forking",
     "files",
     "furnishing",

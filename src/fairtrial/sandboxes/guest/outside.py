@@ -8,7 +8,7 @@ import time
 
 from .files import ENTER, FILE, FILE_TYPE, FOLDER, LINK, READ, WRITE, Access, do_scan, remove, stamp_of
 from .forking import root_fixtures, root_folders
-from .processes import OWN_MARK, WORKSPACE, family, groups, residents
+from .processes import OWN_MARK, WORKSPACE, asleep, family, groups
 
 FIFO, CHARACTER_DEVICE, BLOCK_DEVICE, SOCKET = 0o010000, 0o020000, 0o060000, 0o140000
 OF_THE_KERNEL = (b"/proc", b"/sys", b"/dev/pts")
@@ -121,7 +121,7 @@ def running_process() -> bytes:
         pids = {int(name) for name in os.listdir("/proc") if name.isdigit()} - {1}
     else:
         return b""
-    for pid in sorted(pids - residents):
+    for pid in sorted(pids - asleep):
         try:
             with open(f"/proc/{pid}/stat", "rb") as stat:
                 name, _, rest = stat.read().partition(b"(")[2].rpartition(b")")

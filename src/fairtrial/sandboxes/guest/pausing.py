@@ -58,15 +58,20 @@ def stop_others(own_commands: list[int]) -> list[int]:
     deadline = time.monotonic() + LONGEST
     # One may start another before it is stopped, so they are listed again.
     while moving := [pid for pid in sorted(left_by_others(own_commands)) if pid not in paused and is_moving(pid)]:
-        # Parents stop first and go on last, or a shell with job control would take its job for ended.
-        for pid in moving:
-            signal(pid, _signal.SIGSTOP)
-            while is_moving(pid) and time.monotonic() < deadline:
-                time.sleep(0.001)
+        stop(moving)
         paused += moving
         if time.monotonic() > deadline:
             break
     return paused
+
+
+def stop(pids: list[int]) -> None:
+    """Parents stop first and go on last, or a shell with job control would take its job for ended."""
+    deadline = time.monotonic() + LONGEST
+    for pid in pids:
+        signal(pid, _signal.SIGSTOP)
+        while is_moving(pid) and time.monotonic() < deadline:
+            time.sleep(0.001)
 
 
 def go_on(paused: list[int]) -> None:

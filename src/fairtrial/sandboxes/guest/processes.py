@@ -24,8 +24,8 @@ exit_pipes: dict[int, int] = {}
 groups: dict[int, int] = {}
 open_inputs: dict[int, int] = {}
 """By request, the stdin of each command that the host goes on talking to."""
-residents: set[int] = set()
-"""An agent that waits for its next turn, and its helpers. They are not processes that it has left."""
+asleep: set[int] = set()
+"""An agent's own processes, while they are stopped between its turns."""
 
 
 def reap() -> None:
@@ -109,11 +109,6 @@ def do_tell(_: int, request: bytes, data: bytes) -> list[bytes]:
     return []
 
 
-def do_note_residents(_: int) -> list[bytes]:
-    residents.update(started_by(list(open_inputs)) if sys.platform == "linux" else ())
-    return []
-
-
 def pass_output(request: int, stdout: int, stderr: int, ended: int) -> None:
     streams = {stdout: b"stdout", stderr: b"stderr"}
     awaited = [ended]
@@ -184,7 +179,7 @@ def do_own_processes(_: int, *own_commands: bytes) -> list[bytes]:
 def do_strangers(_: int, *own_commands: bytes) -> list[bytes]:
     """The command line of each process that none of these commands started."""
     lines = []
-    for pid in sorted(left_by_others(list(map(int, own_commands))) - residents) if sys.platform == "linux" else ():
+    for pid in sorted(left_by_others(list(map(int, own_commands))) - asleep) if sys.platform == "linux" else ():
         try:
             with open(f"/proc/{pid}/cmdline", "rb") as file:
                 lines.append(file.read(4000).replace(b"\0", b" "))
@@ -211,7 +206,7 @@ def do_stirrings(_: int, *own_commands: bytes) -> list[bytes]:
     """Two answers are equal only if no process that these commands did not start has run between them."""
     lines = []
     try:
-        for pid in sorted(left_by_others(list(map(int, own_commands))) - residents):
+        for pid in sorted(left_by_others(list(map(int, own_commands))) - asleep):
             for thread in os.listdir(f"/proc/{pid}/task"):
                 with open(f"/proc/{pid}/task/{thread}/status", "rb") as status:
                     lines += [line for line in status if line.startswith((b"Pid:", b"State:")) or b"ctxt_" in line]
