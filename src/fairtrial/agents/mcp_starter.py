@@ -56,6 +56,7 @@ class Watcher:
             if "error" not in message and not self._has_answered:
                 self.note("answered", seconds=time.monotonic() - self._began)
                 self._has_answered = True
+            self.note("replied", id=message.get("id"))
             if "error" in message:
                 self.note("refused")
                 if isinstance(message["error"], dict) and message["error"].get("data") == "no answer from the server":
@@ -87,6 +88,7 @@ class Watcher:
             self.note("asked")
             self._listings.append(message["id"])
         elif message["method"] == "tools/call":
+            self.note("waiting", id=message.get("id"), since=time.time())
             self.note("call", name=message["params"]["name"], arguments=message["params"].get("arguments") or {})
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from urllib.parse import parse_qsl, urlsplit
 
 from fairtrial.core.errors import UsageError
-from fairtrial.core.secrets import Secret, as_text, remember
+from fairtrial.core.secrets import MASK, Secret, as_text, mask, remember, spellings_of, with_plain_signs
 
 Headers = tuple[tuple[str, str | Secret], ...]
 
@@ -96,3 +96,21 @@ def revealed_headers(headers: Iterable[tuple[str, str | Secret]]) -> dict[str, s
 
 def secrets_in(headers: Headers) -> list[Secret]:
     return [value for _, value in headers if isinstance(value, Secret)]
+
+
+class TokenMask:
+    """Keeps the secrets among some tokens out of a server's replies, and leaves all else as it is."""
+
+    def __init__(self, tokens: Iterable[str]) -> None:
+        # A shorter one could be an ordinary word.
+        secret_tokens = [token for token in tokens if mask(token) != token and len(token) >= 8]
+        self._spellings = sorted({each for token in secret_tokens for each in spellings_of(token)}, key=len)[::-1]
+
+    def masked(self, data: bytes) -> bytes:
+        if not self._spellings:
+            return data
+        text = with_plain_signs(data.decode(errors="surrogateescape"))
+        found = [spelling for spelling in self._spellings if spelling in text]
+        for spelling in found:
+            text = text.replace(spelling, MASK)
+        return text.encode(errors="surrogateescape") if found else data

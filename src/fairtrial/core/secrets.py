@@ -24,6 +24,7 @@ _KEY_OF_DATA = re.compile(r"(^|_)(CACHE|PARTITION|PRIMARY|PROJECT|ROUTING|S3|SOR
 _WORD_OR_YEAR = re.compile(r"[a-z]{0,15}|[A-Z]{1,15}|\d{1,4}")
 _PLACEHOLDERS = frozenset({"changeme", "development", "localhost", "password", "placeholder", "postgres", "production"})
 """To mask such a word would hide nothing, and change what a judge reads."""
+_ESCAPED_SIGN = re.compile(r"(?<!\\)\\+(?:/|u00((?!22|5[cC])[2-7][0-9a-fA-F]))")
 _AFTER_A_CUT = re.compile(r"(?<=\.\.\.)[\w+/=-]{8,200}")
 _A_CUT = re.compile(r"""(['"`]?(?:\.\.\.|…))""")
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^/:@\s]*:([^/@\s]{8,})@")
@@ -158,7 +159,16 @@ def mask(text: str) -> str:
     # A highlighter such as grep's puts colour codes inside a value, and we strip those before we show it.
     if "\x1b" in text and (bare := ESCAPES.sub("", text)) != text and any(each in bare for each in _spellings):
         return mask(bare)
+    if _spellings and (bare := with_plain_signs(text)) != text and any(each in bare for each in _spellings):
+        return mask(bare)
     return text
+
+
+def with_plain_signs(text: str) -> str:
+    """PHP's JSON escapes a slash, and .NET's and Java's a plus or an equals sign. Tokens have all three."""
+    if "\\/" not in text and "\\u00" not in text:
+        return text
+    return _ESCAPED_SIGN.sub(lambda found: chr(int(found[1], 16)) if found[1] else "/", text)
 
 
 def _masked_if_a_tail(found: re.Match[str]) -> str:

@@ -10,9 +10,9 @@ import h11
 
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.host_proxy import host_proxy
-from fairtrial.core.http_options import revealed_headers, revealed_url, token_in, tokens_in_url
+from fairtrial.core.http_options import TokenMask, revealed_headers, revealed_url, token_in, tokens_in_url
 from fairtrial.core.remote_mcp import RemoteMcpServer
-from fairtrial.core.secrets import MASK, Secret, mask, spellings_of
+from fairtrial.core.secrets import Secret
 from fairtrial.core.text import one_line
 from fairtrial.gateway.peer import REQUEST_LIMIT, Peer
 from fairtrial.route.upstream import CONNECT_SECONDS, Upstream
@@ -38,9 +38,7 @@ class McpEndpoint:
         tokens = [token_in(value) for value in self._headers.values()]
         if isinstance(server.url, Secret):
             tokens += tokens_in_url(url)
-        # A shorter one could be an ordinary word.
-        secret_tokens = [token for token in tokens if mask(token) != token and len(token) >= 8]
-        self._spellings = sorted({each for token in secret_tokens for each in spellings_of(token)}, key=len)[::-1]
+        self._masked = TokenMask(tokens).masked
 
     def has(self, path: str) -> bool:
         return path in self._urls
@@ -113,12 +111,6 @@ class McpEndpoint:
                 line = f"data: {path}\n".encode()
             names_endpoint = bool(_ENDPOINT_EVENT.fullmatch(line))
             await peer.send(self._masked(line))
-
-    def _masked(self, data: bytes) -> bytes:
-        """A server may quote its token."""
-        for spelling in self._spellings:
-            data = data.replace(spelling.encode(), MASK.encode())
-        return data
 
 
 async def _lines_of(reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import aiohttp
 
+from fairtrial.core import secrets
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.events import Logged, ModelCall, Spender
 from fairtrial.core.host_proxy import host_proxy
-from fairtrial.core.http_options import revealed_headers
-from fairtrial.core.secrets import mask_bytes
+from fairtrial.core.http_options import TokenMask, revealed_headers, token_in
 from fairtrial.core.text import one_line
 from fairtrial.core.turns import Usage
 from fairtrial.route.estimates import estimated
@@ -52,6 +52,8 @@ class Sender:
         self._route, self._request, self._body, self._by, self._record = route, request, body, by, record
         self._pacer = route.upstream.pacer(request.provider, request.model)
         self._key, self._login = _login_for(request)
+        # The key itself is masked as the reply is read.
+        self._masked = TokenMask(token_in(self._login[name.lower()]) for name, _ in request.provider.headers).masked
         self._accepted_at = 0.0
         self._unfinished_tries = 0
         self.relay = Relay(client, request.streams)
@@ -102,13 +104,12 @@ class Sender:
         mask.add(body, fields)
         mask.flush()
         # A gateway may quote the other headers, and the page of the host's proxy its login.
-        masked = mask_bytes(bytes(mask.masked))
-        said = masked.decode(errors="replace")
+        said = secrets.mask(mask.masked.decode(errors="replace"))
         exchange.event.response = fields or said
         what = f"answered {reply.status}: {one_line(said, 300)}"
         exchange.failure = Failure(kind_of(reply.status, said), what, asked_wait(reply.headers, said))
         self.relay.start_reply(max(reply.status, 400), "application/json")
-        self.relay.hold(masked)
+        self.relay.hold(said.encode())
 
     async def _read_reply(self, reply: aiohttp.ClientResponse, exchange: Exchange, sent_at: float) -> None:
         # Not every server names its stream as one.
@@ -124,7 +125,7 @@ class Sender:
             pass
         finally:
             reader.finish(cut)
-            self.relay.hold(reader.take())
+            self.relay.hold(self._masked(reader.take()))
             exchange.answer = reader.answer
             exchange.event.response = reader.response
             exchange.tokens = self._tokens(reader)
@@ -172,7 +173,7 @@ class Sender:
 
     def _take(self, chunk: bytes, reader: ReplyReader) -> None:
         has_written = reader.add(chunk)
-        self.relay.hold(reader.take())
+        self.relay.hold(self._masked(reader.take()))
         if has_written:
             self.heard_at = time.monotonic()
         elif self.heard_at and time.monotonic() - self.heard_at > SILENCE_SECONDS:

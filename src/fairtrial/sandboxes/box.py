@@ -329,6 +329,11 @@ class Box:
         self.keep_running(finish())
         return result
 
+    async def cpu_of_background_servers(self) -> float | None:
+        """In seconds. None unless the agent's command has jobs in the background, each of which listens on a port."""
+        reply = await self._channel.ask(b"cpu_of_servers", *self.guard.own_commands)
+        return float(reply[0]) if reply else None
+
     async def _feed(self, request: int, queue: asyncio.Queue[bytes]) -> None:
         # It may have ended, which its result tells.
         with suppress(OSError):

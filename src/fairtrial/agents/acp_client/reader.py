@@ -67,6 +67,10 @@ class AcpReader(EventReader):
     def has_worked(self) -> bool:
         return bool(self._reports)
 
+    @property
+    def has_spoken(self) -> bool:
+        return any(not passage.is_thought for passage in self._passages)
+
     def read(self, event: Event) -> None:
         if event["method"] == "session/request_permission":
             self._read_call(event["params"]["toolCall"])
@@ -115,10 +119,17 @@ class AcpReader(EventReader):
                 if call.unconfirmed:
                     call.output, call.exit_code = reported.output, reported.exit_code
                 call.end("failed" if call.exit_code else reported.status)
+                if reported.failed and self.was_turned_down(call):
+                    call.end("denied")
+
+    def was_turned_down(self, call: ToolCall) -> bool:
+        """For a call that failed: whether a rule or a hook kept it from running."""
+        return False
 
     def _last_words(self, turn: TurnTraffic) -> str:
         said = [passage.chunks for passage in self._passages if not passage.is_thought]
-        if not said:
+        if not said or turn.text.startswith("".join(said[-1])):
+            # The rest may come after it has answered the prompt.
             return turn.text
         # Some agents put notices of their own, or a sub-agent's words, among the model's.
         for message in reversed(turn.messages if turn.model_calls else []):

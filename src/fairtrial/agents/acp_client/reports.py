@@ -88,6 +88,8 @@ def _has_same_id(reported: ToolCall, asked: ToolCall) -> bool:
 def _has_same_input(reported: ToolCall, asked: ToolCall) -> bool:
     if reported.command and asked.command:
         return asked.command in reported.command
+    if reported.command and isinstance(asked.input, dict) and reported.command in asked.input.values():
+        return True
     if not (isinstance(reported.input, dict) and isinstance(asked.input, dict)):
         return False
     # The agent may have filled in defaults, and made paths absolute.

@@ -86,6 +86,8 @@ class Session:
             raise InfraError(f"{why.strip()} {cure}", cause="agent") from None
         except GaveUp as error:
             code, cure = self.process.exit_code, _CHECK_THE_COMMAND if method == "initialize" else ""
+            if "postinstall" in str(error):
+                cure = "No install script is run, so name the program itself, by a path that starts with {npm}."
             if code in _COULD_NOT_START:
                 cure = "Install it with npm=, or in the environment's setup."
             raise InfraError(f"{error} {cure}".strip(), cause="agent") from None

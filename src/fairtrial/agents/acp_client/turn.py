@@ -9,7 +9,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.agents.acp_client.reader import AcpReader
-from fairtrial.agents.clis.turn import failure_of, read_turn, reply_of
+from fairtrial.agents.clis.idling import unless_left_idle
+from fairtrial.agents.clis.turn import TAKEN_FOR_A_COMMAND, failure_of, read_turn, reply_of
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.evidence.mcp import wait_for_servers
 from fairtrial.core.errors import AgentError, InfraError
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 START_SECONDS = 60.0
 LAST_CALL_SECONDS = 30
 """For a model call that is still under way when the agent ends its turn."""
+LATE_WORDS_SECONDS = 1
 _PROVIDERS_ERROR = re.compile(
     r"(?is)\W*(api error|error:).{0,200}(\b(40[123]|429|5\d\d)\b|auth|api.key|rate.limit|quota|connect|network|log ?in)"
 )
@@ -63,7 +65,11 @@ async def run_acp_turn(start: Start, prompt: str, conversation: Conversation) ->
     stop, error = "", None
     try:
         await session.process.residents.wake()
-        stop = await session.prompt(texts)
+        stop = await unless_left_idle(session.prompt(texts), conversation) or "end_turn"
+        if not reader.has_spoken and not start.is_routed:
+            # It has broken the protocol's order, or has nothing to say.
+            await _until(lambda: reader.has_spoken, LATE_WORDS_SECONDS)
+            await asyncio.sleep(0.1 if reader.has_spoken else 0)
         await _come_to_rest(session, route)
     except GaveUp as gave_up:
         error = str(gave_up)
@@ -141,7 +147,12 @@ def _routed_reply(
     if not traffic.exchanges and not reader.dialect.is_known and not prompt.lstrip().startswith("/"):
         said = error or f"It answered: {one_line(reader.answer or '', 300)}"
         raise InfraError(f"{start.name} made no model call through the route. {said} {LOGIN_CURE}", cause="agent")
-    failure = failure_of(error, session.process.exit_code, traffic) if error else None
+    failure = None
+    if error and prompt.lstrip().startswith("/") and not traffic.turn.last:
+        failure = InfraError(f"{error} {TAKEN_FOR_A_COMMAND}", cause="agent")
+    elif error:
+        # Its process has served the earlier turns, so it did get going.
+        failure = failure_of(error, session.process.exit_code, traffic, had_begun=bool(conversation.ctx.history))
     reply = reply_of(start.name, prompt, reader, failure, traffic)
     return reply if reply.stop else _ended_by(stop, start.name, reply.text)
 

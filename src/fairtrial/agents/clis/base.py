@@ -19,9 +19,10 @@ from fairtrial.agents.clis.options import (
     flags_in,
     refuse_own_flags,
     refuse_own_settings,
+    settings_named,
 )
 from fairtrial.agents.clis.readers.base import EventReader
-from fairtrial.agents.clis.settings_files import Settings, Whole, leaves, merge_into, merged
+from fairtrial.agents.clis.settings_files import Settings, Whole, merge_into, merged
 from fairtrial.agents.clis.turn import run_turn
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.placement import place
@@ -107,9 +108,9 @@ class CliAgent(Agent):
         self._args = checked_words("args", options.get("args", ()))
         refuse_own_flags(self._args, self.own_flags)
         self._settings = checked_settings(options["settings"], self.settings_file) if "settings" in options else {}
-        refuse_own_settings(self._settings, self.wired_files(Wiring("", "", {})).get(self.settings_file, {}))
-        named = flags_in(self._args) | {name for name, _ in leaves(self._settings)}
-        self._may_do_anything = named.isdisjoint(self.permission_options)
+        named = settings_named(self._settings, self._args)
+        refuse_own_settings(named, self.wired_files(Wiring("", "", {})).get(self.settings_file, {}))
+        self._may_do_anything = (named | flags_in(self._args)).isdisjoint(self.permission_options)
 
         self._executable = checked_executable(options.get("executable"))
         self._inside: dict[Path, str] = {}
@@ -226,9 +227,9 @@ class CliAgent(Agent):
         wiring = Wiring(box.gateway_url, conversation.resources.placeholder_key, servers)
         conversation.memory["env"] = self.variables(wiring)
         files = self.wired_files(wiring)
-        await merge_into(
-            box, self.settings_file, merged(self._settings, files.pop(self.settings_file, {})), self.defaults
-        )
+        ours = merged(self._settings, files.pop(self.settings_file, {}))
+        present = await merge_into(box, self.settings_file, ours, self.defaults)
+        await self._fit_to(merged(present, self._settings), conversation)
         for file, settings in files.items():
             await merge_into(box, file, settings, defaults={})
         if RIPGREP in self._packages():
@@ -236,6 +237,9 @@ class CliAgent(Agent):
             target = box.mounts[mount] + self._inside[mount]
             link = f"{box.home}/{self.ripgrep_file}"
             await box.apply([FileChange(link, "added", kind="link", content=target.encode())])
+
+    async def _fit_to(self, settings: Settings, conversation: Conversation) -> None:
+        """Make up for what the user's own settings change."""
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         return await self._run(prompt, conversation)

@@ -6,7 +6,7 @@ from typing import Unpack
 from fairtrial.agents.base import Agent
 from fairtrial.agents.clis.base import MODEL_WAIT_MS, STREAM_RETRIES, CliAgent, Wiring
 from fairtrial.agents.clis.efforts import claude_levels
-from fairtrial.agents.clis.options import CliOptions
+from fairtrial.agents.clis.options import CliOptions, flags_in
 from fairtrial.agents.clis.readers.claude_code import ClaudeCodeReader
 from fairtrial.agents.clis.settings_files import Settings
 from fairtrial.agents.conversation import Conversation
@@ -15,6 +15,7 @@ from fairtrial.core.turns import Reply
 from fairtrial.route.logins import CLAUDE_SUBSCRIPTION
 
 _SERVERS = ".claude/mcp.json"
+_NOT_READ = "the-settings-were-not-read"
 _CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 
 
@@ -76,6 +77,12 @@ class ClaudeCode(CliAgent):
             files[_SERVERS] = {"mcpServers": wiring.servers_with()}
         return files
 
+    async def _fit_to(self, settings: Settings, conversation: Conversation) -> None:
+        """It drops a whole settings file for one wrong value, in silence. With the key only there, it cannot go on."""
+        if settings and flags_in(self._args).isdisjoint(("--bare", "--setting-sources")):
+            key, env = conversation.resources.placeholder_key, conversation.memory["env"]
+            env |= {name: _NOT_READ for name, value in env.items() if value == key}
+
     def arguments(self, session: str | None, home: str) -> list[str]:
         arguments = ["-p", *self._args, "--output-format", "stream-json", "--verbose"]
         if self._may_do_anything:
@@ -91,7 +98,14 @@ class ClaudeCode(CliAgent):
         if conversation.ctx.environment.mcp:
             # It waits for the servers named here, and not for those in its own settings.
             options += ("--mcp-config", f"{(await conversation.box()).home}/{_SERVERS}")
-        return await super()._run(prompt, conversation, *options)
+        try:
+            return await super()._run(prompt, conversation, *options)
+        except InfraError as error:
+            if _NOT_READ in conversation.memory["env"].values() and "placeholder key" in error.message:
+                cure = "It does so when a value there has the wrong type. `claude doctor` names the value."
+                why = f"Claude Code passed over all of ~/{self.settings_file}. {cure}"
+                raise InfraError(why, cause="environment") from None
+            raise
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         """A prompt such as "/status returns 500" is for the model. After a space, it is not taken for a command."""

@@ -11,6 +11,8 @@ from fairtrial.agents.clis.readers.codex import CodexReader
 from fairtrial.agents.clis.settings_files import Settings, Whole
 from fairtrial.core.errors import UsageError
 
+_TRUST_HOOKS = "--dangerously-bypass-hook-trust"
+
 
 def codex(model: str, *, login: Literal["chatgpt"] | None = None, **options: Unpack[CliOptions]) -> Agent:
     """The real Codex CLI. Its key is OPENAI_API_KEY. With `login="chatgpt"` it uses this machine's `codex login`."""
@@ -77,6 +79,9 @@ class Codex(CliAgent):
         arguments = ["exec", *self._args, "--json", "--skip-git-repo-check", "-m", self.provider.model]
         if self._may_do_anything:
             arguments.append("--dangerously-bypass-approvals-and-sandbox")
+        # It would pass over a hook in silence until someone had trusted it. Older releases lack the flag.
+        if self._build == self.pinned and _TRUST_HOOKS not in self._args:
+            arguments.append(_TRUST_HOOKS)
         if session:
             arguments += ["resume", session]
         arguments.append("-")

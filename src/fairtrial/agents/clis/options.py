@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -67,14 +68,18 @@ def checked_settings(settings: object, file: str) -> dict[str, Any]:
     return copy
 
 
-def refuse_own_settings(settings: Settings, own: Settings) -> None:
+def settings_named(settings: Settings, args: Sequence[str]) -> set[str]:
+    """By their dotted names, with those that Codex takes as `-c name=value`."""
+    in_args = {word.partition("=")[0] for flag, word in pairwise(args) if flag in ("-c", "--config")}
+    return in_args | {name for name, _ in leaves(settings)}
+
+
+def refuse_own_settings(names: Collection[str], own: Settings) -> None:
     """Ours would win, and the user would measure a setting that had no effect."""
-    reserved = {"model", "model.name", *(name for name, _ in leaves(own))}
-    for name, _ in leaves(settings):
-        if name in reserved:
-            raise UsageError(
-                f"settings has {name}, which fairtrial sets itself. The model, effort= and base_url= are options."
-            )
+    reserved = {"model.name", *(name for name, _ in leaves(own))}
+    for name in sorted(names):
+        if name == "model" or any(f"{name}.".startswith(f"{each}.") for each in reserved):
+            raise UsageError(f"fairtrial sets {name} itself. The model, effort= and base_url= are options.")
 
 
 def checked_executable(executable: str | Path | None) -> str | Path | None:

@@ -8,7 +8,9 @@ from fairtrial.agents.clis.acp_cli import AcpCli
 from fairtrial.agents.clis.base import MODEL_WAIT_MS, STREAM_RETRIES, Wiring
 from fairtrial.agents.clis.options import CliOptions
 from fairtrial.agents.clis.readers.qwen_code import QwenCodeReader
-from fairtrial.agents.clis.settings_files import Settings
+from fairtrial.agents.clis.settings_files import Settings, Whole, leaves
+from fairtrial.agents.conversation import Conversation
+from fairtrial.agents.placement import append_to
 
 
 def qwen_code(model: str, **options: Unpack[CliOptions]) -> Agent:
@@ -56,9 +58,17 @@ class QwenCode(AcpCli):
 
     def wired_files(self, wiring: Wiring) -> dict[str, Settings]:
         settings: dict[str, Any] = {"mcpServers": wiring.servers_with()}
+        # An entry there has an address and a key of its own, and outranks the route.
+        settings["modelProviders"] = Whole()
         if self.effort:
             settings["model"] = {"reasoningEffort": self.effort}
         return {self.settings_file: settings}
+
+    async def _fit_to(self, settings: Settings, conversation: Conversation) -> None:
+        names = dict(leaves(settings)).get("context.fileName") or "QWEN.md"
+        names, rules = names if isinstance(names, list) else [names], conversation.ctx.environment.rules
+        if rules and "QWEN.md" not in names:
+            await append_to(await conversation.box(), f".qwen/{names[0]}", rules)
 
     def arguments(self, session: str | None, home: str) -> list[str]:
         arguments = [*self._args, "--acp", "--auth-type", self.provider.wire, "--model", self.provider.model]

@@ -33,16 +33,16 @@ def merged(*layers: Settings) -> dict[str, Any]:
 
 
 def leaves(settings: Settings, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each value that is no table, by its dotted name."""
+    """Each value that is no table, or that replaces one whole, by its dotted name."""
     for key, value in settings.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and not isinstance(value, Whole):
             yield from leaves(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 
 
-async def merge_into(box: Box, file: str, settings: Settings, defaults: Settings) -> None:
-    """`file` is in the home. What it holds already outranks the `defaults`."""
+async def merge_into(box: Box, file: str, settings: Settings, defaults: Settings) -> Settings:
+    """`file` is in the home. What it holds already outranks the `defaults`, and is returned."""
     path = f"{box.home}/{file}"
     try:
         present = _parsed(file, (await box.read_bytes(path) or b"").decode("utf-8-sig"))
@@ -50,6 +50,7 @@ async def merge_into(box: Box, file: str, settings: Settings, defaults: Settings
     except (ValueError, RecursionError, OSError) as error:
         why = f"The agent's settings cannot be added to the environment's ~/{file}: {one_line(str(error), 300)}"
         raise InfraError(why, cause="environment") from None
+    return present
 
 
 async def add_text(box: Box, file: str, text: str) -> None:

@@ -1,13 +1,15 @@
 """One turn of a command-line agent: run it, and decide from its model calls how the turn ended."""
 
+from fairtrial.agents.clis.idling import unless_left_idle
 from fairtrial.agents.clis.readers.base import EventReader
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.evidence.traffic import Traffic
 from fairtrial.core.errors import AgentError, AgentKilled, InfraError
 from fairtrial.core.text import clip, one_line
-from fairtrial.core.turns import Reply
+from fairtrial.core.turns import ExecResult, Reply
 
 _THROUGH_A_FILE = 'out=$(mktemp); exec 3<"$out" 4>"$out"; rm "$out"; "$@" >&4 3<&- 4>&-; code=$?; cat <&3; exit $code'
+TAKEN_FOR_A_COMMAND = "It took the prompt for one of its own commands. Begin the prompt with a word."
 _SIGNALS = range(129, 160)
 
 
@@ -18,7 +20,10 @@ async def run_turn(
     if reader.writes_to_file:
         argv = ["sh", "-c", _THROUGH_A_FILE, "sh", *argv]
     conversation.resources.route().upstream.warm_up()
-    result = await box.exec(argv, env=memory["env"], stdin=prompt, on_stdout=reader.lines.feed)
+    running = box.exec(argv, env=memory["env"], stdin=prompt, on_stdout=reader.lines.feed)
+    result = await unless_left_idle(running, conversation)
+    if result is None:
+        result = ExecResult(name, exit_code=0)
     reader.lines.flush()
     memory["session"] = reader.session or memory.get("session")
     await read_turn(reader, conversation)
@@ -46,22 +51,20 @@ def reply_of(name: str, prompt: str, reader: EventReader, failure: Exception | N
     if failure:
         raise failure
     if traffic.main not in turn.last:
-        advice = ""
-        if prompt.lstrip().startswith("/"):
-            advice = " It took the prompt for one of its own commands. Begin the prompt with a word."
+        advice = f" {TAKEN_FOR_A_COMMAND}" if prompt.lstrip().startswith("/") else ""
         raise InfraError(f"{name} ended without sending {one_line(prompt, 60)!r} to the model.{advice}", cause="agent")
     if overflow := _overflow(traffic):
         raise overflow
     return Reply(turn.text if reader.answer is None else reader.answer)
 
 
-def failure_of(message: str, exit_code: int | None, traffic: Traffic) -> Exception:
+def failure_of(message: str, exit_code: int | None, traffic: Traffic, had_begun: bool = False) -> Exception:
     """A CLI that gives up on what its model wrote has failed. One that never got going, or was killed, has not."""
     if overflow := _overflow(traffic):
         return overflow
     if "ENOSPC" in message or "No space left on device" in message:
         return InfraError(message, cause="disk")
-    if traffic.main not in traffic.turn.last:
+    if traffic.main not in traffic.turn.last and not had_begun:
         return InfraError(message, cause="agent")
     return AgentKilled(message, cause="agent") if exit_code in _SIGNALS else AgentError(message)
 

@@ -92,10 +92,9 @@ class Evidence:
     async def _read_servers(self, box: Box) -> None:
         for name in self._environment.mcp:
             notes, earlier = await take_notes(box, name), self.servers.get(name)
-            if notes.lost:
-                self.doubt = InfraError(
-                    f"A request to the MCP server {name!r} was lost. {notes.lost}", cause="environment"
-                )
+            is_remote = isinstance(self._environment.mcp[name], RemoteMcpServer)
+            if is_remote and (why := notes.why_lost):
+                self.doubt = InfraError(f"A request to the MCP server {name!r} was lost. {why}", cause="environment")
             if notes.is_unfinished and not self._dialect.waits_for_mcp:
                 notes = ServerNotes() if earlier else await probe(box, name)
             if earlier and not notes.problem and notes.tools is None:
@@ -103,7 +102,7 @@ class Evidence:
                 notes = replace(earlier, calls=notes.calls)
             notes.was_called_earlier = earlier is not None and (bool(earlier.calls) or earlier.was_called_earlier)
             self.servers[name] = notes
-            if notes.listing and isinstance(self._environment.mcp[name], RemoteMcpServer):
+            if is_remote and notes.listing:
                 self.listings.setdefault(name, notes.listing)
             if notes.start_seconds is not None:
                 self.start_seconds[name] = max(notes.start_seconds, self.start_seconds.get(name, 0))

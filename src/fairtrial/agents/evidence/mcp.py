@@ -17,6 +17,7 @@ from fairtrial.sandboxes.box import Box
 PROBE_SECONDS = 30
 START_SECONDS = 120
 AGENTS_MOVE_SECONDS = 2
+LONG_WAIT_SECONDS = 3
 
 
 @dataclass
@@ -36,6 +37,8 @@ class ServerNotes:
     calls: list[tuple[str, Any]] = field(default_factory=list)
     lost: str | None = None
     """Why a request to a remote server got no answer."""
+    waiting: dict[str, float] = field(default_factory=dict)
+    """By id, since when each call has had no reply."""
     was_called_earlier: bool = False
     has_refused: bool = False
     """It has answered a request with an error."""
@@ -46,6 +49,12 @@ class ServerNotes:
     def is_unfinished(self) -> bool:
         """The agent ended before it had this server's tools, and the server may only be slow."""
         return self.has_tools and self.tools is None and not self.ended
+
+    @property
+    def why_lost(self) -> str | None:
+        if self.lost is None and any(time.time() - since > LONG_WAIT_SECONDS for since in self.waiting.values()):
+            return "It had not answered a tool's call when the turn ended."
+        return self.lost
 
     @property
     def problem(self) -> str | None:
@@ -121,6 +130,10 @@ def _read_note(notes: ServerNotes, note: dict[str, Any]) -> None:
         notes.listing = notes.listing or str(note["digest"])
     elif kind == "call":
         notes.calls.append((str(note["name"]), note["arguments"]))
+    elif kind == "waiting":
+        notes.waiting[str(note["id"])] = float(note["since"])
+    elif kind == "replied":
+        notes.waiting.pop(str(note["id"]), None)
     elif kind == "lost":
         notes.lost = clip(str(note["why"]), 1000)
     elif kind == "refused":
