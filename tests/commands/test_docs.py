@@ -4,6 +4,7 @@ A code block whose first line names a file is written there. Each line of an `sh
 must exit 0 unless it ends with `# exits N`. Blocks marked `console` need what a test cannot have.
 One that starts with `# From FILE:` must be a part of that example.
 An `output` block is what the `sh` block before it prints, apart from times and the names of runs.
+A line of `...` there stands for any lines.
 """
 
 import re
@@ -46,6 +47,12 @@ def steady(output):
     return [line.split() for line in output.splitlines() if line.strip() and not line.startswith("still running")]
 
 
+def shows(printed, excerpt):
+    lines = (" ".join(words) + "\n" for words in steady(excerpt))
+    pattern = "".join(r"(?:.*\n)*" if line == "...\n" else re.escape(line) for line in lines)
+    return re.fullmatch(pattern, "".join(" ".join(words) + "\n" for words in steady(printed)))
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if "```sh" in page.read_text()], ids=lambda page: page.name)
 def test_the_examples_run(boxed, model, page):
     model.script, commands, printed = scripted, 0, ""
@@ -65,14 +72,35 @@ def test_the_examples_run(boxed, model, page):
             printed = "".join(run(boxed, line) for line in text.splitlines())
             commands += 1
         if language == "output":
-            assert steady(printed) == steady(text), printed
+            assert shows(printed, text), printed
     assert commands
     if has_typescript:
         boxed.edit("tsconfig.json", '"include": [', '"include": ["src", ')
         subprocess.run(["node_modules/.bin/tsc"], cwd=boxed.root, check=True)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def prose(page):
+    return BLOCK.sub("", page.read_text())
+
+
+def anchors(page):
+    """Those that GitHub gives to the headings."""
+    headings = re.findall(r"(?m)^#+ (.+)$", prose(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+@pytest.mark.parametrize("page", [*PAGES, needs.REPO / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)]+)", prose(page))
+    assert [link for link in links if not leads_somewhere(page, link)] == []
+
+
+def test_the_readme_lists_every_page():
+    table = PAGES[0].read_text().partition("## Documentation")[2]
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in table] == []
