@@ -1,12 +1,13 @@
 """Which forms of a SKILL.md each CLI passes over. Each row was tried on the pinned versions."""
 
 import pytest
-from support.clis import CLIS
+from support.clis import CLIS, TIDY
+from support.repository import commit
 
 from fairtrial.agents.evidence.skill_files import read_skill, why_passed_over
 from fairtrial.agents.registry import named_agent
 
-ALL_BUT_CLAUDE = "codex gemini-cli opencode pi"
+ALL_BUT_CLAUDE = "codex gemini-cli opencode pi qwen-code copilot"
 
 
 def skill(front):
@@ -21,15 +22,19 @@ GOOD = skill("name: tidy\ndescription: Tidies a café.")
     [
         (GOOD.replace(b"\n", b"\r\n"), "", ""),
         (b"\xef\xbb\xbf" + GOOD, "", ""),
-        (GOOD.replace(b"---\n", b"--- \n").replace(b": ", b":\t"), "", ""),
+        (GOOD.replace(b": ", b":\t"), "", ""),
+        (GOOD.replace(b"---\n", b"--- \n"), "qwen-code", "a space after"),
+        (skill("name: My Title\ndescription: Tidies."), "qwen-code", "has the name"),
+        (skill("name: 整理\ndescription: Tidies."), "copilot", "has the name"),
+        (skill("name: tidy\ndescription: " + "x" * 1025), "copilot", "more than 1024"),
         (skill("name: tidy\ndescription:\n  On the next line."), "", ""),
         (b"The body.", ALL_BUT_CLAUDE, "no description"),
         (b"\n" + GOOD, ALL_BUT_CLAUDE, "no description"),
         (b"<!-- licence -->\n" + GOOD, ALL_BUT_CLAUDE, "no description"),
-        (skill("description: Tidies."), "gemini-cli opencode", "no name"),
-        (skill("name: tidy\ndescription: Use when: asked."), "pi", "not valid YAML, at line 3"),
-        (skill("name: tidy\ndescription: Tidies.\nargument-hint: [a] [b]"), "opencode pi", "at line 4"),
-        (skill("name: tidy\ndescription: `tidy` tidies."), "opencode pi", "at line 3"),
+        (skill("description: Tidies."), "gemini-cli opencode qwen-code", "no name"),
+        (skill("name: tidy\ndescription: Use when: asked."), "pi copilot", "not valid YAML, at line 3"),
+        (skill("name: tidy\ndescription: Tidies.\nargument-hint: [a] [b]"), "opencode pi copilot", "at line 4"),
+        (skill("name: tidy\ndescription: `tidy` tidies."), "opencode pi copilot", "at line 3"),
         (GOOD.decode().encode("latin-1"), "codex", "not UTF-8"),
     ],
 )
@@ -48,3 +53,27 @@ def test_front_matter_that_is_not_quite_yaml_is_still_read(tmp_path):
     (tmp_path / "SKILL.md").write_bytes(skill("name: 'other'\ndescription: Use when: asked\n  to tidy."))
     read = read_skill(tmp_path)
     assert (read.names[1], read.description, read.lines) == ("other", "Use when: asked to tidy.", ("The body.",))
+
+
+@pytest.mark.parametrize("source", ['git("..", "HEAD")', 'Path("..")'])
+def test_a_control_whose_repository_has_the_very_skill_is_refused(project, source):
+    project.write("skills/tidy/SKILL.md", TIDY)
+    (project.root / ".claude").mkdir()
+    (project.root / ".claude/skills").symlink_to("../skills")
+    project.evals(f"""
+        skill = Overlay("skill", skills=[Path("../skills/tidy")])
+
+        @evaluate("a", environment=Environment("repo", files={{".": {source}}}), compare=Compare(variants=[skill]))
+        async def _(c):
+            await c.send("go")
+    """)
+    commit(project)
+
+    def is_refused(cli):
+        # With no key, it stops there either way.
+        return "has .claude/skills/tidy, the very skill" in project.run("run", "--agent", CLIS[cli].agent, code=2).err
+
+    assert is_refused("claude-code")
+    assert not is_refused("codex-tools")
+    project.edit("skills/tidy/SKILL.md", "Sort", "Order")
+    assert is_refused("claude-code") == ("git" not in source)

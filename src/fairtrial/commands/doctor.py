@@ -35,7 +35,7 @@ async def doctor(terminal: Terminal, root: Path | None) -> int:
     for name in NAMED_WITH_MODEL:
         agent = named_agent(f"{name}:model")
         waiting = agent.to_install(default)
-        state = f"{waiting} is installed on first use, or by: fairtrial prepare" if waiting else "installed"
+        state = f"fairtrial prepare, or the first use, installs {waiting}" if waiting else "installed"
         lines.append(_row(name, agent.problem(default), state))
     lines += _plugin_rows("agent", BUILT_IN, _try_agent)
     lines.append(_row("git", None if shutil.which("git") else "Install git, which git(...) needs.", ""))

@@ -8,6 +8,7 @@ from fairtrial.core.callers import relative
 from fairtrial.core.errors import UsageError
 from fairtrial.core.secrets import Secret
 from fairtrial.planning.plan import Cell, Plan
+from fairtrial.planning.shared_skills import skills_in_both_arms
 from fairtrial.route.prices import has_price
 from fairtrial.route.provider import Provider
 from fairtrial.sandboxes.default import no_sandbox_advice
@@ -52,6 +53,12 @@ def check_settings(plan: Plan, cells: Iterable[Cell], before_setup: bool = False
             if provider.model and not has_price(provider.name, provider.model):
                 what = f"No price is known for {provider.model}, so a dollar budget cannot be kept."
                 problems[provider.model] = f"{what} Use Budget(tokens=...) or --max-tokens."
+    for planned in plan.evaluations:
+        for cell, copy in skills_in_both_arms(planned.cells):
+            problems[copy] = (
+                f"The workspace of {cell.environment.name!r} has {copy}, the very skill that another arm is given. "
+                f"{cell.agent.id} would get it in both. Move it to evals/skills/, and commit that."
+            )
     if problems:
         raise UsageError("\n".join(list(problems.values())[:10]))
 

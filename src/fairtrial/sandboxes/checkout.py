@@ -72,6 +72,8 @@ def _commit_of(source: Git) -> str:
         return commit
     if answered and re.fullmatch(r"[0-9a-f]{7,}", source.ref):
         return source.ref
+    if source.ref == "HEAD" and "Needed a single revision" in answer:
+        answer = "It has no commit yet, so make one."
     raise UsageError(mask(f"git() found no {source.ref!r} in {source.url}. {'' if answered else answer}"))
 
 

@@ -28,6 +28,7 @@ class AcpDialect(Dialect):
     """For an agent of which only the protocol is known."""
 
     waits_for_mcp = False
+    project_skills = (".agents/skills",)
 
     @property
     def has_side_jobs(self) -> bool:
@@ -67,9 +68,12 @@ class AcpReader(EventReader):
     def has_worked(self) -> bool:
         return bool(self._reports)
 
-    @property
-    def has_spoken(self) -> bool:
-        return any(not passage.is_thought for passage in self._passages)
+    def owes_words(self, models_text: str) -> bool:
+        """Whether more of its answer may come, though it has ended its turn. That breaks the protocol's order."""
+        said = ["".join(passage.chunks) for passage in self._passages if not passage.is_thought]
+        return not self.dialect.is_known and (
+            not said or (models_text.startswith(said[-1]) and models_text != said[-1])
+        )
 
     def read(self, event: Event) -> None:
         if event["method"] == "session/request_permission":
@@ -129,7 +133,6 @@ class AcpReader(EventReader):
     def _last_words(self, turn: TurnTraffic) -> str:
         said = [passage.chunks for passage in self._passages if not passage.is_thought]
         if not said or turn.text.startswith("".join(said[-1])):
-            # The rest may come after it has answered the prompt.
             return turn.text
         # Some agents put notices of their own, or a sub-agent's words, among the model's.
         for message in reversed(turn.messages if turn.model_calls else []):

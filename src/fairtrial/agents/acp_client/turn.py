@@ -66,10 +66,11 @@ async def run_acp_turn(start: Start, prompt: str, conversation: Conversation) ->
     try:
         await session.process.residents.wake()
         stop = await unless_left_idle(session.prompt(texts), conversation) or "end_turn"
-        if not reader.has_spoken and not start.is_routed:
-            # It has broken the protocol's order, or has nothing to say.
-            await _until(lambda: reader.has_spoken, LATE_WORDS_SECONDS)
-            await asyncio.sleep(0.1 if reader.has_spoken else 0)
+        models_text = conversation.evidence.traffic.read().text
+        if reader.owes_words(models_text):
+            await _until(lambda: not reader.owes_words(models_text), LATE_WORDS_SECONDS)
+            # For the chunks that follow the first.
+            await asyncio.sleep(0.1)
         await _come_to_rest(session, route)
     except GaveUp as gave_up:
         error = str(gave_up)
@@ -147,7 +148,7 @@ def _routed_reply(
     if not traffic.exchanges and not reader.dialect.is_known and not prompt.lstrip().startswith("/"):
         said = error or f"It answered: {one_line(reader.answer or '', 300)}"
         raise InfraError(f"{start.name} made no model call through the route. {said} {LOGIN_CURE}", cause="agent")
-    failure = None
+    failure: Exception | None = None
     if error and prompt.lstrip().startswith("/") and not traffic.turn.last:
         failure = InfraError(f"{error} {TAKEN_FOR_A_COMMAND}", cause="agent")
     elif error:

@@ -1,7 +1,7 @@
 """What is particular to one agent in its model calls: the names of its tools, and how their results read."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from fairtrial.agents.guards import sounds_blocked
@@ -37,6 +37,10 @@ class SkillDemands(NamedTuple):
     yaml: Literal["any", "but for colons", "valid"] = "any"
     """How well its front matter must be written."""
     utf8: bool = False
+    front_matter: bool = False
+    """It must have some, though no field is required."""
+    bare_dashes: bool = False
+    """No space may follow the first `---`."""
     name: str = ".*"
     """A pattern."""
     longest_description: int | None = None
@@ -51,6 +55,8 @@ class Dialect:
     delegations: ClassVar[Mapping[str, Delegation]] = {}
     waits_for_mcp: ClassVar[bool] = True
     """False when it starts on a prompt while its MCP servers are still starting."""
+    project_skills: ClassVar[Sequence[str]] = ()
+    """The folders of a repository in which it looks for skills."""
     skill_demands: ClassVar[SkillDemands] = SkillDemands()
 
     @property

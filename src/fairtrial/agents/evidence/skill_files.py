@@ -84,7 +84,9 @@ def why_passed_over(folder: Path, demands: SkillDemands) -> tuple[str, str] | No
     if not is_utf8 and (demands.utf8 or content.startswith((BOM_UTF16_LE, BOM_UTF16_BE))):
         return "is not UTF-8", "Save it as UTF-8."
     front = read_skill(folder).front_matter
-    for name in demands.fields:
+    if demands.bare_dashes and re.match(rb"(\xef\xbb\xbf)?---[ \t]", content):
+        return "has a space after its first ---", "Remove it."
+    for name in ("description",) if demands.front_matter and not front else demands.fields:
         if not _fields(front).get(name):
             cure = f"Begin the file with these four lines: ---, name: {folder.name}, description: WHEN TO USE IT, ---"
             return f"has no {name} in its front matter", cure

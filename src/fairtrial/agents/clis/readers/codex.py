@@ -19,6 +19,7 @@ _TYPED = re.compile(r"""chars["']?\s*(?::\s*("(?:[^"\\]|\\.)*"|'')(?=\s*[,}]))?"
 
 class CodexDialect(Dialect):
     is_known = True
+    project_skills = (".agents/skills", ".codex/skills")
     skill_demands = SkillDemands(fields=("description",), utf8=True)
     kinds = {
         "exec_command": "shell",
@@ -49,6 +50,8 @@ class CodexDialect(Dialect):
         head, has_head, output = call.output.partition("\nOutput:\n")
         if call.kind == "shell" and call.output.startswith(("unsupported call", "failed to parse function arguments")):
             never_ran(call)
+        elif re.match(r"(Command|Tool call) blocked by PreToolUse hook", call.output):
+            call.end("denied")
         elif call.kind == "shell" and not has_head:
             call.end("failed")
         elif call.kind == "shell":

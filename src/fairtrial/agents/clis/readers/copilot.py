@@ -9,12 +9,14 @@ from fairtrial.core.turns import ToolCall
 from fairtrial.route.requests import Request
 
 _ENDING = re.compile(r"\n?<shellId: \S+ completed with exit code (-?\d+)>\s*\Z")
+_DENIED = re.compile(r"Permission to .{0,40}was denied|Permission denied and could not|Denied by \w+ hook")
 _TURNED_DOWN = ("Invalid input: ", "Command not executed.")
 
 
 class CopilotDialect(Dialect):
     is_known = True
-    skill_demands = SkillDemands(yaml="valid", name=r"[ -~]+", longest_description=1024)
+    project_skills = (".github/skills", ".agents/skills", ".claude/skills")
+    skill_demands = SkillDemands(front_matter=True, yaml="valid", name=r"[ -~]+", longest_description=1024)
     kinds = {
         "bash": "shell",
         "create": "edit",
@@ -49,3 +51,6 @@ class CopilotDialect(Dialect):
 
 class CopilotReader(AcpReader):
     dialect = CopilotDialect()
+
+    def was_turned_down(self, call: ToolCall) -> bool:
+        return _DENIED.match(call.output) is not None

@@ -18,6 +18,7 @@ _ENDING = re.compile(r"(?:\n(?:Exit Code: (-?\d+)|(?:Signal|Background PIDs|Proc
 
 class GeminiCliDialect(Dialect):
     is_known = True
+    project_skills = (".gemini/skills", ".agents/skills")
     skill_demands = SkillDemands(fields=("description", "name"))
     kinds = {
         "run_shell_command": "shell",
@@ -49,7 +50,7 @@ class GeminiCliDialect(Dialect):
 
     def answered(self, call: ToolCall) -> None:
         call.output = _WRAPPED.sub(r"\1", call.output)
-        if call.failed and "denied by policy" in call.output:
+        if call.failed and ("denied by policy" in call.output or call.output.startswith("Tool execution blocked")):
             call.end("denied")
         elif call.kind == "shell" and call.failed and call.output.startswith("params"):
             never_ran(call)

@@ -14,12 +14,14 @@ _TOLD_TO_A_SUB_AGENT = "Important Rules:\n - You operate in non-interactive mode
 _TOLD_TO_A_FORK = "<fork-boilerplate>"
 _RESULT = re.compile(r"(?s)\ACommand: .*?\nOutput: (.*)\nError: [^\n]*\nExit Code: (\S+)\nSignal: (\S+)\n")
 _LOST_IN_A_COMPACTION = "Tool execution result was not recorded"
-_TURNED_DOWN = ("params", "Blocked: ")
+_DENIED = re.compile(r"was denied by permission rules|\APlan mode blocked|permission was declined")
+_TURNED_DOWN = ("params", "Blocked: ", "Directory '")
 
 
 class QwenCodeDialect(Dialect):
     is_known = True
-    skill_demands = SkillDemands(fields=("description", "name"), name=r"[\w:.-]+")
+    project_skills = (".qwen/skills", ".agents/skills")
+    skill_demands = SkillDemands(fields=("description", "name"), name=r"[\w:.-]+", bare_dashes=True)
     kinds = {
         "run_shell_command": "shell",
         "monitor": "shell",
@@ -76,3 +78,9 @@ class QwenCodeReader(AcpReader):
         if event["method"].endswith("qwen/notify/channel/active-work"):
             self.is_busy = any(session["holds"] for session in event["params"]["sessions"])
         super().read(event)
+
+    def was_turned_down(self, call: ToolCall) -> bool:
+        if call.kind == "shell" and call.command:
+            # A hook gives its own words, so only the lack of a shell's result shows it.
+            return not isinstance(self._reports[str(call.id)].fields.get("rawOutput"), dict)
+        return _DENIED.search(call.output[:300]) is not None
