@@ -27,6 +27,8 @@ class Agent(ABC):
     """How its model calls read. None for a program of the user's."""
     may_ask_for_model = False
     """It has a `ctx`, and so may call `ctx.model()`."""
+    prepares_turns = False
+    """It has a `prepare_turn`."""
     needs_sandbox = False
     """It runs inside the sandbox, which starts before its first turn."""
     trusted = False
@@ -60,6 +62,9 @@ class Agent(ABC):
 
     async def try_in(self, sandbox: Sandbox, mounts: Sequence[Path]) -> None:  # noqa: B027
         """Raise InfraError if the sandbox's image cannot run it."""
+
+    async def prepare_turn(self, prompt: str, conversation: Conversation) -> None:  # noqa: B027
+        """Call the evaluation's functions among its options. Nothing that they do or raise is the agent's."""
 
     async def begin(self, conversation: Conversation) -> None:  # noqa: B027
         """Write its settings, rules and skills before the first turn. They are not part of any diff."""

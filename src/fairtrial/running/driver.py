@@ -120,6 +120,9 @@ class Driver:
         return await self._lease.model_access(provider)
 
     def saw_command(self, command: Command, result: ExecResult, started: float, by_agent: bool) -> None:
+        if by_agent and self.turns.is_preparing:
+            self._trace_command(result, started)
+            return
         if by_agent and self.turns.under_way:
             call = ToolCall(
                 name=OWN_COMMAND,

@@ -22,6 +22,7 @@ from fairtrial.core.errors import AgentError, AgentKilled, InfraError, UsageErro
 from fairtrial.core.events import Metered
 from fairtrial.core.remains import NOTHING_FOUND, Found
 from fairtrial.core.text import clip
+from fairtrial.core.tracebacks import summary_of
 from fairtrial.core.turns import Message, Reply, Turn, Usage, calls_in
 from fairtrial.core.values import plain
 from fairtrial.records.artifacts import TakenTurn, record_of
@@ -57,6 +58,8 @@ class Turns(msgspec.Struct, eq=False):
     _history: list[Turn]
     _checks_delivery: bool
     under_way: _Start | None = None
+    is_preparing: bool = False
+    """The turn is under way, and what `ctx` is asked for is not yet the agent's doing."""
     _prompts: list[str] = []
     _with_pending_calls: Sequence[int] = ()
     _deeds: Deeds | None = None
@@ -194,6 +197,8 @@ class Turns(msgspec.Struct, eq=False):
 
     async def _reply(self, prompt: str) -> Reply:
         agent, conversation = self._agent, self._conversation
+        if agent.prepares_turns:
+            await self._prepare(prompt)
         if self._lease.starting_box:
             box = await self._lease.box()
             with self._clock.paused():
@@ -224,6 +229,19 @@ class Turns(msgspec.Struct, eq=False):
             if unfair := behind_reply(reply.text, agent, conversation):
                 raise unfair
         return reply
+
+    async def _prepare(self, prompt: str) -> None:
+        """Before the mark, so that its changes are recorded with the body's, and a replay puts them back."""
+        token, self.is_preparing = current_ledger.set(None), True
+        try:
+            await self._agent.prepare_turn(prompt, self._conversation)
+        except InfraError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise InfraError(summary_of(error), cause="setup") from error
+        finally:
+            self.is_preparing = False
+            current_ledger.reset(token)
 
     async def _mark(self, box: Box) -> None:
         deeds, self._deeds = self._deeds, None
