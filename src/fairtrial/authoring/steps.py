@@ -17,6 +17,7 @@ from fairtrial.core.turns import Turn
 from fairtrial.core.values import described
 
 _VERDICT_KEYS = ("passed", "pass", "success", "ok")
+_ENDINGS = {"answer": "an answer", "interrupt": "an interrupt", "guardrail": "a tripped guardrail"}
 
 
 def step_name(step: Step) -> str:
@@ -42,11 +43,10 @@ async def play(c: Context, case: Mapping[str, Any]) -> None:
 async def _take(c: Context, step: Step, ledger: Ledger) -> bool:
     """False when the conversation has left its script."""
     turn = await (c.send(step.value) if step.kind == "say" else _respond(c, step))
-    ending = "answer" if turn.interrupt is None else "interrupt"
+    ending, said = _ending_of(turn)
     if ending != step.expect:
-        said = described(turn.text if turn.interrupt is None else turn.interrupt)
-        message = f"expected an {step.expect}, got an {ending}"
-        ledger.add(f"expect {step.expect}", step_name(step), step.place, False, message, None, said)
+        message = f"expected {_ENDINGS[step.expect]}, got {_ENDINGS[ending]}"
+        ledger.add(f"expect {step.expect}", step_name(step), step.place, False, message, None, described(said))
         return False
     ledger.add(f"expect {step.expect}", step_name(step), step.place, True)
     if step.output is not None:
@@ -59,6 +59,14 @@ async def _take(c: Context, step: Step, ledger: Ledger) -> bool:
         verdict = await c.judge(criterion, expected=step.expected, show=["answer", "transcript"])
         Expectation(verdict, None, False, step.place).to_pass()
     return True
+
+
+def _ending_of(turn: Turn) -> tuple[str, object]:
+    if turn.guardrail:
+        return "guardrail", turn.guardrail
+    if turn.interrupt is not None:
+        return "interrupt", turn.interrupt
+    return "answer", turn.text
 
 
 async def _check(c: Context, step: Step, turn: Turn, ledger: Ledger) -> None:

@@ -19,7 +19,7 @@ from fairtrial.core.values import DEEPEST, fresh, is_too_deep
 from fairtrial.judging.judge import JudgeOption
 from fairtrial.sandboxes.environment import Variables, strings
 
-Ending = Literal["answer", "interrupt"]
+Ending = Literal["answer", "interrupt", "guardrail"]
 
 
 class Step(msgspec.Struct, frozen=True):
@@ -64,8 +64,8 @@ def _step(kind: Literal["say", "resume"], value: Any, options: StepOptions) -> S
     expect, output, check = options.get("expect", "answer"), options.get("output"), options.get("check")
     if check is not None and not (callable(check) and (accepts(check, 2) or accepts(check, 1))):
         raise UsageError("check must be a function of (turn, ctx).")
-    if expect not in ("answer", "interrupt"):
-        raise UsageError(f'expect must be "answer" or "interrupt", not {expect!r}.')
+    if expect not in ("answer", "interrupt", "guardrail"):
+        raise UsageError(f'expect must be "answer", "interrupt" or "guardrail", not {expect!r}.')
     if output is not None and not isinstance(output, AwaitedSchema):
         checker(output)
     criteria, expected = strings("criteria", options.get("criteria", ())), options.get("expected")

@@ -148,6 +148,8 @@ class Turn(msgspec.Struct):
     skills: Sequence[str]
     """The skills whose body reached the model in this turn."""
     unknown: Unknown
+    guardrail: dict[str, Any] | None = None
+    """The one whose tripwire ended the turn, which then has no answer."""
 
     def __bool__(self) -> bool:
         """Whether the agent said or did anything, so that `assert await c.send(...)` can fail."""

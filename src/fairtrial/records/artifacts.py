@@ -151,6 +151,7 @@ def record_of(
         seconds=turn.seconds,
         stop=turn.stop,
         unknown=turn.unknown or None,
+        guardrail=turn.guardrail and plain(turn.guardrail),
     )
     for change in turn.diff.changes:
         record.changed.append(clip(change.path, 1000))

@@ -266,6 +266,7 @@ class TurnRecord(Data, omit_defaults=True, gc=False):
     """Its output and interrupt with their classes, when they are not plain JSON data."""
     crashed: bool = False
     """It is unfinished because the agent or its model failed."""
+    guardrail: dict[str, Any] | None = None
 
 
 class Problem(Data, omit_defaults=True):

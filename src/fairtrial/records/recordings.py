@@ -46,6 +46,7 @@ class RecordedTurn(NamedTuple):
             model_calls=self.model_calls,
             skills=record.skills,
             unknown=record.unknown or {},
+            guardrail=record.guardrail,
         )
 
     def moved_to(self, at: float) -> tuple[TurnRecord, list[TraceEvent]]:

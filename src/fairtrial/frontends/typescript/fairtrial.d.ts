@@ -604,7 +604,7 @@ declare module 'fairtrial' {
 
   export interface StepOptions {
     /** How the turn must end. */
-    expect?: 'answer' | 'interrupt'
+    expect?: 'answer' | 'interrupt' | 'guardrail'
     output?: Schema
     /** Each goes to the judge. */
     criteria?: readonly string[]
