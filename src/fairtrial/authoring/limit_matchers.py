@@ -15,7 +15,7 @@ from fairtrial.core.turns import Turn
 
 _ROUNDING = 1e-9
 """Three calls at $0.10 must stay within $0.30."""
-_HOW_TO_REPORT = "Take its client's address from ctx.model(), or return Reply(usage=...)"
+_HOW_TO_REPORT = "Have the agent report its usage. A function may also take its client's address from ctx.model()"
 
 
 class _Spent(msgspec.Struct):
@@ -93,7 +93,7 @@ def _dollars(turns: Sequence[Turn]) -> _Spent:
             spent.known += turn.usage.usd
         elif turn.usage:
             spent.known += sum(call.usage.usd or 0 for call in turn.model_calls)
-            spent.gap = "the price of the model is not known. Limit tokens instead, or report Usage(usd=...)"
+            spent.gap = "the price of the model is not known. Limit tokens instead, or report usd in the usage"
         elif not _was_free(turn, turns):
             spent.gap = f"the cost of a turn is not known. {_HOW_TO_REPORT}"
     spent.gap = _unmetered_call(turns) or spent.gap

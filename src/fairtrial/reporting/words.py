@@ -280,7 +280,8 @@ def exit_text(command: Executed) -> str:
 def reason_of(attempt: Attempt) -> str:
     """Why it did not pass, on one line."""
     failed = next((each for each in attempt.assertions if each.status == "failed"), None)
-    if failed:
+    # An infra error has voided any assertion that failed.
+    if failed and attempt.outcome != "infra error":
         return one_line(f"{assertion_name(failed)}: {failed.message}")
     return one_line(f"{attempt.error.cause}: {attempt.error.message}") if attempt.error else attempt.outcome
 
