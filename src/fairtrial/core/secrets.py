@@ -111,9 +111,12 @@ def remember_variable(name: str, value: str, shortest: int = 12) -> None:
 
 
 def _is_ordinary(name: str, value: str) -> bool:
+    return is_key_of_data(name, value) or value.lower() in _PLACEHOLDERS or _is_a_path(value)
+
+
+def is_key_of_data(name: str, value: str) -> bool:
     """A PRIMARY_KEY may name a column or open a database, so its value decides."""
-    names_data = _KEY_OF_DATA.search(name) and all(map(_WORD_OR_YEAR.fullmatch, re.split(r"[\W_]+", value)))
-    return bool(names_data) or value.lower() in _PLACEHOLDERS or _is_a_path(value)
+    return bool(_KEY_OF_DATA.search(name)) and all(map(_WORD_OR_YEAR.fullmatch, re.split(r"[\W_]+", value)))
 
 
 def _is_a_path(value: str) -> bool:

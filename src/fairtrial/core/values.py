@@ -17,6 +17,8 @@ from fairtrial.core.text import clip
 DEEPEST = 64
 MOST_ITEMS = 100_000
 _SCALARS = frozenset([str, int, float, bool, type(None)])
+_WRITTEN_AS_TEXT = ("decimal", "uuid")
+"""The modules, which are slow to load, of values that JSON has as text."""
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
@@ -35,6 +37,8 @@ def plain(value: Any, text_limit: int = 2**20) -> Any:
             return float(item) if math.isfinite(item) else str(item)
         if isinstance(item, str):
             return clip(str.__str__(item), text_limit)
+        if type(item).__module__ in _WRITTEN_AS_TEXT:
+            return clip(str(item), text_limit)
         if depth > DEEPEST or left < 0:
             return "[cut]"
         try:
