@@ -12,6 +12,8 @@ PRELUDE = """
     import json
     URL = os.environ["AGENT_URL"]
     AUTH = {"Authorization": secret("AGENT_TOKEN", prefix="Bearer ")}
+    DONE = {"done": True, "text": "", "tool_calls": []}
+    PIECES = [{"delta": os.environ["AGENT_TOKEN"][:11]}, {"delta": os.environ["AGENT_TOKEN"][11:]}]
 
     def says(body=None, **how):
         return json.dumps({"body": body, **how})
@@ -121,6 +123,15 @@ def test_the_protocol_other_formats_and_streams(project, server):
         "events": sse(
             ": ping", {"delta": "Hé"}, 'event: token\\ndata: {"delta":\\ndata: "llo"}', {"done": True, "usage": USAGE}
         ),
+        "events of other kinds": sse(
+            'event: reasoning\\ndata: {"delta": "Hm"}',
+            {"type": "tool_args", "delta": "{}"},
+            {"type": "toolResult", "error": "no such order"},
+            {"type": "step", "text": "Searching", "done": True},
+            {"type": "session", "id": 1},
+            {"type": "text-delta", "delta": "Héllo"},
+            {"done": True, "text": "", "usage": USAGE},
+        ),
         "lines that stay open": says(LINES, type="application/x-ndjson", linger=True, headers={"content-length": 9999}),
     }
 
@@ -152,7 +163,7 @@ def test_the_protocol_other_formats_and_streams(project, server):
     """
     )
     result = project.run("run", "--json", code=0)
-    assert result.outcomes == ["pass"] * 12
+    assert result.outcomes == ["pass"] * 13
     assert len({each.body["session_id"] for each in server.requests if each.body.get("prompt") == "one"}) == 2
     [resumed] = [each.body for each in server.requests if "resume" in each.body]
     assert resumed["resume"]["body"]["text"] == "Refunded."
@@ -167,7 +178,12 @@ ENDINGS = {
     "null text": ('says({"text": None})', "infra error", "agent", 'no "text"'),
     "plain text": ('says("OK", type="text/plain")', "infra error", "agent", "no JSON object"),
     "nothing": ('says("", status=202)', "infra error", "agent", "empty body"),
-    "a bad status": ('says({"text": "", "tool_calls": [{"name": "a", "status": "ok"}]})', "infra error", "agent", "ok"),
+    "a bad status": (
+        'says({"text": "", "tool_calls": [{"name": "a", "status": "ok"}]})',
+        "infra error",
+        "agent",
+        "done, failed, pending, denied, not 'ok'",
+    ),
     "a login page": ('says("<!DOCTYPE html>", type="text/html")', "infra error", "agent", "web page"),
     "huge": ('says("x" * 1024, times=17 * 1024)', "infra error", "agent", "16 MiB"),
     "an unfinished stream": ('sse({"delta": "o"})', "infra error", "agent", "does not end"),
@@ -183,6 +199,21 @@ ENDINGS = {
     "500": ('says("Internal Server Error", status=500)', "fail", "agent", "answered 500"),
     "an error": ("""says({"error": "KeyError: 'flagged'"})""", "fail", "agent", "flagged"),
     "an error event": ('sse({"delta": "o"}, "event: error\\ndata: it loops")', "fail", "agent", "it loops"),
+    "a typed error": ('sse({"type": "error", "message": "rate limit"}, DONE)', "infra error", "provider", "rate limit"),
+    "an unclear delta": ('sse({"type": "draft", "delta": "o"}, DONE)', "infra error", "agent", "the option `reply`"),
+    "an unclear error": ('sse({"tool": "find", "error": "none"}, DONE)', "infra error", "agent", "may or may not"),
+    "an abort": ('sse({"delta": "o"}, {"type": "aborted"}, DONE)', "infra error", "agent", "may tell of a failure"),
+    "unread text": ('sse({"token": "ok"}, DONE)', "infra error", "agent", "has no text"),
+    "a code inside": ('says({"error": {"code": 503}})', "infra error", "provider", "503"),
+    "a status inside": ('says({"error": {"status": 429}})', "infra error", "provider", "429"),
+    "a message beside": ('says({"error": True, "message": "Rate limit"})', "infra error", "provider", "Rate limit"),
+    "its own 500 inside": ('says({"error": "Oops", "status": 500}, status=500)', "fail", "agent", "Oops"),
+    "a chat that broke": ('says({"choices": [{"finish_reason": "error"}]})', "infra error", "agent", "broke down"),
+    "202": ('says({"text": "Queued."}, status=202)', "infra error", "agent", "202"),
+    "queued": ('says({"text": "", "status": "queued"})', "infra error", "agent", "in place of an answer"),
+    "only a model": ('says({"text": "", "usage": {"model": "m"}})', "infra error", "agent", "or usd, beside model"),
+    "a key in pieces": ("sse(*PIECES)", "infra error", "agent", '[{"delta": "…"}, {"delta": "…"}]'),
+    "pieces as text": ('says(json.loads(sse(*PIECES))["body"], status=502)', "infra error", "connection", "2 events"),
     "a hang": ("says(hang=True)", "fail", "timeout", "used up"),
 }
 
@@ -201,7 +232,7 @@ def test_whose_failure_it_is(project, server):
 
     @evaluate("no usage reported", agent=agent)
     async def _(c):
-        expect(await c.send(says({{"text": "ok", "tool_calls": []}}))).to_stay_within(tokens=5)
+        expect(await c.send(says({{"text": "ok", "tool_calls": [], "usage": {{}}}}))).to_stay_within(tokens=5)
 
     READERS = {{"raises": lambda data: data["answer"], "finds nothing": lambda data: data.get("answer")}}
     for name, reply in READERS.items():
@@ -220,6 +251,7 @@ def test_whose_failure_it_is(project, server):
         outcome, cause, words = expected.pop(name)
         assert (attempt["outcome"], attempt["error"]["cause"]) == (outcome, cause), (name, attempt)
         assert words in attempt["error"]["message"], name
+        assert TOKEN[:11] not in attempt["error"]["message"], name
     assert not expected
     assert len(server.requests) == len(ENDINGS) + 3, "nothing is sent twice, and no redirect is followed"
     assert "hidden" not in result.out

@@ -38,6 +38,8 @@ def http_agent(
 
 
 class HttpAgent(Agent):
+    prepares_turns = True
+
     def __init__(self, endpoint: Endpoint, format: Format, id: str | None, version: str | None) -> None:
         self.id, self.model, self.secrets = id or endpoint.host, format.model, endpoint.secrets
         self.may_ask_for_model = any(wants_context(each) for each in (format.request, format.reply) if each)
@@ -48,7 +50,12 @@ class HttpAgent(Agent):
     def describe(self) -> dict[str, Any]:
         return {"agent": self.id, "url": str(self._endpoint), "model": self.model, "version": self._version}
 
-    async def begin(self, conversation: Conversation) -> None:
+    async def prepare_turn(self, prompt: str, conversation: Conversation) -> None:
+        if "session" not in conversation.memory:
+            self._open_session(conversation)
+        await conversation.memory["session"].prepare_turn(prompt)
+
+    def _open_session(self, conversation: Conversation) -> None:
         from fairtrial.agents.deployed.session import Session
 
         try:
@@ -58,5 +65,5 @@ class HttpAgent(Agent):
             raise InfraError(str(error), cause="setup", stops_run=True) from None
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
-        reply: Reply = await conversation.memory["session"].take_turn(prompt)
+        reply: Reply = await conversation.memory["session"].take_turn()
         return reply

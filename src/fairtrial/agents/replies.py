@@ -6,7 +6,7 @@ import msgspec
 
 from fairtrial.agents.usages import read_usage, snake_cased
 from fairtrial.core.errors import InfraError
-from fairtrial.core.turns import Message, Reply, Stop, ToolCall
+from fairtrial.core.turns import CallStatus, Message, Reply, Stop, ToolCall
 from fairtrial.core.values import arguments_of
 
 T = TypeVar("T", bound=msgspec.Struct)
@@ -30,7 +30,7 @@ _OTHER_STOPS: dict[str, Stop] = {
 }
 
 
-def as_reply(value: object) -> Reply:
+def as_reply(value: object, called: str = "The agent's Reply") -> Reply:
     if value is None or isinstance(value, str):
         return Reply(value or "")
     if not isinstance(value, Reply) or not isinstance(value.text, str | None):
@@ -47,7 +47,7 @@ def as_reply(value: object) -> Reply:
             stop=None if value.stop is None else _stop(value.stop),
         )
     except (TypeError, ValueError, OverflowError) as error:
-        raise InfraError(f"The agent's Reply is not valid: {error}", cause="agent") from None
+        raise InfraError(f"{called} is not valid: {error}", cause="agent") from None
     # An empty list says that there were no calls, and the default says nothing.
     if isinstance(value.tool_calls, tuple) and not value.tool_calls:
         reply.tool_calls = ()
@@ -84,6 +84,8 @@ def _call(value: object) -> ToolCall:
     fields = snake_cased(value, "ToolCall")
     if not isinstance(value, ToolCall):
         _translate_call(fields)
+    if fields.get("status", "done") not in get_args(CallStatus):
+        raise ValueError(f"a call's status must be one of {', '.join(get_args(CallStatus))}, not {fields['status']!r}")
     fields["output"] = str(fields.get("output", ""))
     if isinstance(fields.get("id"), int):
         fields["id"] = str(fields["id"])

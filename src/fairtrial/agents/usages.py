@@ -178,7 +178,9 @@ def _own(given: Counts) -> Usage:
     counts = {_OTHER_NAMES.get(name, name): item for name, item in given.items()}
     unknown = [name for name in counts if name not in (*_BUCKETS, "total_tokens", "usd", "cost", "model")]
     if not _has(counts, *_BUCKETS, "usd", "cost") and counts:
-        raise TypeError(f"{_EXPECTED}, and not {', '.join(counts)}")
+        if unknown:
+            raise TypeError(f"{_EXPECTED}, and not {', '.join(unknown)}")
+        raise TypeError(f"usage needs input_tokens and output_tokens, or usd, beside {' and '.join(counts)}")
     # A field such as a latency does no harm, but a count that is left out would make the total wrong.
     if lost := [name for name in unknown if re.search("token|cache|reasoning", name) and counts[name]]:
         raise TypeError(f"{_EXPECTED}, and not {', '.join(lost)}")

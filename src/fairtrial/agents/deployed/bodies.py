@@ -23,6 +23,8 @@ class Body(NamedTuple):
     data: Any
     is_stream: bool = False
     """Then `data` is the list of its events."""
+    is_only_accepted: bool = False
+    """Its status was 202, by which a server says that the work is still to be done."""
 
 
 async def read_body(response: aiohttp.ClientResponse, is_last: Callable[[Any], bool]) -> Body:
@@ -33,7 +35,8 @@ async def read_body(response: aiohttp.ClientResponse, is_last: Callable[[Any], b
         events = _lines_of_json(_lines(response))
     else:
         content = b"".join([chunk async for chunk in _chunks(response)])
-        return Body(_whole(_decoded(content, response.charset), response.content_type))
+        data = _whole(_decoded(content, response.charset), response.content_type)
+        return Body(data, is_only_accepted=response.status == 202)
     found = []
     async for event in events:
         found.append(event)

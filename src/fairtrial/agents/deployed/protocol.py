@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from fairtrial.agents.deployed.bodies import Body, Unreadable
+from fairtrial.agents.deployed.event_kinds import data_of, kind_of_event
+from fairtrial.agents.deployed.excerpts import excerpt
 from fairtrial.agents.usages import snake_cased
-from fairtrial.core.text import one_line
 from fairtrial.core.turns import Reply
 from fairtrial.core.values import plain
 from fairtrial.route.wires.base import UNREADABLE
@@ -14,6 +15,10 @@ from fairtrial.route.wires.chat import Chat
 
 Json = dict[str, Any]
 _FIELDS = ("text", "output", "interrupt", "tool_calls", "usage", "stop")
+_OF_THE_WHOLE_TURN = ("interrupt", "tool_calls", "usage")
+"""An aside may have a text or an output of its own, but not these."""
+_BESIDE_AN_ERROR = ("error", "message", "detail", "code", "status", "status_code", "statusCode")
+_NO_ANSWER = ("queued", "pending", "accepted", "running", "processing", "in_progress", "error", "failed", "timeout")
 _CHAT = Chat()
 
 
@@ -22,8 +27,11 @@ class Reported(Exception):
 
 
 def is_last_event(event: Any) -> bool:
-    data = _data_of(event)
-    return isinstance(data, dict) and data.get("done") is True
+    kind = kind_of_event(event)
+    if kind in ("error", "breakdown"):
+        return True
+    data = data_of(event)
+    return kind != "aside" and isinstance(data, dict) and data.get("done") is True
 
 
 def reply_in(body: Body) -> Reply:
@@ -37,16 +45,22 @@ def reply_in(body: Body) -> Reply:
 
 def reply_of(data: Mapping[str, Any]) -> Reply:
     """Its values are checked later, like those of an agent function's Reply."""
-    _raise_reported(data.get("error"))
+    _raise_error_in(data)
     fields = snake_cased(data, "Reply")
     # Many other formats have an `output`, with the answer somewhere in it.
     is_only_data = "text" in data and "text" not in fields and "output" in fields
     if not (isinstance(fields.get("text"), str) or is_only_data or ("interrupt" in fields and "text" not in fields)):
         raise _unknown_shape('a reply that has no "text"', data)
     reply = Reply(**{name: fields[name] for name in _FIELDS if name in fields})
+    if is_blank(reply) and str(data.get("status")).lower() in _NO_ANSWER:
+        raise _unknown_shape("a status in place of an answer", data)
     if isinstance(reply.tool_calls, list):
         reply.tool_calls = list(map(_with_text_result, reply.tool_calls))
     return reply
+
+
+def is_blank(reply: Reply) -> bool:
+    return not reply.text and reply.output is None and reply.interrupt is None
 
 
 def _with_text_result(call: Any) -> Any:
@@ -64,7 +78,7 @@ def _with_text_result(call: Any) -> Any:
 
 def _chat_reply(data: Json) -> Reply:
     try:
-        _raise_reported(_CHAT.error(data))
+        _raise_chat_error(data)
         answer = _CHAT.answer(data)
         has_words = data["choices"][0]["message"].get("content") is not None
     except UNREADABLE:
@@ -81,20 +95,53 @@ def _chat_reply(data: Json) -> Reply:
     return Reply(text=answer.text, usage=usage, transcript=answer.messages, stop=answer.stop)
 
 
+def _raise_chat_error(data: Json) -> None:
+    _raise_error_in(data)
+    for choice in data["choices"] or ():
+        _raise_error_in(choice)
+    # Nothing says why, and with these a provider tells of its own failure.
+    if breakdown := _CHAT.error(data):
+        raise Unreadable(f"answered with a chat completion that broke down: {excerpt(breakdown)}")
+
+
 def _assembled(events: list[Any]) -> Json:
-    for event in events:
-        if isinstance(event, dict):
-            _raise_reported((event.get("data") or "error") if event.get("event") == "error" else event.get("error"))
-    chunks = [data for data in map(_data_of, events) if isinstance(data, dict)]
+    chunks: list[Json] = [data_of(event) for event in events if _is_of_the_reply(event)]
     if any("choices" in chunk for chunk in chunks):
         return _assembled_chat(chunks)
-    if not events or not is_last_event(events[-1]):
+    if not chunks or chunks[-1].get("done") is not True:
         raise _unknown_shape('a stream that does not end with {"done": true}', events[-3:])
     *earlier, last = chunks
-    if any(name in _FIELDS for chunk in earlier for name in snake_cased(chunk, "Reply")):
+    if any(_has_any(chunk, _FIELDS) for chunk in earlier):
         raise _unknown_shape("a stream that has parts of the reply before its last event", events)
-    pieces = [chunk["delta"] for chunk in chunks if isinstance(chunk.get("delta"), str)]
-    return {"text": "".join(pieces), **last} if pieces else last
+    if last.get("text"):
+        return last
+    if pieces := [chunk["delta"] for chunk in chunks if isinstance(chunk.get("delta"), str)]:
+        return last | {"text": "".join(pieces)}
+    unread = [event for event in events[:-1] if kind_of_event(event) != "aside"]
+    if unread and not _has_any(last, ("output", "interrupt", "stop")):
+        raise _unknown_shape('a stream that has no text, unless that is in events with no "delta"', unread)
+    return last
+
+
+def _is_of_the_reply(event: Any) -> bool:
+    """Raises for one that tells of an error, and for one that it would be a guess to read or to leave out."""
+    kind, data = kind_of_event(event), data_of(event)
+    if kind == "error":
+        _raise_reported(data or "error")
+    if kind == "breakdown":
+        raise _unknown_shape("an event that may tell of a failure", [event])
+    if not isinstance(data, dict):
+        return False
+    if kind == "reply" or (kind == "unknown" and "choices" in data):
+        _raise_error_in(data)
+        return True
+    if _has_any(data, _OF_THE_WHOLE_TURN if kind == "aside" else ("delta", "error", "done", *_FIELDS)):
+        raise _unknown_shape("an event that may or may not be part of the reply", [event])
+    return False
+
+
+def _has_any(data: Json, names: tuple[str, ...]) -> bool:
+    return not snake_cased(data, "Reply").keys().isdisjoint(names)
 
 
 def _assembled_chat(chunks: list[Json]) -> Json:
@@ -107,19 +154,17 @@ def _assembled_chat(chunks: list[Json]) -> Json:
     return whole
 
 
-def _data_of(event: Any) -> Any:
-    return event["data"] if isinstance(event, dict) and event.keys() == {"event", "data"} else event
+def _raise_error_in(data: Mapping[str, Any]) -> None:
+    """Its reason may stand beside it, as in {"error": true, "message": ...}."""
+    if data.get("error"):
+        told = {name: data[name] for name in _BESIDE_AN_ERROR if name in data}
+        _raise_reported(told if len(told) > 1 else data["error"])
 
 
 def _raise_reported(error: Any) -> None:
-    if error:
-        raise Reported(error if isinstance(error, str) else json.dumps(plain(error), ensure_ascii=False))
+    raise Reported(error if isinstance(error, str) else json.dumps(plain(error), ensure_ascii=False))
 
 
 def _unknown_shape(what: str, data: Any) -> Unreadable:
     cure = 'Answer with {"text": ...}, or give http_agent() the option `reply`: a function that reads your format.'
     return Unreadable(f"answered with {what}: {excerpt(data)}\n{cure}")
-
-
-def excerpt(data: Any) -> str:
-    return one_line(json.dumps(plain(data), ensure_ascii=False), 300)

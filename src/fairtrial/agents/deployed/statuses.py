@@ -2,15 +2,18 @@
 
 import re
 
+from fairtrial.agents.deployed.excerpts import quoted
 from fairtrial.core.errors import AgentError, InfraError
-from fairtrial.core.text import one_line
 from fairtrial.route.failures import kind_of
 
 _OTHERS_TROUBLE = re.compile(
     r"rate.?limit|too many requests|overloaded|RESOURCE_EXHAUSTED|service.?unavailable|bad gateway|gateway time-?out"
     r"|API(Connection|Timeout)Error|\bConnect(ion)?(Refused|Reset)?Error|connection (error|refused|reset|timed out)"
     r"|ECONN(REFUSED|RESET)|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|fetch failed|no space left on device|request timed out"
-    r"|(error|status).?code\W{1,4}(401|429|5\d\d)\b|AuthenticationError|InfraError",
+    r"|(error|status).?code\W{1,4}(401|429|5\d\d)\b|AuthenticationError|InfraError"
+    # A bare 500 is how many servers tell of their own crash.
+    r"""|["'](code|status|error)["']: ?["']?(40[128]|429|50[234]|52\d)\b"""
+    r"|(upstream|provider|model|temporarily)( is)?.unavailable|(?-i:\bUNAVAILABLE\b)",
     re.IGNORECASE,
 )
 _CONTENT_FILTER = re.compile(r"content_(policy|filter)")
@@ -23,7 +26,7 @@ class Refused(Exception):
 
 def reported_failure(server: str, how: str, said: str) -> Exception:
     """The agent's own, like the exception of an agent function, unless it tells of a provider or a connection."""
-    message, kind = f"{server} {how}: {one_line(said, 300) or 'nothing more'}", kind_of(400, said)
+    message, kind = f"{server} {how}: {quoted(said) or 'nothing more'}", kind_of(400, said)
     if kind in ("account", "no such model", "outage") or (kind != "overflow" and _OTHERS_TROUBLE.search(said)):
         return InfraError(message, cause="provider")
     return AgentError(message)
@@ -32,7 +35,7 @@ def reported_failure(server: str, how: str, said: str) -> Exception:
 def failure_for(server: str, status: int, said: str, has_ever_answered: bool) -> Exception:
     """Of a status that is no success. One that may be about this request alone does not stop the run."""
     what = f"{server} answered {status}"
-    quoted = f"{what}: {one_line(said, 300)}" if said.strip() else f"{what}."
+    told = f"{what}: {quoted(said)}" if said.strip() else f"{what}."
     kind = kind_of(status, said)
     if status == 500:
         return reported_failure(server, "answered 500", said)
@@ -40,15 +43,15 @@ def failure_for(server: str, status: int, said: str, has_ever_answered: bool) ->
         why = f"{what}, a redirect. None is followed, since it would take the headers along. Use the final url."
         return InfraError(why, cause="connection", stops_run=not has_ever_answered)
     if status in (408, 429) or status > 500:
-        why = f"{quoted}\nThe request was not sent again, since the agent may have acted on it."
+        why = f"{told}\nThe request was not sent again, since the agent may have acted on it."
         return InfraError(why, cause="connection")
     if status in (401, 402, 407):
-        return InfraError(f"{quoted}\nCheck the agent's headers.", cause="connection", stops_run=True)
+        return InfraError(f"{told}\nCheck the agent's headers.", cause="connection", stops_run=True)
     if kind == "refusal" and _CONTENT_FILTER.search(said):
         return Refused()
     if kind == "overflow":
-        return AgentError(quoted)
+        return AgentError(told)
     if status in (403, 404, 405):
-        why = f"{quoted}\nCheck the agent's url and headers."
+        why = f"{told}\nCheck the agent's url and headers."
         return InfraError(why, cause="connection", stops_run=not has_ever_answered)
-    return InfraError(f"{quoted}\nIf it expects another body, make that with the option `request`.", cause="agent")
+    return InfraError(f"{told}\nIf it expects another body, make that with the option `request`.", cause="agent")
