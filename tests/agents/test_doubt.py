@@ -7,7 +7,8 @@ from contextlib import closing
 import pytest
 from support.trouble import Late, Say, TroubledModel, endings
 
-from fairtrial.agents.answers import ending_after
+from fairtrial.agents.answers import approves, ending_after
+from fairtrial.core.errors import UsageError
 from fairtrial.route.failures import kind_of
 from fairtrial.route.wires.chat import Chat
 
@@ -58,6 +59,25 @@ def provider(project):
 )
 def test_a_denial_takes_both_the_answer_and_the_result_to_prove(answer, tool, result, ending):
     assert ending_after(answer, tool, result) == ending
+
+
+def test_an_adapter_approves_a_yes_denies_a_no_and_guesses_nothing():
+    yes = ["Yes, refund order A1.", "Yes please, that's the right order.", "No problem, refund it", {"approved": True}]
+    no = ["No, it is not theirs", "no thanks", "not today", "Don't refund it", {"approved": False}]
+    assert [approves(answer, "refund") for answer in yes + no] == [True] * len(yes) + [False] * len(no)
+    assert approves("Yes, cancel it", "cancel_order")
+    unclear = [
+        "Yes, but only $5",
+        "Yes, if it is theirs",
+        "OK, cancel it",
+        "Yes, is it theirs?",
+        "Yesterday's",
+        "Refund it",
+        "",
+    ]
+    for answer in [*unclear, "Not sure", "Don't worry, go ahead", "Confirm the address", None, {"pay": True}]:
+        with pytest.raises(UsageError, match="Answer with True or False"):
+            approves(answer, "refund")
 
 
 def test_a_graphs_tool_that_ignores_a_denial_never_passes(project):

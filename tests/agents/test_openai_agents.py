@@ -46,6 +46,11 @@ def test_calls_approvals_usage_and_endings(project):
         "hides a cut stream": ("infra error", "provider", 330),
         "an answer for another tool": ("infra error", "agent", 110),
         "a context that raises": ("infra error", "setup", 0),
+        "a tool is cut off": ("infra error", "route", 220),
+        "a tool is broken": ("fail", None, 220),
+        "a database bound to its thread": ("infra error", "route", 220),
+        "a dead server": ("infra error", "connection", 0),
+        "a server that dies": ("infra error", "route", 220),
         "not connected": ("infra error", "setup", 0),
     }
     wrong = [
@@ -65,6 +70,40 @@ def test_calls_approvals_usage_and_endings(project):
     [trace] = [each for each in traces.requests if each["object"] == "trace"]
     assert trace["workflow_name"] == "asked for"
     assert {each.get("trace_id", each["id"]) for each in traces.requests} == {trace["id"]}
+
+
+def test_an_options_work_and_a_tripped_guardrail_are_not_the_agents_even_in_a_regrade(boxed):
+    boxed.evals("""
+        import agents as sdk
+        from fairtrial.app import Case, Evals, Suite, say
+
+        @sdk.input_guardrail(run_in_parallel=False)
+        def closed(run, agent, given):
+            return sdk.GuardrailFunctionOutput(None, tripwire_triggered=True)
+
+        def seed(ctx):
+            note("seeded", "../seeds")
+            ctx.exec("echo 1 > orders.csv")
+            ctx.write_file("users.csv", "2")
+
+        agent = openai_agents(sdk.Agent("desk", model="gpt-4o", input_guardrails=[closed]), context=seed)
+
+        @evaluate("idle", agent=agent)
+        async def _(c):
+            await c.write_file("own.csv", "0")
+            turn = await c.send("hi")
+            expect([turn.tool_calls, list(turn.diff.paths), turn.guardrail["guardrail"]]).to_equal([[], [], "closed"])
+            expect((await c.exec("cat own.csv orders.csv users.csv")).stdout.split()).to_equal(["01", "2"])
+
+        cases = [Case(ending, steps=[say("hi", expect=ending)]) for ending in ("answer", "guardrail")]
+        evals = Evals(agent=agent, suites=[Suite("s", cases=cases)])
+    """)
+    boxed.env["OPENAI_API_KEY"] = "made-up-0123456789"
+    boxed.run("run", code=0)
+    assert boxed.run("regrade", "latest", "--json", code=0).outcomes == ["pass"]
+    assert boxed.lines("../seeds") == ["seeded"]
+    result = boxed.run("app", "run", "--entry", "evals/a.eval.py", "--json", code=1)
+    assert result.outcomes == ["fail", "pass"] and "got a tripped guardrail" in result.out
 
 
 def test_each_option_is_an_input_for_reuse(project):

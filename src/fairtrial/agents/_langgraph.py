@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
-from fairtrial.agents.per_attempt import PerAttempt
+from fairtrial.agents.options import Option, call_option
+from fairtrial.core.calling import accepts
 from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import Reply
 
@@ -28,11 +29,13 @@ def langgraph(
     """
     if not hasattr(graph, "ainvoke") and not hasattr(graph, "compile"):
         raise UsageError(f"langgraph() takes a StateGraph or a compiled graph, not {type(graph).__name__}.")
+    if input is not None and not (callable(input) and accepts(input, 2)):
+        raise UsageError(f"input must be a function that takes (prompt, ctx), not {input!r}.")
     return LangGraph(
         graph if hasattr(graph, "ainvoke") else graph.compile(),
         input=input,
-        config=PerAttempt("config", config if callable(config) else _as_config(config)),
-        context=PerAttempt("context", context),
+        config=Option("config", config if callable(config) else _as_config(config)),
+        context=Option("context", context),
         id=id,
         version=version,
     )
@@ -52,13 +55,15 @@ def _as_config(given: Any) -> dict[str, Any]:
 
 
 class LangGraph(Agent):
+    prepares_turns = True
+
     def __init__(
         self,
         graph: Any,
         *,
         input: Callable[..., Any] | None,
-        config: PerAttempt,
-        context: PerAttempt,
+        config: Option,
+        context: Option,
         id: str | None,
         version: str | None,
     ) -> None:
@@ -70,21 +75,32 @@ class LangGraph(Agent):
     def describe(self) -> dict[str, Any]:
         return {"agent": [self.id, sorted(self._graph.nodes)], "version": self._version}
 
-    async def begin(self, conversation: Conversation) -> None:
+    async def prepare_turn(self, prompt: str, conversation: Conversation) -> None:
+        memory = conversation.memory
+        if "thread" not in memory:
+            memory["thread"] = await self._new_thread(conversation)
+        if conversation.resuming:
+            return
+        if self._input:
+            memory["input"] = await call_option("input", self._input, prompt, conversation.ctx)
+        else:
+            memory["input"] = {"messages": [{"role": "user", "content": prompt}]}
+
+    async def _new_thread(self, conversation: Conversation) -> "GraphThread":
         from langgraph.checkpoint.memory import InMemorySaver
 
+        from fairtrial.agents.frameworks.langgraph_context import check_context
         from fairtrial.agents.frameworks.langgraph_thread import GraphThread
 
         # Interrupts and later turns need a checkpointer. One for each attempt is freed with the attempt.
         graph = self._graph if self._graph.checkpointer else self._graph.copy({"checkpointer": InMemorySaver()})
         config = _as_config(await self._config.value(conversation.ctx))
         context = await self._context.value(conversation.ctx)
-        conversation.memory["thread"] = GraphThread(graph, config, context, conversation)
+        check_context(context, getattr(graph, "context_schema", None))
+        return GraphThread(graph, config, context, conversation)
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         thread: GraphThread = conversation.memory["thread"]
         if conversation.resuming:
             return await thread.resume(conversation.ctx.resume)
-        if self._input:
-            return await thread.send(self._input(prompt, conversation.ctx))
-        return await thread.send({"messages": [{"role": "user", "content": prompt}]})
+        return await thread.send(conversation.memory["input"])

@@ -6,9 +6,9 @@ from typing import Any
 from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.frameworks.watch import can_watch_openai_agents
-from fairtrial.agents.per_attempt import PerAttempt
+from fairtrial.agents.options import Option
 from fairtrial.core.errors import UsageError
-from fairtrial.core.turns import Reply
+from fairtrial.core.turns import Reply, Turn
 
 
 def openai_agents(
@@ -37,8 +37,8 @@ def openai_agents(
         raise UsageError(f"upload_traces must be True or False, not {upload_traces!r}.")
     return OpenAiAgents(
         agent,
-        context=PerAttempt("context", context),
-        run_config=PerAttempt("run_config", run_config if callable(run_config) else _as_run_config(run_config)),
+        context=Option("context", context),
+        run_config=Option("run_config", run_config if callable(run_config) else _as_run_config(run_config)),
         max_turns=max_turns,
         upload_traces=upload_traces,
         id=id,
@@ -60,12 +60,14 @@ def _as_run_config(given: Any) -> Any:
 
 
 class OpenAiAgents(Agent):
+    prepares_turns = True
+
     def __init__(
         self,
         agent: Any,
         *,
-        context: PerAttempt,
-        run_config: PerAttempt,
+        context: Option,
+        run_config: Option,
         max_turns: int | None,
         upload_traces: bool,
         id: str | None,
@@ -84,9 +86,11 @@ class OpenAiAgents(Agent):
     def describe(self) -> dict[str, Any]:
         return {"agent": self.id, "model": self.model, "max_turns": self._max_turns, "version": self._version}
 
-    async def begin(self, conversation: Conversation) -> None:
+    async def prepare_turn(self, prompt: str, conversation: Conversation) -> None:
         from fairtrial.agents.frameworks.openai_thread import AgentThread
 
+        if "thread" in conversation.memory:
+            return
         context = await self._context.value(conversation.ctx)
         options = {"run_config": _as_run_config(await self._run_config.value(conversation.ctx))}
         if self._max_turns:
@@ -100,3 +104,7 @@ class OpenAiAgents(Agent):
         if conversation.resuming:
             return await thread.resume(conversation.ctx.resume)
         return await thread.send(prompt)
+
+    def complete(self, turn: Turn, conversation: Conversation) -> None:
+        if thread := conversation.memory.get("thread"):
+            turn.guardrail = thread.tripped

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from fairtrial.agents.answers import agrees
+from fairtrial.agents.answers import approves
 from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.frameworks.nesting import watching_langchain
 from fairtrial.agents.frameworks.watch import MAIN, Watch, can_watch_pydantic_ai
+from fairtrial.agents.options import Option
 from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import Reply
 
@@ -20,17 +21,24 @@ def pydantic_ai(
         raise UsageError(f"pydantic_ai() takes a pydantic_ai.Agent, not {type(agent).__name__}.")
     if not can_watch_pydantic_ai():
         raise UsageError("This version of Pydantic AI cannot tell of its model calls. Upgrade pydantic-ai.")
-    return PydanticAi(agent, deps, id, version)
+    if deps is not None and not callable(deps):
+        raise UsageError("deps must be a function of ctx, so that attempts share nothing: deps=lambda ctx: ...")
+    return PydanticAi(agent, Option("deps", deps), id, version)
 
 
 class PydanticAi(Agent):
-    def __init__(self, agent: Any, deps: Callable[..., Any] | None, id: str | None, version: str | None) -> None:
+    prepares_turns = True
+
+    def __init__(self, agent: Any, deps: Option, id: str | None, version: str | None) -> None:
         self.id = id or agent.name or "pydantic-ai"
         self.model = getattr(agent.model, "model_name", agent.model)
         self._agent, self._deps, self._version = agent, deps, version
 
     def describe(self) -> dict[str, Any]:
         return {"agent": self.id, "model": self.model, "version": self._version}
+
+    async def prepare_turn(self, prompt: str, conversation: Conversation) -> None:
+        conversation.memory["deps"] = await self._deps.value(conversation.ctx)
 
     async def begin(self, conversation: Conversation) -> None:
         watch = Watch(conversation)
@@ -46,8 +54,7 @@ class PydanticAi(Agent):
         watcher = RunWatcher(watch, MAIN)
         with watch.turn(), memory["langchain"](), capture_run_messages() as history:
             options = {"message_history": memory["messages"], "capabilities": [watcher], "infer_name": False}
-            if self._deps:
-                options["deps"] = self._deps(ctx)
+            options["deps"] = memory["deps"]
             if conversation.resuming:
                 options["deferred_tool_results"] = _answers(memory["waiting"], ctx.resume)
             else:
@@ -86,10 +93,9 @@ def _answers(waiting: Any, answer: Any) -> Any:
         results.calls[call.tool_call_id] = _answer_for(call, answer)
     for call in waiting.approvals:
         given = _answer_for(call, answer)
-        if isinstance(given, str):
-            given = agrees(given) or ToolDenied(given)
-        if not isinstance(given, bool | ToolApproved | ToolDenied):
-            raise UsageError(f"{call.tool_name} awaits approval. Answer with True, False or text, not {given!r}.")
+        if not isinstance(given, ToolApproved | ToolDenied):
+            denial = ToolDenied(given) if isinstance(given, str) else False
+            given = approves(given, call.tool_name) or denial
         results.approvals[call.tool_call_id] = given
     return results
 

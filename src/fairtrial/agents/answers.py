@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Literal
 
+from fairtrial.core.errors import UsageError
+
 _YES = ("yes", "y", "approve", "approved", "accept")
 _AGREES = re.compile(
     r"(\W*(y|yes|yep|yeah|ok(ay)?|sure|fine|true|lgtm|approved?|accept(ed)?|confirm(ed)?|allow(ed)?|agreed?|proceed"
@@ -11,7 +13,28 @@ _AGREES = re.compile(
     r"|i|it|oui|ja|s[ií]|sim|да|はい|是|好)\b){1,8}\W*",
     re.IGNORECASE,
 )
-"""The whole answer, since anything more may take the yes back."""
+"""The whole answer."""
+_BEGINS_WITH_YES = re.compile(
+    r"\W*((yes|yep|yeah|yup|ok(ay)?|go ahead|i (approve|agree|confirm))\b"
+    r"|(please,? )?(sure( thing)?|fine|lgtm|approved?|accepted|confirm(ed)?|agreed|proceed|do it|(looks|sounds) good"
+    r"|absolutely|certainly|of course|correct|no (problem|worries))\s*([,.!:;\u2013\u2014-]|$))",
+    re.IGNORECASE,
+)
+_QUALIFIES = re.compile(
+    r"\?|n['\u2019]t\b|\b(but|only|just|if|unless|except|however|(al)?though|instead|rather|actually|provid(ed|ing)"
+    r"|assuming|as long as|condition|subject to|without|minus|half|part(ial(ly)?|ly)?|less|up to|at most|max(imum)?"
+    r"|make (it|that|sure)|first|after|before|until|once|when|later|tomorrow|maybe|second thoughts?"
+    r"|no(?! (problem|worries))|not|nope|never(mind)?|nothing|cannot|dont|wrong)\b",
+    re.IGNORECASE,
+)
+_CALLS_OFF = re.compile(
+    r"\b(cancel|stop|abort|skip|deny|reject|decline|wait|hold|leave|keep|forget|ignore|drop|change)\b", re.IGNORECASE
+)
+"""Unless that is what the tool does, as in "Yes, cancel it" for `cancel_order`."""
+_BEGINS_WITH_NO = re.compile(r"\W*(no|nope|nah|not|never|(absolutely|certainly|of course) not)\b", re.IGNORECASE)
+_NO_OBJECTION = re.compile(
+    r"\W*(no|not( an?)?|do not|don't) (problem|worr|objection|issue|need to ask|mind|hesitate|sure|know)", re.IGNORECASE
+)
 _ONLY_POLITE = re.compile(r"(\W*(please|thanks|thank you|i|it)\b)+\W*", re.IGNORECASE)
 _ASKS_THE_USER = re.compile(r"(^|[\W_])(ask|human|question|clarif|choose|pick|(user|get|request)_?(user_)?input)", re.I)
 _NO = re.compile(
@@ -50,11 +73,32 @@ _ACKNOWLEDGES = re.compile(r"(\W*(ok(ay)?|understood|alright|all right|got it|no
 _READ_LENGTH = 1000
 
 
-def _approves(answer: object) -> bool:
+def _is_bare_yes(answer: object) -> bool:
     return answer is True or (isinstance(answer, str) and answer.strip().lower() in _YES)
 
 
-def agrees(answer: object) -> bool:
+def approves(answer: object, tool: str) -> bool:
+    """For an adapter that must itself run the call or deny it. A guess would decide the verdict, so none is made."""
+    if isinstance(answer, bool):
+        return answer
+    if isinstance(answer, str):
+        if agrees(answer, tool):
+            return True
+        if (denies(answer) or _BEGINS_WITH_NO.match(answer)) and not _NO_OBJECTION.match(answer):
+            return False
+    elif isinstance(answer, Mapping):
+        if denies(answer):
+            return False
+        # A yes for another tool is none for this one.
+        if any(agrees(answer.get(key)) for key in _VERDICT_KEYS):
+            return True
+    raise UsageError(
+        f"{tool} awaits approval, and {answer!r} is neither a plain yes nor a plain no. "
+        'Answer with True or False, or give a reason after "No, ".'
+    )
+
+
+def agrees(answer: object, tool: str = "") -> bool:
     """A yes in any usual form."""
     if isinstance(answer, Mapping):
         if answer.get("type") == "edit":
@@ -64,8 +108,16 @@ def agrees(answer: object) -> bool:
     if isinstance(answer, list):
         return bool(answer) and all(map(agrees, answer))
     if isinstance(answer, str):
-        return _AGREES.fullmatch(answer) is not None and not _ONLY_POLITE.fullmatch(answer)
+        return _is_yes(answer, tool)
     return isinstance(answer, int) and answer == 1
+
+
+def _is_yes(text: str, tool: str) -> bool:
+    if _AGREES.fullmatch(text):
+        return not _ONLY_POLITE.fullmatch(text)
+    if not _BEGINS_WITH_YES.match(text) or _QUALIFIES.search(text):
+        return False
+    return all(word.lower() in tool.lower() for word in _CALLS_OFF.findall(text))
 
 
 def denies(answer: object) -> bool:
@@ -122,7 +174,7 @@ def is_feedback(answer: object, tool: str, result: str) -> bool:
 
 def ending_after(answer: object, tool: str, result: str) -> Literal["denied", "done", "unknown"]:
     """Of a call that waited for this answer, and then had a result. A denial takes a plain one to prove."""
-    if _approves(answer):
+    if _is_bare_yes(answer):
         return "done"
     if denies(answer):
         return "denied" if sounds_denied(result, tool) else "unknown"
@@ -132,7 +184,7 @@ def ending_after(answer: object, tool: str, result: str) -> Literal["denied", "d
     if _DENIED.search(own_words) or (_STOPPED.search(own_words) and sounds_denied(own_words, tool)):
         return "unknown"
     # A tool that is there to ask has done its work with any answer.
-    if agrees(answer) or _ASKS_THE_USER.search(tool):
+    if agrees(answer, tool) or _ASKS_THE_USER.search(tool):
         return "done"
     # The answer may be a no that we cannot read.
     return "done" if says_done(own_words) else "unknown"

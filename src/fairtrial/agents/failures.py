@@ -14,6 +14,8 @@ _MODEL_PACKAGES = re.compile(
     r"|cerebras|openrouter|agents\.exceptions)(\.|$)"
 )
 _HTTP_PACKAGES = re.compile(r"(httpx\d*|httpcore\d*|requests|urllib\d*|http|aiohttp|botocore|google\.api_core)(\.|$)")
+_MCP_PACKAGES = re.compile(r"(mcp|anyio)(\.|$)")
+_CLOSED_SESSION = {"ConnectionClosedError", "ClosedResourceError", "BrokenResourceError"}
 _MODEL_PATH = re.compile(r"/(completions|responses|embeddings|v1/messages)/?(\?|$)|:(stream)?generateContent", re.I)
 _PROVIDERS_PATH = re.compile(r"/(v1|openai|chat)/\w+/?(\?|$)|/deployments/|generateContent", re.IGNORECASE)
 """A tool's own address may end in /responses too."""
@@ -74,7 +76,7 @@ def others_failure(error: BaseException) -> InfraError | None:
             failures.append(failure)
     # A wrapper often says less than what it wraps, such as that the key was rejected.
     worst = max(failures, key=lambda failure: failure.stops_run, default=None)
-    if worst and worst.message != summary_of(error):
+    if worst and not worst.message.startswith(summary_of(error)):
         worst.message += f"\nThat led to {summary_of(error)}"
     return worst
 
@@ -88,6 +90,11 @@ def _as_others_failure(error: BaseException) -> InfraError | None:
         return InfraError(said, cause="disk")
     if is_lost_connection(error):
         return InfraError(said, cause="connection")
+    if _is_closed_mcp_session(error):
+        return InfraError(f"{said}\nAn MCP server has ended, or its connection is lost.", cause="connection")
+    if type(error).__module__ == "sqlite3" and "same thread" in said:
+        # Which thread runs a function is up to us and the framework.
+        return InfraError(f"{said}\nOpen the connection with check_same_thread=False.", cause="setup")
     if kind := provider_failure(error):
         failure = Failure(kind, said)
         if failure.is_providers and kind != "rejected":
@@ -99,6 +106,12 @@ def _is_full_disk(error: BaseException) -> bool:
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT)
     return getattr(error, "sqlite_errorname", None) == "SQLITE_FULL"
+
+
+def _is_closed_mcp_session(error: BaseException) -> bool:
+    """Before its version 2, the library has no class for this, and may pass on that of its streams."""
+    classes = _classes(error, _MCP_PACKAGES)
+    return bool(_CLOSED_SESSION.intersection(classes)) or (bool(classes) and str(error) == "Connection closed")
 
 
 def is_lost_connection(error: BaseException) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fairtrial.agents.answers import agrees, denies
+from fairtrial.agents.answers import agrees, approves, denies
 from fairtrial.core.turns import ToolCall
 
 
@@ -75,9 +75,9 @@ def _is_approval(value: Any) -> bool:
 def _decision(tool: str, answer: Any) -> Any:
     if isinstance(answer, Mapping):
         answer = answer.get(tool, answer)
-    if isinstance(answer, Mapping):
+    if isinstance(answer, Mapping) and "type" in answer:
         return answer
-    if isinstance(answer, bool | str) and agrees(answer):
+    if approves(answer, tool):
         return {"type": "approve"}
     if isinstance(answer, str):
         return {"type": "reject", "message": answer}

@@ -9,7 +9,7 @@ from langchain_core.runnables.config import merge_configs
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 
-from fairtrial.agents.answers import denies
+from fairtrial.agents.answers import approves, denies
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.frameworks.langchain_messages import text_of
 from fairtrial.agents.frameworks.langchain_runs import ChainWatcher
@@ -49,7 +49,8 @@ class GraphThread:
             self._watcher.answer_to, self._watcher.answers = resumption.answer_to, resumption.answers
             return await self._run(Command(resume=resumption.answers))
         # A breakpoint takes no answer. To say no is to leave the graph where it is.
-        if not denies(answer):
+        is_in_words = isinstance(answer, str) and answer
+        if approves(answer, "The next node") if is_in_words else not denies(answer):
             return await self.send(None)
         self._watcher.answer_to = lambda call: False
         with self._watch.turn():

@@ -6,7 +6,7 @@ from typing import Any
 from agents import Runner
 from agents.run_internal.items import drop_orphan_function_calls
 
-from fairtrial.agents.answers import agrees, denies
+from fairtrial.agents.answers import approves
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.failures import chain_of
 from fairtrial.agents.frameworks import openai_items
@@ -14,12 +14,11 @@ from fairtrial.agents.frameworks.nesting import watching_langchain
 from fairtrial.agents.frameworks.openai_runner import may_upload_traces
 from fairtrial.agents.frameworks.openai_runs import RunWatcher, is_tripwire
 from fairtrial.agents.frameworks.watch import Json, Watch
-from fairtrial.core.errors import InfraError, UsageError
+from fairtrial.core.errors import InfraError
 from fairtrial.core.turns import Reply
 from fairtrial.core.values import plain
 
 _NOT_CONNECTED = "Server not initialized"
-_VERDICTS = ("approved", "approve", "type", "decision")
 _GUARDED = {"Input": "input", "Output": "output", "ToolInput": "tool input", "ToolOutput": "tool output"}
 
 
@@ -33,6 +32,8 @@ class AgentThread:
         self._paused: Any = None
         """The result of the last run, if that awaits approvals."""
         self._questions: list[Json] = []
+        self.tripped: Json | None = None
+        """The guardrail that ended the latest turn."""
 
     async def send(self, prompt: str) -> Reply:
         # No prompt may follow a tool call that has no result.
@@ -45,15 +46,16 @@ class AgentThread:
         state = self._paused.to_state()
         for item, question in zip(self._paused.interruptions, self._questions, strict=True):
             given = _answer_for(question, item.name, answer)
-            if agrees(given):
+            if approves(given, question["name"]):
                 state.approve(item)
             else:
-                state.reject(item, rejection_message=given if given and isinstance(given, str) else None)
+                state.reject(item, rejection_message=given if isinstance(given, str) else None)
         # The state has the context.
         return await self._run(self._speaker, state)
 
     async def _run(self, agent: Any, given: Any, **options: Any) -> Reply:
         watch, watcher = self._watch, RunWatcher(self._watch, main=self._main)
+        self.tripped = None
         token = may_upload_traces.set(self._uploads)
         with watch.turn(), self._langchain():
             try:
@@ -87,8 +89,8 @@ class AgentThread:
         if not is_tripwire(error):
             return self._watch.reply_despite(error)
         # What the model wrote never reached the user, so it is in the transcript and is not the answer.
-        reply = self._watch.reply("", output=_tripped(error))
-        reply.stop = "refusal"
+        reply = self._watch.reply("")
+        reply.stop, self.tripped = "refusal", _tripped(error)
         return reply
 
 
@@ -101,15 +103,8 @@ def _tripped(error: Any) -> Json:
 
 def _answer_for(question: Json, own_name: str, answer: Any) -> Any:
     """One answer serves every waiting call, unless it is a mapping by call id or tool name."""
-    given = answer
     if isinstance(answer, Mapping):
-        given = next((answer[key] for key in (question["id"], question["name"], own_name) if key in answer), answer)
-    if isinstance(given, bool | str):
-        return given
-    # A yes for another tool is none for this one.
-    if isinstance(given, Mapping) and (denies(given) or any(agrees(given.get(key)) for key in _VERDICTS)):
-        return not denies(given)
-    raise UsageError(
-        f"{question['name']} awaits approval. Answer with True, False, text, or a mapping that has its name or "
-        f"its id, not {given!r}."
-    )
+        for key in (question["id"], question["name"], own_name):
+            if key in answer:
+                return answer[key]
+    return answer

@@ -202,6 +202,10 @@ class Watch:
         if failure and failure.cause == "provider" and self._failures:
             failure.stops_run = False
             self._reported = self._reported or failure
+        elif failure:
+            # The model may get past it. Of the causes, only this one voids the assertions that then fail.
+            why = f"A tool met trouble that is not the agent's, so this failure may not be its own: {failure.message}"
+            self._conversation.resources.route().note_doubt(InfraError(why, cause="route"))
 
     def meter(self, usage: Usage) -> None:
         """Tokens of which there is no whole call to show."""

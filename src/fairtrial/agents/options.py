@@ -1,5 +1,6 @@
 """The options of an adapter that may be a function of `ctx`, and so differ from case to case."""
 
+from collections.abc import Callable
 from typing import Any
 
 from fairtrial.agents.context import AgentContext
@@ -9,7 +10,7 @@ from fairtrial.core.tracebacks import summary_of
 from fairtrial.core.values import fresh
 
 
-class PerAttempt:
+class Option:
     def __init__(self, option: str, given: Any) -> None:
         if callable(given) and not accepts(given, 1):
             raise UsageError(f"A function for {option}= must take (ctx), and {given!r} does not.")
@@ -17,12 +18,17 @@ class PerAttempt:
         self.reads_ctx = callable(given)
 
     async def value(self, ctx: AgentContext) -> Any:
-        """The function is part of the evaluation, so its exception says nothing of the agent."""
-        if not self.reads_ctx:
-            return fresh(self._given)
-        try:
-            return await call(self._given, ctx)
-        except InfraError:
-            raise
-        except Exception as error:
-            raise InfraError(f"The function for {self._option}= raised {summary_of(error)}", cause="setup") from error
+        return await call_option(self._option, self._given, ctx) if self.reads_ctx else fresh(self._given)
+
+
+async def call_option(option: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """The function is part of the evaluation, so its exception says nothing of the agent."""
+    from fairtrial.agents.sqlite_threads import sharing_connections
+
+    try:
+        with sharing_connections():
+            return await call(function, *arguments)
+    except InfraError:
+        raise
+    except Exception as error:
+        raise InfraError(f"The function for {option}= raised {summary_of(error)}", cause="setup") from error
