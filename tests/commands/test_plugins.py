@@ -65,7 +65,7 @@ def test_another_version_or_other_code_is_not_reused(boxed, model, used):
 
 def test_a_sandbox_elsewhere_copies_in_and_back_and_is_removed(boxed):
     source = """
-        import shutil, tempfile
+        import asyncio, shutil, tempfile
         from dataclasses import replace
         from pathlib import Path
         from fairtrial_tiny.sandbox import Jail
@@ -76,13 +76,18 @@ def test_a_sandbox_elsewhere_copies_in_and_back_and_is_removed(boxed):
                 shutil.copytree(request.workspace, there / "workspace")
                 shutil.copytree(request.home, there / "home")
 
-                def copy_back():
+                async def copy_back():
                     for part, folder in (("workspace", request.workspace), ("home", request.home)):
                         shutil.rmtree(folder)
                         shutil.copytree(there / part, folder)
 
+                def remove():
+                    # Both halves must run.
+                    shutil.rmtree(there)
+                    return asyncio.to_thread(there.parent.rmdir)
+
                 command = await super().start(replace(request, workspace=there / "workspace", home=there / "home"))
-                return replace(command, copy_back=copy_back, remove=lambda: shutil.rmtree(there.parent))
+                return replace(command, copy_back=copy_back, remove=remove)
     """
     install_example(boxed)
     install(boxed, "far", source, sandboxes=["remote"])
@@ -119,8 +124,12 @@ def faulty(project):
         class mute(SandboxBackend):
             async def start(self, request):
                 return SandboxCommand(argv=["sh", "-c", "echo no such pod >&2"], workspace="/w", home="/h")
+
+        class chatty(SandboxBackend):
+            async def start(self, request):
+                return SandboxCommand(argv=["sh", "-c", "echo Welcome; cat >/dev/null"], workspace="/w", home="/h")
     """
-    install(project, "acme", source, agents=["parrot", "codex", "twin", "wrong"], sandboxes=["down", "mute"])
+    install(project, "acme", source, agents=["parrot", "codex", "twin", "wrong"], sandboxes=["down", "mute", "chatty"])
     install(project, "broken", "import nothing_like_it", agents=["crash", "twin"])
     project.evals(USES_A_SANDBOX)
     return project
@@ -138,6 +147,7 @@ def faulty(project):
         ("--sandbox=dawn", 2, "Did you mean 'down'"),
         ("--sandbox=down", 3, "'down' of the package acme 2.0 could not start: ConnectionError: no capacity"),
         ("--sandbox=mute", 3, "no such pod"),
+        ("--sandbox=chatty", 3, 'printed "Welcome" on stdout'),
     ],
 )
 def test_a_faulty_one_is_named(faulty, flag, code, message):

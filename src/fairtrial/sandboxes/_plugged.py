@@ -1,9 +1,10 @@
 """Another package's back end as a `Sandbox`. Whatever goes wrong in its code is told with the package's name."""
 
 import asyncio
+import inspect
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -55,7 +56,7 @@ class Plugged:
         return False
 
     async def start(self, built: Built | None, launch: Launch) -> Box:
-        folder, command = await fresh_folder(built), None
+        folder, command, loop = await fresh_folder(built), None, asyncio.get_running_loop()
         mounts = mount_points(launch) if self.isolated else {mount: str(mount) for mount in launch.mounts}
         request = SandboxRequest(
             workspace=folder / "workspace",
@@ -73,29 +74,29 @@ class Plugged:
                     home=str(command.home),
                     env={"PATH": USUAL_PATH, **command.env},
                     mounts=mounts,
-                    export=partial(self._export, command, folder),
-                    dispose=lambda _: self._dispose(command, folder),
+                    export=partial(self._export, command, folder, loop),
+                    dispose=lambda _: self._dispose(command, folder, loop),
                     base=built.folder / "workspace" if built else None,
                     is_on_the_host=not self.isolated,
                 )
                 env = {"PATH": os.environ.get("PATH", os.defpath), **command.host_env}
                 guest = start_guest(command.argv, env=env, cwd=request.workspace, our_python=False)
         except BaseException:
-            await asyncio.to_thread(self._dispose, command, folder)
+            await asyncio.to_thread(self._dispose, command, folder, loop)
             raise
         with self._blamed("could not start"):
             return await Box(guest, layout).open(launch)
 
-    def _export(self, command: SandboxCommand, folder: Path, dest: Path) -> None:
+    def _export(self, command: SandboxCommand, folder: Path, loop: asyncio.AbstractEventLoop, dest: Path) -> None:
         if command.copy_back:
             with self._blamed("could not copy its files back"):
-                command.copy_back()
+                _call(command.copy_back, loop)
         move_parts(folder, dest)
 
-    def _dispose(self, command: SandboxCommand | None, folder: Path) -> None:
+    def _dispose(self, command: SandboxCommand | None, folder: Path, loop: asyncio.AbstractEventLoop) -> None:
         try:
             if command and command.remove:
-                command.remove()
+                _call(command.remove, loop)
         except Exception as error:
             # The attempt's result stands, and the user may be paying for what is left.
             print(f"warning: {self._plugin} could not be removed: {summary_of(error)}", file=sys.stderr)
@@ -110,6 +111,13 @@ class Plugged:
         except Exception as error:
             said = error.message if isinstance(error, InfraError) else summary_of(error)
             raise InfraError(f"{self._plugin} {what}: {said}", cause="sandbox") from None
+
+
+def _call(function: Callable[[], Awaitable[None] | None], loop: asyncio.AbstractEventLoop) -> None:
+    """From a thread. An async one runs on the loop that `start` ran on, to which its client may be bound."""
+    result = function()
+    if inspect.isawaitable(result):
+        asyncio.run_coroutine_threadsafe(asyncio.wait_for(result, None), loop).result()
 
 
 def _checked(command: object) -> SandboxCommand:

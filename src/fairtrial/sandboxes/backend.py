@@ -1,7 +1,7 @@
 """All that another package needs to add a sandbox. These names are public."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -37,10 +37,10 @@ class SandboxCommand:
     """For the commands inside. PATH has a usual default."""
     host_env: Mapping[str, str] = field(default_factory=dict)
     """For `argv`, which otherwise gets only PATH, so that no key of the host can slip in."""
-    copy_back: Callable[[], None] | None = None
-    """Where the two folders were copied in: make the host's the same as those inside again. It may block."""
-    remove: Callable[[], None] | None = None
-    """Remove the sandbox, after the guest has gone. It may block."""
+    copy_back: Callable[[], Awaitable[None] | None] | None = None
+    """Where the two folders were copied in: make the host's the same as those inside. It may block, or be async."""
+    remove: Callable[[], Awaitable[None] | None] | None = None
+    """Remove the sandbox, after the guest has gone. It may block, or be async."""
 
 
 class SandboxBackend(ABC):

@@ -7,11 +7,18 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from fairtrial.core.errors import InfraError
+from fairtrial.core.text import one_line
 from fairtrial.sandboxes.guests import Guest
 
 FILE_LIMIT = 256 * 2**20
 
 OnEvent = Callable[[bytes, bytes], None]
+
+
+def _printed_first(data: bytes) -> InfraError:
+    printed = one_line(data.partition(b"\0")[0].decode(errors="replace"))
+    cure = "Only the guest may write there. Silence any login banner or start-up script, or send its output to stderr."
+    return InfraError(f'The sandbox printed "{printed}" on stdout before its guest began. {cure}', cause="sandbox")
 
 
 class Channel(asyncio.Protocol):
@@ -27,6 +34,7 @@ class Channel(asyncio.Protocol):
         self._request = 0
         self._fields: list[bytes] = []
         self._missing_fields = 0
+        self._has_heard = False
 
     async def open(self) -> list[bytes]:
         """Wait for the guest's greeting."""
@@ -85,6 +93,10 @@ class Channel(asyncio.Protocol):
             self.break_off(InfraError(f"The sandbox stopped: {self.guest.last_words()}", cause="sandbox"))
 
     def data_received(self, data: bytes) -> None:
+        # The greeting begins with its number, which is 0.
+        if not self._has_heard and data[0]:
+            self.break_off(_printed_first(data))
+        self._has_heard = True
         self._unread += data
         try:
             while not self._broken and self._read_part():
