@@ -9,6 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
+import numpy
 import pytest
 from support.model import KEY
 from support.processes import running, unique_seconds
@@ -44,9 +45,11 @@ def state_of_the_process():
 def test_rows_have_each_attempt_with_its_case(project, capsys):
     project.write("../keys.env", f"SHOP_API_KEY={KEY}")
     project.evals("""
+        from decimal import Decimal
+
         cases = [
             {"key": 1, "level": 1, "answer": "x" * 5000, "case.answer": 0, "tags": ["a"], "login": {"password": "p"}},
-            {"key": 2, "level": 2.5, "answer": os.environ["SHOP_API_KEY"]},
+            {"key": 2, "level": 2.5, "price": Decimal("1.5"), "sort_key": "name", "answer": os.environ["SHOP_API_KEY"]},
             {"key": 3, "level": 3, "answer": "left out"},
         ]
 
@@ -56,7 +59,8 @@ def test_rows_have_each_attempt_with_its_case(project, capsys):
             c.score("length", len(turn.text))
             expect(case["level"]).to_equal(1)
     """)
-    result = run(project, where={"level": [1, 2.5]}, runs=2, env_files=project.root.parent / "keys.env")
+    chosen = {"where": {"level": numpy.array([1, 2.5])}, "cases": {1, 2, numpy.int64(3)}, "runs": numpy.int64(2)}
+    result = run(project, **chosen, env_files=project.root.parent / "keys.env")
     assert (result.status, result.exit_code, result.counts.passed, result.counts.failed) == ("failed", 1, 2, 2)
     first, _, third, _ = rows = result.rows()
     assert [(row["case"], row["n"], row["level"], row["passed"]) for row in rows] == [
@@ -71,6 +75,7 @@ def test_rows_have_each_attempt_with_its_case(project, capsys):
     assert first["login"] == {"password": "[masked]"}
     assert list(first) == list(third) and third["tags"] is None
     assert third["answer"] == third["case.answer"] == "[masked]"
+    assert (third["price"], third["sort_key"]) == ("1.5", "name")
     assert third["reason"].startswith("to_equal")
     assert "[4/4]" in capsys.readouterr().out
     assert [row["case"] for row in run(project, failed=True, environ={"SHOP_API_KEY": KEY}, runs=1).rows()] == ["2"]

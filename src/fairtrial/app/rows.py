@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from fairtrial.core.secrets import MASK
+from fairtrial.core.secrets import MASK, is_key_of_data
 from fairtrial.core.values import fresh, plain
 from fairtrial.planning.case_values import is_named_like_a_secret
 from fairtrial.planning.plan import Plan
@@ -47,8 +47,12 @@ class CaseTables(msgspec.Struct):
 
 def _without_secrets(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: MASK if is_named_like_a_secret(name) else _without_secrets(each) for name, each in value.items()}
+        return {name: MASK if _may_be_secret(name, each) else _without_secrets(each) for name, each in value.items()}
     return list(map(_without_secrets, value)) if isinstance(value, list) else value
+
+
+def _may_be_secret(name: str, value: Any) -> bool:
+    return is_named_like_a_secret(name) and not is_key_of_data(name.replace("-", "_"), str(value))
 
 
 def rows_of(root: Path, runs: Sequence[RunResult], cases: CaseTables) -> list[Row]:

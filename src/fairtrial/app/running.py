@@ -1,7 +1,8 @@
 """`fairtrial.run()`: its arguments become a command line."""
 
+import math
 import os
-from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Coroutine, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from fairtrial.core.errors import UsageError
 from fairtrial.core.values import described
 from fairtrial.sandboxes.base import Sandbox
 
-Texts = str | Sequence[str]
+Texts = str | Iterable[str]
 AnyPath = str | os.PathLike[str]
 
 
@@ -27,7 +28,7 @@ def run(
     sandbox: Texts = (),
     runs: int | None = None,
     tags: Texts = (),
-    cases: str | int | Sequence[str | int] | None = None,
+    cases: str | int | Iterable[str | int] | None = None,
     where: Mapping[str, object] | None = None,
     failed: bool | str = False,
     resume: bool | str = False,
@@ -47,6 +48,7 @@ def run(
     The project in `root`, or else around the working folder, loads afresh in a process of its own.
     A failed evaluation is a result. UsageError says that nothing ran, and RunError that the run could not go on.
     """
+    agent, sandbox = _several(agent), _several(sandbox)
     _refuse_objects(agent, sandbox)
     if experiment is not None and (agent or sandbox or tasks):
         raise UsageError("An experiment brings its own agent, sandbox and evaluations. Leave those arguments out.")
@@ -57,15 +59,17 @@ def run(
     flags: dict[str, Sequence[object]] = {
         "--agent": _texts("agent", agent),
         "--sandbox": _texts("sandbox", sandbox),
-        "--runs": [None if runs is None else positive("runs", runs)],
+        "--runs": [None if runs is None else positive("runs", _native(runs))],
         "--tag": _texts("tags", tags),
         "--case": _keys(cases),
         "--where": list(_conditions(where)),
-        "--failed": [_run_name("failed", failed, newest="latest")],
-        "--resume": [_run_name("resume", resume, newest="")],
+        "--failed": [_run_name("failed", _native(failed), newest="latest")],
+        "--resume": [_run_name("resume", _native(resume), newest="")],
         "--tasks": _paths("tasks", tasks),
         "--profile": _texts("profile", profile),
-        "--concurrency": [None if concurrency is None else positive("concurrency", concurrency, MOST_CONCURRENT)],
+        "--concurrency": [
+            None if concurrency is None else positive("concurrency", _native(concurrency), MOST_CONCURRENT)
+        ],
         **_budget_flags(budget),
         "--executor": [executor],
         "--env": _paths("env_files", env_files),
@@ -79,10 +83,9 @@ def run(
     return MustBeAwaited(run_command(words, _variables(environ), quiet), "fairtrial.run(...)")
 
 
-def _refuse_objects(agent: object, sandbox: object) -> None:
+def _refuse_objects(agent: list[Any], sandbox: list[Any]) -> None:
     for option, given in (("agent", agent), ("sandbox", sandbox)):
-        items = given if isinstance(given, list | tuple) else [given]
-        if any(isinstance(each, Agent | Sandbox) or callable(each) for each in items):
+        if any(isinstance(each, Agent | Sandbox) or callable(each) for each in given):
             raise UsageError(
                 f"{option} takes names, as --{option} does, since a resume could not make an object of yours again. "
                 "Put it in a profile of the config, and pass profile=. "
@@ -90,17 +93,27 @@ def _refuse_objects(agent: object, sandbox: object) -> None:
             )
 
 
+def _native(value: Any) -> Any:
+    """A value or a column of NumPy or pandas, as Python's own."""
+    return value.tolist() if hasattr(type(value), "tolist") else value
+
+
 def _several(value: object) -> list[Any]:
+    value = _native(value)
     if value is None:
         return []
-    return list(value) if isinstance(value, list | tuple) else [value]
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable) or hasattr(value, "columns"):
+        return [value]
+    items = list(map(_native, value))
+    return sorted(items, key=described) if isinstance(value, set | frozenset) else items
 
 
 def _keys(cases: object) -> list[str]:
+    keys = _several(cases)
     # It is most likely a search that found nothing, which must not run everything.
-    if cases is not None and not _several(cases):
+    if cases is not None and not keys:
         raise UsageError("cases is empty. To run every case, leave it out.")
-    return _texts("cases", [str(key) if type(key) is int else key for key in _several(cases)])
+    return _texts("cases", [str(key) if type(key) is int else key for key in keys])
 
 
 def _texts(option: str, value: object) -> list[str]:
@@ -127,10 +140,15 @@ def _conditions(where: Mapping[str, object] | None) -> Iterator[str]:
     if not isinstance(where, Mapping | None):
         raise UsageError(f'where must be a mapping, such as {{"language": "fr"}}, not {described(where)}.')
     for field, wanted in (where or {}).items():
-        values = list(wanted) if isinstance(wanted, list | tuple | set | frozenset) else [wanted]
+        values = [None] if wanted is None else _several(wanted)
         if not values:
             raise UsageError(f"where has no value for {field!r}.")
-        yield from _texts("where", [f"{field}={'null' if value is None else value}" for value in values])
+        yield from _texts("where", [f"{field}={'null' if _is_missing(value) else value}" for value in values])
+
+
+def _is_missing(value: object) -> bool:
+    """In a table of pandas, a None of the rows has become NaN."""
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def _run_name(option: str, value: bool | str, newest: str) -> str | None:
