@@ -10,13 +10,23 @@ from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.tools import base as tools_base
 from langchain_core.tracers.context import register_configure_hook
 
 from fairtrial.agents.frameworks import langchain_messages
 from fairtrial.agents.frameworks.langchain_messages import messages_in, status_of
 from fairtrial.agents.frameworks.langchain_updates import Updates
 from fairtrial.agents.frameworks.stops import stop_behind
-from fairtrial.agents.frameworks.watch import MAIN, SUB_AGENT, Answered, Asked, Json, Watch, note_stray_call
+from fairtrial.agents.frameworks.watch import (
+    MAIN,
+    SUB_AGENT,
+    Answered,
+    Asked,
+    Json,
+    Watch,
+    current_watch,
+    note_stray_call,
+)
 from fairtrial.agents.usages import read_usage
 from fairtrial.core.turns import CallStatus, ToolCall
 
@@ -42,6 +52,23 @@ _STRAY = _StrayWatcher()
 _current: ContextVar[BaseCallbackHandler | None] = ContextVar("langchain watcher", default=_STRAY)
 # A handler in the config is lost wherever a node passes callbacks of its own.
 register_configure_hook(_current, inheritable=True)
+
+
+def _watch_handled_errors() -> None:
+    """A tool with `handle_tool_error` turns its exception into text, and tells no callback of it."""
+    usual = getattr(tools_base, "_handle_tool_error", None)
+    if usual is None:
+        return
+
+    def handle(error: BaseException, *arguments: Any, **options: Any) -> Any:
+        if watch := current_watch.get():
+            watch.tool_raised(error)
+        return usual(error, *arguments, **options)
+
+    tools_base._handle_tool_error = handle  # type: ignore[assignment]
+
+
+_watch_handled_errors()
 
 
 @dataclass
