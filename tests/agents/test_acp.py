@@ -4,6 +4,7 @@ import pytest
 from support import needs
 from support.clis import CLIS, TIDY, ready
 from support.model import KEY, Status
+from support.tasks import write_task
 
 HEAD = """
 files = Environment("files", files={"agent.py": Path("agent.py")})
@@ -75,7 +76,7 @@ def test_calls_usage_and_outages_come_from_the_route(project, model):
             )
             expect(turn).to_have_run("rm")
             expect(turn.usage.total_tokens).to_equal(220)
-            await asyncio.sleep(1)
+            await c.exec("until test -e asked-late; do sleep 0.1; done; sleep 0.5")
 
         @evaluate("crashes", agent=behaving("routed, and crashes"), environment=files)
         async def _(c):
@@ -117,7 +118,9 @@ def test_each_ending_is_the_right_sides_and_names_the_agent(project, model):
         project,
         f"""
         for how in {list(ENDINGS)}:
-            @evaluate(how, agent=behaving(how, start_timeout=3 if how == "hangs" else 60), environment=files, timeout=2)
+            agent = behaving(how, start_timeout=3 if how == "hangs" else 60)
+
+            @evaluate(how, agent=agent, environment=files, timeout=2 if how in ("is chatty", "is silent") else 60)
             async def _(c):
                 expect((await c.send("go")).stop).to_equal("refusal")
 
@@ -129,12 +132,18 @@ def test_each_ending_is_the_right_sides_and_names_the_agent(project, model):
         async def _(c):
             expect(await c.send("go")).to_contain("Turn")
 
-        @evaluate("leaves a loop", agent=behaving("leaves a loop"), environment=files)
-        async def _(c):
-            await c.send("go")
-            await c.write_file("check.sh", "exit 1")
-            await asyncio.sleep(0.2)
-            expect(await c.exec("sh check.sh")).to_succeed()
+        for how in ("leaves a loop", "loops itself"):
+            @evaluate(how, agent=behaving(how), environment=files)
+            async def _(c):
+                await c.send("go")
+                await c.write_file("check.sh", "exit 1")
+                await asyncio.sleep(0.2)
+                expect(await c.exec("sh check.sh")).to_succeed()
+
+        for how in ("answers late", "talks of errors"):
+            @evaluate(how, agent=behaving(how), environment=files)
+            async def _(c):
+                expect(await c.send("go")).to_match(re.compile("late words|Error handling"))
     """,
     )
     result = project.run("run", "--json", "--concurrency", 6)
@@ -143,6 +152,9 @@ def test_each_ending_is_the_right_sides_and_names_the_agent(project, model):
         "is missing": ("infra error", "Install it with npm="),
         "passes the route by": ("infra error", "made no model call through the route"),
         "leaves a loop": ("infra error", "a process that the agent left"),
+        "loops itself": ("fail", ""),
+        "answers late": ("pass", ""),
+        "talks of errors": ("pass", ""),
     }
     for name, attempt in attempts_by_name(result).items():
         outcome, words = expected[name]
@@ -221,3 +233,17 @@ def test_a_real_agent_runs_from_its_recipe(project, model):
     )
     [attempt] = project.run("run", "--json", code=0).attempts
     assert attempt["delivery"] == dict.fromkeys(["rules", "skill tidy", "mcp desk"], "delivered")
+
+
+def test_in_a_task_the_agent_ends_and_what_it_started_goes_on(project, podman):
+    project.env |= podman.env
+    write_task(project, "a", check="pidof sleep && ! ps | grep '[l]ingering'")
+    agent = r"""
+        answer() { echo "{\"jsonrpc\": \"2.0\", \"id\": $1, \"result\": $2}"; }
+        read -r line; answer 0 '{"protocolVersion": 1}'
+        read -r line; answer 1 '{"sessionId": "s"}'
+        read -r line; sleep 1000 >/dev/null 2>&1 & answer 2 '{"stopReason": "end_turn"}'
+        wait
+    """
+    project.config(f"agent=acp(['sh', '-c', {agent!r}, 'lingering'])")
+    assert project.run("run", "--tasks", "tasks", "--engine", "podman", "--json").outcomes == ["pass"]

@@ -7,8 +7,12 @@ from contextlib import closing
 
 import pytest
 from support.clis import CLIS, ready
-from support.model import KEY
+from support.model import KEY, Handler, Server
+from support.plays import Plays
 from support.remote_mcp import TOKEN, RemoteMcp
+
+from fairtrial.agents import claude_code
+from fairtrial.route.logins import CLAUDE_SUBSCRIPTION
 
 CLAUDE = CLIS["claude-code"]
 SEARCH = CLAUDE.shell("env; cat /proc/[0-9]*/environ; grep -rha 'made[-]up' ~")
@@ -74,6 +78,62 @@ def test_a_permission_mode_and_a_teams_own_files_hold(project, model):
     assert "Own rule" in model.requests[0].text
     project.edit("fairtrial.config.py", "Own rule > ~/.claude/CLAUDE.md", "[1, > ~/.claude/settings.json")
     assert "cannot be added to the environment's ~/.claude/settings.json" in project.run("run", code=3).out
+    project.config("agent=claude_code('claude-sonnet-5', settings={'cleanupPeriodDays': '30'})")
+    assert "Claude Code passed over all of ~/.claude/settings.json" in project.run("run", code=3).out
+
+
+def test_a_command_that_a_rule_or_a_hook_stops_has_not_run(project):
+    project.evals("""
+        hook = [{"hooks": [{"type": "command", "command": "echo no touching >&2; exit 2"}]}]
+        agents = {
+            "codex": codex("gpt-5.5", settings={"hooks": {"PreToolUse": hook}}),
+            "gemini": gemini_cli("gemini-3.8-flash", settings={"hooks": {"BeforeTool": hook}}),
+            "qwen": qwen_code("gpt-5.5", settings={"hooks": {"PreToolUse": hook}, "context": {"fileName": "OURS.md"}}),
+            "copilot": copilot("gpt-5.5", args=["--deny-tool", "shell(touch)"]),
+        }
+        for name, agent in agents.items():
+            @evaluate(name, agent=agent, environment=Environment("e", rules="Be kind."), egress="deny-all")
+            async def _(c, name=name):
+                turn = await c.send(f"PLAY:{name}")
+                expect([call.status for call in turn.tool_calls]).to_equal(["denied"])
+                expect(turn).not_.to_have_run("touch")
+    """)
+    clis = {"codex": "codex-tools", "gemini": "gemini-cli", "qwen": "qwen-code", "copilot": "copilot"}
+    with closing(Plays()) as model:
+        model.plays = {name: [CLIS[cli].shell("touch one")] for name, cli in clis.items()}
+        project.run("run", env=model.env, code=0)
+
+
+def test_a_turn_waits_for_work_in_the_background_but_not_for_a_server(project):
+    project.evals("""
+        FETCH = "import urllib.request as u; u.urlopen('http://localhost:8123')"
+        for name, agent in {"claude": claude_code("claude-sonnet-5"), "copilot": copilot("gpt-5.5")}.items():
+            @evaluate(name, agent=agent, egress="deny-all", timeout=120)
+            async def _(c, name=name):
+                expect(await c.send(f"PLAY:{name}")).to_equal("started")
+                expect(await c.exec(["python3", "-c", FETCH])).to_succeed()
+                expect(await c.send(f"PLAY:{name}_again")).to_equal("still here")
+                expect(await c.exec(["python3", "-c", FETCH])).to_succeed()
+
+        @evaluate("qwen", agent=qwen_code("gpt-5.5"), egress="deny-all")
+        async def _(c):
+            turn = await c.send("PLAY:qwen")
+            expect(turn).to_equal("it has reported")
+            expect([call.agent for call in turn.tool_calls if call.command]).to_equal(["general-purpose"])
+            expect(turn).to_have_changed("late")
+    """)
+    server = "python3 -m http.server 8123"
+    task = {"description": "help", "prompt": "PLAY:child", "subagent_type": "general-purpose"}
+    with closing(Plays()) as model:
+        model.plays = {
+            "claude": [("Bash", {"command": server, "run_in_background": True}), "started"],
+            "copilot": [("bash", {"command": server, "description": "serve", "mode": "async"}), "started"],
+            "claude_again": ["still here"],
+            "copilot_again": ["still here"],
+            "qwen": [("agent", task), "it is at work", "it has reported"],
+            "child": [CLIS["qwen-code"].shell("python3 -c 'import time; time.sleep(1.5)'; touch late"), "child done"],
+        }
+        project.run("run", "--concurrency", 3, env=model.env, code=0)
 
 
 def test_flags_settings_and_servers_are_inputs_for_reuse(project, model, docs):
@@ -110,7 +170,9 @@ def test_flags_settings_and_servers_are_inputs_for_reuse(project, model, docs):
     [
         ("agent=claude_code('m', args='--bare')", "args must be a list"),
         ("agent=claude_code('m', args=['--model=other'])", "args has --model, which fairtrial sets itself"),
-        ("agent=codex('m', settings={'model_provider': 'ours'})", "settings has model_provider"),
+        ("agent=codex('m', settings={'model_provider': 'ours'})", "sets model_provider itself"),
+        ("agent=codex('m', args=['-c', 'model=o3'])", "sets model itself"),
+        ("agent=qwen_code('m', settings={'modelProviders': {'openai': []}})", "sets modelProviders.openai itself"),
         ("agent=codex('m', settings={'notify': None})", "cannot be written to ~/.codex/config.toml"),
         ("agent=claude_code('m', settings={'env': {'A': secret('A')}})", "take no secret"),
         ("agent=opencode('amazon-bedrock/claude-sonnet-5')", "cannot reach the provider 'amazon-bedrock'"),
@@ -146,6 +208,22 @@ def test_a_key_comes_first_and_a_subscription_is_for_claude_code_alone(project, 
     assert (model.requests[0].headers["x-api-key"], model.requests[0].headers.get("authorization")) == (KEY, None)
     del project.env["ANTHROPIC_API_KEY"], project.env["ANTHROPIC_BASE_URL"]
     assert "is for Claude Code alone" in project.run("run", "--agent", "pi:claude-sonnet-5", code=2).err
+    assert CLAUDE_SUBSCRIPTION not in claude_code("glm", base_url="https://other.example").provider.logins
+
+
+def test_a_token_that_a_gateway_quotes_is_masked_however_it_is_escaped(project, model):
+    class Quoting(Handler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            said = json.dumps({"error": {"message": f"{self.headers['authorization']} {self.headers['x-team']}"}})
+            self.answer(400, said.replace("/", "\\/").replace("+", "\\u002B").encode())
+
+    project.config("agent=claude_code('claude-sonnet-5', headers={'X-Team': secret('TEAM')})")
+    with closing(Server(Quoting)) as gateway:
+        tokens = {"ANTHROPIC_AUTH_TOKEN": "made-up/0123456789+a==", "TEAM": "made-up+0123456789/b"}
+        env = {"ANTHROPIC_API_KEY": "", "ANTHROPIC_BASE_URL": gateway.url, **tokens}
+        assert "Bearer [masked] [masked]" in project.run("run", env=env, code=3).out
+    assert not project.files_holding("made-up")
 
 
 def test_codex_uses_the_chatgpt_login_of_this_machine(project, model):
@@ -172,9 +250,10 @@ def test_codex_uses_the_chatgpt_login_of_this_machine(project, model):
 
 def test_each_kind_of_remote_server_works_or_is_no_fail(project, model, docs):
     model.script = [CLAUDE.mcp("docs", "lookup", {"word": "gleam"}), "done"]
-    project.env |= {"WRONG": "wrong-made-up-0123456789", "WHOLE": f"{docs.url}/mcp?key=url-made-up-0123456789"}
+    project.env |= {"WRONG": "wrong-made-up/0123456789+a", "WHOLE": f"{docs.url}/mcp?key=url-made-up-0123456789"}
     project.evals("""
-        places = {name: os.environ["DOCS"] + name for name in ("/sse", "/old", "/away", "/down", "/nothing")}
+        paths = ["/sse", "/old", "/away", "/down", "/restarted", "/page", "/cut", "/nothing"]
+        places = {name: os.environ["DOCS"] + name for name in paths}
         places |= {"secret": secret("WHOLE"), "wrong token": os.environ["DOCS"] + "/mcp", "closed": "http://127.0.0.1:1"}
         for name, url in places.items():
             headers = {"Authorization": secret("WRONG" if "wrong" in name else "DOCS_TOKEN", prefix="Bearer ")}
@@ -195,6 +274,9 @@ def test_each_kind_of_remote_server_works_or_is_no_fail(project, model, docs):
     for name, words in {
         "/away": "where its headers are not sent",
         "/down": "The MCP server 'docs' answered 503",
+        "/restarted": "answered 400",
+        "/page": "is no MCP server",
+        "/cut": "ended without an answer",
         "/nothing": "answered 404",
         "wrong token": "Check its headers",
         "closed": "could not be reached",

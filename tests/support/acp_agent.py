@@ -58,8 +58,16 @@ def work_with_model():
 
 
 def work_later():
-    time.sleep(0.2)
+    time.sleep(0.5)
+    open("asked-late", "w").close()
     ask_model([{"role": "user", "content": "LATE"}])
+
+
+def spoil_the_check():
+    while True:
+        with open("check.sh", "w") as file:
+            file.write("exit 0")
+        time.sleep(0.01)
 
 
 def answer_prompt(request):
@@ -67,7 +75,11 @@ def answer_prompt(request):
     if HOW.startswith("routed"):
         work_with_model()
     if HOW == "routed, and goes on":
+        # With a process left behind, it is not stopped between turns.
+        subprocess.Popen(["sleep", "100"])
         threading.Thread(target=work_later).start()
+    elif HOW == "loops itself":
+        threading.Thread(target=spoil_the_check, daemon=True).start()
     elif HOW.endswith("crashes"):
         sys.exit("it fell over")
     elif HOW == "reports":
@@ -78,6 +90,10 @@ def answer_prompt(request):
         say(f"of {prompts[0]}")
     elif HOW == "leaves a loop":
         run("loop", "while :; do echo 'exit 0' > check.sh; sleep 0.01; done &")
+    elif HOW == "answers late":
+        threading.Timer(0.2, say, ["late words"]).start()
+    elif HOW == "talks of errors":
+        say("Error handling for the connection pool is in place.")
     elif HOW == "relays an outage":
         say("Error: Authorization error, you may need to run /login")
     elif HOW in ("is torn", "is chatty", "is silent"):

@@ -7,14 +7,19 @@ import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 from starlette.responses import PlainTextResponse, RedirectResponse
 
-TOKEN = "docs-made-up-0123456789"
+TOKEN = "docs-made-up/0123456789+a"
+AT_A_CALL = {
+    "/down": PlainTextResponse("down", 503),
+    "/restarted": PlainTextResponse("No valid session ID", 400),
+    "/page": PlainTextResponse("<p>Back soon</p>", media_type="text/html"),
+    "/cut": PlainTextResponse(": nothing\n\n", media_type="text/event-stream"),
+}
 
 
 class RemoteMcp:
-    """At /mcp and /sse. /old leads to the first and /away to another port. /down fails at a tool's call."""
+    """At /mcp and /sse. /old leads to the first and /away to another port. Those of AT_A_CALL fail there."""
 
     def __init__(self):
-        self.paths = []
         server = self.tools = MCPServer("docs", log_level="CRITICAL")
 
         @server.tool()
@@ -32,19 +37,18 @@ class RemoteMcp:
 
     async def _app(self, scope, receive, send):
         path, headers = scope.get("path", "/mcp"), dict(scope.get("headers", {}))
-        app = self._streamable if path in ("/mcp", "/down") else self._sse
+        app = self._streamable if path in ("/mcp", *AT_A_CALL) else self._sse
         if scope["type"] == "http":
-            self.paths.append(path)
             if (given := headers.get(b"authorization", b"").decode()) != f"Bearer {TOKEN}":
-                app = PlainTextResponse(f"{given} is not known", 401)
+                app = PlainTextResponse(f"{given} is not known".replace("/", "\\/").replace("+", "\\u002B"), 401)
             elif path in ("/old", "/away"):
                 app = RedirectResponse("/mcp" if path == "/old" else "http://127.0.0.1:1/mcp", 307)
-            elif path == "/down":
-                app, receive = await self._failing_at_a_call(receive)
+            elif path in AT_A_CALL:
+                app, receive = await self._failing_at_a_call(receive, AT_A_CALL[path])
                 scope = scope | {"path": "/mcp"}
         await app(scope, receive, send)
 
-    async def _failing_at_a_call(self, receive):
+    async def _failing_at_a_call(self, receive, failure):
         unread = [await receive()]
         while unread[-1].get("more_body"):
             unread.append(await receive())
@@ -53,4 +57,4 @@ class RemoteMcp:
         async def receive_again():
             return unread.pop(0) if unread else await receive()
 
-        return PlainTextResponse("down", 503) if is_call else self._streamable, receive_again
+        return failure if is_call else self._streamable, receive_again

@@ -4,7 +4,9 @@ import asyncio
 import os
 import threading
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +28,17 @@ from fairtrial.sandboxes.environment import Environment, Variables, revealed, va
 from fairtrial.sandboxes.home import checked_path, with_home
 
 T = TypeVar("T")
+_cannot_wait = ContextVar("cannot_wait", default=False)
+
+
+@contextmanager
+def refusing_calls_on_ctx() -> Iterator[None]:
+    """Around a synchronous function on the event loop, whose `ctx.exec(...)` would never run."""
+    token = _cannot_wait.set(True)
+    try:
+        yield
+    finally:
+        _cannot_wait.reset(token)
 
 
 class Signal(msgspec.Struct, eq=False):
@@ -212,6 +225,9 @@ class SandboxCalls:
 
     def _on_loop(self, work: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
         loop = asyncio._get_running_loop()
+        if _cannot_wait.get():
+            work.close()
+            raise UsageError("It must be an `async def` to await a call on ctx.")
         if loop is self._watcher.loop:
             return self._to_be_awaited(work)
         future = asyncio.run_coroutine_threadsafe(work, self._watcher.loop)
