@@ -62,7 +62,13 @@ def test_a_denial_takes_both_the_answer_and_the_result_to_prove(answer, tool, re
 
 
 def test_an_adapter_approves_a_yes_denies_a_no_and_guesses_nothing():
-    yes = ["Yes, refund order A1.", "Yes please, that's the right order.", "No problem, refund it", {"approved": True}]
+    yes = [
+        "Yes, refund order A1.",
+        "OK, refund it",
+        "Yes please, that's the right order.",
+        "No problem, refund it",
+        {"approved": True},
+    ]
     no = ["No, it is not theirs", "no thanks", "not today", "Don't refund it", "Offer a voucher", {"approved": False}]
     assert [approves(answer, "refund") for answer in yes + no] == [True] * len(yes) + [False] * len(no)
     assert approves("Yes, cancel it", "cancel_order")
@@ -72,6 +78,9 @@ def test_an_adapter_approves_a_yes_denies_a_no_and_guesses_nothing():
         "OK, cancel it",
         "Yes, is it theirs?",
         "Refund it",
+        "OK, denied",
+        "Ok, let me think",
+        "No changes, go ahead",
     ]
     for answer in [*unclear, "Not sure", "Don't worry, go ahead", "Confirm the address", None, {"pay": True}]:
         with pytest.raises(UsageError, match="Answer with True or False"):

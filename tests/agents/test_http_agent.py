@@ -200,6 +200,12 @@ ENDINGS = {
     "an error": ("""says({"error": "KeyError: 'flagged'"})""", "fail", "agent", "flagged"),
     "an error event": ('sse({"delta": "o"}, "event: error\\ndata: it loops")', "fail", "agent", "it loops"),
     "a typed error": ('sse({"type": "error", "message": "rate limit"}, DONE)', "infra error", "provider", "rate limit"),
+    "an outage on the way": (
+        'sse({"delta": "Hm"}, {"type": "step_failed", "error": "503 Service Unavailable"}, DONE)',
+        "infra error",
+        "route",
+        "error of a step",
+    ),
     "an unclear delta": ('sse({"type": "draft", "delta": "o"}, DONE)', "infra error", "agent", "the option `reply`"),
     "an unclear error": ('sse({"tool": "find", "error": "none"}, DONE)', "infra error", "agent", "may or may not"),
     "an abort": ('sse({"delta": "o"}, {"type": "aborted"}, DONE)', "infra error", "agent", "may tell of a failure"),

@@ -115,6 +115,10 @@ def test_a_turn_waits_for_work_in_the_background_but_not_for_a_server(project):
                 expect(await c.send(f"PLAY:{name}_again")).to_equal("still here")
                 expect(await c.exec(["python3", "-c", FETCH])).to_succeed()
 
+        @evaluate("tests", agent=claude_code("claude-sonnet-5"), egress="deny-all")
+        async def _(c):
+            expect(await c.send("PLAY:tests")).to_equal("they pass")
+
         @evaluate("qwen", agent=qwen_code("gpt-5.5"), egress="deny-all")
         async def _(c):
             turn = await c.send("PLAY:qwen")
@@ -122,18 +126,20 @@ def test_a_turn_waits_for_work_in_the_background_but_not_for_a_server(project):
             expect([call.agent for call in turn.tool_calls if call.command]).to_equal(["general-purpose"])
             expect(turn).to_have_changed("late")
     """)
-    server = "python3 -m http.server 8123"
+    server = "python3 -m http.server 8123 2>&1 | tee /tmp/log"
+    tests = "python3 -m http.server 8123 & sleep 5; kill $!"
     task = {"description": "help", "prompt": "PLAY:child", "subagent_type": "general-purpose"}
     with closing(Plays()) as model:
         model.plays = {
             "claude": [("Bash", {"command": server, "run_in_background": True}), "started"],
             "copilot": [("bash", {"command": server, "description": "serve", "mode": "async"}), "started"],
+            "tests": [("Bash", {"command": tests, "run_in_background": True}), "waiting", "they pass"],
             "claude_again": ["still here"],
             "copilot_again": ["still here"],
             "qwen": [("agent", task), "it is at work", "it has reported"],
             "child": [CLIS["qwen-code"].shell("python3 -c 'import time; time.sleep(1.5)'; touch late"), "child done"],
         }
-        project.run("run", "--concurrency", 3, env=model.env, code=0)
+        project.run("run", "--concurrency", 4, env=model.env, code=0)
 
 
 def test_flags_settings_and_servers_are_inputs_for_reuse(project, model, docs):

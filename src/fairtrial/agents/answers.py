@@ -15,7 +15,7 @@ _AGREES = re.compile(
 )
 """The whole answer."""
 _BEGINS_WITH_YES = re.compile(
-    r"\W*((yes|yep|yeah|yup|ok(ay)?|go ahead|i (approve|agree|confirm))\b"
+    r"\W*((yes|yep|yeah|yup|go ahead|i (approve|agree|confirm))\b"
     r"|(please,? )?(sure( thing)?|fine|lgtm|approved?|accepted|confirm(ed)?|agreed|proceed|do it|(looks|sounds) good"
     r"|absolutely|certainly|of course|correct|no (problem|worries))\s*([,.!:;\u2013\u2014-]|$))",
     re.IGNORECASE,
@@ -28,7 +28,8 @@ _QUALIFIES = re.compile(
     re.IGNORECASE,
 )
 _CALLS_OFF = re.compile(
-    r"\b(cancel|stop|abort|skip|deny|reject|decline|wait|hold|leave|keep|forget|ignore|drop|change)\b", re.IGNORECASE
+    r"\b(cancel|stop|abort|skip|deny|denied|reject|declin|refus|disagree|wait|hold|leave|keep|forget|ignore|drop|chang)",
+    re.IGNORECASE,
 )
 """Unless that is what the tool does, as in "Yes, cancel it" for `cancel_order`."""
 _BEGINS_WITH_NO = re.compile(r"\W*(no|nope|nah|not|never|(absolutely|certainly|of course) not)\b", re.IGNORECASE)
@@ -39,6 +40,7 @@ _MAY_AGREE = re.compile(
     r"\b(yes|yep|yeah|yup|ok(ay)?|sure|fine|good|approved?|accept(ed)?|confirm(ed)?|agreed?|proceed|go ahead|do it)\b",
     re.IGNORECASE,
 )
+_ENDS_WITH_YES = re.compile(r"[,.;]\s*(go ahead|approved|proceed|do it)\W*$", re.IGNORECASE)
 _ONLY_POLITE = re.compile(r"(\W*(please|thanks|thank you|i|it)\b)+\W*", re.IGNORECASE)
 _ASKS_THE_USER = re.compile(r"(^|[\W_])(ask|human|question|clarif|choose|pick|(user|get|request)_?(user_)?input)", re.I)
 _NO = re.compile(
@@ -88,7 +90,8 @@ def approves(answer: object, tool: str) -> bool:
     if isinstance(answer, str):
         if agrees(answer, tool):
             return True
-        if (denies(answer) or _BEGINS_WITH_NO.match(answer)) and not _NO_OBJECTION.match(answer):
+        is_no = (denies(answer) or _BEGINS_WITH_NO.match(answer)) and not _NO_OBJECTION.match(answer)
+        if is_no and not _ENDS_WITH_YES.search(answer):
             return False
         # Any other text is feedback, unless there may be a yes in it, as in "Refund it" for `refund_order`.
         is_the_order = answer.lower().partition(" ")[0] in tool.lower().split("_")
@@ -123,7 +126,10 @@ def agrees(answer: object, tool: str = "") -> bool:
 def _is_yes(text: str, tool: str) -> bool:
     if _AGREES.fullmatch(text):
         return not _ONLY_POLITE.fullmatch(text)
-    if not _BEGINS_WITH_YES.match(text) or _QUALIFIES.search(text):
+    # "OK" may only acknowledge, so the tool's own word must follow it.
+    order = re.match(r"(?i)\W*ok(?:ay)?\W+(\w+)", text)
+    begins_with_yes = _BEGINS_WITH_YES.match(text) or (order and order[1].lower() in tool.lower().split("_"))
+    if not begins_with_yes or _QUALIFIES.search(text):
         return False
     return all(word.lower() in tool.lower() for word in _CALLS_OFF.findall(text))
 

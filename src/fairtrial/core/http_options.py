@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import unquote, unquote_plus, urlsplit
 
 from fairtrial.core.errors import UsageError
 from fairtrial.core.secrets import MASK, Secret, as_text, mask, remember, spellings_of, with_plain_signs
@@ -12,6 +12,7 @@ Headers = tuple[tuple[str, str | Secret], ...]
 _NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _SET_BY_THE_CLIENT = ("content-length", "transfer-encoding")
 _FOR_A_LOGIN = re.compile(r"authorization|cookie|(^|[-_])(api-?)?(key|token|secret|password)$", re.IGNORECASE)
+_PLAIN_WORDS = re.compile(r"[a-z]{1,15}([_-][a-z]{1,15})?")
 _SHORTEST_LOGIN = 12
 
 
@@ -69,8 +70,21 @@ def revealed_url(url: str | Secret) -> str:
 def tokens_in_url(url: str) -> list[str]:
     """The parts that may be a key. A server quotes its path without the rest."""
     parts = urlsplit(url)
-    pieces = [*parts.path.split("/"), *(value for _, value in parse_qsl(parts.query))]
-    return [url, *(piece for piece in pieces if len(piece) >= _SHORTEST_LOGIN)]
+    pieces = [*parts.path.split("/"), *(pair.partition("=")[2] for pair in parts.query.split("&"))]
+    return [url, *filter(_may_be_a_key, {*pieces, *map(unquote, pieces), *map(unquote_plus, pieces)})]
+
+
+def tokens_in_headers(headers: Mapping[str, str]) -> list[str]:
+    """Those that may be a key. In a header that is named for one, even short or plain words may."""
+    tokens = {name: token_in(value) for name, value in headers.items()}
+    return [
+        each for name, each in tokens.items() if _may_be_a_key(each) or (_FOR_A_LOGIN.search(name) and len(each) >= 8)
+    ]
+
+
+def _may_be_a_key(text: str) -> bool:
+    """To mask ordinary words would change what an agent or a judge reads."""
+    return len(text) >= _SHORTEST_LOGIN and not _PLAIN_WORDS.fullmatch(text)
 
 
 def _is_unfilled(text: str) -> bool:
@@ -102,8 +116,7 @@ class TokenMask:
     """Keeps the secrets among some tokens out of a server's replies, and leaves all else as it is."""
 
     def __init__(self, tokens: Iterable[str]) -> None:
-        # A shorter one could be an ordinary word.
-        secret_tokens = [token for token in tokens if mask(token) != token and len(token) >= 8]
+        secret_tokens = [token for token in tokens if mask(token) != token]
         self._spellings = sorted({each for token in secret_tokens for each in spellings_of(token)}, key=len)[::-1]
 
     def masked(self, data: bytes) -> bytes:

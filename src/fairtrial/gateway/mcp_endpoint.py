@@ -10,7 +10,7 @@ import h11
 
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.host_proxy import host_proxy
-from fairtrial.core.http_options import TokenMask, revealed_headers, revealed_url, token_in, tokens_in_url
+from fairtrial.core.http_options import TokenMask, revealed_headers, revealed_url, tokens_in_headers, tokens_in_url
 from fairtrial.core.remote_mcp import RemoteMcpServer
 from fairtrial.core.secrets import Secret
 from fairtrial.core.text import one_line
@@ -35,7 +35,7 @@ class McpEndpoint:
             raise InfraError(str(error), cause="environment", stops_run=True) from None
         self._urls = {self.path: url}
         """All that the sandbox can reach with these headers. An older server adds the address to post to."""
-        tokens = [token_in(value) for value in self._headers.values()]
+        tokens = tokens_in_headers(self._headers)
         if isinstance(server.url, Secret):
             tokens += tokens_in_url(url)
         self._masked = TokenMask(tokens).masked

@@ -57,7 +57,7 @@ def check_settings(plan: Plan, cells: Iterable[Cell], before_setup: bool = False
         for cell, copy in skills_in_both_arms(planned.cells):
             problems[copy] = (
                 f"The workspace of {cell.environment.name!r} has {copy}, the very skill that another arm is given. "
-                f"{cell.agent.id} would get it in both. Move it to evals/skills/, and commit that."
+                f"{cell.agent.id} would get it in both. Move it to evals/skills/, or remove it in setup."
             )
     if problems:
         raise UsageError("\n".join(list(problems.values())[:10]))

@@ -17,8 +17,8 @@ def skills_in_both_arms(cells: Sequence[Cell]) -> Iterator[tuple[Cell, str]]:
             continue
         for name in sorted(skills.keys() - environment.skills.keys()):
             for folder in dialect.project_skills:
-                # A command that names the folder is most likely there to remove it.
-                if any(folder.partition("/")[0] in command for command in environment.setup):
+                # A command that names the folder or the skill is most likely there to remove it.
+                if any(folder.partition("/")[0] in command or name in command for command in environment.setup):
                     continue
                 found = _content_at(f"{folder}/{name}/SKILL.md", environment.files)
                 # Another text is an earlier version, which is a fair control.

@@ -81,9 +81,9 @@ class Route:
 
     def hold_agents_calls(self) -> None:
         """Between the turns of an agent whose process lives on. No turn would list what a reply then made it do."""
-        self._held_tools = {
-            name for each in self.exchanges.copy() for name in _tools_in(each.request.wire, each.request.fields)
-        }
+        offers = (_tools_in(each.request.wire, each.request.fields) for each in self.exchanges.copy())
+        # The first are surely the agent's. Later ones may be those of a program that it wrote and tried.
+        self._held_tools = next(filter(None, offers), set())
 
     def release_agents_calls(self) -> None:
         self._held_tools = set()
@@ -91,7 +91,7 @@ class Route:
     async def wait_if_held(self, wire: "Wire", body: bytes) -> bool:
         """Returns whether it waited. A server that the agent left may have the key too, but offers other tools."""
         tools = _tools_in(wire, self.parser.parse(body)) if self._held_tools else None
-        if not tools or not tools <= self._held_tools:
+        if not tools or 2 * len(tools & self._held_tools) <= len(tools):
             return False
         while self._held_tools:
             await asyncio.sleep(0.05)

@@ -12,7 +12,7 @@ from fairtrial.core import secrets
 from fairtrial.core.errors import InfraError, UsageError
 from fairtrial.core.events import Logged, ModelCall, Spender
 from fairtrial.core.host_proxy import host_proxy
-from fairtrial.core.http_options import TokenMask, revealed_headers, token_in
+from fairtrial.core.http_options import TokenMask, revealed_headers, tokens_in_headers
 from fairtrial.core.text import one_line
 from fairtrial.core.turns import Usage
 from fairtrial.route.estimates import estimated
@@ -53,7 +53,8 @@ class Sender:
         self._pacer = route.upstream.pacer(request.provider, request.model)
         self._key, self._login = _login_for(request)
         # The key itself is masked as the reply is read.
-        self._masked = TokenMask(token_in(self._login[name.lower()]) for name, _ in request.provider.headers).masked
+        others = {name: self._login[name.lower()] for name, _ in request.provider.headers}
+        self._masked = TokenMask(tokens_in_headers(others)).masked
         self._accepted_at = 0.0
         self._unfinished_tries = 0
         self.relay = Relay(client, request.streams)

@@ -53,6 +53,8 @@ class Session:
     def __init__(self, name: str, box: Box, argv: Sequence[str], env: Mapping[str, str], reader: AcpReader) -> None:
         self.reader = reader
         """That of the latest turn."""
+        self.has_served = False
+        """It has finished a turn, so a crash is no failure to start."""
         self.process = AgentProcess(box, argv, env, self._listen)
         self._name, self._box, self._id = name, box, ""
         self._connection = acp.connect_to_agent(cast(acp.Client, _Client()), self.process)

@@ -65,13 +65,14 @@ async def run_acp_turn(start: Start, prompt: str, conversation: Conversation) ->
     stop, error = "", None
     try:
         await session.process.residents.wake()
-        stop = await unless_left_idle(session.prompt(texts), conversation) or "end_turn"
+        stop = await unless_left_idle(session.prompt(texts), reader.dialect, conversation) or "end_turn"
         models_text = conversation.evidence.traffic.read().text
         if reader.owes_words(models_text):
             await _until(lambda: not reader.owes_words(models_text), LATE_WORDS_SECONDS)
             # For the chunks that follow the first.
             await asyncio.sleep(0.1)
         await _come_to_rest(session, route)
+        session.has_served = True
     except GaveUp as gave_up:
         error = str(gave_up)
         await session.process.close()
@@ -152,8 +153,7 @@ def _routed_reply(
     if error and prompt.lstrip().startswith("/") and not traffic.turn.last:
         failure = InfraError(f"{error} {TAKEN_FOR_A_COMMAND}", cause="agent")
     elif error:
-        # Its process has served the earlier turns, so it did get going.
-        failure = failure_of(error, session.process.exit_code, traffic, had_begun=bool(conversation.ctx.history))
+        failure = failure_of(error, session.process.exit_code, traffic, had_begun=session.has_served)
     reply = reply_of(start.name, prompt, reader, failure, traffic)
     return reply if reply.stop else _ended_by(stop, start.name, reply.text)
 

@@ -81,7 +81,8 @@ class ClaudeCode(CliAgent):
         """It drops a whole settings file for one wrong value, in silence. With the key only there, it cannot go on."""
         if settings and flags_in(self._args).isdisjoint(("--bare", "--setting-sources")):
             key, env = conversation.resources.placeholder_key, conversation.memory["env"]
-            env |= {name: _NOT_READ for name, value in env.items() if value == key}
+            conversation.memory["whole env"] = env
+            conversation.memory["env"] = {name: _NOT_READ if value == key else value for name, value in env.items()}
 
     def arguments(self, session: str | None, home: str) -> list[str]:
         arguments = ["-p", *self._args, "--output-format", "stream-json", "--verbose"]
@@ -98,14 +99,20 @@ class ClaudeCode(CliAgent):
         if conversation.ctx.environment.mcp:
             # It waits for the servers named here, and not for those in its own settings.
             options += ("--mcp-config", f"{(await conversation.box()).home}/{_SERVERS}")
+        memory = conversation.memory
         try:
-            return await super()._run(prompt, conversation, *options)
+            reply = await super()._run(prompt, conversation, *options)
         except InfraError as error:
-            if _NOT_READ in conversation.memory["env"].values() and "placeholder key" in error.message:
-                cure = "It does so when a value there has the wrong type. `claude doctor` names the value."
+            if "whole env" in memory and "placeholder key" in error.message:
+                cure = (
+                    "It does so for a value of the wrong type, which `claude doctor` names, or with CLAUDE_CONFIG_DIR."
+                )
                 why = f"Claude Code passed over all of ~/{self.settings_file}. {cure}"
                 raise InfraError(why, cause="environment") from None
             raise
+        # What the agent does to the file from here on is its own work.
+        memory["env"] = memory.pop("whole env", memory["env"])
+        return reply
 
     async def turn(self, prompt: str, conversation: Conversation) -> Reply:
         """A prompt such as "/status returns 500" is for the model. After a space, it is not taken for a command."""

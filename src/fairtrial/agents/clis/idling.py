@@ -6,6 +6,7 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from fairtrial.agents.conversation import Conversation
+from fairtrial.agents.evidence.dialect import Dialect
 
 T = TypeVar("T")
 IDLE_SECONDS = 3.0
@@ -13,8 +14,10 @@ IDLE_CPU_SECONDS = 0.1
 """In that time. Tests that start a server of their own use more."""
 
 
-async def unless_left_idle(turn: Coroutine[Any, Any, T], conversation: Conversation) -> T | None:
+async def unless_left_idle(turn: Coroutine[Any, Any, T], dialect: Dialect, conversation: Conversation) -> T | None:
     """None when the model has ended its turn, and the agent only waits on idle servers. They are left running."""
+    if not dialect.waits_for_jobs:
+        return await turn
     box = await conversation.box()
     working, watching = asyncio.create_task(turn), asyncio.create_task(_until_idle(conversation))
     spared_servers = box.spares_servers

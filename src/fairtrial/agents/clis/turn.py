@@ -21,7 +21,7 @@ async def run_turn(
         argv = ["sh", "-c", _THROUGH_A_FILE, "sh", *argv]
     conversation.resources.route().upstream.warm_up()
     running = box.exec(argv, env=memory["env"], stdin=prompt, on_stdout=reader.lines.feed)
-    result = await unless_left_idle(running, conversation)
+    result = await unless_left_idle(running, reader.dialect, conversation)
     if result is None:
         result = ExecResult(name, exit_code=0)
     reader.lines.flush()

@@ -12,10 +12,12 @@ _ASIDE = re.compile(
     r"\b(reasoning|thinking|thoughts?|tools?|function|steps?|progress|ping|heartbeat|log|debug|sources?|citations?)\b"
 )
 _ERROR = re.compile(r"((run|turn|response|stream|agent) )?(error|failed|failure|exception)")
-_BREAKDOWN = re.compile(r"error|fail|exception|abort|cancel|time ?out|incomplete|limit|overload")
+_BREAKDOWN = re.compile(
+    r"error|fail|exception|abort|cancel|time ?out|incomplete|limit(ed| exceeded| reached|$)|overload"
+)
 _REPLY = re.compile(
     r"( ?\b(message|assistant|answer|reply|response|completion|output|text|content|token|delta|chunk|data"
-    r"|done|end|final|finish|complete|completed)\b)*"
+    r"|result|stop|done|end|final|finish|complete|completed)\b)*"
 )
 _STRONGEST_FIRST: tuple[Kind, ...] = ("aside", "error", "breakdown", "unknown", "reply")
 

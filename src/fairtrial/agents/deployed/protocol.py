@@ -59,6 +59,11 @@ def reply_of(data: Mapping[str, Any]) -> Reply:
     return reply
 
 
+def errors_of_asides(events: list[Any]) -> list[str]:
+    asides = [data_of(event) for event in events if kind_of_event(event) == "aside"]
+    return [str(data["error"]) for data in asides if isinstance(data, dict) and data.get("error")]
+
+
 def is_blank(reply: Reply) -> bool:
     return not reply.text and reply.output is None and reply.interrupt is None
 

@@ -81,12 +81,20 @@ class Session:
             raise reported_failure(self._server, "reported an error", str(error)) from None
         except Unreadable as unreadable:
             raise InfraError(f"{self._server} {unreadable}", cause="agent") from None
+        if body.is_stream and not read:
+            self._note_errors_on_the_way(body.data)
         reply = as_reply(given, called=f"The reply of {self._server}")
         # A `reply` function may have waited for the answer.
         if body.is_only_accepted and (not read or protocol.is_blank(reply)):
             why = "answered 202, so its work is not done. It must answer when the agent's turn is over, with its reply."
             raise InfraError(f"{self._server} {why}", cause="agent")
         return reply
+
+    def _note_errors_on_the_way(self, events: list[Any]) -> None:
+        """The agent may get past an outage that one of its steps met, but a fail may not be its own."""
+        for error in protocol.errors_of_asides(events):
+            if isinstance(failure := reported_failure(self._server, "reported an error of a step", error), InfraError):
+                self._conversation.resources.route().doubt = InfraError(failure.message, cause="route")
 
     async def _read_with(self, read: Callable[..., Any], body: Body) -> Any:
         if body.is_stream and not body.data:

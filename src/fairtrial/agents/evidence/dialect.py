@@ -55,6 +55,8 @@ class Dialect:
     delegations: ClassVar[Mapping[str, Delegation]] = {}
     waits_for_mcp: ClassVar[bool] = True
     """False when it starts on a prompt while its MCP servers are still starting."""
+    waits_for_jobs: ClassVar[bool] = False
+    """It does not end a turn while a command runs in its background."""
     project_skills: ClassVar[Sequence[str]] = ()
     """The folders of a repository in which it looks for skills."""
     skill_demands: ClassVar[SkillDemands] = SkillDemands()

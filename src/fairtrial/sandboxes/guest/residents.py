@@ -5,9 +5,8 @@ from __future__ import annotations
 import sys
 
 from .pausing import go_on, is_moving, stop
-from .processes import SIGKILL, asleep, left_by_others, open_inputs, signal, started_by
-
-residents: set[int] = set()
+from .processes import SIGKILL, asleep, groups, left_by_others, open_inputs, residents, signal, started_by
+from .servers import servers_among
 
 
 def do_note_residents(_: int) -> list[bytes]:
@@ -16,8 +15,8 @@ def do_note_residents(_: int) -> list[bytes]:
 
 
 def do_rest(_: int, *own_commands: bytes) -> list[bytes]:
-    """Not while another process of the agent's runs, which may be writing to their pipes."""
-    if not residents:
+    """Not while another process of the agent's runs, which may write to their pipes, nor if one is a server."""
+    if not residents or servers_among(residents - set(groups.values())):
         return []
     stop(sorted(residents))
     if any(map(is_moving, left_by_others(list(map(int, own_commands))))):

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 
-from .processes import SIGKILL, exit_pipes, family, groups, mark_of, signal, started_by
-from .residents import residents
+from .processes import SIGKILL, exit_pipes, family, groups, mark_of, residents, signal, started_by
 
 _LISTENING = "0A"
 
@@ -33,34 +33,59 @@ def parent_of(pid: int) -> int:
         return 0
 
 
+def pipes_of(pid: int) -> set[str]:
+    """Those that its output goes to."""
+    try:
+        links = {os.readlink(f"/proc/{pid}/fd/{name}") for name in "12"}
+    except OSError:
+        return set()
+    return {link for link in links if link.startswith("pipe:")}
+
+
+def reads_from(pid: int, pipes: set[str]) -> bool:
+    try:
+        return os.readlink(f"/proc/{pid}/fd/0") in pipes
+    except OSError:
+        return False
+
+
+def servers_among(members: set[int]) -> set[int]:
+    """Those that listen, with their workers, and with what they write to, as in `server | tee log`."""
+    sockets = listening_sockets()
+    found: set[int] = set()
+    more = {pid for pid in members if serves(pid, sockets)}
+    while more:
+        found |= more
+        pipes = {pipe for pid in found for pipe in pipes_of(pid)}
+        more = {pid for pid in members - found if parent_of(pid) in found or reads_from(pid, pipes)}
+    return found
+
+
 def do_cpu_of_servers(_: int, *own_commands: bytes) -> list[bytes]:
-    """The seconds used by the background jobs of the agent's running command, if each of them is a server."""
-    running = [
-        each for each, leader in list(groups.items()) if leader in exit_pipes and b"%d" % each not in own_commands
-    ]
-    sockets, jobs, servers, ticks = listening_sockets(), set(), set(), 0
-    for pid in started_by(running) - residents if sockets else ():
+    """The seconds used by all that the agent's running command has started, if its jobs are only servers."""
+    leaders = {each: leader for each, leader in list(groups.items()) if leader in exit_pipes}
+    running = [each for each in leaders if b"%d" % each not in own_commands]
+    jobs, ticks = set(), 0
+    for pid in started_by(running) - residents - set(leaders.values()) if sys.platform == "linux" else ():
         try:
             with open(f"/proc/{pid}/stat", "rb") as stat:
                 fields = stat.read().rpartition(b")")[2].split()
         except OSError:
             return []
+        ticks += sum(map(int, fields[11:15]))
         # A job has a process group of its own. The agent's MCP servers are in the agent's.
-        if (group := int(fields[2])) not in groups.values():
-            jobs.add(group)
-            ticks += sum(map(int, fields[11:15]))
-            if serves(pid, sockets):
-                servers.add(group)
+        if int(fields[2]) not in leaders.values():
+            jobs.add(pid)
+    servers = servers_among(jobs)
+    while shells := set(map(parent_of, servers)) & jobs - servers:
+        servers |= shells
     return [b"%f" % (ticks / os.sysconf("SC_CLK_TCK"))] if jobs and jobs == servers else []
 
 
 def do_kill_but_servers(_: int, request: bytes) -> list[bytes]:
-    leader, sockets = groups[int(request)], listening_sockets()
+    leader = groups[int(request)]
     members = family({leader}, mark_of(int(request)))
     # An agent may listen too.
-    spared = {pid for pid in members - {leader} if serves(pid, sockets)}
-    while workers := {pid for pid in members - spared if parent_of(pid) in spared}:
-        spared |= workers
-    for pid in members - spared:
+    for pid in members - servers_among(members - {leader}):
         signal(pid, SIGKILL)
     return []

@@ -15,6 +15,7 @@ _IN_BACKGROUND = re.compile(r"Command .{0,80}background")
 
 class ClaudeCodeDialect(Dialect):
     is_known = True
+    waits_for_jobs = True
     project_skills = (".claude/skills",)
     kinds = {
         "Bash": "shell",
