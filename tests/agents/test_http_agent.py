@@ -201,7 +201,7 @@ ENDINGS = {
     "an error event": ('sse({"delta": "o"}, "event: error\\ndata: it loops")', "fail", "agent", "it loops"),
     "a typed error": ('sse({"type": "error", "message": "rate limit"}, DONE)', "infra error", "provider", "rate limit"),
     "an outage on the way": (
-        'sse({"delta": "Hm"}, {"type": "step_failed", "error": "503 Service Unavailable"}, DONE)',
+        'sse({"type": "step_failed", "error": "Service Unavailable"}, DONE | {"text": "", "tool_calls": ["refund"]})',
         "infra error",
         "route",
         "error of a step",

@@ -77,3 +77,39 @@ def test_a_control_whose_repository_has_the_very_skill_is_refused(project, sourc
     assert not is_refused("codex-tools")
     project.edit("skills/tidy/SKILL.md", "Sort", "Order")
     assert is_refused("claude-code") == ("git" not in source)
+
+
+def test_a_copy_in_the_home_is_refused_and_a_link_into_evals_is_not(project):
+    project.write("evals/tidy/SKILL.md", TIDY)
+    (project.root / ".claude/skills").mkdir(parents=True)
+    (project.root / ".claude/skills/tidy").symlink_to("../../evals/tidy")
+    project.evals("""
+        base = Environment("base", files={".": Path("..")})
+
+        @evaluate("a", environment=base, compare=Compare(variants=[Overlay("skill", skills=[Path("tidy")])]))
+        async def _(c):
+            await c.send("go")
+    """)
+    run = ["run", "--agent", CLIS["claude-code"].agent]
+    assert "the very skill" not in project.run(*run, code=2).err
+    project.edit("evals/a.eval.py", '".": Path("..")', '"~/.claude/skills/tidy": Path("tidy")')
+    assert "has ~/.claude/skills/tidy, the very skill" in project.run(*run, code=2).err
+
+
+def test_remarks_say_when_only_the_control_opens_the_skill(boxed, model):
+    claude = CLIS["claude-code"]
+    model.script = lambda request: (
+        claude.skill("tidy") if "OLDER" in request.text and "Sort" not in request.text else "done"
+    )
+    boxed.write("evals/tidy/SKILL.md", TIDY)
+    boxed.write("evals/older/SKILL.md", TIDY.replace("Tidies notes", "OLDER"))
+    boxed.evals("""
+        control = Environment("control", files={".claude/skills/tidy": Path("older")})
+
+        @evaluate("a", compare=Compare(control=control, variants=[Environment("new", skills=[Path("tidy")])]), runs=1)
+        async def _(c):
+            expect(await c.send("go")).to_equal("done")
+    """)
+    said = boxed.run("run", "--agent", claude.agent, code=0).out
+    assert "never opened it" in said
+    assert "the control used a skill named 'tidy' too" in said

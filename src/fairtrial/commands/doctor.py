@@ -83,7 +83,7 @@ def _plugin_rows(kind: str, built_in: Collection[str], trial: Callable[[plugins.
                 raise UsageError(clash)
             yield trial(plugin)
         except UsageError as error:
-            yield ["  ", word("problem", 9), plugin.name.ljust(20), one_line(str(error), 1000)]
+            yield ["  ", word("problem", 9), f"{plugin.name} ".ljust(20), one_line(str(error), 1000)]
 
 
 def _try_sandbox(plugin: plugins.Plugin) -> Line:
@@ -101,7 +101,7 @@ def _try_agent(plugin: plugins.Plugin) -> Line:
 
 
 def _row(name: str, problem: str | None, state: str) -> Line:
-    return ["  ", word("missing" if problem else "ok", 9), name.ljust(20), problem or state]
+    return ["  ", word("missing" if problem else "ok", 9), f"{name} ".ljust(20), problem or state]
 
 
 def _project_problems(root: Path) -> list[str]:

@@ -38,7 +38,7 @@ def is_equivalent(evidence: Evidence, z: float, direction: int, margin: float | 
 
 
 def without_data(method: str) -> Estimate:
-    return Estimate(method=method, note=NOTHING_COUNTED, attempts_to_settle=FEWEST_TO_COMPARE)
+    return Estimate(method=method, note=NOTHING_COUNTED)
 
 
 def conclude(

@@ -45,7 +45,7 @@ def check_settings(plan: Plan, cells: Iterable[Cell], before_setup: bool = False
             except UsageError as error:
                 problems.setdefault(secret.variable, f"{error} {name} ({at}) needs it.")
         if cell.agent.id == "reference" and cell.agent.trusted and cell.reference is None:
-            problems[at] = f"{at}: {name} has no reference= for the reference() agent to run."
+            problems[at] = f"{at}: {name} has no reference= for the reference() agent to run. Or use --agent."
         for folder, what, cure in _skills_passed_over(cell):
             file = relative(str(folder / "SKILL.md"), plan.root)
             problems[file] = f"{file} {what}, so {cell.agent.id} would never tell its model of it. {cure}"
@@ -56,7 +56,7 @@ def check_settings(plan: Plan, cells: Iterable[Cell], before_setup: bool = False
     for planned in plan.evaluations:
         for cell, copy in skills_in_both_arms(planned.cells):
             problems[copy] = (
-                f"The workspace of {cell.environment.name!r} has {copy}, the very skill that another arm is given. "
+                f"The environment {cell.environment.name!r} has {copy}, the very skill that another arm is given. "
                 f"{cell.agent.id} would get it in both. Move it to evals/skills/, or remove it in setup."
             )
     if problems:

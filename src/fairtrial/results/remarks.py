@@ -58,6 +58,37 @@ def identical_arms(stored: StoredEvaluation, result: EvaluationResult) -> Iterat
                 yield Noticed(f"{one.label} {other.label}", text, "make the variant differ from the control")
 
 
+def unused_skill(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
+    for _, variant, name in _compared_skills(stored, result):
+        turns = [turn for attempt in variant.attempts if attempt.counted for turn in attempt.turns]
+        if turns and not any(name in turn.skills or "skills" in (turn.unknown or {}) for turn in turns):
+            text = f"the agent was told of the skill {name!r} and never opened it, so its text was not tested."
+            yield Noticed(name, text, "say in its description when to use it, in the words of the task")
+
+
+def skill_in_control(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
+    for control, _, name in _compared_skills(stored, result):
+        if attempts := tuple(each for each in control.attempts if any(name in turn.skills for turn in each.turns)):
+            text = f"the control used a skill named {name!r} too, so this compares two versions of it."
+            yield Noticed(name, text, "to compare with no skill, take it out of the control's files", None, attempts)
+
+
+def _compared_skills(
+    stored: StoredEvaluation, result: EvaluationResult
+) -> Iterator[tuple[CellResult, CellResult, str]]:
+    """Each control and variant, with a skill that only the variant's environment has."""
+
+    def skills_of(cell: CellResult) -> set[str]:
+        parts = next((each.delivery for each in cell.attempts if each.delivery), {})
+        return {part.removeprefix("skill ") for part in parts if part.startswith("skill ")}
+
+    for group in stored.comparisons:
+        control = result.cells[group.control]
+        for variant in (result.cells[position] for position in group.variants):
+            for name in sorted(skills_of(variant) - skills_of(control)):
+                yield control, variant, name
+
+
 def slow_mcp_start(stored: StoredEvaluation, result: EvaluationResult) -> Iterator[Noticed]:
     slowest: dict[str, tuple[float, Attempt]] = {}
     for attempt in _attempts(result):
@@ -144,6 +175,8 @@ _RULES: list[Callable[[StoredEvaluation, EvaluationResult], Iterator[Noticed]]] 
     runner_config_changed,
     no_assertion,
     identical_arms,
+    unused_skill,
+    skill_in_control,
     slow_mcp_start,
     raw_tcp,
     refused_host,

@@ -34,7 +34,7 @@ class Exchange(msgspec.Struct, eq=False):
         assert self.failure
         provider = self.request.provider
         if self.failure.kind == "account":
-            more = f"Check {provider.key.variable}, and its account's credit and limits. {provider.key.if_rejected}"
+            more = provider.cure_for_rejection()
         elif self.failure.kind == "no such model":
             more = f"Check the model's name, {self.request.model}, the address, and what the key may use."
         message = f"{provider.base_url} {self.failure.what} {more}".strip()

@@ -70,6 +70,14 @@ class Provider(msgspec.Struct, frozen=True):
             return f"{CLAUDE_SUBSCRIPTION.variable} is for Claude Code alone."
         return ""
 
+    def cure_for_rejection(self) -> str:
+        key = self.key
+        if not key.is_set:
+            return f"No key was sent, since {key.variable} is not set. {key.if_missing}".strip()
+        cure = f"Check {key.variable}, and its account's credit and limits. {key.if_rejected}".strip()
+        others = [login.variable for login in self.logins if login.is_set and login != key]
+        return f"{cure} Unset it to use {others[0]}." if others else cure
+
     @property
     def secrets(self) -> list[Secret]:
         """All that its calls need."""
