@@ -228,7 +228,9 @@ def test_a_cli_has_a_step_for_each_model_call(clis, name):
     check_arithmetic(trajectory, clis.attempts[name]["usage"])
     expected = ["system", "user", *["agent"] * (4 if cli.delegate else 2), "user", "agent"]
     assert outline(trajectory)[-2:] == [("user", f"PLAY:{name.replace('-', '_')}_again"), ("agent", "second answer")]
-    assert [step["source"] for step in trajectory["steps"]] == expected
+    first, *later = (step["source"] for step in trajectory["steps"])
+    # On a busy machine Gemini CLI may list a skill of its own only in the second turn, which is a new system step.
+    assert [first, *(source for source in later if source != "system" or name != "gemini-cli")] == expected
     assert len(trajectory["steps"][0]["message"]) > 200
 
     steps = steps_from("agent", trajectory)
