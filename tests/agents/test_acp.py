@@ -3,6 +3,7 @@
 import pytest
 from support import needs
 from support.clis import CLIS, TIDY, ready
+from support.image import BUSYBOX
 from support.model import KEY, Status
 from support.tasks import write_task
 
@@ -237,7 +238,7 @@ def test_a_real_agent_runs_from_its_recipe(project, model):
 
 def test_in_a_task_the_agent_ends_and_what_it_started_goes_on(project, podman):
     project.env |= podman.env
-    write_task(project, "a", check="pidof sleep && ! ps | grep '[l]ingering'")
+    write_task(project, "a", image=podman.get(BUSYBOX), check="pidof sleep && ! ps | grep '[l]ingering'")
     agent = r"""
         answer() { echo "{\"jsonrpc\": \"2.0\", \"id\": $1, \"result\": $2}"; }
         read -r line; answer 0 '{"protocolVersion": 1}'
