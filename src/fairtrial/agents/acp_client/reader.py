@@ -70,10 +70,9 @@ class AcpReader(EventReader):
 
     def owes_words(self, models_text: str) -> bool:
         """Whether more of its answer may come, though it has ended its turn. That breaks the protocol's order."""
-        said = ["".join(passage.chunks) for passage in self._passages if not passage.is_thought]
-        return not self.dialect.is_known and (
-            not said or (models_text.startswith(said[-1]) and models_text != said[-1])
-        )
+        chunks = self._last_said()
+        said = "".join(chunks)
+        return not self.dialect.is_known and (not chunks or (models_text.startswith(said) and models_text != said))
 
     def read(self, event: Event) -> None:
         if event["method"] == "session/request_permission":
@@ -84,7 +83,7 @@ class AcpReader(EventReader):
             if kind in ("tool_call", "tool_call_update"):
                 self._read_call(update)
             elif kind in ("agent_message_chunk", "agent_thought_chunk") and update["content"]["type"] == "text":
-                self._read_chunk(update["content"]["text"] + "", is_thought=kind == "agent_thought_chunk")
+                self._read_chunk(update["content"]["text"], is_thought=kind == "agent_thought_chunk")
 
     def _read_call(self, update: Event) -> None:
         call_id = update["toolCallId"]
@@ -93,6 +92,9 @@ class AcpReader(EventReader):
         self._reports[call_id].add(update)
 
     def _read_chunk(self, text: str, is_thought: bool) -> None:
+        if not isinstance(text, str):
+            # Now it counts as an update that could not be read. Later it would break the whole turn.
+            raise TypeError("A chunk's text is no string.")
         if not self._is_in_passage or self._passages[-1].is_thought != is_thought:
             self._passages.append(_Passage(is_thought, time.monotonic()))
         self._passages[-1].chunks.append(text)
@@ -130,16 +132,21 @@ class AcpReader(EventReader):
         """For a call that failed: whether a rule or a hook kept it from running."""
         return False
 
+    def _last_said(self) -> list[str]:
+        """The chunks of the last passage that is no thought."""
+        return next((passage.chunks for passage in reversed(self._passages) if not passage.is_thought), [])
+
     def _last_words(self, turn: TurnTraffic) -> str:
-        said = [passage.chunks for passage in self._passages if not passage.is_thought]
-        if not said or turn.text.startswith("".join(said[-1])):
+        chunks = self._last_said()
+        said = "".join(chunks)
+        if turn.text.startswith(said):
             return turn.text
         # Some agents put notices of their own, or a sub-agent's words, among the model's.
         for message in reversed(turn.messages if turn.model_calls else []):
             if message.role == "assistant" and message.text.strip():
-                if "".join(chunk for chunk in said[-1] if chunk in message.text) == message.text:
+                if "".join(chunk for chunk in chunks if chunk in message.text) == message.text:
                     return message.text
-        return "".join(said[-1])
+        return said
 
 
 def _read_exit_code(call: ToolCall) -> None:
