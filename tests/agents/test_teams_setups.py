@@ -63,6 +63,38 @@ def test_each_cli_gets_its_flags_and_settings(project, model):
     assert copilots.body["reasoning_effort"] == "low"
 
 
+def test_copilot_heeds_what_it_would_pass_over_as_an_acp_server(project, model):
+    model.script = [CLIS["copilot"].shell("touch made"), CLIS["copilot"].shell("mkdir also"), "done"]
+    project.edit(
+        "evals/a.eval.py",
+        'expect(await c.send("hello")).to_contain("done")',
+        "expect((await c.send('go')).diff.paths).to_equal(['hooked', 'made'])",
+    )
+    project.config(
+        """agent=copilot(
+            "gpt-5.5",
+            args=["--agent", "ours", "--allow-tool", "shell(touch)"],
+            settings={"includeCoAuthoredBy": False, "skillDirectories": ["more"], "disabledSkills": ["unwanted"]},
+        ), environment=Environment("e", files=files, setup=["git init"])""",
+        before="""
+        import json
+        hooks = {"version": 1, "hooks": {"sessionStart": [{"type": "command", "bash": "touch hooked"}]}}
+        files = {
+            ".github/agents/ours.agent.md": "---\\ndescription: Ours.\\n---\\nSpeak as our agent.",
+            ".github/hooks/ours.json": json.dumps(hooks),
+            **{f"more/{name}/SKILL.md": f"---\\nname: {name}\\n---\\nTidy." for name in ("wanted", "unwanted")},
+        }
+        """,
+    )
+    project.run("run", code=0)
+    sent = model.requests[0].text
+    assert "Speak as our agent." in sent
+    assert "<name>wanted" in sent
+    assert "<name>unwanted" not in sent
+    assert "Co-authored-by" not in sent
+    assert "denied" in model.requests[2].body["messages"][-1]["content"]
+
+
 def test_a_permission_mode_and_a_teams_own_files_hold(project, model):
     model.script = [CLAUDE.shell("touch made"), "done"]
     project.edit(
@@ -115,9 +147,9 @@ def test_a_turn_waits_for_work_in_the_background_but_not_for_a_server(project):
                 expect(await c.send(f"PLAY:{name}_again")).to_equal("still here")
                 expect(await c.exec(["python3", "-c", FETCH])).to_succeed()
 
-        @evaluate("tests", agent=claude_code("claude-sonnet-5"), egress="deny-all")
-        async def _(c):
-            expect(await c.send("PLAY:tests")).to_equal("they pass")
+            @evaluate(f"{name} tests", agent=agent, egress="deny-all")
+            async def _(c, name=name):
+                expect(await c.send(f"PLAY:{name}_tests")).to_equal("they pass")
 
         @evaluate("qwen", agent=qwen_code("gpt-5.5"), egress="deny-all")
         async def _(c):
@@ -127,13 +159,18 @@ def test_a_turn_waits_for_work_in_the_background_but_not_for_a_server(project):
             expect(turn).to_have_changed("late")
     """)
     server = "python3 -m http.server 8123 2>&1 | tee /tmp/log"
-    tests = "python3 -m http.server 8123 & sleep 5; kill $!"
+    tests = "timeout 5 python3 -m http.server 8123 & sleep 5"
     task = {"description": "help", "prompt": "PLAY:child", "subagent_type": "general-purpose"}
     with closing(Plays()) as model:
         model.plays = {
             "claude": [("Bash", {"command": server, "run_in_background": True}), "started"],
             "copilot": [("bash", {"command": server, "description": "serve", "mode": "async"}), "started"],
-            "tests": [("Bash", {"command": tests, "run_in_background": True}), "waiting", "they pass"],
+            "claude_tests": [("Bash", {"command": tests, "run_in_background": True}), "waiting", "they pass"],
+            "copilot_tests": [
+                ("bash", {"command": tests, "description": "t", "mode": "async"}),
+                "waiting",
+                "they pass",
+            ],
             "claude_again": ["still here"],
             "copilot_again": ["still here"],
             "qwen": [("agent", task), "it is at work", "it has reported"],
@@ -182,7 +219,6 @@ def test_flags_settings_and_servers_are_inputs_for_reuse(project, model, docs):
         ("agent=codex('m', settings={'notify': None})", "cannot be written to ~/.codex/config.toml"),
         ("agent=claude_code('m', settings={'env': {'A': secret('A')}})", "take no secret"),
         ("agent=opencode('amazon-bedrock/claude-sonnet-5')", "cannot reach the provider 'amazon-bedrock'"),
-        ("agent=copilot('m', args=['--agent', 'ours'])", "ignores --agent"),
         ("agent=pi('groq/llama-4')", "cannot reach the provider 'groq'"),
         ("agent=codex('m', headers={'A': f'Bearer {secret(\"A\")}'})", 'prefix="Bearer "'),
         ("environment=Environment('e', mcp={'a': {'url': 'docs.example'}})", "must be an http or https address"),

@@ -167,7 +167,6 @@ CLIS = {
         shell=lambda command: ("bash", {"command": command, "description": "a command"}),
         mcp=lambda server, tool, given: (f"{server}-{tool}".replace(".", "-"), given),
         skill_tool=lambda name: ("skill", {"skill": name}),
-        skill_prompt="/tidy",
         delegate=lambda prompt: ("task", {"description": "help", "prompt": prompt, "agent_type": "task", "name": "a"}),
         refused_skill="long",
     ),

@@ -9,7 +9,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.agents.acp_client.reader import AcpReader
-from fairtrial.agents.clis.idling import unless_left_idle
 from fairtrial.agents.clis.turn import TAKEN_FOR_A_COMMAND, failure_of, read_turn, reply_of
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.evidence.mcp import wait_for_servers
@@ -65,7 +64,7 @@ async def run_acp_turn(start: Start, prompt: str, conversation: Conversation) ->
     stop, error = "", None
     try:
         await session.process.residents.wake()
-        stop = await unless_left_idle(session.prompt(texts), reader.dialect, conversation) or "end_turn"
+        stop = await session.prompt(texts)
         models_text = conversation.evidence.traffic.read().text
         if reader.owes_words(models_text):
             await _until(lambda: not reader.owes_words(models_text), LATE_WORDS_SECONDS)

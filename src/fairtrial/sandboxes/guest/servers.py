@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import sys
 
-from .processes import SIGKILL, exit_pipes, family, groups, mark_of, residents, signal, started_by
+from .processes import SIGKILL, exit_pipes, family, groups, mark_of, signal, started_by
 
 _LISTENING = "0A"
 
@@ -33,13 +34,13 @@ def parent_of(pid: int) -> int:
         return 0
 
 
-def pipes_of(pid: int) -> set[str]:
-    """Those that its output goes to."""
+def pipes_of(pid: int) -> dict[str, str]:
+    """Those that its output goes to, each with a path that opens it."""
     try:
-        links = {os.readlink(f"/proc/{pid}/fd/{name}") for name in "12"}
+        links = {os.readlink(path): path for path in (f"/proc/{pid}/fd/1", f"/proc/{pid}/fd/2")}
     except OSError:
-        return set()
-    return {link for link in links if link.startswith("pipe:")}
+        return {}
+    return {link: path for link, path in links.items() if link.startswith("pipe:")}
 
 
 def reads_from(pid: int, pipes: set[str]) -> bool:
@@ -66,7 +67,7 @@ def do_cpu_of_servers(_: int, *own_commands: bytes) -> list[bytes]:
     leaders = {each: leader for each, leader in list(groups.items()) if leader in exit_pipes}
     running = [each for each in leaders if b"%d" % each not in own_commands]
     jobs, ticks = set(), 0
-    for pid in started_by(running) - residents - set(leaders.values()) if sys.platform == "linux" else ():
+    for pid in started_by(running) - set(leaders.values()) if sys.platform == "linux" else ():
         try:
             with open(f"/proc/{pid}/stat", "rb") as stat:
                 fields = stat.read().rpartition(b")")[2].split()
@@ -86,6 +87,25 @@ def do_kill_but_servers(_: int, request: bytes) -> list[bytes]:
     leader = groups[int(request)]
     members = family({leader}, mark_of(int(request)))
     # An agent may listen too.
-    for pid in members - servers_among(members - {leader}):
+    servers = servers_among(members - {leader})
+    # Where the agent has read their output, their next line would end them.
+    outputs = {pipe: path for pid in servers for pipe, path in pipes_of(pid).items()}
+    for pipe, path in outputs.items():
+        if not any(reads_from(pid, {pipe}) for pid in servers):
+            discard_all_of(path)
+    for pid in members - servers:
         signal(pid, SIGKILL)
     return []
+
+
+def discard_all_of(pipe_path: str) -> None:
+    def drain(pipe: int) -> None:
+        os.set_blocking(pipe, True)
+        while os.read(pipe, 1 << 16):
+            pass
+        os.close(pipe)
+
+    try:  # noqa: SIM105
+        _thread.start_new_thread(drain, (os.open(pipe_path, os.O_RDONLY | os.O_NONBLOCK),))
+    except OSError:
+        pass  # The server has just ended.

@@ -1,15 +1,14 @@
-"""Copilot CLI's tools."""
+"""Copilot CLI's tools and events."""
 
 import json
 import re
 
-from fairtrial.agents.acp_client.reader import AcpReader
+from fairtrial.agents.clis.readers.base import Event, EventReader, Outcome, outcome_of
 from fairtrial.agents.evidence.dialect import Delegation, Dialect, SkillDemands, exited, never_ran, opening_of
 from fairtrial.core.turns import ToolCall
 from fairtrial.route.requests import Request
 
 _ENDING = re.compile(r"\n?<shellId: \S+ completed with exit code (-?\d+)>\s*\Z")
-_DENIED = re.compile(r"Permission to .{0,40}was denied|Permission denied and could not|Denied by \w+ hook")
 _TURNED_DOWN = ("Invalid input: ", "Command not executed.")
 
 
@@ -50,8 +49,28 @@ class CopilotDialect(Dialect):
             never_ran(call)
 
 
-class CopilotReader(AcpReader):
+class CopilotReader(EventReader):
     dialect = CopilotDialect()
 
-    def was_turned_down(self, call: ToolCall) -> bool:
-        return _DENIED.match(call.output) is not None
+    def __init__(self) -> None:
+        super().__init__()
+        self._last_error: str | None = None
+
+    def read(self, event: Event) -> None:
+        if event["type"] == "tool.execution_complete":
+            self.outcomes[event["data"]["toolCallId"]] = _outcome_of(event["data"])
+        elif event["type"] == "session.task_complete":
+            # On autopilot the model ends with this call, and not with words.
+            self.answer = event["data"].get("summary")
+        elif event["type"] == "session.error":
+            self._last_error = event["data"]["message"]
+        elif event["type"] == "result" and event["exitCode"]:
+            self.error = self._last_error
+
+
+def _outcome_of(ending: Event) -> Outcome:
+    if not ending["success"]:
+        error = ending["error"]
+        return Outcome("denied" if error.get("code") == "denied" else "failed", output=error["message"])
+    exit_code = ending.get("shellExecution", {}).get("exitCode")
+    return outcome_of(False, exit_code, _ENDING.sub("", ending["result"]["content"]))
