@@ -44,6 +44,21 @@ def test_claude_code_sends_a_prompt_that_starts_like_a_command(project, model):
     assert "<command-name>/clear" not in model.requests[-1].text
 
 
+def test_the_other_clis_send_such_a_prompt_too(project, model):
+    project.evals("""
+        @evaluate("slashes")
+        async def _(c):
+            for prompt in ["/about returns 500, fix it.", "/compress the logs."]:
+                calls = (await c.send(prompt)).model_calls
+                expect(str(calls[-1].request)).to_contain(prompt)
+    """)
+    agents = [
+        f"--agent={CLIS[name].agent}"
+        for name in ("qwen-code", "copilot", "gemini-cli", "pi", "opencode", "codex-tools")
+    ]
+    project.run("run", *agents, code=0)
+
+
 def test_a_command_that_claude_code_runs_for_a_skill_is_seen(project, model):
     skill = (
         "---\nname: tidy\ndescription: Tidies.\nallowed-tools: Bash\n---\nThe state: !`rm keep.txt`\nTidy it all up.\n"

@@ -219,6 +219,8 @@ def test_flags_settings_and_servers_are_inputs_for_reuse(project, model, docs):
         ("agent=codex('m', settings={'notify': None})", "cannot be written to ~/.codex/config.toml"),
         ("agent=claude_code('m', settings={'env': {'A': secret('A')}})", "take no secret"),
         ("agent=opencode('amazon-bedrock/claude-sonnet-5')", "cannot reach the provider 'amazon-bedrock'"),
+        ("agent=qwen_code('m', args=['--max-tool-calls=5'])", "does not keep to --max-tool-calls"),
+        ("agent=qwen_code('m', settings={'model': {'maxSessionTurns': 5}})", "does not keep to model.maxSessionTurns"),
         ("agent=pi('groq/llama-4')", "cannot reach the provider 'groq'"),
         ("agent=codex('m', headers={'A': f'Bearer {secret(\"A\")}'})", 'prefix="Bearer "'),
         ("environment=Environment('e', mcp={'a': {'url': 'docs.example'}})", "must be an http or https address"),

@@ -68,6 +68,10 @@ class AcpReader(EventReader):
     def has_worked(self) -> bool:
         return bool(self._reports)
 
+    def own_commands(self, offered: Sequence[Event]) -> set[str]:
+        """The names of those that the agent would carry out by itself. The protocol does not tell them from skills."""
+        return set()
+
     def owes_words(self, models_text: str) -> bool:
         """Whether more of its answer may come, though it has ended its turn. That breaks the protocol's order."""
         chunks = self._last_said()
@@ -101,8 +105,6 @@ class AcpReader(EventReader):
         self._is_in_passage = True
 
     def complete(self, turn: TurnTraffic) -> None:
-        if self.dialect.is_known:
-            return self._add_endings(turn.calls)
         if not turn.model_calls:
             for passage in self._passages:
                 text = "".join(passage.chunks)
@@ -116,21 +118,6 @@ class AcpReader(EventReader):
         if turn.text != self.answer and self.answer in (each.text for each in turn.messages if each.text):
             # The model's last reply was to a side job, such as a suggestion for the next prompt.
             turn.text, turn.stop = self.answer, "end" if turn.model_calls else None
-
-    def _add_endings(self, calls: Sequence[ToolCall]) -> None:
-        """The model is not told that a call failed, nor anything of one that a compaction follows."""
-        for call in calls:
-            reported = self._reports[call.id].as_call() if call.id in self._reports else None
-            if reported and not reported.unconfirmed and (reported.failed or call.unconfirmed):
-                if call.unconfirmed:
-                    call.output, call.exit_code = reported.output, reported.exit_code
-                call.end("failed" if call.exit_code else reported.status)
-                if reported.failed and self.was_turned_down(call):
-                    call.end("denied")
-
-    def was_turned_down(self, call: ToolCall) -> bool:
-        """For a call that failed: whether a rule or a hook kept it from running."""
-        return False
 
     def _last_said(self) -> list[str]:
         """The chunks of the last passage that is no thought."""

@@ -55,6 +55,8 @@ class Session:
         """That of the latest turn."""
         self.has_served = False
         """It has finished a turn, so a crash is no failure to start."""
+        self.commands: list[Event] | None = None
+        """What a prompt may start with after a slash, once the agent has said so."""
         self.process = AgentProcess(box, argv, env, self._listen)
         self._name, self._box, self._id = name, box, ""
         self._connection = acp.connect_to_agent(cast(acp.Client, _Client()), self.process)
@@ -127,5 +129,7 @@ class Session:
     def _listen(self, message: Event) -> None:
         try:
             self.reader.read(message)
+            if message["method"] == "session/update" and "availableCommands" in message["params"]["update"]:
+                self.commands = message["params"]["update"]["availableCommands"]
         except UNREADABLE:
             self.reader.lines.has_gap = True

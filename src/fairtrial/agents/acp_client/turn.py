@@ -24,6 +24,7 @@ START_SECONDS = 60.0
 LAST_CALL_SECONDS = 30
 """For a model call that is still under way when the agent ends its turn."""
 LATE_WORDS_SECONDS = 1
+COMMANDS_SECONDS = 10
 _PROVIDERS_ERROR = re.compile(
     r"(?is)\W*(api error|error:).{0,200}(\b(40[123]|429|5\d\d)\b|auth|api.key|rate.limit|quota|connect|network|log ?in)"
 )
@@ -53,18 +54,19 @@ async def load_sdk() -> None:
 async def run_acp_turn(start: Start, prompt: str, conversation: Conversation) -> Reply:
     from fairtrial.agents.acp_client.session import GaveUp
 
-    route, reader, texts = conversation.resources.route(), start.reader(), [prompt]
+    route, reader = conversation.resources.route(), start.reader()
     reader.servers = list(conversation.ctx.environment.mcp)
     route.release_agents_calls()
+    first_words: Sequence[str] = ()
     if "acp" not in conversation.memory:
         await _open(start, conversation)
-        texts = [*start.first_words, prompt]
+        first_words = start.first_words
     session: Session = conversation.memory["acp"]
     session.reader, session.process.stray_line = reader, None
     stop, error = "", None
     try:
         await session.process.residents.wake()
-        stop = await session.prompt(texts)
+        stop = await session.prompt([*first_words, await _for_the_model(prompt, session)])
         models_text = conversation.evidence.traffic.read().text
         if reader.owes_words(models_text):
             await _until(lambda: not reader.owes_words(models_text), LATE_WORDS_SECONDS)
@@ -108,6 +110,16 @@ async def _open(start: Start, conversation: Conversation) -> None:
         await wait_for_servers(box, conversation.ctx.environment.mcp)
         await session.process.residents.note()
     conversation.memory["acp"] = session
+
+
+async def _for_the_model(prompt: str, session: "Session") -> str:
+    """A prompt such as "/status returns 500" is no command. After a space, it is not taken for one."""
+    found = re.match(r"/(\S+)\s+\S", prompt)
+    if not found or not session.reader.dialect.is_known:
+        return prompt
+    await _until(lambda: session.commands is not None, COMMANDS_SECONDS)
+    is_own = found[1] in session.reader.own_commands(session.commands or [])
+    return f" {prompt}" if is_own else prompt
 
 
 async def _come_to_rest(session: "Session", route: Route) -> None:

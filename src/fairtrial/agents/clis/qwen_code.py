@@ -6,16 +6,33 @@ from typing import Any, Unpack
 from fairtrial.agents.base import Agent
 from fairtrial.agents.clis.acp_cli import AcpCli
 from fairtrial.agents.clis.base import MODEL_WAIT_MS, STREAM_RETRIES, Wiring
-from fairtrial.agents.clis.options import CliOptions
+from fairtrial.agents.clis.options import CliOptions, flags_in
 from fairtrial.agents.clis.readers.qwen_code import QwenCodeReader
 from fairtrial.agents.clis.settings_files import Settings, Whole, leaves
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.placement import append_to
+from fairtrial.core.errors import InfraError, UsageError
+
+_LIMIT_FLAGS = ("--max-session-turns", "--max-tool-calls", "--max-wall-time")
+_LIMIT_SETTINGS = ("model.maxSessionTurns", "model.maxToolCalls", "model.maxWallTimeSeconds")
 
 
 def qwen_code(model: str, **options: Unpack[CliOptions]) -> Agent:
     """The real Qwen Code CLI. The model is `openai/NAME`, `anthropic/NAME`, `google/NAME` or `openrouter/NAME`."""
-    return QwenCode(model, options)
+    agent = QwenCode(model, options)
+    if problem := _problem_with_limits(options.get("args", ()), options.get("settings", {})):
+        raise UsageError(problem)
+    return agent
+
+
+def _problem_with_limits(args: Sequence[str], settings: Settings) -> str | None:
+    """An attempt that went past one of them would pass."""
+    given = sorted(flags_in(args).intersection(_LIMIT_FLAGS))
+    given += [name for name, value in leaves(settings) if name in _LIMIT_SETTINGS and value != -1]
+    if not given:
+        return None
+    cure = "Leave it out, and use timeout=, or assert on the length of turn.tool_calls or turn.model_calls."
+    return f"Qwen Code does not keep to {given[0]} as an ACP server, which it is here. {cure}"
 
 
 class QwenCode(AcpCli):
@@ -65,6 +82,8 @@ class QwenCode(AcpCli):
         return {self.settings_file: settings}
 
     async def _fit_to(self, settings: Settings, conversation: Conversation) -> None:
+        if problem := _problem_with_limits((), settings):
+            raise InfraError(f"In the environment's ~/{self.settings_file}: {problem}", cause="environment")
         names = dict(leaves(settings)).get("context.fileName") or "QWEN.md"
         names, rules = names if isinstance(names, list) else [names], conversation.ctx.environment.rules
         if rules and "QWEN.md" not in names:

@@ -2,10 +2,12 @@
 
 import json
 import re
+from collections.abc import Sequence
 
 from fairtrial.agents.acp_client.reader import AcpReader, asks_for_a_form
 from fairtrial.agents.clis.readers.base import Event
 from fairtrial.agents.evidence.dialect import Delegation, Dialect, SkillDemands, exited, never_ran, opening_of
+from fairtrial.agents.evidence.traffic import TurnTraffic
 from fairtrial.core.turns import ToolCall
 from fairtrial.route.requests import Request
 from fairtrial.route.wires.base import Result
@@ -79,7 +81,27 @@ class QwenCodeReader(AcpReader):
             self.is_busy = any(session["holds"] for session in event["params"]["sessions"])
         super().read(event)
 
-    def was_turned_down(self, call: ToolCall) -> bool:
+    def own_commands(self, offered: Sequence[Event]) -> set[str]:
+        names = set()
+        for command in offered:
+            about = command.get("_meta") or {}
+            if about.get("source") == "builtin-command":
+                names.update([command["name"], *about.get("altNames", [])])
+        return names
+
+    def complete(self, turn: TurnTraffic) -> None:
+        """The model is not told that a call failed, nor anything of one that a compaction follows."""
+        for call in turn.calls:
+            reported = self._reports[call.id].as_call() if call.id in self._reports else None
+            if reported and not reported.unconfirmed and (reported.failed or call.unconfirmed):
+                if call.unconfirmed:
+                    call.output, call.exit_code = reported.output, reported.exit_code
+                call.end("failed" if call.exit_code else reported.status)
+                if reported.failed and self._was_turned_down(call):
+                    call.end("denied")
+
+    def _was_turned_down(self, call: ToolCall) -> bool:
+        """For a call that failed: whether a rule or a hook kept it from running."""
         if call.kind == "shell" and call.command:
             # A hook gives its own words, so only the lack of a shell's result shows it.
             return not isinstance(self._reports[str(call.id)].fields.get("rawOutput"), dict)
