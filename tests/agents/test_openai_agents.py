@@ -107,6 +107,19 @@ def test_an_options_work_and_a_tripped_guardrail_are_not_the_agents_even_in_a_re
     assert result.outcomes == ["fail", "pass"] and "got a tripped guardrail" in result.out
 
 
+def test_a_context_that_hangs_is_not_the_agents_timeout(project):
+    project.evals("""
+        import agents as sdk
+
+        for name, context in {"waits": lambda ctx: asyncio.sleep(60), "blocks": lambda ctx: time.sleep(60)}.items():
+            @evaluate(name, agent=openai_agents(sdk.Agent("desk", model="gpt-4o"), context=context), timeout=1)
+            async def _(c):
+                await c.send("hi")
+    """)
+    result = project.run("run", "--json", env={"OPENAI_API_KEY": "made-up-0123456789"}, code=3)
+    assert [ending(attempt) for attempt in result.attempts] == [("infra error", "setup", 0)] * 2
+
+
 def test_each_option_is_an_input_for_reuse(project):
     project.evals("""
         import agents as sdk

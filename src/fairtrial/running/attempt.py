@@ -182,6 +182,9 @@ class RunningAttempt:
     def _time_out(self) -> None:
         if error := self._current_overrun().others_delay(self._timeline.phase):
             self._ending.settle_on(error)
+        elif self._driver.turns.is_preparing:
+            why = f"A function for one of the agent's options took more than {spell(self._job.cell.timeout)}."
+            self._ending.settle_on(InfraError(why, cause="setup"))
         elif self._driver.turns.cut_short():
             return
         else:

@@ -232,7 +232,9 @@ class Turns(msgspec.Struct, eq=False):
 
     async def _prepare(self, prompt: str) -> None:
         """Before the mark, so that its changes are recorded with the body's, and a replay puts them back."""
-        token, self.is_preparing = current_ledger.set(None), True
+        token, used = current_ledger.set(None), self._clock.used
+        # It stays set if the timeout cuts this short.
+        self.is_preparing = True
         try:
             await self._agent.prepare_turn(prompt, self._conversation)
         except InfraError:
@@ -240,8 +242,9 @@ class Turns(msgspec.Struct, eq=False):
         except (Exception, SystemExit) as error:
             raise InfraError(summary_of(error), cause="setup") from error
         finally:
-            self.is_preparing = False
             current_ledger.reset(token)
+        self.is_preparing = False
+        self._clock.give_back(self._clock.used - used)
 
     async def _mark(self, box: Box) -> None:
         deeds, self._deeds = self._deeds, None
