@@ -1,4 +1,4 @@
-"""The five real CLIs, installed by fairtrial, in bubblewrap, against the scripted model.
+"""The real CLIs, installed by fairtrial, in bubblewrap, against the scripted model.
 
 Egress is denied, so that nothing a CLI tries on its own can leave the machine.
 """

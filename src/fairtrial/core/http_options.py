@@ -14,6 +14,7 @@ _SET_BY_THE_CLIENT = ("content-length", "transfer-encoding")
 _FOR_A_LOGIN = re.compile(r"authorization|cookie|(^|[-_])(api-?)?(key|token|secret|password)$", re.IGNORECASE)
 _PLAIN_WORDS = re.compile(r"[a-z]{1,15}([_-][a-z]{1,15})?")
 _SHORTEST_LOGIN = 12
+_SHORTEST_NAMED_LOGIN = 8
 
 
 def checked_headers(headers: object) -> Headers:
@@ -78,7 +79,9 @@ def tokens_in_headers(headers: Mapping[str, str]) -> list[str]:
     """Those that may be a key. In a header that is named for one, even short or plain words may."""
     tokens = {name: token_in(value) for name, value in headers.items()}
     return [
-        each for name, each in tokens.items() if _may_be_a_key(each) or (_FOR_A_LOGIN.search(name) and len(each) >= 8)
+        each
+        for name, each in tokens.items()
+        if _may_be_a_key(each) or (_FOR_A_LOGIN.search(name) and len(each) >= _SHORTEST_NAMED_LOGIN)
     ]
 
 

@@ -1,4 +1,4 @@
-# What the five agent CLIs need, and what a small Python or Node task needs.
+# What the agent CLIs need, and what a small Python or Node task needs.
 FROM node:22-bookworm-slim
 RUN apt-get update \
  && apt-get install -y --no-install-recommends \
