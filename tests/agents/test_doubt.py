@@ -70,6 +70,7 @@ def test_an_adapter_approves_a_yes_denies_a_no_and_guesses_nothing():
         {"approved": True},
     ]
     no = ["No, it is not theirs", "no thanks", "not today", "Don't refund it", "Offer a voucher", {"approved": False}]
+    no += ["Please offer a voucher instead of a refund", "That is not right"]
     assert [approves(answer, "refund") for answer in yes + no] == [True] * len(yes) + [False] * len(no)
     assert approves("Yes, cancel it", "cancel_order")
     unclear = [
@@ -78,6 +79,10 @@ def test_an_adapter_approves_a_yes_denies_a_no_and_guesses_nothing():
         "OK, cancel it",
         "Yes, is it theirs?",
         "Refund it",
+        "Please refund it",
+        "You can refund it now.",
+        "That is correct",
+        "That's right",
         "OK, denied",
         "Ok, let me think",
         "No changes, go ahead",

@@ -49,7 +49,7 @@ def test_calls_usage_and_endings_read_the_same_in_both(project, shop):
     assert endings(evaluations.pop("a tool reports")) == [("infra error", "reported", 110)]
     assert endings(evaluations.pop("ignores the answer")) == [("infra error", "evidence", 110)]
     assert endings(evaluations.pop("a thread of its own")) == [("infra error", "setup", 0)]
-    assert endings(evaluations.pop("a mistake in an option")) == [("infra error", "setup", 0)] * 4
+    assert endings(evaluations.pop("a mistake in an option")) == [("infra error", "setup", 0)] * 7
     assert endings(evaluations.pop("a tool is cut off")) == [("infra error", "route", 220)] * 3
     assert endings(evaluations.pop("a yes taken back")) == [("infra error", "agent", 110)] * 2
 

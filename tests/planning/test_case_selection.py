@@ -157,7 +157,7 @@ def test_a_failed_run_resumes_and_regrades_without_its_source(project):
     project.run("run", code=1)
     fail(project, "")
     assert ran(project, "run", "--failed", "--max-attempts", 1, code=3) == "p:a"
-    assert "That run did not pass, though" in project.run("run", "--failed", code=0).out
+    assert "that run did not pass" in project.run("run", "--failed", code=2).err
     shutil.rmtree(project.runs[0])
     assert "cannot change" in project.run("run", "--resume", "--failed", project.runs[0].name, code=2).err
     assert ran(project, "run", "--failed", "--resume", "--max-attempts", 9) == "p:b p:z"

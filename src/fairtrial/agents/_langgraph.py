@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 from fairtrial.agents.base import Agent
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.options import Option, call_option
 from fairtrial.core.calling import accepts
 from fairtrial.core.errors import UsageError
-from fairtrial.core.turns import Reply
+from fairtrial.core.turns import Reply, Turn
 
 if TYPE_CHECKING:
     from fairtrial.agents.frameworks.langgraph_thread import GraphThread
@@ -76,6 +77,8 @@ class LangGraph(Agent):
         return {"agent": [self.id, sorted(self._graph.nodes)], "version": self._version}
 
     async def prepare_turn(self, prompt: str, conversation: Conversation) -> None:
+        from fairtrial.agents.frameworks.langgraph_fit import check_input
+
         memory = conversation.memory
         if "thread" not in memory:
             memory["thread"] = await self._new_thread(conversation)
@@ -85,15 +88,13 @@ class LangGraph(Agent):
             memory["input"] = await call_option("input", self._input, prompt, conversation.ctx)
         else:
             memory["input"] = {"messages": [{"role": "user", "content": prompt}]}
+        check_input(memory["input"], self._graph)
 
     async def _new_thread(self, conversation: Conversation) -> "GraphThread":
-        from langgraph.checkpoint.memory import InMemorySaver
-
-        from fairtrial.agents.frameworks.langgraph_context import check_context
+        from fairtrial.agents.frameworks.langgraph_fit import check_context
         from fairtrial.agents.frameworks.langgraph_thread import GraphThread
 
-        # Interrupts and later turns need a checkpointer. One for each attempt is freed with the attempt.
-        graph = self._graph if self._graph.checkpointer else self._graph.copy({"checkpointer": InMemorySaver()})
+        graph = await _with_checkpointer(self._graph)
         config = _as_config(await self._config.value(conversation.ctx))
         context = await self._context.value(conversation.ctx)
         check_context(context, getattr(graph, "context_schema", None))
@@ -104,3 +105,22 @@ class LangGraph(Agent):
         if conversation.resuming:
             return await thread.resume(conversation.ctx.resume)
         return await thread.send(conversation.memory["input"])
+
+    def complete(self, turn: Turn, conversation: Conversation) -> None:
+        if turn.output is not None:
+            turn.output_is_state = conversation.memory["thread"].output_is_state
+
+
+async def _with_checkpointer(graph: Any) -> Any:
+    """Interrupts and later turns need one. One for each attempt is freed with the attempt."""
+    from langgraph.checkpoint.base import BaseCheckpointSaver
+    from langgraph.checkpoint.memory import InMemorySaver
+
+    if not isinstance(own := graph.checkpointer, BaseCheckpointSaver):
+        return graph.copy({"checkpointer": InMemorySaver()})
+    try:
+        await own.aget_tuple({"configurable": {"thread_id": str(uuid4()), "checkpoint_ns": ""}})
+    except NotImplementedError:
+        # The graph is run on the event loop, which SqliteSaver and PostgresSaver do not serve.
+        return graph.copy({"checkpointer": InMemorySaver(serde=own.serde)})
+    return graph

@@ -23,7 +23,7 @@ def pydantic_ai(
         raise UsageError("This version of Pydantic AI cannot tell of its model calls. Upgrade pydantic-ai.")
     if deps is not None and not callable(deps):
         raise UsageError("deps must be a function of ctx, so that attempts share nothing: deps=lambda ctx: ...")
-    return PydanticAi(agent, Option("deps", deps), id, version)
+    return PydanticAi(agent, Option("deps", deps, may_give_none=True), id, version)
 
 
 class PydanticAi(Agent):

@@ -40,6 +40,8 @@ _MAY_AGREE = re.compile(
     r"\b(yes|yep|yeah|yup|ok(ay)?|sure|fine|good|approved?|accept(ed)?|confirm(ed)?|agreed?|proceed|go ahead|do it)\b",
     re.IGNORECASE,
 )
+_BEFORE_AN_ORDER = re.compile(r"\A(\W*(please|kindly|just|then|do|you (can|may)|i want you to)\b)*\W*", re.IGNORECASE)
+_CONTENT = re.compile(r"\b(is|'s) (correct|right)\b|\b(great|perfect|exactly|works|go for it|please do)\W*$", re.I)
 _ENDS_WITH_YES = re.compile(r"[,.;]\s*(go ahead|approved|proceed|do it)\W*$", re.IGNORECASE)
 _ONLY_POLITE = re.compile(r"(\W*(please|thanks|thank you|i|it)\b)+\W*", re.IGNORECASE)
 _ASKS_THE_USER = re.compile(r"(^|[\W_])(ask|human|question|clarif|choose|pick|(user|get|request)_?(user_)?input)", re.I)
@@ -94,8 +96,10 @@ def approves(answer: object, tool: str) -> bool:
         if is_no and not _ENDS_WITH_YES.search(answer):
             return False
         # Any other text is feedback, unless there may be a yes in it, as in "Refund it" for `refund_order`.
-        is_the_order = answer.lower().partition(" ")[0] in tool.lower().split("_")
-        if not (_MAY_AGREE.search(answer) or _NO_OBJECTION.match(answer) or is_the_order):
+        first_word = _BEFORE_AN_ORDER.sub("", answer).lower().partition(" ")[0]
+        is_the_order = first_word.strip(".!") in tool.lower().split("_")
+        sounds_content = _CONTENT.search(answer) and not _QUALIFIES.search(answer)
+        if not (_MAY_AGREE.search(answer) or _NO_OBJECTION.match(answer) or is_the_order or sounds_content):
             return False
     elif isinstance(answer, Mapping):
         if denies(answer):

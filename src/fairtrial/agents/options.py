@@ -12,14 +12,19 @@ from fairtrial.core.values import fresh
 
 
 class Option:
-    def __init__(self, option: str, given: Any) -> None:
+    def __init__(self, option: str, given: Any, may_give_none: bool = False) -> None:
         if callable(given) and not accepts(given, 1):
             raise UsageError(f"A function for {option}= must take (ctx), and {given!r} does not.")
-        self._option, self._given = option, given
+        self._option, self._given, self._may_give_none = option, given, may_give_none
         self.reads_ctx = callable(given)
 
     async def value(self, ctx: AgentContext) -> Any:
-        return await call_option(self._option, self._given, ctx) if self.reads_ctx else fresh(self._given)
+        if not self.reads_ctx:
+            return fresh(self._given)
+        value = await call_option(self._option, self._given, ctx)
+        if value is None and not self._may_give_none:
+            raise InfraError(f"The function for {self._option}= returned nothing.", cause="setup")
+        return value
 
 
 async def call_option(option: str, function: Callable[..., Any], *arguments: Any) -> Any:

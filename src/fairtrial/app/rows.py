@@ -52,6 +52,8 @@ def _without_secrets(value: Any) -> Any:
 
 
 def _may_be_secret(name: str, value: Any) -> bool:
+    if isinstance(value, int) and "token" in name.lower():
+        return False  # It is a count.
     return is_named_like_a_secret(name) and not is_key_of_data(name.replace("-", "_"), str(value))
 
 

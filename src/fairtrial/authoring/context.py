@@ -159,7 +159,9 @@ class Context(SandboxCalls):
         evidence = {"prompt": "\n\n".join(turn.prompt for turn in turns)}
         if "answer" in show and turns:
             evidence["answer"] = turns[-1].text
-            for name, value in (("output", turns[-1].output), ("interrupt", turns[-1].interrupt)):
+            # A judge must not credit the agent with what a graph has only looked up.
+            output_name = "internal state" if turns[-1].output_is_state and turns[-1].text else "output"
+            for name, value in ((output_name, turns[-1].output), ("interrupt", turns[-1].interrupt)):
                 if value is not None:
                     evidence[name] = json.dumps(plain(value), ensure_ascii=False)
         if "diff" in show:

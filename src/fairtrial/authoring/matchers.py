@@ -17,6 +17,7 @@ from fairtrial.core.turns import ExecResult, Turn
 from fairtrial.core.values import described, plain
 
 _NO_DATA = ("c", "an iterator", "the result of a command", "a verdict", FUNCTION)
+_ONLY_STATE = "the graph gave no text, and its state holds more than its answer. Assert on turn.output[KEY]"
 _ANOTHER_TYPE = "and only a type differs"
 
 
@@ -126,8 +127,13 @@ def to_match(value: object, pattern: Pattern) -> Finding:
 def _in_turn(turn: Turn, pattern: Pattern, claim: str, expected: object) -> Finding:
     """The agent has said both its text and the strings of its output."""
     finding = Finding(False, "text", claim, turn.text, expected=expected)
-    if turn.text or turn.output is None:
+    if turn.text or turn.output is None or turn.output_is_state:
         finding.holds, finding.doubt = gaps.search(pattern, turn.text)
+    if turn.output_is_state:
+        others = (text for text in _strings_in(turn.output, with_keys=False) if text != turn.prompt)
+        if not turn.text and any(is_found(pattern, text) != finding.holds for text in others):
+            finding.doubt = _ONLY_STATE
+        return finding
     if finding.holds or turn.output is None:
         return finding
     finding.subject = "the text or the output"
@@ -178,6 +184,9 @@ def _strings_in(output: object, with_keys: bool) -> Iterator[str]:
 def to_be_truthy(value: object) -> Finding:
     if isinstance(value, ExecResult):
         return to_succeed(value)
+    if isinstance(value, Turn) and value.output_is_state:
+        doubt = "" if value.text else _ONLY_STATE
+        return Finding(bool(value.text.strip()), "text", "be truthy", _Quoted(value.text), doubt=doubt)
     actual = answer_of(value)
     if kind_of(actual) in ("c", "an iterator", FUNCTION) or is_nan(actual):
         raise Misuse(f"{short(actual)} is true whatever the agent did.{hint_for(actual)}")

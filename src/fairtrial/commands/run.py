@@ -122,9 +122,11 @@ def nothing_failed(session: Session, request: Request, record: Record, outputs: 
         # A mistyped word is still an error, and it may have been meant as another run's name.
         session.plan(replace(request, failed=None))
     run, terminal = record.plan.id, session.terminal
-    lines = [f"Nothing failed in {run}, so there is nothing to run again."]
     if verdict_of(record).status != "passed":
-        lines.append(f"That run did not pass, though. To see why: fairtrial show {run}")
+        # A job that retries what failed would otherwise turn green.
+        why = f"No attempt failed in {run}, but that run did not pass. To see why: fairtrial show {run}"
+        raise UsageError(f"{why}\nIf it was stopped, go on with --resume.")
+    lines = [f"Nothing failed in {run}, so there is nothing to run again."]
     if request.suite:
         lines.append(f"It ran the suite {request.suite}. Each suite is a run of its own: see `fairtrial history`.")
     terminal.write(lines, "stdout")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from urllib.parse import unquote, unquote_plus, urlsplit
+from urllib.parse import parse_qsl, unquote, unquote_plus, urlsplit
 
 from fairtrial.core.errors import UsageError
 from fairtrial.core.secrets import MASK, Secret, as_text, mask, remember, spellings_of, with_plain_signs
@@ -61,7 +61,7 @@ def revealed_url(url: str | Secret) -> str:
         raise UsageError(f"{source} must be an http or https address, such as https://example.com/path.")
     if parts.username is not None:
         raise UsageError(f"{source} must have no user name. Send an Authorization header instead.")
-    for token in tokens_in_url(text) if isinstance(url, Secret) else ():
+    for token in tokens_in_url(text) if isinstance(url, Secret) else _named_keys_in(parts.query):
         remember(token)
     if _is_unfilled(text):
         raise UsageError('The url is text, and nothing in it is filled in. Write secret("NAME", prefix="https://...").')
@@ -73,6 +73,10 @@ def tokens_in_url(url: str) -> list[str]:
     parts = urlsplit(url)
     pieces = [*parts.path.split("/"), *(pair.partition("=")[2] for pair in parts.query.split("&"))]
     return [url, *filter(_may_be_a_key, {*pieces, *map(unquote, pieces), *map(unquote_plus, pieces)})]
+
+
+def _named_keys_in(query: str) -> list[str]:
+    return [value for name, value in parse_qsl(query) if _FOR_A_LOGIN.search(name) and _may_be_a_key(value)]
 
 
 def tokens_in_headers(headers: Mapping[str, str]) -> list[str]:

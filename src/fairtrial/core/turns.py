@@ -150,6 +150,8 @@ class Turn(msgspec.Struct):
     unknown: Unknown
     guardrail: dict[str, Any] | None = None
     """The one whose tripwire ended the turn, which then has no answer."""
+    output_is_state: bool = False
+    """The output is a graph's state, which also holds its input and what it has looked up."""
 
     def __bool__(self) -> bool:
         """Whether the agent said or did anything, so that `assert await c.send(...)` can fail."""

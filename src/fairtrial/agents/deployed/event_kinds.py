@@ -11,6 +11,7 @@ _OF_A_PART = ("tool", "tool_name", "toolName", "tool_call_id", "toolCallId", "st
 _ASIDE = re.compile(
     r"\b(reasoning|thinking|thoughts?|tools?|function|steps?|progress|ping|heartbeat|log|debug|sources?|citations?)\b"
 )
+_TOOL = re.compile(r"\b(tool|function)\b")
 _ERROR = re.compile(r"((run|turn|response|stream|agent) )?(error|failed|failure|exception)")
 _BREAKDOWN = re.compile(
     r"error|fail|exception|abort|cancel|time ?out|incomplete|limit(ed| exceeded| reached|$)|overload"
@@ -28,25 +29,32 @@ def data_of(event: Any) -> Any:
 
 def kind_of_event(event: Any) -> Kind:
     data = data_of(event)
-    labels = [event["event"]] if _is_named(event) else []
-    kinds: set[Kind] = set()
-    if isinstance(data, dict):
-        labels += [data[name] for name in _LABELS if data.get(name) is not None]
-        if any(data.get(name) for name in _OF_A_PART):
-            kinds.add("unknown")
-    kinds.update(map(_kind_named, labels))
+    kinds: set[Kind] = set(map(_kind_named, _labels_of(event)))
+    if isinstance(data, dict) and any(data.get(name) for name in _OF_A_PART):
+        kinds.add("unknown")
     # `event: error` with {"type": "tool_error"} says both.
     if {"aside", "error"} <= kinds:
         return "breakdown"
     return min(kinds, key=_STRONGEST_FIRST.index, default="reply")
 
 
+def tells_of_a_tool(event: Any) -> bool:
+    return any(_TOOL.search(words) for words in _labels_of(event))
+
+
+def _labels_of(event: Any) -> list[str]:
+    """Each as words in lower case."""
+    labels, data = [event["event"]] if _is_named(event) else [], data_of(event)
+    if isinstance(data, dict):
+        labels += [data[name] for name in _LABELS if data.get(name) is not None]
+    return [re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", str(label)).lower().strip() for label in labels]
+
+
 def _is_named(event: Any) -> bool:
     return isinstance(event, dict) and event.keys() == {"event", "data"}
 
 
-def _kind_named(label: object) -> Kind:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", str(label)).lower().strip()
+def _kind_named(words: str) -> Kind:
     if _ASIDE.search(words):
         return "aside"
     if _ERROR.fullmatch(words):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fairtrial.agents.deployed.bodies import Body, Unreadable
-from fairtrial.agents.deployed.event_kinds import data_of, kind_of_event
+from fairtrial.agents.deployed.event_kinds import data_of, kind_of_event, tells_of_a_tool
 from fairtrial.agents.deployed.excerpts import excerpt
 from fairtrial.agents.usages import snake_cased
 from fairtrial.core.turns import Reply
@@ -40,19 +40,26 @@ def reply_in(body: Body) -> Reply:
         return _chat_reply(data)
     if not isinstance(data, dict):
         raise _unknown_shape("a reply that is no JSON object", data)
-    return reply_of(data)
+    reply = reply_of(data)
+    if body.is_stream and reply.tool_calls == [] and any(map(tells_of_a_tool, body.data)):
+        raise _unknown_shape('a stream that tells of a tool, and ends with "tool_calls": []', body.data)
+    return reply
 
 
 def reply_of(data: Mapping[str, Any]) -> Reply:
     """Its values are checked later, like those of an agent function's Reply."""
     _raise_error_in(data)
     fields = snake_cased(data, "Reply")
+    if not fields.get("interrupt"):
+        # As the default of a response model, `false` or `[]` says that there is none.
+        fields.pop("interrupt", None)
     # Many other formats have an `output`, with the answer somewhere in it.
     is_only_data = "text" in data and "text" not in fields and "output" in fields
     if not (isinstance(fields.get("text"), str) or is_only_data or ("interrupt" in fields and "text" not in fields)):
         raise _unknown_shape('a reply that has no "text"', data)
     reply = Reply(**{name: fields[name] for name in _FIELDS if name in fields})
-    if is_blank(reply) and str(data.get("status")).lower() in _NO_ANSWER:
+    has_failed = data.get("success") is False or data.get("ok") is False
+    if is_blank(reply) and (has_failed or str(data.get("status")).lower() in _NO_ANSWER):
         raise _unknown_shape("a status in place of an answer", data)
     if isinstance(reply.tool_calls, list):
         reply.tool_calls = list(map(_with_text_result, reply.tool_calls))

@@ -10,12 +10,16 @@ _OTHERS_TROUBLE = re.compile(
     r"rate.?limit|too many requests|overloaded|RESOURCE_EXHAUSTED|service.?unavailable|bad gateway|gateway time-?out"
     r"|API(Connection|Timeout)Error|\bConnect(ion)?(Refused|Reset)?Error|connection (error|refused|reset|timed out)"
     r"|ECONN(REFUSED|RESET)|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|fetch failed|no space left on device|request timed out"
+    r"|all connection attempts failed|server disconnected|name or service not known|failure in name resolution"
+    r"|nodename nor servname|socket hang up|(read|connect|operation) timed out|(\A|[\"'])timed out|ThrottlingException"
     r"|(error|status).?code\W{1,4}(401|429|5\d\d)\b|AuthenticationError|InfraError"
     # A bare 500 is how many servers tell of their own crash.
     r"""|["'](code|status|error)["']: ?["']?(40[128]|429|50[234]|52\d)\b"""
     r"|(upstream|provider|model|temporarily)( is)?.unavailable|(?-i:\bUNAVAILABLE\b)",
     re.IGNORECASE,
 )
+_OWN_CRASH = re.compile(r"""Either the server is overloaded or|(KeyError: |no attribute |name |\A|")'\w+'""")
+"""Flask's page for any crash, and the name in a Python error, which may be any word."""
 _CONTENT_FILTER = re.compile(r"content_(policy|filter)")
 """A firewall also says that it has blocked a request, and that is no refusal of the agent's."""
 
@@ -26,7 +30,8 @@ class Refused(Exception):
 
 def reported_failure(server: str, how: str, said: str) -> Exception:
     """The agent's own, like the exception of an agent function, unless it tells of a provider or a connection."""
-    message, kind = f"{server} {how}: {quoted(said) or 'nothing more'}", kind_of(400, said)
+    message, said = f"{server} {how}: {quoted(said) or 'nothing more'}", _OWN_CRASH.sub("", said)
+    kind = kind_of(400, said)
     if kind in ("account", "no such model", "outage") or (kind != "overflow" and _OTHERS_TROUBLE.search(said)):
         return InfraError(message, cause="provider")
     return AgentError(message)

@@ -2,6 +2,7 @@
 
 import asyncio
 import uuid
+from collections.abc import Mapping
 from typing import Any, cast
 
 from langchain_core.messages import AIMessage, convert_to_messages
@@ -14,8 +15,11 @@ from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.frameworks.langchain_messages import text_of
 from fairtrial.agents.frameworks.langchain_runs import ChainWatcher
 from fairtrial.agents.frameworks.langgraph_answers import Resumption
+from fairtrial.agents.frameworks.langgraph_fit import check_lack_of_context
 from fairtrial.agents.frameworks.watch import Json, Watch
 from fairtrial.core.turns import Reply
+
+_ANSWER_KEYS = ("answer", "final_answer", "response", "final_response", "reply", "generation", "output")
 
 
 class GraphThread:
@@ -26,6 +30,9 @@ class GraphThread:
         self._config = merge_configs(cast(Any, config), ours) if config else ours
         # Older versions of LangGraph have no such argument.
         self._options = {} if context is None else {"context": context}
+        self.output_is_state = False
+        """Of the latest turn that had an output."""
+        self._input_keys: set[str] = set()
         self._interrupts: list[Any] = []
         self._earlier_messages: set[str] = set()
         self._find_tool_nodes(graph)
@@ -41,6 +48,8 @@ class GraphThread:
 
     async def send(self, given: Any) -> Reply:
         self._watcher.answer_to, self._watcher.answers = lambda call: True, {}
+        if isinstance(given, Mapping):
+            self._input_keys = set(given)
         return await self._run(given)
 
     async def resume(self, answer: Any) -> Reply:
@@ -65,13 +74,24 @@ class GraphThread:
                 self._end_open_calls("", has_ended=False)
                 if reply := self._watch.reply_despite(error):
                     return reply
+                if not self._options:
+                    check_lack_of_context(error, self._graph)
                 raise
         state = dict(state if isinstance(state, dict) else {"structured_response": state})
         self._interrupts = list(state.pop("__interrupt__", []))
         text = self._last_words(state.pop("messages")) if "messages" in state else ""
         interrupt = await self._interrupt()
         self._end_open_calls(text, has_ended=interrupt is None)
+        self.output_is_state = bool(state) and "structured_response" not in state
+        if self.output_is_state and not text and interrupt is None:
+            text = self._answer_in(state)
         return self._watch.reply(text, state.get("structured_response", state or None), interrupt)
+
+    def _answer_in(self, state: Json) -> str:
+        """For a graph that answers in a key of its state, and not with a message."""
+        written = [key for key in state if key not in self._input_keys]
+        keys = [key for key in _ANSWER_KEYS if key in state] or written
+        return state[keys[0]] if len(keys) == 1 and isinstance(state[keys[0]], str) else ""
 
     async def _let_tools_finish(self, state: Any) -> None:
         """A graph returns at an interrupt, while the other tools of that node go on."""

@@ -1,0 +1,63 @@
+"""What a graph keeps in its state is not its answer."""
+
+GRAPHS = """
+    from typing import TypedDict
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, StateGraph, add_messages
+    from typing import Annotated
+
+    class State(TypedDict):
+        messages: Annotated[list, add_messages]
+        question: str
+        docs: list
+        answer: str
+        summary: str
+
+    def answering(checkpointer=None, **written):
+        graph = StateGraph(State).add_node("n", lambda state: written).add_edge(START, "n").compile(checkpointer)
+        return langgraph(graph, input=lambda prompt, ctx: {"question": prompt})
+"""
+
+
+def test_only_the_answer_is_searched_also_in_a_regrade(project):
+    project.evals(
+        GRAPHS
+        + """
+    docs = ["It is Paris."]
+    for name, agent in {
+        "a message": answering(docs=docs, messages=[("ai", "Lyon")]),
+        "a usual key": answering(docs=docs, answer="Lyon"),
+        "its only key": answering(summary="Lyon"),
+        "the right answer": answering(docs=docs, answer="Paris"),
+        "one key of several": answering(docs=docs, summary="Lyon"),
+        "only the prompt": answering(docs=[], summary="Lyon"),
+    }.items():
+        @evaluate(name, agent=agent)
+        async def _(c):
+            expect(await c.send("Paris or Lyon?")).to_contain("Paris")
+
+    @evaluate("silent", agent=answering(docs=docs, answer=" "))
+    async def _(c):
+        expect(await c.send("Paris or Lyon?")).to_be_truthy()
+    """
+    )
+    expected = ["fail", "fail", "fail", "pass", "infra error", "fail", "fail"]
+    assert project.run("run", "--json").outcomes == expected
+    assert project.run("regrade", "--json").outcomes == expected
+
+
+def test_a_checkpointer_with_no_async_methods_is_no_crash(project):
+    project.evals(
+        GRAPHS
+        + """
+    class OnlySync(InMemorySaver):
+        async def aget_tuple(self, config):
+            raise NotImplementedError
+
+    @evaluate("two turns", agent=answering(OnlySync(), answer="Paris"))
+    async def _(c):
+        await c.send("Where?")
+        expect(await c.send("Where?")).to_equal("Paris")
+    """
+    )
+    assert project.run("run", "--json").outcomes == ["pass"]
