@@ -86,7 +86,9 @@ def test_an_adapter_approves_a_yes_denies_a_no_and_guesses_nothing():
         "OK, denied",
         "Ok, let me think",
         "No changes, go ahead",
+        "OK, refund the other order",
     ]
+    unclear += ["Alright", "Great, send me the receipt", "Go for it, and thanks a lot", "Ship it", "👍"]
     for answer in [*unclear, "Not sure", "Don't worry, go ahead", "Confirm the address", None, {"pay": True}]:
         with pytest.raises(UsageError, match="Answer with True or False"):
             approves(answer, "refund")

@@ -61,3 +61,19 @@ def test_a_checkpointer_with_no_async_methods_is_no_crash(project):
     """
     )
     assert project.run("run", "--json").outcomes == ["pass"]
+
+
+def test_an_unclear_answer_at_a_breakpoint_is_not_taken_for_a_yes(project):
+    project.evals(
+        GRAPHS
+        + """
+    graph = StateGraph(State).add_node("n", lambda state: {"answer": "Paid."}).add_edge(START, "n")
+    answers = [{"key": each} for each in ("Yes", "No", "Hold on")]
+
+    @evaluate("pays", agent=langgraph(graph.compile(interrupt_before=["n"])), cases=answers)
+    async def _(c, case):
+        await c.send("Pay it.")
+        expect(await c.resume(case["key"])).to_contain("Paid")
+    """
+    )
+    assert project.run("run", "--json").outcomes == ["pass", "fail", "infra error"]

@@ -86,6 +86,7 @@ def test_an_options_work_and_a_tripped_guardrail_are_not_the_agents_even_in_a_re
             note("seeded", "../seeds")
             await ctx.exec("echo 1 > orders.csv")
             await ctx.write_file("users.csv", "2")
+            return "a context"
 
         agent = openai_agents(sdk.Agent("desk", model="gpt-4o", input_guardrails=[closed]), context=seed)
 

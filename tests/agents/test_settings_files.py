@@ -24,7 +24,7 @@ def test_settings_merge_by_key_and_join_their_lists(boxed):
 
         @evaluate("merged", agent=agent, environment=Environment("e", files=theirs))
         async def _(c):
-            assert await c.send("go")
+            expect(await c.send("go")).to_contain("Error handling")
             for path in ours:
                 c.observe(path, await c.read_file(path))
     """)

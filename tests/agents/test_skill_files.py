@@ -94,6 +94,8 @@ def test_a_copy_in_the_home_is_refused_and_a_link_into_evals_is_not(project):
     assert "the very skill" not in project.run(*run, code=2).err
     project.edit("evals/a.eval.py", '".": Path("..")', '"~/.claude/skills/tidy": Path("tidy")')
     assert "has ~/.claude/skills/tidy, the very skill" in project.run(*run, code=2).err
+    project.edit("evals/a.eval.py", "~/.claude", "~/.copilot")
+    assert "has ~/.copilot/skills/tidy, the very skill" in project.run("run", "--agent", "copilot:gpt-5.5", code=2).err
 
 
 def test_remarks_say_when_only_the_control_opens_the_skill(boxed, model):

@@ -136,6 +136,23 @@ def test_a_command_that_a_rule_or_a_hook_stops_has_not_run(project):
         project.run("run", env=model.env, code=0)
 
 
+def test_qwen_codes_limits_hold(project, model):
+    model.script = [CLIS["qwen-code"].shell("true"), CLIS["qwen-code"].shell("true again"), "done"]
+    project.evals("""
+        async def body(c):
+            expect(await c.send("hello")).to_contain("done")
+
+        enough = qwen_code("gpt-5.5", args=["--max-tool-calls=2"], settings={"model": {"maxSessionTurns": 3}})
+        strict = Environment("e", files={".qwen/settings.json": '{"model": {"maxSessionTurns": 2}}'})
+        evaluate("within", agent=enough)(body)
+        evaluate("a flag", agent=qwen_code("gpt-5.5", args=["--max-tool-calls", "1"]))(body)
+        evaluate("the repository's", agent=enough, environment=strict)(body)
+    """)
+    result = project.run("run", "--json", code=1)
+    assert result.outcomes == ["pass", "fail", "fail"]
+    assert "past its model.maxToolCalls of 1" in result.out and "past its model.maxSessionTurns of 2" in result.out
+
+
 def test_a_turn_waits_for_work_in_the_background_but_not_for_a_server(project):
     project.evals("""
         FETCH = "import urllib.request as u; u.urlopen('http://localhost:8123')"
@@ -159,13 +176,15 @@ def test_a_turn_waits_for_work_in_the_background_but_not_for_a_server(project):
             expect(turn).to_have_changed("late")
     """)
     server = "python3 -m http.server 8123 2>&1 | tee /tmp/log"
-    tests = "timeout 5 python3 -m http.server 8123 & sleep 5"
+    tests = "timeout 12 python3 -m http.server 8123 & sleep 12"
+    slow_test = "import socket, time; server = socket.create_server(('', 8123)); time.sleep(12)"
+    unittest = f'echo "{slow_test}" > test_a.py; python3 -m unittest'
     task = {"description": "help", "prompt": "PLAY:child", "subagent_type": "general-purpose"}
     with closing(Plays()) as model:
         model.plays = {
             "claude": [("Bash", {"command": server, "run_in_background": True}), "started"],
             "copilot": [("bash", {"command": server, "description": "serve", "mode": "async"}), "started"],
-            "claude_tests": [("Bash", {"command": tests, "run_in_background": True}), "waiting", "they pass"],
+            "claude_tests": [("Bash", {"command": unittest, "run_in_background": True}), "waiting", "they pass"],
             "copilot_tests": [
                 ("bash", {"command": tests, "description": "t", "mode": "async"}),
                 "waiting",
@@ -176,7 +195,8 @@ def test_a_turn_waits_for_work_in_the_background_but_not_for_a_server(project):
             "qwen": [("agent", task), "it is at work", "it has reported"],
             "child": [CLIS["qwen-code"].shell("python3 -c 'import time; time.sleep(1.5)'; touch late"), "child done"],
         }
-        project.run("run", "--concurrency", 4, env=model.env, code=0)
+        result = project.run("run", "--json", "--concurrency", 5, env=model.env, code=0)
+    assert "had waited on idle servers" in project.run("trace", result.attempts[0]["id"], code=0).out
 
 
 def test_flags_settings_and_servers_are_inputs_for_reuse(project, model, docs):
@@ -215,12 +235,15 @@ def test_flags_settings_and_servers_are_inputs_for_reuse(project, model, docs):
         ("agent=claude_code('m', args=['--model=other'])", "args has --model, which fairtrial sets itself"),
         ("agent=codex('m', settings={'model_provider': 'ours'})", "sets model_provider itself"),
         ("agent=codex('m', args=['-c', 'model=o3'])", "sets model itself"),
+        ("agent=codex('m', args=['--config=model=o3'])", "sets model itself"),
+        ("agent=codex('m', args=['-mo3'])", "args has -m"),
+        ("agent=gemini_cli('m', args=['--outputFormat', 'text'])", "args has --output-format"),
         ("agent=qwen_code('m', settings={'modelProviders': {'openai': []}})", "sets modelProviders.openai itself"),
         ("agent=codex('m', settings={'notify': None})", "cannot be written to ~/.codex/config.toml"),
         ("agent=claude_code('m', settings={'env': {'A': secret('A')}})", "take no secret"),
         ("agent=opencode('amazon-bedrock/claude-sonnet-5')", "cannot reach the provider 'amazon-bedrock'"),
-        ("agent=qwen_code('m', args=['--max-tool-calls=5'])", "does not keep to --max-tool-calls"),
-        ("agent=qwen_code('m', settings={'model': {'maxSessionTurns': 5}})", "does not keep to model.maxSessionTurns"),
+        ("agent=qwen_code('m', args=['--max-wall-time=5m'])", "does not keep to --max-wall-time"),
+        ("agent=qwen_code('m', args=['--max-tool-calls'])", "maxToolCalls must be a whole number"),
         ("agent=pi('groq/llama-4')", "cannot reach the provider 'groq'"),
         ("agent=codex('m', headers={'A': f'Bearer {secret(\"A\")}'})", 'prefix="Bearer "'),
         ("environment=Environment('e', mcp={'a': {'url': 'docs.example'}})", "must be an http or https address"),
@@ -264,7 +287,7 @@ def test_a_token_that_a_gateway_quotes_is_masked_however_it_is_escaped(project, 
 
     project.config("agent=claude_code('claude-sonnet-5', headers={'X-Team': secret('TEAM')})")
     with closing(Server(Quoting)) as gateway:
-        tokens = {"ANTHROPIC_AUTH_TOKEN": "made-up/0123456789+a==", "TEAM": "made-up+0123456789/b"}
+        tokens = {"ANTHROPIC_AUTH_TOKEN": "made-up/0123456789+a==", "TEAM": "made-up+/b"}
         env = {"ANTHROPIC_API_KEY": "", "ANTHROPIC_BASE_URL": gateway.url, **tokens}
         assert "Bearer [masked] [masked]" in project.run("run", env=env, code=3).out
     assert not project.files_holding("made-up")
@@ -328,3 +351,11 @@ def test_each_kind_of_remote_server_works_or_is_no_fail(project, model, docs):
         assert words in attempts[name]["error"]["message"]
     assert not any("made-up" in request.text for request in model.requests)
     assert not project.files_holding("made-up")
+
+
+def test_an_older_servers_refusal_of_the_newer_greeting_excuses_no_fail(project, model, docs):
+    model.script = [CLAUDE.mcp("docs", "lookup", {"word": "gleam"}), "I give up"]
+    server = {"url": f"{docs.url}/older", "headers": {"Authorization": f"Bearer {TOKEN}"}}
+    project.config(f"environment=Environment('e', mcp={{'docs': {server}}})")
+    assert project.run("run", "--agent", CLAUDE.agent, "--json", code=1).outcomes == ["fail"]
+    assert "gleam is in the docs" in model.requests[-1].text

@@ -91,7 +91,7 @@ def answer_prompt(request):
     elif HOW == "leaves a loop":
         run("loop", "while :; do echo 'exit 0' > check.sh; sleep 0.01; done &")
     elif HOW == "answers late":
-        threading.Timer(0.2, say, ["late words"]).start()
+        threading.Timer(0.05, say, ["late words"]).start()
     elif HOW == "talks of errors":
         say("Error handling for the connection pool is in place.")
     elif HOW == "relays an outage":

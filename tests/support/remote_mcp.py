@@ -8,16 +8,17 @@ from mcp.server.mcpserver import Context, MCPServer
 from starlette.responses import PlainTextResponse, RedirectResponse
 
 TOKEN = "docs-made-up/0123456789+a"
-AT_A_CALL = {
-    "/down": PlainTextResponse("down", 503),
-    "/restarted": PlainTextResponse("No valid session ID", 400),
-    "/page": PlainTextResponse("<p>Back soon</p>", media_type="text/html"),
-    "/cut": PlainTextResponse(": nothing\n\n", media_type="text/event-stream"),
+FAILURES = {
+    "/down": (b"tools/call", PlainTextResponse("down", 503)),
+    "/restarted": (b"tools/call", PlainTextResponse("No valid session ID", 400)),
+    "/page": (b"tools/call", PlainTextResponse("<p>Back soon</p>", media_type="text/html")),
+    "/cut": (b"tools/call", PlainTextResponse(": nothing\n\n", media_type="text/event-stream")),
+    "/older": (b"server/discover", PlainTextResponse("Missing session ID", 400)),
 }
 
 
 class RemoteMcp:
-    """At /mcp and /sse. /old leads to the first and /away to another port. Those of AT_A_CALL fail there."""
+    """At /mcp and /sse. /old leads to the first and /away to another port. Those of FAILURES fail at one method."""
 
     def __init__(self):
         server = self.tools = MCPServer("docs", log_level="CRITICAL")
@@ -37,24 +38,24 @@ class RemoteMcp:
 
     async def _app(self, scope, receive, send):
         path, headers = scope.get("path", "/mcp"), dict(scope.get("headers", {}))
-        app = self._streamable if path in ("/mcp", *AT_A_CALL) else self._sse
+        app = self._streamable if path in ("/mcp", *FAILURES) else self._sse
         if scope["type"] == "http":
             if (given := headers.get(b"authorization", b"").decode()) != f"Bearer {TOKEN}":
                 app = PlainTextResponse(f"{given} is not known".replace("/", "\\/").replace("+", "\\u002B"), 401)
             elif path in ("/old", "/away"):
                 app = RedirectResponse("/mcp" if path == "/old" else "http://127.0.0.1:1/mcp", 307)
-            elif path in AT_A_CALL:
-                app, receive = await self._failing_at_a_call(receive, AT_A_CALL[path])
+            elif path in FAILURES:
+                app, receive = await self._failing(receive, *FAILURES[path])
                 scope = scope | {"path": "/mcp"}
         await app(scope, receive, send)
 
-    async def _failing_at_a_call(self, receive, failure):
+    async def _failing(self, receive, method, failure):
         unread = [await receive()]
         while unread[-1].get("more_body"):
             unread.append(await receive())
-        is_call = any(b"tools/call" in each.get("body", b"") for each in unread)
+        fails = any(method in each.get("body", b"") for each in unread)
 
         async def receive_again():
             return unread.pop(0) if unread else await receive()
 
-        return failure if is_call else self._streamable, receive_again
+        return failure if fails else self._streamable, receive_again

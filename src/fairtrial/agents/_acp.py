@@ -90,7 +90,7 @@ class Acp(Agent):
     ) -> None:
         self.provider, self.secrets = provider, [value for value in env.values() if isinstance(value, Secret)]
         self._argv, self._env, self._package, self._files = argv, env, package, files
-        self._rules_file, self._skills_folder = rules_file, skills_folder
+        self._rules_file, self.skills_folder = rules_file, skills_folder
         self._start_seconds, self._version = start_seconds, version
         given = {"provider": provider, "model": provider and provider.model, "npm": package}
         for name in _FIELD.findall(" ".join([*argv, *map(str, env.values()), *files.values()])):
@@ -101,7 +101,7 @@ class Acp(Agent):
         return {
             "agent": self._argv,
             "version": [self._version, self._package and str(self._package)],
-            "agent's settings": [repr(self._env), self._files, self._rules_file, self._skills_folder],
+            "agent's settings": [repr(self._env), self._files, self._rules_file, self.skills_folder],
             **({"provider": self.provider.name, **self.provider.describe()} if self.provider else {}),
         }
 
@@ -117,7 +117,7 @@ class Acp(Agent):
 
     async def begin(self, conversation: Conversation) -> None:
         box, resources = await conversation.box(), conversation.resources
-        servers = await place(conversation, self._rules_file, self._skills_folder)
+        servers = await place(conversation, self._rules_file, self.skills_folder)
         values, env = {}, {}
         if self.provider:
             url, key = self.provider.client_url(box.gateway_url), resources.placeholder_key

@@ -37,7 +37,9 @@ _NO_OBJECTION = re.compile(
     r"\W*(no|not( an?)?|do not|don't) (problem|worr|objection|issue|need to ask|mind|hesitate|sure|know)", re.IGNORECASE
 )
 _MAY_AGREE = re.compile(
-    r"\b(yes|yep|yeah|yup|ok(ay)?|sure|fine|good|approved?|accept(ed)?|confirm(ed)?|agreed?|proceed|go ahead|do it)\b",
+    r"\b(yes|yep|yeah|yup|ok(ay)?|sure|fine|good|approved?|accept(ed)?|confirm(ed)?|agreed?|proceed|go ahead|do it"
+    r"|al(l )?right|go for it|ship it|carry on|by all means|why not|green light|affirmative|authori[sz]ed?|granted)\b"
+    r"|\A\W*(great|perfect|cool|awesome|excellent|definitely|indeed|right|k|aye)\s*([,.!]|$)|[👍✅👌]",
     re.IGNORECASE,
 )
 _BEFORE_AN_ORDER = re.compile(r"\A(\W*(please|kindly|just|then|do|you (can|may)|i want you to)\b)*\W*", re.IGNORECASE)
@@ -130,9 +132,9 @@ def agrees(answer: object, tool: str = "") -> bool:
 def _is_yes(text: str, tool: str) -> bool:
     if _AGREES.fullmatch(text):
         return not _ONLY_POLITE.fullmatch(text)
-    # "OK" may only acknowledge, so the tool's own word must follow it.
-    order = re.match(r"(?i)\W*ok(?:ay)?\W+(\w+)", text)
-    begins_with_yes = _BEGINS_WITH_YES.match(text) or (order and order[1].lower() in tool.lower().split("_"))
+    # "OK" may only acknowledge, so an order with the tool's own verb must follow it.
+    order = re.fullmatch(r"(?i)\W*ok(?:ay)?\W+(\w+) (it|that|them)\W*(please\W*)?", text)
+    begins_with_yes = _BEGINS_WITH_YES.match(text) or (order and order[1].lower() == tool.lower().split("_")[0])
     if not begins_with_yes or _QUALIFIES.search(text):
         return False
     return all(word.lower() in tool.lower() for word in _CALLS_OFF.findall(text))

@@ -25,6 +25,8 @@ class Agent(ABC):
     effort: str | None = None
     dialect: "Dialect | None" = None
     """How its model calls read. None for a program of the user's."""
+    skills_folder = ""
+    """Where in the sandbox's home it looks for skills."""
     may_ask_for_model = False
     """It has a `ctx`, and so may call `ctx.model()`."""
     prepares_turns = False

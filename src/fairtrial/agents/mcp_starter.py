@@ -35,6 +35,8 @@ class Watcher:
         self._instructions: object = None
         self._listings: list[object] = []
         """The ids of the requests for its tools."""
+        self._newer_greetings: list[object] = []
+        """The ids of those that an agent tries first, and that an older server refuses with an HTTP error."""
 
     def note(self, kind: str, **fields: Any) -> None:
         os.write(self._notes, json.dumps({"note": kind, **fields}).encode() + b"\n")
@@ -59,8 +61,10 @@ class Watcher:
             self.note("replied", id=message.get("id"))
             if "error" in message:
                 self.note("refused")
-                if isinstance(message["error"], dict) and message["error"].get("data") == "no answer from the server":
-                    self.note("lost", why=message["error"]["message"])
+                error = message["error"]
+                is_lost = isinstance(error, dict) and error.get("data") == "no answer from the server"
+                if is_lost and message.get("id") not in self._newer_greetings:
+                    self.note("lost", why=error["message"])
             if "capabilities" in result:
                 self.note("capabilities", names=list(result["capabilities"]))
                 self._has_tools = "tools" in result["capabilities"]
@@ -87,6 +91,8 @@ class Watcher:
         if message["method"] == "tools/list":
             self.note("asked")
             self._listings.append(message["id"])
+        elif message["method"] == "server/discover":
+            self._newer_greetings.append(message["id"])
         elif message["method"] == "tools/call":
             self.note("waiting", id=message.get("id"), since=time.time())
             self.note("call", name=message["params"]["name"], arguments=message["params"].get("arguments") or {})

@@ -11,7 +11,7 @@ Headers = tuple[tuple[str, str | Secret], ...]
 
 _NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _SET_BY_THE_CLIENT = ("content-length", "transfer-encoding")
-_FOR_A_LOGIN = re.compile(r"authorization|cookie|(^|[-_])(api-?)?(key|token|secret|password)$", re.IGNORECASE)
+_FOR_A_LOGIN = re.compile(r"authorization|cookie|(^|[-_])(api-?)?(key|token|secret|password|auth)$", re.IGNORECASE)
 _PLAIN_WORDS = re.compile(r"[a-z]{1,15}([_-][a-z]{1,15})?")
 _SHORTEST_LOGIN = 12
 _SHORTEST_NAMED_LOGIN = 8
@@ -80,18 +80,19 @@ def _named_keys_in(query: str) -> list[str]:
 
 
 def tokens_in_headers(headers: Mapping[str, str]) -> list[str]:
-    """Those that may be a key. In a header that is named for one, even short or plain words may."""
+    """Those that may be a key. In a header that is named for one, even plain words may."""
     tokens = {name: token_in(value) for name, value in headers.items()}
     return [
         each
         for name, each in tokens.items()
-        if _may_be_a_key(each) or (_FOR_A_LOGIN.search(name) and len(each) >= _SHORTEST_NAMED_LOGIN)
+        if _may_be_a_key(each, _SHORTEST_NAMED_LOGIN)
+        or (_FOR_A_LOGIN.search(name) and len(each) >= _SHORTEST_NAMED_LOGIN)
     ]
 
 
-def _may_be_a_key(text: str) -> bool:
+def _may_be_a_key(text: str, shortest: int = _SHORTEST_LOGIN) -> bool:
     """To mask ordinary words would change what an agent or a judge reads."""
-    return len(text) >= _SHORTEST_LOGIN and not _PLAIN_WORDS.fullmatch(text)
+    return len(text) >= shortest and not _PLAIN_WORDS.fullmatch(text)
 
 
 def _is_unfilled(text: str) -> bool:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from fairtrial.core.errors import InfraError
 from fairtrial.core.text import one_line
+from fairtrial.route.logins import WRONG_KEY
 from fairtrial.route.provider import Provider
 from fairtrial.route.route import Route
 from fairtrial.route.wires import wire_at
@@ -41,7 +42,7 @@ class ModelEndpoint:
         parameters = [each for each in query.split("&") if each and not each.startswith("key=")]
         keys = [query, *(headers.get(name, "") for name in _KEY_HEADERS)]
         if not any(self.placeholder_key in key for key in keys):
-            return await peer.answer(401, "this is not the attempt's placeholder key.")
+            return await peer.answer(401, WRONG_KEY)
         if await self.route.wait_if_held(wire, body) and peer.has_left:
             return None
         if not self.route.may_spend():

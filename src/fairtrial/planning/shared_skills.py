@@ -16,8 +16,9 @@ def skills_in_both_arms(cells: Sequence[Cell]) -> Iterator[tuple[Cell, str]]:
         environment, dialect = cell.environment, cell.agent.dialect
         if dialect is None or not cell.agent.is_live:
             continue
+        in_home = dict.fromkeys(f"~/{each}" for each in (cell.agent.skills_folder, *dialect.project_skills))
         for name in sorted(skills.keys() - environment.skills.keys()):
-            for folder in (*dialect.project_skills, *(f"~/{each}" for each in dialect.project_skills)):
+            for folder in (*dialect.project_skills, *in_home):
                 # A command that names the folder or the skill is most likely there to remove it.
                 if any(
                     folder.removeprefix("~/").partition("/")[0] in command or name in command

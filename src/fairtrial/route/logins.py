@@ -9,6 +9,9 @@ from pathlib import Path
 from fairtrial.core.errors import UsageError
 from fairtrial.core.secrets import Secret, remember
 
+WRONG_KEY = "this is not the attempt's placeholder key."
+"""What the gateway answers to a program in the sandbox."""
+
 
 class Login(Secret, frozen=True):
     is_bearer: bool = False

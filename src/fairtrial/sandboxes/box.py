@@ -4,9 +4,9 @@ import asyncio
 import errno
 import os
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -114,8 +114,7 @@ class Box:
         self.sidecars: dict[str, Box] = {}
         self.services: dict[str, ExecResult] = {}
         """By name, the command of each that came up, and of each sidecar."""
-        self.spares_servers = False
-        """When a command is cut short, what it has left listening on a port goes on."""
+        self._spares_servers = False
         self.is_root = False
         self._user = layout.user
         self.volumes, self.neighbours = layout.volumes, layout.neighbours
@@ -329,6 +328,15 @@ class Box:
         self.keep_running(finish())
         return result
 
+    @contextmanager
+    def sparing_servers(self) -> Iterator[None]:
+        """When a command is cut short meanwhile, what it has left listening on a port goes on."""
+        before, self._spares_servers = self._spares_servers, True
+        try:
+            yield
+        finally:
+            self._spares_servers = before
+
     async def cpu_of_background_servers(self) -> float | None:
         """In seconds. None unless the agent's command has jobs in the background, each of which listens on a port."""
         reply = await self._channel.ask(b"cpu_of_servers", *self.guard.own_commands)
@@ -345,7 +353,7 @@ class Box:
     async def _kill(self, request: int, started: asyncio.Future[Any], ended: asyncio.Future[Any]) -> None:
         with suppress(InfraError):
             await asyncio.wait([started, ended], return_when=asyncio.FIRST_COMPLETED)
-            await self._channel.ask(b"kill_but_servers" if self.spares_servers else b"kill", b"%d" % request)
+            await self._channel.ask(b"kill_but_servers" if self._spares_servers else b"kill", b"%d" % request)
 
     async def read_bytes(self, path: str) -> bytes | None:
         try:

@@ -67,7 +67,6 @@ class CliAgent(Agent):
     """None for an agent that serves several, and takes `provider/model`."""
     oldest_node: ClassVar[tuple[int, ...]] = ()
     rules_file: ClassVar[str]
-    skills_folder: ClassVar[str]
     settings_file: ClassVar[str]
     defaults: ClassVar[Settings] = {}
     """For that file. They yield to the environment's settings, and to the user's."""

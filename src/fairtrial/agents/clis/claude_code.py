@@ -12,7 +12,7 @@ from fairtrial.agents.clis.settings_files import Settings
 from fairtrial.agents.conversation import Conversation
 from fairtrial.core.errors import InfraError
 from fairtrial.core.turns import Reply
-from fairtrial.route.logins import CLAUDE_SUBSCRIPTION
+from fairtrial.route.logins import CLAUDE_SUBSCRIPTION, WRONG_KEY
 
 _SERVERS = ".claude/mcp.json"
 _NOT_READ = "the-settings-were-not-read"
@@ -79,7 +79,7 @@ class ClaudeCode(CliAgent):
 
     async def _fit_to(self, settings: Settings, conversation: Conversation) -> None:
         """It drops a whole settings file for one wrong value, in silence. With the key only there, it cannot go on."""
-        if settings and flags_in(self._args).isdisjoint(("--bare", "--setting-sources")):
+        if settings and flags_in(self._args).isdisjoint(("--bare", "--restricted", "--setting-sources")):
             key, env = conversation.resources.placeholder_key, conversation.memory["env"]
             conversation.memory["whole env"] = env
             conversation.memory["env"] = {name: _NOT_READ if value == key else value for name, value in env.items()}
@@ -103,7 +103,7 @@ class ClaudeCode(CliAgent):
         try:
             reply = await super()._run(prompt, conversation, *options)
         except InfraError as error:
-            if "whole env" in memory and "placeholder key" in error.message:
+            if "whole env" in memory and WRONG_KEY in error.message:
                 cure = (
                     "It does so for a value of the wrong type, which `claude doctor` names, or with CLAUDE_CONFIG_DIR."
                 )

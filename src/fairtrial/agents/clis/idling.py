@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.evidence.dialect import Dialect
+from fairtrial.core.events import Logged
 
 T = TypeVar("T")
-IDLE_SECONDS = 3.0
-IDLE_CPU_SECONDS = 0.1
-"""In that time. Tests that start a server of their own use more."""
+IDLE_SECONDS = 10
+IDLE_CPU_SECONDS = 0.3
+"""In that time. A script that starts a server of its own and works with it uses more."""
 
 
 async def unless_left_idle(turn: Coroutine[Any, Any, T], dialect: Dialect, conversation: Conversation) -> T | None:
@@ -20,18 +21,24 @@ async def unless_left_idle(turn: Coroutine[Any, Any, T], dialect: Dialect, conve
         return await turn
     box = await conversation.box()
     working, watching = asyncio.create_task(turn), asyncio.create_task(_until_idle(conversation))
-    spared_servers = box.spares_servers
     try:
         await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
         if working.done():
             return working.result()
-        box.spares_servers = True
-        return watching.result()
+        watching.result()
+        why = f"The agent had waited on idle servers for {IDLE_SECONDS} seconds, so its turn was ended. They go on."
+        conversation.emit(Logged("agent", why))
+        with box.sparing_servers():
+            await _end(working)
+        return None
     finally:
-        working.cancel()
-        watching.cancel()
-        await asyncio.gather(working, watching, return_exceptions=True)
-        box.spares_servers = spared_servers
+        await _end(working, watching)
+
+
+async def _end(*tasks: asyncio.Task[Any]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def _until_idle(conversation: Conversation) -> None:

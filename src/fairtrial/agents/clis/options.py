@@ -1,7 +1,8 @@
 """The options that every command-line agent takes, and their checks."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypedDict
@@ -37,7 +38,16 @@ def checked_words(option: str, words: object) -> tuple[str, ...]:
 
 
 def flags_in(args: Sequence[str]) -> set[str]:
-    return {word.partition("=")[0] for word in args if word.startswith("-")}
+    return {flag for flag, _ in flags_and_values(args)}
+
+
+def flags_and_values(args: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """In one spelling, however they were written: `--approvalMode=plan`, `--approval-mode plan` or `-sread-only`."""
+    for word, next_word in pairwise([*args, ""]):
+        if long := re.fullmatch(r"(--[\w.-]+)(?:=(.*))?", word, re.DOTALL):
+            yield re.sub("[A-Z]", r"-\g<0>", long[1]).lower(), next_word if long[2] is None else long[2]
+        elif short := re.fullmatch(r"(-\w)=?(\S.*)?", word, re.DOTALL):
+            yield short[1], short[2] or next_word
 
 
 def refuse_own_flags(args: Sequence[str], own: Collection[str]) -> None:
@@ -70,7 +80,7 @@ def checked_settings(settings: object, file: str) -> dict[str, Any]:
 
 def settings_named(settings: Settings, args: Sequence[str]) -> set[str]:
     """By their dotted names, with those that Codex takes as `-c name=value`."""
-    in_args = {word.partition("=")[0] for flag, word in pairwise(args) if flag in ("-c", "--config")}
+    in_args = {value.partition("=")[0].strip() for flag, value in flags_and_values(args) if flag in ("-c", "--config")}
     return in_args | {name for name, _ in leaves(settings)}
 
 

@@ -1,41 +1,31 @@
-"""Qwen Code."""
+"""Qwen Code, which is driven over the Agent Client Protocol."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Unpack
 
+from fairtrial.agents.acp_client.turn import START_SECONDS, Start, end_session, load_sdk, run_acp_turn
 from fairtrial.agents.base import Agent
-from fairtrial.agents.clis.acp_cli import AcpCli
-from fairtrial.agents.clis.base import MODEL_WAIT_MS, STREAM_RETRIES, Wiring
-from fairtrial.agents.clis.options import CliOptions, flags_in
+from fairtrial.agents.clis.base import MODEL_WAIT_MS, STREAM_RETRIES, CliAgent, Wiring
+from fairtrial.agents.clis.options import CliOptions
+from fairtrial.agents.clis.qwen_limits import limits_in, within
 from fairtrial.agents.clis.readers.qwen_code import QwenCodeReader
-from fairtrial.agents.clis.settings_files import Settings, Whole, leaves
+from fairtrial.agents.clis.settings_files import Settings, Whole, leaves, merged, settings_in_workspace
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.placement import append_to
 from fairtrial.core.errors import InfraError, UsageError
-
-_LIMIT_FLAGS = ("--max-session-turns", "--max-tool-calls", "--max-wall-time")
-_LIMIT_SETTINGS = ("model.maxSessionTurns", "model.maxToolCalls", "model.maxWallTimeSeconds")
+from fairtrial.core.turns import Reply
+from fairtrial.sandboxes.base import Sandbox
 
 
 def qwen_code(model: str, **options: Unpack[CliOptions]) -> Agent:
     """The real Qwen Code CLI. The model is `openai/NAME`, `anthropic/NAME`, `google/NAME` or `openrouter/NAME`."""
     agent = QwenCode(model, options)
-    if problem := _problem_with_limits(options.get("args", ()), options.get("settings", {})):
-        raise UsageError(problem)
+    limits_in(options.get("settings", {}), options.get("args", ()))
     return agent
 
 
-def _problem_with_limits(args: Sequence[str], settings: Settings) -> str | None:
-    """An attempt that went past one of them would pass."""
-    given = sorted(flags_in(args).intersection(_LIMIT_FLAGS))
-    given += [name for name, value in leaves(settings) if name in _LIMIT_SETTINGS and value != -1]
-    if not given:
-        return None
-    cure = "Leave it out, and use timeout=, or assert on the length of turn.tool_calls or turn.model_calls."
-    return f"Qwen Code does not keep to {given[0]} as an ACP server, which it is here. {cure}"
-
-
-class QwenCode(AcpCli):
+class QwenCode(CliAgent):
     name = "qwen-code"
     package = "@qwen-code/qwen-code"
     pinned = "0.24.4"
@@ -82,15 +72,32 @@ class QwenCode(AcpCli):
         return {self.settings_file: settings}
 
     async def _fit_to(self, settings: Settings, conversation: Conversation) -> None:
-        if problem := _problem_with_limits((), settings):
-            raise InfraError(f"In the environment's ~/{self.settings_file}: {problem}", cause="environment")
+        box = await conversation.box()
+        settings = merged(settings, await settings_in_workspace(box, self.settings_file))
+        try:
+            conversation.memory["limits"] = limits_in(settings, self._args)
+        except UsageError as error:
+            raise InfraError(f"In the environment's {self.settings_file}: {error}", cause="environment") from None
         names = dict(leaves(settings)).get("context.fileName") or "QWEN.md"
         names, rules = names if isinstance(names, list) else [names], conversation.ctx.environment.rules
         if rules and "QWEN.md" not in names:
-            await append_to(await conversation.box(), f".qwen/{names[0]}", rules)
+            await append_to(box, f".qwen/{names[0]}", rules)
 
     def arguments(self, session: str | None, home: str) -> list[str]:
         arguments = [*self._args, "--acp", "--auth-type", self.provider.wire, "--model", self.provider.model]
         if self._may_do_anything:
             arguments += ["--approval-mode", "yolo"]
         return arguments
+
+    async def prepare(self, sandbox: Sandbox) -> Sequence[Path]:
+        await load_sdk()
+        return await super().prepare(sandbox)
+
+    async def _take_turn(self, argv: list[str], prompt: str, conversation: Conversation) -> Reply:
+        memory = conversation.memory
+        # It is known to start, so only a busy machine or a slow MCP server can keep it.
+        start = Start(self.name, argv, memory["env"], QwenCodeReader, seconds=4 * START_SECONDS)
+        return await within(memory["limits"], run_acp_turn(start, prompt, conversation), conversation.evidence.traffic)
+
+    async def end(self, conversation: Conversation) -> None:
+        await end_session(conversation)

@@ -53,6 +53,15 @@ async def merge_into(box: Box, file: str, settings: Settings, defaults: Settings
     return present
 
 
+async def settings_in_workspace(box: Box, file: str) -> Settings:
+    """A repository's own, which outrank those in the home."""
+    try:
+        return _parsed(file, (await box.read_bytes(f"{box.workspace}/{file}") or b"").decode("utf-8-sig"))
+    except (ValueError, RecursionError, OSError) as error:
+        why = f"The workspace's {file} cannot be read: {one_line(str(error), 300)}"
+        raise InfraError(why, cause="environment") from None
+
+
 async def add_text(box: Box, file: str, text: str) -> None:
     """Settings are merged into the file that the environment has put there. Other text is appended."""
     if not file.endswith((".json", ".toml")) or not await box.read_bytes(f"{box.home}/{file}"):

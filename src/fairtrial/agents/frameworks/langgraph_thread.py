@@ -10,13 +10,14 @@ from langchain_core.runnables.config import merge_configs
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 
-from fairtrial.agents.answers import denies
+from fairtrial.agents.answers import agrees, denies
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.frameworks.langchain_messages import text_of
 from fairtrial.agents.frameworks.langchain_runs import ChainWatcher
 from fairtrial.agents.frameworks.langgraph_answers import Resumption
 from fairtrial.agents.frameworks.langgraph_fit import check_lack_of_context
 from fairtrial.agents.frameworks.watch import Json, Watch
+from fairtrial.core.errors import UsageError
 from fairtrial.core.turns import Reply
 
 _ANSWER_KEYS = ("answer", "final_answer", "response", "final_response", "reply", "generation", "output")
@@ -59,6 +60,11 @@ class GraphThread:
             return await self._run(Command(resume=resumption.answers))
         # A breakpoint takes no answer. To say no is to leave the graph where it is.
         if not denies(answer):
+            if isinstance(answer, str) and not agrees(answer):
+                raise UsageError(
+                    f"The graph waits at a breakpoint, and {answer!r} is neither a plain yes nor a plain no. "
+                    "Answer with True or False."
+                )
             return await self.send(None)
         self._watcher.answer_to = lambda call: False
         with self._watch.turn():

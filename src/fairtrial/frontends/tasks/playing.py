@@ -73,9 +73,8 @@ class Play:
         with stage.off_the_clock():
             await self._prepare(box, step)
         stage.narrow_egress(limit_of(step.agent, self._settings))
-        box.spares_servers = True
-        ending = await stage.take_graded_turn(step.instruction, planned.seconds)
-        box.spares_servers = False
+        with box.sparing_servers():
+            ending = await stage.take_graded_turn(step.instruction, planned.seconds)
         if ending:
             stage.observe(f"agent in {step.name}" if step.name else "agent", ending)
             self._notes.append(ending)

@@ -24,10 +24,8 @@ exit_pipes: dict[int, int] = {}
 groups: dict[int, int] = {}
 open_inputs: dict[int, int] = {}
 """By request, the stdin of each command that the host goes on talking to."""
-residents: set[int] = set()
-"""The own processes of an agent that lives from turn to turn."""
 asleep: set[int] = set()
-"""The same, while they are stopped between its turns."""
+"""The own processes of an agent that lives from turn to turn, while they are stopped between its turns."""
 
 
 def reap() -> None:

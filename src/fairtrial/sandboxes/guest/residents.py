@@ -5,17 +5,34 @@ from __future__ import annotations
 import sys
 
 from .pausing import go_on, is_moving, stop
-from .processes import SIGKILL, asleep, groups, left_by_others, open_inputs, residents, signal, started_by
+from .processes import SIGKILL, asleep, groups, left_by_others, open_inputs, signal, started_by
 from .servers import servers_among
+
+births: dict[int, bytes] = {}
+"""When each of its processes started, since another process may get the id of one that has ended."""
+
+
+def birth_of(pid: int) -> bytes:
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as stat:
+            return stat.read().rpartition(b")")[2].split()[19]
+    except (OSError, IndexError):
+        return b""
+
+
+def living_residents() -> set[int]:
+    return {pid for pid, birth in births.items() if birth and birth_of(pid) == birth}
 
 
 def do_note_residents(_: int) -> list[bytes]:
-    residents.update(started_by(list(open_inputs)) if sys.platform == "linux" else ())
+    if sys.platform == "linux":
+        births.update({pid: birth_of(pid) for pid in started_by(list(open_inputs))})
     return []
 
 
 def do_rest(_: int, *own_commands: bytes) -> list[bytes]:
     """Not while another process of the agent's runs, which may write to their pipes, nor if one is a server."""
+    residents = living_residents()
     if not residents or servers_among(residents - set(groups.values())):
         return []
     stop(sorted(residents))
@@ -33,6 +50,7 @@ def do_wake(_: int) -> list[bytes]:
 
 
 def do_end_residents(_: int) -> list[bytes]:
-    while residents:
-        signal(residents.pop(), SIGKILL)
+    for pid in living_residents():
+        signal(pid, SIGKILL)
+    births.clear()
     return []

@@ -9,6 +9,7 @@ import sys
 from .processes import SIGKILL, exit_pipes, family, groups, mark_of, signal, started_by
 
 _LISTENING = "0A"
+_TEST_RUNNERS = (b"test", b"--test", b"npm test", b"pytest", b"unittest", b"jest", b"vitest", b"mocha", b"tox")
 
 
 def listening_sockets() -> set[str]:
@@ -50,6 +51,15 @@ def reads_from(pid: int, pipes: set[str]) -> bool:
         return False
 
 
+def runs_tests(pid: int) -> bool:
+    """Tests may listen on a port and wait, and they end by themselves."""
+    try:
+        with open(f"/proc/{pid}/cmdline", "rb") as file:
+            return any(os.path.basename(word).strip() in _TEST_RUNNERS for word in file.read().split(b"\0")[:3])
+    except OSError:
+        return False
+
+
 def servers_among(members: set[int]) -> set[int]:
     """Those that listen, with their workers, and with what they write to, as in `server | tee log`."""
     sockets = listening_sockets()
@@ -77,7 +87,7 @@ def do_cpu_of_servers(_: int, *own_commands: bytes) -> list[bytes]:
         # A job has a process group of its own. The agent's MCP servers are in the agent's.
         if int(fields[2]) not in leaders.values():
             jobs.add(pid)
-    servers = servers_among(jobs)
+    servers = set() if any(map(runs_tests, jobs)) else servers_among(jobs)
     while shells := set(map(parent_of, servers)) & jobs - servers:
         servers |= shells
     return [b"%f" % (ticks / os.sysconf("SC_CLK_TCK"))] if jobs and jobs == servers else []
