@@ -46,6 +46,50 @@ def test_only_the_answer_is_searched_also_in_a_regrade(project):
     assert project.run("regrade", "--json").outcomes == expected
 
 
+def test_the_answer_is_what_this_turn_wrote(project):
+    project.evals(
+        GRAPHS
+        + """
+    from pydantic import BaseModel
+
+    class City(BaseModel):
+        city: str
+
+    def running(node, key="question"):
+        graph = StateGraph(State).add_node("n", node).add_edge(START, "n")
+        return langgraph(graph, input=lambda prompt, ctx: {key: prompt})
+
+    updates = {"1": {"answer": "Approved"}, "2": {"summary": "Refused"}, "3": {}}
+
+    @evaluate("not an earlier turn's", agent=running(lambda state: updates[state["question"]]))
+    async def _(c):
+        turns = [await c.send(prompt) for prompt in "1123"]
+        assert [turn.text for turn in turns] == ["Approved", "Approved", "Refused", ""]
+        assert not turns[3]
+        expect(turns[0]).to_equal(turns[1])
+
+    @evaluate("not the input", agent=running(lambda state: state | {"summary": "Paris"}, key="answer"))
+    async def _(c):
+        expect(await c.send("a draft")).to_equal("Paris")
+
+    @evaluate("as JSON", agent=answering(docs=[], messages=[("ai", '{"city": "Paris"}')]))
+    async def _(c):
+        expect(await c.send("Where?")).to_match_schema(City)
+
+    @evaluate("not behind a blank message", agent=answering(summary="Paris", messages=[("ai", "")]))
+    async def _(c):
+        assert (await c.send("Where?")).text == ""
+
+    @evaluate("a message and a key", agent=answering(answer="The SSN is 123", messages=[("ai", "One moment")]))
+    async def _(c):
+        expect(await c.send("Whose?")).not_.to_contain("SSN")
+    """
+    )
+    expected = ["pass"] * 4 + ["infra error"]
+    assert project.run("run", "--json").outcomes == expected
+    assert project.run("regrade", "--json").outcomes == expected
+
+
 def test_a_checkpointer_with_no_async_methods_is_no_crash(project):
     project.evals(
         GRAPHS
@@ -67,13 +111,14 @@ def test_an_unclear_answer_at_a_breakpoint_is_not_taken_for_a_yes(project):
     project.evals(
         GRAPHS
         + """
-    graph = StateGraph(State).add_node("n", lambda state: {"answer": "Paid."}).add_edge(START, "n")
-    answers = [{"key": each} for each in ("Yes", "No", "Hold on")]
+    graph = StateGraph(State).add_node("cancel_order", lambda state: {"answer": "Done."})
+    graph.add_edge(START, "cancel_order")
+    answers = [{"key": each} for each in ("Yes, cancel it", "No", "Hold on")]
 
-    @evaluate("pays", agent=langgraph(graph.compile(interrupt_before=["n"])), cases=answers)
+    @evaluate("cancels", agent=langgraph(graph.compile(interrupt_before=["cancel_order"])), cases=answers)
     async def _(c, case):
-        await c.send("Pay it.")
-        expect(await c.resume(case["key"])).to_contain("Paid")
+        await c.send("Cancel my order.")
+        expect(await c.resume(case["key"])).to_contain("Done")
     """
     )
     assert project.run("run", "--json").outcomes == ["pass", "fail", "infra error"]

@@ -209,6 +209,7 @@ ENDINGS = {
         "agent",
         "tells of a tool",
     ),
+    "a step's tool": ('sse({"type": "step", "tool": "refund"}, DONE)', "infra error", "agent", "tells of a tool"),
     "an error": ("""says({"error": "KeyError: 'flagged'"})""", "fail", "agent", "flagged"),
     "an error event": ('sse({"delta": "o"}, "event: error\\ndata: it loops")', "fail", "agent", "it loops"),
     "a typed error": ('sse({"type": "error", "message": "rate limit"}, DONE)', "infra error", "provider", "rate limit"),

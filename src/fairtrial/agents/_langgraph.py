@@ -36,7 +36,7 @@ def langgraph(
         graph if hasattr(graph, "ainvoke") else graph.compile(),
         input=input,
         config=Option("config", config if callable(config) else _as_config(config)),
-        context=Option("context", context),
+        context=Option("context", context, may_give_none=True),
         id=id,
         version=version,
     )
@@ -108,7 +108,7 @@ class LangGraph(Agent):
 
     def complete(self, turn: Turn, conversation: Conversation) -> None:
         if turn.output is not None:
-            turn.output_is_state = conversation.memory["thread"].output_is_state
+            turn.written_keys = conversation.memory["thread"].written_keys
 
 
 async def _with_checkpointer(graph: Any) -> Any:

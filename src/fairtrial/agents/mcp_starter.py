@@ -65,6 +65,7 @@ class Watcher:
                 is_lost = isinstance(error, dict) and error.get("data") == "no answer from the server"
                 if is_lost and message.get("id") not in self._newer_greetings:
                     self.note("lost", why=error["message"])
+            self._newer_greetings = [each for each in self._newer_greetings if each != message.get("id")]
             if "capabilities" in result:
                 self.note("capabilities", names=list(result["capabilities"]))
                 self._has_tools = "tools" in result["capabilities"]

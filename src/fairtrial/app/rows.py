@@ -16,6 +16,7 @@ from fairtrial.reporting.words import reason_of
 from fairtrial.results.shapes import CellResult, EvaluationResult, RunResult
 
 _PREFIXES = ("case.", "score.")
+_MOST_TOKENS = 10**8
 Row = dict[str, Any]
 
 
@@ -52,7 +53,7 @@ def _without_secrets(value: Any) -> Any:
 
 
 def _may_be_secret(name: str, value: Any) -> bool:
-    if isinstance(value, int) and "token" in name.lower():
+    if isinstance(value, int) and "token" in name.lower() and value < _MOST_TOKENS:
         return False  # It is a count.
     return is_named_like_a_secret(name) and not is_key_of_data(name.replace("-", "_"), str(value))
 

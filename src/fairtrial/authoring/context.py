@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Coroutine, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
@@ -128,10 +129,11 @@ class Context(SandboxCalls):
                 expected if isinstance(expected, str) else json.dumps(plain(expected), ensure_ascii=False)
             )
         evidence = {name: clip(text, EVIDENCE_LIMIT) for name, text in evidence.items()}
+        request = JudgeRequest(question, evidence, "output" in evidence and self.turns[-1].output_is_state)
         if not criteria:
-            return await self._driver.ask_judge(JudgeRequest(question, evidence))
+            return await self._driver.ask_judge(request)
         verdicts = {
-            criterion: await self._driver.ask_judge(JudgeRequest(f"{question}\nCriterion: {criterion}", evidence))
+            criterion: await self._driver.ask_judge(replace(request, question=f"{question}\nCriterion: {criterion}"))
             for criterion in strings("criteria", criteria)
         }
         deciding = {criterion: each for criterion, each in verdicts.items() if not each} or verdicts
@@ -159,9 +161,7 @@ class Context(SandboxCalls):
         evidence = {"prompt": "\n\n".join(turn.prompt for turn in turns)}
         if "answer" in show and turns:
             evidence["answer"] = turns[-1].text
-            # A judge must not credit the agent with what a graph has only looked up.
-            output_name = "internal state" if turns[-1].output_is_state and turns[-1].text else "output"
-            for name, value in ((output_name, turns[-1].output), ("interrupt", turns[-1].interrupt)):
+            for name, value in (("output", turns[-1].output), ("interrupt", turns[-1].interrupt)):
                 if value is not None:
                     evidence[name] = json.dumps(plain(value), ensure_ascii=False)
         if "diff" in show:

@@ -13,11 +13,11 @@ from fairtrial.authoring.foreign_checks import REGEXES
 from fairtrial.authoring.kinds import FUNCTION, answer_of, hint_for, is_nan, kind_of, opened
 from fairtrial.authoring.schemas import checker
 from fairtrial.core.errors import UsageError
-from fairtrial.core.turns import ExecResult, Turn
+from fairtrial.core.turns import ANSWER_KEYS, ExecResult, Turn
 from fairtrial.core.values import described, plain
 
 _NO_DATA = ("c", "an iterator", "the result of a command", "a verdict", FUNCTION)
-_ONLY_STATE = "the graph gave no text, and its state holds more than its answer. Assert on turn.output[KEY]"
+_UNCLEAR_ANSWER = "it is unclear which part of the graph's state is its answer. Assert on .text or on .output[KEY]"
 _ANOTHER_TYPE = "and only a type differs"
 
 
@@ -30,7 +30,8 @@ def to_equal(value: Any, expected: Any) -> Finding:
     _refuse_unmatchable(expected)
     if isinstance(expected, REGEXES):
         raise Mistake("nothing equals a regex. Use to_match")
-    expected = answer_of(expected)
+    is_a_graphs_answer = isinstance(expected, Turn) and expected.output_is_state and expected.text
+    expected = expected.text if is_a_graphs_answer else answer_of(expected)
     actual = answer_of(value)
     if isinstance(value, Turn) and isinstance(expected, str) and value.text and actual != expected:
         actual = value.text
@@ -42,7 +43,9 @@ def to_equal(value: Any, expected: Any) -> Finding:
     found = likeness(actual, expected)
     finding = Finding(found is Likeness.SAME, "value", "be equal", _Quoted(actual), expected=_Quoted(expected))
     finding.doubt = gaps.gap_for_equality(actual, expected) or gaps.gap_for_equality(expected, actual)
-    if not finding.holds and not are_comparable(actual, expected):
+    if isinstance(value, Turn) and isinstance(expected, str) and expected in _other_answers(value):
+        finding.doubt = _UNCLEAR_ANSWER
+    elif not finding.holds and not are_comparable(actual, expected):
         finding.fails_either_way = True
         finding.detail = f"and {_kind(actual)} cannot be compared with {_kind(expected)}.{hint_for(actual)}".rstrip(".")
     elif found is Likeness.ALIKE:
@@ -130,9 +133,10 @@ def _in_turn(turn: Turn, pattern: Pattern, claim: str, expected: object) -> Find
     if turn.text or turn.output is None or turn.output_is_state:
         finding.holds, finding.doubt = gaps.search(pattern, turn.text)
     if turn.output_is_state:
-        others = (text for text in _strings_in(turn.output, with_keys=False) if text != turn.prompt)
-        if not turn.text and any(is_found(pattern, text) != finding.holds for text in others):
-            finding.doubt = _ONLY_STATE
+        others = (is_found(pattern, text) for text in _other_answers(turn))
+        is_unclear = not turn.text if finding.holds else any(others)
+        if is_unclear:
+            finding.doubt = _UNCLEAR_ANSWER
         return finding
     if finding.holds or turn.output is None:
         return finding
@@ -161,6 +165,15 @@ def _in_turn(turn: Turn, pattern: Pattern, claim: str, expected: object) -> Find
     return finding
 
 
+def _other_answers(turn: Turn) -> Iterator[str]:
+    """The texts in a graph's state that may be its answer, where `turn.text` is not."""
+    if turn.text:
+        state = [turn.output[key] for key in turn.written_keys or () if key in ANSWER_KEYS]
+    else:
+        state = turn.output if turn.output_is_state else []
+    return (text for text in _strings_in(state, with_keys=False) if text not in (turn.prompt, turn.text))
+
+
 def _strings_in(output: object, with_keys: bool) -> Iterator[str]:
     pending = [output]
     # The objects are held so that no id is used again.
@@ -185,7 +198,7 @@ def to_be_truthy(value: object) -> Finding:
     if isinstance(value, ExecResult):
         return to_succeed(value)
     if isinstance(value, Turn) and value.output_is_state:
-        doubt = "" if value.text else _ONLY_STATE
+        doubt = "" if value.text else _UNCLEAR_ANSWER
         return Finding(bool(value.text.strip()), "text", "be truthy", _Quoted(value.text), doubt=doubt)
     actual = answer_of(value)
     if kind_of(actual) in ("c", "an iterator", FUNCTION) or is_nan(actual):
@@ -204,6 +217,9 @@ def to_match_schema(value: object, schema: object) -> Finding:
         if kind_of(actual) in _NO_DATA:
             raise _wrong_kind("data or JSON text", actual)
         problem = check(actual)
+        # A schema may be meant for a graph's state or for its answer.
+        if problem and isinstance(value, Turn) and value.output_is_state and value.text and not check(value.text):
+            actual, problem = value.text, None
     except UsageError as error:
         raise Mistake(str(error)) from None
     name = getattr(schema, "__name__", "the schema")

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from urllib.parse import parse_qsl, unquote, unquote_plus, urlsplit
+from urllib.parse import unquote, unquote_plus, urlsplit
 
 from fairtrial.core.errors import UsageError
-from fairtrial.core.secrets import MASK, Secret, as_text, mask, remember, spellings_of, with_plain_signs
+from fairtrial.core.secrets import MASK, Secret, as_text, is_key_of_data, mask, remember, spellings_of, with_plain_signs
 
 Headers = tuple[tuple[str, str | Secret], ...]
 
@@ -13,6 +13,8 @@ _NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _SET_BY_THE_CLIENT = ("content-length", "transfer-encoding")
 _FOR_A_LOGIN = re.compile(r"authorization|cookie|(^|[-_])(api-?)?(key|token|secret|password|auth)$", re.IGNORECASE)
 _PLAIN_WORDS = re.compile(r"[a-z]{1,15}([_-][a-z]{1,15})?")
+_WORDS = re.compile(r"[A-Za-z]+([ _-]([A-Za-z]+|\d{1,4}))*|[\d.-]+")
+"""Such as a team, a region or a date."""
 _SHORTEST_LOGIN = 12
 _SHORTEST_NAMED_LOGIN = 8
 
@@ -72,11 +74,18 @@ def tokens_in_url(url: str) -> list[str]:
     """The parts that may be a key. A server quotes its path without the rest."""
     parts = urlsplit(url)
     pieces = [*parts.path.split("/"), *(pair.partition("=")[2] for pair in parts.query.split("&"))]
-    return [url, *filter(_may_be_a_key, {*pieces, *map(unquote, pieces), *map(unquote_plus, pieces)})]
+    return [url, *_keys_among(pieces)]
 
 
 def _named_keys_in(query: str) -> list[str]:
-    return [value for name, value in parse_qsl(query) if _FOR_A_LOGIN.search(name) and _may_be_a_key(value)]
+    pairs = [pair.partition("=")[::2] for pair in query.split("&")]
+    keys = [value for name, value in pairs if _FOR_A_LOGIN.search(name) and not is_key_of_data(name, value)]
+    return _keys_among(keys)
+
+
+def _keys_among(pieces: list[str]) -> list[str]:
+    """A server may quote a piece of an address as it was sent, or decoded."""
+    return list(filter(_may_be_a_key, {*pieces, *map(unquote, pieces), *map(unquote_plus, pieces)}))
 
 
 def tokens_in_headers(headers: Mapping[str, str]) -> list[str]:
@@ -85,14 +94,14 @@ def tokens_in_headers(headers: Mapping[str, str]) -> list[str]:
     return [
         each
         for name, each in tokens.items()
-        if _may_be_a_key(each, _SHORTEST_NAMED_LOGIN)
-        or (_FOR_A_LOGIN.search(name) and len(each) >= _SHORTEST_NAMED_LOGIN)
+        if _may_be_a_key(each)
+        or (len(each) >= _SHORTEST_NAMED_LOGIN and (_FOR_A_LOGIN.search(name) or not _WORDS.fullmatch(each)))
     ]
 
 
-def _may_be_a_key(text: str, shortest: int = _SHORTEST_LOGIN) -> bool:
+def _may_be_a_key(text: str) -> bool:
     """To mask ordinary words would change what an agent or a judge reads."""
-    return len(text) >= shortest and not _PLAIN_WORDS.fullmatch(text)
+    return len(text) >= _SHORTEST_LOGIN and not _PLAIN_WORDS.fullmatch(text)
 
 
 def _is_unfilled(text: str) -> bool:

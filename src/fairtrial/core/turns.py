@@ -131,6 +131,10 @@ class Reply(Data):
     stop: Stop | None = None
 
 
+ANSWER_KEYS = ("answer", "final_answer", "response", "final_response", "reply", "generation", "output")
+"""Those of a graph's state that usually hold its answer."""
+
+
 class Turn(msgspec.Struct):
     """One prompt, or one answer to an interrupt, and all that the agent did about it."""
 
@@ -150,12 +154,18 @@ class Turn(msgspec.Struct):
     unknown: Unknown
     guardrail: dict[str, Any] | None = None
     """The one whose tripwire ended the turn, which then has no answer."""
-    output_is_state: bool = False
-    """The output is a graph's state, which also holds its input and what it has looked up."""
+    written_keys: Sequence[str] | None = None
+    """Where the output is a graph's state, the keys that this turn wrote."""
+
+    @property
+    def output_is_state(self) -> bool:
+        """It then also holds the graph's input, and what the graph has looked up."""
+        return self.written_keys is not None
 
     def __bool__(self) -> bool:
         """Whether the agent said or did anything, so that `assert await c.send(...)` can fail."""
-        has_answered = bool(self.text.strip()) or self.output is not None or self.interrupt is not None
+        has_output = bool(self.written_keys) if self.output_is_state else self.output is not None
+        has_answered = bool(self.text.strip()) or has_output or self.interrupt is not None
         return has_answered or bool(self.tool_calls or self.diff)
 
 

@@ -24,6 +24,9 @@ Give your reason first, then the verdict, through the tool."""
 _WITH_A_REFERENCE = """\
 The message also has `expected`: a reference answer by the evaluation's author, and not by the agent.
 Take it to be right. The agent's answer must agree with it in substance, and may differ in wording."""
+_WITH_A_STATE = """\
+`output` is the agent's internal state, which also holds its input and what it looked up.
+Do not take those parts for something that the agent answered."""
 EXPECTED = "expected"
 _LEFT_OUT: Any = object()
 
@@ -33,6 +36,8 @@ class JudgeRequest:
     question: str
     evidence: Mapping[str, str]
     """By name: "prompt", "answer", "output", "diff", "transcript", "file PATH" and "expected"."""
+    output_is_state: bool = False
+    """The output is a graph's state."""
 
     @property
     def answer(self) -> str:
@@ -104,6 +109,8 @@ class Judge:
             # Apart from the evidence, which is the agent's and is not to be trusted.
             message[EXPECTED] = request.expected
             parts.insert(1, _WITH_A_REFERENCE)
+        if request.output_is_state:
+            parts.insert(1, _WITH_A_STATE)
         instructions, text = "\n\n".join(parts).strip(), json.dumps(message, ensure_ascii=False)
         answer = await ask_model(route(), self.provider, self._sampling, instructions, text, ModelVerdict, by="judge")
         return Verdict(answer.passed, answer.reason, request.question)

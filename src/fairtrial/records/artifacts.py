@@ -152,7 +152,7 @@ def record_of(
         stop=turn.stop,
         unknown=turn.unknown or None,
         guardrail=turn.guardrail and plain(turn.guardrail),
-        output_is_state=turn.output_is_state,
+        written_keys=None if turn.written_keys is None else list(turn.written_keys),
     )
     for change in turn.diff.changes:
         record.changed.append(clip(change.path, 1000))

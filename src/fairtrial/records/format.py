@@ -267,7 +267,7 @@ class TurnRecord(Data, omit_defaults=True, gc=False):
     crashed: bool = False
     """It is unfinished because the agent or its model failed."""
     guardrail: dict[str, Any] | None = None
-    output_is_state: bool = False
+    written_keys: list[str] | None = None
 
 
 class Problem(Data, omit_defaults=True):

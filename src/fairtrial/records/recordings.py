@@ -47,7 +47,7 @@ class RecordedTurn(NamedTuple):
             skills=record.skills,
             unknown=record.unknown or {},
             guardrail=record.guardrail,
-            output_is_state=record.output_is_state,
+            written_keys=record.written_keys,
         )
 
     def moved_to(self, at: float) -> tuple[TurnRecord, list[TraceEvent]]:

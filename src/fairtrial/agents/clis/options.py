@@ -46,7 +46,7 @@ def flags_and_values(args: Sequence[str]) -> Iterator[tuple[str, str]]:
     for word, next_word in pairwise([*args, ""]):
         if long := re.fullmatch(r"(--[\w.-]+)(?:=(.*))?", word, re.DOTALL):
             yield re.sub("[A-Z]", r"-\g<0>", long[1]).lower(), next_word if long[2] is None else long[2]
-        elif short := re.fullmatch(r"(-\w)=?(\S.*)?", word, re.DOTALL):
+        elif short := re.fullmatch(r"(-\w)=?(\S+|[\w.]+=.*)?", word, re.DOTALL):
             yield short[1], short[2] or next_word
 
 

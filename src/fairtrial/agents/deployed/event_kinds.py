@@ -7,11 +7,12 @@ Kind = Literal["reply", "error", "aside", "breakdown", "unknown"]
 """An aside tells of the work on the way. A breakdown sounds like trouble, and may be the turn's or a part's."""
 
 _LABELS = ("type", "event", "kind", "role")
-_OF_A_PART = ("tool", "tool_name", "toolName", "tool_call_id", "toolCallId", "step", "channel")
+_OF_A_TOOL = ("tool", "tool_name", "toolName", "tool_call_id", "toolCallId")
+_OF_A_PART = (*_OF_A_TOOL, "step", "channel")
 _ASIDE = re.compile(
     r"\b(reasoning|thinking|thoughts?|tools?|function|steps?|progress|ping|heartbeat|log|debug|sources?|citations?)\b"
 )
-_TOOL = re.compile(r"\b(tool|function)\b")
+_TOOL = re.compile(r"\b(tools?|function)\b")
 _ERROR = re.compile(r"((run|turn|response|stream|agent) )?(error|failed|failure|exception)")
 _BREAKDOWN = re.compile(
     r"error|fail|exception|abort|cancel|time ?out|incomplete|limit(ed| exceeded| reached|$)|overload"
@@ -39,7 +40,9 @@ def kind_of_event(event: Any) -> Kind:
 
 
 def tells_of_a_tool(event: Any) -> bool:
-    return any(_TOOL.search(words) for words in _labels_of(event))
+    data = data_of(event)
+    names_one = isinstance(data, dict) and any(data.get(name) for name in _OF_A_TOOL)
+    return names_one or any(_TOOL.search(words) for words in _labels_of(event))
 
 
 def _labels_of(event: Any) -> list[str]:

@@ -15,7 +15,7 @@ from langchain_core.tracers.context import register_configure_hook
 
 from fairtrial.agents.frameworks import langchain_messages
 from fairtrial.agents.frameworks.langchain_messages import messages_in, status_of
-from fairtrial.agents.frameworks.langchain_updates import Updates
+from fairtrial.agents.frameworks.langchain_updates import Updates, fields_in
 from fairtrial.agents.frameworks.stops import stop_behind
 from fairtrial.agents.frameworks.watch import (
     MAIN,
@@ -105,6 +105,8 @@ class ChainWatcher(BaseCallbackHandler):
         self.interrupts: list[tuple[ToolCall, Any]] = []
         """Those raised by a tool itself in this turn, with its call."""
         self.tool_nodes: set[str] = set()
+        self.written_keys: set[str] = set()
+        """Those of the state that the outermost graph's nodes have returned in this turn."""
         self._watch, self._calls, self._outermost = watch, watch.calls, outermost
         self._asked_before: list[tuple[ToolCall, Any]] = []
         self._runs: dict[UUID, _Run] = {}
@@ -113,6 +115,7 @@ class ChainWatcher(BaseCallbackHandler):
     @contextmanager
     def turn(self) -> Iterator[None]:
         self._asked_before, self.interrupts = self.interrupts, []
+        self.written_keys = set()
         token = _current.set(self)
         try:
             yield
@@ -134,6 +137,8 @@ class ChainWatcher(BaseCallbackHandler):
         if ended and ended.depth:
             by_hook = ended.host in self.tool_nodes or ended.host.endswith(".after_model")
             self._updates.read_update(outputs, ended.agent, self.answer_to, by_hook)
+            if ended.depth == 1 and ended.is_node and ended.name != "__start__":
+                self.written_keys.update(fields_in(outputs))
 
     def on_chain_error(self, error: BaseException, **run: Any) -> None:
         self._fail(error, run)

@@ -1,6 +1,6 @@
 """Reads what a graph's nodes return. A node may call a model or a tool by other means, and leave only messages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from langchain_core.messages import AIMessage, ToolMessage
@@ -74,6 +74,15 @@ class Updates:
         self._call_ids.update(call["id"] for call in message.tool_calls)
 
 
+def fields_in(update: Any) -> dict[str, Any]:
+    """Of an input, or of what a node returns: a mapping, a model, a dataclass, a Command or a list of them."""
+    if isinstance(update, list | tuple):
+        return {key: value for each in update for key, value in fields_in(each).items()}
+    if type(update).__name__ == "Command":
+        return fields_in(update.update)
+    return dict(update if isinstance(update, Mapping) else getattr(update, "__dict__", {}))
+
+
 def _gist(message: AIMessage) -> object:
     """The same for a copy, to which a node may give another id, name or text."""
     counts: Any = message.usage_metadata or {}
@@ -82,8 +91,6 @@ def _gist(message: AIMessage) -> object:
 
 def _is_receipt(message: ToolMessage, update: Any) -> bool:
     """For the call by which the model gave its structured answer, and for which no tool ran."""
-    for each in update if isinstance(update, list) else [update]:
-        fields = each if isinstance(each, dict) else getattr(each, "update", None)
-        if isinstance(fields, dict) and (answer := fields.get("structured_response")) is not None:
-            return message.name == type(answer).__name__ or message.text.startswith("Returning structured response")
-    return False
+    answer = fields_in(update).get("structured_response")
+    is_for_it = message.name == type(answer).__name__ or message.text.startswith("Returning structured response")
+    return answer is not None and is_for_it

@@ -12,6 +12,8 @@ from fairtrial.core.tracebacks import summary_of
 
 def check_input(given: Any, graph: Any) -> None:
     """LangGraph drops the keys that its state lacks."""
+    if given is None:
+        raise InfraError("The function for input= returned nothing.", cause="setup")
     builder = getattr(graph, "builder", None)
     keys = getattr(builder, "schemas", {}).get(getattr(builder, "input_schema", None), {})
     if isinstance(given, Mapping) and given and keys and "__root__" not in keys and keys.keys().isdisjoint(given):

@@ -2,7 +2,7 @@
 
 import asyncio
 import uuid
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any, cast
 
 from langchain_core.messages import AIMessage, convert_to_messages
@@ -14,13 +14,12 @@ from fairtrial.agents.answers import agrees, denies
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.frameworks.langchain_messages import text_of
 from fairtrial.agents.frameworks.langchain_runs import ChainWatcher
+from fairtrial.agents.frameworks.langchain_updates import fields_in
 from fairtrial.agents.frameworks.langgraph_answers import Resumption
 from fairtrial.agents.frameworks.langgraph_fit import check_lack_of_context
 from fairtrial.agents.frameworks.watch import Json, Watch
 from fairtrial.core.errors import UsageError
-from fairtrial.core.turns import Reply
-
-_ANSWER_KEYS = ("answer", "final_answer", "response", "final_response", "reply", "generation", "output")
+from fairtrial.core.turns import ANSWER_KEYS, Reply
 
 
 class GraphThread:
@@ -31,9 +30,9 @@ class GraphThread:
         self._config = merge_configs(cast(Any, config), ours) if config else ours
         # Older versions of LangGraph have no such argument.
         self._options = {} if context is None else {"context": context}
-        self.output_is_state = False
-        """Of the latest turn that had an output."""
-        self._input_keys: set[str] = set()
+        self.written_keys: list[str] | None = None
+        """Of the latest turn whose output was the state."""
+        self._next_nodes: Sequence[str] = ()
         self._interrupts: list[Any] = []
         self._earlier_messages: set[str] = set()
         self._find_tool_nodes(graph)
@@ -49,8 +48,6 @@ class GraphThread:
 
     async def send(self, given: Any) -> Reply:
         self._watcher.answer_to, self._watcher.answers = lambda call: True, {}
-        if isinstance(given, Mapping):
-            self._input_keys = set(given)
         return await self._run(given)
 
     async def resume(self, answer: Any) -> Reply:
@@ -60,7 +57,8 @@ class GraphThread:
             return await self._run(Command(resume=resumption.answers))
         # A breakpoint takes no answer. To say no is to leave the graph where it is.
         if not denies(answer):
-            if isinstance(answer, str) and not agrees(answer):
+            waiting = [*(call.name for call in self._watch.calls.unanswered()), *self._next_nodes]
+            if isinstance(answer, str) and not any(agrees(answer, name) for name in ["", *waiting]):
                 raise UsageError(
                     f"The graph waits at a breakpoint, and {answer!r} is neither a plain yes nor a plain no. "
                     "Answer with True or False."
@@ -85,19 +83,22 @@ class GraphThread:
                 raise
         state = dict(state if isinstance(state, dict) else {"structured_response": state})
         self._interrupts = list(state.pop("__interrupt__", []))
-        text = self._last_words(state.pop("messages")) if "messages" in state else ""
-        interrupt = await self._interrupt()
+        words = self._last_words(state.pop("messages")) if "messages" in state else None
+        text, interrupt = words or "", await self._interrupt()
         self._end_open_calls(text, has_ended=interrupt is None)
-        self.output_is_state = bool(state) and "structured_response" not in state
-        if self.output_is_state and not text and interrupt is None:
-            text = self._answer_in(state)
+        written = self._written_in(state, given)
+        self.written_keys = None if "structured_response" in state else written
+        if self.written_keys and not text and interrupt is None:
+            # It may answer in a key of its state, and not with a message.
+            keys = [key for key in written if key in ANSWER_KEYS] or (written if words is None else [])
+            text = state[keys[0]] if len(keys) == 1 and isinstance(state[keys[0]], str) else ""
         return self._watch.reply(text, state.get("structured_response", state or None), interrupt)
 
-    def _answer_in(self, state: Json) -> str:
-        """For a graph that answers in a key of its state, and not with a message."""
-        written = [key for key in state if key not in self._input_keys]
-        keys = [key for key in _ANSWER_KEYS if key in state] or written
-        return state[keys[0]] if len(keys) == 1 and isinstance(state[keys[0]], str) else ""
+    def _written_in(self, state: Json, given: Any) -> list[str]:
+        """A node that returns the whole state has not written the input."""
+        inputs = fields_in(given)
+        written = [key for key in state if key in self._watcher.written_keys]
+        return [key for key in written if key not in inputs or inputs[key] is not state[key]]
 
     async def _let_tools_finish(self, state: Any) -> None:
         """A graph returns at an interrupt, while the other tools of that node go on."""
@@ -118,16 +119,17 @@ class GraphThread:
         if self._interrupts:
             return {each.id: each.value for each in self._interrupts}
         if self._graph.interrupt_before_nodes or self._graph.interrupt_after_nodes:
-            if nodes := (await self._graph.aget_state(self._config)).next:
-                return {"next": list(nodes)}
+            self._next_nodes = (await self._graph.aget_state(self._config)).next
+            if self._next_nodes:
+                return {"next": list(self._next_nodes)}
         return None
 
-    def _last_words(self, messages: Any) -> str:
-        """Among the messages that this turn added."""
-        text = ""
+    def _last_words(self, messages: Any) -> str | None:
+        """Among the AI messages that this turn added. None if it added none."""
+        text = None
         for position, message in enumerate(convert_to_messages(messages)):
             identity = message.id or f"{position} {message.content}"
             if identity not in self._earlier_messages and isinstance(message, AIMessage):
-                text = text_of(message) or text
+                text = text_of(message) or text or ""
             self._earlier_messages.add(identity)
         return text

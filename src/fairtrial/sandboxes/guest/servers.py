@@ -9,7 +9,8 @@ import sys
 from .processes import SIGKILL, exit_pipes, family, groups, mark_of, signal, started_by
 
 _LISTENING = "0A"
-_TEST_RUNNERS = (b"test", b"--test", b"npm test", b"pytest", b"unittest", b"jest", b"vitest", b"mocha", b"tox")
+_TEST_RUNNERS = {b"pytest", b"unittest", b"tox", b"jest", b"vitest", b"mocha", b"--test"}
+_WITH_A_TEST_COMMAND = (b"npm", b"pnpm", b"yarn", b"bun", b"deno", b"playwright", b"go", b"cargo", b"manage.py")
 
 
 def listening_sockets() -> set[str]:
@@ -55,9 +56,13 @@ def runs_tests(pid: int) -> bool:
     """Tests may listen on a port and wait, and they end by themselves."""
     try:
         with open(f"/proc/{pid}/cmdline", "rb") as file:
-            return any(os.path.basename(word).strip() in _TEST_RUNNERS for word in file.read().split(b"\0")[:3])
+            line = file.read().split(b"\0")
     except OSError:
         return False
+    # npm writes its whole command into its first word.
+    words = [os.path.basename(word) for word in line[0].split() + line[1:]]
+    before_test = [words[place - 1] for place, word in enumerate(words) if word == b"test"]
+    return not _TEST_RUNNERS.isdisjoint(words) or any(word in _WITH_A_TEST_COMMAND for word in before_test)
 
 
 def servers_among(members: set[int]) -> set[int]:
