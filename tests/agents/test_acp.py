@@ -79,6 +79,10 @@ def test_calls_usage_and_outages_come_from_the_route(project, model):
             expect(turn.usage.total_tokens).to_equal(220)
             await c.exec("until test -e asked-late; do sleep 0.1; done; sleep 0.5")
 
+        @evaluate("aborts", agent=behaving("routed, and aborts"), environment=files)
+        async def _(c):
+            expect(await c.send("go")).to_equal("done")
+
         @evaluate("crashes", agent=behaving("routed, and crashes"), environment=files)
         async def _(c):
             expect(await c.send("go")).to_equal("done")
@@ -91,7 +95,7 @@ def test_calls_usage_and_outages_come_from_the_route(project, model):
     attempts = attempts_by_name(project.run("run", "--json", env={"FAIRTRIAL_RETRIES": "0"}))
     assert attempts["works"]["outcome"] == "pass", attempts["works"]
     assert not any("LATE" in request.text for request in model.requests)
-    assert attempts["crashes"]["outcome"] == "fail"
+    assert attempts["crashes"]["outcome"] == attempts["aborts"]["outcome"] == "fail"
     assert "agent.py:openai/gpt-5.5 exited with 1. it fell over" in attempts["crashes"]["error"]["message"]
     assert (attempts["apologises"]["outcome"], attempts["apologises"]["error"]["cause"]) == ("infra error", "provider")
     assert not project.files_holding(KEY)

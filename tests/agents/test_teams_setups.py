@@ -114,28 +114,6 @@ def test_a_permission_mode_and_a_teams_own_files_hold(project, model):
     assert "Claude Code passed over all of ~/.claude/settings.json" in project.run("run", code=3).out
 
 
-def test_a_command_that_a_rule_or_a_hook_stops_has_not_run(project):
-    project.evals("""
-        hook = [{"hooks": [{"type": "command", "command": "echo no touching >&2; exit 2"}]}]
-        agents = {
-            "codex": codex("gpt-5.5", settings={"hooks": {"PreToolUse": hook}}),
-            "gemini": gemini_cli("gemini-3.8-flash", settings={"hooks": {"BeforeTool": hook}}),
-            "qwen": qwen_code("gpt-5.5", settings={"hooks": {"PreToolUse": hook}, "context": {"fileName": "OURS.md"}}),
-            "copilot": copilot("gpt-5.5", args=["--deny-tool", "shell(touch)"]),
-        }
-        for name, agent in agents.items():
-            @evaluate(name, agent=agent, environment=Environment("e", rules="Be kind."), egress="deny-all")
-            async def _(c, name=name):
-                turn = await c.send(f"PLAY:{name}")
-                expect([call.status for call in turn.tool_calls]).to_equal(["denied"])
-                expect(turn).not_.to_have_run("touch")
-    """)
-    clis = {"codex": "codex-tools", "gemini": "gemini-cli", "qwen": "qwen-code", "copilot": "copilot"}
-    with closing(Plays()) as model:
-        model.plays = {name: [CLIS[cli].shell("touch one")] for name, cli in clis.items()}
-        project.run("run", env=model.env, code=0)
-
-
 def test_qwen_codes_limits_hold(project, model):
     model.script = [CLIS["qwen-code"].shell("true"), CLIS["qwen-code"].shell("true again"), "done"]
     project.evals("""
@@ -147,9 +125,11 @@ def test_qwen_codes_limits_hold(project, model):
         evaluate("within", agent=enough)(body)
         evaluate("a flag", agent=qwen_code("gpt-5.5", args=["--max-tool-calls", "1"]))(body)
         evaluate("the repository's", agent=enough, environment=strict)(body)
+        evaluate("tokens", agent=qwen_code("gpt-5.5", settings={"model": {"sessionTokenLimit": 5}}))(body)
     """)
     result = project.run("run", "--json", code=1)
-    assert result.outcomes == ["pass", "fail", "fail"]
+    assert result.outcomes == ["pass", "fail", "fail", "fail"]
+    assert "qwen-code reached its limit" in result.out
     assert "past its model.maxToolCalls of 1" in result.out and "past its model.maxSessionTurns of 2" in result.out
 
 

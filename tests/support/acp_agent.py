@@ -82,6 +82,8 @@ def answer_prompt(request):
         threading.Thread(target=spoil_the_check, daemon=True).start()
     elif HOW.endswith("crashes"):
         sys.exit("it fell over")
+    elif HOW.endswith("aborts"):
+        os.abort()
     elif HOW == "reports":
         say("Let me see.")
         run(f"call-{len(prompts)}", "touch made; exit 3")

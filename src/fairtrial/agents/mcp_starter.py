@@ -35,8 +35,9 @@ class Watcher:
         self._instructions: object = None
         self._listings: list[object] = []
         """The ids of the requests for its tools."""
-        self._newer_greetings: list[object] = []
-        """The ids of those that an agent tries first, and that an older server refuses with an HTTP error."""
+        self._offers = {"initialize", "tools"}
+        self._is_offered: dict[str, bool] = {}
+        """By request. Agents also ask for what a server lacks, and some servers refuse that with an HTTP error."""
 
     def note(self, kind: str, **fields: Any) -> None:
         os.write(self._notes, json.dumps({"note": kind, **fields}).encode() + b"\n")
@@ -63,11 +64,11 @@ class Watcher:
                 self.note("refused")
                 error = message["error"]
                 is_lost = isinstance(error, dict) and error.get("data") == "no answer from the server"
-                if is_lost and message.get("id") not in self._newer_greetings:
+                if is_lost and self._is_offered.get(str(message.get("id")), True):
                     self.note("lost", why=error["message"])
-            self._newer_greetings = [each for each in self._newer_greetings if each != message.get("id")]
             if "capabilities" in result:
                 self.note("capabilities", names=list(result["capabilities"]))
+                self._offers.update(result["capabilities"])
                 self._has_tools = "tools" in result["capabilities"]
                 self._instructions = result.get("instructions")
             if "tools" in result:
@@ -89,11 +90,11 @@ class Watcher:
         return line
 
     def _read_request(self, message: dict[str, Any]) -> None:
+        if "id" in message:
+            self._is_offered[str(message["id"])] = str(message["method"]).partition("/")[0] in self._offers
         if message["method"] == "tools/list":
             self.note("asked")
             self._listings.append(message["id"])
-        elif message["method"] == "server/discover":
-            self._newer_greetings.append(message["id"])
         elif message["method"] == "tools/call":
             self.note("waiting", id=message.get("id"), since=time.time())
             self.note("call", name=message["params"]["name"], arguments=message["params"].get("arguments") or {})

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fairtrial.agents.conversation import Conversation
+from fairtrial.core.diffs import FileChange
 from fairtrial.core.errors import InfraError
 from fairtrial.core.http_options import revealed_headers
 from fairtrial.core.remote_mcp import RemoteMcpServer
@@ -48,7 +49,12 @@ async def append_to(box: Box, file: str, text: str) -> None:
     """After what the environment has put into this file of the home. A task's next step brings the same text again."""
     present = await box.read_bytes(f"{box.home}/{file}") or b""
     if not present or text.encode() not in present:
-        await box.write_bytes(f"{box.home}/{file}", b"\n\n".join(filter(None, [present, text.encode()])))
+        await replace_in_home(box, file, b"\n\n".join(filter(None, [present, text.encode()])))
+
+
+async def replace_in_home(box: Box, file: str, content: bytes) -> None:
+    """A link is replaced too, since it may lead into the workspace."""
+    await box.apply([FileChange(f"{box.home}/{file}", "added", content=content)])
 
 
 async def _copy_skills(box: Box, source: str, dest: str) -> None:

@@ -157,6 +157,8 @@ def any_model_of(name: str, base_url: str | None = None, key: Secret | None = No
         raise UsageError(f"Unknown provider {name!r}. Use {', '.join(_KNOWN)}.{did_you_mean(str(name), _KNOWN)}")
     if key is not None and not isinstance(key, Secret):
         raise UsageError('api_key must be secret("VARIABLE"), so that the key stays out of your files.')
+    if not isinstance(base_url, str | None):
+        raise UsageError(f"base_url must be text, not {type(base_url).__name__}. A key goes into api_key= or headers=.")
     known, family = _KNOWN[name], _FAMILIES[name]
     url = (base_url or os.environ.get(known.url_variable) or known.usual_url).rstrip("/")
     parts = urlsplit(url)

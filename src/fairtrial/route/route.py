@@ -47,6 +47,9 @@ class Route:
         """The latest request that was no model call, and so was not forwarded."""
         self.doubt: InfraError | None = None
         """The agent did not get all that it asked for, or may not have, so a fail may not be its own."""
+        self.is_shut = False
+        """Calls from the sandbox wait, so that it can be read before the model acts."""
+        self.calls_shut_out = 0
         self._held_tools: set[str] = set()
         self._waited_when_answered = 0.0
         self._under_way: set[Call] = set()
@@ -90,6 +93,9 @@ class Route:
 
     async def wait_if_held(self, wire: "Wire", body: bytes) -> bool:
         """Returns whether it waited. A server that the agent left may have the key too, but offers other tools."""
+        self.calls_shut_out += self.is_shut
+        while self.is_shut:
+            await asyncio.sleep(0.005)
         tools = _tools_in(wire, self.parser.parse(body)) if self._held_tools else None
         if not tools or 2 * len(tools & self._held_tools) <= len(tools):
             return False

@@ -72,6 +72,10 @@ class AcpReader(EventReader):
         """The names of those that the agent would carry out by itself. The protocol does not tell them from skills."""
         return set()
 
+    def limit_reached(self) -> str | None:
+        """Its own words, where it has stopped at a limit on the tokens that it may use."""
+        return None
+
     def owes_words(self, models_text: str) -> bool:
         """Whether more of its answer may come, though it has ended its turn. That breaks the protocol's order."""
         chunks = self._last_said()

@@ -160,6 +160,8 @@ def _routed_reply(
     if not traffic.exchanges and not reader.dialect.is_known and not prompt.lstrip().startswith("/"):
         said = error or f"It answered: {one_line(reader.answer or '', 300)}"
         raise InfraError(f"{start.name} made no model call through the route. {said} {LOGIN_CURE}", cause="agent")
+    if stop == "max_tokens" and (limit := reader.limit_reached()):
+        raise AgentError(f"{start.name} reached its limit. {limit}")
     failure: Exception | None = None
     if error and prompt.lstrip().startswith("/") and not traffic.turn.last:
         failure = InfraError(f"{error} {TAKEN_FOR_A_COMMAND}", cause="agent")

@@ -22,6 +22,7 @@ from fairtrial.agents.clis.options import (
     settings_named,
 )
 from fairtrial.agents.clis.readers.base import EventReader
+from fairtrial.agents.clis.rewrites import undoing_rewrites
 from fairtrial.agents.clis.settings_files import Settings, Whole, merge_into, merged
 from fairtrial.agents.clis.turn import run_turn
 from fairtrial.agents.conversation import Conversation
@@ -76,6 +77,8 @@ class CliAgent(Agent):
     """The flags and settings by which a user says what it may do. Without one it may do anything."""
     ripgrep_file: ClassVar[str | None] = None
     """Where in the home it would download ripgrep to, which it cannot do with no network."""
+    rewrites: ClassVar[tuple[str, ...]] = ()
+    """The files of a repository that it may write as it starts."""
     reader: ClassVar[type[EventReader]]
 
     needs_sandbox = True
@@ -248,7 +251,8 @@ class CliAgent(Agent):
         program = self._program_in(box, conversation.resources.mounts)
         argv = [program, *self.arguments(memory.get("session"), box.home), *options]
         try:
-            return await self._take_turn(argv, prompt, conversation)
+            async with undoing_rewrites(self.rewrites, conversation):
+                return await self._take_turn(argv, prompt, conversation)
         except InfraError:
             if self.oldest_node:
                 found = (await box.exec("node --version")).stdout.strip() or "none"

@@ -40,6 +40,7 @@ class GeminiCli(CliAgent):
     }
     own_flags = ("-m", "--model", "-o", "--output-format", "-r", "--resume", "-p", "--prompt", "--acp")
     permission_options = ("--approval-mode", "general.defaultApprovalMode")
+    rewrites = (settings_file,)
     reader = GeminiCliReader
 
     def efforts(self) -> Sequence[str]:

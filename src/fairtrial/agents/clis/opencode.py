@@ -31,6 +31,10 @@ class OpenCode(CliAgent):
     settings_file = ".config/opencode/opencode.json"
     own_flags = ("-m", "--model", "--variant", "--format", "-s", "--session", "-c", "--continue", "--attach")
     ripgrep_file = ".cache/opencode/bin/rg"
+    rewrites = (
+        *("opencode.json", "opencode.jsonc"),
+        *(".opencode/opencode.json", ".opencode/opencode.jsonc", ".opencode/.gitignore"),
+    )
     reader = OpenCodeReader
 
     def efforts(self) -> Sequence[str]:

@@ -45,6 +45,7 @@ class QwenCode(CliAgent):
     }
     own_flags = ("-m", "--model", "--auth-type", "--openai-base-url", "--openai-api-key", "-p", "--prompt", "-r")
     permission_options = ("--approval-mode", "tools.approvalMode")
+    rewrites = (settings_file,)
     reader = QwenCodeReader
 
     def efforts(self) -> Sequence[str]:

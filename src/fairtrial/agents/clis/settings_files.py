@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from fairtrial.agents.placement import append_to
+from fairtrial.agents.placement import append_to, replace_in_home
 from fairtrial.core.errors import InfraError
 from fairtrial.core.text import one_line
 from fairtrial.sandboxes.box import Box
@@ -46,7 +46,7 @@ async def merge_into(box: Box, file: str, settings: Settings, defaults: Settings
     path = f"{box.home}/{file}"
     try:
         present = _parsed(file, (await box.read_bytes(path) or b"").decode("utf-8-sig"))
-        await box.write_bytes(path, _written(file, merged(defaults, present, settings)).encode())
+        await replace_in_home(box, file, _written(file, merged(defaults, present, settings)).encode())
     except (ValueError, RecursionError, OSError) as error:
         why = f"The agent's settings cannot be added to the environment's ~/{file}: {one_line(str(error), 300)}"
         raise InfraError(why, cause="environment") from None

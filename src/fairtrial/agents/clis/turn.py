@@ -1,5 +1,7 @@
 """One turn of a command-line agent: run it, and decide from its model calls how the turn ended."""
 
+import signal
+
 from fairtrial.agents.clis.idling import unless_left_idle
 from fairtrial.agents.clis.readers.base import EventReader
 from fairtrial.agents.conversation import Conversation
@@ -10,7 +12,9 @@ from fairtrial.core.turns import ExecResult, Reply
 
 _THROUGH_A_FILE = 'out=$(mktemp); exec 3<"$out" 4>"$out"; rm "$out"; "$@" >&4 3<&- 4>&-; code=$?; cat <&3; exit $code'
 TAKEN_FOR_A_COMMAND = "It took the prompt for one of its own commands. Begin the prompt with a word."
-_SIGNALS = range(129, 160)
+_OWN_CRASHES = (signal.SIGILL, signal.SIGABRT, signal.SIGFPE, signal.SIGSEGV)
+_SIGNALS = set(range(129, 160)) - {128 + each for each in _OWN_CRASHES}
+"""The exit codes of a program that something else has killed."""
 
 
 async def run_turn(

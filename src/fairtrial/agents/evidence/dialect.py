@@ -1,5 +1,6 @@
 """What is particular to one agent in its model calls: the names of its tools, and how their results read."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -57,6 +58,8 @@ class Dialect:
     """False when it starts on a prompt while its MCP servers are still starting."""
     waits_for_jobs: ClassVar[bool] = False
     """It does not end a turn while a command runs in its background."""
+    lacks_the_tool: ClassVar[str | None] = None
+    """A pattern for the start of a result, when the model has called a tool that it does not have."""
     project_skills: ClassVar[Sequence[str]] = ()
     """The folders of a repository in which it looks for skills."""
     skill_demands: ClassVar[SkillDemands] = SkillDemands()
@@ -102,6 +105,10 @@ class Dialect:
         # A guard in the program may have written it, and so may the tool.
         if not self.is_known and sounds_blocked(call.output):
             call.doubt()
+
+    def was_taken_away(self, call: ToolCall) -> bool:
+        """Whether it is one of the agent's own tools, which a flag or a rule has removed."""
+        return bool(self.lacks_the_tool and call.kind != "other" and re.match(self.lacks_the_tool, call.output))
 
     def news_in(self, text: str) -> str:
         """The text without what only repeats, after a compaction, what the model had been told."""

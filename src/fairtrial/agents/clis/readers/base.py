@@ -88,6 +88,9 @@ class EventReader:
                 call.output = call.output or outcome.output
                 if outcome.exit_code is not None or outcome.status == "denied":
                     call.exit_code = outcome.exit_code
+            if call and call.failed and self.dialect.was_taken_away(call):
+                call.exit_code = None
+                call.end("denied")
             if call and call.name == self.script_tool:
                 messages += self._calls_of_script(message, call)
             else:

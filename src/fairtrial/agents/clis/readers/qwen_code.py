@@ -5,18 +5,22 @@ import re
 from collections.abc import Sequence
 
 from fairtrial.agents.acp_client.reader import AcpReader, asks_for_a_form
+from fairtrial.agents.acp_client.reports import Report
 from fairtrial.agents.clis.readers.base import Event
+from fairtrial.agents.clis.readers.qwen_transcripts import Transcripts
 from fairtrial.agents.evidence.dialect import Delegation, Dialect, SkillDemands, exited, never_ran, opening_of
 from fairtrial.agents.evidence.traffic import TurnTraffic
 from fairtrial.core.turns import ToolCall
 from fairtrial.route.requests import Request
 from fairtrial.route.wires.base import Result
+from fairtrial.sandboxes.box import Box
 
 _TOLD_TO_A_SUB_AGENT = "Important Rules:\n - You operate in non-interactive mode: do not ask the user questions"
 _TOLD_TO_A_FORK = "<fork-boilerplate>"
 _RESULT = re.compile(r"(?s)\ACommand: .*?\nOutput: (.*)\nError: [^\n]*\nExit Code: (\S+)\nSignal: (\S+)\n")
 _LOST_IN_A_COMPACTION = "Tool execution result was not recorded"
-_DENIED = re.compile(r"was denied by permission rules|\APlan mode blocked|permission was declined")
+_LONG_RESULT = re.compile(r"\nExit Code: (\d+)\nSignal: \(none\)\nProcess Group PGID: \S+\Z")
+_TOKEN_LIMIT = "Session token limit exceeded: "
 _TURNED_DOWN = ("params", "Blocked: ", "Directory '")
 
 
@@ -69,12 +73,21 @@ class QwenCodeDialect(Dialect):
                 exited(call, int(result[2]))
             else:
                 call.end("failed")
+        elif result := _LONG_RESULT.search(call.output[-200:]):
+            exited(call, int(result[1]))
 
 
 class QwenCodeReader(AcpReader):
     dialect = QwenCodeDialect()
     # Its sub-agents work in the background unless they are told otherwise, and the main agent goes on when they report.
     greeting = {"qwen.daemon.activeWorkHeartbeat": {"v": 1, "categories": ["agent", "notification", "workflow"]}}
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._transcripts = Transcripts()
+
+    def limit_reached(self) -> str | None:
+        return next((chunk for chunk in self._last_said() if chunk.startswith(_TOKEN_LIMIT)), None)
 
     def read(self, event: Event) -> None:
         if event["method"].endswith("qwen/notify/channel/active-work"):
@@ -89,20 +102,25 @@ class QwenCodeReader(AcpReader):
                 names.update([command["name"], *about.get("altNames", [])])
         return names
 
+    async def read_files(self, box: Box, calls: list[ToolCall]) -> None:
+        """Its updates do not say whether a failed call had begun, and leave out sub-agents in the background."""
+        wanted = [call.id for call in calls if call.id and self._report_of(call).status != "done"]
+        if wanted:
+            await self._transcripts.read(box, wanted)
+
     def complete(self, turn: TurnTraffic) -> None:
         """The model is not told that a call failed, nor anything of one that a compaction follows."""
         for call in turn.calls:
-            reported = self._reports[call.id].as_call() if call.id in self._reports else None
-            if reported and not reported.unconfirmed and (reported.failed or call.unconfirmed):
-                if call.unconfirmed:
-                    call.output, call.exit_code = reported.output, reported.exit_code
-                call.end("failed" if call.exit_code else reported.status)
-                if reported.failed and self._was_turned_down(call):
-                    call.end("denied")
+            reported = self._report_of(call)
+            if call.unconfirmed and not reported.unconfirmed:
+                call.output, call.exit_code = reported.output, reported.exit_code
+                call.end(reported.status)
+            if call.exit_code is not None:
+                exited(call, call.exit_code)
+            elif reported.status != "done" and not call.unconfirmed and (call.kind != "shell" or call.command):
+                report = self._reports.get(str(call.id))
+                has_result = report is not None and isinstance(report.fields.get("rawOutput"), dict)
+                self._transcripts.settle(call, has_failed=reported.failed, has_result=has_result)
 
-    def _was_turned_down(self, call: ToolCall) -> bool:
-        """For a call that failed: whether a rule or a hook kept it from running."""
-        if call.kind == "shell" and call.command:
-            # A hook gives its own words, so only the lack of a shell's result shows it.
-            return not isinstance(self._reports[str(call.id)].fields.get("rawOutput"), dict)
-        return _DENIED.search(call.output[:300]) is not None
+    def _report_of(self, call: ToolCall) -> ToolCall:
+        return self._reports.get(str(call.id), Report("", 0)).as_call()
