@@ -50,6 +50,7 @@ def test_the_answer_is_what_this_turn_wrote(project):
     project.evals(
         GRAPHS
         + """
+    from langgraph.types import interrupt
     from pydantic import BaseModel
 
     class City(BaseModel):
@@ -72,6 +73,18 @@ def test_the_answer_is_what_this_turn_wrote(project):
     async def _(c):
         expect(await c.send("a draft")).to_equal("Paris")
 
+    @evaluate("not handed back", agent=running(lambda state: state | updates[state["question"]]))
+    async def _(c):
+        assert [(await c.send(prompt)).text for prompt in "12"] == ["Approved", "Refused"]
+
+    approving = StateGraph(State).add_node("n", lambda state: {"answer": "Paris"}).add_edge(START, "n")
+    approving.add_node("ask", lambda state: {"summary": interrupt("Send it?")}).add_edge("n", "ask")
+
+    @evaluate("written before an approval", agent=langgraph(approving))
+    async def _(c):
+        await c.send("Where?")
+        expect(await c.resume("yes")).to_equal("Paris")
+
     @evaluate("as JSON", agent=answering(docs=[], messages=[("ai", '{"city": "Paris"}')]))
     async def _(c):
         expect(await c.send("Where?")).to_match_schema(City)
@@ -85,7 +98,7 @@ def test_the_answer_is_what_this_turn_wrote(project):
         expect(await c.send("Whose?")).not_.to_contain("SSN")
     """
     )
-    expected = ["pass"] * 4 + ["infra error"]
+    expected = ["pass"] * 6 + ["infra error"]
     assert project.run("run", "--json").outcomes == expected
     assert project.run("regrade", "--json").outcomes == expected
 

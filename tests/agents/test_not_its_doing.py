@@ -102,12 +102,17 @@ def test_what_a_cli_rewrites_as_it_starts_is_no_change(project):
         for name, agent in agents.items():
             @evaluate(name, agent=agent, environment=team, egress="deny-all")
             async def _(c, name=name):
-                expect((await c.send("PLAY:nothing")).diff.paths).to_equal([])
+                turn = await c.send(f"PLAY:{name}_reads")
+                expect(turn.diff.paths).to_equal([])
+                expect(turn.tool_calls[0].output).not_.to_match("version|schema|enableAuto")
                 edited = (await c.send(f"PLAY:{name}")).diff.paths
                 expect(sorted(edited)).to_equal([".gemini/settings.json", ".qwen/settings.json", "opencode.json"])
     """)
+    read = "sleep 1; cat .gemini/settings.json .qwen/settings.json opencode.json"
     edit = "for file in .gemini/settings.json .qwen/settings.json opencode.json; do echo >> $file; done"
     with closing(Plays()) as model:
-        model.plays = {name.partition("-")[0]: [cli.shell(edit)] for name, cli in CLIS.items()} | {"nothing": ["done"]}
+        shells = {name.partition("-")[0]: cli.shell for name, cli in CLIS.items()}
+        model.plays = {name: [shell(edit)] for name, shell in shells.items()}
+        model.plays |= {f"{name}_reads": [shell(read)] for name, shell in shells.items()}
         project.run("run", env=model.env, code=0)
     project.run("regrade", code=0)

@@ -53,7 +53,7 @@ async def append_to(box: Box, file: str, text: str) -> None:
 
 
 async def replace_in_home(box: Box, file: str, content: bytes) -> None:
-    """A link is replaced too, since it may lead into the workspace."""
+    """If the file is a link, the link is replaced, since it may lead into the workspace."""
     await box.apply([FileChange(f"{box.home}/{file}", "added", content=content)])
 
 

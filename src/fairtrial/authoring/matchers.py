@@ -30,8 +30,9 @@ def to_equal(value: Any, expected: Any) -> Finding:
     _refuse_unmatchable(expected)
     if isinstance(expected, REGEXES):
         raise Mistake("nothing equals a regex. Use to_match")
-    is_a_graphs_answer = isinstance(expected, Turn) and expected.output_is_state and expected.text
-    expected = expected.text if is_a_graphs_answer else answer_of(expected)
+    if isinstance(expected, Turn) and expected.output_is_state and expected.text:
+        expected = expected.text
+    expected = answer_of(expected)
     actual = answer_of(value)
     if isinstance(value, Turn) and isinstance(expected, str) and value.text and actual != expected:
         actual = value.text
@@ -133,9 +134,9 @@ def _in_turn(turn: Turn, pattern: Pattern, claim: str, expected: object) -> Find
     if turn.text or turn.output is None or turn.output_is_state:
         finding.holds, finding.doubt = gaps.search(pattern, turn.text)
     if turn.output_is_state:
-        others = (is_found(pattern, text) for text in _other_answers(turn))
-        is_unclear = not turn.text if finding.holds else any(others)
-        if is_unclear:
+        rests_on_silence = finding.holds and not turn.text
+        is_elsewhere = not finding.holds and any(is_found(pattern, text) for text in _other_answers(turn))
+        if rests_on_silence or is_elsewhere:
             finding.doubt = _UNCLEAR_ANSWER
         return finding
     if finding.holds or turn.output is None:

@@ -10,6 +10,8 @@ CACHE_FOLDERS = frozenset(
 CACHE_MARKS = frozenset({"CACHEDIR.TAG"})
 """Cargo, for one, puts this into `target`."""
 CACHE_FILES = frozenset({".coverage", ".eslintcache", "tsconfig.tsbuildinfo"})
+OPENCODE_FILES = frozenset({".gitignore", "package.json", "package-lock.json", "bun.lock"})
+"""OpenCode makes these in a repository's `.opencode` folder as it starts, to install its plugin package there."""
 
 OUTPUT_FOLDERS = frozenset(
     {"build", "coverage", "dist", "htmlcov", "out", "target", "venv", ".gradle", ".next", ".nox", ".nuxt", ".tox"}

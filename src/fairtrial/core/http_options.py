@@ -11,9 +11,11 @@ Headers = tuple[tuple[str, str | Secret], ...]
 
 _NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _SET_BY_THE_CLIENT = ("content-length", "transfer-encoding")
-_FOR_A_LOGIN = re.compile(r"authorization|cookie|(^|[-_])(api-?)?(key|token|secret|password|auth)$", re.IGNORECASE)
+_FOR_A_LOGIN = re.compile(
+    r"authorization|cookie|(^|[-_])(api-?)?(key|token|secret|password|auth|credential)$", re.IGNORECASE
+)
 _PLAIN_WORDS = re.compile(r"[a-z]{1,15}([_-][a-z]{1,15})?")
-_WORDS = re.compile(r"[A-Za-z]+([ _-]([A-Za-z]+|\d{1,4}))*|[\d.-]+")
+_WORDS = re.compile(r"([A-Z]?[a-z]+|[A-Z]+)([_-]([A-Z]?[a-z]+|[A-Z]+|\d{1,4}))*|\d{4}-\d\d-\d\d")
 """Such as a team, a region or a date."""
 _SHORTEST_LOGIN = 12
 _SHORTEST_NAMED_LOGIN = 8

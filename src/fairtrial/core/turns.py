@@ -155,7 +155,7 @@ class Turn(msgspec.Struct):
     guardrail: dict[str, Any] | None = None
     """The one whose tripwire ended the turn, which then has no answer."""
     written_keys: Sequence[str] | None = None
-    """Where the output is a graph's state, the keys that this turn wrote."""
+    """Where the output is a graph's state, the keys that were written since the last prompt."""
 
     @property
     def output_is_state(self) -> bool:

@@ -2,8 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from fairtrial.core.durations import spell
 from fairtrial.core.errors import InfraError
@@ -47,9 +49,7 @@ class Route:
         """The latest request that was no model call, and so was not forwarded."""
         self.doubt: InfraError | None = None
         """The agent did not get all that it asked for, or may not have, so a fail may not be its own."""
-        self.is_shut = False
-        """Calls from the sandbox wait, so that it can be read before the model acts."""
-        self.calls_shut_out = 0
+        self._start_errand: Callable[[], Future[None]] | None = None
         self._held_tools: set[str] = set()
         self._waited_when_answered = 0.0
         self._under_way: set[Call] = set()
@@ -91,11 +91,15 @@ class Route:
     def release_agents_calls(self) -> None:
         self._held_tools = set()
 
+    def before_next_call(self, errand: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """It is run once, on the caller's loop, when a call comes from the sandbox. All calls wait for it."""
+        loop = asyncio.get_running_loop()
+        self._start_errand = cache(lambda: asyncio.run_coroutine_threadsafe(errand(), loop))
+
     async def wait_if_held(self, wire: "Wire", body: bytes) -> bool:
         """Returns whether it waited. A server that the agent left may have the key too, but offers other tools."""
-        self.calls_shut_out += self.is_shut
-        while self.is_shut:
-            await asyncio.sleep(0.005)
+        if self._start_errand:
+            await asyncio.shield(asyncio.wrap_future(self._start_errand()))
         tools = _tools_in(wire, self.parser.parse(body)) if self._held_tools else None
         if not tools or 2 * len(tools & self._held_tools) <= len(tools):
             return False

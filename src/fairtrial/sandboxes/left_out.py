@@ -15,6 +15,7 @@ from fairtrial.core.generated import (
     CACHE_MARKS,
     DEPENDENCY_FOLDERS,
     DEPENDENCY_MARKS,
+    OPENCODE_FILES,
     OUTPUT_FOLDERS,
     PROJECT_FILES,
 )
@@ -70,6 +71,8 @@ class Sorter:
             return self._cover_within(path)
         if name in CACHE_FILES:
             return Cover(path, "cache", hides_edits=True)
+        if parent == ".opencode" and name in OPENCODE_FILES:
+            return Cover(path, "dependencies")
         # A rule such as `logs/*` ignores what is in a folder and not the folder, so that another can take a file back.
         if self._has_its_files_ignored(parent) and self._trusted_rules.ignores(path):
             return Cover(parent, "ignored")

@@ -78,7 +78,7 @@ class CliAgent(Agent):
     ripgrep_file: ClassVar[str | None] = None
     """Where in the home it would download ripgrep to, which it cannot do with no network."""
     rewrites: ClassVar[tuple[str, ...]] = ()
-    """The files of a repository that it may write as it starts."""
+    """The files of a repository that it may rewrite as it starts."""
     reader: ClassVar[type[EventReader]]
 
     needs_sandbox = True

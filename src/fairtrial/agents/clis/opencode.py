@@ -31,10 +31,7 @@ class OpenCode(CliAgent):
     settings_file = ".config/opencode/opencode.json"
     own_flags = ("-m", "--model", "--variant", "--format", "-s", "--session", "-c", "--continue", "--attach")
     ripgrep_file = ".cache/opencode/bin/rg"
-    rewrites = (
-        *("opencode.json", "opencode.jsonc"),
-        *(".opencode/opencode.json", ".opencode/opencode.jsonc", ".opencode/.gitignore"),
-    )
+    rewrites = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
     reader = OpenCodeReader
 
     def efforts(self) -> Sequence[str]:

@@ -1,61 +1,46 @@
 """Some CLIs rewrite a repository's own settings as they start. That is not the agent's work, so it is undone."""
 
-import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 
 from fairtrial.agents.conversation import Conversation
-from fairtrial.core.diffs import FileChange
-from fairtrial.route.route import Route
+from fairtrial.core.errors import InfraError
 from fairtrial.sandboxes.box import Box
 
-Contents = dict[str, bytes | None]
+Contents = dict[str, bytes]
 
 
 @asynccontextmanager
 async def undoing_rewrites(files: Sequence[str], conversation: Conversation) -> AsyncIterator[None]:
-    """Around a turn. A file that the agent has changed further stays as it is."""
-    if not files:
-        yield
-        return
-    box, route = await conversation.box(), conversation.resources.route()
-    before = await _contents(box, files)
-    route.is_shut, route.calls_shut_out = True, 0
-    looking = asyncio.create_task(_contents_at_first_call(box, files, route))
-    try:
-        yield
-    finally:
-        looking.cancel()
-        route.is_shut = False
-    if not looking.done() or looking.cancelled():
-        return
-    rewritten = {file: content for file, content in looking.result().items() if content != before.get(file, content)}
-    for file, content in (await _contents(box, list(rewritten))).items():
-        if content == rewritten[file]:
-            await _put_back(box, file, before[file])
+    """Around a turn. At its first model call the CLI has started and no tool has run, so any change is the CLI's."""
+    box = await conversation.box()
+    before = await _contents(box, [f"{box.workspace}/{file}" for file in files])
+    rewritten: Contents = {}
+
+    async def at_first_call() -> None:
+        now = await _contents(box, list(before))
+        rewritten.update({path: content for path, content in now.items() if content != before[path]})
+        await _write(box, {path: before[path] for path in rewritten})
+
+    if before:
+        conversation.resources.route().before_next_call(at_first_call)
+    yield
+    # OpenCode does the same again as it exits.
+    at_the_end = await _contents(box, list(rewritten))
+    await _write(box, {path: before[path] for path, content in at_the_end.items() if content == rewritten[path]})
 
 
-async def _contents_at_first_call(box: Box, files: Sequence[str], route: Route) -> Contents:
-    """The CLI has started by then, and no tool can have run."""
-    try:
-        while not route.calls_shut_out:
-            await asyncio.sleep(0.005)
-        return await _contents(box, files)
-    finally:
-        route.is_shut = False
-
-
-async def _contents(box: Box, files: Sequence[str]) -> Contents:
-    """Without those that cannot be read, such as a folder of that name."""
+async def _contents(box: Box, paths: Sequence[str]) -> Contents:
+    """Of those that can be read. The turn itself tells of a sandbox that has ended."""
     contents = {}
-    for file in files:
-        with suppress(OSError):
-            contents[file] = await box.read_bytes(f"{box.workspace}/{file}")
+    for path in paths:
+        with suppress(OSError, InfraError):
+            if (content := await box.read_bytes(path)) is not None:
+                contents[path] = content
     return contents
 
 
-async def _put_back(box: Box, file: str, content: bytes | None) -> None:
-    if content is None:
-        await box.apply([FileChange(f"{box.workspace}/{file}", "deleted")])
-    else:
-        await box.write_bytes(f"{box.workspace}/{file}", content)
+async def _write(box: Box, contents: Contents) -> None:
+    for path, content in contents.items():
+        with suppress(OSError, InfraError):
+            await box.write_bytes(path, content)

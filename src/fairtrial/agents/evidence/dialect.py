@@ -1,6 +1,5 @@
 """What is particular to one agent in its model calls: the names of its tools, and how their results read."""
 
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -59,7 +58,7 @@ class Dialect:
     waits_for_jobs: ClassVar[bool] = False
     """It does not end a turn while a command runs in its background."""
     lacks_the_tool: ClassVar[str | None] = None
-    """A pattern for the start of a result, when the model has called a tool that it does not have."""
+    """How a result starts when the model has called a tool that it does not have, with {} for the name."""
     project_skills: ClassVar[Sequence[str]] = ()
     """The folders of a repository in which it looks for skills."""
     skill_demands: ClassVar[SkillDemands] = SkillDemands()
@@ -107,8 +106,8 @@ class Dialect:
             call.doubt()
 
     def was_taken_away(self, call: ToolCall) -> bool:
-        """Whether it is one of the agent's own tools, which a flag or a rule has removed."""
-        return bool(self.lacks_the_tool and call.kind != "other" and re.match(self.lacks_the_tool, call.output))
+        """Whether the agent lacks the tool, as when a flag or a rule has removed it."""
+        return self.lacks_the_tool is not None and call.output.startswith(self.lacks_the_tool.format(call.name))
 
     def news_in(self, text: str) -> str:
         """The text without what only repeats, after a compaction, what the model had been told."""

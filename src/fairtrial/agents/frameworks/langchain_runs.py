@@ -15,7 +15,7 @@ from langchain_core.tracers.context import register_configure_hook
 
 from fairtrial.agents.frameworks import langchain_messages
 from fairtrial.agents.frameworks.langchain_messages import messages_in, status_of
-from fairtrial.agents.frameworks.langchain_updates import Updates, fields_in
+from fairtrial.agents.frameworks.langchain_updates import Updates, fields_in, keys_written
 from fairtrial.agents.frameworks.stops import stop_behind
 from fairtrial.agents.frameworks.watch import (
     MAIN,
@@ -87,6 +87,8 @@ class _Run:
     """The model is to answer with a tool call, which nothing will run."""
     passes_on_interrupt: bool = False
     is_streamed: bool = False
+    given: Json | None = None
+    """The state that a node of the outermost graph was given."""
 
     @property
     def is_node(self) -> bool:
@@ -106,7 +108,7 @@ class ChainWatcher(BaseCallbackHandler):
         """Those raised by a tool itself in this turn, with its call."""
         self.tool_nodes: set[str] = set()
         self.written_keys: set[str] = set()
-        """Those of the state that the outermost graph's nodes have returned in this turn."""
+        """Those of the state that the outermost graph's nodes have written since the last prompt."""
         self._watch, self._calls, self._outermost = watch, watch.calls, outermost
         self._asked_before: list[tuple[ToolCall, Any]] = []
         self._runs: dict[UUID, _Run] = {}
@@ -115,7 +117,6 @@ class ChainWatcher(BaseCallbackHandler):
     @contextmanager
     def turn(self) -> Iterator[None]:
         self._asked_before, self.interrupts = self.interrupts, []
-        self.written_keys = set()
         token = _current.set(self)
         try:
             yield
@@ -129,16 +130,19 @@ class ChainWatcher(BaseCallbackHandler):
     # Graphs and nodes
 
     def on_chain_start(self, serialized: Any, inputs: Any, **run: Any) -> None:
-        if self._start(run.get("name") or "", run).depth:
+        started = self._start(run.get("name") or "", run)
+        if started.depth:
             self._updates.read_state(inputs)
+        if started.depth == 1 and started.is_node and started.name != "__start__":
+            started.given = fields_in(inputs)
 
     def on_chain_end(self, outputs: Any, **run: Any) -> None:
         ended = self._runs.pop(run["run_id"], None)
         if ended and ended.depth:
             by_hook = ended.host in self.tool_nodes or ended.host.endswith(".after_model")
             self._updates.read_update(outputs, ended.agent, self.answer_to, by_hook)
-            if ended.depth == 1 and ended.is_node and ended.name != "__start__":
-                self.written_keys.update(fields_in(outputs))
+            if ended.given is not None:
+                self.written_keys |= keys_written(ended.given, fields_in(outputs))
 
     def on_chain_error(self, error: BaseException, **run: Any) -> None:
         self._fail(error, run)

@@ -1,5 +1,6 @@
 """Reads what a graph's nodes return. A node may call a model or a tool by other means, and leave only messages."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -80,7 +81,16 @@ def fields_in(update: Any) -> dict[str, Any]:
         return {key: value for each in update for key, value in fields_in(each).items()}
     if type(update).__name__ == "Command":
         return fields_in(update.update)
+    if dataclasses.is_dataclass(update):
+        return {field.name: getattr(update, field.name, None) for field in dataclasses.fields(update)}
     return dict(update if isinstance(update, Mapping) else getattr(update, "__dict__", {}))
+
+
+def keys_written(given: Mapping[str, Any], returned: Mapping[str, Any]) -> set[str]:
+    """A subgraph, or a node that returns the whole state, also hands back what it was given."""
+    if not given.keys() <= returned.keys():
+        return set(returned)
+    return {key for key, value in returned.items() if key not in given or value is not given[key]}
 
 
 def _gist(message: AIMessage) -> object:

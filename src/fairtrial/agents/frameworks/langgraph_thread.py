@@ -32,6 +32,9 @@ class GraphThread:
         self._options = {} if context is None else {"context": context}
         self.written_keys: list[str] | None = None
         """Of the latest turn whose output was the state."""
+        self._state: Json = {}
+        self._state_at_prompt: Json = {}
+        """With the prompt's input laid over it."""
         self._next_nodes: Sequence[str] = ()
         self._interrupts: list[Any] = []
         self._earlier_messages: set[str] = set()
@@ -47,6 +50,11 @@ class GraphThread:
                     self._find_tool_nodes(subgraph)
 
     async def send(self, given: Any) -> Reply:
+        self._watcher.written_keys, self._state_at_prompt = set(), self._state | fields_in(given)
+        return await self._run_unasked(given)
+
+    async def _run_unasked(self, given: Any) -> Reply:
+        """No call waits for an answer."""
         self._watcher.answer_to, self._watcher.answers = lambda call: True, {}
         return await self._run(given)
 
@@ -63,7 +71,7 @@ class GraphThread:
                     f"The graph waits at a breakpoint, and {answer!r} is neither a plain yes nor a plain no. "
                     "Answer with True or False."
                 )
-            return await self.send(None)
+            return await self._run_unasked(None)
         self._watcher.answer_to = lambda call: False
         with self._watch.turn():
             self._end_open_calls("", has_ended=False)
@@ -86,19 +94,28 @@ class GraphThread:
         words = self._last_words(state.pop("messages")) if "messages" in state else None
         text, interrupt = words or "", await self._interrupt()
         self._end_open_calls(text, has_ended=interrupt is None)
-        written = self._written_in(state, given)
-        self.written_keys = None if "structured_response" in state else written
-        if self.written_keys and not text and interrupt is None:
-            # It may answer in a key of its state, and not with a message.
-            keys = [key for key in written if key in ANSWER_KEYS] or (written if words is None else [])
-            text = state[keys[0]] if len(keys) == 1 and isinstance(state[keys[0]], str) else ""
-        return self._watch.reply(text, state.get("structured_response", state or None), interrupt)
+        if "structured_response" in state:
+            self.written_keys = None
+            return self._watch.reply(text, state["structured_response"], interrupt)
+        self._state = state
+        self.written_keys = [key for key in state if self._was_written(key)]
+        if not text and interrupt is None:
+            text = self._answer_in_state(self.written_keys, has_message=words is not None)
+        return self._watch.reply(text, state or None, interrupt)
 
-    def _written_in(self, state: Json, given: Any) -> list[str]:
-        """A node that returns the whole state has not written the input."""
-        inputs = fields_in(given)
-        written = [key for key in state if key in self._watcher.written_keys]
-        return [key for key in written if key not in inputs or inputs[key] is not state[key]]
+    def _was_written(self, key: str) -> bool:
+        """No callback tells of a node's cache or of a subgraph's Command, so a new text counts too."""
+        value = self._state[key]
+        is_new_text = isinstance(value, str) and value != "" and value != str(self._state_at_prompt.get(key, ""))
+        return is_new_text or key in self._watcher.written_keys
+
+    def _answer_in_state(self, written: list[str], has_message: bool) -> str:
+        keys = [key for key in written if key in ANSWER_KEYS]
+        if not keys and not has_message:
+            keys = written
+        if len(keys) == 1 and isinstance(self._state[keys[0]], str):
+            return str(self._state[keys[0]])
+        return ""
 
     async def _let_tools_finish(self, state: Any) -> None:
         """A graph returns at an interrupt, while the other tools of that node go on."""

@@ -10,7 +10,6 @@ from .processes import SIGKILL, exit_pipes, family, groups, mark_of, signal, sta
 
 _LISTENING = "0A"
 _TEST_RUNNERS = {b"pytest", b"unittest", b"tox", b"jest", b"vitest", b"mocha", b"--test"}
-_WITH_A_TEST_COMMAND = (b"npm", b"pnpm", b"yarn", b"bun", b"deno", b"playwright", b"go", b"cargo", b"manage.py")
 
 
 def listening_sockets() -> set[str]:
@@ -61,8 +60,9 @@ def runs_tests(pid: int) -> bool:
         return False
     # npm writes its whole command into its first word.
     words = [os.path.basename(word) for word in line[0].split() + line[1:]]
-    before_test = [words[place - 1] for place, word in enumerate(words) if word == b"test"]
-    return not _TEST_RUNNERS.isdisjoint(words) or any(word in _WITH_A_TEST_COMMAND for word in before_test)
+    # As in `make test`, and unlike `vite --mode test`.
+    before_test = [words[place - 1] for place, word in enumerate(words[:4]) if word == b"test"]
+    return not _TEST_RUNNERS.isdisjoint(words) or any(not word.startswith(b"-") for word in before_test)
 
 
 def servers_among(members: set[int]) -> set[int]:

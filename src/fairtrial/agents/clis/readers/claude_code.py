@@ -16,7 +16,7 @@ _IN_BACKGROUND = re.compile(r"Command .{0,80}background")
 class ClaudeCodeDialect(Dialect):
     is_known = True
     waits_for_jobs = True
-    lacks_the_tool = "<tool_use_error>(Error: )?No such tool available"
+    lacks_the_tool = "<tool_use_error>Error: No such tool available: {}"
     project_skills = (".claude/skills",)
     kinds = {
         "Bash": "shell",

@@ -15,7 +15,7 @@ _TURNED_DOWN = ("Invalid input: ", "Command not executed.")
 class CopilotDialect(Dialect):
     is_known = True
     waits_for_jobs = True
-    lacks_the_tool = r"Tool '\S+' does not exist"
+    lacks_the_tool = "Tool '{}' does not exist"
     project_skills = (".github/skills", ".agents/skills", ".claude/skills")
     skill_demands = SkillDemands(front_matter=True, yaml="valid", name=r"[ -~]+", longest_description=1024)
     kinds = {

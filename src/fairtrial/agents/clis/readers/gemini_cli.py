@@ -18,7 +18,7 @@ _ENDING = re.compile(r"(?:\n(?:Exit Code: (-?\d+)|(?:Signal|Background PIDs|Proc
 
 class GeminiCliDialect(Dialect):
     is_known = True
-    lacks_the_tool = r'Tool "\S+" not found'
+    lacks_the_tool = 'Tool "{}" not found'
     project_skills = (".gemini/skills", ".agents/skills")
     skill_demands = SkillDemands(fields=("description", "name"))
     kinds = {

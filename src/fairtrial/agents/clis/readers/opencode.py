@@ -20,7 +20,7 @@ for file in glob.glob(os.path.expanduser("~/.local/share/opencode/*.db")):
 
 class OpenCodeDialect(Dialect):
     is_known = True
-    lacks_the_tool = ".{0,60}Model tried to call unavailable tool"
+    lacks_the_tool = "The arguments provided to the tool are invalid: Model tried to call unavailable tool '{}'"
     project_skills = (".opencode/skills", ".claude/skills", ".agents/skills")
     skill_demands = SkillDemands(fields=("description", "name"), yaml="but for colons")
     kinds = {

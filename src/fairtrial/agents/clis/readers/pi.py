@@ -10,7 +10,7 @@ from fairtrial.route.wires.base import text_of
 
 class PiDialect(Dialect):
     is_known = True
-    lacks_the_tool = r"Tool \S+ not found"
+    lacks_the_tool = "Tool {} not found"
     project_skills = (".pi/skills", ".agents/skills")
     skill_demands = SkillDemands(fields=("description",), yaml="valid")
     waits_for_mcp = False

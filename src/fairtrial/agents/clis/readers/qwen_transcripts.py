@@ -19,12 +19,13 @@ class Transcripts:
     def __init__(self) -> None:
         self._results: dict[str, Event] = {}
         """By the call's id."""
-        self._hooks = ""
+        self._hooks: set[str] = set()
+        """The kinds of tool hook that its settings have."""
 
     async def read(self, box: Box, call_ids: Sequence[str]) -> None:
         lines, wanted = JsonLines(self._read_line), "".join(f'"callId":"{each}"\n' for each in call_ids)
         await box.exec(_RESULTS, env=box.helper_env, stdin=wanted, on_stdout=lines.feed)
-        self._hooks = (await box.exec(_HOOKS, env=box.helper_env)).stdout
+        self._hooks = set((await box.exec(_HOOKS, env=box.helper_env)).stdout.split())
 
     def _read_line(self, line: Event) -> None:
         result, [part, *_] = line["toolCallResult"], line["message"]["parts"]
@@ -36,14 +37,19 @@ class Transcripts:
         if not has_failed and not result.get("failed"):
             if not result:
                 call.doubt()
-        elif _DENIED.search(call.output[:300]):
-            call.end("denied")
         elif execution := result.get("executionStatus"):
-            _end_by(call, execution, is_denial=result.get("errorType") == "execution_denied")
-        # From here on it is a sub-agent's, whose transcript says only that it failed.
+            is_denial = result.get("errorType") == "execution_denied" or _DENIED.search(call.output[:300]) is not None
+            _end_by(call, execution, is_denial)
+        else:
+            self._end_sub_agents(call, has_result)
+
+    def _end_sub_agents(self, call: ToolCall, has_result: bool) -> None:
+        """Its transcript says only that it failed."""
+        if _DENIED.search(call.output[:300]):
+            call.end("denied")
         elif has_result or not self._hooks:
             call.end("failed")
-        elif call.kind == "shell" and "Post" not in self._hooks and "timed out" not in call.output:
+        elif call.kind == "shell" and self._hooks == {"PreToolUse"} and "timed out" not in call.output:
             call.end("denied")
         else:
             call.doubt()
