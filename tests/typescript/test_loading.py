@@ -244,6 +244,7 @@ print(json.dumps([name for name in [*names, *Options.__annotations__] if not nam
     names = json.loads(subprocess.check_output([sys.executable, "-c", program]))
     types = (needs.REPO / "src/fairtrial/frontends/typescript/fairtrial.d.ts").read_text()
     only_in_python = {"langgraph", "openai_agents", "pydantic_ai", "unknown", "Results"}
+    only_in_python |= {"output_is_state", "written_keys"}  # They tell of a LangGraph graph's state.
     assert [name for name in set(names) - only_in_python if camel_cased(name.rstrip("_")) not in types] == []
 
 
