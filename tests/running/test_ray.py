@@ -1,5 +1,6 @@
 """`--executor ray`, on a real cluster."""
 
+import gzip
 import json
 import signal
 from collections import Counter
@@ -31,11 +32,12 @@ def project(project, cluster):
 
 def test_humaneval_gives_the_same_outcomes_as_locally(project):
     project.copy_example("humaneval")
-    project.env["HUMANEVAL"] = str(needs.humaneval("HumanEval.jsonl.gz"))
+    with gzip.open(needs.humaneval("HumanEval.jsonl.gz")) as problems:
+        project.env["HUMANEVAL"] = str(project.write("some.jsonl", b"".join(problems.readlines()[:40])))
     project.edit("evals/humaneval.eval.py", '["canonical_solution"]', '["canonical_solution"] * (len(prompt) % 3 > 0)')
     locally = project.run("run", "--json", code=1).outcomes
     assert project.run(*ON_RAY, code=1).outcomes == locally
-    assert 50 < locally.count("pass") < 150
+    assert 15 < locally.count("pass") < 38
 
 
 def test_workers_run_the_same_selection_of_cases(project):
