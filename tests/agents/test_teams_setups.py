@@ -121,14 +121,18 @@ def test_qwen_codes_limits_hold(project, model):
             expect(await c.send("hello")).to_contain("done")
 
         enough = qwen_code("gpt-5.5", args=["--max-tool-calls=2"], settings={"model": {"maxSessionTurns": 3}})
-        strict = Environment("e", files={".qwen/settings.json": '{"model": {"maxSessionTurns": 2}}'})
+        theirs = '{/* ours */ "url": "a//b", "model": {"maxSessionTurns": 2}}'
+        strict = Environment("e", files={".qwen/settings.json": theirs})
+        broken = Environment("broken", files={".qwen/settings.json": '{"model": {},}'})
         evaluate("within", agent=enough)(body)
         evaluate("a flag", agent=qwen_code("gpt-5.5", args=["--max-tool-calls", "1"]))(body)
         evaluate("the repository's", agent=enough, environment=strict)(body)
         evaluate("tokens", agent=qwen_code("gpt-5.5", settings={"model": {"sessionTokenLimit": 5}}))(body)
+        evaluate("a file that it would pass over", agent=enough, environment=broken)(body)
     """)
-    result = project.run("run", "--json", code=1)
-    assert result.outcomes == ["pass", "fail", "fail", "fail"]
+    result = project.run("run", "--json")
+    assert result.outcomes == ["pass", "fail", "fail", "fail", "infra error"]
+    assert "The workspace's .qwen/settings.json cannot be read" in result.out
     assert "qwen-code reached its limit" in result.out
     assert "past its model.maxToolCalls of 1" in result.out and "past its model.maxSessionTurns of 2" in result.out
 

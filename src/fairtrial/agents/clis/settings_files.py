@@ -1,6 +1,7 @@
 """Lays our settings and the user's over those that the environment has put into the sandbox's home."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ from fairtrial.core.text import one_line
 from fairtrial.sandboxes.box import Box
 
 Settings = Mapping[str, Any]
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _COMMAND_LINES = ("args", "command", "notify")
 """Lists under these keys are the words of one command, so two of them cannot be joined."""
 
@@ -54,12 +56,21 @@ async def merge_into(box: Box, file: str, settings: Settings, defaults: Settings
 
 
 async def settings_in_workspace(box: Box, file: str) -> Settings:
-    """A repository's own, which outrank those in the home."""
+    """A repository's own, which outrank those in the home. The agent gets that file as it is written."""
     try:
-        return _parsed(file, (await box.read_bytes(f"{box.workspace}/{file}") or b"").decode("utf-8-sig"))
+        text = (await box.read_bytes(f"{box.workspace}/{file}") or b"").decode("utf-8-sig")
+        settings = _parsed(file, text)
+        if settings:
+            # Qwen Code passes over the whole file if it is more than JSON with comments, as with a trailing comma.
+            json.loads(_STRING_OR_COMMENT.sub(_blank_if_comment, text))
+        return settings
     except (ValueError, RecursionError, OSError) as error:
         why = f"The workspace's {file} cannot be read: {one_line(str(error), 300)}"
         raise InfraError(why, cause="environment") from None
+
+
+def _blank_if_comment(found: re.Match[str]) -> str:
+    return found[0] if found[0].startswith('"') else re.sub(".", " ", found[0])
 
 
 async def add_text(box: Box, file: str, text: str) -> None:
