@@ -54,7 +54,8 @@ async def append_to(box: Box, file: str, text: str) -> None:
 
 async def replace_in_home(box: Box, file: str, content: bytes) -> None:
     """If the file is a link, the link is replaced, since it may lead into the workspace."""
-    await box.apply([FileChange(f"{box.home}/{file}", "added", content=content)])
+    await box.apply([FileChange(f"{box.home}/{file}", "deleted")])
+    await box.write_bytes(f"{box.home}/{file}", content)
 
 
 async def _copy_skills(box: Box, source: str, dest: str) -> None:
