@@ -134,3 +134,10 @@ def wants_context(fn: Callable[..., Any]) -> bool:
 def name_of(function: Callable[..., Any], unnamed: str = "function") -> str:
     name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
     return unnamed if name == "<lambda>" else str(name)
+
+
+async def cancel(*tasks: "asyncio.Task[Any]") -> None:
+    """Returns when they have ended, however they do."""
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

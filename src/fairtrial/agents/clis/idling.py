@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from fairtrial.agents.conversation import Conversation
 from fairtrial.agents.evidence.dialect import Dialect
+from fairtrial.core.calling import cancel
 from fairtrial.core.events import Logged
 
 T = TypeVar("T")
@@ -29,16 +30,10 @@ async def unless_left_idle(turn: Coroutine[Any, Any, T], dialect: Dialect, conve
         why = f"The agent had waited on idle servers for {IDLE_SECONDS} seconds, so its turn was ended. They go on."
         conversation.emit(Logged("agent", why))
         with box.sparing_servers():
-            await _end(working)
+            await cancel(working)
         return None
     finally:
-        await _end(working, watching)
-
-
-async def _end(*tasks: asyncio.Task[Any]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel(working, watching)
 
 
 async def _until_idle(conversation: Conversation) -> None:

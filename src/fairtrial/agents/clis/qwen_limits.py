@@ -7,6 +7,7 @@ from typing import Any
 from fairtrial.agents.clis.options import flags_and_values
 from fairtrial.agents.clis.settings_files import Settings, leaves
 from fairtrial.agents.evidence.traffic import MAIN, Traffic
+from fairtrial.core.calling import cancel
 from fairtrial.core.errors import AgentError, UsageError
 from fairtrial.core.turns import Reply
 
@@ -41,8 +42,7 @@ async def within(limits: Limits, turn: Coroutine[Any, Any, Reply], traffic: Traf
             _check(limits, traffic)
         return working.result()
     finally:
-        working.cancel()
-        await asyncio.gather(working, return_exceptions=True)
+        await cancel(working)
 
 
 def _check(limits: Limits, traffic: Traffic) -> None:

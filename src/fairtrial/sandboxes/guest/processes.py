@@ -132,6 +132,15 @@ def mark_of(request: int) -> bytes:
     return b"%s-%d-" % (OWN_MARK, request)
 
 
+def stat_of(pid: int) -> list[bytes]:
+    """The fields that follow its name in /proc, from its state on. There are none once it has ended."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as stat:
+            return stat.read().rpartition(b")")[2].split()
+    except OSError:
+        return []
+
+
 def family(leaders: set[int], *marks: bytes) -> set[int]:
     """Living processes in these groups or with one of these marks, and their descendants."""
     found, parents = set(), {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from .pausing import go_on, is_moving, stop
-from .processes import SIGKILL, asleep, groups, left_by_others, open_inputs, signal, started_by
+from .processes import SIGKILL, asleep, groups, left_by_others, open_inputs, signal, started_by, stat_of
 from .servers import servers_among
 
 births: dict[int, bytes] = {}
@@ -13,11 +13,8 @@ births: dict[int, bytes] = {}
 
 
 def birth_of(pid: int) -> bytes:
-    try:
-        with open(f"/proc/{pid}/stat", "rb") as stat:
-            return stat.read().rpartition(b")")[2].split()[19]
-    except (OSError, IndexError):
-        return b""
+    fields = stat_of(pid)
+    return fields[19] if fields else b""
 
 
 def living_residents() -> set[int]:

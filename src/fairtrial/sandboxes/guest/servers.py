@@ -6,7 +6,7 @@ import _thread
 import os
 import sys
 
-from .processes import SIGKILL, exit_pipes, family, groups, mark_of, signal, started_by
+from .processes import SIGKILL, exit_pipes, family, groups, mark_of, signal, started_by, stat_of
 
 _LISTENING = "0A"
 _TEST_RUNNERS = {b"pytest", b"unittest", b"tox", b"jest", b"vitest", b"mocha", b"--test"}
@@ -28,11 +28,8 @@ def serves(pid: int, sockets: set[str]) -> bool:
 
 
 def parent_of(pid: int) -> int:
-    try:
-        with open(f"/proc/{pid}/stat", "rb") as stat:
-            return int(stat.read().rpartition(b")")[2].split()[1])
-    except (OSError, IndexError):
-        return 0
+    fields = stat_of(pid)
+    return int(fields[1]) if fields else 0
 
 
 def pipes_of(pid: int) -> dict[str, str]:
@@ -83,10 +80,7 @@ def do_cpu_of_servers(_: int, *own_commands: bytes) -> list[bytes]:
     running = [each for each in leaders if b"%d" % each not in own_commands]
     jobs, ticks = set(), 0
     for pid in started_by(running) - set(leaders.values()) if sys.platform == "linux" else ():
-        try:
-            with open(f"/proc/{pid}/stat", "rb") as stat:
-                fields = stat.read().rpartition(b")")[2].split()
-        except OSError:
+        if not (fields := stat_of(pid)):
             return []
         ticks += sum(map(int, fields[11:15]))
         # A job has a process group of its own. The agent's MCP servers are in the agent's.

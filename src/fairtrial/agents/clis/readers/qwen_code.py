@@ -104,7 +104,8 @@ class QwenCodeReader(AcpReader):
 
     async def read_files(self, box: Box, calls: list[ToolCall]) -> None:
         """Its updates do not say whether a failed call had begun, and leave out sub-agents in the background."""
-        wanted = [call.id for call in calls if call.id and self._report_of(call).status != "done"]
+        without_code = [call for call in calls if call.exit_code is None or call.unconfirmed]
+        wanted = [call.id for call in without_code if call.id and self._report_of(call).status != "done"]
         if wanted:
             await self._transcripts.read(box, wanted)
 
